@@ -1,0 +1,1 @@
+install_subdir('stoker', install_dir: get_option('includedir'))

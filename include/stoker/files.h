@@ -1,0 +1,57 @@
+/* Sources that read files. docs/formats.md gives each format's fields, rules and limits. */
+#ifndef STOKER_FILES_H
+#define STOKER_FILES_H
+
+#include <stoker/classes.h>
+#include <stoker/core.h>
+
+STK_BEGIN_DECLS
+
+typedef struct stk_files_opts {
+    size_t struct_size;
+    /** One of stk_format_name(). By default the content decides. */
+    const char *format;
+    /** The class map to use, such as the training set's. A class that it lacks is an error. */
+    const stk_classes *classes;
+    /** The file with the labels of an array file. By default it is found where conventional. */
+    const char *labels;
+    /** The label's column in a table: a name, a number from 0, or "none". */
+    const char *label_column;
+    /** What the names in a list file are relative to. By default, the list's folder. */
+    const char *root;
+    /** The feature (TFRecord), extension (tar) or text column (table) that holds the sample, and
+     *  the feature or extension that holds its label. By default they are found by name. */
+    const char *data_key;
+    const char *label_key;
+    /** A folder in which to keep the indexes of tar and TFRecord files. By default, none. */
+    const char *index_cache;
+    /** The largest record or sample file, in bytes. Default 1 GiB. */
+    int64_t max_record_bytes;
+    /** The longest line of a text file, in bytes. Default 64 MiB. */
+    int64_t max_line_bytes;
+} stk_files_opts;
+
+/** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in
+ *  "train-{000..127}.tar". Listing and indexing happen here, so it may take a while. */
+STK_API STK_USE stk_dataset *stk_from_files(const char *const *paths, int64_t count,
+                                            const stk_files_opts *opts);
+
+/** stk_from_files() for one path. */
+STK_API STK_USE stk_dataset *stk_from_path(const char *path, const stk_files_opts *opts);
+
+/** stk_from_path() for a folder of images with a sub-folder for each class. */
+STK_API STK_USE stk_dataset *stk_from_image_folder(const char *root, const stk_files_opts *opts);
+
+/** The names that `format` accepts, from index 0; NULL past the last. */
+STK_API const char *stk_format_name(int32_t index);
+
+/** The format of the dataset's first source, such as "folder", "lmdb" or "arrays". */
+STK_API const char *stk_ds_format(const stk_dataset *dataset);
+
+/** What the first source decided or passed over when it was opened, for a person to read. Both
+ *  lists start at index 0, give NULL past the last, and last as long as the dataset. */
+STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);
+STK_API const char *stk_ds_ignored_file(const stk_dataset *dataset, int64_t index);
+
+STK_END_DECLS
+#endif

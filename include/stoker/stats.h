@@ -1,0 +1,44 @@
+/* Where an iterator's time goes. Counts by stage include read-ahead, so they vary between runs. */
+#ifndef STOKER_STATS_H
+#define STOKER_STATS_H
+
+#include <stoker/iter.h>
+
+STK_BEGIN_DECLS
+
+/** Stages that are fused, or that have one name, report as one. */
+typedef struct stk_stage_stats {
+    size_t struct_size;
+    const char *name;
+    int64_t samples;
+    int64_t dropped; /**< by a filter */
+    int64_t failed;
+    double busy_seconds; /**< wall time, summed over the workers */
+} stk_stage_stats;
+
+typedef struct stk_stats {
+    size_t struct_size;
+    int64_t samples; /**< valid rows delivered since opening */
+    int64_t batches;
+    int64_t bad_samples;  /**< skipped or replaced since opening */
+    int64_t copied_bytes; /**< moved into batches by plain copying */
+    double seconds;       /**< since opening, until now or until the data ended */
+    double first_batch_seconds;
+    double wait_seconds; /**< that the consumer waited for data */
+    double stall;        /**< `wait_seconds` as a share of `seconds` */
+    double queue_fill;   /**< mean share of the prefetch depth that was ready when asked for */
+    double overlap; /**< share of the time with loading under way that the consumer did not wait */
+    const char *bottleneck; /**< "consumer", or the name of the limiting stage */
+    const stk_stage_stats *const *stages;
+    int32_t stage_count;
+    int32_t threads; /**< 0 when inline */
+    int64_t prefetch;
+} stk_stats;
+
+/** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */
+STK_API STK_USE stk_stats *stk_iter_stats(stk_iter *iter);
+
+STK_API void stk_stats_free(stk_stats *stats);
+
+STK_END_DECLS
+#endif

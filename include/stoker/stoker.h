@@ -1,0 +1,14 @@
+/* Stoker keeps trainers fed. This header includes the whole loader API; start with dataset.h. */
+#ifndef STOKER_STOKER_H
+#define STOKER_STOKER_H
+
+#include <stoker/call.h>
+#include <stoker/classes.h>
+#include <stoker/core.h>
+#include <stoker/dataset.h>
+#include <stoker/files.h>
+#include <stoker/iter.h>
+#include <stoker/source.h>
+#include <stoker/stats.h>
+
+#endif

@@ -1,0 +1,98 @@
+#include "lib/base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const stk_error stki_error_no_memory = {
+    .struct_size = sizeof(stk_error),
+    .message = "out of memory",
+    .stage = "",
+    .origin = "",
+    .cause = "out of memory",
+    .record = -1,
+    .status = STK_E_NOMEM,
+};
+
+void stki_failure_set(stki_failure *failure, stk_status status, int os_error, const char *format,
+                      ...)
+{
+    char text[STKI_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    size_t length = strlen(text);
+    if (os_error != 0) {
+        char buffer[128];
+        snprintf(text + length, sizeof text - length, ": %s",
+                 strerror_r(os_error, buffer, sizeof buffer));
+        length = strlen(text);
+    }
+    memcpy(failure->cause, text, length + 1);
+    failure->status = status;
+    failure->os_error = os_error;
+}
+
+/* Copies `text` to `*cursor`, and moves that past the terminator. */
+static const char *put_text(char **cursor, const char *text)
+{
+    char *start = *cursor;
+    *cursor = stpcpy(start, text) + 1;
+    return start;
+}
+
+/* The error and its strings share one block, so that one free() ends it. */
+static stk_error *assemble(const stk_error *parts)
+{
+    const size_t punctuation = 16;
+    size_t text_size = strlen(parts->stage) + strlen(parts->origin) + strlen(parts->cause);
+    stk_error *error = malloc(sizeof *error + 2 * text_size + punctuation);
+    if (!error) {
+        return (stk_error *)&stki_error_no_memory;
+    }
+    *error = *parts;
+    error->struct_size = sizeof *error;
+    char *cursor = (char *)(error + 1);
+    error->stage = put_text(&cursor, parts->stage);
+    error->origin = put_text(&cursor, parts->origin);
+    error->cause = put_text(&cursor, parts->cause);
+    error->message = cursor;
+    sprintf(cursor, "%s%s%s%s%s", parts->origin, *parts->origin ? ": " : "", parts->stage,
+            *parts->stage ? ": " : "", parts->cause);
+    return error;
+}
+
+stk_error *stki_error_new(const stki_failure *failure, const char *stage, const char *origin,
+                          int64_t record)
+{
+    return assemble(&(stk_error){
+        .stage = stage ? stage : "",
+        .origin = origin ? origin : "",
+        .cause = failure->cause,
+        .record = record,
+        .status = failure->status,
+        .os_error = failure->os_error,
+    });
+}
+
+stk_error *stki_error_copy(const stk_error *error)
+{
+    return assemble(error);
+}
+
+stk_status stki_error_hand_over(stk_status status, const stki_failure *failure, stk_error **error)
+{
+    if (error) {
+        *error = status < 0 ? stki_error_new(failure, NULL, NULL, -1) : NULL;
+    }
+    return status;
+}
+
+void stk_error_free(stk_error *error)
+{
+    if (error != &stki_error_no_memory) {
+        free(error);
+    }
+}

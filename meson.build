@@ -1,0 +1,82 @@
+project(
+  'stoker',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release', 'default_library=both'],
+)
+
+cc = meson.get_compiler('c')
+
+# Contraction into fused multiply-adds would make the output bytes depend on the CPU.
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-ffp-contract=off',
+  '-Wshadow',
+  '-Wvla',
+  '-Wmissing-prototypes',
+  '-Wstrict-prototypes',
+  language: 'c',
+)
+
+public_include = include_directories('include')
+# Internal headers are named from the root, as in "lib/base/error.h".
+internal_include = include_directories('.', 'include')
+
+threads = dependency('threads')
+math = cc.find_library('m')
+jpeg = dependency('libjpeg')
+lmdb = dependency('lmdb')
+xxhash = dependency('libxxhash', version: '>=0.8')
+
+# Each folder adds to these.
+library_sources = []
+library_arguments = ['-DSTKI_VERSION="@0@"'.format(meson.project_version()), '-Wconversion']
+library_dependencies = [threads, math, jpeg, lmdb, xxhash]
+
+subdir('include')
+subdir('lib')
+subdir('kernels')
+subdir('pipeline')
+
+# Compiled once, for the installed libraries and for the tests, which also call hidden functions.
+internal_library = static_library(
+  'stoker-internal',
+  library_sources,
+  c_args: library_arguments,
+  include_directories: internal_include,
+  dependencies: library_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+stoker_internal = declare_dependency(
+  link_with: internal_library,
+  include_directories: internal_include,
+  dependencies: library_dependencies,
+)
+
+libstoker = library(
+  'stoker',
+  objects: internal_library.extract_all_objects(recursive: true),
+  dependencies: library_dependencies,
+  link_args: ['-Wl,--exclude-libs,ALL'],
+  soversion: '1',
+  install: true,
+)
+stoker = declare_dependency(link_with: libstoker, include_directories: public_include)
+meson.override_dependency('stoker', stoker)
+
+import('pkgconfig').generate(
+  libstoker,
+  name: 'Stoker',
+  filebase: 'stoker',
+  description: 'Data loading that keeps trainers fed',
+)
+
+subdir('bench')
+subdir('examples')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,6 @@
+library_sources += files(
+  'fingerprint.c',
+)
+
+subdir('sources')
+subdir('stages')

@@ -1,0 +1,66 @@
+/* How a source is described to the pipeline. */
+#ifndef STOKER_PIPELINE_SOURCE_H
+#define STOKER_PIPELINE_SOURCE_H
+
+#include <stoker/classes.h>
+
+#include "pipeline/stage.h"
+
+/* A place in a stream, in its own terms, such as a file's number and a record's number within it.
+ * Saved states hold it, so its meaning may never change. It is not trusted when it comes back. */
+typedef struct stki_stream_place {
+    uint64_t words[2];
+} stki_stream_place;
+
+/* Records that come only in sequence. Calls on one reader never overlap. */
+typedef struct stki_stream_ops {
+    /* Starts a pass. One that cannot start again, such as a pipe's, fails and says so. */
+    stk_status (*open)(void *state, void **reader, stki_failure *failure);
+    /* Gives every output, never as a view of the reader's memory; or STK_END. It runs serially, so
+     * leave heavy parsing to a stage. After STK_E_DATA the next call goes on with the following
+     * record, or gives STK_END; any other error ends the iteration. */
+    stk_status (*next)(stk_call *call, void *state, void *reader);
+    void (*close)(void *state, void *reader);
+    /* Both NULL if the position cannot be saved. `tell` runs for every record. `seek` runs only on
+     * a reader that was just opened. */
+    stki_stream_place (*tell)(void *state, void *reader);
+    stk_status (*seek)(void *state, void *reader, stki_stream_place place, stki_failure *failure);
+} stki_stream_ops;
+
+typedef struct stki_source {
+    /* Reads record stk_call_record(), in parallel. It has no inputs, `kind` is the format's name,
+     * and `name` is "read". The pipeline adds the field `index`. A stream leaves `run` NULL. */
+    stki_stage stage;
+    /* The number of records. Ignored for a stream. */
+    int64_t length;
+    const stki_stream_ops *stream;
+
+    /* The rest may be NULL or zero. Pointers must last as long as `stage.state`. */
+
+    /* Names a record for an error: its path, or its file and key or line. A stream calls
+     * stki_call_set_origin() instead. */
+    void (*describe)(void *state, int64_t record, char *text, size_t size);
+    /* Identifies the data, with fingerprint.h. It runs only when state is saved or loaded. Leave
+     * out the folder's own path and file times: a copy on another machine is the same data set. */
+    uint64_t (*fingerprint)(void *state);
+    /* The field `label` of a record, without reading the sample; negative if it has none. */
+    int64_t (*label_of)(void *state, int64_t record);
+    const stk_classes *classes;
+    const char *const *notes;
+    int64_t note_count;
+    const char *const *ignored_files;
+    int64_t ignored_file_count;
+    /* The width of sparse rows. */
+    int64_t sparse_columns;
+} stki_source;
+
+/* Takes over `source->stage.state`, also when it fails. */
+STK_USE stk_dataset *stki_ds_source(const stki_source *source);
+
+/* The leftmost source beneath `dataset`, or NULL if that is NULL or has failed. */
+const stki_source *stki_ds_first_source(const stk_dataset *dataset);
+
+/* Names the record that a stream's `next` is reading, for this and every later stage's errors. */
+void stki_call_set_origin(stk_call *call, const char *format, ...) STKI_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,103 @@
+/* How a stage is described to the pipeline, and what it may do while it runs on a sample. */
+#ifndef STOKER_PIPELINE_STAGE_H
+#define STOKER_PIPELINE_STAGE_H
+
+#include <stdbool.h>
+
+#include <stoker/call.h>
+#include <stoker/dataset.h>
+
+#include "lib/base/error.h"
+#include "lib/base/random.h"
+
+enum {
+    /* It may call stki_call_drop(). */
+    STKI_STAGE_DROPS = 1 << 0,
+    /* Its inputs leave the sample, even if no output has their name. */
+    STKI_STAGE_CONSUMES_INPUTS = 1 << 1,
+    /* It also does the work of stki_ds_previous_stage(), which then never runs, and it gets that
+     * stage's inputs. Both must have the same input names and the same output names. */
+    STKI_STAGE_ABSORBS_PREVIOUS = 1 << 2,
+    /* stk_call_random() is allowed. */
+    STKI_STAGE_RANDOM = 1 << 3
+};
+
+typedef struct stki_stage {
+    /* What it does, such as "flip". It salts the random draws and enters the fingerprint, so it may
+     * never change. */
+    const char *kind;
+    /* What errors and statistics call it, such as "read", "decode" or "augment". */
+    const char *name;
+    /* A hash, by stki_combine(), of every setting that changes the output. Saved states hold it, so
+     * it may never change for the same settings. */
+    uint64_t settings;
+    uint32_t flags;
+    /* Both lists end with NULL, and either may be NULL. They are copied. */
+    const char *const *inputs;
+    const stk_field *const *outputs;
+
+    /* Shared by all workers of all iterators, so `run` must not change it. */
+    void *state;
+    /* Gives every output, or fails through stki_call_failure(). */
+    stk_status (*run)(stk_call *call, void *state);
+    /* These may be NULL. */
+    void (*destroy)(void *state);
+    stk_status (*worker_init)(void *state, void **local);
+    void (*worker_fini)(void *state, void *local);
+} stki_stage;
+
+/* ---- Building. `input` is consumed, and may be NULL or carry an error already. ---- */
+
+/* Adds a stage. It takes over `stage->state`, also when it fails. */
+STK_USE stk_dataset *stki_ds_stage(stk_dataset *input, const stki_stage *stage);
+
+/* A dataset that carries the error of `input`, or else `failure`. `builder` is the public
+ * function's name without "stk_ds_", or NULL. For a source, `input` is NULL. */
+STK_USE stk_dataset *stki_ds_fail(stk_dataset *input, const char *builder,
+                                  const stki_failure *failure);
+
+/* ---- Questions while building. `input` is borrowed. ---- */
+
+/* The field called `name`. Fails if there is none, listing those that there are, or if `input` is
+ * NULL or has failed. Pass the failure to stki_ds_fail(). */
+stk_status stki_ds_need_field(const stk_dataset *input, const char *name, const stk_field **field,
+                              stki_failure *failure);
+
+/* The stage that a new one would directly follow, if the new one may absorb it; else NULL. */
+const stki_stage *stki_ds_previous_stage(const stk_dataset *input);
+
+/* The salt of the next stage of `kind` on top of `input`: from the kind, and from how many of that
+ * kind come before. So adding a stage of another kind changes no draws. */
+uint64_t stki_ds_next_salt(const stk_dataset *input, const char *kind);
+
+/* ---- Running. The functions of call.h work too. ---- */
+
+/* One field of one sample: dense and row-major. */
+typedef struct stki_value {
+    void *data;
+    const int64_t *shape;
+} stki_value;
+
+/* A cheaper stk_call_input(). */
+const stki_value *stki_call_value(const stk_call *call, int32_t index);
+
+/* Where to describe a failure. The pipeline adds the stage and the sample's origin. */
+stki_failure *stki_call_failure(stk_call *call);
+
+/* The random sequence of this sample for `salt`, for a stage that does the work of several. */
+stki_random stki_call_random_for(const stk_call *call, uint64_t salt);
+
+/* Gives an output without copying it. `data` is aligned for the type, and either lasts as long as
+ * the stage's state or comes from stki_call_output_space(); never from an input or scratch. `shape`
+ * is copied, and may be NULL if it is fixed. */
+stk_status stki_call_output_view(stk_call *call, int32_t index, const void *data,
+                                 const int64_t *shape);
+
+/* Memory for stki_call_output_view(), when only an upper bound of the size is known at first. NULL
+ * means that the call has failed, with STK_E_NOMEM. */
+void *stki_call_output_space(stk_call *call, int32_t index, size_t bytes);
+
+/* Drops the sample, which needs no outputs then. */
+void stki_call_drop(stk_call *call);
+
+#endif

@@ -1,0 +1,55 @@
+#include "tests/fuzz/fuzz.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    MOST_BATCHES = 64,
+    MOST_BAD_SAMPLES = 64,
+    LARGEST_RECORD = 1 << 24
+};
+
+static void touch(const stk_tensor *tensor)
+{
+    const volatile uint8_t *bytes = tensor->data;
+    for (size_t offset = 0; offset < tensor->bytes; offset++) {
+        (void)bytes[offset];
+    }
+}
+
+void fuzz_drain(stk_dataset *dataset)
+{
+    dataset = stk_ds_on_bad_sample(dataset, STK_BAD_SKIP, NULL);
+    dataset = stk_ds_batch(stk_ds_take(dataset, MOST_BATCHES), 1, STK_TAIL_KEEP, NULL);
+    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = STK_THREADS_INLINE,
+                                                     .max_bad_samples = MOST_BAD_SAMPLES));
+    stk_ds_release(dataset);
+    stk_batch *batch;
+    stk_status status;
+    while ((status = stk_iter_next(iter, &batch)) == STK_OK) {
+        for (int32_t field = 0; field < stk_batch_field_count(batch); field++) {
+            touch(stk_batch_field_at(batch, field));
+        }
+        stk_batch_release(batch);
+    }
+    /* STK_E_CALLBACK would mean that a built-in stage broke its contract. */
+    if (status == STK_E_CALLBACK || (status < 0 && !*stk_iter_error(iter)->cause)) {
+        abort();
+    }
+    stk_iter_close(iter);
+}
+
+void fuzz_format(const char *format, const uint8_t *data, size_t size)
+{
+    int descriptor = memfd_create("fuzz", MFD_CLOEXEC);
+    if (descriptor < 0 || write(descriptor, data, size) != (ssize_t)size) {
+        abort();
+    }
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    fuzz_drain(stk_from_path(
+        path, STK_OPTS(stk_files_opts, .format = format, .max_record_bytes = LARGEST_RECORD)));
+    close(descriptor);
+}

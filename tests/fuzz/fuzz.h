@@ -1,0 +1,18 @@
+/* Shared by the fuzz targets. A target aborts if the library breaks a promise. */
+#ifndef STOKER_TESTS_FUZZ_H
+#define STOKER_TESTS_FUZZ_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <stoker/stoker.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Reads the first samples of `dataset`, touching every byte, and releases it. */
+void fuzz_drain(stk_dataset *dataset);
+
+/* Puts `data` in a file, opens that as `format` (NULL to recognise it), and drains it. */
+void fuzz_format(const char *format, const uint8_t *data, size_t size);
+
+#endif

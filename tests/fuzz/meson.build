@@ -1,0 +1,17 @@
+# A target NAME is fuzz_NAME.c. As a test, it replays the inputs kept in corpus/NAME.
+fuzz_targets = [
+]
+
+foreach name : fuzz_targets
+  program = executable(
+    'fuzz_' + name,
+    'fuzz_@0@.c'.format(name),
+    'fuzz.c',
+    get_option('fuzz') ? [] : 'replay.c',
+    link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
+    dependencies: stoker_internal,
+  )
+  if not get_option('fuzz')
+    test(name, program, args: meson.current_source_dir() / 'corpus' / name, suite: 'fuzz')
+  endif
+endforeach

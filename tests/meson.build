@@ -1,0 +1,26 @@
+cmocka = dependency('cmocka')
+
+test_support_library = static_library(
+  'test-support',
+  files('support/support.c'),
+  include_directories: internal_include,
+  dependencies: cmocka,
+)
+test_support = declare_dependency(link_with: test_support_library, dependencies: cmocka)
+
+# Each folder adds {name: sources} entries; a test's suite is the folder's name.
+unit_tests = {}
+
+subdir('base')
+subdir('fuzz')
+
+foreach name, sources : unit_tests
+  test(
+    name.split('/')[1],
+    executable(name.underscorify(), sources, dependencies: [test_support, stoker_internal]),
+    suite: name.split('/')[0],
+    protocol: 'tap',
+    env: ['CMOCKA_MESSAGE_OUTPUT=TAP'],
+    timeout: 180,
+  )
+endforeach
