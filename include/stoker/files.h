@@ -48,6 +48,10 @@ STK_API const char *stk_format_name(int32_t index);
 /** The format of the dataset's first source, such as "folder", "lmdb" or "arrays". */
 STK_API const char *stk_ds_format(const stk_dataset *dataset);
 
+/** The width of the first source's sparse rows: every `data_indices` is below it. 0 if it has none.
+ */
+STK_API int64_t stk_ds_sparse_columns(const stk_dataset *dataset);
+
 /** What the first source decided or passed over when it was opened, for a person to read. Both
  *  lists start at index 0, give NULL past the last, and last as long as the dataset. */
 STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);

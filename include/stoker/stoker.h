@@ -10,5 +10,6 @@
 #include <stoker/iter.h>
 #include <stoker/source.h>
 #include <stoker/stats.h>
+#include <stoker/text.h>
 
 #endif
