@@ -7,6 +7,7 @@
 #include <stoker/core.h>
 #include <stoker/dataset.h>
 #include <stoker/files.h>
+#include <stoker/image.h>
 #include <stoker/iter.h>
 #include <stoker/source.h>
 #include <stoker/stats.h>

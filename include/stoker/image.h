@@ -1,0 +1,148 @@
+/* Stages on images: decoding, geometry, colour and normalisation. docs/images.md defines each one.
+ *
+ * The builders follow the rules of dataset.h, and replace `field` with their result. Sizes are
+ * always given as height, then width.
+ *
+ * A field of pixels is [height, width, channels], [channels, height, width] or [height, width]; its
+ * height and width may vary. If its source does not tell which, the shape decides, and where that
+ * is ambiguous stk_ds_as_image() must. Every stage but stk_ds_normalize() keeps the type, layout
+ * and channel order. Consecutive stages on one field run as one, with the same result.
+ */
+#ifndef STOKER_IMAGE_H
+#define STOKER_IMAGE_H
+
+#include <stoker/core.h>
+
+STK_BEGIN_DECLS
+
+/** Layouts of pixels. */
+enum {
+    STK_HWC = STK_CONTENT_IMAGE_HWC,
+    STK_CHW = STK_CONTENT_IMAGE_CHW
+};
+
+/* ---- Decoding ---- */
+
+enum {
+    STK_DECODE_EXIF = 1 /**< turn and mirror the image as its EXIF orientation says */
+};
+
+typedef struct stk_decode_opts {
+    size_t struct_size;
+    uint64_t flags; /**< STK_DECODE_* */
+    /** DCT scaling: decodes a JPEG at 1/2, 1/4 or 1/8 of its size if the image, or the crop, keeps
+     *  at least this many pixels on each side. Faster, but it changes pixels. Default: never. */
+    int64_t dct_min_side;
+    /** Larger images are bad samples. Default 2^28, or 268 megapixels. */
+    int64_t max_pixels;
+    /** A JPEG with more scans is a bad sample. Default 100. */
+    int64_t max_scans;
+} stk_decode_opts;
+
+/** Decodes JPEG, PNG, WebP or BMP, told apart by content, to u8 [height, width, 3] in RGB order.
+ *  Another format, and a damaged or truncated file, fail with STK_E_DATA. */
+STK_API STK_USE stk_dataset *stk_ds_decode_image(stk_dataset *dataset, const char *field,
+                                                 const stk_decode_opts *opts);
+
+typedef struct stk_resized_crop_opts {
+    size_t struct_size;
+    /** The crop's share of the image. Defaults 0.08 and 1. */
+    double min_area;
+    double max_area;
+    /** The crop's width over its height. Defaults 3/4 and 4/3. */
+    double min_ratio;
+    double max_ratio;
+} stk_resized_crop_opts;
+
+/** stk_ds_decode_image() and then stk_ds_random_resized_crop(), with the same draws and the same
+ *  bytes, but of a JPEG it decodes only what the crop needs. */
+STK_API STK_USE stk_dataset *stk_ds_decode_random_crop(stk_dataset *dataset, const char *field,
+                                                       int64_t height, int64_t width,
+                                                       const stk_resized_crop_opts *crop_opts,
+                                                       const stk_decode_opts *decode_opts);
+
+/** Filled in by stk_image_probe(). The caller sets `struct_size`. */
+typedef struct stk_image_info {
+    size_t struct_size;
+    const char *format; /**< such as "JPEG" or "GIF", or "unknown"; a static string */
+    int64_t height;     /**< as stored, before any orientation */
+    int64_t width;
+    int64_t orientation; /**< EXIF's 1 to 8, or 0 if the file gives none */
+} stk_image_info;
+
+/** Reads the header of an image file, on any thread. Returns STK_E_DATA if the header is damaged or
+ *  the format has no decoder; `format` is set even then. Success does not mean that the rest of the
+ *  file is sound. */
+STK_API stk_status stk_image_probe(const void *bytes, size_t size, stk_image_info *info);
+
+/* ---- Geometry. Resizing is antialiased bilinear, and needs u8; the rest take any type. ---- */
+
+/** Declares that `field` holds pixels in `layout`. `flags` is 0 or STK_FIELD_BGR. */
+STK_API STK_USE stk_dataset *stk_ds_as_image(stk_dataset *dataset, const char *field,
+                                             int32_t layout, uint32_t flags);
+
+typedef struct stk_resize_opts {
+    size_t struct_size;
+} stk_resize_opts;
+
+STK_API STK_USE stk_dataset *stk_ds_resize(stk_dataset *dataset, const char *field, int64_t height,
+                                           int64_t width, const stk_resize_opts *opts);
+
+/** Resizes so that the shorter side is `side`, keeping the proportions. */
+STK_API STK_USE stk_dataset *stk_ds_resize_shorter(stk_dataset *dataset, const char *field,
+                                                   int64_t side, const stk_resize_opts *opts);
+
+/** Cuts out a part with a random area, ratio and position, and resizes that. */
+STK_API STK_USE stk_dataset *stk_ds_random_resized_crop(stk_dataset *dataset, const char *field,
+                                                        int64_t height, int64_t width,
+                                                        const stk_resized_crop_opts *opts);
+
+typedef struct stk_crop_opts {
+    size_t struct_size;
+    /** Rows and columns of zeros to put on each of the four sides first. */
+    int64_t padding;
+} stk_crop_opts;
+
+/** For both, an image that is too small, with its padding, fails with STK_E_DATA. */
+STK_API STK_USE stk_dataset *stk_ds_center_crop(stk_dataset *dataset, const char *field,
+                                                int64_t height, int64_t width,
+                                                const stk_crop_opts *opts);
+STK_API STK_USE stk_dataset *stk_ds_random_crop(stk_dataset *dataset, const char *field,
+                                                int64_t height, int64_t width,
+                                                const stk_crop_opts *opts);
+
+enum {
+    STK_FLIP_HORIZONTAL = 1, /**< left becomes right */
+    STK_FLIP_VERTICAL = 2
+};
+
+typedef struct stk_flip_opts {
+    size_t struct_size;
+} stk_flip_opts;
+
+STK_API STK_USE stk_dataset *stk_ds_random_flip(stk_dataset *dataset, const char *field,
+                                                int32_t direction, double probability,
+                                                const stk_flip_opts *opts);
+
+/* ---- Values ---- */
+
+typedef struct stk_normalize_opts {
+    size_t struct_size;
+    /** Subtracted in place of `mean`, which must then be NULL. It has the field's own layout and
+     *  channel order, and is copied. An image of another size fails with STK_E_DATA. */
+    const float *mean_image;
+    int64_t mean_height;
+    int64_t mean_width;
+} stk_normalize_opts;
+
+/** Gives (x - mean) * (1 / stddev) as STK_F32, STK_F16 or STK_BF16, in `layout` and in RGB order,
+ *  from u8 or f32 pixels. `mean` and `stddev` have `channels` values each, in RGB order and on the
+ *  scale of the pixels (0 to 255 for u8); NULL means zeros and ones. With STK_U8 they are ignored,
+ *  and only the layout and the channel order change. */
+STK_API STK_USE stk_dataset *stk_ds_normalize(stk_dataset *dataset, const char *field,
+                                              int32_t channels, const float *mean,
+                                              const float *stddev, stk_dtype dtype, int32_t layout,
+                                              const stk_normalize_opts *opts);
+
+STK_END_DECLS
+#endif
