@@ -1,0 +1,2 @@
+library_dependencies += dependency('zlib')
+library_sources += files('input.c')
