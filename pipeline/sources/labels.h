@@ -1,6 +1,7 @@
 /* Turns the labels that a file spells out into numbers, by one rule for every format:
  * - with a class map given, a label is its place in that map, and one that it lacks is an error;
- * - else, whole numbers from 0 are used as stored, unless the labels are declared to be names;
+ * - else, labels that are declared to be names are sorted by bytes, and numbered from 0;
+ * - else, whole numbers from 0 are used as stored;
  * - else, the distinct labels are sorted, by value if all are numbers and by bytes if not, and
  *   numbered from 0. Spellings of one number ("1", "+1", "1.0") are one class. */
 #ifndef STOKER_PIPELINE_SOURCES_LABELS_H
@@ -20,9 +21,13 @@ stki_labels *stki_labels_new(const stk_classes *given, bool are_names);
 void stki_labels_free(stki_labels *labels);
 
 /* Notes a label. Equal texts get one `*id`, and ids count from 0. A label that the given map lacks
- * is STK_E_DATA, to which the caller adds the file and line. */
+ * is STK_E_DATA, as is an empty one; the caller adds the file and line. */
 stk_status stki_labels_add(stki_labels *labels, const char *text, size_t length, int32_t *id,
                            stki_failure *failure);
+
+/* The same for a label that is stored as an integer. */
+stk_status stki_labels_add_integer(stki_labels *labels, int64_t label, int32_t *id,
+                                   stki_failure *failure);
 
 /* Applies the rule, once all labels are in. The rest may then be called, from any thread. */
 stk_status stki_labels_finish(stki_labels *labels, stki_failure *failure);

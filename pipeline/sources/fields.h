@@ -1,0 +1,14 @@
+/* The fields that many formats share. */
+#ifndef STOKER_PIPELINE_SOURCES_FIELDS_H
+#define STOKER_PIPELINE_SOURCES_FIELDS_H
+
+#include <stoker/call.h>
+
+/* `label`, an i64; and `image`, the bytes of an image file. */
+extern const stk_field stki_label_field;
+extern const stk_field stki_encoded_image_field;
+
+/* Gives `label` as the output at `index`. */
+stk_status stki_call_output_label(stk_call *call, int32_t index, int64_t label);
+
+#endif
