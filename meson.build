@@ -51,16 +51,22 @@ internal_library = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-stoker_internal = declare_dependency(
+# The CUDA runtime and the kernels stay apart, so that tests can link a simulator in their place.
+stoker_core = declare_dependency(
   link_with: internal_library,
   include_directories: internal_include,
   dependencies: library_dependencies,
 )
+stoker_internal = declare_dependency(
+  sources: cuda_objects,
+  dependencies: [stoker_core, cuda_runtime],
+)
 
 libstoker = library(
   'stoker',
+  cuda_objects,
   objects: internal_library.extract_all_objects(recursive: true),
-  dependencies: library_dependencies,
+  dependencies: [library_dependencies, cuda_runtime],
   link_args: ['-Wl,--exclude-libs,ALL'],
   soversion: '1',
   install: true,
