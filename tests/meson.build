@@ -12,6 +12,7 @@ test_support = declare_dependency(link_with: test_support_library, dependencies:
 unit_tests = {}
 
 subdir('base')
+subdir('cuda-sim')
 subdir('fuzz')
 
 foreach name, sources : unit_tests
