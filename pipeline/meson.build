@@ -2,5 +2,8 @@ library_sources += files(
   'fingerprint.c',
 )
 
+subdir('chain')
+subdir('plan')
+subdir('exec')
 subdir('sources')
 subdir('stages')

@@ -134,6 +134,13 @@ STK_API STK_USE stk_dataset *stk_ds_shard(stk_dataset *dataset, int64_t index, i
 
 typedef struct stk_batch_opts {
     size_t struct_size;
+    /** Batches samples of like length, to waste little on padding: each window of samples is sorted
+     *  by the first axis of this field and cut into batches, which come in random order. */
+    const char *bucket_by;
+    /** The window, in batches. Default 64. */
+    int64_t bucket_window;
+    /** With buckets, also ends a batch before its rows times its longest length would pass this. */
+    int64_t max_elements;
 } stk_batch_opts;
 
 /** Stacks `size` samples along a new first axis. Only repeat, take, skip and prefetch may follow.

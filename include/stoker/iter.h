@@ -1,7 +1,8 @@
 /* Iterators and the batches that they deliver.
  *
  * One thread at a time consumes an iterator. stk_iter_cancel() and stk_iter_stats() are safe from
- * any thread until it is closed. An iterator does not survive fork(): in the child, its calls fail.
+ * any thread until it is closed. An iterator does not survive fork(): in the child, its calls fail
+ * instead of waiting.
  *
  * A `stream` is a cudaStream_t. NULL is CUDA's default stream; cudaStreamPerThread is refused,
  * since it means another stream on another thread. A stream must outlive the batches used on it.
@@ -55,7 +56,7 @@ STK_API STK_USE stk_iter *stk_iter_open(const stk_dataset *dataset, const stk_it
 
 /** Waits for the next batch, whose data is then complete. Otherwise sets `*batch` to NULL and
  *  returns STK_END or an error. All batches before a failing sample are delivered first. Every
- *  error but STK_E_BUSY and STK_E_INVALID is final. */
+ *  error is final, except STK_E_BUSY and a wrong argument to this call. */
 STK_API STK_USE stk_status stk_iter_next(stk_iter *iter, stk_batch **batch);
 
 /** The same, but the data is ready only for work queued on `stream` from now on: the host does not

@@ -26,6 +26,7 @@ typedef struct stk_stats {
     double first_batch_seconds;
     double wait_seconds; /**< that the consumer waited for data */
     double stall;        /**< `wait_seconds` as a share of `seconds` */
+    double steady_stall; /**< the same, from the first batch on */
     double queue_fill;   /**< mean share of the prefetch depth that was ready when asked for */
     double overlap; /**< share of the time with loading under way that the consumer did not wait */
     const char *bottleneck; /**< "consumer", or the name of the limiting stage */

@@ -4,15 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const stk_error stki_error_no_memory = {
-    .struct_size = sizeof(stk_error),
-    .message = "out of memory",
-    .stage = "",
-    .origin = "",
-    .cause = "out of memory",
-    .record = -1,
-    .status = STK_E_NOMEM,
-};
+const stk_error stki_error_no_memory = STKI_CONSTANT_ERROR(STK_E_NOMEM, "out of memory");
 
 void stki_failure_set(stki_failure *failure, stk_status status, int os_error, const char *format,
                       ...)

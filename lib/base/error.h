@@ -51,6 +51,12 @@ stk_error *stki_error_copy(const stk_error *error);
  */
 stk_status stki_error_hand_over(stk_status status, const stki_failure *failure, stk_error **error);
 
+#define STKI_CONSTANT_ERROR(error_status, text)                                                    \
+    {                                                                                              \
+        .struct_size = sizeof(stk_error), .message = (text), .stage = "", .origin = "",            \
+        .cause = (text), .record = -1, .status = (error_status)                                    \
+    }
+
 /* stk_error_free() knows to leave this alone. */
 extern const stk_error stki_error_no_memory;
 

@@ -15,3 +15,5 @@ library_sources += files(
   'shard_folder.c',
   'texts.c',
 )
+
+library_sources += files('arrays.c', 'callbacks.c')

@@ -1,0 +1,134 @@
+/* A dataset is the top node of an immutable tree. Builders check everything that they can, so a
+ * node that has not failed is known to be valid. */
+#ifndef STOKER_PIPELINE_CHAIN_NODE_H
+#define STOKER_PIPELINE_CHAIN_NODE_H
+
+#include <stdatomic.h>
+
+#include "lib/base/arena.h"
+#include "pipeline/source.h"
+
+#define STKI_INDEX_FIELD "index"
+#define STKI_NO_LIMIT INT64_MAX
+
+typedef enum stki_node_kind {
+    STKI_NODE_FAILED,
+    STKI_NODE_SOURCE,
+    STKI_NODE_STAGE,
+    STKI_NODE_SELECT,
+    STKI_NODE_POLICY,
+    STKI_NODE_COLLATE,
+    /* Changes only the schedule: batch, prefetch, and a take, skip or repeat that counts survivors
+     * or batches instead of positions. */
+    STKI_NODE_SCHEDULE,
+    STKI_NODE_BATCH_STAGE,
+    STKI_NODE_SHUFFLE,
+    STKI_NODE_WINDOW,
+    STKI_NODE_REPEAT,
+    STKI_NODE_TAKE,
+    STKI_NODE_SKIP,
+    STKI_NODE_SPLIT,
+    STKI_NODE_CONCAT,
+    STKI_NODE_SHARD,
+    STKI_NODE_WEIGHTED
+} stki_node_kind;
+
+/* What is done to the survivors of the order, serially: in each epoch, pass over `skip` of them and
+ * put the next `take` into batches. */
+typedef struct stki_schedule {
+    int64_t skip;
+    int64_t take;
+    int64_t epochs;
+    int64_t batch_size; /* 0 until the chain is batched */
+    int64_t batch_limit;
+    int64_t prefetch;
+    const char *bucket_field;
+    int64_t bucket_batches;
+    int64_t bucket_budget;
+    int32_t tail;
+    bool counts_survivors;
+    bool repeated;
+    bool batches_span_epochs;
+} stki_schedule;
+
+/* What holds for a node and all beneath it. */
+typedef struct stki_traits {
+    int64_t positions; /* holes and padding included, or STK_LENGTH_* */
+    int32_t source_count;
+    int32_t depth;
+    bool is_stream;
+    bool has_holes;
+    bool has_padding;
+    bool has_policy;
+    bool is_reordered; /* which record is where depends on the epoch, or records recur */
+} stki_traits;
+
+/* How the rows of a field whose shape varies are joined. */
+typedef struct stki_collation {
+    const char *field;
+    const char *offsets_field; /* ragged: rows end to end, and this field says where each starts */
+    int64_t multiple;          /* padded: the first axis is rounded up to this */
+    unsigned char fill[8];     /* padded: one element */
+} stki_collation;
+
+/* Work on a whole batch, once its rows are written. */
+typedef struct stki_batch_stage {
+    const char *kind;
+    const char *const *fields;
+    /* `tensors` matches `fields`. */
+    void (*run)(const void *settings, const stk_tensor *tensors, int64_t valid_rows,
+                stki_random *random);
+    const void *settings;
+} stki_batch_stage;
+
+enum {
+    STKI_BATCH_STAGE_FIELDS = 4
+};
+
+struct stk_dataset {
+    atomic_llong references;
+    stki_node_kind kind;
+    /* Holds all that the node points to, except what it shares with the nodes beneath it. */
+    stki_arena arena;
+    stk_error *error;
+    stk_dataset *input;
+    stk_dataset *second;
+
+    const stk_field *fields;
+    int32_t field_count;
+    stki_traits traits;
+    stki_schedule schedule;
+    /* What this node adds to the chain's fingerprint; 0 if it does not change the output. */
+    uint64_t settings;
+
+    stki_source source; /* a stage uses only `source.stage` */
+    int32_t input_count;
+    int32_t output_count;
+    uint64_t salt;
+
+    int64_t count; /* epochs, window, samples, shards or attempts */
+    int64_t index; /* of the shard, or where a split starts */
+    int32_t mode;  /* STK_TAIL_* or STK_BAD_* */
+    const uint64_t *cumulative_weights;
+    stki_collation collation;
+    stki_batch_stage batch_stage;
+};
+
+/* Fails if `input` is NULL or has failed. Pass the failure to stki_ds_fail(). */
+stk_status stki_node_check(const stk_dataset *input, stki_failure *failure);
+
+/* The same, and also if `input` is batched. */
+stk_status stki_node_check_samples(const stk_dataset *input, stki_failure *failure);
+
+/* Fills in a node that starts as a copy of its input's fields, traits and schedule. */
+typedef stk_status (*stki_node_builder)(stk_dataset *node, const void *arguments,
+                                        stki_failure *failure);
+
+/* What every builder comes down to. Consumes `input`, which for a source is NULL. */
+STK_USE stk_dataset *stki_node_build(stk_dataset *input, stki_node_kind kind, const char *name,
+                                     stki_node_builder builder, const void *arguments);
+
+/* Adds a stage even to a batched dataset, for a batch stage that needs extra fields. */
+STK_USE stk_dataset *stki_node_add_stage(stk_dataset *input, const stki_stage *stage);
+
+#endif

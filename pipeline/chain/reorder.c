@@ -1,0 +1,211 @@
+/* Builders of the nodes that do arithmetic on positions. */
+#include "pipeline/chain/reorder.h"
+
+#include <inttypes.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/options.h"
+#include "pipeline/chain/schema.h"
+
+enum {
+    MOST_SOURCES = 65536
+};
+
+static stk_status need_positions(const stk_dataset *input, stki_failure *failure)
+{
+    STKI_TRY(stki_node_check_samples(input, failure));
+    if (input->schedule.counts_survivors) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "put it before the take or skip that counts a filter's survivors");
+    }
+    return STK_OK;
+}
+
+static stk_status need_finite_index(const stk_dataset *input, stki_failure *failure)
+{
+    STKI_TRY(need_positions(input, failure));
+    if (input->traits.is_stream) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "a stream can only be read in sequence; shuffle it with shuffle_window");
+    }
+    if (input->traits.positions == STK_LENGTH_ENDLESS) {
+        return stki_fail(failure, STK_E_INVALID, "the dataset is endless; put this before repeat");
+    }
+    return STK_OK;
+}
+
+stk_status stki_need_stable_order(const stk_dataset *input, stki_failure *failure)
+{
+    STKI_TRY(need_finite_index(input, failure));
+    if (input->traits.is_reordered || input->traits.has_padding) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "put it before any shuffle, sampling, repeat or padded shard, so that a "
+                         "position means one record in every epoch");
+    }
+    return STK_OK;
+}
+
+stk_status stki_check_tail(int32_t tail, stki_failure *failure)
+{
+    if (tail < STK_TAIL_KEEP || tail > STK_TAIL_PAD) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "the tail must be STK_TAIL_KEEP, STK_TAIL_DROP or STK_TAIL_PAD");
+    }
+    return STK_OK;
+}
+
+typedef struct shuffle_arguments {
+    int64_t window;
+    const stk_shuffle_opts *opts;
+} shuffle_arguments;
+
+static stk_status build_shuffle(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const shuffle_arguments *given = arguments;
+    bool is_global = node->kind == STKI_NODE_SHUFFLE;
+    stk_shuffle_opts opts;
+    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
+    STKI_TRY((is_global ? need_finite_index : need_positions)(node->input, failure));
+    if (!is_global && given->window < 1) {
+        return stki_fail(failure, STK_E_INVALID, "the window must be at least 1");
+    }
+    node->count = given->window;
+    node->traits.is_reordered = true;
+    node->salt = stki_combine(stki_combine_text(0, is_global ? "shuffle" : "window"), opts.seed);
+    node->settings = stki_combine(node->salt, (uint64_t)given->window);
+    return STK_OK;
+}
+
+stk_dataset *stk_ds_shuffle(stk_dataset *dataset, const stk_shuffle_opts *opts)
+{
+    return stki_node_build(dataset, STKI_NODE_SHUFFLE, "shuffle", build_shuffle,
+                           &(shuffle_arguments){0, opts});
+}
+
+stk_dataset *stk_ds_shuffle_window(stk_dataset *dataset, int64_t window,
+                                   const stk_shuffle_opts *opts)
+{
+    return stki_node_build(dataset, STKI_NODE_WINDOW, "shuffle_window", build_shuffle,
+                           &(shuffle_arguments){window, opts});
+}
+
+typedef struct split_arguments {
+    double begin;
+    double end;
+    uint64_t seed;
+} split_arguments;
+
+static int64_t split_boundary(double share, int64_t length)
+{
+    double boundary = share * (double)length + 0.5;
+    return boundary >= (double)length ? length : (int64_t)boundary;
+}
+
+static stk_status build_split(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const split_arguments *given = arguments;
+    STKI_TRY(stki_need_stable_order(node->input, failure));
+    if (!(given->begin >= 0 && given->begin <= given->end && given->end <= 1)) {
+        return stki_fail(failure, STK_E_INVALID, "it needs 0 <= begin <= end <= 1");
+    }
+    node->index = split_boundary(given->begin, node->traits.positions);
+    node->traits.positions = split_boundary(given->end, node->traits.positions) - node->index;
+    node->salt = stki_combine(stki_combine_text(0, "split"), given->seed);
+    node->settings = stki_combine(stki_combine(node->salt, (uint64_t)node->index),
+                                  (uint64_t)node->traits.positions);
+    return STK_OK;
+}
+
+stk_dataset *stk_ds_random_split(stk_dataset *dataset, double begin, double end, uint64_t seed)
+{
+    return stki_node_build(dataset, STKI_NODE_SPLIT, "random_split", build_split,
+                           &(split_arguments){begin, end, seed});
+}
+
+static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki_failure *failure)
+{
+    if (traits->positions == STK_LENGTH_ENDLESS) {
+        return stki_fail(failure, STK_E_INVALID, "the first dataset never ends");
+    }
+    if (other->positions < 0) {
+        traits->positions = other->positions;
+    } else if (traits->positions >= 0 &&
+               !stki_add(traits->positions, other->positions, &traits->positions)) {
+        return stki_fail(failure, STK_E_INVALID, "the length overflows");
+    }
+    traits->source_count += other->source_count;
+    if (traits->source_count > MOST_SOURCES) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "a chain may have at most %d sources",
+                         MOST_SOURCES);
+    }
+    traits->depth = (int32_t)stki_max(traits->depth, other->depth + 1);
+    traits->is_stream |= other->is_stream;
+    traits->has_holes |= other->has_holes;
+    traits->has_padding |= other->has_padding;
+    traits->has_policy |= other->has_policy;
+    traits->is_reordered |= other->is_reordered;
+    return STK_OK;
+}
+
+static stk_status build_concat(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    node->second = stk_ds_ref(*(stk_dataset *const *)arguments);
+    STKI_TRY(need_positions(node->input, failure));
+    STKI_TRY(need_positions(node->second, failure));
+    STKI_TRY(add_traits(&node->traits, &node->second->traits, failure));
+    node->settings = stki_combine_text(0, "concat");
+    return stki_schema_unite(node, failure);
+}
+
+stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second)
+{
+    if (second && second->error && !stk_ds_error(first)) {
+        stk_ds_release(first);
+        return second;
+    }
+    stk_dataset *node = stki_node_build(first, STKI_NODE_CONCAT, "concat", build_concat, &second);
+    stk_ds_release(second);
+    return node;
+}
+
+typedef struct shard_arguments {
+    int64_t index;
+    int64_t count;
+    int32_t tail;
+    const stk_shard_opts *opts;
+} shard_arguments;
+
+static stk_status build_shard(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const shard_arguments *given = arguments;
+    stk_shard_opts opts;
+    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
+    STKI_TRY(need_positions(node->input, failure));
+    STKI_TRY(stki_check_tail(given->tail, failure));
+    if (given->index < 0 || given->index >= given->count) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "there is no shard %" PRId64 " of %" PRId64 "; they count from 0",
+                         given->index, given->count);
+    }
+    node->index = given->index;
+    node->count = given->count;
+    node->mode = given->tail;
+    int64_t length = node->traits.positions;
+    if (length >= 0) {
+        int64_t rest = length % given->count;
+        bool gets_extra = given->tail == STK_TAIL_PAD
+                              ? rest > 0
+                              : given->tail == STK_TAIL_KEEP && given->index < rest;
+        node->traits.positions = length / given->count + gets_extra;
+    }
+    node->traits.has_padding |= given->tail == STK_TAIL_PAD && length != STK_LENGTH_ENDLESS;
+    node->settings = stki_combine(stki_combine_text(0, "shard"), (uint64_t)given->tail);
+    return STK_OK;
+}
+
+stk_dataset *stk_ds_shard(stk_dataset *dataset, int64_t index, int64_t count, int32_t tail,
+                          const stk_shard_opts *opts)
+{
+    return stki_node_build(dataset, STKI_NODE_SHARD, "shard", build_shard,
+                           &(shard_arguments){index, count, tail, opts});
+}

@@ -1,0 +1,290 @@
+/* Builders of the nodes that work on one sample at a time: sources, stages, select and policies. */
+#include <string.h>
+
+#include "lib/base/options.h"
+#include "pipeline/chain/schema.h"
+
+enum {
+    DEFAULT_ATTEMPTS = 64
+};
+
+static const int64_t scalar_shape[1];
+static const stk_field index_field = {
+    .struct_size = sizeof(stk_field),
+    .name = STKI_INDEX_FIELD,
+    .shape = scalar_shape,
+    .dtype = STK_I64,
+};
+
+static bool is_listed(const char *const *names, const char *name)
+{
+    for (; names && *names; names++) {
+        if (strcmp(*names, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static stk_status copy_inputs(stk_dataset *node, const char *const *given, stki_failure *failure)
+{
+    while (given && given[node->input_count]) {
+        node->input_count++;
+    }
+    const char **names =
+        stki_arena_zeroed(&node->arena, (size_t)node->input_count + 1, sizeof *names);
+    if (!names) {
+        return stki_fail_memory(failure);
+    }
+    for (int32_t index = 0; given && index < node->input_count; index++) {
+        const stk_field *field;
+        STKI_TRY(stki_ds_need_field(node->input, given[index], &field, failure));
+        names[index] = field->name;
+    }
+    node->source.stage.inputs = names;
+    return STK_OK;
+}
+
+static stk_status copy_outputs(stk_dataset *node, const stk_field *const *given,
+                               stki_failure *failure)
+{
+    size_t count = 0;
+    while (given && given[count]) {
+        count++;
+    }
+    stk_field *fields = stki_arena_zeroed(&node->arena, count, sizeof *fields);
+    const stk_field **list = stki_arena_zeroed(&node->arena, count + 1, sizeof *list);
+    if (!fields || !list) {
+        return stki_fail_memory(failure);
+    }
+    for (size_t index = 0; index < count; index++) {
+        STKI_TRY(stki_field_copy(&fields[index], given[index], &node->arena, failure));
+        list[index] = &fields[index];
+        for (size_t earlier = 0; earlier < index; earlier++) {
+            if (strcmp(fields[earlier].name, fields[index].name) == 0) {
+                return stki_fail(failure, STK_E_INVALID, "two fields are called \"%s\"",
+                                 fields[index].name);
+            }
+        }
+    }
+    node->source.stage.outputs = list;
+    node->output_count = (int32_t)count;
+    return STK_OK;
+}
+
+/* An output takes the place of the field that it replaces; others go last, before `index`. */
+static stk_status derive_fields(stk_dataset *node, stki_failure *failure)
+{
+    const stki_stage *stage = &node->source.stage;
+    const stk_field *before = node->fields;
+    int32_t before_count = node->field_count;
+    stk_field *fields = stki_arena_zeroed(
+        &node->arena, (size_t)before_count + (size_t)node->output_count + 1, sizeof *fields);
+    if (!fields) {
+        return stki_fail_memory(failure);
+    }
+    node->fields = fields;
+    node->field_count = 0;
+    for (int32_t index = 0; index + 1 < before_count; index++) {
+        bool stays = !(stage->flags & STKI_STAGE_CONSUMES_INPUTS) ||
+                     !is_listed(stage->inputs, before[index].name);
+        for (int32_t output = 0; output < node->output_count; output++) {
+            stays |= strcmp(stage->outputs[output]->name, before[index].name) == 0;
+        }
+        if (stays) {
+            fields[node->field_count++] = before[index];
+        }
+    }
+    for (int32_t output = 0; output < node->output_count; output++) {
+        int32_t place = stki_schema_find(node, stage->outputs[output]->name);
+        fields[place >= 0 ? place : node->field_count++] = *stage->outputs[output];
+    }
+    fields[node->field_count++] = index_field;
+    return STK_OK;
+}
+
+static uint64_t stage_settings(const stki_stage *stage)
+{
+    uint64_t hash = stki_combine(stki_combine_text(0, stage->kind), stage->settings);
+    for (const char *const *input = stage->inputs; *input; input++) {
+        hash = stki_combine_text(hash, *input);
+    }
+    for (const stk_field *const *output = stage->outputs; *output; output++) {
+        hash = stki_combine(stki_combine_text(hash, (*output)->name), (uint64_t)(*output)->dtype);
+        for (int32_t axis = 0; axis < (*output)->ndim; axis++) {
+            hash = stki_combine(hash, (uint64_t)(*output)->shape[axis]);
+        }
+    }
+    return hash;
+}
+
+/* The node gets `destroy` only once nothing can fail, so that adopt() runs it exactly once. */
+static stk_status build_stage(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const stki_source *given = arguments;
+    stki_stage *stage = &node->source.stage;
+    node->source = *given;
+    stage->destroy = NULL;
+    stage->kind = stki_arena_text(&node->arena, given->stage.kind);
+    stage->name = stki_arena_text(&node->arena, given->stage.name);
+    if (!stage->kind || !stage->name) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(copy_inputs(node, given->stage.inputs, failure));
+    STKI_TRY(copy_outputs(node, given->stage.outputs, failure));
+    STKI_TRY(derive_fields(node, failure));
+    if (stage->flags & STKI_STAGE_DROPS) {
+        if (node->schedule.counts_survivors) {
+            return stki_fail(
+                failure, STK_E_UNSUPPORTED,
+                "put it before the take or skip that counts an earlier filter's survivors");
+        }
+        node->traits.has_holes = true;
+    }
+    node->salt = stki_ds_next_salt(node->input, stage->kind);
+    node->settings = stage_settings(stage);
+    return STK_OK;
+}
+
+static stk_status build_source(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const stki_source *source = arguments;
+    if (!source->stream && source->length < 0) {
+        return stki_fail(failure, STK_E_INVALID, "the length is negative");
+    }
+    node->traits.positions = source->stream ? STK_LENGTH_UNKNOWN : source->length;
+    node->traits.is_stream = source->stream != NULL;
+    node->traits.source_count = 1;
+    return build_stage(node, source, failure);
+}
+
+static stk_dataset *adopt(stk_dataset *node, const stki_stage *stage)
+{
+    if (!node->error) {
+        node->source.stage.destroy = stage->destroy;
+    } else if (stage->destroy) {
+        stage->destroy(stage->state);
+    }
+    return node;
+}
+
+stk_dataset *stki_ds_source(const stki_source *source)
+{
+    return adopt(stki_node_build(NULL, STKI_NODE_SOURCE, source->stage.kind, build_source, source),
+                 &source->stage);
+}
+
+stk_dataset *stki_node_add_stage(stk_dataset *input, const stki_stage *stage)
+{
+    const stki_source arguments = {.stage = *stage};
+    return adopt(stki_node_build(input, STKI_NODE_STAGE, stage->kind, build_stage, &arguments),
+                 stage);
+}
+
+stk_dataset *stki_ds_stage(stk_dataset *input, const stki_stage *stage)
+{
+    stki_failure failure;
+    if (stki_node_check_samples(input, &failure) != STK_OK) {
+        input = stki_ds_fail(input, stage->kind, &failure);
+    }
+    return stki_node_add_stage(input, stage);
+}
+
+const stki_stage *stki_ds_previous_stage(const stk_dataset *input)
+{
+    /* Reordering does not part two stages. A policy does, since it covers only the first. */
+    for (; input && input->kind != STKI_NODE_POLICY && !input->second; input = input->input) {
+        if (input->kind == STKI_NODE_STAGE) {
+            return &input->source.stage;
+        }
+    }
+    return NULL;
+}
+
+static uint64_t count_stages(const stk_dataset *node, const char *kind)
+{
+    uint64_t count = 0;
+    for (; node; node = node->input) {
+        count += node->kind == STKI_NODE_STAGE && strcmp(node->source.stage.kind, kind) == 0;
+        count += count_stages(node->second, kind);
+    }
+    return count;
+}
+
+uint64_t stki_ds_next_salt(const stk_dataset *input, const char *kind)
+{
+    return stki_combine(stki_combine_text(0, kind), count_stages(input, kind));
+}
+
+static stk_status build_select(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const char *const *names = arguments;
+    STKI_TRY(stki_node_check_samples(node->input, failure));
+    STKI_TRY(copy_inputs(node, names, failure));
+    stk_field *fields = stki_arena_zeroed(&node->arena, (size_t)node->field_count, sizeof *fields);
+    if (!fields) {
+        return stki_fail_memory(failure);
+    }
+    int32_t count = 0;
+    node->settings = stki_combine_text(0, "select");
+    for (int32_t index = 0; index < node->field_count; index++) {
+        if (index + 1 == node->field_count || is_listed(names, node->fields[index].name)) {
+            fields[count++] = node->fields[index];
+            node->settings = stki_combine_text(node->settings, node->fields[index].name);
+        }
+    }
+    node->fields = fields;
+    node->field_count = count;
+    return STK_OK;
+}
+
+stk_dataset *stk_ds_select(stk_dataset *dataset, const char *const *names)
+{
+    return stki_node_build(dataset, STKI_NODE_SELECT, "select", build_select, names);
+}
+
+typedef struct policy_arguments {
+    int32_t policy;
+    const stk_bad_opts *opts;
+} policy_arguments;
+
+static stk_status build_policy(stk_dataset *node, const void *arguments, stki_failure *failure)
+{
+    const policy_arguments *given = arguments;
+    stk_bad_opts opts;
+    STKI_TRY(stki_node_check_samples(node->input, failure));
+    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
+    if (given->policy < STK_BAD_FAIL || given->policy > STK_BAD_REPLACE || opts.max_attempts < 0) {
+        return stki_fail(failure, STK_E_INVALID, "unknown policy, or negative max_attempts");
+    }
+    node->mode = given->policy;
+    if (given->policy == STK_BAD_FAIL) {
+        return STK_OK;
+    }
+    if (node->traits.has_policy) {
+        return stki_fail(
+            failure, STK_E_UNSUPPORTED,
+            "the chain has a policy already; keep one, after the last stage that can fail");
+    }
+    if (node->schedule.counts_survivors) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "put it before the take or skip that counts a filter's survivors");
+    }
+    if (given->policy == STK_BAD_REPLACE &&
+        (node->traits.is_stream || node->traits.positions < 0)) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "replacing needs %s",
+                         node->traits.is_stream ? "an indexed source; a stream can only skip"
+                                                : "a finite dataset; put it before repeat");
+    }
+    node->count = opts.max_attempts ? opts.max_attempts : DEFAULT_ATTEMPTS;
+    node->traits.has_policy = true;
+    node->traits.has_holes |= given->policy == STK_BAD_SKIP;
+    node->settings = stki_combine(stki_combine_text(0, "on_bad_sample"), (uint64_t)given->policy);
+    return STK_OK;
+}
+
+stk_dataset *stk_ds_on_bad_sample(stk_dataset *dataset, int32_t policy, const stk_bad_opts *opts)
+{
+    return stki_node_build(dataset, STKI_NODE_POLICY, "on_bad_sample", build_policy,
+                           &(policy_arguments){policy, opts});
+}

@@ -1,0 +1,106 @@
+/* The consumer's slow path: waiting for a batch, or making it when there are no workers. */
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/thread.h"
+#include "pipeline/exec/iterator.h"
+
+/* STK_TIMEOUT stands for "nothing yet". */
+static stk_status look(const stk_iter *iter, stki_failure *failure)
+{
+    stki_executor *executor = iter->executor;
+    const stki_pool *pool = &executor->pool;
+    int64_t delivered = atomic_load_explicit(&iter->batches, memory_order_relaxed);
+    if (stki_executor_is_cancelled(executor)) {
+        return stki_fail(failure, STK_E_CANCELLED, "the iterator was cancelled");
+    }
+    if (atomic_load(&executor->published) > delivered) {
+        return STK_OK;
+    }
+    if (executor->placed > delivered) {
+        return STK_TIMEOUT;
+    }
+    if (executor->placer.has_ended) {
+        return STK_END;
+    }
+    if (pool->is_starved && pool->retiring == 0 && atomic_load(&executor->held) > 0) {
+        return stki_fail(failure, STK_E_BUSY,
+                         "the batches that are held fill the memory limit; release one first");
+    }
+    return STK_TIMEOUT;
+}
+
+static stk_status wait_locked(stk_iter *iter, int64_t deadline_ns, stki_failure *failure)
+{
+    stki_executor *executor = iter->executor;
+    stk_status status;
+    for (bool has_time = true; (status = look(iter, failure)) == STK_TIMEOUT && has_time;) {
+        if (executor->threads == 0 && stki_executor_step(executor, executor->workers)) {
+            has_time = deadline_ns == STKI_NO_DEADLINE || stki_now_ns() < deadline_ns;
+        } else if (executor->threads > 0 || look(iter, failure) == STK_TIMEOUT) {
+            has_time = stki_condition_wait(&executor->consumer_wakes, &executor->lock, deadline_ns);
+        }
+    }
+    return status;
+}
+
+stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *failure)
+{
+    stki_executor *executor = iter->executor;
+    stki_clocks *clocks = &executor->clocks;
+    if (getpid() != executor->process) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "an iterator does not survive fork(); open a new one in the child");
+    }
+    pthread_mutex_lock(&executor->lock);
+    stk_status status = look(iter, failure);
+    if (status == STK_TIMEOUT) {
+        int64_t start_ns = stki_now_ns();
+        int64_t loading_before_ns = stki_clocks_loading_ns(clocks, start_ns);
+        executor->is_consumer_waiting = true;
+        status = wait_locked(iter, deadline_ns, failure);
+        executor->is_consumer_waiting = false;
+        int64_t end_ns = stki_now_ns();
+        clocks->wait_ns += end_ns - start_ns;
+        clocks->wait_while_loading_ns += stki_clocks_loading_ns(clocks, end_ns) - loading_before_ns;
+    }
+    if (status == STK_OK && !clocks->first_batch_ns) {
+        clocks->first_batch_ns = stki_now_ns();
+        clocks->first_wait_ns = clocks->wait_ns;
+    }
+    iter->slab = executor->oldest_slab;
+    pthread_mutex_unlock(&executor->lock);
+    return status;
+}
+
+stk_error *stki_iter_name_delay(stk_iter *iter)
+{
+    stki_executor *executor = iter->executor;
+    stki_failure failure;
+    stki_worker *oldest = NULL;
+    pthread_mutex_lock(&executor->lock);
+    for (stki_worker *worker = executor->workers; worker; worker = worker->next) {
+        if (worker->task_start_ns && (!oldest || worker->task_start_ns < oldest->task_start_ns)) {
+            oldest = worker;
+        }
+    }
+    int64_t busy_ns = oldest ? stki_now_ns() - oldest->task_start_ns : 0;
+    pthread_mutex_unlock(&executor->lock);
+    if (!oldest) {
+        stki_failure_set(&failure, STK_TIMEOUT, 0, "no batch is ready yet");
+        return stki_error_new(&failure, NULL, NULL, -1);
+    }
+    const stki_plan *plan = &executor->plan;
+    int32_t leaf = atomic_load(&oldest->leaf);
+    int64_t record = atomic_load(&oldest->record);
+    /* A worker that is moving on can be caught between setting one and the other. */
+    const stki_source *source = plan->programs[leaf].source;
+    char origin[STKI_TEXT_SIZE] = "";
+    if (source->stream || record < source->length) {
+        stki_plan_describe(plan, leaf, record, origin);
+    }
+    const int64_t ns_per_ms = 1000000;
+    stki_failure_set(&failure, STK_TIMEOUT, 0, "still busy after %lld ms",
+                     (long long)(busy_ns / ns_per_ms));
+    return stki_error_new(&failure, plan->groups[atomic_load(&oldest->group)], origin, record);
+}

@@ -1,0 +1,226 @@
+/* Placing after a prepare step: takes runs in order, gathers their survivors, and makes batches. */
+#include <inttypes.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/grow.h"
+#include "pipeline/exec/executor.h"
+
+static int64_t gathered_rows(const stki_gathered *gathered)
+{
+    return gathered->sample_count + gathered->padding_count;
+}
+
+static void release_samples(stki_executor *executor, int64_t begin, int64_t end)
+{
+    stki_gathered *gathered = &executor->placer.gathered;
+    for (int64_t index = begin; index < stki_min(end, gathered->sample_count); index++) {
+        stki_runs_release(&executor->runs, gathered->samples[index]->run);
+    }
+}
+
+/* Empties the gathering, whose next batch starts where the placer stands. */
+static void restart_gathering(stki_executor *executor)
+{
+    stki_gathered *gathered = &executor->placer.gathered;
+    gathered->sample_count = gathered->padding_count = 0;
+    gathered->cut_count = gathered->next_cut = 0;
+    stki_cursor_copy(&gathered->start, &executor->placer.cursor, executor->register_count);
+}
+
+/* Cuts what is gathered into batches. Rows in no batch, and batches that were delivered before a
+ * resume, are let go. */
+static void seal(stki_executor *executor)
+{
+    stki_placer *placer = &executor->placer;
+    stki_gathered *gathered = &placer->gathered;
+    stki_cursor_copy(&gathered->end, &placer->cursor, executor->register_count);
+    if (!stki_gathered_cut(gathered, &executor->plan)) {
+        stki_placer_end(executor, (stk_error *)&stki_error_no_memory);
+        return;
+    }
+    int64_t cut_rows = 0;
+    for (int64_t index = 0; index < gathered->cut_count; index++) {
+        const stki_cut *cut = &gathered->cuts[index];
+        cut_rows += cut->count;
+        if (index < placer->delivered_cuts) {
+            release_samples(executor, cut->begin, cut->begin + cut->count);
+            stki_notes_free(&placer->notes);
+            gathered->next_cut++;
+        }
+    }
+    release_samples(executor, cut_rows, gathered->sample_count);
+    placer->delivered_cuts = 0;
+    if (gathered->next_cut == gathered->cut_count) {
+        restart_gathering(executor);
+    }
+}
+
+/* Rows gathered before the error are still written, so that a failure at a lower position wins. */
+static void fail(stki_executor *executor, stk_error *error)
+{
+    stki_gathered *gathered = &executor->placer.gathered;
+    if (gathered->sample_count == 0 || executor->plan.bucket_column >= 0) {
+        stki_placer_end(executor, error);
+        return;
+    }
+    gathered->error = error;
+    seal(executor);
+}
+
+static void fail_spinning(stki_executor *executor, const char *what)
+{
+    stki_placer *placer = &executor->placer;
+    const stki_note *note = placer->notes.last;
+    stki_failure failure;
+    stki_failure_set(&failure, STK_E_DATA, 0,
+                     "an endless dataset gave no %s in over %" PRId64 " positions%s%s", what,
+                     placer->drop_limit, note ? "; the last bad sample was " : "",
+                     note ? note->error->message : "");
+    fail(executor, stki_error_new(&failure, "batch", NULL, -1));
+}
+
+static bool place_cut(stki_executor *executor)
+{
+    const stki_schedule *schedule = &executor->plan.schedule;
+    stki_placer *placer = &executor->placer;
+    stki_gathered *gathered = &placer->gathered;
+    const stki_cut *cut = &gathered->cuts[gathered->next_cut];
+    int64_t valid_rows = stki_clamp(gathered->sample_count - cut->begin, 0, cut->count);
+    stk_batch *batch = stki_placer_open_batch(
+        executor, valid_rows > 0 ? gathered->samples + cut->begin : NULL, valid_rows,
+        schedule->tail == STK_TAIL_PAD ? schedule->batch_size : cut->count);
+    if (!batch) {
+        return false;
+    }
+    bool is_last = ++gathered->next_cut == gathered->cut_count;
+    stki_cursor_copy(&batch->cursor, is_last ? &gathered->end : &gathered->start,
+                     executor->register_count);
+    batch->cursor.window_batches = is_last ? 0 : gathered->next_cut;
+    batch->cursor.batches = placer->batches;
+    stki_notes_move(&batch->notes, &placer->notes);
+    batch->error = gathered->error;
+    batch->error_row = STKI_NO_LIMIT;
+    gathered->error = NULL;
+    if (batch->error || placer->batches >= schedule->batch_limit) {
+        stki_placer_end(executor, NULL);
+    } else if (is_last) {
+        restart_gathering(executor);
+    }
+    return true;
+}
+
+static void end_epoch(stki_executor *executor)
+{
+    const stki_schedule *schedule = &executor->plan.schedule;
+    stki_placer *placer = &executor->placer;
+    stki_gathered *gathered = &placer->gathered;
+    stki_cursor *cursor = &placer->cursor;
+    bool carries_on = schedule->batches_span_epochs && cursor->epoch + 1 < schedule->epochs;
+    if (!carries_on) {
+        seal(executor);
+    }
+    bool was_barren =
+        carries_on ? cursor->survivors <= schedule->skip
+                   : placer->batches == placer->epoch_first_batch && gathered->cut_count == 0;
+    placer->barren_positions = was_barren ? placer->barren_positions + cursor->position + 1 : 0;
+    placer->epoch_first_batch = placer->batches + gathered->cut_count - gathered->next_cut;
+    cursor->epoch++;
+    cursor->position = cursor->survivors = 0;
+    for (int32_t index = 0; index < executor->register_count; index++) {
+        cursor->registers[index] = 0;
+    }
+    if (!carries_on && gathered->cut_count == 0) {
+        restart_gathering(executor);
+    }
+    if (placer->barren_positions > placer->drop_limit && !placer->has_ended) {
+        fail_spinning(executor, "batch");
+    }
+}
+
+static void add_survivor(stki_executor *executor, stki_sample *sample)
+{
+    const stki_schedule *schedule = &executor->plan.schedule;
+    stki_placer *placer = &executor->placer;
+    stki_gathered *gathered = &placer->gathered;
+    placer->drops_in_a_row = 0;
+    if (placer->cursor.survivors++ < schedule->skip) {
+        return;
+    }
+    if (sample->fate == STKI_PADDING) {
+        gathered->padding_count++;
+    } else if (STKI_RESERVE(gathered->samples, gathered->sample_capacity,
+                            gathered->sample_count + 1)) {
+        gathered->samples[gathered->sample_count++] = sample;
+        sample->run->references++;
+    } else {
+        stki_placer_end(executor, (stk_error *)&stki_error_no_memory);
+        return;
+    }
+    int64_t batches = schedule->bucket_field ? schedule->bucket_batches : 1;
+    if (gathered_rows(gathered) == stki_multiply_capped(schedule->batch_size, batches)) {
+        seal(executor);
+    }
+}
+
+static void take_sample(stki_executor *executor, stki_run *run)
+{
+    stki_placer *placer = &executor->placer;
+    stki_sample *sample = &run->samples[run->placed];
+    for (int32_t index = 0; index < executor->register_count; index++) {
+        placer->cursor.registers[index] =
+            run->registers[run->placed * executor->register_count + index];
+    }
+    run->placed++;
+    placer->cursor.position++;
+    stki_notes_move(&placer->notes, &sample->notes);
+    if (sample->fate == STKI_FAILED) {
+        stk_error *error = sample->error;
+        sample->error = NULL;
+        fail(executor, error);
+    } else if (sample->fate != STKI_DROPPED) {
+        add_survivor(executor, sample);
+    } else if (++placer->drops_in_a_row > placer->drop_limit) {
+        fail_spinning(executor, "sample");
+    }
+}
+
+/* Takes one step through the oldest run. False if that is not prepared yet. */
+static bool take_from_run(stki_executor *executor)
+{
+    stki_run *run = executor->runs.oldest;
+    if (!run || run->phase != STKI_RUN_PREPARED) {
+        return false;
+    }
+    /* A take can end an epoch before its positions do. */
+    bool is_current = run->epoch == executor->placer.cursor.epoch;
+    if (is_current && run->placed < run->count) {
+        take_sample(executor, run);
+        return true;
+    }
+    if (is_current && run->error) {
+        stk_error *error = run->error;
+        run->error = NULL;
+        fail(executor, error);
+    } else if (is_current && run->ends_epoch) {
+        end_epoch(executor);
+    }
+    stki_runs_retire_oldest(&executor->runs);
+    return true;
+}
+
+void stki_placer_gather(stki_executor *executor)
+{
+    const stki_schedule *schedule = &executor->plan.schedule;
+    stki_placer *placer = &executor->placer;
+    for (bool has_moved = true; has_moved && !placer->has_ended;) {
+        if (placer->gathered.cut_count > 0) {
+            has_moved = place_cut(executor);
+        } else if (stki_placer_check_end(executor)) {
+            return;
+        } else if (placer->cursor.survivors - schedule->skip >= schedule->take) {
+            end_epoch(executor);
+        } else {
+            has_moved = take_from_run(executor);
+        }
+    }
+}

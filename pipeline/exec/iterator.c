@@ -1,0 +1,327 @@
+/* The public iterator: opening, delivering batches in order, saving, and closing. */
+#include "pipeline/exec/iterator.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "lib/base/options.h"
+#include "lib/base/thread.h"
+#include "pipeline/exec/staging.h"
+
+enum {
+    DEFAULT_MAX_HELD = 2,
+    MOST_THREADS = 4096
+};
+
+/* Never written: every function looks at `final_error` first. */
+static const stk_iter no_memory = {.final_error = (stk_error *)&stki_error_no_memory};
+
+static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
+{
+    if (opts->threads < STK_THREADS_INLINE || opts->threads > MOST_THREADS) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "threads must be from 1 to %d, 0 for automatic, or STK_THREADS_INLINE",
+                         MOST_THREADS);
+    }
+    if (opts->first_epoch < 0 || opts->max_held < 0 || opts->max_bad_samples < 0 ||
+        opts->max_consecutive_drops < 0 || opts->device_index < 0) {
+        return stki_fail(failure, STK_E_INVALID, "an option of the iterator is negative");
+    }
+    if (opts->device < STK_DEVICE_HOST || opts->device > STK_DEVICE_CUDA) {
+        return stki_fail(failure, STK_E_INVALID, "the device must be one of STK_DEVICE_*");
+    }
+    if (!opts->state && opts->state_size > 0) {
+        return stki_fail(failure, STK_E_INVALID, "state is NULL, but state_size is not 0");
+    }
+    opts->max_held = opts->max_held ? opts->max_held : DEFAULT_MAX_HELD;
+    return STK_OK;
+}
+
+static stk_status check_resumable(const stki_plan *plan, stki_failure *failure)
+{
+    return plan->promises.no_resume
+               ? stki_fail(failure, STK_E_UNSUPPORTED, "%s", plan->promises.no_resume)
+               : STK_OK;
+}
+
+static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_iter_opts *given,
+                        stki_failure *failure)
+{
+    stk_iter_opts opts;
+    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
+    STKI_TRY(check_options(&opts, failure));
+    STKI_TRY(stki_executor_create(dataset, &opts, &iter->executor, failure));
+    stki_executor *executor = iter->executor;
+    stki_state *state = &iter->state;
+    state->register_count = executor->register_count;
+    state->cursor.registers =
+        stki_arena_zeroed(&executor->arena, (size_t)state->register_count, sizeof(int64_t));
+    /* Taken now, so that a run can save its position even once memory has run out. */
+    iter->saved = stki_arena_take(&executor->arena, stki_state_size(state));
+    if (!state->cursor.registers || !iter->saved) {
+        return stki_fail_memory(failure);
+    }
+    if (opts.state) {
+        STKI_TRY(check_resumable(&executor->plan, failure));
+        STKI_TRY(stki_state_read(state, &executor->plan, opts.state, opts.state_size, failure));
+    }
+    return stki_executor_start(executor, &state->cursor, failure);
+}
+
+stk_iter *stk_iter_open(const stk_dataset *dataset, const stk_iter_opts *opts)
+{
+    stk_iter *iter = calloc(1, sizeof *iter);
+    if (!iter) {
+        return (stk_iter *)&no_memory;
+    }
+    stki_failure failure;
+    if (stk_ds_error(dataset)) {
+        iter->final_error = stki_error_copy(stk_ds_error(dataset));
+    } else if (start(iter, dataset, opts, &failure) != STK_OK) {
+        iter->final_error = stki_error_new(&failure, NULL, NULL, -1);
+        if (iter->executor) {
+            stki_executor_close(iter->executor, 0);
+            iter->executor = NULL;
+        }
+    }
+    return iter;
+}
+
+static void set_passing_error(stk_iter *iter, stk_error *error)
+{
+    stk_error_free(iter->passing_error);
+    iter->passing_error = error;
+}
+
+/* For failures after which the caller may go on. */
+static stk_status refuse(stk_iter *iter, const stki_failure *failure)
+{
+    set_passing_error(iter, stki_error_new(failure, NULL, NULL, -1));
+    return failure->status;
+}
+
+/* Ends the iteration, with `error` or at the end of the data. */
+static stk_status finish(stk_iter *iter, stk_error *error)
+{
+    stki_executor *executor = iter->executor;
+    iter->final_error = error;
+    iter->has_ended = true;
+    if (getpid() == executor->process) {
+        pthread_mutex_lock(&executor->lock);
+        executor->clocks.ended_ns = stki_now_ns();
+        pthread_mutex_unlock(&executor->lock);
+        stki_executor_cancel(executor);
+    }
+    return error ? error->status : STK_END;
+}
+
+static stk_status fail(stk_iter *iter, const stki_failure *failure)
+{
+    if (failure->status == STK_E_BUSY || failure->status == STK_E_INVALID) {
+        return refuse(iter, failure);
+    }
+    return finish(iter, stki_error_new(failure, NULL, NULL, -1));
+}
+
+/* Tells the user of bad samples, and adds them to `*total`. Gives an error past the limit. */
+static stk_error *report_notes(stk_iter *iter, stki_notes *notes, int64_t *total)
+{
+    const stk_iter_opts *opts = &iter->executor->opts;
+    stk_error *error = NULL;
+    for (const stki_note *note = notes->first; note && !error; note = note->next) {
+        if (++*total > opts->max_bad_samples && opts->max_bad_samples > 0) {
+            stki_failure failure;
+            stki_failure_set(&failure, STK_E_DATA, 0, "%s (more than %" PRId64 " samples were bad)",
+                             note->error->cause, opts->max_bad_samples);
+            error = stki_error_new(&failure, note->error->stage, note->error->origin,
+                                   note->error->record);
+        } else {
+            stki_count(&iter->bad_samples, 1);
+            if (opts->on_bad_sample) {
+                opts->on_bad_sample(note->error, opts->on_bad_sample_user);
+            }
+        }
+    }
+    stki_notes_free(notes);
+    return error;
+}
+
+/* The placer has stopped, so what it holds needs no lock. */
+static stk_status reach_end(stk_iter *iter)
+{
+    stki_placer *placer = &iter->executor->placer;
+    stk_error *error = placer->error;
+    placer->error = NULL;
+    /* These lie beyond the saved position, so they stay out of the saved count. */
+    int64_t total = iter->state.bad_samples;
+    return finish(iter, error ? error : report_notes(iter, &placer->notes, &total));
+}
+
+static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
+{
+    stki_executor *executor = iter->executor;
+    stki_cursor_copy(&iter->state.cursor, &batch->cursor, executor->register_count);
+    atomic_store_explicit(&batch->references, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&executor->held, 1, memory_order_relaxed);
+    stki_count(&iter->batches, 1);
+    stki_count(&iter->samples, batch->valid_rows);
+    stki_count(&iter->fill_sum, ready >= executor->depth
+                                    ? STKI_FULL_QUEUE
+                                    : ready * STKI_FULL_QUEUE / executor->depth);
+    if (++iter->taken == iter->slab->capacity) {
+        iter->slab = NULL;
+        iter->taken = 0;
+        if (getpid() == executor->process) {
+            pthread_mutex_lock(&executor->lock);
+            stki_executor_pop_slab(executor);
+            iter->slab = executor->oldest_slab;
+            pthread_mutex_unlock(&executor->lock);
+        }
+    }
+}
+
+static stk_status take_batch(stk_iter *iter, bool has_stream, void *stream, stk_batch **taken)
+{
+    stki_executor *executor = iter->executor;
+    stki_failure failure;
+    int64_t ready = atomic_load_explicit(&executor->published, memory_order_acquire) -
+                    atomic_load_explicit(&iter->batches, memory_order_relaxed);
+    if (ready == 0 || !iter->slab || stki_executor_is_cancelled(executor)) {
+        stk_status status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
+        if (status != STK_OK) {
+            return status == STK_END ? reach_end(iter) : fail(iter, &failure);
+        }
+    }
+    stk_batch *batch = &iter->slab->batches[iter->taken];
+    if (batch->error) {
+        stk_error *error = batch->error;
+        batch->error = NULL;
+        return finish(iter, error);
+    }
+    if (atomic_load_explicit(&executor->held, memory_order_relaxed) >= executor->opts.max_held) {
+        stki_failure_set(&failure, STK_E_BUSY, 0,
+                         "%d batches are held; release one, or raise max_held",
+                         executor->opts.max_held);
+        return refuse(iter, &failure);
+    }
+    if (executor->staging &&
+        stki_staging_hand_over(executor, batch, has_stream, stream, &failure) != STK_OK) {
+        return fail(iter, &failure);
+    }
+    int64_t total = iter->state.bad_samples;
+    stk_error *error = batch->notes.first ? report_notes(iter, &batch->notes, &total) : NULL;
+    if (error) {
+        return finish(iter, error);
+    }
+    iter->state.bad_samples = total;
+    deliver(iter, batch, ready);
+    *taken = batch;
+    return STK_OK;
+}
+
+/* Clears the last call's error, and gives STK_OK if the iterator is still going. */
+static stk_status begin_call(stk_iter *iter)
+{
+    if (!iter) {
+        return STK_E_INVALID;
+    }
+    if (iter->passing_error) {
+        set_passing_error(iter, NULL);
+    }
+    return iter->final_error ? iter->final_error->status : iter->has_ended ? STK_END : STK_OK;
+}
+
+static stk_status next(stk_iter *iter, bool has_stream, void *stream, stk_batch **batch)
+{
+    if (batch) {
+        *batch = NULL;
+    }
+    STKI_TRY(begin_call(iter));
+    if (!batch) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_INVALID, 0, "the place for the batch is NULL");
+        return refuse(iter, &failure);
+    }
+    return take_batch(iter, has_stream, stream, batch);
+}
+
+stk_status stk_iter_next(stk_iter *iter, stk_batch **batch)
+{
+    return next(iter, false, NULL, batch);
+}
+
+stk_status stk_iter_next_on(stk_iter *iter, void *stream, stk_batch **batch)
+{
+    return next(iter, true, stream, batch);
+}
+
+stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
+{
+    stk_status status = begin_call(iter);
+    if (status != STK_OK) {
+        return status == STK_END ? STK_OK : status;
+    }
+    stki_failure failure;
+    status =
+        stki_iter_await(iter, stki_add_capped(stki_now_ns(), stki_max(timeout_ns, 0)), &failure);
+    if (status == STK_TIMEOUT) {
+        set_passing_error(iter, stki_iter_name_delay(iter));
+        return STK_TIMEOUT;
+    }
+    return status < 0 ? fail(iter, &failure) : STK_OK;
+}
+
+stk_status stk_iter_save(stk_iter *iter, const void **state, size_t *size)
+{
+    stk_status status = begin_call(iter);
+    if (!iter || !iter->executor) {
+        return status;
+    }
+    stki_failure failure;
+    if (!state || !size) {
+        stki_failure_set(&failure, STK_E_INVALID, 0, "the place for the state or its size is NULL");
+        return refuse(iter, &failure);
+    }
+    if (check_resumable(&iter->executor->plan, &failure) != STK_OK) {
+        return refuse(iter, &failure);
+    }
+    stki_state_write(&iter->state, &iter->executor->plan, iter->saved);
+    *state = iter->saved;
+    *size = stki_state_size(&iter->state);
+    return STK_OK;
+}
+
+const stk_error *stk_iter_error(const stk_iter *iter)
+{
+    static const stk_error is_null = STKI_CONSTANT_ERROR(STK_E_INVALID, "the iterator is NULL");
+    return !iter ? &is_null : iter->passing_error ? iter->passing_error : iter->final_error;
+}
+
+const stk_promises *stk_iter_promises(const stk_iter *iter)
+{
+    return iter && iter->executor ? &iter->executor->plan.promises : NULL;
+}
+
+void stk_iter_cancel(stk_iter *iter)
+{
+    if (iter && iter->executor && getpid() == iter->executor->process) {
+        stki_executor_cancel(iter->executor);
+    }
+}
+
+void stk_iter_close(stk_iter *iter)
+{
+    if (!iter || iter == &no_memory) {
+        return;
+    }
+    /* In the child of a fork the workers do not exist and the lock may be taken for good. */
+    if (iter->executor && getpid() == iter->executor->process) {
+        stki_executor_close(iter->executor, iter->taken);
+    }
+    stk_error_free(iter->final_error);
+    stk_error_free(iter->passing_error);
+    free(iter);
+}

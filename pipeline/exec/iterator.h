@@ -1,0 +1,36 @@
+/* The consumer's side of the executor. Only the consumer writes it. */
+#ifndef STOKER_PIPELINE_EXEC_ITERATOR_H
+#define STOKER_PIPELINE_EXEC_ITERATOR_H
+
+#include "pipeline/exec/executor.h"
+
+struct stk_iter {
+    stki_executor *executor; /* NULL if opening failed */
+    stk_error *final_error;  /* once set, every call returns it */
+    stk_error *passing_error;
+    bool has_ended;
+
+    stki_slab *slab; /* the oldest one, if that is known */
+    int64_t taken;   /* of its batches */
+    stki_state state;
+    unsigned char *saved;
+
+    /* For the statistics, which any thread may read. */
+    atomic_llong batches;
+    atomic_llong samples;
+    atomic_llong bad_samples;
+    atomic_llong fill_sum; /* in units of 1 / STKI_FULL_QUEUE */
+};
+
+enum {
+    STKI_FULL_QUEUE = 1 << 16
+};
+
+/* Waits until the next batch is published (STK_OK), or nothing more will be (STK_END). Can also
+ * time out or fail, and then says why in `*failure`. */
+stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *failure);
+
+/* An error that names what the worker with the oldest task is doing. */
+stk_error *stki_iter_name_delay(stk_iter *iter);
+
+#endif

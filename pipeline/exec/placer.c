@@ -1,0 +1,200 @@
+/* Opens batches, and places the rows of direct plans, which is mere arithmetic. */
+#include "pipeline/exec/placer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "pipeline/exec/executor.h"
+#include "pipeline/exec/layout.h"
+
+enum {
+    FEWEST_DROPS = 10000,
+    DROPS_PER_RECORD = 3,
+    STREAM_DROPS = 1000000
+};
+
+static int64_t choose_drop_limit(const stki_executor *executor)
+{
+    const stki_plan *plan = &executor->plan;
+    if (stki_order_length(plan->order) != STK_LENGTH_ENDLESS &&
+        plan->schedule.epochs != STKI_NO_LIMIT) {
+        return STKI_NO_LIMIT;
+    }
+    if (executor->opts.max_consecutive_drops > 0) {
+        return executor->opts.max_consecutive_drops;
+    }
+    int64_t limit = 0;
+    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+        const stki_source *source = plan->programs[leaf].source;
+        limit = stki_add_capped(
+            limit,
+            source->stream ? STREAM_DROPS : stki_multiply_capped(source->length, DROPS_PER_RECORD));
+    }
+    return stki_max(limit, FEWEST_DROPS);
+}
+
+/* Whether it is certain, without reading anything, that no epoch has a batch. */
+static bool is_empty(const stki_plan *plan)
+{
+    const stki_schedule *schedule = &plan->schedule;
+    int64_t length = stki_order_length(plan->order);
+    int64_t most = length < 0 ? schedule->take : stki_min(length - schedule->skip, schedule->take);
+    bool needs_full = plan->is_direct && schedule->tail == STK_TAIL_DROP;
+    return schedule->take == 0 || length == 0 ||
+           (plan->is_direct && most < (needs_full ? schedule->batch_size : 1));
+}
+
+void stki_placer_start(stki_executor *executor, const stki_cursor *cursor)
+{
+    stki_placer *placer = &executor->placer;
+    stki_cursor_copy(&placer->cursor, cursor, executor->register_count);
+    placer->cursor.window_batches = 0;
+    stki_cursor_copy(&placer->gathered.start, &placer->cursor, executor->register_count);
+    placer->batches = cursor->batches;
+    placer->delivered_cuts = cursor->window_batches;
+    placer->epoch_first_batch = -1;
+    placer->drop_limit = choose_drop_limit(executor);
+    if (is_empty(&executor->plan)) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_INVALID, 0,
+                         "the dataset is repeated forever, but an epoch has not one whole batch");
+        bool is_endless = executor->plan.schedule.epochs == STKI_NO_LIMIT;
+        stki_placer_end(executor, is_endless ? stki_error_new(&failure, "batch", NULL, -1) : NULL);
+    }
+}
+
+void stki_placer_free(stki_placer *placer)
+{
+    stki_notes_free(&placer->notes);
+    stk_error_free(placer->error);
+    stk_error_free(placer->gathered.error);
+    free(placer->gathered.samples);
+    free(placer->gathered.cuts);
+}
+
+void stki_placer_end(stki_executor *executor, stk_error *error)
+{
+    executor->placer.has_ended = true;
+    executor->placer.error = error;
+    pthread_cond_broadcast(&executor->consumer_wakes);
+}
+
+bool stki_placer_check_end(stki_executor *executor)
+{
+    const stki_schedule *schedule = &executor->plan.schedule;
+    stki_placer *placer = &executor->placer;
+    if (!placer->has_ended &&
+        (placer->cursor.epoch >= schedule->epochs || placer->batches >= schedule->batch_limit)) {
+        stki_placer_end(executor, NULL);
+    }
+    return placer->has_ended;
+}
+
+/* `*slab` has room for another batch, or is NULL. */
+static stk_status find_slab(stki_executor *executor, int64_t bytes, stki_slab **slab,
+                            stki_failure *failure)
+{
+    *slab = executor->newest_slab;
+    if (*slab && (*slab)->placed < (*slab)->capacity) {
+        return STK_OK;
+    }
+    STKI_TRY(stki_pool_acquire(executor, bytes * executor->pool.batches_per_slab, slab, failure));
+    if (*slab) {
+        stki_executor_queue_slab(executor, *slab);
+    } else {
+        pthread_cond_broadcast(&executor->consumer_wakes);
+    }
+    return STK_OK;
+}
+
+stk_batch *stki_placer_open_batch(stki_executor *executor, stki_sample *const *samples,
+                                  int64_t valid_rows, int64_t rows)
+{
+    const stki_plan *plan = &executor->plan;
+    stki_layout *layout = &executor->placer.layout;
+    if (!stki_executor_wants_batch(executor)) {
+        return NULL;
+    }
+    stki_failure failure;
+    const stki_sample *misfit = NULL;
+    stki_slab *slab = NULL;
+    stk_status status = STK_OK;
+    if (!plan->is_fixed || layout->shapes[0] != rows) {
+        status = stki_layout_measure(layout, plan, samples, valid_rows, rows, &misfit, &failure);
+    }
+    if (status != STK_OK || find_slab(executor, layout->bytes, &slab, &failure) != STK_OK) {
+        stki_placer_end(executor, misfit ? stki_sample_error(plan, misfit, "batch", &failure)
+                                         : stki_error_new(&failure, "batch", NULL, -1));
+        return NULL;
+    }
+    if (!slab) {
+        return NULL;
+    }
+    stk_batch *batch = &slab->batches[slab->placed];
+    batch->rows = rows;
+    batch->valid_rows = valid_rows;
+    batch->pending = rows + (plan->batch_stage != NULL);
+    batch->has_stage_begun = false;
+    if (samples) {
+        memcpy(batch->samples, samples, (size_t)valid_rows * sizeof *samples);
+    }
+    if (!plan->is_fixed || batch->laid_out_rows != rows) {
+        stki_layout_apply(layout, plan, batch, slab->memory + slab->placed * layout->bytes);
+    }
+    slab->placed++;
+    executor->placed++;
+    executor->placer.batches++;
+    return batch;
+}
+
+/* Where the positions that hold samples end, and a final shard's padding begins. */
+static int64_t end_of_samples(const stki_plan *plan)
+{
+    const stki_order *shard = stki_plan_final_shard(plan);
+    if (!shard || stki_order_length(shard->input) < 0) {
+        return STKI_NO_LIMIT;
+    }
+    int64_t from_ours = stki_max(stki_order_length(shard->input) - shard->node->index, 0);
+    return stki_divide_up(from_ours, shard->node->count);
+}
+
+static void place_directly(stki_executor *executor)
+{
+    const stki_plan *plan = &executor->plan;
+    const stki_schedule *schedule = &plan->schedule;
+    stki_cursor *cursor = &executor->placer.cursor;
+    int64_t length = stki_order_length(plan->order);
+    int64_t end = stki_min(length < 0 ? STKI_NO_LIMIT : length,
+                           stki_add_capped(schedule->skip, schedule->take));
+    int64_t fewest = schedule->tail == STK_TAIL_DROP ? schedule->batch_size : 1;
+    int64_t samples_end = end_of_samples(plan);
+    while (!stki_placer_check_end(executor)) {
+        int64_t first = stki_max(cursor->position, schedule->skip);
+        int64_t count = stki_min(end - first, schedule->batch_size);
+        if (count < fewest) {
+            cursor->epoch++;
+            cursor->position = 0;
+            continue;
+        }
+        stk_batch *batch =
+            stki_placer_open_batch(executor, NULL, stki_clamp(samples_end - first, 0, count),
+                                   schedule->tail == STK_TAIL_PAD ? schedule->batch_size : count);
+        if (!batch) {
+            return;
+        }
+        batch->first_position = first;
+        cursor->position = cursor->survivors = first + count;
+        cursor->batches = executor->placer.batches;
+        stki_cursor_copy(&batch->cursor, cursor, 0);
+    }
+}
+
+void stki_placer_advance(stki_executor *executor)
+{
+    if (executor->plan.is_direct) {
+        place_directly(executor);
+    } else {
+        stki_placer_gather(executor);
+    }
+}

@@ -1,0 +1,72 @@
+/* Placing: the one serial step. It gives each survivor a batch and a row, in position order, and
+ * touches only metadata. A batch is fully decided before it takes memory, so a later batch can
+ * never starve an earlier one. All of it runs under the executor's lock. */
+#ifndef STOKER_PIPELINE_EXEC_PLACER_H
+#define STOKER_PIPELINE_EXEC_PLACER_H
+
+#include "pipeline/exec/slab.h"
+
+/* Consecutive gathered rows that make a batch. */
+typedef struct stki_cut {
+    int64_t begin;
+    int64_t count;
+} stki_cut;
+
+/* The survivors of one batch, or of one window of buckets. */
+typedef struct stki_gathered {
+    stki_sample **samples;
+    size_t sample_capacity;
+    int64_t sample_count;
+    int64_t padding_count; /* these rows follow the samples */
+    stki_cut *cuts;        /* in delivery order; while any is left, gathering waits */
+    size_t cut_capacity;
+    int64_t cut_count;
+    int64_t next_cut;
+    stki_cursor start;
+    stki_cursor end;
+    stk_error *error; /* that follows these rows */
+} stki_gathered;
+
+typedef struct stki_placer {
+    stki_cursor cursor; /* after the last position that was placed or gathered */
+    int64_t batches;
+    stki_layout layout;
+    stki_notes notes; /* that wait for a batch to travel with */
+    bool has_ended;
+    stk_error *error; /* why, if not at the end of the data */
+
+    stki_gathered gathered;
+    int64_t delivered_cuts; /* of the first window after a resume */
+    int64_t drops_in_a_row;
+    int64_t barren_positions; /* in the latest epochs, which gave no batch */
+    int64_t epoch_first_batch;
+    int64_t drop_limit;
+} stki_placer;
+
+/* Starts at `cursor`. */
+void stki_placer_start(stki_executor *executor, const stki_cursor *cursor);
+void stki_placer_free(stki_placer *placer);
+
+/* Places all that can be placed now. */
+void stki_placer_advance(stki_executor *executor);
+
+/* ---- Between the parts of the placer ---- */
+
+/* Ends the data, with `error` or without. */
+void stki_placer_end(stki_executor *executor, stk_error *error);
+
+/* Ends the data if the schedule is through, and says whether it has ended. */
+bool stki_placer_check_end(stki_executor *executor);
+
+/* Queues a batch for writing; the caller sets its cursor. NULL if there is no room yet, or if
+ * placing has ended with an error. */
+stk_batch *stki_placer_open_batch(stki_executor *executor, stki_sample *const *samples,
+                                  int64_t valid_rows, int64_t rows);
+
+/* Placing for plans that are not direct. */
+void stki_placer_gather(stki_executor *executor);
+
+/* Fills in the cuts of what is gathered. False with no memory. */
+bool stki_gathered_cut(stki_gathered *gathered, const stki_plan *plan);
+
+#endif

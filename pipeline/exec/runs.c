@@ -1,0 +1,69 @@
+#include "pipeline/exec/runs.h"
+
+#include <stdlib.h>
+
+stki_run *stki_runs_add(stki_runs *runs)
+{
+    stki_run *run = runs->spent;
+    if (run) {
+        runs->spent = run->next;
+    } else if ((run = calloc(1, sizeof *run))) {
+        run->next_made = runs->made;
+        runs->made = run;
+    } else {
+        return NULL;
+    }
+    run->next = NULL;
+    run->phase = STKI_RUN_BUSY;
+    run->epoch = runs->epoch;
+    run->position = runs->position;
+    run->placed = 0;
+    run->references = 1;
+    run->ends_epoch = false;
+    *(runs->newest ? &runs->newest->next : &runs->oldest) = run;
+    runs->newest = run;
+    runs->unplaced++;
+    return run;
+}
+
+void stki_runs_release(stki_runs *runs, stki_run *run)
+{
+    if (--run->references == 0) {
+        run->next = runs->spent;
+        runs->spent = run;
+    }
+}
+
+void stki_runs_retire_oldest(stki_runs *runs)
+{
+    stki_run *run = runs->oldest;
+    runs->oldest = run->next;
+    if (!runs->oldest) {
+        runs->newest = NULL;
+    }
+    runs->unplaced--;
+    stki_runs_release(runs, run);
+}
+
+void stki_run_clear(stki_run *run)
+{
+    for (int64_t index = 0; index < run->count; index++) {
+        stk_error_free(run->samples[index].error);
+        stki_notes_free(&run->samples[index].notes);
+    }
+    run->count = 0;
+    stk_error_free(run->error);
+    run->error = NULL;
+    stki_arena_reset(&run->arena);
+}
+
+void stki_runs_free(stki_runs *runs)
+{
+    while (runs->made) {
+        stki_run *run = runs->made;
+        runs->made = run->next_made;
+        stki_run_clear(run);
+        stki_arena_free(&run->arena);
+        free(run);
+    }
+}

@@ -1,0 +1,33 @@
+/* The runs that are being prepared or wait to be placed, oldest first, and a pool of spent ones.
+ * Only unplaced runs count against read-ahead: a selective filter could otherwise fill the window
+ * with runs that each wait, for one survivor, on a batch that can then never be completed.
+ * All of it runs under the executor's lock. */
+#ifndef STOKER_PIPELINE_EXEC_RUNS_H
+#define STOKER_PIPELINE_EXEC_RUNS_H
+
+#include "pipeline/exec/sample.h"
+
+typedef struct stki_runs {
+    stki_run *oldest;
+    stki_run *newest;
+    int64_t unplaced;
+    stki_run *spent;
+    stki_run *made;
+
+    /* Where the next run starts. */
+    int64_t epoch;
+    int64_t position;
+    bool is_reading; /* a task has the streams */
+} stki_runs;
+
+/* Queues a busy run for the next position. Its old samples are still in it. NULL with no memory. */
+stki_run *stki_runs_add(stki_runs *runs);
+
+void stki_runs_retire_oldest(stki_runs *runs);
+void stki_runs_release(stki_runs *runs, stki_run *run);
+void stki_runs_free(stki_runs *runs);
+
+/* Frees the errors and notes that nobody took, and forgets the samples. Needs no lock. */
+void stki_run_clear(stki_run *run);
+
+#endif

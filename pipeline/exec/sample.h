@@ -1,0 +1,106 @@
+/* Samples on their way from a source to a row, and the runs in which they are prepared. */
+#ifndef STOKER_PIPELINE_EXEC_SAMPLE_H
+#define STOKER_PIPELINE_EXEC_SAMPLE_H
+
+#include "pipeline/plan/plan.h"
+
+/* A sample that was skipped or replaced, on its way to `on_bad_sample`. */
+typedef struct stki_note {
+    struct stki_note *next;
+    stk_error *error;
+    int64_t row;
+} stki_note;
+
+/* Notes in order. A zeroed list is an empty one. */
+typedef struct stki_notes {
+    stki_note *first;
+    stki_note *last;
+} stki_notes;
+
+/* Takes over `error` and returns true, or returns false with no memory. */
+bool stki_notes_add(stki_notes *notes, stk_error *error);
+/* Both leave `source` empty. The second keeps `target` sorted by row, whichever worker is first. */
+void stki_notes_move(stki_notes *target, stki_notes *source);
+void stki_notes_insert(stki_notes *target, stki_notes *source, int64_t row);
+void stki_notes_free(stki_notes *notes);
+
+/* Where a sample comes from. With the seed, this decides its random draws. */
+typedef struct stki_visit {
+    int64_t record;
+    uint64_t pass;
+    uint64_t policy_pass;
+    int32_t leaf;
+} stki_visit;
+
+static inline stki_visit stki_visit_at(const stki_visits *visits, int index)
+{
+    return (stki_visit){visits->position[index], visits->pass[index], visits->policy_pass[index],
+                        visits->leaf[index]};
+}
+
+/* A position of a chain with streams. A stream's record is held here until it has been written. */
+typedef struct stki_packet {
+    struct stki_packet *next_free;
+    struct stki_packet *next_made;
+    stki_arena arena;
+    stki_visit visit;
+    stki_value *values;
+    const char *origin; /* or NULL */
+    const char *fault;  /* why the record is bad, or NULL */
+} stki_packet;
+
+typedef enum stki_fate {
+    STKI_ALIVE,
+    STKI_DROPPED,
+    STKI_FAILED,
+    STKI_PADDING
+} stki_fate;
+
+typedef struct stki_sample {
+    stki_visit visit;
+    stki_fate fate;
+    int32_t failed_step;
+    int64_t row;
+    stki_value *values;
+    stk_error *error;
+    stki_notes notes;
+    stki_packet *packet;  /* with streams */
+    struct stki_run *run; /* if it was prepared */
+} stki_sample;
+
+static inline void stki_sample_start(stki_sample *sample, stki_visit visit)
+{
+    sample->visit = visit;
+    sample->fate = visit.leaf == STKI_PADDING_LEAF ? STKI_PADDING : STKI_ALIVE;
+}
+
+/* An error that names `sample`. */
+stk_error *stki_sample_error(const stki_plan *plan, const stki_sample *sample, const char *stage,
+                             const stki_failure *failure);
+
+typedef enum stki_run_phase {
+    STKI_RUN_BUSY,
+    STKI_RUN_READ,
+    STKI_RUN_PREPARED
+} stki_run_phase;
+
+/* Consecutive positions of one epoch. */
+typedef struct stki_run {
+    struct stki_run *next;
+    struct stki_run *next_made;
+    stki_run_phase phase;
+    int64_t epoch;
+    int64_t position;
+    int64_t count;
+    int64_t placed;
+    /* One for being unplaced, and one for each sample that waits to be written. */
+    int64_t references;
+    bool ends_epoch;
+    stk_error *error; /* of the stream or of memory; it stands after the samples */
+
+    stki_arena arena;
+    stki_sample *samples;
+    int64_t *registers; /* the streams' state after each sample */
+} stki_run;
+
+#endif

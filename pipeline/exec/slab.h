@@ -1,0 +1,83 @@
+/* Batches, the slabs of memory that hold them, and the pool of slabs. Small batches share a slab,
+ * so that they share one wake-up and one upload; a large batch has its own. */
+#ifndef STOKER_PIPELINE_EXEC_SLAB_H
+#define STOKER_PIPELINE_EXEC_SLAB_H
+
+#include "pipeline/exec/sample.h"
+#include "pipeline/plan/state.h"
+
+typedef struct stki_executor stki_executor;
+
+/* Where each column of a batch lies. */
+typedef struct stki_layout {
+    int64_t *shapes; /* of all columns, one after another */
+    int64_t *offsets;
+    int64_t *sizes;
+    int64_t bytes; /* a multiple of the alignment */
+} stki_layout;
+
+struct stk_batch {
+    struct stki_slab *slab;
+    atomic_int references; /* the caller's, and one for each export */
+    int64_t rows;
+    int64_t valid_rows;
+    stki_cursor cursor; /* just after this batch */
+
+    stk_tensor *tensors;
+    int64_t *shapes;
+    int64_t *strides;
+    unsigned char **columns; /* where the workers write */
+    int64_t laid_out_rows;
+
+    int64_t first_position; /* if the plan is direct */
+    stki_sample **samples;  /* if it is not */
+
+    int64_t pending; /* rows still to write, plus one for a batch stage */
+    bool has_stage_begun;
+    stk_error *error; /* of the lowest row that failed */
+    int64_t error_row;
+    stki_notes notes;
+};
+
+typedef struct stki_slab {
+    struct stki_slab *next;
+    stki_executor *executor;
+    stki_arena arena;
+    stk_batch *batches;
+    unsigned char *memory;
+    int64_t bytes;
+
+    /* Counts of batches in this use of the slab, each at most the one before. */
+    int64_t capacity;
+    int64_t placed;
+    int64_t issued; /* to workers; of the next one, `issued_rows` are */
+    int64_t filled;
+    int64_t issued_rows;
+    atomic_llong unreleased;
+} stki_slab;
+
+typedef struct stki_pool {
+    stki_slab *idle;
+    int64_t slab_count;
+    int64_t slab_limit;
+    int64_t retiring; /* slabs that the staging will recycle by itself */
+    int64_t bytes;
+    int64_t byte_limit;
+    int64_t batches_per_slab; /* at most */
+    int64_t batch_bytes;      /* if the plan is fixed */
+    bool is_starved;          /* the last request found no room */
+} stki_pool;
+
+/* All but the first need the executor's lock. */
+stk_status stki_pool_init(stki_executor *executor, stki_failure *failure);
+
+/* A slab of at least `bytes`. `*slab` is NULL, with STK_OK, until a release makes room. */
+stk_status stki_pool_acquire(stki_executor *executor, int64_t bytes, stki_slab **slab,
+                             stki_failure *failure);
+
+/* Takes back a slab that nothing uses any more. Once the iterator is closed, that frees it. */
+void stki_pool_recycle(stki_executor *executor, stki_slab *slab);
+
+void stki_pool_free_idle(stki_executor *executor);
+
+#endif

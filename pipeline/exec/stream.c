@@ -1,0 +1,288 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/grow.h"
+#include "pipeline/exec/executor.h"
+#include "pipeline/exec/stream_node.h"
+
+/* Saved registers are not trusted, and counts beyond this could overflow. */
+#define LARGEST_COUNT (INT64_C(1) << 61)
+
+static stki_packet *pull(stki_streams *streams, stki_stream *stream);
+
+static bool is_stream(const stki_order *order)
+{
+    return order->node->traits.is_stream;
+}
+
+static int32_t count_registers(const stki_order *order)
+{
+    if (!order) {
+        return 0;
+    }
+    return STKI_OWN_REGISTERS +
+           (is_stream(order) ? count_registers(order->input) + count_registers(order->second) : 0);
+}
+
+static stki_stream *build(stki_arena *arena, const stki_order *order, int64_t *registers)
+{
+    stki_stream *stream = stki_arena_zeroed(arena, 1, sizeof *stream);
+    if (!stream || !registers) {
+        return NULL;
+    }
+    stream->order = order;
+    stream->registers = registers;
+    stream->register_count = count_registers(order);
+    if (!is_stream(order) || !order->input) {
+        return stream;
+    }
+    int64_t *below = registers + STKI_OWN_REGISTERS;
+    if (order->node->kind == STKI_NODE_WINDOW) {
+        stream->permutation = stki_arena_take(arena, sizeof *stream->permutation);
+        below = stream->permutation
+                    ? stki_arena_zeroed(arena, (size_t)stream->register_count, sizeof *below)
+                    : NULL;
+    }
+    stream->input = build(arena, order->input, below);
+    if (stream->input && order->second) {
+        stream->second = build(arena, order->second, below + stream->input->register_count);
+    }
+    return stream->input && (stream->second || !order->second) ? stream : NULL;
+}
+
+static void copy_registers(int64_t *target, const int64_t *source, int32_t count)
+{
+    if (source) {
+        memcpy(target, source, (size_t)count * sizeof *target);
+    } else {
+        memset(target, 0, (size_t)count * sizeof *target);
+    }
+}
+
+static void empty_window(stki_streams *streams, stki_stream *stream)
+{
+    for (int64_t index = 0; index < stream->window_length; index++) {
+        stki_streams_recycle(streams, stream->window[index]);
+    }
+    stream->window_length = 0;
+    stream->is_loaded = false;
+}
+
+/* Makes a subtree go on from its registers. Sources open when they are first read. */
+static void start(stki_streams *streams, stki_stream *stream, uint64_t pass)
+{
+    if (!stream) {
+        return;
+    }
+    stream->pass = pass;
+    stream->has_ended = (uint64_t)stream->registers[0] > LARGEST_COUNT;
+    stki_stream_close_source(stream);
+    if (stream->permutation) {
+        empty_window(streams, stream);
+        copy_registers(stream->input->registers, stream->registers + STKI_OWN_REGISTERS,
+                       stream->input->register_count);
+    } else if (stream->order->node->kind == STKI_NODE_REPEAT) {
+        pass = stki_order_repeat_pass(stream->order, pass, stream->registers[0]);
+    }
+    start(streams, stream->input, pass);
+    start(streams, stream->second, pass);
+}
+
+/* Registers: the epoch, and whether it has given anything. An empty one ends even endless repeats.
+ */
+static stki_packet *pull_repeat(stki_streams *streams, stki_stream *stream)
+{
+    int64_t *registers = stream->registers;
+    while (registers[0] < stream->order->node->count) {
+        stki_packet *packet = pull(streams, stream->input);
+        if (packet) {
+            registers[1] = 1;
+        }
+        if (packet || streams->error || !registers[1]) {
+            return packet;
+        }
+        registers[0]++;
+        copy_registers(registers + 1, NULL, stream->register_count - 1);
+        start(streams, stream, stream->pass);
+    }
+    return NULL;
+}
+
+static void load_window(stki_streams *streams, stki_stream *stream)
+{
+    copy_registers(stream->registers + STKI_OWN_REGISTERS, stream->input->registers,
+                   stream->input->register_count);
+    while (stream->window_length < stream->order->node->count) {
+        if (!STKI_RESERVE(stream->window, stream->window_capacity, stream->window_length + 1)) {
+            streams->error = (stk_error *)&stki_error_no_memory;
+            return;
+        }
+        stki_packet *packet = pull(streams, stream->input);
+        if (!packet) {
+            break;
+        }
+        stream->window[stream->window_length++] = packet;
+    }
+    stki_order_window(stream->order, stream->pass, stream->registers[0], stream->window_length,
+                      stream->permutation);
+    stream->is_loaded = true;
+}
+
+/* Registers: the window's number, and how many of its positions are out. */
+static stki_packet *pull_window(stki_streams *streams, stki_stream *stream)
+{
+    int64_t *registers = stream->registers;
+    for (;;) {
+        if (!stream->is_loaded) {
+            load_window(streams, stream);
+        }
+        if (streams->error) {
+            return NULL;
+        }
+        if ((uint64_t)registers[1] < (uint64_t)stream->window_length) {
+            stki_packet **place =
+                &stream->window[stki_permute(stream->permutation, registers[1]++)];
+            stki_packet *packet = *place;
+            *place = NULL;
+            return packet;
+        }
+        if (stream->window_length < stream->order->node->count) {
+            return NULL;
+        }
+        empty_window(streams, stream);
+        registers[0]++;
+        registers[1] = 0;
+    }
+}
+
+/* Every rank reads a whole round and keeps its own record, so all agree on where the data ends. */
+static stki_packet *pull_shard(stki_streams *streams, stki_stream *stream)
+{
+    const stk_dataset *node = stream->order->node;
+    stki_packet *ours = NULL;
+    int64_t got = 0;
+    for (stki_packet *packet; got < node->count && (packet = pull(streams, stream->input)); got++) {
+        if (got == node->index) {
+            ours = packet;
+        } else {
+            stki_streams_recycle(streams, packet);
+        }
+    }
+    if (streams->error || (got < node->count && node->mode == STK_TAIL_DROP)) {
+        stki_streams_recycle(streams, ours);
+        return NULL;
+    }
+    return !ours && got > 0 && node->mode == STK_TAIL_PAD ? stki_stream_new_packet(streams) : ours;
+}
+
+static stki_packet *pull_skip(stki_streams *streams, stki_stream *stream)
+{
+    for (; stream->registers[0] < stream->order->node->count; stream->registers[0]++) {
+        stki_packet *packet = pull(streams, stream->input);
+        if (!packet) {
+            return NULL;
+        }
+        stki_streams_recycle(streams, packet);
+    }
+    return pull(streams, stream->input);
+}
+
+static stki_packet *pull_take(stki_streams *streams, stki_stream *stream)
+{
+    if (stream->registers[0] >= stream->order->node->count) {
+        return NULL;
+    }
+    stream->registers[0]++;
+    return pull(streams, stream->input);
+}
+
+static stki_packet *pull_concat(stki_streams *streams, stki_stream *stream)
+{
+    if (stream->registers[0] == 0) {
+        stki_packet *packet = pull(streams, stream->input);
+        if (packet || streams->error) {
+            return packet;
+        }
+        stream->registers[0] = 1;
+    }
+    return pull(streams, stream->second);
+}
+
+static stki_packet *pull_by_kind(stki_streams *streams, stki_stream *stream)
+{
+    if (!is_stream(stream->order)) {
+        return stki_stream_read_indexed(streams, stream);
+    }
+    switch (stream->order->node->kind) {
+    case STKI_NODE_REPEAT:
+        return pull_repeat(streams, stream);
+    case STKI_NODE_WINDOW:
+        return pull_window(streams, stream);
+    case STKI_NODE_SHARD:
+        return pull_shard(streams, stream);
+    case STKI_NODE_SKIP:
+        return pull_skip(streams, stream);
+    case STKI_NODE_TAKE:
+        return pull_take(streams, stream);
+    case STKI_NODE_CONCAT:
+        return pull_concat(streams, stream);
+    default:
+        return stki_stream_read_source(streams, stream);
+    }
+}
+
+static stki_packet *pull(stki_streams *streams, stki_stream *stream)
+{
+    if (stream->has_ended || stki_executor_is_cancelled(streams->worker->executor)) {
+        return NULL;
+    }
+    stki_packet *packet = pull_by_kind(streams, stream);
+    stream->has_ended = !packet;
+    return packet;
+}
+
+bool stki_streams_init(stki_streams *streams, const stki_plan *plan)
+{
+    streams->epoch = -1;
+    streams->register_count = count_registers(plan->order);
+    streams->registers =
+        stki_arena_zeroed(&streams->arena, (size_t)streams->register_count, sizeof(int64_t));
+    streams->root = build(&streams->arena, plan->order, streams->registers);
+    return streams->root != NULL;
+}
+
+void stki_streams_start(stki_streams *streams, uint64_t pass, const int64_t *registers)
+{
+    copy_registers(streams->registers, registers, streams->register_count);
+    start(streams, streams->root, pass);
+}
+
+stki_packet *stki_streams_next(stki_streams *streams, stki_worker *worker, stk_error **error)
+{
+    streams->worker = worker;
+    streams->error = NULL;
+    stki_packet *packet = pull(streams, streams->root);
+    *error = streams->error;
+    return packet;
+}
+
+static void free_nodes(stki_stream *stream)
+{
+    for (; stream; stream = stream->input) {
+        stki_stream_close_source(stream);
+        free(stream->window);
+        free_nodes(stream->second);
+    }
+}
+
+void stki_streams_free(stki_streams *streams)
+{
+    free_nodes(streams->root);
+    while (streams->made_packets) {
+        stki_packet *packet = streams->made_packets;
+        streams->made_packets = packet->next_made;
+        stki_arena_free(&packet->arena);
+        free(packet);
+    }
+    stki_arena_free(&streams->arena);
+}

@@ -1,0 +1,42 @@
+/* The nodes behind stream.h. */
+#ifndef STOKER_PIPELINE_EXEC_STREAM_NODE_H
+#define STOKER_PIPELINE_EXEC_STREAM_NODE_H
+
+#include "pipeline/exec/stream.h"
+
+/* Every node has this many registers of its own, followed by those of its inputs. The first is a
+ * count; a source keeps its place in the other two. */
+enum {
+    STKI_OWN_REGISTERS = 3
+};
+
+typedef struct stki_stream {
+    const stki_order *order;
+    struct stki_stream *input;
+    struct stki_stream *second;
+    int64_t *registers;
+    int32_t register_count; /* with its inputs' */
+    uint64_t pass;
+    bool has_ended;
+
+    /* Of a source. */
+    void *reader;
+    bool is_open;
+
+    /* Of a window. Its input runs ahead on registers of its own, and the window's list shows them
+     * as they were when the window began. */
+    stki_packet **window;
+    size_t window_capacity;
+    int64_t window_length;
+    bool is_loaded;
+    stki_permutation *permutation;
+} stki_stream;
+
+/* These give NULL at the end, or on an error, which they leave in `streams->error`. */
+stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream);
+stki_packet *stki_stream_read_indexed(stki_streams *streams, stki_stream *stream);
+stki_packet *stki_stream_new_packet(stki_streams *streams);
+
+void stki_stream_close_source(stki_stream *stream);
+
+#endif

@@ -1,0 +1,189 @@
+#include "pipeline/exec/task.h"
+
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "pipeline/exec/executor.h"
+#include "pipeline/exec/layout.h"
+
+static uint64_t pass_of(const stki_plan *plan, int64_t epoch)
+{
+    return (uint64_t)plan->first_epoch + (uint64_t)epoch;
+}
+
+/* Starts up to a strip of samples at consecutive positions. */
+static void resolve(stki_worker *worker, int64_t epoch, int64_t position, stki_sample *samples,
+                    int count)
+{
+    stki_visits *visits = &worker->visits;
+    for (int index = 0; index < count; index++) {
+        visits->position[index] = position + index;
+        visits->pass[index] = pass_of(worker->plan, epoch);
+    }
+    stki_order_resolve(worker->plan->order, visits, 0, count);
+    for (int index = 0; index < count; index++) {
+        stki_sample_start(&samples[index], stki_visit_at(visits, index));
+    }
+}
+
+/* Gives an empty run room for `count` samples, or an error. */
+static bool furnish(const stki_executor *executor, stki_run *run, int64_t count)
+{
+    size_t values = (size_t)executor->plan.most_values;
+    stki_value *all_values =
+        stki_arena_take(&run->arena, (size_t)count * values * sizeof *all_values);
+    run->samples = stki_arena_take(&run->arena, (size_t)count * sizeof *run->samples);
+    run->registers =
+        stki_arena_take(&run->arena, (size_t)(count * executor->register_count) * sizeof(int64_t));
+    if (!all_values || !run->samples || !run->registers) {
+        run->error = (stk_error *)&stki_error_no_memory;
+        return false;
+    }
+    for (size_t index = 0; index < (size_t)count; index++) {
+        run->samples[index] = (stki_sample){.values = all_values + index * values, .run = run};
+    }
+    return true;
+}
+
+static void read_run(stki_worker *worker, stki_run *run, int64_t wanted)
+{
+    stki_executor *executor = worker->executor;
+    stki_streams *streams = &executor->streams;
+    for (int64_t index = 0; index < run->count; index++) {
+        stki_streams_recycle(streams, run->samples[index].packet);
+    }
+    stki_run_clear(run);
+    if (streams->epoch != run->epoch) {
+        streams->epoch = run->epoch;
+        stki_streams_start(streams, pass_of(worker->plan, run->epoch), NULL);
+    }
+    if (!furnish(executor, run, wanted)) {
+        return;
+    }
+    size_t register_bytes = (size_t)streams->register_count * sizeof(int64_t);
+    for (; run->count < wanted; run->count++) {
+        stki_sample *sample = &run->samples[run->count];
+        sample->packet = stki_streams_next(streams, worker, &run->error);
+        if (!sample->packet) {
+            run->ends_epoch = true;
+            break;
+        }
+        stki_sample_start(sample, sample->packet->visit);
+        memcpy(run->registers + run->count * streams->register_count, streams->registers,
+               register_bytes);
+    }
+    /* The records are counted when step 0 unpacks them. */
+    stki_worker_charge(worker, atomic_load_explicit(&worker->group, memory_order_relaxed), 0);
+}
+
+static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
+{
+    bool is_read = worker->plan->dataset->traits.is_stream;
+    if (!is_read) {
+        stki_run_clear(run);
+        run->count = furnish(worker->executor, run, count) ? count : 0;
+    }
+    for (int64_t done = 0; done < run->count; done += STKI_STRIP) {
+        int strip = (int)stki_min(run->count - done, STKI_STRIP);
+        if (!is_read) {
+            resolve(worker, run->epoch, run->position + done, run->samples + done, strip);
+        }
+        stki_worker_prepare(worker, run->samples + done, strip, &run->arena);
+        stki_arena_reset(&worker->scratch);
+    }
+}
+
+/* Hands a sample's error and notes to its batch, which other workers are writing too. */
+static void report(stki_executor *executor, stk_batch *batch, stki_sample *sample)
+{
+    pthread_mutex_lock(&executor->lock);
+    stki_notes_insert(&batch->notes, &sample->notes, sample->row);
+    if (sample->error && (!batch->error || sample->row < batch->error_row)) {
+        stk_error *later = batch->error;
+        batch->error = sample->error;
+        batch->error_row = sample->row;
+        sample->error = later;
+    }
+    pthread_mutex_unlock(&executor->lock);
+    stk_error_free(sample->error);
+    sample->error = NULL;
+}
+
+static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int count)
+{
+    const stki_plan *plan = worker->plan;
+    stki_sample *samples = worker->strip;
+    if (plan->is_direct) {
+        resolve(worker, batch->cursor.epoch, batch->first_position + row, samples, count);
+    }
+    for (int index = 0; index < count; index++) {
+        if (!plan->is_direct) {
+            samples[index] = *batch->samples[row + index];
+        }
+        samples[index].row = row + index;
+    }
+    stki_worker_write(worker, samples, count, batch);
+    stki_count(&worker->copied_bytes, stki_layout_store(plan, batch, samples, count));
+    for (int index = 0; index < count; index++) {
+        if (samples[index].error || samples[index].notes.first) {
+            report(worker->executor, batch, &samples[index]);
+        }
+    }
+    stki_arena_reset(&worker->scratch);
+    stki_worker_charge(worker, plan->copy_group, count);
+}
+
+static void write_rows(stki_worker *worker, stk_batch *batch, int64_t row, int64_t count)
+{
+    for (; count > 0; batch++, row = 0) {
+        int64_t end = stki_min(row + count, batch->rows);
+        int64_t valid_end = stki_clamp(batch->valid_rows, row, end);
+        for (int64_t first = row; first < valid_end; first += STKI_STRIP) {
+            write_strip(worker, batch, first, (int)stki_min(valid_end - first, STKI_STRIP));
+        }
+        if (valid_end < end) {
+            stki_layout_store_padding(worker->plan, batch, valid_end, end - valid_end);
+        }
+        count -= end - row;
+    }
+}
+
+static void finish_batch(stki_worker *worker, stk_batch *batch)
+{
+    const stki_plan *plan = worker->plan;
+    const stki_batch_stage *stage = &plan->batch_stage->batch_stage;
+    if (batch->error || batch->valid_rows == 0) {
+        return;
+    }
+    stk_tensor tensors[STKI_BATCH_STAGE_FIELDS];
+    for (int index = 0; stage->fields[index]; index++) {
+        tensors[index] = batch->tensors[plan->batch_stage_columns[index]];
+        tensors[index].data = batch->columns[plan->batch_stage_columns[index]];
+    }
+    /* The first record makes ranks draw differently. */
+    const int64_t *records = (const int64_t *)batch->columns[plan->field_count - 1];
+    uint64_t key = stki_combine(plan->seed, plan->batch_stage->salt);
+    key = stki_combine(stki_combine(key, (uint64_t)plan->first_epoch),
+                       (uint64_t)batch->cursor.batches);
+    stki_random random = {stki_combine(key, (uint64_t)records[0])};
+    stage->run(stage->settings, tensors, batch->valid_rows, &random);
+    stki_worker_charge(worker, plan->batch_stage_group, batch->valid_rows);
+}
+
+void stki_task_run(stki_worker *worker, const stki_task *task)
+{
+    switch (task->kind) {
+    case STKI_TASK_READ:
+        read_run(worker, task->run, task->count);
+        break;
+    case STKI_TASK_PREPARE:
+        prepare_run(worker, task->run, task->count);
+        break;
+    case STKI_TASK_WRITE:
+        write_rows(worker, task->batch, task->row, task->count);
+        break;
+    default:
+        finish_batch(worker, task->batch);
+        break;
+    }
+}

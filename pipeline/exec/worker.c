@@ -1,0 +1,248 @@
+/* Runs a program's steps on a strip of samples, and applies the bad-sample policy. */
+#include "pipeline/exec/worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "pipeline/exec/executor.h"
+
+stki_worker *stki_worker_new(stki_executor *executor)
+{
+    const stki_plan *plan = &executor->plan;
+    stki_worker *worker = calloc(1, sizeof *worker);
+    if (!worker) {
+        return NULL;
+    }
+    worker->executor = executor;
+    worker->plan = plan;
+    worker->call.worker = worker;
+    stki_arena *arena = &worker->arena;
+    size_t values = (size_t)plan->most_values;
+    stki_value *strip_values = stki_arena_zeroed(arena, STKI_STRIP * values, sizeof *strip_values);
+    worker->counters = stki_arena_zeroed(arena, (size_t)plan->group_count, sizeof(stki_counters));
+    worker->locals = stki_arena_zeroed(arena, (size_t)plan->local_count, sizeof(stki_local));
+    size_t inputs = (size_t)plan->most_inputs;
+    stk_call *call = &worker->call;
+    call->inputs = stki_arena_zeroed(arena, inputs, sizeof *call->inputs);
+    call->input_strides =
+        stki_arena_zeroed(arena, inputs * (size_t)plan->most_axes, sizeof(int64_t));
+    if (!strip_values || !worker->counters || !worker->locals || !call->inputs ||
+        !call->input_strides) {
+        stki_worker_free(worker);
+        return NULL;
+    }
+    for (size_t index = 0; index < STKI_STRIP; index++) {
+        worker->strip[index].values = strip_values + index * values;
+    }
+    return worker;
+}
+
+void stki_worker_free(stki_worker *worker)
+{
+    for (int32_t index = 0; worker->locals && index < worker->plan->local_count; index++) {
+        const stki_stage *stage = worker->plan->locals[index];
+        if (worker->locals[index].is_ready && stage->worker_fini) {
+            stage->worker_fini(stage->state, worker->locals[index].state);
+        }
+    }
+    stki_arena_free(&worker->scratch);
+    stki_arena_free(&worker->arena);
+    free(worker);
+}
+
+void stki_worker_charge(stki_worker *worker, int32_t group, int64_t samples)
+{
+    int64_t now = stki_now_ns();
+    stki_count(&worker->counters[group].busy_ns, now - worker->clock_ns);
+    stki_count(&worker->counters[group].samples, samples);
+    worker->clock_ns = now;
+}
+
+static stk_status need_local(stk_call *call)
+{
+    const stki_stage *stage = call->step->stage;
+    stki_local *local = &call->worker->locals[call->step->local];
+    if (!local->is_ready) {
+        stk_status status = stage->worker_init(stage->state, &local->state);
+        if (status != STK_OK) {
+            /* Not the sample's fault, so it must not look like a bad sample. */
+            stk_status reported = status == STK_E_NOMEM ? STK_E_NOMEM : STK_E_CALLBACK;
+            return stki_fail(&call->failure, reported, "setting up a worker failed with %s",
+                             stk_status_name(status));
+        }
+        local->is_ready = true;
+    }
+    call->local = local->state;
+    return STK_OK;
+}
+
+/* Step 0 for a stream, whose record has been read already. */
+static stk_status unpack(stk_call *call, void *state)
+{
+    (void)state;
+    const stki_packet *packet = call->sample->packet;
+    if (packet->fault) {
+        return stki_fail(&call->failure, STK_E_DATA, "%s", packet->fault);
+    }
+    int32_t first = call->step->first_output;
+    memcpy(call->sample->values + first, packet->values + first,
+           (size_t)call->step->output_count * sizeof(stki_value));
+    return STK_OK;
+}
+
+static void run_step(stki_worker *worker, const stki_program *program, int32_t step_index,
+                     stki_sample *samples, int64_t count)
+{
+    const stki_step *step = &program->steps[step_index];
+    stki_counters *counters = &worker->counters[step->group];
+    stk_status (*run)(stk_call *, void *) = step->stage->run ? step->stage->run : unpack;
+    stk_call *call = &worker->call;
+    stki_call_begin_step(call, program, step);
+    int64_t started = 0;
+    for (stki_sample *sample = samples; sample < samples + count; sample++) {
+        if (sample->fate != STKI_ALIVE) {
+            continue;
+        }
+        if (stki_executor_is_cancelled(worker->executor)) {
+            sample->fate = STKI_DROPPED;
+            continue;
+        }
+        started++;
+        stki_call_begin(call, sample);
+        stk_status status = step->local >= 0 ? need_local(call) : STK_OK;
+        status = stki_call_end(call, status == STK_OK ? run(call, step->stage->state) : status);
+        if (status != STK_OK) {
+            sample->fate = STKI_FAILED;
+            sample->failed_step = step_index;
+            sample->error =
+                stki_sample_error(worker->plan, sample, step->stage->name, &call->failure);
+            stki_count(&counters->failed, 1);
+        } else if (sample->fate == STKI_DROPPED) {
+            stki_count(&counters->dropped, 1);
+        }
+    }
+    stki_worker_charge(worker, step->group, started);
+}
+
+/* `samples` are of one source. */
+static void run_phase(stki_worker *worker, stki_sample *samples, int64_t count)
+{
+    const stki_program *program = &worker->plan->programs[samples->visit.leaf];
+    bool is_writing = worker->call.batch != NULL;
+    int32_t end = is_writing ? program->step_count : program->prepare_count;
+    for (stki_sample *sample = samples; sample < samples + count; sample++) {
+        sample->values[0].data = &sample->visit.record;
+    }
+    for (int32_t step = is_writing ? program->prepare_count : 0; step < end; step++) {
+        run_step(worker, program, step, samples, count);
+    }
+}
+
+static bool is_bad(const stki_plan *plan, const stki_sample *sample)
+{
+    return sample->fate == STKI_FAILED && sample->error->status == STK_E_DATA &&
+           sample->failed_step < plan->programs[sample->visit.leaf].covered_count;
+}
+
+/* Moves the sample's error to its notes. */
+static bool note_error(stki_sample *sample)
+{
+    if (!stki_notes_add(&sample->notes, sample->error)) {
+        stk_error_free(sample->error);
+        sample->error = (stk_error *)&stki_error_no_memory;
+        return false;
+    }
+    sample->error = NULL;
+    return true;
+}
+
+/* Depends only on the bad sample's visit, so it is the same on any thread and at any world size. */
+static stki_visit draw_replacement(stki_worker *worker, const stki_order *policy,
+                                   const stki_visit *bad, int64_t attempt)
+{
+    uint64_t key = stki_combine(policy->key, (uint64_t)bad->leaf);
+    key = stki_combine(stki_combine(key, (uint64_t)bad->record), bad->pass);
+    key = stki_combine(key, (uint64_t)attempt);
+    stki_random random = {key};
+    stki_visits *visits = &worker->visits;
+    visits->position[0] = stki_random_below(&random, stki_order_length(policy));
+    visits->pass[0] = bad->policy_pass;
+    stki_order_resolve(policy, visits, 0, 1);
+    /* A pass of its own, so that it is not a twin of that record's regular visit. */
+    visits->pass[0] = key;
+    return stki_visit_at(visits, 0);
+}
+
+static void give_up(stki_worker *worker, stki_sample *sample, int64_t attempts)
+{
+    const stk_error *first = sample->notes.first->error;
+    stki_failure *failure = &worker->call.failure;
+    stki_failure_set(failure, STK_E_DATA, 0, "%s (and %" PRId64 " replacements were bad too)",
+                     first->cause, attempts);
+    sample->error = stki_error_new(failure, first->stage, first->origin, first->record);
+    sample->fate = STKI_FAILED;
+}
+
+static void replace(stki_worker *worker, stki_sample *sample, const stki_order *policy)
+{
+    const stki_visit bad = sample->visit;
+    if (!note_error(sample)) {
+        return;
+    }
+    for (int64_t attempt = 0; attempt < policy->node->count; attempt++) {
+        stki_sample_start(sample, draw_replacement(worker, policy, &bad, attempt));
+        if (sample->fate == STKI_PADDING) {
+            continue;
+        }
+        run_phase(worker, sample, 1);
+        if (!is_bad(worker->plan, sample)) {
+            return;
+        }
+        /* A bad replacement is reported when its own turn comes, so each is counted once. */
+        stk_error_free(sample->error);
+        sample->error = NULL;
+    }
+    give_up(worker, sample, policy->node->count);
+}
+
+static void run_strip(stki_worker *worker, stki_sample *samples, int64_t count)
+{
+    for (int64_t begin = 0, end = 0; begin < count; begin = end) {
+        while (end < count && samples[end].visit.leaf == samples[begin].visit.leaf) {
+            end++;
+        }
+        if (samples[begin].fate != STKI_PADDING) {
+            run_phase(worker, samples + begin, end - begin);
+        }
+    }
+    for (stki_sample *sample = samples; sample < samples + count; sample++) {
+        if (!is_bad(worker->plan, sample)) {
+            continue;
+        }
+        const stki_program *program = &worker->plan->programs[sample->visit.leaf];
+        if (program->policy == STK_BAD_REPLACE) {
+            replace(worker, sample, program->replacements);
+        } else if (note_error(sample)) {
+            sample->fate = STKI_DROPPED;
+        }
+    }
+}
+
+void stki_worker_prepare(stki_worker *worker, stki_sample *samples, int64_t count, stki_arena *kept)
+{
+    worker->call.batch = NULL;
+    worker->call.kept = kept;
+    worker->call.keeps_all = false;
+    run_strip(worker, samples, count);
+}
+
+void stki_worker_write(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch)
+{
+    worker->call.batch = batch;
+    worker->call.kept = NULL;
+    worker->call.keeps_all = false;
+    run_strip(worker, samples, count);
+}

@@ -1,0 +1,102 @@
+/* One thread's equipment for running steps, and the call through which a stage sees its sample. */
+#ifndef STOKER_PIPELINE_EXEC_WORKER_H
+#define STOKER_PIPELINE_EXEC_WORKER_H
+
+#include <pthread.h>
+
+#include "pipeline/exec/slab.h"
+
+struct stk_call {
+    struct stki_worker *worker;
+    const stki_program *program;
+    const stki_step *step;
+    stki_sample *sample;
+    void *local;
+    /* Room for stk_call_input(), which therefore cannot fail. */
+    stk_tensor *inputs;
+    int64_t *input_strides;
+    stk_batch *batch; /* while writing */
+    stki_arena *kept; /* while preparing or reading */
+    bool keeps_all;   /* while reading a stream */
+    bool has_failed;  /* whatever the stage returns */
+    bool has_random;
+    stki_random random;
+    stki_failure failure;
+};
+
+/* Only its worker writes a counter; anyone may read it. */
+typedef struct stki_counters {
+    atomic_llong samples;
+    atomic_llong dropped;
+    atomic_llong failed;
+    atomic_llong busy_ns;
+} stki_counters;
+
+static inline void stki_count(atomic_llong *counter, int64_t amount)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+typedef struct stki_local {
+    void *state;
+    bool is_ready;
+} stki_local;
+
+typedef struct stki_worker {
+    struct stki_worker *next;
+    stki_executor *executor;
+    const stki_plan *plan;
+    pthread_t thread;
+    bool has_thread;
+
+    stki_arena arena;
+    stki_arena scratch; /* lasts for a strip */
+    stki_local *locals;
+    stki_counters *counters; /* for each group */
+    atomic_llong copied_bytes;
+    int64_t clock_ns; /* when the last step ended */
+
+    /* What it is doing, to name a stage that is stuck. The first is under the executor's lock. */
+    int64_t task_start_ns; /* 0 when idle */
+    atomic_int group;
+    atomic_int leaf;
+    atomic_llong record;
+
+    stk_call call;
+    stki_visits visits;
+    stki_sample strip[STKI_STRIP];
+} stki_worker;
+
+/* NULL with no memory. */
+stki_worker *stki_worker_new(stki_executor *executor);
+void stki_worker_free(stki_worker *worker);
+
+/* Charges the time since the last step to `group`. */
+void stki_worker_charge(stki_worker *worker, int32_t group, int64_t samples);
+
+/* Points the call at a step, and then at a sample, whose outputs for that step it clears. */
+void stki_call_begin_step(stk_call *call, const stki_program *program, const stki_step *step);
+
+static inline void stki_call_begin(stk_call *call, stki_sample *sample)
+{
+    call->sample = sample;
+    call->has_failed = false;
+    call->has_random = false;
+    call->failure.status = STK_OK;
+    for (int32_t index = 0; index < call->step->output_count; index++) {
+        sample->values[call->step->first_output + index].data = NULL;
+    }
+    atomic_store_explicit(&call->worker->record, sample->visit.record, memory_order_relaxed);
+}
+
+/* Judges what a stage returned. Any failure is then described in `call->failure`. */
+stk_status stki_call_end(stk_call *call, stk_status status);
+
+/* Run the steps before and after placing on up to a strip of samples, with the bad-sample policy.
+ * Afterwards a sample has its fate, and its error or notes if there are any. */
+void stki_worker_prepare(stki_worker *worker, stki_sample *samples, int64_t count,
+                         stki_arena *kept);
+void stki_worker_write(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch);
+
+#endif

@@ -1,0 +1,8 @@
+library_sources += files(
+  'columns.c',
+  'order.c',
+  'plan.c',
+  'programs.c',
+  'promises.c',
+  'state.c',
+)

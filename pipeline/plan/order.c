@@ -1,0 +1,222 @@
+#include "pipeline/plan/order.h"
+
+#include "lib/base/arith.h"
+
+static bool moves_positions(const stk_dataset *node)
+{
+    return node->kind == STKI_NODE_SOURCE || node->kind >= STKI_NODE_SHUFFLE ||
+           (node->kind == STKI_NODE_POLICY && node->mode == STK_BAD_REPLACE);
+}
+
+/* Counts the nodes of one kind along the first inputs, so that two shuffles get different keys. */
+static uint64_t count_beneath(const stk_dataset *node)
+{
+    uint64_t count = 0;
+    for (const stk_dataset *other = node->input; other; other = other->input) {
+        count += other->kind == node->kind;
+    }
+    return count;
+}
+
+static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t first_leaf,
+                                 bool is_repeated, stki_arena *arena)
+{
+    while (!moves_positions(node)) {
+        node = node->input;
+    }
+    stki_order *order = stki_arena_zeroed(arena, 1, sizeof *order);
+    if (!order) {
+        return NULL;
+    }
+    order->node = node;
+    order->first_leaf = first_leaf;
+    order->is_outermost = !is_repeated;
+    order->key = stki_combine(stki_combine(seed, node->salt), count_beneath(node));
+    order->key = stki_combine(order->key, (uint64_t)first_leaf);
+    if (node->kind == STKI_NODE_SOURCE) {
+        return order;
+    }
+    is_repeated |= node->kind == STKI_NODE_REPEAT;
+    order->input = compile(node->input, seed, first_leaf, is_repeated, arena);
+    if (node->second) {
+        order->second = compile(node->second, seed, first_leaf + node->input->traits.source_count,
+                                is_repeated, arena);
+    }
+    return order->input && (order->second || !node->second) ? order : NULL;
+}
+
+const stki_order *stki_order_compile(const stk_dataset *dataset, uint64_t seed, stki_arena *arena)
+{
+    return compile(dataset, seed, 0, dataset->schedule.repeated, arena);
+}
+
+const stki_order *stki_order_policy(const stki_order *order, int32_t leaf)
+{
+    while (order && order->node->kind != STKI_NODE_POLICY) {
+        order = order->second && leaf >= order->second->first_leaf ? order->second : order->input;
+    }
+    return order;
+}
+
+uint64_t stki_order_repeat_pass(const stki_order *repeat, uint64_t pass, int64_t epoch)
+{
+    return repeat->is_outermost ? pass + (uint64_t)epoch : stki_combine(pass, (uint64_t)epoch);
+}
+
+void stki_order_window(const stki_order *window, uint64_t pass, int64_t number, int64_t length,
+                       stki_permutation *permutation)
+{
+    uint64_t key = stki_combine(stki_combine(window->key, pass), (uint64_t)number);
+    stki_permutation_init(permutation, key, length);
+}
+
+/* Only an endless dataset can get near the limit, where wrapping round is as good as anything. */
+static int64_t advance(int64_t position, int64_t factor, int64_t offset)
+{
+    return (int64_t)(((uint64_t)position * (uint64_t)factor + (uint64_t)offset) & INT64_MAX);
+}
+
+static void shuffle(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    for (int stop = begin; begin < end; begin = stop) {
+        while (stop < end && visits->pass[stop] == visits->pass[begin]) {
+            stop++;
+        }
+        stki_permutation permutation;
+        stki_permutation_init(&permutation, stki_combine(order->key, visits->pass[begin]),
+                              stki_order_length(order));
+        stki_permute_many(&permutation, visits->position + begin, (size_t)(stop - begin));
+    }
+}
+
+static void shuffle_windows(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    int64_t window = order->node->count;
+    int64_t length = stki_order_length(order) < 0 ? INT64_MAX : stki_order_length(order);
+    for (int stop = begin; begin < end; begin = stop) {
+        int64_t number = visits->position[begin] / window;
+        int64_t start = number * window;
+        while (stop < end && visits->pass[stop] == visits->pass[begin] &&
+               (uint64_t)(visits->position[stop] - start) < (uint64_t)window) {
+            visits->position[stop++] -= start;
+        }
+        stki_permutation permutation;
+        stki_order_window(order, visits->pass[begin], number, stki_clamp(length - start, 1, window),
+                          &permutation);
+        stki_permute_many(&permutation, visits->position + begin, (size_t)(stop - begin));
+        for (int index = begin; index < stop; index++) {
+            visits->position[index] += start;
+        }
+    }
+}
+
+static void repeat(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    int64_t length = stki_order_length(order->input);
+    int64_t epoch = 0;
+    for (int index = begin; index < end; index++) {
+        /* Neighbours nearly always share an epoch, which saves a division. */
+        if ((uint64_t)(visits->position[index] - epoch * length) >= (uint64_t)length) {
+            epoch = visits->position[index] / length;
+        }
+        visits->position[index] -= epoch * length;
+        visits->pass[index] = stki_order_repeat_pass(order, visits->pass[index], epoch);
+    }
+}
+
+static void split(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    for (int index = begin; index < end; index++) {
+        visits->position[index] += order->node->index;
+    }
+    stki_permutation permutation;
+    stki_permutation_init(&permutation, order->node->salt, stki_order_length(order->input));
+    stki_permute_many(&permutation, visits->position + begin, (size_t)(end - begin));
+}
+
+static void draw_by_weight(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    const uint64_t *cumulative = order->node->cumulative_weights;
+    int64_t length = stki_order_length(order->input);
+    for (int index = begin; index < end; index++) {
+        /* A record can recur within an epoch, so each draw is a pass of its own. */
+        visits->pass[index] = stki_combine(visits->pass[index], (uint64_t)visits->position[index]);
+        stki_random random = {stki_combine(order->key, visits->pass[index])};
+        uint64_t point = (uint64_t)stki_random_below(&random, (int64_t)cumulative[length - 1]);
+        int64_t low = 0;
+        for (int64_t high = length - 1; low < high;) {
+            int64_t middle = low + (high - low) / 2;
+            if (cumulative[middle] > point) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        visits->position[index] = low;
+    }
+}
+
+/* Sends positions within the first input there. The rest go to the second, or are padding. */
+static void branch(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    int64_t length = stki_order_length(order->input);
+    for (int stop = begin; begin < end; begin = stop) {
+        bool is_first = length < 0 || visits->position[begin] < length;
+        while (stop < end && (length < 0 || visits->position[stop] < length) == is_first) {
+            visits->position[stop] -= is_first ? 0 : length;
+            visits->leaf[stop++] = STKI_PADDING_LEAF;
+        }
+        if (is_first || order->second) {
+            stki_order_resolve(is_first ? order->input : order->second, visits, begin, stop);
+        }
+    }
+}
+
+void stki_order_resolve(const stki_order *order, stki_visits *visits, int begin, int end)
+{
+    for (; order->input; order = order->input) {
+        const stk_dataset *node = order->node;
+        switch (node->kind) {
+        case STKI_NODE_SHUFFLE:
+            shuffle(order, visits, begin, end);
+            break;
+        case STKI_NODE_WINDOW:
+            shuffle_windows(order, visits, begin, end);
+            break;
+        case STKI_NODE_REPEAT:
+            repeat(order, visits, begin, end);
+            break;
+        case STKI_NODE_SPLIT:
+            split(order, visits, begin, end);
+            break;
+        case STKI_NODE_WEIGHTED:
+            draw_by_weight(order, visits, begin, end);
+            break;
+        case STKI_NODE_SKIP:
+            for (int index = begin; index < end; index++) {
+                visits->position[index] = advance(visits->position[index], 1, node->count);
+            }
+            break;
+        case STKI_NODE_POLICY:
+            for (int index = begin; index < end; index++) {
+                visits->policy_pass[index] = visits->pass[index];
+            }
+            break;
+        case STKI_NODE_SHARD:
+            for (int index = begin; index < end; index++) {
+                visits->position[index] =
+                    advance(visits->position[index], node->count, node->index);
+            }
+            branch(order, visits, begin, end);
+            return;
+        case STKI_NODE_CONCAT:
+            branch(order, visits, begin, end);
+            return;
+        default:
+            break;
+        }
+    }
+    for (int index = begin; index < end; index++) {
+        visits->leaf[index] = order->first_leaf;
+    }
+}

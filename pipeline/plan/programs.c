@@ -1,0 +1,205 @@
+/* Turns the path from each source to the top of the dataset into a program, and decides which steps
+ * prepare a sample, which write it, and where each value lives. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "pipeline/chain/schema.h"
+#include "pipeline/plan/plan.h"
+
+/* The latest value of that name, among the first `count`. The builders made sure that it exists. */
+static int32_t find_value(const stki_program *program, int32_t count, const char *name)
+{
+    int32_t value = count - 1;
+    while (value > 0 && strcmp(program->values[value].field->name, name) != 0) {
+        value--;
+    }
+    return value;
+}
+
+static int32_t find_local(stki_plan *plan, const stki_stage *stage)
+{
+    if (!stage->worker_init) {
+        return -1;
+    }
+    for (int32_t local = 0; local < plan->local_count; local++) {
+        if (plan->locals[local] == stage) {
+            return local;
+        }
+    }
+    plan->locals[plan->local_count] = stage;
+    return plan->local_count++;
+}
+
+static void add_value(stki_program *program, const stk_field *field)
+{
+    program->values[program->value_count++] = (stki_value_plan){
+        .field = field,
+        .fixed_bytes = stki_field_is_fixed(field) ? stki_shape_bytes(field, field->shape) : -1,
+        .writer = program->step_count,
+        .column = -1,
+    };
+}
+
+static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dataset *node,
+                           stki_failure *failure)
+{
+    const stki_stage *stage = &node->source.stage;
+    if (stage->flags & STKI_STAGE_ABSORBS_PREVIOUS) {
+        program->value_count = program->steps[--program->step_count].first_output;
+    }
+    int32_t *inputs = stki_arena_zeroed(&plan->arena, (size_t)node->input_count, sizeof *inputs);
+    int32_t group = stki_plan_group(plan, stage->name);
+    if (!inputs || group < 0) {
+        return stki_fail_memory(failure);
+    }
+    for (int32_t index = 0; index < node->input_count; index++) {
+        inputs[index] = find_value(program, program->value_count, stage->inputs[index]);
+        plan->most_axes =
+            (int32_t)stki_max(plan->most_axes, program->values[inputs[index]].field->ndim);
+    }
+    plan->most_inputs = (int32_t)stki_max(plan->most_inputs, node->input_count);
+    program->steps[program->step_count] = (stki_step){
+        .stage = stage,
+        .inputs = inputs,
+        .input_count = node->input_count,
+        .first_output = program->value_count,
+        .output_count = node->output_count,
+        .local = find_local(plan, stage),
+        .group = group,
+        .salt = node->salt,
+    };
+    for (int32_t index = 0; index < node->output_count; index++) {
+        add_value(program, stage->outputs[index]);
+    }
+    program->step_count++;
+    if (stage->flags & STKI_STAGE_DROPS) {
+        program->prepare_count = program->step_count;
+    }
+    return STK_OK;
+}
+
+static void add_policy(stki_program *program, const stk_dataset *node)
+{
+    program->policy = node->mode;
+    program->covered_count = program->step_count;
+    if (node->mode == STK_BAD_SKIP) {
+        program->prepare_count = program->step_count;
+    }
+}
+
+static void link_columns(const stki_plan *plan, stki_program *program)
+{
+    for (int32_t column = 0; column < plan->field_count; column++) {
+        int32_t value = find_value(program, program->value_count, plan->columns[column].field.name);
+        program->column_values[column] = value;
+        if (plan->columns[column].kind != STKI_COLUMN_FIXED) {
+            program->prepare_count =
+                (int32_t)stki_max(program->prepare_count, program->values[value].writer + 1);
+        }
+    }
+}
+
+/* `path` runs from the top of the dataset down to a source. */
+static stk_status build_program(stki_plan *plan, const stk_dataset *const *path, size_t length,
+                                stki_failure *failure)
+{
+    const stk_dataset *source = path[length - 1];
+    int32_t leaf = plan->program_count++;
+    stki_program *program = &plan->programs[leaf];
+    size_t values = 1;
+    for (size_t index = 0; index < length; index++) {
+        values += (size_t)path[index]->output_count;
+    }
+    *program = (stki_program){
+        .source = &source->source,
+        .steps = stki_arena_zeroed(&plan->arena, length, sizeof *program->steps),
+        .values = stki_arena_zeroed(&plan->arena, values, sizeof *program->values),
+        .column_values =
+            stki_arena_zeroed(&plan->arena, (size_t)plan->field_count, sizeof(int32_t)),
+        .policy = STK_BAD_FAIL,
+        .replacements = stki_order_policy(plan->order, leaf),
+    };
+    if (!program->steps || !program->values || !program->column_values) {
+        return stki_fail_memory(failure);
+    }
+    add_value(program, stk_ds_field(source, STKI_INDEX_FIELD));
+    for (size_t index = length; index-- > 0;) {
+        const stk_dataset *node = path[index];
+        if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
+            STKI_TRY(add_step(plan, program, node, failure));
+        } else if (node->kind == STKI_NODE_POLICY && node->mode != STK_BAD_FAIL) {
+            add_policy(program, node);
+        }
+    }
+    link_columns(plan, program);
+    plan->most_values = (int32_t)stki_max(plan->most_values, program->value_count);
+    return STK_OK;
+}
+
+static stk_status walk(stki_plan *plan, const stk_dataset *node, const stk_dataset **path,
+                       size_t length, stki_failure *failure)
+{
+    path[length++] = node;
+    if (!node->input) {
+        return build_program(plan, path, length, failure);
+    }
+    STKI_TRY(walk(plan, node->input, path, length, failure));
+    return node->second ? walk(plan, node->second, path, length, failure) : STK_OK;
+}
+
+static size_t count_local_stages(const stk_dataset *node)
+{
+    size_t count = 0;
+    for (; node; node = node->input) {
+        count += (node->source.stage.worker_init != NULL) + count_local_stages(node->second);
+    }
+    return count;
+}
+
+static void house_values(const stki_plan *plan, stki_program *program)
+{
+    for (int32_t step = program->prepare_count; step < program->step_count; step++) {
+        for (int32_t index = 0; index < program->steps[step].input_count; index++) {
+            stki_value_plan *value = &program->values[program->steps[step].inputs[index]];
+            value->is_kept = value->writer < program->prepare_count;
+        }
+    }
+    for (int32_t column = 0; column < plan->field_count; column++) {
+        stki_value_plan *value = &program->values[program->column_values[column]];
+        if (value->writer < program->prepare_count) {
+            value->is_kept = true;
+        } else {
+            value->column = column;
+        }
+    }
+}
+
+stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
+{
+    const stki_traits *traits = &plan->dataset->traits;
+    stki_arena *arena = &plan->arena;
+    const stk_dataset **path = stki_arena_zeroed(arena, (size_t)traits->depth + 1, sizeof *path);
+    plan->programs = stki_arena_zeroed(arena, (size_t)traits->source_count, sizeof *plan->programs);
+    plan->locals =
+        stki_arena_zeroed(arena, count_local_stages(plan->dataset), sizeof *plan->locals);
+    if (!path || !plan->programs || !plan->locals) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(walk(plan, plan->dataset, path, 0, failure));
+
+    bool any_prepares = false;
+    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+        any_prepares |= plan->programs[leaf].prepare_count > 0;
+    }
+    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+        /* A replacement may be dropped or have another size, so it cannot be left to the write. */
+        stki_program *program = &plan->programs[leaf];
+        if (any_prepares) {
+            program->prepare_count =
+                (int32_t)stki_max(program->prepare_count, program->covered_count);
+        }
+        house_values(plan, program);
+    }
+    return STK_OK;
+}

@@ -1,0 +1,248 @@
+#include "pipeline/plan/state.h"
+
+#include <inttypes.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/bytes.h"
+#include "pipeline/fingerprint.h"
+
+#define MAGIC "STKSTATE"
+#define FORMAT_VERSION 1
+/* No real count gets here, and sums of counts below it cannot overflow. */
+#define LARGEST_COUNT (UINT64_C(1) << 61)
+
+/* Little-endian 64-bit words. The streams' registers and a checksum follow these. */
+enum word {
+    WORD_MAGIC,
+    WORD_VERSION,
+    WORD_DATA,
+    WORD_CHAIN,
+    WORD_SEED,
+    WORD_FIRST_EPOCH,
+    WORD_GLOBAL_BATCH,
+    WORD_WORLD,
+    WORD_RANK,
+    WORD_EPOCH,
+    WORD_POSITION,
+    WORD_SURVIVORS,
+    WORD_BATCHES,
+    WORD_WINDOW_BATCHES,
+    WORD_BAD_SAMPLES,
+    WORD_COUNT
+};
+
+enum {
+    WORD_BYTES = 8
+};
+
+static uint64_t hash_data(stki_state *state, const stki_plan *plan)
+{
+    for (int32_t leaf = 0; leaf < plan->program_count && !state->has_data_hash; leaf++) {
+        const stki_source *source = plan->programs[leaf].source;
+        uint64_t content = source->fingerprint ? source->fingerprint(source->stage.state) : 0;
+        uint64_t length = source->stream ? 0 : (uint64_t)source->length;
+        state->data_hash = stki_combine(stki_combine(state->data_hash, length), content);
+    }
+    state->has_data_hash = true;
+    return state->data_hash;
+}
+
+/* The repeat whose count only decides where the data ends, or NULL. */
+static const stk_dataset *find_epoch_repeat(const stki_plan *plan)
+{
+    const stki_order *order = plan->order;
+    while (order->node->kind == STKI_NODE_SHARD || order->node->kind == STKI_NODE_TAKE ||
+           order->node->kind == STKI_NODE_SKIP) {
+        order = order->input;
+    }
+    return order->node->kind == STKI_NODE_REPEAT && order->is_outermost ? order->node : NULL;
+}
+
+static uint64_t hash_nodes(uint64_t hash, const stk_dataset *node, const stk_dataset *final_shard,
+                           const stk_dataset *epoch_repeat)
+{
+    for (; node; node = node->input) {
+        if (node->settings != 0 && node != final_shard) {
+            hash = stki_combine(hash, node->settings);
+        }
+        if (node->kind == STKI_NODE_REPEAT && node != epoch_repeat) {
+            hash = stki_combine(hash, (uint64_t)node->count);
+        }
+        hash = hash_nodes(hash, node->second, NULL, NULL);
+    }
+    return hash;
+}
+
+/* Keeping and padding a tail deliver the same samples, so only dropping counts. That lets a run
+ * with padded shards go on in one process that has no shard at all. */
+static uint64_t hash_chain(const stki_plan *plan)
+{
+    const stki_order *shard = stki_plan_final_shard(plan);
+    bool batch_drops = plan->schedule.tail == STK_TAIL_DROP;
+    bool only_shard_drops = !batch_drops && shard && shard->node->mode == STK_TAIL_DROP;
+    return hash_nodes(stki_combine(batch_drops, only_shard_drops), plan->dataset,
+                      shard ? shard->node : NULL, find_epoch_repeat(plan));
+}
+
+/* Nested shards count as one with the product of their counts. */
+static void add_shards(const stki_order *order, uint64_t *world, uint64_t *rank)
+{
+    for (; order; order = order->input) {
+        if (order->node->kind == STKI_NODE_SHARD) {
+            *world *= (uint64_t)order->node->count;
+            *rank = *rank * (uint64_t)order->node->count + (uint64_t)order->node->index;
+        }
+        add_shards(order->second, world, rank);
+    }
+}
+
+static void identify(stki_state *state, const stki_plan *plan, uint64_t words[WORD_COUNT])
+{
+    words[WORD_MAGIC] = stki_load_le64(MAGIC);
+    words[WORD_VERSION] = FORMAT_VERSION;
+    words[WORD_DATA] = hash_data(state, plan);
+    words[WORD_CHAIN] = hash_chain(plan);
+    words[WORD_SEED] = plan->seed;
+    words[WORD_FIRST_EPOCH] = (uint64_t)plan->first_epoch;
+    words[WORD_WORLD] = 1;
+    words[WORD_RANK] = 0;
+    add_shards(plan->order, &words[WORD_WORLD], &words[WORD_RANK]);
+    words[WORD_GLOBAL_BATCH] = words[WORD_WORLD] * (uint64_t)plan->schedule.batch_size;
+}
+
+/* The shard across which positions are saved as global ones, or NULL. */
+static const stki_order *elastic_shard(const stki_plan *plan)
+{
+    return plan->promises.no_elastic ? NULL : stki_plan_final_shard(plan);
+}
+
+static int64_t to_global(const stki_order *shard, int64_t position)
+{
+    int64_t length = stki_order_length(shard->input);
+    int64_t global = stki_multiply_capped(position, shard->node->count);
+    return length >= 0 ? stki_min(global, length) : global;
+}
+
+static int64_t to_local(const stki_order *shard, int64_t position)
+{
+    int64_t length = stki_order_length(shard->input);
+    return length >= 0 && position >= length ? stki_order_length(shard)
+                                             : position / shard->node->count;
+}
+
+size_t stki_state_size(const stki_state *state)
+{
+    return (WORD_COUNT + (size_t)state->register_count + 1) * WORD_BYTES;
+}
+
+static uint64_t checksum(const unsigned char *bytes, size_t size)
+{
+    return stki_fingerprint_bytes(0, bytes, size - WORD_BYTES);
+}
+
+void stki_state_write(stki_state *state, const stki_plan *plan, unsigned char *bytes)
+{
+    const stki_cursor *cursor = &state->cursor;
+    const stki_order *shard = elastic_shard(plan);
+    uint64_t words[WORD_COUNT];
+    identify(state, plan, words);
+    words[WORD_EPOCH] = (uint64_t)cursor->epoch;
+    words[WORD_POSITION] =
+        (uint64_t)(shard ? to_global(shard, cursor->position) : cursor->position);
+    words[WORD_SURVIVORS] = shard ? words[WORD_POSITION] : (uint64_t)cursor->survivors;
+    words[WORD_BATCHES] = (uint64_t)cursor->batches;
+    words[WORD_WINDOW_BATCHES] = (uint64_t)cursor->window_batches;
+    words[WORD_BAD_SAMPLES] = (uint64_t)state->bad_samples;
+
+    unsigned char *end = bytes;
+    for (int word = 0; word < WORD_COUNT; word++, end += WORD_BYTES) {
+        stki_store_le64(end, words[word]);
+    }
+    for (int32_t index = 0; index < state->register_count; index++, end += WORD_BYTES) {
+        stki_store_le64(end, (uint64_t)cursor->registers[index]);
+    }
+    stki_store_le64(end, checksum(bytes, stki_state_size(state)));
+}
+
+static stk_status load_words(const unsigned char *bytes, size_t size, uint64_t words[WORD_COUNT],
+                             stki_failure *failure)
+{
+    if (size < 2 * WORD_BYTES || stki_load_le64(bytes) != stki_load_le64(MAGIC)) {
+        return stki_fail(failure, STK_E_STATE, "this is not a saved Stoker state");
+    }
+    uint64_t version = stki_load_le64(bytes + WORD_BYTES);
+    if (version != FORMAT_VERSION) {
+        return stki_fail(failure, STK_E_STATE,
+                         "the state has format version %" PRIu64 ", and Stoker %s reads version %d",
+                         version, stk_version(), FORMAT_VERSION);
+    }
+    bool is_sound = size > WORD_COUNT * WORD_BYTES &&
+                    stki_load_le64(bytes + size - WORD_BYTES) == checksum(bytes, size);
+    for (int word = 0; is_sound && word < WORD_COUNT; word++) {
+        words[word] = stki_load_le64(bytes + word * WORD_BYTES);
+        is_sound = word < WORD_EPOCH || words[word] < LARGEST_COUNT;
+    }
+    return is_sound ? STK_OK : stki_fail(failure, STK_E_STATE, "the state is damaged or cut short");
+}
+
+static stk_status need_same(const uint64_t *saved, const uint64_t *ours, enum word word,
+                            const char *what, stki_failure *failure)
+{
+    if (saved[word] == ours[word]) {
+        return STK_OK;
+    }
+    return stki_fail(failure, STK_E_STATE, "the state was saved with %s %" PRIu64 ", not %" PRIu64,
+                     what, saved[word], ours[word]);
+}
+
+static stk_status check_identity(const stki_plan *plan, const uint64_t *saved, const uint64_t *ours,
+                                 stki_failure *failure)
+{
+    if (saved[WORD_DATA] != ours[WORD_DATA]) {
+        return stki_fail(failure, STK_E_STATE,
+                         "the state was saved for another data set, or the data has changed");
+    }
+    if (saved[WORD_CHAIN] != ours[WORD_CHAIN]) {
+        return stki_fail(failure, STK_E_STATE, "the state was saved with other stages or settings");
+    }
+    STKI_TRY(need_same(saved, ours, WORD_SEED, "seed", failure));
+    STKI_TRY(need_same(saved, ours, WORD_FIRST_EPOCH, "first epoch", failure));
+    if (plan->promises.no_elastic && need_same(saved, ours, WORD_WORLD, "world size", failure)) {
+        return stki_fail(failure, STK_E_STATE, "%s, and that cannot change because %s",
+                         failure->cause, plan->promises.no_elastic);
+    }
+    STKI_TRY(
+        need_same(saved, ours, WORD_GLOBAL_BATCH, "a global batch (size times ranks) of", failure));
+    const stki_traits *traits = &plan->dataset->traits;
+    if (traits->has_holes || traits->is_stream || plan->schedule.bucket_field) {
+        return need_same(saved, ours, WORD_RANK, "rank", failure);
+    }
+    return STK_OK;
+}
+
+stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsigned char *bytes,
+                           size_t size, stki_failure *failure)
+{
+    uint64_t saved[WORD_COUNT];
+    uint64_t ours[WORD_COUNT];
+    STKI_TRY(load_words(bytes, size, saved, failure));
+    identify(state, plan, ours);
+    STKI_TRY(check_identity(plan, saved, ours, failure));
+    if (size != stki_state_size(state)) {
+        return stki_fail(failure, STK_E_STATE, "the state has the wrong size for this pipeline");
+    }
+    stki_cursor *cursor = &state->cursor;
+    const stki_order *shard = elastic_shard(plan);
+    int64_t position = (int64_t)saved[WORD_POSITION];
+    cursor->epoch = (int64_t)saved[WORD_EPOCH];
+    cursor->position = shard ? to_local(shard, position) : position;
+    cursor->survivors = shard ? cursor->position : (int64_t)saved[WORD_SURVIVORS];
+    cursor->batches = (int64_t)saved[WORD_BATCHES];
+    cursor->window_batches = (int64_t)saved[WORD_WINDOW_BATCHES];
+    state->bad_samples = (int64_t)saved[WORD_BAD_SAMPLES];
+    for (int32_t index = 0; index < state->register_count; index++) {
+        cursor->registers[index] =
+            (int64_t)stki_load_le64(bytes + (WORD_COUNT + index) * WORD_BYTES);
+    }
+    return STK_OK;
+}

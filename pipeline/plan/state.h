@@ -1,0 +1,44 @@
+/* A position in the data, and its saved form (docs/semantics.md). */
+#ifndef STOKER_PIPELINE_PLAN_STATE_H
+#define STOKER_PIPELINE_PLAN_STATE_H
+
+#include "pipeline/plan/plan.h"
+
+typedef struct stki_cursor {
+    int64_t epoch;    /* of the schedule, from 0 */
+    int64_t position; /* the next one of the order */
+    int64_t survivors;
+    int64_t batches;
+    /* With buckets, the rest stands at the start of a window, of which this many batches are out.
+     */
+    int64_t window_batches;
+    int64_t *registers; /* of the streams */
+} stki_cursor;
+
+/* Copies the registers too, into the room that `target` has for them. */
+static inline void stki_cursor_copy(stki_cursor *target, const stki_cursor *source,
+                                    int32_t register_count)
+{
+    int64_t *registers = target->registers;
+    *target = *source;
+    target->registers = registers;
+    for (int32_t index = 0; index < register_count; index++) {
+        registers[index] = source->registers[index];
+    }
+}
+
+typedef struct stki_state {
+    stki_cursor cursor;
+    int32_t register_count;
+    int64_t bad_samples;
+    /* Hashing the data can take a while, so it is done once, when first needed. */
+    uint64_t data_hash;
+    bool has_data_hash;
+} stki_state;
+
+size_t stki_state_size(const stki_state *state);
+void stki_state_write(stki_state *state, const stki_plan *plan, unsigned char *bytes);
+stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsigned char *bytes,
+                           size_t size, stki_failure *failure);
+
+#endif

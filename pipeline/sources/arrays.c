@@ -1,0 +1,167 @@
+/* The source for arrays in the caller's memory. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <stoker/source.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/options.h"
+#include "pipeline/chain/schema.h"
+#include "pipeline/fingerprint.h"
+
+enum {
+    CACHE_LINE = 64,
+    /* The hardware takes over from here on a longer row. */
+    PREFETCH_BYTES = 512
+};
+
+typedef struct array {
+    const unsigned char *data;
+    int64_t row_bytes;
+    stk_dtype dtype;
+} array;
+
+typedef struct arrays {
+    stk_arrays_opts opts;
+    int64_t length;
+    const array *labels; /* or NULL */
+    int32_t count;
+    array items[];
+} arrays;
+
+/* The rows are copied after the whole strip has been through here, so their cache misses overlap.
+ */
+static stk_status read_row(stk_call *call, void *state)
+{
+    const arrays *source = state;
+    int64_t record = stk_call_record(call);
+    for (int32_t index = 0; index < source->count; index++) {
+        const array *item = &source->items[index];
+        const unsigned char *row =
+            item->row_bytes > 0 ? item->data + record * item->row_bytes : NULL;
+        int64_t ahead = stki_min(item->row_bytes, PREFETCH_BYTES);
+        for (int64_t offset = 0; offset < ahead; offset += CACHE_LINE) {
+            __builtin_prefetch(row + offset);
+        }
+        STKI_TRY(stki_call_output_view(call, index, row, NULL));
+    }
+    return STK_OK;
+}
+
+static uint64_t fingerprint(void *state)
+{
+    const arrays *source = state;
+    uint64_t hash = 0;
+    for (const array *item = source->items; item < source->items + source->count; item++) {
+        hash =
+            stki_fingerprint_sampled(hash, item->data, (size_t)(item->row_bytes * source->length));
+    }
+    return hash;
+}
+
+static int64_t label_of(void *state, int64_t record)
+{
+    const array *labels = ((const arrays *)state)->labels;
+    switch (labels->dtype) {
+    case STK_I64:
+    case STK_U64:
+        return ((const int64_t *)labels->data)[record];
+    case STK_I32:
+    case STK_U32:
+        return ((const int32_t *)labels->data)[record];
+    case STK_I16:
+        return ((const int16_t *)labels->data)[record];
+    case STK_U16:
+        return ((const uint16_t *)labels->data)[record];
+    case STK_I8:
+        return labels->data[record] <= INT8_MAX ? labels->data[record] : -1;
+    case STK_U8:
+    case STK_BOOL:
+        return labels->data[record];
+    default:
+        return -1;
+    }
+}
+
+static void destroy(void *state)
+{
+    arrays *source = state;
+    if (source->opts.destroy) {
+        source->opts.destroy(source->opts.user);
+    }
+    free(source);
+}
+
+static stk_status add_array(arrays *source, const stk_field *field, const void *data,
+                            stki_failure *failure)
+{
+    if (!stki_field_is_fixed(field)) {
+        return stki_fail(failure, STK_E_INVALID, "field \"%s\" needs a fixed shape", field->name);
+    }
+    array *item = &source->items[source->count++];
+    *item = (array){data, stki_shape_bytes(field, field->shape), field->dtype};
+    int64_t bytes;
+    if (!stki_multiply(item->row_bytes, source->length, &bytes) || (!data && bytes > 0) ||
+        (uintptr_t)data % stk_dtype_size(field->dtype) != 0) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "the array of \"%s\" is NULL, misaligned or too large", field->name);
+    }
+    if (field->ndim == 0 && strcmp(field->name, "label") == 0) {
+        source->labels = item;
+    }
+    return STK_OK;
+}
+
+static stk_status add_arrays(arrays *source, const stk_field *const *fields,
+                             const void *const *data, stki_failure *failure)
+{
+    if (!fields || !*fields || !data) {
+        return stki_fail(failure, STK_E_INVALID, "there must be at least one field, with its data");
+    }
+    stki_arena arena = {0};
+    stk_status status = STK_OK;
+    for (size_t index = 0; fields[index] && status == STK_OK; index++) {
+        stk_field field;
+        status = stki_field_copy(&field, fields[index], &arena, failure);
+        status = status == STK_OK ? add_array(source, &field, data[index], failure) : status;
+    }
+    stki_arena_free(&arena);
+    return status;
+}
+
+stk_dataset *stk_from_arrays(const stk_field *const *fields, const void *const *data,
+                             int64_t length, const stk_arrays_opts *given)
+{
+    stki_failure failure;
+    stk_arrays_opts opts;
+    stk_status status = STKI_LOAD_OPTIONS(&opts, given, &failure);
+    size_t count = 0;
+    while (fields && fields[count]) {
+        count++;
+    }
+    arrays *source = calloc(1, sizeof *source + count * sizeof *source->items);
+    if (!source) {
+        if (opts.destroy) {
+            opts.destroy(opts.user);
+        }
+        (void)stki_fail_memory(&failure);
+        return stki_ds_fail(NULL, "arrays", &failure);
+    }
+    source->opts = opts;
+    source->length = length;
+    if (status != STK_OK || add_arrays(source, fields, data, &failure) != STK_OK) {
+        destroy(source);
+        return stki_ds_fail(NULL, "arrays", &failure);
+    }
+    return stki_ds_source(&(stki_source){
+        .stage = {.kind = "arrays",
+                  .name = "read",
+                  .outputs = fields,
+                  .state = source,
+                  .run = read_row,
+                  .destroy = destroy},
+        .length = length,
+        .fingerprint = fingerprint,
+        .label_of = source->labels ? label_of : NULL,
+    });
+}
