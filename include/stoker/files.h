@@ -13,7 +13,8 @@ typedef struct stk_files_opts {
     const char *format;
     /** The class map to use, such as the training set's. A class that it lacks is an error. */
     const stk_classes *classes;
-    /** The file with the labels of an array file. By default it is found where conventional. */
+    /** The file with the labels of an array file, or "none". By default it is found where
+     *  conventional. It may hold a brace range. */
     const char *labels;
     /** The label's column in a table: a name, a number from 0, or "none". */
     const char *label_column;

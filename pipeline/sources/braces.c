@@ -6,13 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/arith.h"
 
 #define DIGITS "0123456789"
 
 enum {
-    MOST_DIGITS = 18
+    MOST_DIGITS = 18,
+    MOST_PATHS = 1 << 20
 };
 
 typedef struct brace_range {
@@ -94,4 +96,12 @@ stk_status stki_expand_braces(const char *pattern, int64_t limit, stki_texts *pa
         STKI_TRY(stki_texts_add(paths, failure, "%s", path));
     }
     return STK_OK;
+}
+
+stk_status stki_expand_path(const char *pattern, stki_texts *paths, stki_failure *failure)
+{
+    if (strchr(pattern, '{') && access(pattern, F_OK) == 0) {
+        return stki_texts_add(paths, failure, "%s", pattern);
+    }
+    return stki_expand_braces(pattern, MOST_PATHS, paths, failure);
 }

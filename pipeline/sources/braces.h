@@ -10,4 +10,7 @@
 stk_status stki_expand_braces(const char *pattern, int64_t limit, stki_texts *paths,
                               stki_failure *failure);
 
+/* The same for a path that a user gave. One that really has braces in it stands for itself. */
+stk_status stki_expand_path(const char *pattern, stki_texts *paths, stki_failure *failure);
+
 #endif

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/options.h"
@@ -13,8 +12,7 @@
 
 enum {
     DEFAULT_MAX_RECORD_BYTES = 1 << 30,
-    DEFAULT_MAX_LINE_BYTES = 64 << 20,
-    MOST_EXPANDED_PATHS = 1 << 20
+    DEFAULT_MAX_LINE_BYTES = 64 << 20
 };
 
 typedef struct files_request {
@@ -90,12 +88,8 @@ static stk_status add_path(files_request *request, const char *path, stki_failur
 
 static stk_status add_pattern(files_request *request, const char *pattern, stki_failure *failure)
 {
-    /* A name that really has braces in it stands for itself. */
-    if (!strchr(pattern, '{') || access(pattern, F_OK) == 0) {
-        return add_path(request, pattern, failure);
-    }
     stki_texts expanded = {0};
-    stk_status status = stki_expand_braces(pattern, MOST_EXPANDED_PATHS, &expanded, failure);
+    stk_status status = stki_expand_path(pattern, &expanded, failure);
     for (int64_t index = 0; index < expanded.count && status == STK_OK; index++) {
         status = add_path(request, expanded.items[index], failure);
     }

@@ -12,7 +12,11 @@ static const stki_format *const formats[] = {
     /* Records */
 
     /* Arrays and images */
+    &stki_format_lmdb,
+    &stki_format_npy,
+    &stki_format_idx,
     &stki_format_folder,
+    &stki_format_cifar,
 
     NULL,
 

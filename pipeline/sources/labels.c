@@ -81,6 +81,18 @@ stk_status stki_label_parse(const stk_classes *given, const char *text, size_t l
     return STK_OK;
 }
 
+stk_status stki_label_from_integer(const stk_classes *given, int64_t stored, int64_t *label,
+                                   stki_failure *failure)
+{
+    *label = given ? stki_classes_find_number(given, stored) : stored;
+    if (*label >= 0) {
+        return STK_OK;
+    }
+    char text[INTEGER_ROOM];
+    int length = snprintf(text, sizeof text, "%" PRId64, stored);
+    return stki_label_parse(given, text, (size_t)length, label, failure);
+}
+
 stki_labels *stki_labels_new(const stk_classes *given, bool are_names)
 {
     stki_labels *labels = calloc(1, sizeof *labels);
@@ -281,12 +293,17 @@ const stk_classes *stki_labels_classes(const stki_labels *labels)
     return labels->classes;
 }
 
-uint64_t stki_labels_fingerprint(const stki_labels *labels, uint64_t hash)
+uint64_t stki_classes_fingerprint(const stk_classes *classes, uint64_t hash)
 {
-    int64_t count = stk_classes_count(labels->classes);
+    int64_t count = stk_classes_count(classes);
     hash = stki_combine(hash, (uint64_t)count);
     for (int64_t label = 0; label < count; label++) {
-        hash = stki_combine_text(hash, stk_classes_name(labels->classes, label));
+        hash = stki_combine_text(hash, stk_classes_name(classes, label));
     }
     return hash;
+}
+
+uint64_t stki_labels_fingerprint(const stki_labels *labels, uint64_t hash)
+{
+    return stki_classes_fingerprint(labels->classes, hash);
 }

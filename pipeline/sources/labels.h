@@ -44,6 +44,11 @@ uint64_t stki_labels_fingerprint(const stki_labels *labels, uint64_t hash);
  * number from 0. Anything else is STK_E_DATA, with advice to give a class map. */
 stk_status stki_label_parse(const stk_classes *given, const char *text, size_t length,
                             int64_t *label, stki_failure *failure);
+stk_status stki_label_from_integer(const stk_classes *given, int64_t stored, int64_t *label,
+                                   stki_failure *failure);
+
+/* Adds a map, or that there is none, to a fingerprint. */
+uint64_t stki_classes_fingerprint(const stk_classes *classes, uint64_t hash);
 
 /* NULL with no memory. */
 stk_classes *stki_classes_copy(const stk_classes *classes);
