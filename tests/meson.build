@@ -13,6 +13,7 @@ unit_tests = {}
 
 subdir('base')
 subdir('cuda-sim')
+subdir('text')
 subdir('fuzz')
 
 foreach name, sources : unit_tests

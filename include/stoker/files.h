@@ -30,6 +30,11 @@ typedef struct stk_files_opts {
     int64_t max_record_bytes;
     /** The longest line of a text file, in bytes. Default 64 MiB. */
     int64_t max_line_bytes;
+    /** For tables, LIBSVM and texts: STK_I64 if the labels are classes, or STK_F32 if they are
+     *  regression targets. By default their values decide. */
+    stk_dtype label_dtype;
+    /** Non-zero if a LIBSVM file's indices count from 0 even though none of them is 0. */
+    int32_t zero_based;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in
@@ -49,8 +54,7 @@ STK_API const char *stk_format_name(int32_t index);
 /** The format of the dataset's first source, such as "folder", "lmdb" or "arrays". */
 STK_API const char *stk_ds_format(const stk_dataset *dataset);
 
-/** The width of the first source's sparse rows: every `data_indices` is below it. 0 if it has none.
- */
+/** The width of the first source's sparse rows: every index is below it. 0 if it has none. */
 STK_API int64_t stk_ds_sparse_columns(const stk_dataset *dataset);
 
 /** What the first source decided or passed over when it was opened, for a person to read. Both

@@ -1,71 +1,51 @@
 /* Class maps on disk. A saved one is the line "# stoker classes VERSION COUNT", then a line for
- * each name, in which a backslash, a line feed and a carriage return are written \\, \n and \r. */
-#include <errno.h>
-#include <fcntl.h>
+ * each name, in which a backslash, a line feed and a carriage return are written \\, \n and \r.
+ * Any other byte that reading it as text could change is written as in \xe9. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/base/grow.h"
 #include "pipeline/sources/class_map.h"
+#include "pipeline/text/reader.h"
 
 #define SIGNATURE "# stoker classes "
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ESCAPED "\\\n\r"
 #define ESCAPE_LETTERS "\\nr"
 
 enum {
     VERSION = 1,
     HEADER_ROOM = 64,
-    READ_SIZE = 64 * 1024,
-    LARGEST_FILE = 1 << 30
+    LONGEST_ESCAPE = 4,
+    BYTE_ORDER_MARK = 0xfeff
 };
 
 /* The lines point into the text. */
 typedef struct class_file {
-    char *text;
-    size_t text_capacity;
+    stki_text text;
     char **lines;
     size_t line_count;
     size_t line_capacity;
 } class_file;
 
-static stk_status read_text(class_file *file, int descriptor, stki_failure *failure)
+/* Gives each line a terminator in place of its end. */
+static stk_status split_lines(class_file *file, stki_failure *failure)
 {
-    for (size_t size = 0; size <= LARGEST_FILE;) {
-        if (!STKI_RESERVE(file->text, file->text_capacity, size + READ_SIZE + 1)) {
-            return stki_fail_memory(failure);
+    stki_lines lines = stki_lines_of(&file->text);
+    for (stki_span line; stki_lines_next(&lines, &line);) {
+        if (stki_span_has(line, '\0') || !stki_utf8_is_valid(line)) {
+            return stki_fail(failure, STK_E_DATA, "line %" PRId64 " is binary or damaged",
+                             lines.number);
         }
-        ssize_t got = read(descriptor, file->text + size, READ_SIZE);
-        if (got == 0) {
-            file->text[size] = '\0';
-            return STK_OK;
-        }
-        if (got < 0 && errno != EINTR) {
-            return stki_fail_system(failure, errno, "cannot read it");
-        }
-        if (got > 0 && memchr(file->text + size, 0, (size_t)got)) {
-            return stki_fail(failure, STK_E_DATA, "it is binary or UTF-16; save it as UTF-8 text");
-        }
-        size += got > 0 ? (size_t)got : 0;
-    }
-    return stki_fail(failure, STK_E_DATA, "it is too large for a class map");
-}
-
-/* A line ends with LF, CRLF or CR. */
-static stk_status split_lines(class_file *file, char *text, stki_failure *failure)
-{
-    while (*text) {
         if (!STKI_RESERVE(file->lines, file->line_capacity, file->line_count + 1)) {
             return stki_fail_memory(failure);
         }
-        file->lines[file->line_count++] = text;
-        char *end = text + strcspn(text, "\r\n");
-        text = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
-        *end = '\0';
+        char *name = (char *)line.data;
+        name[line.size] = '\0';
+        file->lines[file->line_count++] = name;
     }
     return STK_OK;
 }
@@ -79,6 +59,14 @@ static bool unescape(char *name)
             continue;
         }
         name++;
+        if (*name == 'x' && isxdigit((uint8_t)name[1]) && isxdigit((uint8_t)name[2])) {
+            *out = (char)strtol((const char[]){name[1], name[2], '\0'}, NULL, 16);
+            name += 2;
+            if (*out++ == '\0') {
+                return false;
+            }
+            continue;
+        }
         size_t which = strcspn(ESCAPE_LETTERS, (const char[]){*name, '\0'});
         if (which == strlen(ESCAPE_LETTERS)) {
             return false;
@@ -99,7 +87,7 @@ static char *trim(char *line)
     return line;
 }
 
-static stk_status decode_saved(class_file *file, bool ends_a_line, stki_failure *failure)
+static stk_status decode_saved(class_file *file, stki_failure *failure)
 {
     char *rest;
     long long version = strtoll(file->lines[0] + strlen(SIGNATURE), &rest, 10);
@@ -110,7 +98,7 @@ static stk_status decode_saved(class_file *file, bool ends_a_line, stki_failure 
     if (version != VERSION || *rest != '\0') {
         return stki_fail(failure, STK_E_DATA, "line 1 is damaged");
     }
-    if (count != (long long)file->line_count - 1 || !ends_a_line) {
+    if (count != (long long)file->line_count - 1 || file->text.was_unfinished) {
         return stki_fail(failure, STK_E_DATA, "it does not hold the %lld names that it declares",
                          count);
     }
@@ -124,13 +112,9 @@ static stk_status decode_saved(class_file *file, bool ends_a_line, stki_failure 
 
 static stk_status parse(class_file *file, stk_classes **classes, stki_failure *failure)
 {
-    char *text = file->text;
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
-        text += strlen(BYTE_ORDER_MARK);
-    }
-    bool is_saved = strncmp(text, SIGNATURE, strlen(SIGNATURE)) == 0;
-    bool ends_a_line = *text && text[strlen(text) - 1] == '\n';
-    STKI_TRY(split_lines(file, text, failure));
+    STKI_TRY(split_lines(file, failure));
+    bool is_saved =
+        file->line_count > 0 && strncmp(file->lines[0], SIGNATURE, strlen(SIGNATURE)) == 0;
     for (size_t line = 0; line < file->line_count && !is_saved; line++) {
         file->lines[line] = trim(file->lines[line]);
     }
@@ -141,7 +125,7 @@ static stk_status parse(class_file *file, stk_classes **classes, stki_failure *f
         return stki_fail(failure, STK_E_DATA, "it holds no names");
     }
     if (is_saved) {
-        STKI_TRY(decode_saved(file, ends_a_line, failure));
+        STKI_TRY(decode_saved(file, failure));
     }
     /* To skip a blank line would move every later label. */
     for (size_t line = 0; line < file->line_count; line++) {
@@ -162,36 +146,30 @@ static stk_status load(const char *path, stk_classes **classes, stki_failure *fa
     if (!path || !classes) {
         return stki_fail(failure, STK_E_INVALID, "`path` or `classes` is NULL");
     }
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", path);
-    }
     class_file file = {0};
-    stk_status status = read_text(&file, descriptor, failure);
-    close(descriptor);
-    if (status == STK_OK) {
-        status = parse(&file, classes, failure);
-    }
-    free(file.text);
+    STKI_TRY(stki_text_load(path, STKI_DEFAULT_LINE_LIMIT, &file.text, failure));
+    stk_status status = parse(&file, classes, failure);
+    stki_text_free(&file.text);
     free(file.lines);
-    if (status != STK_OK) {
-        int os_error = failure->os_error;
-        stki_failure_set(failure, status, 0, "%s: %s", path, failure->cause);
-        failure->os_error = os_error;
-    }
-    return status;
+    return status == STK_OK ? STK_OK : stki_fail_at_line(failure, path, 0);
 }
 
-static char *put_name(char *out, const char *name)
+static char *put_name(char *out, stki_span name)
 {
-    for (; *name; name++) {
-        size_t which = strcspn(ESCAPED, (const char[]){*name, '\0'});
+    while (name.size > 0) {
+        int32_t code;
+        size_t size = stki_utf8_decode(name, &code);
+        size_t which = strcspn(ESCAPED, (const char[]){*name.data, '\0'});
         if (which < strlen(ESCAPED)) {
             *out++ = '\\';
             *out++ = ESCAPE_LETTERS[which];
+        } else if (size == 0 || code < ' ' || code == BYTE_ORDER_MARK) {
+            out += sprintf(out, "\\x%02x", (uint8_t)*name.data);
+            size = 1;
         } else {
-            *out++ = *name;
+            out = mempcpy(out, name.data, size);
         }
+        name = stki_span_after(name, size);
     }
     *out++ = '\n';
     return out;
@@ -205,7 +183,7 @@ static stk_status save(const stk_classes *classes, const char *path, stki_failur
     int64_t count = stk_classes_count(classes);
     size_t room = HEADER_ROOM;
     for (int64_t label = 0; label < count; label++) {
-        room += 2 * strlen(stk_classes_name(classes, label)) + 1;
+        room += LONGEST_ESCAPE * strlen(stk_classes_name(classes, label)) + 1;
     }
     char *text = malloc(room);
     if (!text) {
@@ -213,7 +191,7 @@ static stk_status save(const stk_classes *classes, const char *path, stki_failur
     }
     char *end = text + snprintf(text, HEADER_ROOM, SIGNATURE "%d %" PRId64 "\n", VERSION, count);
     for (int64_t label = 0; label < count; label++) {
-        end = put_name(end, stk_classes_name(classes, label));
+        end = put_name(end, stki_span_of(stk_classes_name(classes, label)));
     }
     stk_status status = stki_file_write_atomically(path, text, (size_t)(end - text), failure);
     free(text);

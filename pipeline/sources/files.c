@@ -40,13 +40,13 @@ static stk_status load_options(files_request *request, const stk_files_opts *giv
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
 }
 
-static stk_status refuse_unusable_options(const files_request *request, stki_failure *failure)
+stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
+                                     const char *subject, stki_failure *failure)
 {
-    const stk_files_opts *opts = &request->opts;
     const struct {
         uint32_t option;
         const char *name;
-        const void *value;
+        bool is_set;
     } members[] = {
         {STKI_OPTION_CLASSES, "classes", opts->classes},
         {STKI_OPTION_LABELS, "labels", opts->labels},
@@ -55,12 +55,14 @@ static stk_status refuse_unusable_options(const files_request *request, stki_fai
         {STKI_OPTION_DATA_KEY, "data_key", opts->data_key},
         {STKI_OPTION_LABEL_KEY, "label_key", opts->label_key},
         {STKI_OPTION_INDEX_CACHE, "index_cache", opts->index_cache},
+        {STKI_OPTION_LABEL_DTYPE, "label_dtype", opts->label_dtype != 0},
+        {STKI_OPTION_ZERO_BASED, "zero_based", opts->zero_based != 0},
     };
     for (size_t index = 0; index < STKI_COUNT(members); index++) {
-        if (members[index].value && !(request->format->options & members[index].option)) {
+        if (members[index].is_set && !(format->options & members[index].option)) {
             return stki_fail(failure, STK_E_INVALID,
                              "the option `%s` does not apply to %s, whose format is \"%s\"",
-                             members[index].name, request->paths.items[0], request->format->name);
+                             members[index].name, subject, format->name);
         }
     }
     return STK_OK;
@@ -151,7 +153,7 @@ static stk_status prepare(files_request *request, const char *const *paths, int6
             STKI_TRY(check_same_format(request, request->paths.items[index], failure));
         }
     }
-    return refuse_unusable_options(request, failure);
+    return stki_format_check_options(request->format, &request->opts, first, failure);
 }
 
 /* `required` is the only format allowed, or NULL. */

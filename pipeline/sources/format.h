@@ -15,7 +15,9 @@ enum {
     STKI_OPTION_ROOT = 1 << 3,
     STKI_OPTION_DATA_KEY = 1 << 4,
     STKI_OPTION_LABEL_KEY = 1 << 5,
-    STKI_OPTION_INDEX_CACHE = 1 << 6
+    STKI_OPTION_INDEX_CACHE = 1 << 6,
+    STKI_OPTION_LABEL_DTYPE = 1 << 7,
+    STKI_OPTION_ZERO_BASED = 1 << 8
 };
 
 typedef struct stki_format {

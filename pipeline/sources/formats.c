@@ -21,6 +21,10 @@ static const stki_format *const formats[] = {
     NULL,
 
     /* Text */
+    &stki_format_text,
+    &stki_format_list,
+    &stki_format_table,
+    &stki_format_libsvm,
 
     /* clang-format on */
 };

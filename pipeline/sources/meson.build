@@ -29,3 +29,9 @@ library_sources += files(
 )
 
 library_sources += files('arrays.c', 'callbacks.c')
+library_sources += files('labelled_text.c')
+library_sources += files('libsvm.c')
+library_sources += files('list.c')
+library_sources += files('table.c')
+library_sources += files('text_folder.c')
+library_sources += files('text_formats.c')

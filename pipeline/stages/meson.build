@@ -1,2 +1,3 @@
 
 library_sources += files('callback.c')
+library_sources += files('tokenize.c')
