@@ -1,1 +1,3 @@
 subdir('cuda')
+subdir('image')
+subdir('x86')

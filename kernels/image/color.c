@@ -1,0 +1,101 @@
+#include "kernels/image/color.h"
+
+/* The weights of ITU-R BT.601, in thousandths. */
+enum {
+    RED_WEIGHT = 299,
+    GREEN_WEIGHT = 587,
+    BLUE_WEIGHT = 114,
+    WHOLE_WEIGHT = 1000
+};
+
+/* Unlike fminf() and fmaxf(), these compile to one instruction. */
+static float lesser(float left, float right)
+{
+    return left < right ? left : right;
+}
+
+static float greater(float left, float right)
+{
+    return left > right ? left : right;
+}
+
+static uint8_t to_level(float value)
+{
+    return (uint8_t)((int)(2 * lesser(greater(value, 0), UINT8_MAX) + 1) >> 1);
+}
+
+static uint8_t move_from(float origin, uint8_t level, float factor)
+{
+    return to_level(origin + factor * ((float)level - origin));
+}
+
+static int32_t weighted_grey(const stki_colors *colors, size_t at)
+{
+    return RED_WEIGHT * colors->red[at] + GREEN_WEIGHT * colors->green[at] +
+           BLUE_WEIGHT * colors->blue[at];
+}
+
+static void move_all_from(const stki_colors *given, float origin, float factor)
+{
+    const stki_colors colors = *given;
+    uint8_t table[UINT8_MAX + 1];
+    for (size_t level = 0; level < sizeof table; level++) {
+        table[level] = move_from(origin, (uint8_t)level, factor);
+    }
+    for (size_t index = 0; index < colors.size; index++) {
+        colors.bytes[index] = table[colors.bytes[index]];
+    }
+}
+
+void stki_scale_brightness(const stki_colors *colors, float factor)
+{
+    move_all_from(colors, 0, factor);
+}
+
+void stki_scale_contrast(const stki_colors *colors, float factor)
+{
+    int64_t sum = 0;
+    for (size_t index = 0; index < colors->count; index++) {
+        sum += weighted_grey(colors, index * colors->step);
+    }
+    move_all_from(colors, (float)((double)sum / WHOLE_WEIGHT / (double)colors->count), factor);
+}
+
+void stki_scale_saturation(const stki_colors *given, float factor)
+{
+    const stki_colors colors = *given;
+    for (size_t at = 0; at < colors.count * colors.step; at += colors.step) {
+        float grey = (float)weighted_grey(&colors, at) / WHOLE_WEIGHT;
+        colors.red[at] = move_from(grey, colors.red[at], factor);
+        colors.green[at] = move_from(grey, colors.green[at], factor);
+        colors.blue[at] = move_from(grey, colors.blue[at], factor);
+    }
+}
+
+/* Hues are in sixths of a turn, times the chroma, which saves dividing by it. A channel is at its
+ * top within one sixth of its own hue, and falls to its bottom over the next. */
+static uint8_t channel_at(float distance, float top, float chroma)
+{
+    distance = greater(distance, -distance);
+    distance = lesser(distance, greater(6 * chroma - distance, distance - 6 * chroma));
+    return to_level(top - lesser(greater(distance - chroma, 0), chroma));
+}
+
+void stki_turn_hue(const stki_colors *given, float turns)
+{
+    const stki_colors colors = *given;
+    for (size_t at = 0; at < colors.count * colors.step; at += colors.step) {
+        float red = colors.red[at];
+        float green = colors.green[at];
+        float blue = colors.blue[at];
+        float top = greater(red, greater(green, blue));
+        float chroma = top - lesser(red, lesser(green, blue));
+        float hue = top == red     ? green - blue
+                    : top == green ? 2 * chroma + blue - red
+                                   : 4 * chroma + red - green;
+        hue += 6 * chroma * turns;
+        colors.red[at] = channel_at(hue, top, chroma);
+        colors.green[at] = channel_at(hue - 2 * chroma, top, chroma);
+        colors.blue[at] = channel_at(hue - 4 * chroma, top, chroma);
+    }
+}

@@ -1,0 +1,94 @@
+/* The image kernels that have faster variants. Every variant gives the reference's bytes. */
+#ifndef STOKER_KERNELS_IMAGE_KERNELS_H
+#define STOKER_KERNELS_IMAGE_KERNELS_H
+
+#include <stoker/core.h>
+
+#include "kernels/image/filter.h"
+
+enum {
+    STKI_RGB = 3,
+    /* resize_across may read this many bytes beyond the last padded tap. */
+    STKI_ROW_SLACK = 16,
+    /* The period that fast variants of normalize take: whole vectors, and whole pixels of 1 to 4
+     * channels. */
+    STKI_FAST_PERIOD = 24
+};
+
+/* A rectangle of pixels to move. The strides are in bytes. */
+typedef struct stki_rows {
+    uint8_t *target;
+    const uint8_t *source;
+    ptrdiff_t target_stride;
+    ptrdiff_t source_stride;
+    size_t count;
+    size_t width;
+    size_t pixel_size;
+} stki_rows;
+
+/* Element i becomes (x - mean[i % period]) * scale[i % period]. */
+typedef struct stki_scaling {
+    const float *mean;
+    const float *scale;
+    size_t period;
+    const float *mean_image; /* if set, element i's mean is mean_image[i] */
+    stk_dtype source_type;   /* STK_U8 or STK_F32 */
+    stk_dtype target_type;   /* STK_F32, STK_F16 or STK_BF16 */
+    bool streaming;          /* stores may bypass the cache; call end_streaming afterwards */
+} stki_scaling;
+
+/* One row of `size` bytes, as the weighted sum of `taps` rows. `weights` is padded as a filter's.
+ */
+typedef void stki_resize_down_fn(uint8_t *target, const uint8_t *source, size_t stride, size_t size,
+                                 const int16_t *weights, size_t taps);
+/* Filters two rows of interleaved channels, which start at the filter's `begin`. Each must be
+ * readable for filter->stride pixels and STKI_ROW_SLACK bytes beyond the span. */
+typedef void stki_resize_across_fn(uint8_t *const targets[2], const uint8_t *const sources[2],
+                                   const stki_filter *filter, size_t channels);
+typedef void stki_mirror_fn(const stki_rows *rows);
+typedef void stki_split_fn(uint8_t *const planes[STKI_RGB], const uint8_t *pixels, size_t count);
+typedef void stki_merge_fn(uint8_t *pixels, const uint8_t *const planes[STKI_RGB], size_t count);
+typedef void stki_normalize_fn(void *target, const void *source, size_t count,
+                               const stki_scaling *scaling);
+
+typedef struct stki_image_kernels {
+    stki_resize_down_fn *resize_down;
+    stki_resize_across_fn *resize_across;
+    stki_mirror_fn *mirror;
+    stki_split_fn *split;
+    stki_merge_fn *merge;
+    stki_normalize_fn *normalize;
+    void (*end_streaming)(void); /* NULL if `normalize` never streams */
+} stki_image_kernels;
+
+typedef enum stki_simd_level {
+    STKI_SIMD_NONE,
+    STKI_SIMD_AVX2 /* with F16C */
+} stki_simd_level;
+
+/* The highest level that this CPU and build have. */
+stki_simd_level stki_simd_available(void);
+
+/* For tests: later calls of stki_image_kernels_choose(), and so stages built later, go no higher.
+ */
+void stki_simd_limit(stki_simd_level level);
+
+stki_image_kernels stki_image_kernels_choose(void);
+
+/* The references. Variants leave to them the cases that they do not speed up. */
+stki_resize_down_fn stki_resize_down_c;
+stki_resize_across_fn stki_resize_across_c;
+stki_mirror_fn stki_mirror_c;
+stki_split_fn stki_split_c;
+stki_merge_fn stki_merge_c;
+stki_normalize_fn stki_normalize_c;
+
+/* ---- Kernels with no variants ---- */
+
+void stki_copy_rows(const stki_rows *rows);
+
+/* Copies `count` items of `size` bytes, which lie the given numbers of bytes apart. */
+void stki_copy_spaced(uint8_t *target, ptrdiff_t target_step, const uint8_t *source,
+                      ptrdiff_t source_step, size_t count, size_t size);
+
+#endif

@@ -1,0 +1,34 @@
+#include "kernels/image/kernels.h"
+
+/* The weights are not negative and add up to one, so the result needs no clamping. */
+static uint8_t weighted_sum(const uint8_t *source, size_t step, const int16_t *weights, size_t taps)
+{
+    int32_t sum = STKI_WEIGHT_ONE / 2;
+    for (size_t tap = 0; tap < taps; tap++) {
+        sum += weights[tap] * source[tap * step];
+    }
+    return (uint8_t)(sum >> STKI_WEIGHT_BITS);
+}
+
+void stki_resize_down_c(uint8_t *target, const uint8_t *source, size_t stride, size_t size,
+                        const int16_t *weights, size_t taps)
+{
+    for (size_t index = 0; index < size; index++) {
+        target[index] = weighted_sum(source + index, stride, weights, taps);
+    }
+}
+
+void stki_resize_across_c(uint8_t *const targets[2], const uint8_t *const sources[2],
+                          const stki_filter *filter, size_t channels)
+{
+    for (size_t row = 0; row < 2; row++) {
+        for (size_t x = 0; x < filter->count; x++) {
+            const uint8_t *first = sources[row] + (size_t)filter->starts[x] * channels;
+            const int16_t *weights = filter->weights + x * filter->stride;
+            for (size_t channel = 0; channel < channels; channel++) {
+                targets[row][x * channels + channel] =
+                    weighted_sum(first + channel, channels, weights, (size_t)filter->taps[x]);
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+#include <immintrin.h>
+
+#include "kernels/x86/x86.h"
+
+enum {
+    LANES = 8,
+    VECTORS = STKI_FAST_PERIOD / LANES
+};
+
+/* What a loop is specialised for. */
+typedef struct variant {
+    stk_dtype type;
+    bool streaming;
+    bool has_mean_image;
+} variant;
+
+/* Rounds to nearest even. With finite means and scales, no value is a NaN. */
+STKI_AVX2_INLINE __m128i to_bf16(__m256 values)
+{
+    __m256i bits = _mm256_castps_si256(values);
+    __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    bits = _mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff)));
+    bits = _mm256_srli_epi32(bits, 16);
+    return _mm_packus_epi32(_mm256_castsi256_si128(bits), _mm256_extracti128_si256(bits, 1));
+}
+
+STKI_AVX2_INLINE void store(void *target, size_t at, __m256 values, variant kind)
+{
+    if (kind.type == STK_F32) {
+        if (kind.streaming) {
+            _mm256_stream_ps((float *)target + at, values);
+        } else {
+            _mm256_storeu_ps((float *)target + at, values);
+        }
+        return;
+    }
+    __m128i *place = (__m128i *)((uint16_t *)target + at);
+    __m128i halves =
+        kind.type == STK_F16 ? _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT) : to_bf16(values);
+    if (kind.streaming) {
+        _mm_stream_si128(place, halves);
+    } else {
+        _mm_storeu_si128(place, halves);
+    }
+}
+
+typedef struct run {
+    void *target;
+    const uint8_t *source;
+    const float *mean_image;
+    __m256 means[VECTORS];
+    __m256 scales[VECTORS];
+} run;
+
+STKI_AVX2_INLINE void step(const run *job, size_t start, size_t vector, variant kind)
+{
+    size_t at = start + vector * LANES;
+    __m128i bytes = _mm_loadl_epi64((const __m128i *)(job->source + at));
+    __m256 values = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes));
+    __m256 means = kind.has_mean_image ? _mm256_loadu_ps(job->mean_image + at) : job->means[vector];
+    store(job->target, at, _mm256_mul_ps(_mm256_sub_ps(values, means), job->scales[vector]), kind);
+}
+
+/* `count` is a multiple of LANES. */
+STKI_AVX2_INLINE void loop(const run *job, size_t count, variant kind)
+{
+    size_t start = 0;
+    for (; start + STKI_FAST_PERIOD <= count; start += STKI_FAST_PERIOD) {
+        step(job, start, 0, kind);
+        step(job, start, 1, kind);
+        step(job, start, 2, kind);
+    }
+    if (start < count) {
+        step(job, start, 0, kind);
+    }
+    if (start + LANES < count) {
+        step(job, start, 1, kind);
+    }
+}
+
+STKI_AVX2_INLINE void loop_for_type(const run *job, size_t count, stk_dtype type, bool streaming)
+{
+    if (job->mean_image) {
+        loop(job, count, (variant){type, .has_mean_image = true});
+    } else if (streaming && (uintptr_t)job->target % sizeof(__m256) == 0) {
+        loop(job, count, (variant){type, .streaming = true});
+    } else {
+        loop(job, count, (variant){.type = type});
+    }
+}
+
+STKI_AVX2 void stki_normalize_avx2(void *target, const void *source, size_t count,
+                                   const stki_scaling *scaling)
+{
+    if (scaling->source_type != STK_U8 || scaling->period != STKI_FAST_PERIOD) {
+        stki_normalize_c(target, source, count, scaling);
+        return;
+    }
+    run job = {.target = target, .source = source, .mean_image = scaling->mean_image};
+    for (size_t vector = 0; vector < VECTORS; vector++) {
+        job.means[vector] = _mm256_loadu_ps(scaling->mean + vector * LANES);
+        job.scales[vector] = _mm256_loadu_ps(scaling->scale + vector * LANES);
+    }
+    size_t done = count - count % LANES;
+    if (scaling->target_type == STK_F32) {
+        loop_for_type(&job, done, STK_F32, scaling->streaming);
+    } else if (scaling->target_type == STK_F16) {
+        loop_for_type(&job, done, STK_F16, scaling->streaming);
+    } else {
+        loop_for_type(&job, done, STK_BF16, scaling->streaming);
+    }
+    if (done < count) {
+        stki_scaling rest = *scaling;
+        rest.mean += done % STKI_FAST_PERIOD;
+        rest.scale += done % STKI_FAST_PERIOD;
+        rest.mean_image = rest.mean_image ? rest.mean_image + done : NULL;
+        stki_normalize_c((uint8_t *)target + done * stk_dtype_size(rest.target_type),
+                         job.source + done, count - done, &rest);
+    }
+}
+
+STKI_AVX2 void stki_end_streaming_avx2(void)
+{
+    _mm_sfence();
+}

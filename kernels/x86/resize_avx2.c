@@ -1,0 +1,200 @@
+/* Both passes widen two neighbouring taps to 16 bits, and weigh the pair with one madd. A row's
+ * last step overlaps the one before, so that there is no scalar tail. */
+#include <immintrin.h>
+#include <string.h>
+
+#include "kernels/x86/x86.h"
+
+enum {
+    DOWN_STEP = 32,  /* bytes */
+    ACROSS_STEP = 4, /* pixels */
+    ZERO = -1        /* in a shuffle */
+};
+
+STKI_AVX2_INLINE int32_t load_32(const void *bytes)
+{
+    int32_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+STKI_AVX2_INLINE __m256i add_pair(__m256i sum, __m256i pixels, const int16_t *weights)
+{
+    return _mm256_add_epi32(sum, _mm256_madd_epi16(pixels, _mm256_set1_epi32(load_32(weights))));
+}
+
+/* Within each 128-bit lane, the four sums' values as bytes, in order. */
+STKI_AVX2_INLINE __m256i narrow(__m256i first, __m256i second, __m256i third, __m256i fourth)
+{
+    return _mm256_packus_epi16(_mm256_packs_epi32(_mm256_srai_epi32(first, STKI_WEIGHT_BITS),
+                                                  _mm256_srai_epi32(second, STKI_WEIGHT_BITS)),
+                               _mm256_packs_epi32(_mm256_srai_epi32(third, STKI_WEIGHT_BITS),
+                                                  _mm256_srai_epi32(fourth, STKI_WEIGHT_BITS)));
+}
+
+/* ---- Down ---- */
+
+STKI_AVX2_INLINE __m256i down_step(const uint8_t *source, size_t stride, const int16_t *weights,
+                                   size_t taps)
+{
+    const __m256i zero = _mm256_setzero_si256();
+    const __m256i half = _mm256_set1_epi32(STKI_WEIGHT_ONE / 2);
+    __m256i sums[4] = {half, half, half, half};
+    for (size_t tap = 0; tap < taps; tap += 2) {
+        const uint8_t *row = source + tap * stride;
+        __m256i upper = _mm256_loadu_si256((const __m256i *)row);
+        __m256i lower = tap + 1 < taps ? _mm256_loadu_si256((const __m256i *)(row + stride)) : zero;
+        __m256i left = _mm256_unpacklo_epi8(upper, lower);
+        __m256i right = _mm256_unpackhi_epi8(upper, lower);
+        sums[0] = add_pair(sums[0], _mm256_unpacklo_epi8(left, zero), weights + tap);
+        sums[1] = add_pair(sums[1], _mm256_unpackhi_epi8(left, zero), weights + tap);
+        sums[2] = add_pair(sums[2], _mm256_unpacklo_epi8(right, zero), weights + tap);
+        sums[3] = add_pair(sums[3], _mm256_unpackhi_epi8(right, zero), weights + tap);
+    }
+    return narrow(sums[0], sums[1], sums[2], sums[3]);
+}
+
+STKI_AVX2_INLINE void down_row(uint8_t *restrict target, const uint8_t *source, size_t stride,
+                               size_t size, const int16_t *restrict weights, size_t taps)
+{
+    size_t last = size - DOWN_STEP;
+    for (size_t at = 0; at < last; at += DOWN_STEP) {
+        _mm256_storeu_si256((__m256i *)(target + at),
+                            down_step(source + at, stride, weights, taps));
+    }
+    _mm256_storeu_si256((__m256i *)(target + last),
+                        down_step(source + last, stride, weights, taps));
+}
+
+STKI_AVX2 void stki_resize_down_avx2(uint8_t *target, const uint8_t *source, size_t stride,
+                                     size_t size, const int16_t *weights, size_t taps)
+{
+    if (size < DOWN_STEP) {
+        stki_resize_down_c(target, source, stride, size, weights, taps);
+    } else if (taps == 2) {
+        down_row(target, source, stride, size, weights, 2);
+    } else if (taps == 3) {
+        down_row(target, source, stride, size, weights, 3);
+    } else if (taps == 4) {
+        down_row(target, source, stride, size, weights, 4);
+    } else {
+        down_row(target, source, stride, size, weights, taps);
+    }
+}
+
+/* ---- Across. Each of the two rows has a 128-bit lane, so they share offsets and weights. ---- */
+
+/* A copy of what the loops read: a byte store could alias the originals, and force reloads. */
+typedef struct row_pair {
+    const uint8_t *upper;
+    const uint8_t *lower;
+    const int32_t *starts;
+    const int16_t *weights;
+    size_t stride;
+} row_pair;
+
+STKI_AVX2_INLINE __m256i load_lanes(const row_pair *rows, size_t offset)
+{
+    return _mm256_loadu2_m128i((const __m128i *)(rows->lower + offset),
+                               (const __m128i *)(rows->upper + offset));
+}
+
+/* In each lane, output `x` as red, green, blue and an unused sum. */
+STKI_AVX2_INLINE __m256i rgb_pixel(const row_pair *rows, size_t x, size_t taps)
+{
+    const __m256i first_pair = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+        0, ZERO, 3, ZERO, 1, ZERO, 4, ZERO, 2, ZERO, 5, ZERO, ZERO, ZERO, ZERO, ZERO));
+    const __m256i second_pair = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+        6, ZERO, 9, ZERO, 7, ZERO, 10, ZERO, 8, ZERO, 11, ZERO, ZERO, ZERO, ZERO, ZERO));
+    const int16_t *weights = rows->weights + x * rows->stride;
+    __m256i sum = _mm256_set1_epi32(STKI_WEIGHT_ONE / 2);
+    for (size_t tap = 0; tap < taps; tap += STKI_TAP_GROUP) {
+        __m256i pixels = load_lanes(rows, ((size_t)rows->starts[x] + tap) * STKI_RGB);
+        sum = add_pair(sum, _mm256_shuffle_epi8(pixels, first_pair), weights + tap);
+        if (tap + 2 < taps) {
+            sum = add_pair(sum, _mm256_shuffle_epi8(pixels, second_pair), weights + tap + 2);
+        }
+    }
+    return sum;
+}
+
+/* In each lane, four outputs in the first twelve bytes. */
+STKI_AVX2_INLINE __m256i rgb_step(const row_pair *rows, size_t x, size_t taps)
+{
+    const __m256i close_gaps = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, ZERO, ZERO, ZERO, ZERO));
+    return _mm256_shuffle_epi8(narrow(rgb_pixel(rows, x, taps), rgb_pixel(rows, x + 1, taps),
+                                      rgb_pixel(rows, x + 2, taps), rgb_pixel(rows, x + 3, taps)),
+                               close_gaps);
+}
+
+STKI_AVX2_INLINE void store_lanes(uint8_t *upper, uint8_t *lower, __m256i lanes, size_t size)
+{
+    __m128i low = _mm256_castsi256_si128(lanes);
+    __m128i high = _mm256_extracti128_si256(lanes, 1);
+    memcpy(upper, &low, size);
+    memcpy(lower, &high, size);
+}
+
+STKI_AVX2_INLINE void rgb_rows(uint8_t *upper, uint8_t *lower, const row_pair *rows, size_t count,
+                               size_t taps)
+{
+    size_t x = 0;
+    for (; x * STKI_RGB + sizeof(__m128i) <= count * STKI_RGB; x += ACROSS_STEP) {
+        _mm256_storeu2_m128i((__m128i *)(lower + x * STKI_RGB), (__m128i *)(upper + x * STKI_RGB),
+                             rgb_step(rows, x, taps));
+    }
+    for (; x < count; x += ACROSS_STEP) {
+        size_t at = x + ACROSS_STEP <= count ? x : count - ACROSS_STEP;
+        store_lanes(upper + at * STKI_RGB, lower + at * STKI_RGB, rgb_step(rows, at, taps),
+                    ACROSS_STEP * STKI_RGB);
+    }
+}
+
+/* In each lane, two partial sums of output `x`, and then two of the next. */
+STKI_AVX2_INLINE __m256i grey_pixels(const row_pair *rows, size_t x, size_t taps)
+{
+    const int16_t *weights = rows->weights + x * rows->stride;
+    __m256i sums = _mm256_set1_epi32(STKI_WEIGHT_ONE / 4);
+    for (size_t tap = 0; tap < taps; tap += STKI_TAP_GROUP) {
+        __m256i pixels = _mm256_unpacklo_epi32(load_lanes(rows, (size_t)rows->starts[x] + tap),
+                                               load_lanes(rows, (size_t)rows->starts[x + 1] + tap));
+        __m128i both =
+            _mm_unpacklo_epi64(_mm_loadl_epi64((const __m128i *)(weights + tap)),
+                               _mm_loadl_epi64((const __m128i *)(weights + rows->stride + tap)));
+        __m256i wide = _mm256_unpacklo_epi8(pixels, _mm256_setzero_si256());
+        sums = _mm256_add_epi32(sums, _mm256_madd_epi16(wide, _mm256_broadcastsi128_si256(both)));
+    }
+    return sums;
+}
+
+STKI_AVX2_INLINE void grey_rows(uint8_t *upper, uint8_t *lower, const row_pair *rows, size_t count,
+                                size_t taps)
+{
+    for (size_t x = 0; x < count; x += ACROSS_STEP) {
+        size_t at = x + ACROSS_STEP <= count ? x : count - ACROSS_STEP;
+        __m256i sums =
+            _mm256_hadd_epi32(grey_pixels(rows, at, taps), grey_pixels(rows, at + 2, taps));
+        store_lanes(upper + at, lower + at, narrow(sums, sums, sums, sums), ACROSS_STEP);
+    }
+}
+
+STKI_AVX2 void stki_resize_across_avx2(uint8_t *const targets[2], const uint8_t *const sources[2],
+                                       const stki_filter *filter, size_t channels)
+{
+    row_pair rows = {sources[0], sources[1], filter->starts, filter->weights, filter->stride};
+    size_t taps = filter->most_taps;
+    if (filter->count < ACROSS_STEP || (channels != 1 && channels != STKI_RGB)) {
+        stki_resize_across_c(targets, sources, filter, channels);
+    } else if (channels == 1) {
+        grey_rows(targets[0], targets[1], &rows, filter->count, taps);
+    } else if (taps <= 2) {
+        rgb_rows(targets[0], targets[1], &rows, filter->count, 2);
+    } else if (taps <= 4) {
+        rgb_rows(targets[0], targets[1], &rows, filter->count, 4);
+    } else if (taps <= 6) {
+        rgb_rows(targets[0], targets[1], &rows, filter->count, 6);
+    } else {
+        rgb_rows(targets[0], targets[1], &rows, filter->count, taps);
+    }
+}
