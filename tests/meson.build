@@ -2,9 +2,12 @@ cmocka = dependency('cmocka')
 
 test_support_library = static_library(
   'test-support',
-  files('support/support.c'),
+  files(
+    'support/jpeg.c',
+    'support/support.c',
+  ),
   include_directories: internal_include,
-  dependencies: cmocka,
+  dependencies: [cmocka, jpeg],
 )
 test_support = declare_dependency(link_with: test_support_library, dependencies: cmocka)
 
@@ -15,6 +18,7 @@ subdir('base')
 subdir('cuda-sim')
 subdir('text')
 subdir('fuzz')
+subdir('images')
 
 foreach name, sources : unit_tests
   test(

@@ -126,6 +126,32 @@ STK_API STK_USE stk_dataset *stk_ds_random_flip(stk_dataset *dataset, const char
 
 /* ---- Values ---- */
 
+typedef struct stk_jitter_opts {
+    size_t struct_size;
+} stk_jitter_opts;
+
+/** Changes u8 pixels of one or three channels, in a random order: each of brightness, contrast and
+ *  saturation by a factor within that distance of 1, and the hue by up to that part of a full turn
+ *  (at most 0.5). Zero leaves one alone. */
+STK_API STK_USE stk_dataset *stk_ds_color_jitter(stk_dataset *dataset, const char *field,
+                                                 double brightness, double contrast,
+                                                 double saturation, double hue,
+                                                 const stk_jitter_opts *opts);
+
+typedef struct stk_erase_opts {
+    size_t struct_size;
+    /** The rectangle's share of the image. Defaults 0.02 and 0.33. */
+    double min_area;
+    double max_area;
+    /** Its height over its width. Defaults 0.3 and 3.3. */
+    double min_ratio;
+    double max_ratio;
+} stk_erase_opts;
+
+/** Sets a random rectangle to zero, which after stk_ds_normalize() is the mean. */
+STK_API STK_USE stk_dataset *stk_ds_random_erase(stk_dataset *dataset, const char *field,
+                                                 double probability, const stk_erase_opts *opts);
+
 typedef struct stk_normalize_opts {
     size_t struct_size;
     /** Subtracted in place of `mean`, which must then be NULL. It has the field's own layout and

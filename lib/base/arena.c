@@ -113,6 +113,11 @@ static void free_blocks(block *first)
     }
 }
 
+size_t stki_arena_capacity(const stki_arena *arena)
+{
+    return arena->newest ? arena->newest->capacity : 0;
+}
+
 void stki_arena_reset(stki_arena *arena)
 {
     block *kept = arena->newest;

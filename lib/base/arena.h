@@ -17,6 +17,9 @@ void *stki_arena_copy(stki_arena *arena, const void *data, size_t size);
 char *stki_arena_text(stki_arena *arena, const char *text);
 char *stki_arena_format(stki_arena *arena, const char *format, ...) STKI_PRINTF(2, 3);
 
+/* The bytes that stki_arena_reset() would keep. */
+size_t stki_arena_capacity(const stki_arena *arena);
+
 /* Forgets every piece, but keeps the memory: work of the same size then allocates nothing. */
 void stki_arena_reset(stki_arena *arena);
 

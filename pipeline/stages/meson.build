@@ -1,3 +1,9 @@
 
 library_sources += files('callback.c')
 library_sources += files('tokenize.c')
+library_sources += files(
+  'region.c',
+)
+
+subdir('augment')
+subdir('decode')

@@ -1,0 +1,44 @@
+/* What the decoder needs from each image format. */
+#ifndef STOKER_PIPELINE_DECODE_CODEC_H
+#define STOKER_PIPELINE_DECODE_CODEC_H
+
+#include <stdbool.h>
+
+#include "lib/base/arena.h"
+#include "lib/base/error.h"
+
+typedef struct stki_image_file stki_image_file;
+
+typedef struct stki_codec {
+    /* Fills in the size, the orientation and `least_size`. Allocates nothing. */
+    stk_status (*read_header)(stki_image_file *file, stki_failure *failure);
+    /* All of the image, as dense RGB, from a file of at least `least_size`. NULL if the build
+     * lacks the library, and for JPEG, which has more to offer: see jpeg.h. */
+    stk_status (*decode)(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
+                         stki_failure *failure);
+} stki_codec;
+
+struct stki_image_file {
+    const uint8_t *bytes;
+    size_t size;
+    const char *format;
+    const stki_codec *codec;
+    int64_t height;
+    int64_t width;
+    int32_t orientation; /* 1 to 8, or 0 */
+    int64_t least_size;  /* no whole file with this header can be smaller */
+};
+
+extern const stki_codec stki_codec_bmp;
+extern const stki_codec stki_codec_jpeg;
+extern const stki_codec stki_codec_png;
+extern const stki_codec stki_codec_webp;
+
+/* Recognises the format and reads the header. Sets `file->format` even when it fails. */
+stk_status stki_image_file_open(stki_image_file *file, const void *bytes, size_t size,
+                                stki_failure *failure);
+
+/* The orientation in a block of EXIF data, or 0 if it has none or is damaged. */
+int32_t stki_exif_orientation(const uint8_t *bytes, size_t size);
+
+#endif

@@ -1,0 +1,207 @@
+#include "pipeline/stages/decode/decoder.h"
+
+#include <stdlib.h>
+
+#include "kernels/image/kernels.h"
+#include "lib/base/arith.h"
+
+enum {
+    DEFAULT_MAX_PIXELS = 1 << 28,
+    DEFAULT_MAX_SCANS = 100,
+    /* Some formats can hold a blank image of any size in a few bytes. Photographs have under 100
+     * pixels a byte, so a large image that is far denser is taken for a decompression bomb. */
+    LARGE_IMAGE_PIXELS = 1 << 24,
+    MOST_PIXELS_A_BYTE = 4096,
+    /* More scratch memory than this is given back, so that one huge image does not hold it for
+     * good. */
+    KEPT_SCRATCH_SIZE = 32 << 20,
+    LARGEST_DIVISOR = 8
+};
+
+struct stki_decoder {
+    stki_arena scratch;
+    stki_jpeg *jpeg;
+};
+
+/* How the stored image becomes the upright one: mirror it, and then swap its axes. */
+typedef struct turn {
+    bool mirrors_columns;
+    bool mirrors_rows;
+    bool swaps;
+} turn;
+
+static const turn turns[] = {
+    [1] = {false, false, false}, [2] = {true, false, false}, [3] = {true, true, false},
+    [4] = {false, true, false},  [5] = {false, false, true}, [6] = {false, true, true},
+    [7] = {true, true, true},    [8] = {true, false, true},
+};
+
+stki_decoder *stki_decoder_new(void)
+{
+    stki_decoder *decoder = calloc(1, sizeof *decoder);
+    if (!decoder) {
+        return NULL;
+    }
+    decoder->jpeg = stki_jpeg_new(&decoder->scratch);
+    if (!decoder->jpeg) {
+        free(decoder);
+        return NULL;
+    }
+    return decoder;
+}
+
+void stki_decoder_free(stki_decoder *decoder)
+{
+    if (decoder) {
+        stki_jpeg_free(decoder->jpeg);
+        stki_arena_free(&decoder->scratch);
+        free(decoder);
+    }
+}
+
+static stk_status check_limits(const stki_image_file *file, int64_t max_pixels,
+                               stki_failure *failure)
+{
+    long long width = file->width;
+    long long height = file->height;
+    int64_t pixels = stki_multiply_capped(width, height);
+    if (file->least_size > (int64_t)file->size) {
+        return stki_fail(failure, STK_E_DATA,
+                         "the %s is truncated or its header is wrong: %lldx%lld pixels cannot fit "
+                         "in %zu bytes",
+                         file->format, width, height, file->size);
+    }
+    int64_t limit = max_pixels > 0 ? max_pixels : DEFAULT_MAX_PIXELS;
+    if (pixels > limit) {
+        return stki_fail(failure, STK_E_DATA,
+                         "the %s has %lldx%lld pixels, more than %lld (the limit is max_pixels)",
+                         file->format, width, height, (long long)limit);
+    }
+    if (width > STKI_MAX_SIDE || height > STKI_MAX_SIDE) {
+        return stki_fail(failure, STK_E_DATA, "the %s has %lldx%lld pixels; no side may pass %d",
+                         file->format, width, height, STKI_MAX_SIDE);
+    }
+    if (max_pixels == 0 && pixels > LARGE_IMAGE_PIXELS &&
+        pixels / MOST_PIXELS_A_BYTE > (int64_t)file->size) {
+        return stki_fail(failure, STK_E_DATA,
+                         "the %s claims %lldx%lld pixels in only %zu bytes (set max_pixels to "
+                         "decode it anyway)",
+                         file->format, width, height, file->size);
+    }
+    return STK_OK;
+}
+
+static void set_region(stki_decode_plan *plan, stki_region stored)
+{
+    bool swaps = turns[plan->orientation].swaps;
+    plan->request.region = stored;
+    plan->height = swaps ? stored.width : stored.height;
+    plan->width = swaps ? stored.height : stored.width;
+}
+
+stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size_t size,
+                                 const stk_decode_opts *opts, stki_failure *failure)
+{
+    stki_image_file *file = &plan->file;
+    STKI_TRY(stki_image_file_open(file, bytes, size, failure));
+    if (!file->codec->decode && file->codec != &stki_codec_jpeg) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "this build has no %s decoder", file->format);
+    }
+    STKI_TRY(check_limits(file, opts->max_pixels, failure));
+    plan->opts = opts;
+    plan->orientation =
+        (opts->flags & STK_DECODE_EXIF) && file->orientation ? file->orientation : 1;
+    plan->request.divisor = 1;
+    plan->request.max_scans = opts->max_scans > 0 ? opts->max_scans : DEFAULT_MAX_SCANS;
+    set_region(plan, (stki_region){.height = file->height, .width = file->width});
+    return STK_OK;
+}
+
+static stki_region as_stored(const stki_decode_plan *plan, stki_region region)
+{
+    const turn *how = &turns[plan->orientation];
+    if (how->swaps) {
+        region = (stki_region){region.left, region.top, region.width, region.height};
+    }
+    if (how->mirrors_rows) {
+        region.top = plan->file.height - region.top - region.height;
+    }
+    if (how->mirrors_columns) {
+        region.left = plan->file.width - region.left - region.width;
+    }
+    return region;
+}
+
+void stki_decode_plan_narrow(stki_decode_plan *plan, stki_region region)
+{
+    region = as_stored(plan, region);
+    int32_t divisor = 1;
+    if (plan->file.codec == &stki_codec_jpeg && plan->opts->dct_min_side > 0) {
+        int64_t most = stki_min(region.height, region.width) / plan->opts->dct_min_side;
+        while (divisor < LARGEST_DIVISOR && 2 * divisor <= most) {
+            divisor *= 2;
+        }
+    }
+    stki_region scaled = {.top = region.top / divisor, .left = region.left / divisor};
+    scaled.height = stki_divide_up(region.top + region.height, divisor) - scaled.top;
+    scaled.width = stki_divide_up(region.left + region.width, divisor) - scaled.left;
+    plan->request.divisor = divisor;
+    set_region(plan, scaled);
+}
+
+/* `corner` is the region's first pixel, in stored rows of `stored_width`. */
+static void copy_upright(const stki_decode_plan *plan, const uint8_t *corner, int64_t stored_width,
+                         uint8_t *pixels)
+{
+    const turn *how = &turns[plan->orientation];
+    ptrdiff_t across = STKI_RGB;
+    ptrdiff_t down = stored_width * STKI_RGB;
+    if (how->mirrors_columns) {
+        corner += (plan->request.region.width - 1) * across;
+        across = -across;
+    }
+    if (how->mirrors_rows) {
+        corner += (plan->request.region.height - 1) * down;
+        down = -down;
+    }
+    for (int64_t row = 0; row < plan->height; row++) {
+        stki_copy_spaced(pixels + row * plan->width * STKI_RGB, STKI_RGB,
+                         corner + row * (how->swaps ? across : down), how->swaps ? down : across,
+                         (size_t)plan->width, STKI_RGB);
+    }
+}
+
+static stk_status decode(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
+                         stki_failure *failure)
+{
+    const stki_image_file *file = &plan->file;
+    const stki_region *wanted = &plan->request.region;
+    bool is_jpeg = file->codec == &stki_codec_jpeg;
+    stki_region decoded = is_jpeg ? *wanted : (stki_region){0, 0, file->height, file->width};
+    bool direct = plan->orientation == 1 && decoded.height == wanted->height &&
+                  decoded.width == wanted->width;
+    size_t size = (size_t)(decoded.height * decoded.width) * STKI_RGB;
+    uint8_t *stored = direct ? pixels : stki_arena_take(&decoder->scratch, size);
+    if (!stored) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(is_jpeg ? stki_jpeg_decode(decoder->jpeg, file, &plan->request, stored, failure)
+                     : file->codec->decode(file, stored, &decoder->scratch, failure));
+    if (!direct) {
+        int64_t first = (wanted->top - decoded.top) * decoded.width + wanted->left - decoded.left;
+        copy_upright(plan, stored + first * STKI_RGB, decoded.width, pixels);
+    }
+    return STK_OK;
+}
+
+stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
+                            stki_failure *failure)
+{
+    stk_status status = decode(decoder, plan, pixels, failure);
+    if (stki_arena_capacity(&decoder->scratch) > KEPT_SCRATCH_SIZE) {
+        stki_arena_free(&decoder->scratch);
+    } else {
+        stki_arena_reset(&decoder->scratch);
+    }
+    return status;
+}

@@ -1,0 +1,39 @@
+/* Decodes a region of an image file in any format, within limits and the right way up. */
+#ifndef STOKER_PIPELINE_DECODE_DECODER_H
+#define STOKER_PIPELINE_DECODE_DECODER_H
+
+#include <stoker/image.h>
+
+#include "pipeline/stages/decode/jpeg.h"
+
+/* For one thread at a time. */
+typedef struct stki_decoder stki_decoder;
+
+/* NULL with no memory. */
+stki_decoder *stki_decoder_new(void);
+void stki_decoder_free(stki_decoder *decoder);
+
+/* What to decode of one file. */
+typedef struct stki_decode_plan {
+    stki_image_file file;
+    const stk_decode_opts *opts;
+    int32_t orientation; /* the one to apply: 1 to 8 */
+    stki_jpeg_request request;
+    /* The size of the result. */
+    int64_t height;
+    int64_t width;
+} stki_decode_plan;
+
+/* Reads the header, checks the limits, and plans for the whole image at full size. `bytes` and
+ * `opts` are borrowed. */
+stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size_t size,
+                                 const stk_decode_opts *opts, stki_failure *failure);
+
+/* Narrows a fresh plan to a region of its result, and applies DCT scaling if that is on. */
+void stki_decode_plan_narrow(stki_decode_plan *plan, stki_region region);
+
+/* Gives `plan->height` dense rows of `plan->width` RGB pixels. */
+stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
+                            stki_failure *failure);
+
+#endif

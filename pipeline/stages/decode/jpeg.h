@@ -1,0 +1,26 @@
+/* Decodes a region of a JPEG with libjpeg-turbo. */
+#ifndef STOKER_PIPELINE_DECODE_JPEG_H
+#define STOKER_PIPELINE_DECODE_JPEG_H
+
+#include "pipeline/stages/decode/codec.h"
+#include "pipeline/stages/region.h"
+
+/* For one thread at a time. */
+typedef struct stki_jpeg stki_jpeg;
+
+/* NULL with no memory. Each decode takes what it needs from `scratch`, and keeps none of it. */
+stki_jpeg *stki_jpeg_new(stki_arena *scratch);
+void stki_jpeg_free(stki_jpeg *jpeg);
+
+typedef struct stki_jpeg_request {
+    int32_t divisor;    /* of each side, rounding up: 1, 2, 4 or 8 */
+    stki_region region; /* within the scaled image */
+    int64_t max_scans;
+} stki_jpeg_request;
+
+/* Gives dense RGB: exactly what decoding all of the image and then cropping would. */
+stk_status stki_jpeg_decode(stki_jpeg *jpeg, const stki_image_file *file,
+                            const stki_jpeg_request *request, uint8_t *pixels,
+                            stki_failure *failure);
+
+#endif

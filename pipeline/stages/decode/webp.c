@@ -1,0 +1,90 @@
+/* WebP, through libwebp. */
+#include <string.h>
+
+#include "kernels/image/kernels.h"
+#include "lib/base/bytes.h"
+#include "pipeline/stages/decode/codec.h"
+
+#ifdef STKI_WITH_WEBP
+#include <webp/decode.h>
+
+enum {
+    RIFF_HEADER_SIZE = 12,
+    CHUNK_HEADER_SIZE = 8
+};
+
+static stk_status translate(VP8StatusCode code, stki_failure *failure)
+{
+    switch (code) {
+    case VP8_STATUS_OK:
+        return STK_OK;
+    case VP8_STATUS_OUT_OF_MEMORY:
+        return stki_fail_memory(failure);
+    case VP8_STATUS_NOT_ENOUGH_DATA:
+    case VP8_STATUS_SUSPENDED:
+        return stki_fail(failure, STK_E_DATA, "the WebP is truncated");
+    default:
+        return stki_fail(failure, STK_E_DATA, "the WebP is damaged");
+    }
+}
+
+static int32_t find_orientation(const stki_image_file *file)
+{
+    for (size_t at = RIFF_HEADER_SIZE; at + CHUNK_HEADER_SIZE <= file->size;) {
+        const uint8_t *chunk = file->bytes + at;
+        size_t size = stki_load_le32(chunk + 4);
+        at += CHUNK_HEADER_SIZE;
+        if (size > file->size - at) {
+            break;
+        }
+        if (memcmp(chunk, "EXIF", 4) == 0) {
+            return stki_exif_orientation(file->bytes + at, size);
+        }
+        at += size + size % 2;
+    }
+    return 0;
+}
+
+static stk_status read_header(stki_image_file *file, stki_failure *failure)
+{
+    WebPBitstreamFeatures features;
+    STKI_TRY(translate(WebPGetFeatures(file->bytes, file->size, &features), failure));
+    file->height = features.height;
+    file->width = features.width;
+    file->orientation = find_orientation(file);
+    if (features.has_animation) {
+        return stki_fail(failure, STK_E_DATA, "this is an animated WebP, which is not decoded");
+    }
+    return STK_OK;
+}
+
+static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
+                         stki_failure *failure)
+{
+    (void)scratch;
+    WebPDecoderConfig config;
+    if (!WebPInitDecoderConfig(&config)) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "libwebp is of another version than expected");
+    }
+    config.output.colorspace = MODE_RGB;
+    config.output.is_external_memory = 1;
+    config.output.u.RGBA.rgba = pixels;
+    config.output.u.RGBA.stride = (int)file->width * STKI_RGB;
+    config.output.u.RGBA.size = (size_t)(file->height * file->width) * STKI_RGB;
+    VP8StatusCode code = WebPDecode(file->bytes, file->size, &config);
+    WebPFreeDecBuffer(&config.output);
+    return translate(code, failure);
+}
+
+const stki_codec stki_codec_webp = {.read_header = read_header, .decode = decode};
+
+#else
+
+static stk_status read_header(stki_image_file *file, stki_failure *failure)
+{
+    return stki_fail(failure, STK_E_UNSUPPORTED, "this build has no %s decoder", file->format);
+}
+
+const stki_codec stki_codec_webp = {.read_header = read_header};
+
+#endif

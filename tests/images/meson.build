@@ -1,0 +1,5 @@
+unit_tests += {
+  'images/augment': files('test_augment.c', 'harness.c', 'model.c'),
+  'images/jpeg': files('test_jpeg.c', 'harness.c'),
+  'images/kernels': files('test_kernels.c'),
+}

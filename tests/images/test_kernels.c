@@ -1,0 +1,255 @@
+/* Each fast kernel against its reference, in buffers of the exact size. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/image/half.h"
+#include "kernels/image/kernels.h"
+#include "lib/base/random.h"
+#include "tests/support/support.h"
+
+static stki_random dice = {1};
+
+static size_t below(size_t limit)
+{
+    return (size_t)stki_random_below(&dice, (int64_t)limit);
+}
+
+/* Half of the bytes are at an extreme. */
+static uint8_t *random_bytes(size_t size)
+{
+    uint8_t *bytes = malloc(size);
+    REQUIRE(bytes);
+    for (size_t index = 0; index < size; index++) {
+        bytes[index] = (uint8_t)(below(2) ? below(256) : below(2) * 255);
+    }
+    return bytes;
+}
+
+static stki_image_kernels fast_kernels(void)
+{
+    if (stki_simd_available() == STKI_SIMD_NONE) {
+        skip();
+    }
+    stki_image_kernels kernels = stki_image_kernels_choose();
+    assert_ptr_not_equal(kernels.normalize, stki_normalize_c);
+    return kernels;
+}
+
+static void assert_equal_and_free(uint8_t *left, uint8_t *right, size_t size)
+{
+    assert_memory_equal(left, right, size);
+    free(left);
+    free(right);
+}
+
+/* free() its `starts`. */
+static stki_filter new_filter(stki_resampling resampling)
+{
+    void *memory = malloc(stki_filter_size(&resampling));
+    REQUIRE(memory);
+    return stki_filter_build(&resampling, memory);
+}
+
+static stki_filter random_filter(void)
+{
+    stki_resampling resampling = {.source_size = 1 + (int64_t)below(below(4) ? 60 : 400),
+                                  .resized_size = 1 + (int64_t)below(60),
+                                  .mirrored = below(2)};
+    resampling.first = (int64_t)below((size_t)resampling.resized_size);
+    resampling.count = 1 + (int64_t)below((size_t)(resampling.resized_size - resampling.first));
+    return new_filter(resampling);
+}
+
+static void weights_add_up_and_stay_inside(void **state)
+{
+    (void)state;
+    const int64_t sizes[] = {1, 2, 3, 7, 224, 225, 500, 65500};
+    for (size_t pair = 0; pair < COUNT(sizes) * COUNT(sizes); pair++) {
+        int64_t from = sizes[pair / COUNT(sizes)];
+        int64_t to = sizes[pair % COUNT(sizes)];
+        stki_filter filter = new_filter((stki_resampling){from, to, 0, to, false});
+        assert_int_equal(filter.begin, 0);
+        assert_int_equal(filter.span, from);
+        REQUIRE(filter.most_taps <= filter.stride);
+        for (size_t output = 0; output < filter.count; output++) {
+            int32_t sum = 0;
+            for (size_t tap = 0; tap < filter.stride; tap++) {
+                int16_t weight = filter.weights[output * filter.stride + tap];
+                REQUIRE(weight >= 0 && (weight == 0 || tap < (size_t)filter.taps[output]));
+                sum += weight;
+            }
+            REQUIRE(sum == STKI_WEIGHT_ONE && filter.starts[output] + filter.taps[output] <= from);
+        }
+        free(filter.starts);
+    }
+}
+
+static void resize_down_matches(void **state)
+{
+    (void)state;
+    stki_image_kernels fast = fast_kernels();
+    for (int round = 0; round < 400; round++) {
+        stki_filter filter = random_filter();
+        size_t size = 1 + below(130);
+        size_t stride = size + below(5);
+        size_t taps = (size_t)filter.taps[0];
+        uint8_t *source = random_bytes((taps - 1) * stride + size);
+        uint8_t *expected = random_bytes(size);
+        uint8_t *actual = random_bytes(size);
+        stki_resize_down_c(expected, source, stride, size, filter.weights, taps);
+        fast.resize_down(actual, source, stride, size, filter.weights, taps);
+        assert_equal_and_free(expected, actual, size);
+        free(source);
+        free(filter.starts);
+    }
+}
+
+static void resize_across_matches(void **state)
+{
+    (void)state;
+    stki_image_kernels fast = fast_kernels();
+    for (size_t round = 0; round < 1000; round++) {
+        stki_filter filter = random_filter();
+        size_t channels = 1 + round % 4;
+        size_t readable = (filter.span + filter.stride) * channels + STKI_ROW_SLACK;
+        size_t size = filter.count * channels;
+        uint8_t *sources[] = {random_bytes(readable), random_bytes(readable)};
+        uint8_t *expected[] = {random_bytes(size), random_bytes(size)};
+        uint8_t *actual[] = {random_bytes(size), random_bytes(size)};
+        stki_resize_across_c(expected, (const uint8_t **)sources, &filter, channels);
+        fast.resize_across(actual, (const uint8_t **)sources, &filter, channels);
+        for (size_t row = 0; row < 2; row++) {
+            assert_equal_and_free(expected[row], actual[row], size);
+            free(sources[row]);
+        }
+        free(filter.starts);
+    }
+}
+
+static void mirror_matches(void **state)
+{
+    (void)state;
+    stki_image_kernels fast = fast_kernels();
+    for (size_t pixel_size = 1; pixel_size <= 6; pixel_size++) {
+        for (size_t width = 1; width < 50; width++) {
+            size_t size = width * pixel_size;
+            uint8_t *source = random_bytes(2 * size);
+            uint8_t *expected = random_bytes(2 * size);
+            uint8_t *actual = random_bytes(2 * size);
+            stki_rows rows = {expected, source + size, (ptrdiff_t)size, -(ptrdiff_t)size,
+                              2,        width,         pixel_size};
+            stki_mirror_c(&rows);
+            rows.target = actual;
+            fast.mirror(&rows);
+            assert_equal_and_free(expected, actual, 2 * size);
+            free(source);
+        }
+    }
+}
+
+static void split_and_merge_match(void **state)
+{
+    (void)state;
+    stki_image_kernels fast = fast_kernels();
+    for (size_t count = 1; count < 70; count++) {
+        uint8_t *pixels = random_bytes(3 * count);
+        uint8_t *expected[] = {random_bytes(count), random_bytes(count), random_bytes(count)};
+        uint8_t *actual[] = {random_bytes(count), random_bytes(count), random_bytes(count)};
+        stki_split_c(expected, pixels, count);
+        fast.split(actual, pixels, count);
+        uint8_t *merged[] = {random_bytes(3 * count), random_bytes(3 * count)};
+        stki_merge_c(merged[0], (const uint8_t **)expected, count);
+        fast.merge(merged[1], (const uint8_t **)expected, count);
+        assert_memory_equal(merged[0], pixels, 3 * count);
+        assert_equal_and_free(merged[0], merged[1], 3 * count);
+        for (size_t channel = 0; channel < 3; channel++) {
+            assert_equal_and_free(expected[channel], actual[channel], count);
+        }
+        free(pixels);
+    }
+}
+
+static void normalize_matches(void **state)
+{
+    (void)state;
+    stki_image_kernels fast = fast_kernels();
+    enum {
+        LONGEST = 100
+    };
+    for (size_t round = 0; round < 1500; round++) {
+        float means[LONGEST];
+        float scales[LONGEST];
+        for (size_t index = 0; index < LONGEST; index++) {
+            means[index] = (float)below(256 * 16) / 16;
+            /* From below the smallest half to beyond the largest, with many exact ties. */
+            scales[index] = ldexpf((float)(1 + below(64)), (int)below(50) - 38);
+        }
+        const stk_dtype types[] = {STK_F32, STK_F16, STK_BF16};
+        stki_scaling scaling = {
+            .mean = means,
+            .scale = scales,
+            .period = below(8) ? STKI_FAST_PERIOD : 5,
+            .mean_image = below(3) ? NULL : means,
+            .source_type = STK_U8,
+            .target_type = types[round % 3],
+            .streaming = below(2),
+        };
+        size_t count = 1 + below(LONGEST);
+        size_t size = count * stk_dtype_size(scaling.target_type);
+        uint8_t *source = random_bytes(count);
+        uint8_t *expected = random_bytes(size);
+        void *actual;
+        REQUIRE(posix_memalign(&actual, below(2) ? 32 : 8, size) == 0);
+        stki_normalize_c(expected, source, count, &scaling);
+        fast.normalize(actual, source, count, &scaling);
+        fast.end_streaming();
+        assert_equal_and_free(expected, actual, size);
+        free(source);
+    }
+}
+
+static void halves_round_to_nearest_even(void **state)
+{
+    (void)state;
+    static const struct {
+        float value;
+        uint16_t f16;
+        uint16_t bf16;
+    } cases[] = {
+        {-0.0F, 0x8000, 0x8000},       {1, 0x3c00, 0x3f80},         {0x1.002p0F, 0x3c00, 0x3f80},
+        {0x1.006p0F, 0x3c02, 0x3f80},  {0x1.01p0F, 0x3c04, 0x3f80}, {-0x1.03p0F, 0xbc0c, 0xbf82},
+        {65519, 0x7bff, 0x4780},       {65520, 0x7c00, 0x4780},     {0x1p-25F, 0, 0x3300},
+        {0x1.8p-24F, 0x0002, 0x33c0},  {-INFINITY, 0xfc00, 0xff80}, {NAN, 0x7e00, 0x7fc0},
+        {0x1.ffep-15F, 0x400, 0x3880},
+    };
+    for (size_t index = 0; index < COUNT(cases); index++) {
+        assert_int_equal(stki_f16_from_float(cases[index].value), cases[index].f16);
+        assert_int_equal(stki_bf16_from_float(cases[index].value), cases[index].bf16);
+    }
+}
+
+static void the_limit_gives_the_references(void **state)
+{
+    (void)state;
+    stki_simd_limit(STKI_SIMD_NONE);
+    stki_image_kernels kernels = stki_image_kernels_choose();
+    stki_simd_limit(stki_simd_available());
+    assert_ptr_equal(kernels.resize_down, stki_resize_down_c);
+    assert_ptr_equal(kernels.normalize, stki_normalize_c);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(weights_add_up_and_stay_inside),
+        cmocka_unit_test(resize_down_matches),
+        cmocka_unit_test(resize_across_matches),
+        cmocka_unit_test(mirror_matches),
+        cmocka_unit_test(split_and_merge_match),
+        cmocka_unit_test(normalize_matches),
+        cmocka_unit_test(halves_round_to_nearest_even),
+        cmocka_unit_test(the_limit_gives_the_references),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
