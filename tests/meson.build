@@ -17,6 +17,7 @@ unit_tests = {}
 subdir('base')
 subdir('cuda-sim')
 subdir('text')
+subdir('formats')
 subdir('fuzz')
 subdir('images')
 

@@ -365,16 +365,48 @@ static void destroy(void *state)
     stki_file_list_free(state);
 }
 
+/* Gives back the room that growing left over. */
+static void shrink(stki_file_list *list)
+{
+    if (list->count > 0) {
+        file_record *records = realloc(list->records, list->count * sizeof *records);
+        char *names = realloc(list->names, list->names_size);
+        list->records = records ? records : list->records;
+        list->names = names ? names : list->names;
+    }
+}
+
+static bool are_splits(const stk_classes *classes)
+{
+    static const char *const others[] = {"test", "val", "valid", "validation"};
+    int64_t found = 0;
+    for (size_t index = 0; index < STKI_COUNT(others); index++) {
+        found += stk_classes_find(classes, others[index]) >= 0;
+    }
+    return found > 0 && stk_classes_find(classes, "train") >= 0;
+}
+
+static stk_status finish(stki_file_list *list, stki_failure *failure)
+{
+    if (list->has_given_classes && list->unlabelled_count > 0) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "a class map was given, but the files have no labels");
+    }
+    shrink(list);
+    STKI_TRY(stki_labels_finish(list->labels, failure));
+    if (are_splits(stki_labels_classes(list->labels))) {
+        return stki_texts_add(&list->notes, failure,
+                              "the classes are named like the parts of a data set; if that is "
+                              "what they are, open the folder \"train\" instead");
+    }
+    return STK_OK;
+}
+
 stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *reader)
 {
     stki_failure failure;
     bool has_labels = list->labelled_count > 0;
-    stk_status status = stki_labels_finish(list->labels, &failure);
-    if (status == STK_OK && list->has_given_classes && list->unlabelled_count > 0) {
-        status = stki_fail(&failure, STK_E_INVALID,
-                           "a class map was given, but the files have no labels");
-    }
-    if (status != STK_OK) {
+    if (finish(list, &failure) != STK_OK) {
         stki_file_list_free(list);
         return stki_ds_fail(NULL, NULL, &failure);
     }

@@ -106,7 +106,8 @@ static stk_status check_page(tree_check *check, uint64_t number, size_t height,
     }
     for (size_t pointer = PAGE_HEADER_SIZE; pointer < end; pointer += sizeof(uint16_t)) {
         size_t node = stki_load_le16(page + pointer);
-        if (node < end || node + NODE_HEADER_SIZE > check->page_size) {
+        if (node < end || node % sizeof(uint16_t) != 0 ||
+            node + NODE_HEADER_SIZE > check->page_size) {
             return damaged(check, number, failure);
         }
         uint64_t child = stki_load_le64(page + node) & ((UINT64_C(1) << NODE_CHILD_BITS) - 1);
@@ -186,7 +187,7 @@ static stk_status check_tree(tree_check *check, stki_failure *failure)
     return STK_OK;
 }
 
-stk_status stki_lmdb_check(const char *path, int64_t *first_key, stki_failure *failure)
+stk_status stki_lmdb_check(const char *path, stki_lmdb_extent *extent, stki_failure *failure)
 {
     tree_check check = {.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (check.descriptor < 0) {
@@ -195,6 +196,12 @@ stk_status stki_lmdb_check(const char *path, int64_t *first_key, stki_failure *f
     stk_status status = check_tree(&check, failure);
     close(check.descriptor);
     free(check.pages);
-    *first_key = check.first_key;
+    *extent = (stki_lmdb_extent){check.first_key, check.last_page};
     return status;
+}
+
+bool stki_lmdb_value_exists(const stki_lmdb_extent *extent, const uint8_t *key, size_t key_size)
+{
+    return stki_load_le16(key - NODE_HEADER_SIZE + NODE_FLAGS) != NODE_IS_BIG ||
+           stki_load_le64(key + key_size) <= extent->last_page;
 }

@@ -19,18 +19,19 @@ enum {
 
 /* These return liblmdb's code. */
 
-static int add_records(stki_lmdb_index *index, MDB_cursor *cursor, int64_t first_key)
+static int add_records(stki_lmdb_index *index, MDB_cursor *cursor, const stki_lmdb_extent *extent)
 {
     MDB_val key;
     int code = mdb_cursor_get(cursor, &key, NULL, MDB_FIRST);
     /* liblmdb does not tell where its map starts. */
-    uintptr_t map = code == 0 ? (uintptr_t)key.mv_data - (uintptr_t)first_key : 0;
+    uintptr_t map = code == 0 ? (uintptr_t)key.mv_data - (uintptr_t)extent->first_key : 0;
     for (; code == 0; code = mdb_cursor_get(cursor, &key, NULL, MDB_NEXT)) {
         if (!STKI_RESERVE(index->records, index->capacity, index->count + 1)) {
             return ENOMEM;
         }
         MDB_val value;
-        bool has_value = mdb_cursor_get(cursor, &key, &value, MDB_GET_CURRENT) == 0;
+        bool has_value = stki_lmdb_value_exists(extent, key.mv_data, key.mv_size) &&
+                         mdb_cursor_get(cursor, &key, &value, MDB_GET_CURRENT) == 0;
         index->records[index->count++] = (stki_lmdb_record){
             .key = (uintptr_t)key.mv_data - map,
             .value = has_value ? (uintptr_t)value.mv_data - map : 0,
@@ -42,7 +43,8 @@ static int add_records(stki_lmdb_index *index, MDB_cursor *cursor, int64_t first
     return code == MDB_NOTFOUND ? 0 : code;
 }
 
-static int scan_environment(stki_lmdb_index *index, MDB_env *environment, int64_t first_key)
+static int scan_environment(stki_lmdb_index *index, MDB_env *environment,
+                            const stki_lmdb_extent *extent)
 {
     MDB_txn *transaction;
     int code = mdb_txn_begin(environment, NULL, MDB_RDONLY, &transaction);
@@ -54,14 +56,14 @@ static int scan_environment(stki_lmdb_index *index, MDB_env *environment, int64_
     code = mdb_dbi_open(transaction, NULL, 0, &database);
     code = code != 0 ? code : mdb_cursor_open(transaction, database, &cursor);
     if (code == 0) {
-        code = add_records(index, cursor, first_key);
+        code = add_records(index, cursor, extent);
         mdb_cursor_close(cursor);
     }
     mdb_txn_abort(transaction);
     return code;
 }
 
-static int scan_file(stki_lmdb_index *index, const char *path, int64_t first_key)
+static int scan_file(stki_lmdb_index *index, const char *path, const stki_lmdb_extent *extent)
 {
     MDB_env *environment;
     int code = mdb_env_create(&environment);
@@ -70,7 +72,7 @@ static int scan_file(stki_lmdb_index *index, const char *path, int64_t first_key
     }
     code = mdb_env_set_mapsize(environment, SMALLEST_MAP);
     code = code != 0 ? code : mdb_env_open(environment, path, OPEN_FLAGS, 0);
-    code = code != 0 ? code : scan_environment(index, environment, first_key);
+    code = code != 0 ? code : scan_environment(index, environment, extent);
     mdb_env_close(environment);
     return code;
 }
@@ -103,13 +105,13 @@ stk_status stki_lmdb_index_add(stki_lmdb_index *index, const char *path, stki_fa
     bool is_folder = stki_is_folder(path);
     snprintf(data_path, sizeof data_path, "%s%s%s", path,
              is_folder ? stki_path_separator(path) : "", is_folder ? "data.mdb" : "");
-    int64_t first_key;
-    STKI_TRY(stki_lmdb_check(data_path, &first_key, failure));
-    if (first_key == 0) {
+    stki_lmdb_extent extent;
+    STKI_TRY(stki_lmdb_check(data_path, &extent, failure));
+    if (extent.first_key == 0) {
         return STK_OK;
     }
     size_t start = index->count;
-    STKI_TRY(explain(scan_file(index, data_path, first_key), data_path, failure));
+    STKI_TRY(explain(scan_file(index, data_path, &extent), data_path, failure));
     STKI_TRY(stki_mapping_open(data_path, file, failure));
     stki_mapping_expect_random(file);
     for (size_t number = start; number < index->count; number++) {

@@ -41,15 +41,24 @@ void fuzz_drain(stk_dataset *dataset)
     stk_iter_close(iter);
 }
 
-void fuzz_format(const char *format, const uint8_t *data, size_t size)
+const char *fuzz_file(const uint8_t *data, size_t size)
 {
-    int descriptor = memfd_create("fuzz", MFD_CLOEXEC);
+    static int descriptor = -1;
+    static char path[64];
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+    descriptor = memfd_create("fuzz", MFD_CLOEXEC);
     if (descriptor < 0 || write(descriptor, data, size) != (ssize_t)size) {
         abort();
     }
-    char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    return path;
+}
+
+void fuzz_format(const char *format, const uint8_t *data, size_t size)
+{
+    const char *path = fuzz_file(data, size);
     fuzz_drain(stk_from_path(
         path, STK_OPTS(stk_files_opts, .format = format, .max_record_bytes = LARGEST_RECORD)));
-    close(descriptor);
 }

@@ -12,6 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Reads the first samples of `dataset`, touching every byte, and releases it. */
 void fuzz_drain(stk_dataset *dataset);
 
+/* Puts `data` in a file, and returns its path, which lasts until the next call. */
+const char *fuzz_file(const uint8_t *data, size_t size);
+
 /* Puts `data` in a file, opens that as `format` (NULL to recognise it), and drains it. */
 void fuzz_format(const char *format, const uint8_t *data, size_t size);
 

@@ -1,5 +1,11 @@
 # A target NAME is fuzz_NAME.c. As a test, it replays the inputs kept in corpus/NAME.
 fuzz_targets = [
+  'cifar',
+  'datum',
+  'idx',
+  'lmdb',
+  'names',
+  'npy',
 ]
 
 foreach name : fuzz_targets

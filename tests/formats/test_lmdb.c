@@ -1,0 +1,559 @@
+/* Caffe LMDB databases, written here through liblmdb. */
+#include <fcntl.h>
+#include <lmdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/formats/samples.h"
+
+enum {
+    LARGEST_VALUE = 256 * 1024,
+    NOBODY = 65534
+};
+
+/* ---- Fixtures ---- */
+
+typedef struct message {
+    uint8_t bytes[LARGEST_VALUE + 64];
+    size_t size;
+} message;
+
+static void put_varint(message *datum, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7) {
+        datum->bytes[datum->size++] = (uint8_t)(value | 0x80);
+    }
+    datum->bytes[datum->size++] = (uint8_t)value;
+}
+
+static void put_number(message *datum, int field, int64_t value)
+{
+    put_varint(datum, (uint64_t)field << 3);
+    put_varint(datum, (uint64_t)value);
+}
+
+static void put_raw(message *datum, const void *bytes, size_t size)
+{
+    memcpy(datum->bytes + datum->size, bytes, size);
+    datum->size += size;
+}
+
+static uint8_t pixel(size_t record, size_t offset)
+{
+    return (uint8_t)(record * 7 + offset);
+}
+
+static void put_data(message *datum, size_t record, size_t size)
+{
+    put_varint(datum, 0x22);
+    put_varint(datum, size);
+    for (size_t offset = 0; offset < size; offset++) {
+        datum->bytes[datum->size++] = pixel(record, offset);
+    }
+}
+
+static void put_pixels(message *datum, size_t record, int channels, int height, int width)
+{
+    put_number(datum, 1, channels);
+    put_number(datum, 2, height);
+    put_number(datum, 3, width);
+    put_data(datum, record, (size_t)channels * height * width);
+}
+
+static void make_raw(message *datum, size_t record)
+{
+    put_pixels(datum, record, 3, 2 + (int)(record % 3), 5);
+    put_number(datum, 5, (int64_t)record % 4);
+}
+
+static size_t encoded_size(size_t record)
+{
+    return 1 + record * 1500;
+}
+
+/* In another order, and with an unknown field. */
+static void make_encoded(message *datum, size_t record)
+{
+    put_number(datum, 7, 1);
+    put_number(datum, 5, (int64_t)record);
+    put_number(datum, 99, -5);
+    put_data(datum, record, encoded_size(record));
+}
+
+typedef void (*datum_maker)(message *datum, size_t record);
+
+static const char *write_with(const char *path, unsigned flags, size_t map_size, size_t count,
+                              datum_maker make)
+{
+    static message datum;
+    MDB_env *environment;
+    MDB_txn *transaction;
+    MDB_dbi database;
+    REQUIRE(mdb_env_create(&environment) == 0 && mdb_env_set_mapsize(environment, map_size) == 0);
+    REQUIRE(mdb_env_open(environment, path, flags | MDB_NOSYNC, 0644) == 0);
+    REQUIRE(mdb_txn_begin(environment, NULL, 0, &transaction) == 0);
+    REQUIRE(mdb_dbi_open(transaction, NULL, 0, &database) == 0);
+    for (size_t record = 0; record < count; record++) {
+        char name[64];
+        MDB_val key = {(size_t)sprintf(name, "%08zu_x.jpg", record), name};
+        datum.size = 0;
+        make(&datum, record);
+        REQUIRE(mdb_put(transaction, database, &key, &(MDB_val){datum.size, datum.bytes}, 0) == 0);
+    }
+    REQUIRE(mdb_txn_commit(transaction) == 0);
+    mdb_env_close(environment);
+    return path;
+}
+
+static const char *write_database(const char *name, size_t count, datum_maker make)
+{
+    temporary_path("%s/", name);
+    return write_with(temporary_path("%s", name), MDB_NOLOCK, 1 << 26, count, make);
+}
+
+static void assert_pixels(const sample *item, size_t record, size_t size)
+{
+    assert_int_equal(item->size, size);
+    for (size_t offset = 0; offset < size; offset++) {
+        REQUIRE(item->bytes[offset] == pixel(record, offset));
+    }
+}
+
+/* The number of samples, or -1. It does not assert, so a child process can use it. */
+static int64_t count_samples(stk_dataset *dataset, int32_t threads)
+{
+    dataset = stk_ds_batch(dataset, 1, STK_TAIL_KEEP, NULL);
+    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = threads));
+    stk_ds_release(dataset);
+    int64_t count = 0;
+    stk_batch *batch;
+    stk_status status;
+    for (; (status = stk_iter_next(iter, &batch)) == STK_OK; count++) {
+        stk_batch_release(batch);
+    }
+    stk_iter_close(iter);
+    return status == STK_END ? count : -1;
+}
+
+static bool reads(const char *path, int64_t count)
+{
+    return count_samples(stk_from_path(path, NULL), STK_THREADS_INLINE) == count;
+}
+
+static void assert_child_succeeds(pid_t child)
+{
+    int status;
+    REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
+    assert_int_equal(status, 0);
+}
+
+/* ---- Content ---- */
+
+static void test_raw_pixels(void **state)
+{
+    (void)state;
+    const size_t count = 700;
+    stk_dataset *dataset = stk_from_path(write_database("raw", count, make_raw), NULL);
+    const stk_field *field = assert_field(dataset, "image", STK_U8, STK_CONTENT_IMAGE_CHW);
+    assert_memory_equal(field->shape, SHAPE(3, STK_DIM_ANY, STK_DIM_ANY), 3 * sizeof(int64_t));
+    assert_int_equal(field->flags, STK_FIELD_BGR);
+    assert_note(dataset, "BGR");
+    assert_string_equal(stk_ds_format(dataset), "lmdb");
+    sample_set samples = read_samples(dataset);
+    REQUIRE(samples.count == count);
+    for (size_t record = 0; record < count; record++) {
+        assert_pixels(&samples.items[record], record, 3 * (2 + record % 3) * 5);
+        assert_int_equal(samples.items[record].shape[2], 5);
+        assert_int_equal(samples.items[record].label, record % 4);
+    }
+    free_samples(&samples);
+}
+
+static void test_encoded_images_from_several_databases(void **state)
+{
+    (void)state;
+    write_database("part1", 5, make_encoded);
+    write_database("part2", 0, make_encoded);
+    write_database("part3", 2, make_encoded);
+    stk_dataset *dataset = stk_from_path(temporary_path("part{1..3}"), NULL);
+    assert_field(dataset, "image", STK_U8, STK_CONTENT_ENCODED_IMAGE);
+    sample_set samples = read_samples(stk_ds_ref(dataset));
+    for (size_t index = 0; index < samples.count; index++) {
+        assert_pixels(&samples.items[index], index % 5, encoded_size(index % 5));
+    }
+    free_samples(&samples);
+    ASSERT_LABELS(dataset, 0, 1, 2, 3, 4, 0, 1);
+    assert_refused(stk_from_path(temporary_path("part2"), NULL), STK_E_DATA, "part2 is empty");
+}
+
+static const float floats[] = {1.5F, -2, 3e9F};
+
+/* One float with a tag of its own, then two packed; no label. */
+static void make_floats(message *datum, size_t record)
+{
+    put_varint(datum, 0x35);
+    put_raw(datum, floats, sizeof(float));
+    put_raw(datum, "\x32\x08", 2);
+    put_raw(datum, floats + 1, 2 * sizeof(float));
+    for (int field = 1; field <= 3 && record == 0; field++) {
+        put_number(datum, field, field == 1 ? 3 : 1);
+    }
+}
+
+static void test_floats(void **state)
+{
+    (void)state;
+    stk_dataset *dataset = stk_from_path(write_database("floats", 2, make_floats), NULL);
+    assert_int_equal(assert_field(dataset, "data", STK_F32, STK_CONTENT_PLAIN)->flags, 0);
+    assert_null(stk_ds_field(dataset, "label"));
+    sample_set samples = read_samples(dataset);
+    REQUIRE(samples.count == 2);
+    assert_memory_equal(samples.items[0].bytes, floats, sizeof floats);
+    assert_memory_equal(samples.items[1].bytes, floats, sizeof floats);
+    free_samples(&samples);
+}
+
+static void make_signed(message *datum, size_t record)
+{
+    put_pixels(datum, record, 1, 1, 1);
+    put_number(datum, 5, record == 1 ? -1 : 1);
+}
+
+static void test_class_maps(void **state)
+{
+    (void)state;
+    const char *path = write_database("signed", 3, make_signed);
+    ASSERT_LABELS(stk_from_path(path, NULL), 1, 0, 1);
+    stk_classes *classes = make_classes(NAMES("+1", "0", "-1"));
+    ASSERT_LABELS(stk_from_path(path, FILES_OPTS(.classes = classes)), 0, 2, 0);
+    assert_refused(
+        stk_from_path(write_database("four", 4, make_raw), FILES_OPTS(.classes = classes)),
+        STK_E_DATA, "four: the class \"3\"");
+    stk_classes_free(classes);
+}
+
+static void test_fingerprint(void **state)
+{
+    (void)state;
+    uint64_t original = fingerprint_of(stk_from_path(write_database("same", 9, make_raw), NULL));
+    /* Writing the records again moves every page. */
+    assert_int_equal(fingerprint_of(stk_from_path(write_database("same", 9, make_raw), NULL)),
+                     original);
+    assert_int_not_equal(
+        fingerprint_of(stk_from_path(write_database("same", 1, make_signed), NULL)), original);
+}
+
+/* ---- Damage ---- */
+
+static void make_some_bad(message *datum, size_t record)
+{
+    if (record == 0) {
+        put_pixels(datum, record, 1, 2, 2);
+    } else if (record == 2) {
+        make_encoded(datum, record);
+    } else if (record != 4) {
+        make_raw(datum, record);
+    }
+    if (record == 6) {
+        put_number(datum, 3, 6);
+    }
+    datum->size -= record == 8 ? 5 : 0;
+}
+
+static void test_bad_records_name_their_key(void **state)
+{
+    (void)state;
+    sample_set samples =
+        read_samples(stk_from_path(write_database("bad", 10, make_some_bad), NULL));
+    assert_int_equal(samples.count, 5);
+    assert_contains(samples.bad, "bad, key 00000000_x.jpg: read: the Datum has 1 channels");
+    assert_contains(samples.bad, "00000002_x.jpg: read: the Datum holds an encoded image");
+    assert_contains(samples.bad, "00000004_x.jpg: read: the Datum holds no data");
+    assert_contains(samples.bad, "00000006_x.jpg: read: the Datum declares 3x2x6");
+    assert_contains(samples.bad, "00000008_x.jpg: read: the value is damaged");
+    free_samples(&samples);
+
+    const char *path = write_database("large", 3, make_encoded);
+    samples = read_samples(stk_from_path(path, FILES_OPTS(.max_record_bytes = 2000)));
+    assert_contains(samples.bad, "00000002_x.jpg: read: the value has 3");
+    free_samples(&samples);
+}
+
+static void make_foreign(message *datum, size_t record)
+{
+    (void)record;
+    put_raw(datum, "\x80\4\x95pickle", 9);
+}
+
+static void test_other_databases_are_refused(void **state)
+{
+    (void)state;
+    assert_refused(stk_from_path(write_database("foreign", 3, make_foreign), NULL), STK_E_DATA,
+                   "no usable Caffe Datum");
+}
+
+static void test_cut_or_zeroed_file(void **state)
+{
+    (void)state;
+    const char *folder = write_database("cut", 300, make_raw);
+    const char *path = temporary_path("cut/data.mdb");
+    size_t size;
+    uint8_t *bytes = read_file(path, &size);
+    size_t page = (size_t)getpagesize();
+    for (size_t cut = 0; cut < size; cut += page / 2 - 1) {
+        write_file(path, bytes, cut);
+        assert_refused(stk_from_path(folder, NULL), STK_E_DATA, "cut short");
+    }
+    for (size_t hole = 0; hole < size; hole += page) {
+        int descriptor = open(write_file(path, bytes, size), O_WRONLY);
+        void *zeros = calloc(1, page);
+        REQUIRE(pwrite(descriptor, zeros, page, (off_t)hole) == (ssize_t)page);
+        free(zeros);
+        close(descriptor);
+        assert_refused(stk_from_path(folder, NULL), STK_E_DATA, "cut/data.mdb");
+    }
+    free(bytes);
+}
+
+static void test_damaged_entries_fail_alone(void **state)
+{
+    (void)state;
+    const char *folder = write_database("entries", 5, make_encoded);
+    const char *path = temporary_path("entries/data.mdb");
+    size_t size;
+    uint8_t *bytes = read_file(path, &size);
+    uint8_t *first = memmem(bytes, size, "00000000_x.jpg", 14);
+    uint8_t *last = memmem(bytes, size, "00000004_x.jpg", 14);
+    REQUIRE(first && last);
+    /* The value's size comes eight bytes before the key; a large value's page follows the key. */
+    memset(first - 8, 0xff, 4);
+    memset(last + 14, 0x7f, 8);
+    write_file(path, bytes, size);
+    free(bytes);
+    sample_set samples = read_samples(stk_from_path(folder, NULL));
+    assert_int_equal(samples.count, 3);
+    assert_contains(samples.bad, "00000000_x.jpg: read: the value lies outside the file");
+    assert_contains(samples.bad, "00000004_x.jpg: read: the value lies outside the file");
+    free_samples(&samples);
+}
+
+/* ---- Permissions, limits and processes ---- */
+
+static void test_read_only_for_another_user(void **state)
+{
+    (void)state;
+    const char *bare = write_database("shelf/bare", 4, make_raw);
+    write_with(temporary_path("shelf/locked/"), 0, 1 << 20, 4, make_raw);
+    write_with(temporary_path("shelf/single.db"), MDB_NOSUBDIR | MDB_NOLOCK, 1 << 20, 4, make_raw);
+    const char *const *modes = NAMES("", "bare", "bare/data.mdb", "locked", "locked/data.mdb",
+                                     "locked/lock.mdb", "single.db");
+    assert_true(reads(bare, 4) && reads(temporary_path("shelf/single.db"), 4));
+    assert_int_not_equal(access(temporary_path("shelf/bare/lock.mdb"), F_OK), 0);
+    assert_int_not_equal(access(temporary_path("shelf/single.db-lock"), F_OK), 0);
+    for (const char *const *name = modes; *name; name++) {
+        REQUIRE(chmod(temporary_path("shelf/%s", *name), 0555) == 0);
+    }
+    const char *shelf = temporary_path("shelf");
+    pid_t child = fork();
+    if (child == 0) {
+        bool is_ready = chdir(shelf) == 0 && (getuid() != 0 || setuid(NOBODY) == 0);
+        _exit(!(is_ready && reads("bare", 4) && reads("locked", 4) && reads("single.db", 4) &&
+                reads("locked/data.mdb", 4)));
+    }
+    assert_child_succeeds(child);
+    for (const char *const *name = modes; *name; name++) {
+        REQUIRE(chmod(temporary_path("shelf/%s", *name), 0755) == 0);
+    }
+}
+
+static const char *with_map_size(const char *name, uint64_t map_size)
+{
+    const off_t field = 32;
+    const char *folder = write_database(name, 300, make_raw);
+    int descriptor = open(temporary_path("%s/data.mdb", name), O_WRONLY);
+    REQUIRE(pwrite(descriptor, &map_size, sizeof map_size, field) > 0);
+    REQUIRE(pwrite(descriptor, &map_size, sizeof map_size, getpagesize() + field) > 0);
+    close(descriptor);
+    return folder;
+}
+
+static void assert_reads_in_little_address_space(const char *path, int64_t count)
+{
+    FILE *usage = fopen("/proc/self/statm", "r");
+    unsigned long pages;
+    REQUIRE(usage && fscanf(usage, "%lu", &pages) == 1);
+    fclose(usage);
+    pid_t child = fork();
+    if (child == 0) {
+        rlim_t limit = pages * (rlim_t)getpagesize() + ((rlim_t)1 << 30);
+        _exit(!(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0 && reads(path, count)));
+    }
+    assert_child_succeeds(child);
+}
+
+static void test_any_map_size(void **state)
+{
+    (void)state;
+    assert_reads_in_little_address_space(with_map_size("terabyte", UINT64_C(1) << 40), 300);
+    assert_true(reads(with_map_size("tiny", 8192), 300));
+}
+
+static void test_many_readers(void **state)
+{
+    (void)state;
+    const char *path = write_database("busy", 250, make_raw);
+    stk_dataset *dataset = stk_from_path(path, NULL);
+    int lowest_free = dup(STDERR_FILENO);
+    close(lowest_free);
+    for (int opening = 0; opening < 500; opening++) {
+        stk_dataset *again = stk_from_path(path, NULL);
+        assert_int_equal(stk_ds_length(again), 250);
+        stk_ds_release(again);
+    }
+    assert_int_equal(fcntl(lowest_free, F_GETFD), -1);
+    pid_t child = fork();
+    if (child == 0) {
+        _exit(!(reads(path, 250) && count_samples(dataset, STK_THREADS_INLINE) == 250));
+    }
+    assert_child_succeeds(child);
+
+    stk_iter *other =
+        open_iter(stk_ds_batch(stk_from_path(path, NULL), 1, STK_TAIL_KEEP, NULL), NULL);
+    assert_int_equal(count_samples(dataset, 200), 250);
+    int count = 0;
+    for (stk_batch *batch; (batch = next_batch(other)); count++) {
+        stk_batch_release(batch);
+    }
+    assert_int_equal(count, 250);
+    stk_iter_close(other);
+}
+
+/* ---- Cold files ---- */
+
+static size_t cached_bytes(const char *path)
+{
+    struct stat status;
+    int descriptor = open(path, O_RDONLY);
+    REQUIRE(descriptor >= 0 && fstat(descriptor, &status) == 0);
+    size_t size = (size_t)status.st_size;
+    size_t page = (size_t)getpagesize();
+    void *map = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
+    unsigned char *is_cached = malloc(size / page);
+    REQUIRE(map != MAP_FAILED && is_cached && mincore(map, size, is_cached) == 0);
+    size_t total = 0;
+    for (size_t index = 0; index < size / page; index++) {
+        total += (is_cached[index] & 1) * page;
+    }
+    free(is_cached);
+    munmap(map, size);
+    close(descriptor);
+    return total;
+}
+
+static void evict(const char *path)
+{
+    int descriptor = open(path, O_RDONLY);
+    REQUIRE(descriptor >= 0 && fsync(descriptor) == 0);
+    posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    close(descriptor);
+    if (cached_bytes(path) > 0) {
+        print_message("this file system keeps its files in memory\n");
+        skip();
+    }
+}
+
+static long major_faults(void)
+{
+    struct rusage usage;
+    REQUIRE(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_majflt;
+}
+
+static void make_large(message *datum, size_t record)
+{
+    put_pixels(datum, record, 1, LARGEST_VALUE / 256, 256);
+}
+
+static void make_small(message *datum, size_t record)
+{
+    put_pixels(datum, record, 3, 32, 32);
+}
+
+static void test_cold_shuffle_reads_what_it_delivers(void **state)
+{
+    (void)state;
+    const size_t taken = 8;
+    const char *folder = write_database("cold", 64, make_large);
+    const char *path = temporary_path("cold/data.mdb");
+    evict(path);
+    stk_dataset *dataset = stk_ds_shuffle(stk_from_path(folder, NULL), NULL);
+    size_t opening = cached_bytes(path);
+    assert_in_range(opening, 1, 8 * LARGEST_VALUE);
+    long faults = major_faults();
+    assert_int_equal(count_samples(stk_ds_take(dataset, taken), STK_THREADS_INLINE), taken);
+    assert_in_range(major_faults() - faults, 0, taken * LARGEST_VALUE / getpagesize() / 4);
+    assert_in_range(cached_bytes(path) - opening, 1, (taken + 1) * LARGEST_VALUE);
+}
+
+static void test_cold_scan_reads_ahead(void **state)
+{
+    (void)state;
+    const size_t count = 1000;
+    const char *folder = write_database("scan", count, make_small);
+    evict(temporary_path("scan/data.mdb"));
+    stk_dataset *dataset = stk_from_path(folder, NULL);
+    long faults = major_faults();
+    assert_int_equal(count_samples(dataset, STK_THREADS_INLINE), count);
+    assert_in_range(major_faults() - faults, 0, count / 4);
+}
+
+/* ---- Real databases ---- */
+
+static void test_real_databases(void **state)
+{
+    (void)state;
+    const char *minecraft = real_data_path("records/caffe_minecraft_lmdb");
+    assert_reads_in_little_address_space(minecraft, 32);
+    sample_set samples = read_samples(stk_from_path(minecraft, NULL));
+    for (size_t index = 0; index < samples.count; index++) {
+        assert_memory_equal(samples.items[index].shape, SHAPE(3, 84, 84), 3 * sizeof(int64_t));
+        assert_int_equal(samples.items[index].label, 1);
+    }
+    free_samples(&samples);
+
+    samples = read_samples(stk_from_path(real_data_path("records/caffe_coiss_lmdb"), NULL));
+    assert_int_equal(samples.count, 380);
+    for (size_t index = 0; index < samples.count; index++) {
+        assert_memory_equal(samples.items[index].shape, SHAPE(3, 32, 32), 3 * sizeof(int64_t));
+        assert_in_range(samples.items[index].label, 0, 1);
+    }
+    free_samples(&samples);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_raw_pixels),
+        cmocka_unit_test(test_encoded_images_from_several_databases),
+        cmocka_unit_test(test_floats),
+        cmocka_unit_test(test_class_maps),
+        cmocka_unit_test(test_fingerprint),
+        cmocka_unit_test(test_bad_records_name_their_key),
+        cmocka_unit_test(test_other_databases_are_refused),
+        cmocka_unit_test(test_cut_or_zeroed_file),
+        cmocka_unit_test(test_damaged_entries_fail_alone),
+        cmocka_unit_test(test_read_only_for_another_user),
+        cmocka_unit_test(test_any_map_size),
+        cmocka_unit_test(test_many_readers),
+        cmocka_unit_test(test_cold_shuffle_reads_what_it_delivers),
+        cmocka_unit_test(test_cold_scan_reads_ahead),
+        cmocka_unit_test(test_real_databases),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
