@@ -9,6 +9,8 @@
 #include <stoker/files.h>
 #include <stoker/image.h>
 #include <stoker/iter.h>
+#include <stoker/pad.h>
+#include <stoker/sampling.h>
 #include <stoker/source.h>
 #include <stoker/stats.h>
 #include <stoker/text.h>

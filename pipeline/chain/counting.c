@@ -34,16 +34,22 @@ static stk_status slice_schedule(stki_schedule *schedule, bool is_take, int64_t 
     return STK_OK;
 }
 
+typedef struct slice_arguments {
+    int64_t count;
+    bool counts_holes;
+} slice_arguments;
+
 static stk_status build_slice(stk_dataset *node, const void *arguments, stki_failure *failure)
 {
     bool is_take = node->kind == STKI_NODE_TAKE;
-    int64_t count = *(const int64_t *)arguments;
+    const slice_arguments *given = arguments;
+    int64_t count = given->count;
     if (count < 0) {
         return stki_fail(failure, STK_E_INVALID, "the count is negative");
     }
     node->count = count;
     node->settings = stki_combine(stki_combine_text(0, is_take ? "take" : "skip"), (uint64_t)count);
-    if (node->traits.has_holes || node->schedule.batch_size > 0) {
+    if ((node->traits.has_holes && !given->counts_holes) || node->schedule.batch_size > 0) {
         node->kind = STKI_NODE_SCHEDULE;
         return slice_schedule(&node->schedule, is_take, count, failure);
     }
@@ -58,12 +64,20 @@ static stk_status build_slice(stk_dataset *node, const void *arguments, stki_fai
 
 stk_dataset *stk_ds_take(stk_dataset *dataset, int64_t count)
 {
-    return stki_node_build(dataset, STKI_NODE_TAKE, "take", build_slice, &count);
+    return stki_node_build(dataset, STKI_NODE_TAKE, "take", build_slice,
+                           &(slice_arguments){count, false});
 }
 
 stk_dataset *stk_ds_skip(stk_dataset *dataset, int64_t count)
 {
-    return stki_node_build(dataset, STKI_NODE_SKIP, "skip", build_slice, &count);
+    return stki_node_build(dataset, STKI_NODE_SKIP, "skip", build_slice,
+                           &(slice_arguments){count, false});
+}
+
+stk_dataset *stki_ds_take_positions(stk_dataset *dataset, int64_t count)
+{
+    return stki_node_build(dataset, STKI_NODE_TAKE, "take", build_slice,
+                           &(slice_arguments){count, true});
 }
 
 static stk_status repeat_schedule(stk_dataset *node, stki_failure *failure)

@@ -8,6 +8,9 @@
  * epoch, with none twice. */
 stk_status stki_need_stable_order(const stk_dataset *input, stki_failure *failure);
 
+/* A take that counts positions, holes included, so that the result stays indexed. */
+STK_USE stk_dataset *stki_ds_take_positions(stk_dataset *dataset, int64_t count);
+
 stk_status stki_check_tail(int32_t tail, stki_failure *failure);
 
 #endif

@@ -183,12 +183,17 @@ static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
     }
 }
 
+static int64_t count_ready(const stk_iter *iter)
+{
+    return atomic_load_explicit(&iter->executor->published, memory_order_acquire) -
+           atomic_load_explicit(&iter->batches, memory_order_relaxed);
+}
+
 static stk_status take_batch(stk_iter *iter, bool has_stream, void *stream, stk_batch **taken)
 {
     stki_executor *executor = iter->executor;
     stki_failure failure;
-    int64_t ready = atomic_load_explicit(&executor->published, memory_order_acquire) -
-                    atomic_load_explicit(&iter->batches, memory_order_relaxed);
+    int64_t ready = count_ready(iter);
     if (ready == 0 || !iter->slab || stki_executor_is_cancelled(executor)) {
         stk_status status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
         if (status != STK_OK) {
@@ -217,7 +222,8 @@ static stk_status take_batch(stk_iter *iter, bool has_stream, void *stream, stk_
         return finish(iter, error);
     }
     iter->state.bad_samples = total;
-    deliver(iter, batch, ready);
+    deliver(iter, batch, iter->has_waited ? 0 : ready);
+    iter->has_waited = false;
     *taken = batch;
     return STK_OK;
 }
@@ -264,6 +270,10 @@ stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
     if (status != STK_OK) {
         return status == STK_END ? STK_OK : status;
     }
+    if (count_ready(iter) > 0 && !stki_executor_is_cancelled(iter->executor)) {
+        return STK_OK;
+    }
+    iter->has_waited = true;
     stki_failure failure;
     status =
         stki_iter_await(iter, stki_add_capped(stki_now_ns(), stki_max(timeout_ns, 0)), &failure);

@@ -39,7 +39,8 @@ static stk_status add_field(stki_plan *plan, const stk_field *field, stki_failur
 {
     const stki_collation *collation = find_collation(plan->dataset, field->name);
     stki_column_kind kind = stki_field_is_fixed(field) ? STKI_COLUMN_FIXED : STKI_COLUMN_STACKED;
-    if (collation && field->ndim > 0 && (collation->offsets_field || kind != STKI_COLUMN_FIXED)) {
+    if (collation && field->ndim > 0 &&
+        (collation->offsets_field || collation->multiple > 1 || kind != STKI_COLUMN_FIXED)) {
         kind = collation->offsets_field ? STKI_COLUMN_RAGGED : STKI_COLUMN_PADDED;
         plan->columns[plan->column_count].collation = *collation;
     }

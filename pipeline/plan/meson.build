@@ -4,5 +4,6 @@ library_sources += files(
   'plan.c',
   'programs.c',
   'promises.c',
+  'sampling.c',
   'state.c',
 )
