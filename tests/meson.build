@@ -20,6 +20,7 @@ subdir('text')
 subdir('formats')
 subdir('fuzz')
 subdir('images')
+subdir('records')
 
 foreach name, sources : unit_tests
   test(

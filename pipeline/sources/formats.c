@@ -10,6 +10,8 @@
 static const stki_format *const formats[] = {
     /* clang-format off */
     /* Records */
+    &stki_format_tfrecord,
+    &stki_format_tar,
 
     /* Arrays and images */
     &stki_format_lmdb,

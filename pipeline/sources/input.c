@@ -13,9 +13,13 @@
 #include <zlib.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/grow.h"
+#include "pipeline/sources/tfrecord_frame.h"
 
 enum {
     BUFFER_SIZE = STKI_INPUT_PEEK_SIZE,
+    /* What follows a long skip is mostly a header and another skip. */
+    REFILL_AFTER_SEEK = 2048,
     GZIP_WINDOW_BITS = 16 + MAX_WBITS
 };
 
@@ -33,6 +37,7 @@ struct stki_input {
     int descriptor;
     bool is_pipe;
     bool file_ended;
+    bool held;
     int64_t size;
     int64_t offset;
     int64_t file_offset;
@@ -40,7 +45,9 @@ struct stki_input {
     /* The bytes from `start` to `end` are yet to be consumed. */
     size_t start;
     size_t end;
-    uint8_t buffer[BUFFER_SIZE];
+    uint8_t *buffer;
+    size_t capacity;
+    size_t refill_size;
 };
 
 /* The three functions named pull give at least one byte, or none at the end. */
@@ -160,6 +167,13 @@ static const char *unsupported_compression(const stki_input *input)
     return HAS_AT(input, 0, "\x28\xb5\x2f\xfd") ? "zstd" : NULL;
 }
 
+bool stki_starts_as_gzip(const uint8_t *start, size_t size)
+{
+    /* A TFRecord file whose first record has 559,903 bytes starts with the same signature. */
+    return size >= 3 && memcmp(start, "\x1f\x8b\x08", 3) == 0 &&
+           !stki_tfrecord_is_header(start, size);
+}
+
 static stk_status start_gzip(stki_input *input, stki_failure *failure)
 {
     gzip_state *gzip = calloc(1, sizeof *gzip);
@@ -187,9 +201,10 @@ static stk_status start(stki_input *input, const char *path, stki_failure *failu
         return stki_fail_system(failure, errno, "cannot open %s", path);
     }
     input->path = strdup(path);
-    if (!input->path) {
+    if (!input->path || !STKI_RESERVE(input->buffer, input->capacity, BUFFER_SIZE)) {
         return stki_fail_memory(failure);
     }
+    input->refill_size = BUFFER_SIZE;
     input->is_pipe = is_standard_input || !S_ISREG(info.st_mode);
     input->size = input->is_pipe ? -1 : info.st_size;
     STKI_TRY(fill_for_peeking(input, failure));
@@ -200,7 +215,7 @@ static stk_status start(stki_input *input, const char *path, stki_failure *failu
                          "first, or through a pipe",
                          path, compression);
     }
-    return HAS_AT(input, 0, "\x1f\x8b\x08") ? start_gzip(input, failure) : STK_OK;
+    return stki_starts_as_gzip(input->buffer, input->end) ? start_gzip(input, failure) : STK_OK;
 }
 
 stk_status stki_input_open(const char *path, stki_input **input, stki_failure *failure)
@@ -229,6 +244,7 @@ void stki_input_close(stki_input *input)
     if (input->descriptor >= 0) {
         close(input->descriptor);
     }
+    free(input->buffer);
     free(input->path);
     free(input);
 }
@@ -264,16 +280,31 @@ const uint8_t *stki_input_peek(const stki_input *input, size_t *size)
     return input->buffer;
 }
 
+static stk_status refill(stki_input *input, stki_failure *failure)
+{
+    size_t size = input->refill_size;
+    input->refill_size = size < BUFFER_SIZE ? 2 * size : size;
+    if (!input->held) {
+        input->start = input->end = 0;
+    }
+    if (!STKI_RESERVE(input->buffer, input->capacity, input->end + size)) {
+        return stki_fail_memory(failure);
+    }
+    size_t got;
+    STKI_TRY(pull(input, input->buffer + input->end, size, &got, failure));
+    input->end += got;
+    return STK_OK;
+}
+
 /* Gives up to `size` bytes, or none at the end. `target` is NULL to drop them. */
 static stk_status consume_some(stki_input *input, uint8_t *target, size_t size, size_t *got,
                                stki_failure *failure)
 {
     if (input->start == input->end) {
-        if (target && size >= BUFFER_SIZE) {
+        if (target && size >= BUFFER_SIZE && !input->held) {
             return pull(input, target, size, got, failure);
         }
-        input->start = 0;
-        STKI_TRY(pull(input, input->buffer, BUFFER_SIZE, &input->end, failure));
+        STKI_TRY(refill(input, failure));
     }
     size_t buffered = input->end - input->start;
     *got = size < buffered ? size : buffered;
@@ -305,17 +336,48 @@ stk_status stki_input_skip(stki_input *input, int64_t size, int64_t *skipped, st
 {
     int64_t target = stki_min(stki_add_capped(input->offset, size), input->size);
     *skipped = 0;
-    if (target > input->file_offset) {
+    if (target > input->file_offset + REFILL_AFTER_SEEK && !input->held) {
         if (lseek(input->descriptor, target, SEEK_SET) < 0) {
             return stki_fail_system(failure, errno, "cannot read %s", input->path);
         }
         *skipped = target - input->offset;
         input->offset = input->file_offset = target;
         input->start = input->end;
+        input->refill_size = REFILL_AFTER_SEEK;
         return STK_OK;
     }
     size_t got;
     stk_status status = consume(input, NULL, (size_t)size, &got, failure);
     *skipped = (int64_t)got;
     return status;
+}
+
+stk_status stki_input_read_growing(stki_input *input, uint8_t **buffer, size_t *capacity,
+                                   size_t size, size_t *got, stki_failure *failure)
+{
+    *got = 0;
+    for (;;) {
+        if (!STKI_RESERVE(*buffer, *capacity, *got + BUFFER_SIZE)) {
+            return stki_fail_memory(failure);
+        }
+        size_t wanted = (size < *capacity ? size : *capacity) - *got;
+        size_t count;
+        STKI_TRY(consume(input, *buffer + *got, wanted, &count, failure));
+        *got += count;
+        if (*got == size || count < wanted) {
+            return STK_OK;
+        }
+    }
+}
+
+void stki_input_hold(stki_input *input)
+{
+    input->held = true;
+}
+
+void stki_input_rewind(stki_input *input)
+{
+    input->held = false;
+    input->start = 0;
+    input->offset = 0;
 }

@@ -35,4 +35,16 @@ stk_status stki_input_read(stki_input *input, void *buffer, size_t size, size_t 
 stk_status stki_input_skip(stki_input *input, int64_t size, int64_t *skipped,
                            stki_failure *failure);
 
+/* Reads into a malloc()ed buffer that grows as bytes arrive, so a false `size` costs no memory. */
+stk_status stki_input_read_growing(stki_input *input, uint8_t **buffer, size_t *capacity,
+                                   size_t size, size_t *got, stki_failure *failure);
+
+/* To look further ahead than a peek: after `hold`, which comes before any read or skip, all that is
+ * consumed stays in memory, and `rewind` goes back to the start, once. */
+void stki_input_hold(stki_input *input);
+void stki_input_rewind(stki_input *input);
+
+/* Whether a file that starts with these bytes is taken for gzip. */
+bool stki_starts_as_gzip(const uint8_t *start, size_t size);
+
 #endif

@@ -1,6 +1,7 @@
 /* Texts in files: a column of a sheet, or one on each line, with a file for each class. */
 #include <string.h>
 
+#include "pipeline/sources/fields.h"
 #include "pipeline/sources/folder.h"
 #include "pipeline/sources/text_formats.h"
 
@@ -10,15 +11,6 @@ enum {
     /* With more columns of numbers than this beside its texts, a sheet is a table. */
     MOST_NUMBER_COLUMNS = 2,
     FEW_ROWS = 8
-};
-
-const stk_field stki_text_field = {
-    .struct_size = sizeof(stk_field),
-    .name = "text",
-    .shape = (const int64_t[]){STK_DIM_ANY},
-    .ndim = 1,
-    .dtype = STK_U8,
-    .content = STK_CONTENT_TEXT,
 };
 
 static bool holds_numbers(const stki_column *column)

@@ -1,5 +1,23 @@
 library_dependencies += dependency('zlib')
-library_sources += files('input.c')
+library_sources += files(
+  'crc32c.c',
+  'example.c',
+  'example_layout.c',
+  'index_cache.c',
+  'input.c',
+  'shard_index.c',
+  'shards.c',
+  'shards_open.c',
+  'shards_stream.c',
+  'tar.c',
+  'tar_index.c',
+  'tar_member.c',
+  'tar_reader.c',
+  'tar_stream.c',
+  'tfrecord.c',
+  'tfrecord_frame.c',
+  'tfrecord_index.c',
+)
 library_sources += files(
   'array.c',
   'array_label_files.c',

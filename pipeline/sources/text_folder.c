@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "pipeline/sources/fields.h"
 #include "pipeline/sources/file_list.h"
 #include "pipeline/sources/folder.h"
 #include "pipeline/sources/formats.h"
@@ -30,31 +31,6 @@ bool stki_is_text_folder(const char *path)
     /* After a failure, opening meets it again and reports it. */
     stki_failure failure;
     return stki_folder_walk(path, stop_at_class, NULL, &failure) != STK_OK;
-}
-
-static stk_status convert(stk_call *call, const uint8_t *bytes, size_t size)
-{
-    stki_span stored = {(const char *)bytes, size};
-    stki_text text = {.data = stk_call_scratch(call, stki_text_decoded_bound(size))};
-    if (!text.data) {
-        return STK_E_NOMEM;
-    }
-    if (!stki_text_decode(stored, &text)) {
-        return stk_call_fail(call, STK_E_DATA, "it holds binary data, not text");
-    }
-    while (text.size > 0 && text.data[text.size - 1] == '\n') {
-        text.size--;
-    }
-    stki_span content = stki_span_trim((stki_span){text.data, text.size});
-    if (!stki_utf8_is_valid(content)) {
-        return stk_call_fail(call, STK_E_DATA, "it mixes encodings, or is damaged");
-    }
-    void *output = stk_call_output(call, 0, (const int64_t[]){(int64_t)content.size});
-    if (!output) {
-        return STK_E_NOMEM;
-    }
-    memcpy(output, content.data, content.size);
-    return STK_OK;
 }
 
 static bool has_subfolder(const char *root, const char *name)
@@ -102,5 +78,6 @@ stk_dataset *stki_ds_text_folders(const char *const *paths, int64_t count,
         stki_file_list_free(list);
         return stki_ds_fail(NULL, NULL, &failure);
     }
-    return stki_ds_file_list(list, &(stki_file_reader){"text", &stki_text_field, convert});
+    return stki_ds_file_list(list,
+                             &(stki_file_reader){"text", &stki_text_field, stki_call_output_text});
 }

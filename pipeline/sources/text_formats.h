@@ -71,6 +71,4 @@ bool stki_is_text_folder(const char *path);
 STK_USE stk_dataset *stki_ds_text_folders(const char *const *paths, int64_t count,
                                           const stk_files_opts *opts);
 
-extern const stk_field stki_text_field;
-
 #endif

@@ -1,5 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -56,9 +58,29 @@ const char *fuzz_file(const uint8_t *data, size_t size)
     return path;
 }
 
-void fuzz_format(const char *format, const uint8_t *data, size_t size)
+static void drain_path(const char *format, const char *path)
 {
-    const char *path = fuzz_file(data, size);
     fuzz_drain(stk_from_path(
         path, STK_OPTS(stk_files_opts, .format = format, .max_record_bytes = LARGEST_RECORD)));
+}
+
+void fuzz_format(const char *format, const uint8_t *data, size_t size)
+{
+    drain_path(format, fuzz_file(data, size));
+}
+
+void fuzz_format_in_pipe(const char *format, const uint8_t *data, size_t size)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) {
+        abort();
+    }
+    bool fits = write(ends[1], data, size) == (ssize_t)size;
+    close(ends[1]);
+    if (fits) {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", ends[0]);
+        drain_path(format, path);
+    }
+    close(ends[0]);
 }

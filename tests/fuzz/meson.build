@@ -6,6 +6,9 @@ fuzz_targets = [
   'lmdb',
   'names',
   'npy',
+  'index',
+  'tar',
+  'tfrecord',
 ]
 
 foreach name : fuzz_targets
