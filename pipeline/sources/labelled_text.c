@@ -48,11 +48,11 @@ static stk_status is_true_sheet(stki_text_job *job, bool *result, stki_failure *
     for (size_t end = 0; end < 2 && sheet->width > 0 && !*result; end++) {
         size_t place = end * (sheet->width - 1);
         const stki_column *column = &sheet->columns[place];
-        *result = holds_numbers(column) ||
-                  (job->path_count == 1 && sheet->row_count < FEW_ROWS && column->phrases == 0);
-        if (!*result) {
-            STKI_TRY(stki_column_has_categories(sheet, (int64_t)place, result, failure));
-        }
+        int64_t categories;
+        STKI_TRY(stki_column_count_categories(sheet, (int64_t)place, &categories, failure));
+        bool is_short_pair = job->path_count == 1 && sheet->width == 2 &&
+                             sheet->row_count < FEW_ROWS && column->phrases == 0;
+        *result = holds_numbers(column) || categories > 0 || is_short_pair;
     }
     return STK_OK;
 }

@@ -10,6 +10,8 @@
 #include "pipeline/sources/folder.h"
 #include "pipeline/sources/text_formats.h"
 
+static const char *const name_headings[] = {"file", "filename", "image", "name", "path", NULL};
+
 typedef struct entry {
     stki_span name;
     /* Empty if there is none. */
@@ -128,7 +130,13 @@ static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
     return STK_OK;
 }
 
-static stk_status keep_name(stki_records *records, stki_span name, stki_failure *failure)
+/* A heading or a total among the names would otherwise fail as I/O, which no policy can skip. */
+static bool is_stray(const stki_text_job *job, stki_span name)
+{
+    return job->lists_images && !stki_cell_names_image(name) && !names_a_file(job, name);
+}
+
+static stk_status keep_name(stki_text_job *job, stki_span name, stki_failure *failure)
 {
     if (name.size == 0) {
         return stki_fail(failure, STK_E_DATA, "the file's name is empty");
@@ -137,8 +145,12 @@ static stk_status keep_name(stki_records *records, stki_span name, stki_failure 
         return stki_fail(failure, STK_E_DATA, "\"%s\" cannot be the name of a file",
                          stki_excerpt_of(name).text);
     }
+    if (is_stray(job, name)) {
+        return stki_fail(failure, STK_E_DATA, "\"%s\" has no image's extension, and is no file",
+                         stki_excerpt_of(name).text);
+    }
     void *content;
-    STKI_TRY(stki_records_content(records, name.size, &content, failure));
+    STKI_TRY(stki_records_content(job->records, name.size, &content, failure));
     /* A list that was made on Windows has backslashes between its folders. */
     bool is_windows = !stki_span_has(name, '/');
     for (size_t at = 0; at < name.size; at++) {
@@ -150,7 +162,7 @@ static stk_status keep_name(stki_records *records, stki_span name, stki_failure 
 static stk_status parse_entry(stki_text_job *job, entry line, stki_failure *failure)
 {
     stki_records *records = job->records;
-    STKI_TRY(keep_name(records, line.name, failure));
+    STKI_TRY(keep_name(job, line.name, failure));
     if (job->opts->label_column) {
         return STK_OK;
     }
@@ -178,13 +190,15 @@ static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
     }
     if (job->file == 0) {
         line_census census = take_census(&job->text);
+        job->lists_images = census.images * 2 > census.lines;
         job->records->has_labels = !wanted && census.labelled * 2 >= census.lines;
     }
     stki_lines lines = stki_lines_of(&job->text);
     bool is_first = true;
     for (entry line; next_entry(&lines, &line); is_first = false) {
         bool is_header = is_first && !stki_cell_names_image(line.name) &&
-                         stki_span_among(line.label, stki_label_names) >= 0;
+                         (stki_span_among(line.label, stki_label_names) >= 0 ||
+                          stki_span_among(line.name, name_headings) >= 0);
         if (!is_header) {
             STKI_TRY(stki_records_begin(job->records, lines.number, failure));
             STKI_TRY(stki_records_end(job->records, parse_entry(job, line, failure), failure));
@@ -196,7 +210,7 @@ static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
 static stk_status parse_row(stki_text_job *job, stki_failure *failure)
 {
     STKI_TRY(stki_sheet_check_row(&job->sheet, false, failure));
-    return keep_name(job->records, job->sheet.rows.cells[job->sample_column], failure);
+    return keep_name(job, job->sheet.rows.cells[job->sample_column], failure);
 }
 
 static stk_status choose_name_column(stki_text_job *job, stki_failure *failure)
@@ -234,6 +248,7 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     }
     STKI_TRY(stki_text_job_sheet(job, failure));
     STKI_TRY(stki_text_job_adopt_sheet(job, failure));
+    job->lists_images = find_name_column(&job->sheet) == job->sample_column;
     return stki_text_job_read_rows(job, parse_row, failure);
 }
 

@@ -126,10 +126,36 @@ stk_status stki_text_job_finish(stki_text_job *job, const char *format,
 
 /* ---- Opening ---- */
 
+/* Their lines would pass for texts with no label. */
+static stk_status refuse_markup(const stki_text *text, stki_failure *failure)
+{
+    static const char *const openings[][2] = {
+        {"{\"", "JSON"},       {"{\n", "JSON"},   {"[{", "JSON"},
+        {"[\n", "JSON"},       {"[\"", "JSON"},   {"<?xml", "XML"},
+        {"<!doctype", "HTML"}, {"<html", "HTML"}, {"@relation", "ARFF"},
+    };
+    stki_lines lines = stki_lines_of(text);
+    stki_span line;
+    stki_lines_next_filled(&lines, &line);
+    /* With its end. */
+    line.size++;
+    for (size_t at = 0; at < STKI_COUNT(openings); at++) {
+        if (stki_span_starts_with(line, openings[at][0])) {
+            return stki_fail(failure, STK_E_UNSUPPORTED,
+                             "it is %s, which Stoker does not read; export it as CSV",
+                             openings[at][1]);
+        }
+    }
+    return STK_OK;
+}
+
 static stk_status choose_parser(stki_text_job *job, const stki_text_parser **parser,
                                 stki_failure *failure)
 {
     const char *name = job->opts->format;
+    if (!name) {
+        STKI_TRY(refuse_markup(&job->text, failure));
+    }
     for (size_t at = 0; at < STKI_COUNT(parsers); at++) {
         bool fits = name && strcmp(name, parsers[at]->format->name) == 0;
         if (!name) {

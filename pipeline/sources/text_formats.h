@@ -32,6 +32,8 @@ typedef struct stki_text_job {
     size_t shared_head;
     size_t shared_tail;
     bool folders_differ;
+    /* Most names in a list have an image's extension. */
+    bool lists_images;
 } stki_text_job;
 
 typedef struct stki_text_parser {

@@ -8,17 +8,24 @@
 enum {
     MOST_CLASSES_GUESSED = 1000,
     /* Fewer rows say nothing about whether values recur. */
-    FEW_ROWS = 8
+    FEW_ROWS = 8,
+    MOST_TRIES = 8
 };
 
 /* From the weakest sign of a label to the strongest. */
 typedef enum evidence {
     UNFIT,
     ANY_VALUES,
-    CONSTANT,
+    CONSTANT_NUMBER,
+    CONSTANT_NAME,
     CLASS_NUMBERS,
     CLASS_NAMES
 } evidence;
+
+typedef struct candidate {
+    int64_t place;
+    evidence weight;
+} candidate;
 
 static stk_status refuse_name(const stki_sheet *sheet, const char *option, const char *wanted,
                               stki_failure *failure)
@@ -84,21 +91,22 @@ bool stki_column_is_row_id(const stki_sheet *sheet, int64_t column)
            stki_span_among(sheet->columns[0].name, names) >= 0;
 }
 
-stk_status stki_column_has_categories(stki_sheet *sheet, int64_t column, bool *result,
-                                      stki_failure *failure)
+stk_status stki_column_count_categories(stki_sheet *sheet, int64_t column, int64_t *count,
+                                        stki_failure *failure)
 {
     const stki_column *counts = &sheet->columns[column];
-    *result = counts->filled > 0 && !stki_column_mostly(counts, counts->numbers);
+    bool recur = counts->filled > 0 && !stki_column_mostly(counts, counts->numbers);
     stki_string_table seen = {0};
     stk_status status = STK_OK;
     stki_sheet_rewind(sheet);
-    while (*result && status == STK_OK && (status = stki_sheet_next(sheet, failure)) == STK_OK) {
+    while (recur && status == STK_OK && (status = stki_sheet_next(sheet, failure)) == STK_OK) {
         int32_t id;
-        if (sheet->rows.count >= sheet->width) {
+        if (sheet->rows.count >= sheet->width && sheet->rows.cells[column].size > 0) {
             status = stki_string_table_add(&seen, sheet->rows.cells[column], &id, failure);
         }
-        *result = seen.count <= sheet->row_count / 2;
+        recur = seen.count <= counts->filled / 2;
     }
+    *count = recur ? seen.count : 0;
     stki_string_table_free(&seen);
     stki_sheet_rewind(sheet);
     return status == STK_END ? STK_OK : status;
@@ -120,59 +128,92 @@ static stk_status weigh(stki_sheet *sheet, int64_t place, evidence *weight, stki
         int64_t most = stki_clamp(sheet->row_count / 2, 3, MOST_CLASSES_GUESSED);
         bool is_classes = column->fractions == 0 && column->lowest >= -1 && column->lowest <= 1 &&
                           range_of(column) < (double)most;
-        *weight = !is_classes ? ANY_VALUES : range_of(column) > 0 ? CLASS_NUMBERS : CONSTANT;
+        *weight = !is_classes ? ANY_VALUES : range_of(column) > 0 ? CLASS_NUMBERS : CONSTANT_NUMBER;
         return STK_OK;
     }
-    bool has_categories;
-    STKI_TRY(stki_column_has_categories(sheet, place, &has_categories, failure));
-    if (has_categories ||
-        (sheet->row_count < FEW_ROWS && !stki_column_mostly(column, column->phrases))) {
+    int64_t categories;
+    STKI_TRY(stki_column_count_categories(sheet, place, &categories, failure));
+    if (categories == 1) {
+        *weight = CONSTANT_NAME;
+    } else if (categories > 1 ||
+               (sheet->row_count < FEW_ROWS && !stki_column_mostly(column, column->phrases))) {
         *weight = CLASS_NAMES;
     }
     return STK_OK;
 }
 
-/* The first column from one end that could be the label, or STKI_NO_COLUMN. */
-static stk_status find_outermost(stki_sheet *sheet, int64_t taken, int64_t step, int64_t *place,
-                                 evidence *weight, stki_failure *failure)
+/* The nearest column from `start` on that could be the label. */
+static stk_status find_candidate(stki_sheet *sheet, int64_t taken, int64_t start, int64_t step,
+                                 candidate *found, stki_failure *failure)
 {
-    int64_t width = (int64_t)sheet->width;
-    *place = step > 0 ? 0 : width - 1;
     /* Each try may read the whole file. */
-    for (int64_t tries = stki_min(width, FEW_ROWS); tries > 0; tries--, *place += step) {
-        if (*place != taken) {
-            STKI_TRY(weigh(sheet, *place, weight, failure));
-            if (*weight != UNFIT) {
-                return STK_OK;
-            }
+    for (int64_t place = start, tries = 0;
+         place >= 0 && place < (int64_t)sheet->width && tries < MOST_TRIES;
+         place += step, tries++) {
+        *found = (candidate){place, UNFIT};
+        if (place != taken) {
+            STKI_TRY(weigh(sheet, place, &found->weight, failure));
+        }
+        if (found->weight != UNFIT) {
+            return STK_OK;
         }
     }
-    *place = STKI_NO_COLUMN;
-    *weight = UNFIT;
+    *found = (candidate){STKI_NO_COLUMN, UNFIT};
+    return STK_OK;
+}
+
+/* Whether the first column has as good a claim as the last, which convention prefers. */
+static bool rivals_last(const stki_sheet *sheet, candidate first, candidate last)
+{
+    if (first.weight == CLASS_NUMBERS && last.weight == CLASS_NUMBERS) {
+        return range_of(&sheet->columns[first.place]) < range_of(&sheet->columns[last.place]);
+    }
+    if (first.weight == CONSTANT_NUMBER || first.weight == CONSTANT_NAME) {
+        return last.weight == ANY_VALUES;
+    }
+    return first.weight == CLASS_NAMES && last.weight >= CLASS_NUMBERS && first.place != last.place;
+}
+
+/* The column, if any, that makes it unsafe to take `best`. */
+static stk_status find_rival(stki_sheet *sheet, int64_t taken, candidate best, int64_t step,
+                             int64_t *rival, stki_failure *failure)
+{
+    /* Labels that are still to be filled in. */
+    int64_t end = (int64_t)sheet->width - 1;
+    if (best.weight == ANY_VALUES && sheet->columns[end].filled == 0) {
+        *rival = end;
+    }
+    /* A column of remarks beside the label. */
+    if (best.weight == CLASS_NAMES || best.weight == CONSTANT_NAME) {
+        candidate next;
+        STKI_TRY(find_candidate(sheet, taken, best.place + step, step, &next, failure));
+        if (next.weight >= (best.weight == CLASS_NAMES ? CLASS_NAMES : CLASS_NUMBERS)) {
+            *rival = next.place;
+        }
+    }
     return STK_OK;
 }
 
 static stk_status choose_by_content(stki_sheet *sheet, int64_t taken, stki_column_choice *choice,
                                     stki_failure *failure)
 {
-    int64_t first;
-    int64_t last;
-    evidence first_weight;
-    evidence last_weight;
-    STKI_TRY(find_outermost(sheet, taken, 1, &first, &first_weight, failure));
-    STKI_TRY(find_outermost(sheet, taken, -1, &last, &last_weight, failure));
-    bool is_close = first_weight == CLASS_NUMBERS && last_weight == CLASS_NUMBERS &&
-                    range_of(&sheet->columns[first]) < range_of(&sheet->columns[last]);
-    if (is_close || (first_weight == CONSTANT && last_weight == ANY_VALUES)) {
+    candidate first;
+    candidate last;
+    STKI_TRY(find_candidate(sheet, taken, 0, 1, &first, failure));
+    STKI_TRY(find_candidate(sheet, taken, (int64_t)sheet->width - 1, -1, &last, failure));
+    int64_t rival = rivals_last(sheet, first, last) ? first.place : STKI_NO_COLUMN;
+    bool first_wins = rival == STKI_NO_COLUMN && first.weight > last.weight;
+    candidate best = first_wins ? first : last;
+    STKI_TRY(find_rival(sheet, taken, best, first_wins ? 1 : -1, &rival, failure));
+    if (rival != STKI_NO_COLUMN) {
         return stki_fail(failure, STK_E_INVALID,
                          "the label could be %s or %s; say which with label_column, or \"none\"",
-                         stki_sheet_title(sheet, first).text, stki_sheet_title(sheet, last).text);
+                         stki_sheet_title(sheet, stki_min(rival, best.place)).text,
+                         stki_sheet_title(sheet, stki_max(rival, best.place)).text);
     }
-    bool first_wins = first_weight > last_weight;
-    choice->column = first_wins ? first : last;
-    choice->reason = (first_wins ? first_weight : last_weight) >= CLASS_NUMBERS
-                         ? "its values look like classes"
-                         : "it is the last";
+    choice->column = best.place;
+    choice->reason =
+        best.weight >= CLASS_NUMBERS ? "its values look like classes" : "it is the last";
     return STK_OK;
 }
 

@@ -21,9 +21,9 @@ int64_t stki_column_named(const stki_sheet *sheet, const char *const *names);
 /* Whether it only numbers the rows, as pandas and R write under an empty name, or is named "id". */
 bool stki_column_is_row_id(const stki_sheet *sheet, int64_t column);
 
-/* Whether it holds words, each of which is there twice on average. */
-stk_status stki_column_has_categories(stki_sheet *sheet, int64_t column, bool *result,
-                                      stki_failure *failure);
+/* How many distinct words it holds, if each is there twice on average; else 0. */
+stk_status stki_column_count_categories(stki_sheet *sheet, int64_t column, int64_t *count,
+                                        stki_failure *failure);
 
 /* `wanted` is `label_column`, or NULL. `taken` is the column with the sample, or STKI_NO_COLUMN. */
 stk_status stki_column_choose_label(stki_sheet *sheet, const char *wanted, int64_t taken,

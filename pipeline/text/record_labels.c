@@ -62,14 +62,15 @@ static stk_status keep_name(stki_records *records, stki_span name, stki_failure 
     if (stki_string_table_find(&records->spellings, name) >= 0) {
         return keep_spelling(records, name, NAN, failure);
     }
-    bool is_printable = name.size <= LONGEST_LABEL && stki_utf8_is_valid(name);
-    for (size_t at = 0; at < name.size && is_printable; at++) {
-        is_printable = (uint8_t)name.data[at] >= ' ';
+    const char *problem = name.size > LONGEST_LABEL   ? "is too long"
+                          : !stki_utf8_is_valid(name) ? "is not in the file's encoding"
+                                                      : NULL;
+    for (size_t at = 0; at < name.size && !problem; at++) {
+        problem = (uint8_t)name.data[at] < ' ' ? "holds a control character" : NULL;
     }
-    if (!is_printable) {
-        return stki_fail(failure, STK_E_DATA,
-                         "the label \"%s\" is too long, is not UTF-8 or holds a control character",
-                         stki_excerpt_of(name).text);
+    if (problem) {
+        return stki_fail(failure, STK_E_DATA, "the label \"%s\" %s", stki_excerpt_of(name).text,
+                         problem);
     }
     stki_span composed;
     STKI_TRY(normalise(name, COMPOSED, &composed, failure));

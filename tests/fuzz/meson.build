@@ -1,5 +1,7 @@
 # A target NAME is fuzz_NAME.c. As a test, it replays the inputs kept in corpus/NAME.
 fuzz_targets = [
+  'text_formats',
+  'tokens',
   'cifar',
   'datum',
   'idx',

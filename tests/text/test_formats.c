@@ -67,6 +67,9 @@ static void list_variants_agree(void **state)
         assert_reads("list", variants[at], NULL, "A|0\nB|1\n");
     }
     assert_reads("list", "a.jpg\nmy photos/b 2.PNG\n", NULL, "A\nB\n");
+    assert_reads("list", "filename\na.jpg\nmy photos/b 2.PNG\n", NULL, "A\nB\n");
+    assert_reads("list", "a.jpg,1\nraw/0001,1\na.jpg,1\na.jpg,0\nTotal,3\n", NULL,
+                 "A|1\nC|1\nA|1\nA|0\n!f:5 \"Total\" has no image's extension, and is no file\n");
     assert_reads("list", "raw/0001 7\n", NULL, "C|7\n");
     assert_reads("list", "raw/0001,7\n", STK_OPTS(stk_files_opts, .format = "list"), "C|7\n");
     assert_reads("list", "a.jpg 3\n", STK_OPTS(stk_files_opts, .label_column = "none"), "A\n");
@@ -198,7 +201,9 @@ static void each_file_can_be_a_class(void **state)
     }
     assert_string_equal(render(assert_note(open_content("a b c\nd e\n", NULL), "with no label")),
                         "a b c\nd e\n");
-    assert_refused(open_content("{\n}\n", NULL), STK_E_UNSUPPORTED, "not recognised");
+    assert_refused(open_content("---\n+++\n", NULL), STK_E_UNSUPPORTED, "not recognised");
+    assert_refused(open_content("{\"text\": \"a fine film\"}\n{\"text\": \"a bad film\"}\n", NULL),
+                   STK_E_UNSUPPORTED, "JSON");
 }
 
 static void each_folder_can_be_a_class(void **state)

@@ -140,8 +140,23 @@ static void the_label_column_is_found_and_noted(void **state)
         assert_string_equal(render(assert_note(open_content(cases[at][0], NULL), cases[at][1])),
                             cases[at][2]);
     }
-    assert_refused(open_content("0,5,0\n1,5,2\n", NULL), STK_E_INVALID,
-                   "the label could be column 0 or column 2");
+}
+
+static void a_doubtful_label_column_is_not_guessed(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"0,5,0\n1,5,2\n", "column 0 or column 2"},
+        {"0,5.5\n0,6.5\n", "column 0 or column 1"},
+        {"male,5.5,0\nfemale,6.5,1\n", "column 0 or column 2"},
+        {"5.5,0,checked\n6.5,1,checked\n", "column 1 or column 2"},
+        {"5.5,cat,new\n6.5,dog,old\n", "column 1 or column 2"},
+        {"a,b,kind\n5.5,7,\n6.5,9,\n", "column 1 (\"b\") or column 2 (\"kind\")"},
+    };
+    for (size_t at = 0; at < COUNT(cases); at++) {
+        assert_refused(open_content(cases[at][0], NULL), STK_E_INVALID, cases[at][1]);
+    }
+    assert_refused(open_content("price,area,kind\n", NULL), STK_E_UNSUPPORTED, "not recognised");
 }
 
 static stk_dtype label_type(stk_dataset *dataset)
@@ -272,6 +287,7 @@ int main(void)
         cmocka_unit_test(columns_with_units_are_not_left_out),
         cmocka_unit_test(the_label_column_can_be_named),
         cmocka_unit_test(the_label_column_is_found_and_noted),
+        cmocka_unit_test(a_doubtful_label_column_is_not_guessed),
         cmocka_unit_test(labels_are_classes_or_targets),
         cmocka_unit_test(a_stray_spelling_makes_no_class),
         cmocka_unit_test(a_class_map_is_followed),
