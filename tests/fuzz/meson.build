@@ -11,6 +11,8 @@ fuzz_targets = [
   'index',
   'tar',
   'tfrecord',
+  'exif',
+  'image',
 ]
 
 foreach name : fuzz_targets

@@ -11,14 +11,13 @@ library_sources += files(
   'webp.c',
 )
 
-spng = dependency('spng', required: get_option('png'))
-if spng.found()
-  library_arguments += '-DSTKI_WITH_PNG'
-  library_dependencies += spng
-endif
-
-webp = dependency('libwebp', required: get_option('webp'))
-if webp.found()
-  library_arguments += '-DSTKI_WITH_WEBP'
-  library_dependencies += webp
-endif
+# The definitions travel with the dependency, so that the tests see them too.
+foreach feature, name : {'png': 'spng', 'webp': 'libwebp'}
+  codec = dependency(name, required: get_option(feature))
+  if codec.found()
+    library_dependencies += declare_dependency(
+      compile_args: '-DSTKI_WITH_' + feature.to_upper(),
+      dependencies: codec,
+    )
+  endif
+endforeach
