@@ -376,7 +376,7 @@ static void shrink(stki_file_list *list)
     }
 }
 
-static bool are_splits(const stk_classes *classes)
+bool stki_classes_are_splits(const stk_classes *classes)
 {
     static const char *const others[] = {"test", "val", "valid", "validation"};
     int64_t found = 0;
@@ -394,7 +394,7 @@ static stk_status finish(stki_file_list *list, stki_failure *failure)
     }
     shrink(list);
     STKI_TRY(stki_labels_finish(list->labels, failure));
-    if (are_splits(stki_labels_classes(list->labels))) {
+    if (stki_classes_are_splits(stki_labels_classes(list->labels))) {
         return stki_texts_add(&list->notes, failure,
                               "the classes are named like the parts of a data set; if that is "
                               "what they are, open the folder \"train\" instead");

@@ -36,6 +36,9 @@ stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
 
 int64_t stki_file_list_count(const stki_file_list *list);
 
+/* Whether folders that were taken for classes are named like the parts of a data set. */
+bool stki_classes_are_splits(const stk_classes *classes);
+
 /* For the caller to add to. */
 stki_texts *stki_file_list_notes(stki_file_list *list);
 

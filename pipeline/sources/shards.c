@@ -198,20 +198,20 @@ static uint64_t fingerprint(void *state)
             hash = stki_combine(hash, (uint64_t)label_of_entry(shards, entry));
         }
     }
-    if (shards->labels) {
-        return stki_labels_fingerprint(shards->labels, hash);
-    }
-    const stk_classes *classes = shards->given_classes;
-    for (int64_t label = 0; classes && label < stk_classes_count(classes); label++) {
-        hash = stki_combine_text(hash, stk_classes_name(classes, label));
-    }
-    return hash;
+    return stki_classes_fingerprint(stki_shards_classes(shards), hash);
 }
 
 stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
                                 stk_status (*read)(stk_call *call, void *state),
                                 const stk_field *field, bool labelled)
 {
+    if (shards->given_classes && !labelled) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_INVALID, 0, "a class map was given, but %s has no labels",
+                         shards->items[0].name);
+        stki_shards_destroy(shards);
+        return stki_ds_fail(NULL, NULL, &failure);
+    }
     const stk_field *outputs[] = {field, labelled ? &stki_label_field : NULL, NULL};
     stki_source source = {
         .stage = {.kind = format,

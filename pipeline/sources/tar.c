@@ -3,6 +3,7 @@
 
 #include "lib/base/arith.h"
 #include "pipeline/sources/fields.h"
+#include "pipeline/sources/file_list.h"
 #include "pipeline/sources/folder.h"
 
 enum {
@@ -195,8 +196,14 @@ static stk_status index_all(stki_tar *tar, stki_failure *failure)
         return STK_OK;
     }
     bool by_folder = tar->labels == STKI_TAR_BY_FOLDER;
-    return stki_shards_label(shards, by_folder ? class_of_entry : stki_label_in_detail, by_folder,
-                             failure);
+    STKI_TRY(stki_shards_label(shards, by_folder ? class_of_entry : stki_label_in_detail, by_folder,
+                               failure));
+    if (by_folder && stki_classes_are_splits(stki_shards_classes(shards))) {
+        return stki_texts_add(&shards->notes, failure,
+                              "the classes are named like the parts of a data set; if that is "
+                              "what they are, unpack the archive and open the folder \"train\"");
+    }
+    return STK_OK;
 }
 
 /* Leaves what it finds in the first shard's index. */

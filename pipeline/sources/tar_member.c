@@ -37,11 +37,12 @@ size_t stki_tar_key_length(const char *name)
     return (size_t)(last_part - name) + strcspn(last_part, ".");
 }
 
-/* WebDataset also passes over names such as __meta__/info.json. */
+/* WebDataset also passes over names such as __meta__/info.json; but __background__ is a class. */
 static bool is_hidden(const char *name)
 {
     size_t length = strcspn(name, "/");
-    if (length >= 4 && memcmp(name, "__", 2) == 0 && memcmp(name + length - 2, "__", 2) == 0) {
+    if (length >= 4 && memcmp(name, "__", 2) == 0 && memcmp(name + length - 2, "__", 2) == 0 &&
+        !stki_has_image_extension(name)) {
         return true;
     }
     for (const char *part = name, *slash; (slash = strchr(part, '/')); part = slash + 1) {

@@ -77,7 +77,7 @@ static void the_key_ends_at_the_first_dot(void **state)
     (void)state;
     assert_every_way(tar_of("./._a.b.jpg=X ./a.b.jpg=A a.cls=\xef\xbb\xbf"
                             "3\r\n __MACOSX/b.jpg=X v1.0/b.json={} v1.0/b.JPG=B v1.0/._b.cls=9 "
-                            "v1.0/b.CLS=4 v1.1/b.cls=5 v1.1/b.jpg=C __meta__/x.jpg=X README=X"),
+                            "v1.0/b.CLS=4 v1.1/b.cls=5 v1.1/b.jpg=C __meta__/x.cls=X README=X"),
                      "A=3 B=4 C=5 ");
     const char *masks = "a.jpg=A a.seg.png=M a.cls=0 a.size=5 b.jpg=B b.seg.png=N b.cls=1 b.size=6";
     assert_refused(open_files(masks), STK_E_DATA, "data_key");
@@ -209,6 +209,10 @@ static void an_image_folder_gives_its_labels(void **state)
     assert_samples(dataset, "A=2 B=2 C=1 Z=0 ");
     assert_resumes(open_gzip(FOLDER), "A=2 B=2 C=1 Z=0 ");
     assert_samples(open_files("set/a.jpg=A set/b.jpg=B"), "A B ");
+    assert_samples(open_files("cat/a.jpg=A __background__/b.jpg=B"), "A=1 B=0 ");
+    dataset = open_files("train/cat/a.jpg=A val/cat/b.jpg=B");
+    assert_true(has_note(dataset, "parts of a data set"));
+    stk_ds_release(dataset);
 
     stk_classes *classes = classes_of(NAMES("dog", "bird", "cat", "Zebra"), 4);
     assert_samples(OPEN(save(tar_of(FOLDER), "f"), .classes = classes), "A=0 B=0 C=2 Z=3 ");
@@ -216,6 +220,8 @@ static void an_image_folder_gives_its_labels(void **state)
     assert_refused(OPEN(save(tar_of("cat/a.jpg=A fox/b.jpg=B"), "f"), .classes = classes),
                    STK_E_DATA, "fox/b.jpg");
     assert_samples(OPEN(save_to_pipe(tar_of(FOLDER)), .classes = classes), "A=0 B=0 ! C=2 Z=3 ");
+    assert_refused(OPEN(save(tar_of("a.jpg=A"), "f"), .classes = classes), STK_E_INVALID,
+                   "no labels");
     stk_classes_free(classes);
 
     dataset = stk_from_path(save_to_pipe(tar_of("cat/a.jpg=A dog/b.jpg=B")), NULL);
