@@ -45,8 +45,8 @@ __device__ Strides strides_of(bool planar, int64_t pixels, int64_t channels)
 /* A thread makes one pixel of each of its block's rows, so neighbours write neighbouring values. */
 template <typename Element>
 __global__ void __launch_bounds__(block_threads)
-    finish_rows(const stki_finish finish, const stki_finish_row *__restrict__ rows, int64_t count,
-                const uint8_t *__restrict__ source, Element *__restrict__ target)
+    finish_rows(const stki_finish finish, const uint8_t *__restrict__ rows, int64_t row_bytes,
+                int64_t count, Element *__restrict__ target)
 {
     const int pixels = finish.height * finish.width;
     const int source_pixels = finish.source_height * finish.source_width;
@@ -57,12 +57,12 @@ __global__ void __launch_bounds__(block_threads)
     const Strides in = strides_of(finish.source_is_planar, source_pixels, finish.channels);
     const Strides out = strides_of(finish.target_is_planar, pixels, finish.channels);
     for (int64_t index = blockIdx.y; index < count; index += gridDim.y) {
-        const stki_finish_row row = rows[index];
+        const auto row = *reinterpret_cast<const stki_finish_row *>(rows + index * row_bytes);
+        const uint8_t *source = rows + index * row_bytes + sizeof row;
         const int64_t y = row.first_y + int64_t{pixel / finish.width} * row.step_y;
         const int64_t x = row.first_x + int64_t{pixel % finish.width} * row.step_x;
         const bool inside = y >= 0 && y < finish.source_height && x >= 0 && x < finish.source_width;
-        const int64_t from =
-            index * source_pixels * finish.channels + (y * finish.source_width + x) * in.pixel;
+        const int64_t from = (y * finish.source_width + x) * in.pixel;
         const int64_t to = index * pixels * finish.channels + pixel * out.pixel;
         /* With a fixed bound the loop unrolls, and `finish` need not be copied to be indexed. */
         for (int channel = 0; channel < STKI_FINISH_MAX_CHANNELS; channel++) {
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 template <typename Element>
-cudaError_t launch(const stki_finish &finish, const stki_finish_row *rows, int64_t count,
-                   const uint8_t *source, void *target, cudaStream_t stream)
+cudaError_t launch(const stki_finish &finish, const void *rows, int64_t count, void *target,
+                   cudaStream_t stream)
 {
     const unsigned pixels = static_cast<unsigned>(finish.height * finish.width);
     cudaLaunchConfig_t config = {};
@@ -90,24 +90,25 @@ cudaError_t launch(const stki_finish &finish, const stki_finish_row *rows, int64
                           static_cast<unsigned>(count < max_grid_height ? count : max_grid_height));
     config.blockDim = dim3(block_threads);
     config.stream = stream;
-    return cudaLaunchKernelEx(&config, finish_rows<Element>, finish, rows, count, source,
-                              static_cast<Element *>(target));
+    return cudaLaunchKernelEx(&config, finish_rows<Element>, finish,
+                              static_cast<const uint8_t *>(rows), stki_finish_row_bytes(&finish),
+                              count, static_cast<Element *>(target));
 }
 
 } // namespace
 
-int stki_finish_launch(const stki_finish *finish, const stki_finish_row *rows, int64_t count,
-                       const uint8_t *source, void *target, cudaStream_t stream)
+int stki_finish_launch(const stki_finish *finish, const void *rows, int64_t count, void *target,
+                       cudaStream_t stream)
 {
     switch (finish->dtype) {
     case STK_F32:
-        return launch<float>(*finish, rows, count, source, target, stream);
+        return launch<float>(*finish, rows, count, target, stream);
     case STK_F16:
-        return launch<__half>(*finish, rows, count, source, target, stream);
+        return launch<__half>(*finish, rows, count, target, stream);
     case STK_BF16:
-        return launch<__nv_bfloat16>(*finish, rows, count, source, target, stream);
+        return launch<__nv_bfloat16>(*finish, rows, count, target, stream);
     case STK_U8:
-        return launch<uint8_t>(*finish, rows, count, source, target, stream);
+        return launch<uint8_t>(*finish, rows, count, target, stream);
     default:
         return cudaErrorInvalidValue;
     }

@@ -13,8 +13,9 @@ enum {
     STKI_FINISH_MAX_SIDE = 32768 /* so that a pixel's number fits in 31 bits */
 };
 
-/* What differs from row to row. Output pixel (y, x) is source pixel (first_y + y * step_y,
- * first_x + x * step_x), or zero before normalising if that lies outside the source. */
+/* Starts each uploaded row, and is followed by its pixels. Output pixel (y, x) is source pixel
+ * (first_y + y * step_y, first_x + x * step_x), or zero before normalising if that lies outside the
+ * source. */
 typedef struct stki_finish_row {
     int32_t first_y;
     int32_t first_x;
@@ -39,12 +40,20 @@ typedef struct stki_finish {
     float scale[STKI_FINISH_MAX_CHANNELS];
 } stki_finish;
 
+/* The size of an uploaded row, which keeps the next one aligned. */
+static inline int64_t stki_finish_row_bytes(const stki_finish *finish)
+{
+    const int64_t header = sizeof(stki_finish_row);
+    const int64_t pixels = (int64_t)finish->source_height * finish->source_width * finish->channels;
+    return header + (pixels + header - 1) / header * header;
+}
+
 struct CUstream_st;
 
 /* Queues the work for `count` rows, at least one, on `stream`. `finish` is in host memory, the rest
  * in device memory. Returns a cudaError_t. */
-int stki_finish_launch(const stki_finish *finish, const stki_finish_row *rows, int64_t count,
-                       const uint8_t *source, void *target, struct CUstream_st *stream);
+int stki_finish_launch(const stki_finish *finish, const void *rows, int64_t count, void *target,
+                       struct CUstream_st *stream);
 
 STK_END_DECLS
 #endif

@@ -7,8 +7,8 @@ enum {
     NOT_SUPPORTED = 801 /* cudaErrorNotSupported */
 };
 
-int stki_finish_launch(const stki_finish *finish, const stki_finish_row *rows, int64_t count,
-                       const uint8_t *source, void *target, struct CUstream_st *stream)
+int stki_finish_launch(const stki_finish *finish, const void *rows, int64_t count, void *target,
+                       struct CUstream_st *stream)
 {
     return NOT_SUPPORTED;
 }

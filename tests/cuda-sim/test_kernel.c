@@ -89,29 +89,27 @@ static stki_finish_row draw_row(unsigned *seed, const stki_finish *finish)
 
 static void compare(const stki_finish *finish, size_t count, unsigned *seed)
 {
-    size_t source_bytes = (size_t)finish->source_height * finish->source_width * finish->channels;
+    size_t row_bytes = (size_t)stki_finish_row_bytes(finish);
     size_t target_bytes =
         (size_t)finish->height * finish->width * finish->channels * stk_dtype_size(finish->dtype);
-    size_t upload_bytes = count * (sizeof(stki_finish_row) + source_bytes);
-    stki_finish_row *rows = new_pinned(upload_bytes);
-    uint8_t *source = (uint8_t *)(rows + count);
+    uint8_t *rows = new_pinned(count * row_bytes);
     char *expected = calloc(count, target_bytes);
     REQUIRE(expected != NULL);
-    for (size_t index = 0; index < count * source_bytes; index++) {
-        source[index] = (uint8_t)draw(seed, 0, UINT8_MAX);
+    for (size_t index = 0; index < count * row_bytes; index++) {
+        rows[index] = (uint8_t)draw(seed, 0, UINT8_MAX);
     }
     for (size_t index = 0; index < count; index++) {
-        rows[index] = draw_row(seed, finish);
-        reference_row(finish, &rows[index], source + index * source_bytes,
+        stki_finish_row row = draw_row(seed, finish);
+        memcpy(rows + index * row_bytes, &row, sizeof row);
+        reference_row(finish, &row, rows + index * row_bytes + sizeof row,
                       expected + index * target_bytes);
     }
 
     cudaStream_t stream = new_stream();
-    stki_finish_row *uploaded = new_device_memory(upload_bytes);
+    void *uploaded = new_device_memory(count * row_bytes);
     void *target = new_device_memory(count * target_bytes);
-    CUDA(cudaMemcpyAsync(uploaded, rows, upload_bytes, cudaMemcpyHostToDevice, stream));
-    CUDA(stki_finish_launch(finish, uploaded, (int64_t)count, (uint8_t *)(uploaded + count), target,
-                            stream));
+    CUDA(cudaMemcpyAsync(uploaded, rows, count * row_bytes, cudaMemcpyHostToDevice, stream));
+    CUDA(stki_finish_launch(finish, uploaded, (int64_t)count, target, stream));
     char *actual = download(target, count * target_bytes, stream);
     assert_memory_equal(actual, expected, count * target_bytes);
     CUDA(cudaFree(target) | cudaFree(uploaded) | cudaFreeHost(rows) | cudaStreamDestroy(stream));
