@@ -7,6 +7,7 @@
 #include <stoker/call.h>
 #include <stoker/dataset.h>
 
+#include "kernels/cuda/finish.h"
 #include "lib/base/error.h"
 #include "lib/base/random.h"
 
@@ -44,6 +45,12 @@ typedef struct stki_stage {
     void (*destroy)(void *state);
     stk_status (*worker_init)(void *state, void **local);
     void (*worker_fini)(void *state, void *local);
+
+    /* For a stage with one output, whose last part a CUDA kernel may do instead; else NULL. `split`
+     * describes that part, or returns false. `run_first_part` then takes the place of `run`: its
+     * output is stki_finish_row_bytes() bytes, from which the kernel makes the very same result. */
+    bool (*split)(const void *state, stki_finish *finish);
+    stk_status (*run_first_part)(stk_call *call, void *state);
 } stki_stage;
 
 /* ---- Building. `input` is consumed, and may be NULL or carry an error already. ---- */

@@ -21,6 +21,12 @@ enum {
     STK_THREADS_INLINE = -1 /**< no workers: stk_iter_next() does the work on the calling thread */
 };
 
+enum {
+    /** On a CUDA device, images are normally uploaded as u8 and normalised there. This leaves it
+     *  all to the workers. The batches are the same either way. */
+    STK_ITER_FINISH_ON_CPU = 1
+};
+
 typedef struct stk_iter_opts {
     size_t struct_size;
     /** Decides the order and every random draw. All ranks must use the same one. */
@@ -48,6 +54,7 @@ typedef struct stk_iter_opts {
     /** An endless chain fails, instead of spinning, after dropping this many samples in a row.
      *  Default: three times its records, and at least 10,000; a million with a stream. */
     int64_t max_consecutive_drops;
+    uint64_t flags; /**< STK_ITER_* */
 } stk_iter_opts;
 
 /** Starts loading. `dataset` must be batched; it is borrowed, and may be released at once. Never
@@ -60,8 +67,8 @@ STK_API STK_USE stk_iter *stk_iter_open(const stk_dataset *dataset, const stk_it
 STK_API STK_USE stk_status stk_iter_next(stk_iter *iter, stk_batch **batch);
 
 /** The same, but the data is ready only for work queued on `stream` from now on: the host does not
- *  wait for the upload. Releasing the batch is ordered on that stream too. For host batches the
- *  stream is ignored. */
+ *  wait for the upload. Releasing the batch is ordered on that stream too. For pinned batches only
+ *  that applies, and for host batches the stream is ignored. */
 STK_API STK_USE stk_status stk_iter_next_on(stk_iter *iter, void *stream, stk_batch **batch);
 
 /** Returns STK_OK as soon as the next call would not wait for loading, or STK_TIMEOUT. After a
@@ -110,7 +117,8 @@ STK_API int64_t stk_batch_epoch(const stk_batch *batch);
 
 /** Gives the batch back. Any thread may call it, in any order, also after the iterator was closed.
  *  The memory is reused only after the work queued so far on the batch's streams; with no stream,
- *  the call means that all use has ended. NULL is fine. */
+ *  the call means that all use has ended. It does not wait for that work while the iterator is
+ *  open; afterwards it may, and so may closing. NULL is fine. */
 STK_API void stk_batch_release(stk_batch *batch);
 
 STK_END_DECLS

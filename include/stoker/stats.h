@@ -34,6 +34,14 @@ typedef struct stk_stats {
     int32_t stage_count;
     int32_t threads; /**< 0 when inline */
     int64_t prefetch;
+    /** The rest is 0 unless batches go to a CUDA device. There the host runs ahead, and its waiting
+     *  says nothing. So `wait_seconds`, the stalls, `queue_fill`, `overlap` and `bottleneck` follow
+     *  the consumer's stream, and the stalls are shares of that stream's time. These figures come
+     *  from CUDA events, and cover the batches that the stream has reached. */
+    int64_t uploads;
+    int64_t upload_bytes;
+    double upload_seconds;
+    double copy_overlap; /**< share of `upload_seconds` in which the consumer did not wait */
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

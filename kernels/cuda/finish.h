@@ -9,6 +9,7 @@
 STK_BEGIN_DECLS
 
 enum {
+    STKI_FINISHED_BATCH_AXES = 4,
     STKI_FINISH_MAX_CHANNELS = 8,
     STKI_FINISH_MAX_SIDE = 32768 /* so that a pixel's number fits in 31 bits */
 };
@@ -46,6 +47,13 @@ static inline int64_t stki_finish_row_bytes(const stki_finish *finish)
     const int64_t header = sizeof(stki_finish_row);
     const int64_t pixels = (int64_t)finish->source_height * finish->source_width * finish->channels;
     return header + (pixels + header - 1) / header * header;
+}
+
+/* The size of a finished row. */
+static inline int64_t stki_finish_target_bytes(const stki_finish *finish)
+{
+    return (int64_t)finish->height * finish->width * finish->channels *
+           (int64_t)stk_dtype_size(finish->dtype);
 }
 
 struct CUstream_st;

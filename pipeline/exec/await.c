@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/thread.h"
 #include "pipeline/exec/iterator.h"
+#include "pipeline/exec/staging.h"
 
 /* STK_TIMEOUT stands for "nothing yet". */
 static stk_status look(const stk_iter *iter, stki_failure *failure)
@@ -13,6 +14,9 @@ static stk_status look(const stk_iter *iter, stki_failure *failure)
     int64_t delivered = atomic_load_explicit(&iter->batches, memory_order_relaxed);
     if (stki_executor_is_cancelled(executor)) {
         return stki_fail(failure, STK_E_CANCELLED, "the iterator was cancelled");
+    }
+    if (executor->staging) {
+        STKI_TRY(stki_staging_check(executor, failure));
     }
     if (atomic_load(&executor->published) > delivered) {
         return STK_OK;

@@ -15,15 +15,15 @@ int32_t stk_batch_field_count(const stk_batch *batch)
 
 const stk_tensor *stk_batch_field_at(const stk_batch *batch, int32_t index)
 {
-    return batch && index >= 0 && index < stk_batch_field_count(batch) ? &batch->tensors[index]
+    return batch && index >= 0 && index < stk_batch_field_count(batch) ? &batch->delivered[index]
                                                                        : NULL;
 }
 
 const stk_tensor *stk_batch_field(const stk_batch *batch, const char *name)
 {
     for (int32_t index = 0; name && index < stk_batch_field_count(batch); index++) {
-        if (strcmp(batch->tensors[index].name, name) == 0) {
-            return &batch->tensors[index];
+        if (strcmp(batch->delivered[index].name, name) == 0) {
+            return &batch->delivered[index];
         }
     }
     return NULL;

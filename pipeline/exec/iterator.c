@@ -33,6 +33,9 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
     if (opts->device < STK_DEVICE_HOST || opts->device > STK_DEVICE_CUDA) {
         return stki_fail(failure, STK_E_INVALID, "the device must be one of STK_DEVICE_*");
     }
+    if (opts->flags & ~(uint64_t)STK_ITER_FINISH_ON_CPU) {
+        return stki_fail(failure, STK_E_INVALID, "the iterator has an unknown flag");
+    }
     if (!opts->state && opts->state_size > 0) {
         return stki_fail(failure, STK_E_INVALID, "state is NULL, but state_size is not 0");
     }
@@ -189,10 +192,13 @@ static int64_t count_ready(const stk_iter *iter)
            atomic_load_explicit(&iter->batches, memory_order_relaxed);
 }
 
-static stk_status take_batch(stk_iter *iter, bool has_stream, void *stream, stk_batch **taken)
+static stk_status take_batch(stk_iter *iter, stki_request request, void *stream, stk_batch **taken)
 {
     stki_executor *executor = iter->executor;
     stki_failure failure;
+    if (executor->staging && stki_staging_ask(executor, request, stream, &failure) != STK_OK) {
+        return fail(iter, &failure);
+    }
     int64_t ready = count_ready(iter);
     if (ready == 0 || !iter->slab || stki_executor_is_cancelled(executor)) {
         stk_status status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
@@ -213,7 +219,7 @@ static stk_status take_batch(stk_iter *iter, bool has_stream, void *stream, stk_
         return refuse(iter, &failure);
     }
     if (executor->staging &&
-        stki_staging_hand_over(executor, batch, has_stream, stream, &failure) != STK_OK) {
+        stki_staging_hand_over(executor, batch, request, stream, &failure) != STK_OK) {
         return fail(iter, &failure);
     }
     int64_t total = iter->state.bad_samples;
@@ -240,7 +246,7 @@ static stk_status begin_call(stk_iter *iter)
     return iter->final_error ? iter->final_error->status : iter->has_ended ? STK_END : STK_OK;
 }
 
-static stk_status next(stk_iter *iter, bool has_stream, void *stream, stk_batch **batch)
+static stk_status next(stk_iter *iter, stki_request request, void *stream, stk_batch **batch)
 {
     if (batch) {
         *batch = NULL;
@@ -251,17 +257,17 @@ static stk_status next(stk_iter *iter, bool has_stream, void *stream, stk_batch 
         stki_failure_set(&failure, STK_E_INVALID, 0, "the place for the batch is NULL");
         return refuse(iter, &failure);
     }
-    return take_batch(iter, has_stream, stream, batch);
+    return take_batch(iter, request, stream, batch);
 }
 
 stk_status stk_iter_next(stk_iter *iter, stk_batch **batch)
 {
-    return next(iter, false, NULL, batch);
+    return next(iter, STKI_REQUEST_COMPLETE, NULL, batch);
 }
 
 stk_status stk_iter_next_on(stk_iter *iter, void *stream, stk_batch **batch)
 {
-    return next(iter, true, stream, batch);
+    return next(iter, STKI_REQUEST_ON_STREAM, stream, batch);
 }
 
 stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
@@ -275,6 +281,10 @@ stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
     }
     iter->has_waited = true;
     stki_failure failure;
+    if (iter->executor->staging && timeout_ns > 0 &&
+        stki_staging_ask(iter->executor, STKI_REQUEST_WAIT, NULL, &failure) != STK_OK) {
+        return fail(iter, &failure);
+    }
     status =
         stki_iter_await(iter, stki_add_capped(stki_now_ns(), stki_max(timeout_ns, 0)), &failure);
     if (status == STK_TIMEOUT) {

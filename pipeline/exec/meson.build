@@ -12,7 +12,6 @@ library_sources += files(
   'sample.c',
   'scheduler.c',
   'slab.c',
-  'staging.c',
   'stats.c',
   'store.c',
   'stream.c',

@@ -98,6 +98,7 @@ static bool init_batch(stk_batch *batch, stki_slab *slab)
     size_t samples = plan->is_direct ? 0 : (size_t)plan->schedule.batch_size;
     batch->slab = slab;
     batch->tensors = stki_arena_zeroed(arena, (size_t)plan->column_count, sizeof *batch->tensors);
+    batch->delivered = batch->tensors;
     batch->columns = stki_arena_zeroed(arena, (size_t)plan->column_count, sizeof *batch->columns);
     batch->shapes = stki_arena_zeroed(arena, (size_t)plan->axis_count, sizeof *batch->shapes);
     batch->strides = stki_arena_zeroed(arena, (size_t)plan->axis_count, sizeof *batch->strides);

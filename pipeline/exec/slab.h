@@ -24,6 +24,7 @@ struct stk_batch {
     stki_cursor cursor; /* just after this batch */
 
     stk_tensor *tensors;
+    const stk_tensor *delivered; /* the same, unless the staging has its own */
     int64_t *shapes;
     int64_t *strides;
     unsigned char **columns; /* where the workers write */
@@ -46,6 +47,7 @@ typedef struct stki_slab {
     stk_batch *batches;
     unsigned char *memory;
     int64_t bytes;
+    struct stki_staged_slab *staged;
 
     /* Counts of batches in this use of the slab, each at most the one before. */
     int64_t capacity;

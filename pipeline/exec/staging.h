@@ -5,6 +5,27 @@
 
 #include "pipeline/exec/executor.h"
 
+/* How the consumer asks for a batch. */
+typedef enum stki_request {
+    STKI_REQUEST_COMPLETE,  /* stk_iter_next() */
+    STKI_REQUEST_ON_STREAM, /* stk_iter_next_on() */
+    STKI_REQUEST_WAIT       /* stk_iter_wait() */
+} stki_request;
+
+/* Of the uploads that the consumer's stream has reached, by CUDA's clock. */
+typedef struct stki_stream_totals {
+    int64_t uploads;
+    int64_t batches;
+    int64_t samples;
+    int64_t bytes;
+    int64_t copy_ns;
+    int64_t exposed_ns; /* of that, with the consumer waiting */
+    int64_t span_ns;    /* from its first request to its latest batch */
+    int64_t wait_ns;
+    int64_t first_wait_ns;
+    double fill_sum; /* over the batches */
+} stki_stream_totals;
+
 /* After the plan and the pool are ready, and before any worker starts. */
 stk_status stki_staging_open(stki_executor *executor, stki_failure *failure);
 
@@ -17,9 +38,17 @@ void stki_staging_free(stki_executor *executor, stki_slab *slab);
 /* With the lock: `executor->filled` has grown. The staging calls stki_executor_publish(). */
 void stki_staging_filled(stki_executor *executor);
 
-/* On the consumer's thread, without the lock, just before the consumer gets `batch`. */
-stk_status stki_staging_hand_over(stki_executor *executor, stk_batch *batch, bool has_stream,
+/* Fails once CUDA has failed; the consumer is woken then. Needs no lock. */
+stk_status stki_staging_check(const stki_executor *executor, stki_failure *failure);
+
+/* On the consumer's thread, without the lock: before it waits, and just before it gets `batch`. */
+stk_status stki_staging_ask(stki_executor *executor, stki_request request, void *stream,
+                            stki_failure *failure);
+stk_status stki_staging_hand_over(stki_executor *executor, stk_batch *batch, stki_request request,
                                   void *stream, stki_failure *failure);
+
+/* On any thread, without the lock. False if nothing is uploaded, since batches are only pinned. */
+bool stki_staging_totals(stki_executor *executor, int64_t depth, stki_stream_totals *totals);
 
 /* On any thread, without the lock, when the last reference to `batch` goes; also after close. */
 void stki_staging_release(stki_executor *executor, stk_batch *batch);

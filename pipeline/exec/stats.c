@@ -4,8 +4,10 @@
 
 #include <stoker/stats.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "pipeline/exec/iterator.h"
+#include "pipeline/exec/staging.h"
 
 /* A consumer that waits less than this share of the time, once going, is the limit itself. */
 static const double CONSUMER_BOUND_STALL = 0.05;
@@ -13,6 +15,8 @@ static const double CONSUMER_BOUND_STALL = 0.05;
 typedef struct snapshot {
     stk_stats stats; /* first, so that the public pointer is the snapshot's */
     stki_arena arena;
+    const stk_stage_stats **stages; /* with room for one more */
+    stk_stage_stats upload;
 } snapshot;
 
 static double share(int64_t part, int64_t whole)
@@ -41,8 +45,8 @@ static bool sum_stages(const stki_executor *executor, snapshot *result)
 {
     stk_stats *stats = &result->stats;
     stats->stage_count = executor->plan.group_count;
-    const stk_stage_stats **stages =
-        stki_arena_zeroed(&result->arena, (size_t)stats->stage_count, sizeof *stages);
+    const stk_stage_stats **stages = result->stages =
+        stki_arena_zeroed(&result->arena, (size_t)stats->stage_count + 1, sizeof *stages);
     stats->stages = stages;
     const stk_stage_stats *busiest = NULL;
     for (int32_t group = 0; group < stats->stage_count; group++) {
@@ -75,6 +79,34 @@ static void read_clocks(const stki_clocks *clocks, stk_stats *stats)
     }
 }
 
+/* Replaces what the host's clock says of waiting by what the consumer's stream has seen. */
+static void follow_stream(const stki_stream_totals *totals, int64_t loading_ns, snapshot *result)
+{
+    stk_stats *stats = &result->stats;
+    int64_t steady_wait_ns = totals->wait_ns - totals->first_wait_ns;
+    stats->wait_seconds = stki_seconds(totals->wait_ns);
+    stats->stall = share(totals->wait_ns, totals->span_ns);
+    stats->steady_stall = share(steady_wait_ns, totals->span_ns - totals->first_wait_ns);
+    stats->queue_fill = totals->fill_sum / (double)stki_max(totals->batches, 1);
+    /* While the stream waits for data, loading is under way and the host waits too. So both give
+     * an upper bound on the loading that was not beside compute. */
+    double by_stream = share(loading_ns - totals->wait_ns, loading_ns);
+    stats->overlap = by_stream > stats->overlap ? by_stream : stats->overlap;
+
+    stats->uploads = totals->uploads;
+    stats->upload_bytes = totals->bytes;
+    stats->upload_seconds = stki_seconds(totals->copy_ns);
+    stats->copy_overlap = share(totals->copy_ns - totals->exposed_ns, totals->copy_ns);
+    result->upload = (stk_stage_stats){.struct_size = sizeof result->upload,
+                                       .name = "upload",
+                                       .samples = totals->samples,
+                                       .busy_seconds = stats->upload_seconds};
+    result->stages[stats->stage_count++] = &result->upload;
+    if (totals->exposed_ns > totals->wait_ns / 2) {
+        stats->bottleneck = result->upload.name;
+    }
+}
+
 stk_stats *stk_iter_stats(stk_iter *iter)
 {
     stki_executor *executor = iter ? iter->executor : NULL;
@@ -93,11 +125,16 @@ stk_stats *stk_iter_stats(stk_iter *iter)
     stats->threads = executor->threads;
     stats->prefetch = executor->depth;
     read_clocks(&executor->clocks, stats);
+    int64_t loading_ns = stki_clocks_loading_ns(&executor->clocks, stki_now_ns());
     bool is_whole = sum_stages(executor, result);
     pthread_mutex_unlock(&executor->lock);
     if (!is_whole) {
         stk_stats_free(stats);
         return NULL;
+    }
+    stki_stream_totals totals;
+    if (executor->staging && stki_staging_totals(executor, stats->prefetch, &totals)) {
+        follow_stream(&totals, loading_ns, result);
     }
     if (stats->batches > 1 && stats->steady_stall < CONSUMER_BOUND_STALL) {
         stats->bottleneck = "consumer";

@@ -1,5 +1,6 @@
 library_sources += files(
   'columns.c',
+  'finishing.c',
   'order.c',
   'plan.c',
   'programs.c',

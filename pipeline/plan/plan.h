@@ -60,6 +60,8 @@ typedef struct stki_column {
     int32_t partner;    /* of a ragged column, its offsets; of those, their first ragged column */
     int32_t first_axis; /* where its axes start in a list of all columns' axes */
     stki_collation collation;
+    /* If set, `field` is the raw bytes from which this kernel makes the batch's field. */
+    const stki_finish *finish;
 } stki_column;
 
 typedef struct stki_plan {
@@ -107,6 +109,7 @@ void stki_plan_free(stki_plan *plan);
 /* The parts of compiling. */
 stk_status stki_plan_columns(stki_plan *plan, stki_failure *failure);
 stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure);
+stk_status stki_plan_finishing(stki_plan *plan, stki_failure *failure);
 void stki_plan_promises(stki_plan *plan);
 
 /* The number of the statistics group `name`, which is added if new; -1 with no memory. */

@@ -7,6 +7,7 @@ subdir('runtime')
 # These run under the simulator, and again on the real runtime, where they skip with no GPU.
 cuda_tests = [
   'kernel',
+  'staging',
 ]
 # These need the simulator's controls.
 simulator_tests = [
@@ -27,7 +28,7 @@ foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
     dependencies: [cuda_headers, test_support],
   )
   rig = declare_dependency(
-    link_with: static_library(suite + '-rig', 'rig.c', test_kernels, dependencies: setting),
+    link_with: static_library(suite + '-rig', 'rig.c', 'stamps.c', test_kernels, dependencies: setting),
     dependencies: [setting, simulated ? stoker_simulated : stoker_internal],
   )
   rigs += {suite: rig}

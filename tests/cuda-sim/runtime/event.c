@@ -92,7 +92,8 @@ static cudaError_t query(cudaEvent_t event)
     }
     sim_mark *mark = event->mark;
     if (mark == NULL || mark->stream == NULL ||
-        (++mark->polls >= SIM_POLLS_UNTIL_READY && sim_reach(mark))) {
+        ((sim_stream_is_idle(mark->stream) || ++mark->polls >= SIM_POLLS_UNTIL_READY) &&
+         sim_reach(mark))) {
         return cudaSuccess;
     }
     return cudaErrorNotReady;

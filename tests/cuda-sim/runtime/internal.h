@@ -77,6 +77,7 @@ void sim_drop_queued_work(void);
 cudaStream_t sim_find_stream(cudaStream_t stream);
 int sim_stream_device(cudaStream_t stream);
 sim_side sim_stream_side(cudaStream_t stream);
+bool sim_stream_is_idle(cudaStream_t stream); /* it holds nothing but marks */
 void sim_reset_default_streams(void);
 
 /* A place in a stream, which events and waits share. */

@@ -74,6 +74,15 @@ sim_side sim_stream_side(cudaStream_t stream)
     return stream->side;
 }
 
+bool sim_stream_is_idle(cudaStream_t stream)
+{
+    const item *queued = stream->first;
+    while (queued != NULL && queued->mark != NULL) {
+        queued = queued->next;
+    }
+    return queued == NULL;
+}
+
 void sim_mark_release(sim_mark *mark)
 {
     if (mark != NULL && --mark->references == 0) {

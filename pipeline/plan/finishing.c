@@ -1,0 +1,95 @@
+/* On a CUDA device, a column whose last stage can be split is uploaded as bytes, and a kernel
+ * finishes it. The workers then simply see a column of bytes, written by the stage's first part. */
+#include "pipeline/plan/plan.h"
+
+static stki_step *writer_of(const stki_program *program, int32_t column)
+{
+    return &program->steps[program->values[program->column_values[column]].writer];
+}
+
+static bool is_read_by_a_step(const stki_program *program, int32_t value)
+{
+    for (int32_t step = 0; step < program->step_count; step++) {
+        for (int32_t index = 0; index < program->steps[step].input_count; index++) {
+            if (program->steps[step].inputs[index] == value) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool is_read_by_the_batch_stage(const stki_plan *plan, int32_t column)
+{
+    for (int index = 0; plan->batch_stage && plan->batch_stage->batch_stage.fields[index];
+         index++) {
+        if (plan->batch_stage_columns[index] == column) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The stage that writes `column` last for every source, if nothing on the CPU needs its result. */
+static const stki_stage *find_last_stage(const stki_plan *plan, int32_t column)
+{
+    if (plan->columns[column].kind != STKI_COLUMN_FIXED || column == plan->bucket_column ||
+        is_read_by_the_batch_stage(plan, column)) {
+        return NULL;
+    }
+    const stki_stage *stage = writer_of(plan->programs, column)->stage;
+    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+        const stki_program *program = &plan->programs[leaf];
+        if (writer_of(program, column)->stage != stage ||
+            is_read_by_a_step(program, program->column_values[column])) {
+            return NULL;
+        }
+    }
+    return stage;
+}
+
+typedef struct split {
+    stki_finish finish;
+    stki_stage first_part;
+    const stk_field *outputs[2];
+} split;
+
+static void apply_split(stki_plan *plan, int32_t index, split *parts)
+{
+    stki_column *column = &plan->columns[index];
+    column->finish = &parts->finish;
+    column->row_bytes = stki_finish_row_bytes(&parts->finish);
+    column->field = (stk_field){.struct_size = sizeof column->field,
+                                .name = column->field.name,
+                                .shape = &column->row_bytes,
+                                .ndim = 1,
+                                .dtype = STK_U8};
+    parts->outputs[0] = &column->field;
+    parts->first_part.outputs = parts->outputs;
+    parts->first_part.run = parts->first_part.run_first_part;
+    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+        stki_program *program = &plan->programs[leaf];
+        stki_value_plan *value = &program->values[program->column_values[index]];
+        value->field = &column->field;
+        value->fixed_bytes = column->row_bytes;
+        writer_of(program, index)->stage = &parts->first_part;
+    }
+}
+
+stk_status stki_plan_finishing(stki_plan *plan, stki_failure *failure)
+{
+    for (int32_t column = 0; column < plan->field_count; column++) {
+        const stki_stage *stage = find_last_stage(plan, column);
+        split parts = {0};
+        if (!stage || !stage->split || !stage->split(stage->state, &parts.finish)) {
+            continue;
+        }
+        parts.first_part = *stage;
+        split *kept = stki_arena_copy(&plan->arena, &parts, sizeof parts);
+        if (!kept) {
+            return stki_fail_memory(failure);
+        }
+        apply_split(plan, column, kept);
+    }
+    return STK_OK;
+}

@@ -1,0 +1,190 @@
+/* What staging does on the user's threads: ordering their streams after an upload, and releases
+ * after their streams. */
+#include <string.h>
+
+#include <stoker/device.h>
+
+#include "pipeline/chain/schema.h"
+#include "pipeline/staging/internal.h"
+
+/* Checks all that can be wrong with a user's call, and then visits the device. */
+static stk_status enter_for(const stki_executor *executor, bool has_stream, void *stream,
+                            stki_device_visit *visit, stki_failure *failure)
+{
+    if (getpid() != executor->process) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "CUDA does not survive fork()");
+    }
+    const stki_device *device = executor->staging->device;
+    STKI_TRY(stki_device_enter(device, visit, failure));
+    stk_status status = has_stream ? stki_stream_validate(device, stream, failure) : STK_OK;
+    if (status != STK_OK) {
+        stki_device_leave(visit);
+    }
+    return status;
+}
+
+stk_status stki_staging_ask(stki_executor *executor, stki_request request, void *stream,
+                            stki_failure *failure)
+{
+    stki_timeline *timeline = executor->staging->timeline;
+    if (!timeline || !stki_timeline_wants_request(timeline)) {
+        return STK_OK;
+    }
+    stki_device_visit visit;
+    STKI_TRY(enter_for(executor, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
+    stk_status status = stki_timeline_note_request(timeline, request, stream, failure);
+    stki_device_leave(&visit);
+    return status;
+}
+
+static void describe_finished(const stk_batch *batch, int32_t column, stk_tensor *tensor)
+{
+    const stki_finish *finish = batch->slab->executor->plan.columns[column].finish;
+    int64_t *shape = stki_staged(batch)->shapes + column * STKI_FINISHED_BATCH_AXES;
+    int64_t *strides = stki_staged(batch)->strides + column * STKI_FINISHED_BATCH_AXES;
+    const int64_t planar[] = {batch->rows, finish->channels, finish->height, finish->width};
+    const int64_t interleaved[] = {batch->rows, finish->height, finish->width, finish->channels};
+    memcpy(shape, finish->target_is_planar ? planar : interleaved, sizeof planar);
+    stki_shape_strides(shape, STKI_FINISHED_BATCH_AXES, strides);
+    tensor->shape = shape;
+    tensor->strides = strides;
+    tensor->ndim = STKI_FINISHED_BATCH_AXES;
+    tensor->dtype = finish->dtype;
+    tensor->bytes = (size_t)(stki_finish_target_bytes(finish) * batch->rows);
+}
+
+static void describe_tensors(const stki_executor *executor, const stk_batch *batch)
+{
+    for (int32_t column = 0; column < executor->plan.column_count; column++) {
+        stk_tensor *tensor = &stki_staged(batch)->tensors[column];
+        *tensor = batch->tensors[column];
+        if (executor->opts.device == STK_DEVICE_PINNED) {
+            tensor->device = STK_DEVICE_PINNED;
+        } else if (strcmp(tensor->name, STKI_INDEX_FIELD) != 0) {
+            tensor->device = STK_DEVICE_CUDA;
+            tensor->device_index = executor->opts.device_index;
+            tensor->data = stki_staged_column(batch, column);
+        }
+        if (executor->plan.columns[column].finish) {
+            describe_finished(batch, column, tensor);
+        }
+    }
+}
+
+static stk_status add_use(stk_batch *batch, stki_stream *stream, stki_failure *failure)
+{
+    stki_staged_batch *staged = stki_staged(batch);
+    for (size_t use = 0; use < staged->use_count; use++) {
+        if (staged->uses[use].stream == stream) {
+            return STK_OK;
+        }
+    }
+    STKI_TRY(stki_staged_reserve_use(staged, failure));
+    stki_event *ready = batch->slab->staged->ready;
+    if (ready) {
+        STKI_TRY(stki_stream_wait(stream, ready, failure));
+    }
+    staged->uses[staged->use_count++].stream = stream;
+    return STK_OK;
+}
+
+static stk_status order_arrival(stk_batch *batch, stki_request request, void *stream,
+                                stki_failure *failure)
+{
+    stki_timeline *timeline = batch->slab->executor->staging->timeline;
+    if (request == STKI_REQUEST_ON_STREAM) {
+        STKI_TRY(add_use(batch, stream, failure));
+    } else if (timeline) {
+        STKI_TRY(stki_event_wait(batch->slab->staged->ready, failure));
+    }
+    return timeline ? stki_timeline_note_arrival(timeline, request, stream, failure) : STK_OK;
+}
+
+stk_status stki_staging_hand_over(stki_executor *executor, stk_batch *batch, stki_request request,
+                                  void *stream, stki_failure *failure)
+{
+    STKI_TRY(stki_staging_check(executor, failure));
+    stki_device_visit visit;
+    STKI_TRY(enter_for(executor, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
+    stki_range_begin("stoker: hand over");
+    describe_tensors(executor, batch);
+    stk_status status = order_arrival(batch, request, stream, failure);
+    stki_range_end();
+    stki_device_leave(&visit);
+    return status;
+}
+
+static stk_status use_on(stk_batch *batch, void *stream, stki_failure *failure)
+{
+    if (!batch) {
+        return stki_fail(failure, STK_E_INVALID, "the batch is NULL");
+    }
+    stki_executor *executor = batch->slab->executor;
+    if (!executor->staging) {
+        return STK_OK;
+    }
+    stki_device_visit visit;
+    STKI_TRY(enter_for(executor, true, stream, &visit, failure));
+    pthread_mutex_lock(&executor->staging->uses_lock);
+    stk_status status = add_use(batch, stream, failure);
+    pthread_mutex_unlock(&executor->staging->uses_lock);
+    stki_device_leave(&visit);
+    return status;
+}
+
+stk_status stk_batch_use_on(stk_batch *batch, void *stream, stk_error **error)
+{
+    stki_failure failure;
+    return stki_error_hand_over(use_on(batch, stream, &failure), &failure, error);
+}
+
+static stk_status mark_uses(const stki_staging *staging, const stki_staged_batch *batch,
+                            stki_failure *failure)
+{
+    for (size_t use = 0; use < batch->use_count; use++) {
+        STKI_TRY(stki_event_record(batch->uses[use].released, batch->uses[use].stream, failure));
+    }
+    return staging->timeline
+               ? stki_timeline_note_release(staging->timeline, batch->uses[0].stream, failure)
+               : STK_OK;
+}
+
+void stki_staging_release(stki_executor *executor, stk_batch *batch)
+{
+    const stki_staged_batch *staged = stki_staged(batch);
+    if (staged->use_count == 0 || getpid() != executor->process) {
+        return;
+    }
+    stki_failure failure;
+    stki_device_visit visit;
+    if (stki_device_enter(executor->staging->device, &visit, &failure) != STK_OK ||
+        mark_uses(executor->staging, staged, &failure) != STK_OK) {
+        pthread_mutex_lock(&executor->lock);
+        stki_staging_fail(executor, &failure);
+        pthread_mutex_unlock(&executor->lock);
+        /* With no event to go by, the memory is safe to free only once the streams are idle. */
+        for (size_t use = 0; use < staged->use_count; use++) {
+            (void)stki_stream_drain(staged->uses[use].stream, &failure);
+        }
+    }
+    stki_device_leave(&visit);
+}
+
+bool stki_staging_totals(stki_executor *executor, int64_t depth, stki_stream_totals *totals)
+{
+    stki_staging *staging = executor->staging;
+    if (!staging->timeline) {
+        return false;
+    }
+    *totals = (stki_stream_totals){0};
+    stki_failure failure;
+    stki_device_visit visit;
+    if (stki_device_enter(staging->device, &visit, &failure) != STK_OK ||
+        stki_timeline_collect(staging->timeline, depth, totals, &failure) != STK_OK) {
+        pthread_mutex_lock(&executor->lock);
+        stki_staging_fail(executor, &failure);
+        pthread_mutex_unlock(&executor->lock);
+    }
+    stki_device_leave(&visit);
+    return true;
+}

@@ -1,0 +1,231 @@
+/* The staging's beginning and end, and the memory of its slabs. */
+#include <stdlib.h>
+
+#include <stoker/device.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/grow.h"
+#include "lib/base/thread.h"
+#include "pipeline/exec/layout.h"
+#include "pipeline/staging/internal.h"
+
+stk_status stk_cuda_device_count(int32_t *count, stk_error **error)
+{
+    stki_failure failure;
+    stk_status status = count
+                            ? stki_device_count(count, &failure)
+                            : stki_fail(&failure, STK_E_INVALID, "the place for the count is NULL");
+    return stki_error_hand_over(status, &failure, error);
+}
+
+/* The room that a batch needs for the finished forms of its first `count` columns. */
+static int64_t finished_bytes(const stki_plan *plan, int32_t count)
+{
+    int64_t total = 0;
+    for (int32_t index = 0; index < count; index++) {
+        const stki_finish *finish = plan->columns[index].finish;
+        if (finish) {
+            int64_t bytes =
+                stki_multiply_capped(stki_finish_target_bytes(finish), plan->schedule.batch_size);
+            int64_t units = stki_divide_up(bytes, STKI_COLUMN_ALIGNMENT);
+            total = stki_add_capped(total, stki_multiply_capped(units, STKI_COLUMN_ALIGNMENT));
+        }
+    }
+    return total;
+}
+
+static size_t twin_bytes(int64_t slab_bytes)
+{
+    return stki_align_up((size_t)slab_bytes, STKI_COLUMN_ALIGNMENT);
+}
+
+void *stki_staged_upload_target(const stk_batch *batch, int32_t column)
+{
+    return batch->slab->staged->device_memory + (batch->columns[column] - batch->slab->memory);
+}
+
+void *stki_staged_column(const stk_batch *batch, int32_t column)
+{
+    const stki_slab *slab = batch->slab;
+    const stki_executor *executor = slab->executor;
+    if (!executor->plan.columns[column].finish) {
+        return stki_staged_upload_target(batch, column);
+    }
+    return slab->staged->device_memory + twin_bytes(slab->bytes) +
+           (batch - slab->batches) * executor->staging->finished_bytes +
+           finished_bytes(&executor->plan, column);
+}
+
+static stk_status open_streams(stki_staging *staging, stki_failure *failure)
+{
+    stki_device_visit visit;
+    STKI_TRY(stki_device_enter(staging->device, &visit, failure));
+    stk_status status = stki_stream_create(&staging->upload_stream, failure);
+    if (status == STK_OK) {
+        status = stki_timeline_open(&staging->timeline, failure);
+    }
+    stki_device_leave(&visit);
+    return status;
+}
+
+stk_status stki_staging_open(stki_executor *executor, stki_failure *failure)
+{
+    stki_device *device;
+    STKI_TRY(stki_device_open(executor->opts.device_index, &device, failure));
+    stki_staging *staging = executor->staging = calloc(1, sizeof *staging);
+    if (!staging) {
+        stki_device_close(device);
+        return stki_fail_memory(failure);
+    }
+    staging->device = device;
+    staging->finished_bytes = finished_bytes(&executor->plan, executor->plan.column_count);
+    pthread_mutex_init(&staging->uses_lock, NULL);
+    stki_condition_init(&staging->uploader.wakes);
+    stki_condition_init(&staging->recycler.wakes);
+    if (executor->opts.device == STK_DEVICE_CUDA) {
+        STKI_TRY(open_streams(staging, failure));
+    }
+    return stki_staging_start_threads(executor, failure);
+}
+
+void stki_staging_close(stki_executor *executor)
+{
+    stki_staging *staging = executor->staging;
+    stki_failure ignored;
+    stki_device_visit visit;
+    (void)stki_device_enter(staging->device, &visit, &ignored);
+    stki_timeline_close(staging->timeline);
+    stki_stream_destroy(staging->upload_stream);
+    stki_device_leave(&visit);
+    stki_device_close(staging->device);
+    pthread_cond_destroy(&staging->uploader.wakes);
+    pthread_cond_destroy(&staging->recycler.wakes);
+    pthread_mutex_destroy(&staging->uses_lock);
+    free(staging);
+}
+
+void stki_staging_fail(stki_executor *executor, const stki_failure *failure)
+{
+    stki_staging *staging = executor->staging;
+    if (!atomic_load(&staging->has_failed)) {
+        staging->failure = *failure;
+        atomic_store(&staging->has_failed, true);
+        pthread_cond_broadcast(&executor->consumer_wakes);
+    }
+}
+
+stk_status stki_staging_check(const stki_executor *executor, stki_failure *failure)
+{
+    if (!atomic_load(&executor->staging->has_failed)) {
+        return STK_OK;
+    }
+    *failure = executor->staging->failure;
+    return failure->status;
+}
+
+stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failure)
+{
+    if (batch->use_count < batch->event_count) {
+        return STK_OK;
+    }
+    if (!STKI_RESERVE(batch->uses, batch->use_capacity, batch->event_count + 1)) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(stki_event_create(false, &batch->uses[batch->event_count].released, failure));
+    batch->event_count++;
+    return STK_OK;
+}
+
+stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *failure)
+{
+    /* The last batch's event is usually reached last, so this way round the thread sleeps once. */
+    for (int64_t index = slab->executor->pool.batches_per_slab; index-- > 0;) {
+        stki_staged_batch *batch = &slab->staged->batches[index];
+        while (batch->use_count > 0) {
+            STKI_TRY(stki_event_wait(batch->uses[--batch->use_count].released, failure));
+        }
+    }
+    return STK_OK;
+}
+
+static stk_status furnish_batch(stki_slab *slab, int64_t index, stki_failure *failure)
+{
+    const stki_plan *plan = &slab->executor->plan;
+    stki_arena *arena = &slab->staged->arena;
+    stki_staged_batch *batch = &slab->staged->batches[index];
+    size_t axes = (size_t)plan->column_count * STKI_FINISHED_BATCH_AXES;
+    batch->tensors = stki_arena_zeroed(arena, (size_t)plan->column_count, sizeof *batch->tensors);
+    batch->shapes = stki_arena_zeroed(arena, axes, sizeof *batch->shapes);
+    batch->strides = stki_arena_zeroed(arena, axes, sizeof *batch->strides);
+    if (!batch->tensors || !batch->shapes || !batch->strides) {
+        return stki_fail_memory(failure);
+    }
+    slab->batches[index].delivered = batch->tensors;
+    return stki_staged_reserve_use(batch, failure);
+}
+
+static stk_status furnish_slab(stki_slab *slab, int64_t bytes, stki_failure *failure)
+{
+    const stki_staging *staging = slab->executor->staging;
+    int64_t count = slab->executor->pool.batches_per_slab;
+    stki_staged_slab *staged = slab->staged;
+    for (int64_t index = 0; index < count; index++) {
+        STKI_TRY(furnish_batch(slab, index, failure));
+    }
+    void *memory;
+    if (staging->upload_stream) {
+        STKI_TRY(stki_event_create(false, &staged->ready, failure));
+        size_t finished = (size_t)stki_multiply_capped(staging->finished_bytes, count);
+        STKI_TRY(stki_device_allocate(twin_bytes(bytes) + finished, &memory, failure));
+        staged->device_memory = memory;
+    }
+    STKI_TRY(stki_pinned_allocate((size_t)bytes, &memory, failure));
+    slab->memory = memory;
+    return STK_OK;
+}
+
+stk_status stki_staging_allocate(stki_executor *executor, stki_slab *slab, int64_t bytes,
+                                 stki_failure *failure)
+{
+    size_t count = (size_t)executor->pool.batches_per_slab;
+    stki_staged_slab *staged = calloc(1, sizeof *staged);
+    if (!staged ||
+        !(staged->batches = stki_arena_zeroed(&staged->arena, count, sizeof *staged->batches))) {
+        free(staged);
+        return stki_fail_memory(failure);
+    }
+    /* After a failure, the pool frees the slab along with what it has by then. */
+    slab->staged = staged;
+    stki_device_visit visit;
+    STKI_TRY(stki_device_enter(executor->staging->device, &visit, failure));
+    stk_status status = furnish_slab(slab, bytes, failure);
+    stki_device_leave(&visit);
+    return status;
+}
+
+void stki_staging_free(stki_executor *executor, stki_slab *slab)
+{
+    stki_staged_slab *staged = slab->staged;
+    if (!staged) {
+        return;
+    }
+    /* If these fail, the context is lost, and all work that could use the slab with it. */
+    stki_failure ignored;
+    stki_device_visit visit;
+    (void)stki_device_enter(executor->staging->device, &visit, &ignored);
+    (void)stki_staged_await_uses(slab, &ignored);
+    for (int64_t index = 0; index < executor->pool.batches_per_slab; index++) {
+        stki_staged_batch *batch = &staged->batches[index];
+        for (size_t use = 0; use < batch->event_count; use++) {
+            stki_event_destroy(batch->uses[use].released);
+        }
+        free(batch->uses);
+    }
+    stki_event_destroy(staged->ready);
+    stki_device_free(staged->device_memory);
+    stki_pinned_free(slab->memory);
+    stki_device_leave(&visit);
+    stki_arena_free(&staged->arena);
+    free(staged);
+    slab->staged = NULL;
+}
