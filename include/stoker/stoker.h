@@ -9,6 +9,7 @@
 #include <stoker/files.h>
 #include <stoker/image.h>
 #include <stoker/iter.h>
+#include <stoker/mixup.h>
 #include <stoker/pad.h>
 #include <stoker/sampling.h>
 #include <stoker/source.h>

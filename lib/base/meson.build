@@ -1,5 +1,6 @@
 library_sources += files(
   'arena.c',
+  'beta.c',
   'cpu_budget.c',
   'error.c',
   'file.c',

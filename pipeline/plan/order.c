@@ -19,7 +19,7 @@ static uint64_t count_beneath(const stk_dataset *node)
 }
 
 static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t first_leaf,
-                                 bool is_repeated, stki_arena *arena)
+                                 bool is_covered, stki_arena *arena)
 {
     while (!moves_positions(node)) {
         node = node->input;
@@ -30,17 +30,18 @@ static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t
     }
     order->node = node;
     order->first_leaf = first_leaf;
-    order->is_outermost = !is_repeated;
+    order->is_outermost = !is_covered;
     order->key = stki_combine(stki_combine(seed, node->salt), count_beneath(node));
     order->key = stki_combine(order->key, (uint64_t)first_leaf);
     if (node->kind == STKI_NODE_SOURCE) {
         return order;
     }
-    is_repeated |= node->kind == STKI_NODE_REPEAT;
-    order->input = compile(node->input, seed, first_leaf, is_repeated, arena);
+    is_covered |= node->kind != STKI_NODE_SHARD && node->kind != STKI_NODE_TAKE &&
+                  node->kind != STKI_NODE_SKIP;
+    order->input = compile(node->input, seed, first_leaf, is_covered, arena);
     if (node->second) {
         order->second = compile(node->second, seed, first_leaf + node->input->traits.source_count,
-                                is_repeated, arena);
+                                is_covered, arena);
     }
     return order->input && (order->second || !node->second) ? order : NULL;
 }

@@ -12,7 +12,8 @@ typedef struct stki_order {
     const struct stki_order *second;
     uint64_t key;
     int32_t first_leaf; /* sources are numbered from left to right */
-    bool is_outermost;  /* of a repeat: no other is above it */
+    bool
+        is_outermost; /* nothing but shard, take or skip is above it: such a repeat counts epochs */
 } stki_order;
 
 enum {

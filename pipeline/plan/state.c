@@ -51,11 +51,10 @@ static uint64_t hash_data(stki_state *state, const stki_plan *plan)
 static const stk_dataset *find_epoch_repeat(const stki_plan *plan)
 {
     const stki_order *order = plan->order;
-    while (order->node->kind == STKI_NODE_SHARD || order->node->kind == STKI_NODE_TAKE ||
-           order->node->kind == STKI_NODE_SKIP) {
+    while (order && order->node->kind != STKI_NODE_REPEAT) {
         order = order->input;
     }
-    return order->node->kind == STKI_NODE_REPEAT && order->is_outermost ? order->node : NULL;
+    return order && order->is_outermost ? order->node : NULL;
 }
 
 static uint64_t hash_nodes(uint64_t hash, const stk_dataset *node, const stk_dataset *final_shard,

@@ -1,0 +1,100 @@
+/* The flags that describe the data, which every program shares. A choice is 0 until it is given. */
+#ifndef STOKER_BENCH_CLI_DATA_FLAGS_H
+#define STOKER_BENCH_CLI_DATA_FLAGS_H
+
+#include <stoker/stoker.h>
+
+#include "bench/cli/flags.h"
+
+/* Which groups of flags a command takes. Its own bits start at COMMAND_FIRST_OWN. */
+enum {
+    COMMAND_TRANSFORMS = 1 << 0,
+    COMMAND_ITERATES = 1 << 1,
+    COMMAND_FIRST_OWN = 1 << 2
+};
+
+enum {
+    RECIPE_TRAIN = 1,
+    RECIPE_EVAL,
+    RECIPE_CROP,
+    RECIPE_PLAIN,
+    RECIPE_TEXT
+};
+
+enum {
+    ORDER_RGB = 1,
+    ORDER_BGR
+};
+
+enum {
+    DTYPE_F32 = 1,
+    DTYPE_F16,
+    DTYPE_BF16,
+    DTYPE_U8
+};
+
+enum {
+    LAYOUT_CHW = 1,
+    LAYOUT_HWC
+};
+
+typedef struct data_flags {
+    const char *const *paths;
+    int path_count;
+    stk_files_opts files;
+    const char *classes;
+    const char *save_classes;
+    stk_decode_opts decode;
+
+    int recipe;
+    int64_t size;
+    int64_t pad;
+    int dtype;
+    int layout;
+    int channel_order;
+    cli_numbers mean;
+    cli_numbers deviation;
+    bool flip;
+    bool no_flip;
+    bool exif;
+    bool dct_scaling;
+    double jitter;
+    double erase;
+    double mixup;
+    double cutmix;
+
+    int64_t max_length;
+    const char *vocabulary;
+    const char *save_vocabulary;
+    int64_t vocabulary_size;
+    bool bucket;
+
+    int64_t batch;
+    uint64_t seed;
+    bool no_shuffle;
+    int64_t shuffle_window;
+    bool balance;
+    cli_shard shard;
+    int tail;   /* STK_TAIL_* */
+    int on_bad; /* STK_BAD_* */
+
+    int64_t epochs; /* these three are negative until they are given */
+    int64_t steps;
+    double seconds;
+    const char *save_state;
+    const char *load_state;
+
+    int64_t threads;
+    int64_t prefetch;
+    int64_t memory;
+    const char *device;
+} data_flags;
+
+extern const cli_flag data_flag_table[];
+
+data_flags data_flags_default(void);
+
+/* Checks what no one flag can. Returns 0, or an exit status after printing why. */
+int data_flags_check(const data_flags *flags);
+
+#endif

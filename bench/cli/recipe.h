@@ -1,0 +1,30 @@
+/* Turns the data flags into a dataset. Functions return 0, or an exit status after printing why. */
+#ifndef STOKER_BENCH_CLI_RECIPE_H
+#define STOKER_BENCH_CLI_RECIPE_H
+
+#include "bench/cli/data_flags.h"
+
+/* Opens `flags->paths`, with the class map flags. */
+int recipe_open_source(const data_flags *flags, stk_dataset **source);
+
+/* Whether a path is a pipe, which cannot be read twice. */
+bool recipe_reads_once(const data_flags *flags);
+
+/* Adds the stages on each sample to `*dataset`, and settles `flags->recipe`. Release `*dataset`
+ * also after a failure. */
+int recipe_transform(data_flags *flags, stk_dataset **dataset);
+
+/* Adds the bad-sample policy, the order and the batches of one epoch. */
+int recipe_batch(const data_flags *flags, stk_dataset **dataset);
+
+const char *recipe_name(int recipe);
+
+/* For a stage that was refused: what the flags asked for is at fault, unless memory ran out. */
+int recipe_check(const stk_dataset *dataset);
+
+/* The image recipes, for the field "image". */
+int recipe_transform_images(const data_flags *flags, stk_dataset **dataset);
+
+stk_decode_opts recipe_decode_opts(const data_flags *flags);
+
+#endif

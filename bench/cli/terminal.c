@@ -1,0 +1,224 @@
+#include "bench/cli/terminal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    MESSAGE_SIZE = 16384,
+    BAR_WIDTH = 20
+};
+
+static const double PROGRESS_PERIOD = 0.1;
+
+static bool is_progress_shown;
+static volatile sig_atomic_t is_interrupted;
+
+static bool is_terminal(FILE *stream)
+{
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+const char *cli_styled(FILE *stream, cli_style style)
+{
+    static const char *const sequences[] = {"\033[0m",    "\033[1m",    "\033[2m",
+                                            "\033[1;31m", "\033[1;33m", "\033[1;32m"};
+    const char *no_color = getenv("NO_COLOR");
+    return is_terminal(stream) && !(no_color && *no_color) ? sequences[style] : "";
+}
+
+int cli_printable_length(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80) {
+        return bytes[0] >= ' ' && bytes[0] != 0x7f;
+    }
+    int length = bytes[0] >= 0xf8   ? 0
+                 : bytes[0] >= 0xf0 ? 4
+                 : bytes[0] >= 0xe0 ? 3
+                 : bytes[0] >= 0xc0 ? 2
+                                    : 0;
+    uint32_t point = bytes[0] & (0xffU >> (length + 1));
+    for (int index = 1; index < length; index++) {
+        if ((bytes[index] & 0xc0) != 0x80) {
+            return 0;
+        }
+        point = point << 6 | (bytes[index] & 0x3fU);
+    }
+    /* Below 0xa0 are the C1 controls; the two ranges at 0x20xx reverse the direction of text. */
+    static const uint32_t smallest[] = {UINT32_MAX, 0, 0xa0, 0x800, 0x10000};
+    bool is_refused = point < smallest[length] || point > 0x10ffff ||
+                      (point >= 0xd800 && point <= 0xdfff) ||
+                      (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return is_refused ? 0 : length;
+}
+
+void cli_put_escaped(const char *text, FILE *stream)
+{
+    while (*text) {
+        int length = cli_printable_length(text);
+        if (length > 0) {
+            fwrite(text, 1, (size_t)length, stream);
+        } else {
+            fprintf(stream, "\\x%02x", (unsigned char)*text);
+        }
+        text += length > 0 ? length : 1;
+    }
+}
+
+static void say(cli_style style, const char *kind, const char *format, va_list arguments)
+{
+    char message[MESSAGE_SIZE];
+    vsnprintf(message, sizeof message, format, arguments);
+    cli_progress_clear();
+    fprintf(stderr, "%s: %s%s:%s ", program_invocation_short_name, cli_styled(stderr, style), kind,
+            cli_styled(stderr, STYLE_PLAIN));
+    cli_put_escaped(message, stderr);
+    fputc('\n', stderr);
+}
+
+#define SAY(style, kind, format)                                                                   \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        say(style, kind, format, arguments);                                                       \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+int cli_fail(const char *format, ...)
+{
+    SAY(STYLE_RED, "error", format);
+    return EXIT_FAILURE;
+}
+
+int cli_fail_usage(const char *format, ...)
+{
+    SAY(STYLE_RED, "error", format);
+    fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
+    return EXIT_USAGE;
+}
+
+void cli_warn(const char *format, ...)
+{
+    SAY(STYLE_YELLOW, "warning", format);
+}
+
+void *cli_need(void *memory)
+{
+    if (!memory) {
+        _exit(cli_fail("out of memory"));
+    }
+    return memory;
+}
+
+cli_text cli_count(double count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%lld", (long long)(count + 0.5));
+    cli_text result = {""};
+    char *end = result.text;
+    for (int index = 0; index < length; index++) {
+        if (index > 0 && (length - index) % 3 == 0) {
+            *end++ = ',';
+        }
+        *end++ = digits[index];
+    }
+    return result;
+}
+
+/* Three significant digits, in the largest of the units, each a thousand times the last, that fits.
+ */
+static cli_text in_units(double amount, const char *const *units)
+{
+    for (; amount >= 999.5 && units[1]; units++) {
+        amount /= 1000;
+    }
+    cli_text result;
+    snprintf(result.text, sizeof result.text, amount < 999.5 ? "%.3g %s" : "%.0f %s", amount,
+             *units);
+    return result;
+}
+
+cli_text cli_bytes(double bytes)
+{
+    return in_units(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
+}
+
+cli_text cli_duration(double seconds)
+{
+    return in_units(seconds * 1e9, (const char *const[]){"ns", "us", "ms", "s", NULL});
+}
+
+cli_text cli_bar(double share)
+{
+    cli_text result = {""};
+    for (int index = 0; index < BAR_WIDTH; index++) {
+        result.text[index] = index + 0.5 <= share * BAR_WIDTH ? '#' : '.';
+    }
+    return result;
+}
+
+bool cli_progress_due(double now)
+{
+    static double next_time;
+    if (now < next_time) {
+        return false;
+    }
+    next_time = now + PROGRESS_PERIOD;
+    return is_terminal(stderr);
+}
+
+void cli_progress(double share, double elapsed, const char *format, ...)
+{
+    char line[256];
+    int length = 0;
+    if (share >= 0) {
+        length = snprintf(line, sizeof line, "[%s] %3.0f%%  ", cli_bar(share).text, 100 * share);
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - (size_t)length, format, arguments);
+    va_end(arguments);
+    if (share > 0) {
+        length = (int)strlen(line);
+        snprintf(line + length, sizeof line - (size_t)length, "  %.0f s left",
+                 elapsed * (1 - share) / share);
+    }
+    /* A line that wraps could not be drawn over. */
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    fprintf(stderr, "\r%.*s\033[K", window.ws_col > 0 ? window.ws_col - 1 : (int)sizeof line, line);
+    is_progress_shown = true;
+}
+
+void cli_progress_clear(void)
+{
+    if (is_progress_shown) {
+        fputs("\r\033[K", stderr);
+    }
+    is_progress_shown = false;
+}
+
+static void note_interrupt(int signal_number)
+{
+    (void)signal_number;
+    is_interrupted = 1;
+}
+
+void cli_catch_interrupts(void)
+{
+    const struct sigaction action = {.sa_handler = note_interrupt,
+                                     .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool cli_is_interrupted(void)
+{
+    return is_interrupted;
+}

@@ -1,0 +1,172 @@
+/* pipebench: measures, inspects and checks a data pipeline. This file reads the command line. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/cli/recipe.h"
+#include "bench/cli/system.h"
+#include "bench/cli/terminal.h"
+#include "bench/pipebench/pipebench.h"
+
+enum {
+    TAKES_OUTPUT = COMMAND_FIRST_OWN << 0,
+    TAKES_STEP = COMMAND_FIRST_OWN << 1,
+    ANY_COMMAND = -1
+};
+
+typedef struct command {
+    const char *name;
+    int (*run)(bench_job *job);
+    unsigned takes;
+    bool needs_source;
+    const char *usage;
+    const char *purpose;
+} command;
+
+static const command commands[] = {
+    {"run", command_run, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP, false,
+     "[run] [SOURCE]", "measure; with no source, on generated JPEGs"},
+    {"dump", command_dump, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_OUTPUT, true,
+     "dump SOURCE -o DIR", "write each batch's fields as DIR/FIELD_NNNNNN.npy"},
+    {"check", command_check, 0, true, "check SOURCE", "read every sample, and list the bad ones"},
+    {"peek", command_peek, COMMAND_TRANSFORMS | TAKES_OUTPUT, true, "peek SOURCE -o F.png",
+     "draw one augmented batch as a contact sheet"},
+    {0},
+};
+
+/* clang-format off */
+static const cli_flag own_flags[] = {
+    {NULL, NULL, FLAG_HEADING, 0, "Measuring and output", 0},
+    {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch", TAKES_STEP},
+    {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", COMMAND_ITERATES},
+    {"-o", "PATH", FLAG_TEXT, offsetof(bench_job, output), "where dump and peek write", TAKES_OUTPUT},
+    {"--json", NULL, FLAG_SWITCH, offsetof(bench_job, json), "print one JSON object, and nothing else", 0},
+    {0},
+};
+/* clang-format on */
+
+static void print_help(const cli_table *tables, const command *chosen)
+{
+    puts("pipebench measures, inspects and checks a data pipeline.\n");
+    for (const command *listed = commands; listed->name; listed++) {
+        if (!chosen || listed == chosen) {
+            printf("  pipebench %-22s %s\n", listed->usage, listed->purpose);
+        }
+    }
+    puts("\nSOURCE is one or more paths, or a range such as 'train-{000..127}.tar': a folder of "
+         "images\n"
+         "or texts, a list file, LMDB, tar, TFRecord, .npy, IDX, CIFAR, CSV, LIBSVM or labelled "
+         "text.\n\n"
+         "Examples\n"
+         "  pipebench photos/                       how fast is the training recipe here?\n"
+         "  pipebench photos/ --step-ms 80          would a trainer with this step be kept fed?\n"
+         "  pipebench check photos/                 which files are bad?\n"
+         "  pipebench dump rows.csv -o out          what exactly would the trainer get?");
+    cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
+    puts(
+        "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
+        "2 wrong usage, 130 interrupted.");
+}
+
+static bool has_word(char **arguments, const char *word)
+{
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
+        if (strcmp(*arguments, word) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const command *find_command(const char *word)
+{
+    for (const command *listed = commands; word && listed->name; listed++) {
+        if (strcmp(word, listed->name) == 0) {
+            return listed;
+        }
+    }
+    return NULL;
+}
+
+/* With the command left out, a mistyped one would be taken for a source. */
+static int check_not_a_command(const char *word)
+{
+    for (const command *listed = commands; listed->name && access(word, F_OK) != 0; listed++) {
+        if (strcmp(word, listed->name) == 0) {
+            return cli_fail_usage("the command %s must come first", word);
+        }
+        if (!strpbrk(word, "./") && cli_slip_distance(word, listed->name) >= 0) {
+            return cli_fail_usage("there is no command or file '%s'; did you mean %s?", word,
+                                  listed->name);
+        }
+    }
+    return 0;
+}
+
+static int check_usage(const bench_job *job, const command *chosen, bool was_named)
+{
+    if (job->data.path_count == 0 && chosen->needs_source) {
+        return cli_fail_usage("%s needs a SOURCE", chosen->name);
+    }
+    if ((chosen->takes & TAKES_OUTPUT) && !job->output) {
+        return cli_fail_usage("%s needs -o: pipebench %s", chosen->name, chosen->usage);
+    }
+    int status =
+        was_named || job->data.path_count == 0 ? 0 : check_not_a_command(job->data.paths[0]);
+    return status ? status : data_flags_check(&job->data);
+}
+
+int job_build_epoch(bench_job *job, stk_dataset **epoch)
+{
+    *epoch = stk_ds_ref(job->source);
+    int status = recipe_transform(&job->data, epoch);
+    return status ? status : recipe_batch(&job->data, epoch);
+}
+
+static int carry_out(bench_job *job, const command *chosen)
+{
+    /* A command that only looks at the data has no use for a GPU. */
+    bool wants_host = !(chosen->takes & COMMAND_ITERATES) && strcmp(job->data.device, "auto") == 0;
+    int status = consumer_open(wants_host ? "cpu" : job->data.device, &job->consumer);
+    if (status == 0 && job->data.path_count == 0) {
+        job->source = synthetic_source();
+    } else if (status == 0) {
+        status = recipe_open_source(&job->data, &job->source);
+    }
+    status = status ? status : chosen->run(job);
+    stk_ds_release(job->source);
+    consumer_close(job->consumer);
+    return status;
+}
+
+static int parse_and_run(char **arguments)
+{
+    bench_job job = {.data = data_flags_default()};
+    const cli_table tables[] = {{data_flag_table, &job.data}, {own_flags, &job}, {0}};
+    const command *named = find_command(*arguments);
+    if (has_word(arguments, "--help") || has_word(arguments, "-h")) {
+        print_help(tables, named);
+        return 0;
+    }
+    if (has_word(arguments, "--version")) {
+        printf("pipebench %s\n", stk_version());
+        return 0;
+    }
+    const command *chosen = named ? named : commands;
+    arguments += named != NULL;
+    job.data.paths = (const char *const *)arguments;
+    int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
+    status = status ? status : check_usage(&job, chosen, named != NULL);
+    return status ? status : carry_out(&job, chosen);
+}
+
+int main(int argument_count, char **arguments)
+{
+    cli_now();
+    int status = parse_and_run(arguments + (argument_count > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        return cli_fail("cannot write the output: %s", strerror(errno));
+    }
+    return status;
+}
