@@ -216,3 +216,19 @@ stk_status stki_folder_walk(const char *root, stki_visit_fn visit, void *user,
     memcpy(walk.path, root, strlen(root) + 1);
     return walk_folder(&walk, NULL, failure);
 }
+
+static stk_status stop_at_image(void *in_sub_folder, const char *name, stki_entry_kind kind,
+                                stki_failure *failure)
+{
+    (void)failure;
+    bool counts = kind == STKI_ENTRY_FILE && (!*(bool *)in_sub_folder || strchr(name, '/'));
+    return counts && stki_has_image_extension(name) ? STK_END : STK_OK;
+}
+
+stk_status stki_folder_has_image(const char *root, bool in_sub_folder, bool *has_image,
+                                 stki_failure *failure)
+{
+    stk_status status = stki_folder_walk(root, stop_at_image, &in_sub_folder, failure);
+    *has_image = status == STK_END;
+    return *has_image ? STK_OK : status;
+}

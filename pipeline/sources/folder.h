@@ -38,6 +38,11 @@ typedef stk_status (*stki_visit_fn)(void *user, const char *name, stki_entry_kin
 stk_status stki_folder_walk(const char *root, stki_visit_fn visit, void *user,
                             stki_failure *failure);
 
+/* Whether any file beneath `root` has an image's extension. With `in_sub_folder`, those directly in
+ * `root` do not count. */
+stk_status stki_folder_has_image(const char *root, bool in_sub_folder, bool *has_image,
+                                 stki_failure *failure);
+
 bool stki_is_folder(const char *path);
 
 /* What goes between `folder` and a name in it: "/", or nothing if it is empty or ends with one. */

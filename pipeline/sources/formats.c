@@ -139,6 +139,13 @@ stk_status stki_format_recognise(const char *path, stki_input *input, const stki
 {
     for (size_t row = 0; row < STKI_COUNT(formats); row++) {
         *format = formats[row];
+        if (*format == &stki_format_folder && !input) {
+            bool has_image;
+            STKI_TRY(stki_folder_has_image(path, false, &has_image, failure));
+            if (has_image) {
+                return STK_OK;
+            }
+        }
         if (!*format) {
             STKI_TRY(input ? refuse_foreign_file(path, input, failure)
                            : refuse_foreign_folder(path, failure));

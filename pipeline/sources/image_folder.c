@@ -26,20 +26,11 @@ static bool is_bmp(const uint8_t *bytes, size_t size)
            stki_signature_find(&reserved, 1, bytes, size);
 }
 
-static stk_status stop_at_image(void *user, const char *name, stki_entry_kind kind,
-                                stki_failure *failure)
-{
-    (void)user;
-    (void)failure;
-    return kind == STKI_ENTRY_FILE && stki_has_image_extension(name) ? STK_END : STK_OK;
-}
-
 static bool recognise(const char *path, stki_input *first)
 {
+    /* Searching a folder can fail, so stki_format_recognise() does that itself. */
     if (!first) {
-        /* After a failure, opening meets it again and reports it. */
-        stki_failure failure;
-        return stki_folder_walk(path, stop_at_image, NULL, &failure) != STK_OK;
+        return false;
     }
     size_t size;
     const uint8_t *bytes = stki_input_peek(first, &size);

@@ -110,15 +110,6 @@ static stk_status find_family(const stki_listing *listing, shard_search *search,
     return STK_OK;
 }
 
-static stk_status stop_at_class_image(void *user, const char *name, stki_entry_kind kind,
-                                      stki_failure *failure)
-{
-    (void)user;
-    (void)failure;
-    bool is_found = kind == STKI_ENTRY_FILE && strchr(name, '/') && stki_has_image_extension(name);
-    return is_found ? STK_END : STK_OK;
-}
-
 static stk_status add_shards(stki_listing *listing, shard_search *search, stki_texts *paths,
                              stki_failure *failure)
 {
@@ -128,9 +119,10 @@ static stk_status add_shards(stki_listing *listing, shard_search *search, stki_t
     }
     /* Archives beside class folders are most likely what those were unpacked from. */
     if (search->has_sub_folder && !search->wanted) {
-        stk_status status = stki_folder_walk(search->folder, stop_at_class_image, NULL, failure);
-        if (status != STK_OK) {
-            return status == STK_END ? STK_OK : status;
+        bool has_classes;
+        STKI_TRY(stki_folder_has_image(search->folder, true, &has_classes, failure));
+        if (has_classes) {
+            return STK_OK;
         }
     }
     qsort(listing->entries, listing->count, sizeof *listing->entries, compare_entries);

@@ -446,6 +446,9 @@ static void test_folder_of_shards(void **state)
     save("shards/test_batch.bin", file, build_cifar(1, false));
     assert_refused(stk_from_path(folder, NULL), STK_E_INVALID,
                    "data_batch_1.bin and test_batch.bin");
+
+    write_text(temporary_path("shards/unpacked/1.png"), "x");
+    ASSERT_LABELS(stk_from_path(folder, NULL), 0);
 }
 
 /* ---- Real files ---- */
