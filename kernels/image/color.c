@@ -35,15 +35,17 @@ static int32_t weighted_grey(const stki_colors *colors, size_t at)
            BLUE_WEIGHT * colors->blue[at];
 }
 
-static void move_all_from(const stki_colors *given, float origin, float factor)
+/* The loops that store work from a copy of `colors`, since a byte store could alias the original.
+ */
+static void move_all_from(const stki_colors *colors, float origin, float factor)
 {
-    const stki_colors colors = *given;
+    const stki_colors copy = *colors;
     uint8_t table[UINT8_MAX + 1];
     for (size_t level = 0; level < sizeof table; level++) {
         table[level] = move_from(origin, (uint8_t)level, factor);
     }
-    for (size_t index = 0; index < colors.size; index++) {
-        colors.bytes[index] = table[colors.bytes[index]];
+    for (size_t index = 0; index < copy.size; index++) {
+        copy.bytes[index] = table[copy.bytes[index]];
     }
 }
 
@@ -61,14 +63,14 @@ void stki_scale_contrast(const stki_colors *colors, float factor)
     move_all_from(colors, (float)((double)sum / WHOLE_WEIGHT / (double)colors->count), factor);
 }
 
-void stki_scale_saturation(const stki_colors *given, float factor)
+void stki_scale_saturation(const stki_colors *colors, float factor)
 {
-    const stki_colors colors = *given;
-    for (size_t at = 0; at < colors.count * colors.step; at += colors.step) {
-        float grey = (float)weighted_grey(&colors, at) / WHOLE_WEIGHT;
-        colors.red[at] = move_from(grey, colors.red[at], factor);
-        colors.green[at] = move_from(grey, colors.green[at], factor);
-        colors.blue[at] = move_from(grey, colors.blue[at], factor);
+    const stki_colors copy = *colors;
+    for (size_t at = 0; at < copy.count * copy.step; at += copy.step) {
+        float grey = (float)weighted_grey(&copy, at) / WHOLE_WEIGHT;
+        copy.red[at] = move_from(grey, copy.red[at], factor);
+        copy.green[at] = move_from(grey, copy.green[at], factor);
+        copy.blue[at] = move_from(grey, copy.blue[at], factor);
     }
 }
 
@@ -81,21 +83,21 @@ static uint8_t channel_at(float distance, float top, float chroma)
     return to_level(top - lesser(greater(distance - chroma, 0), chroma));
 }
 
-void stki_turn_hue(const stki_colors *given, float turns)
+void stki_turn_hue(const stki_colors *colors, float turns)
 {
-    const stki_colors colors = *given;
-    for (size_t at = 0; at < colors.count * colors.step; at += colors.step) {
-        float red = colors.red[at];
-        float green = colors.green[at];
-        float blue = colors.blue[at];
+    const stki_colors copy = *colors;
+    for (size_t at = 0; at < copy.count * copy.step; at += copy.step) {
+        float red = copy.red[at];
+        float green = copy.green[at];
+        float blue = copy.blue[at];
         float top = greater(red, greater(green, blue));
         float chroma = top - lesser(red, lesser(green, blue));
         float hue = top == red     ? green - blue
                     : top == green ? 2 * chroma + blue - red
                                    : 4 * chroma + red - green;
         hue += 6 * chroma * turns;
-        colors.red[at] = channel_at(hue, top, chroma);
-        colors.green[at] = channel_at(hue - 2 * chroma, top, chroma);
-        colors.blue[at] = channel_at(hue - 4 * chroma, top, chroma);
+        copy.red[at] = channel_at(hue, top, chroma);
+        copy.green[at] = channel_at(hue - 2 * chroma, top, chroma);
+        copy.blue[at] = channel_at(hue - 4 * chroma, top, chroma);
     }
 }

@@ -368,7 +368,7 @@ static void an_image_of_the_wrong_size_is_a_bad_sample(void **state)
     assert_sample_fails(
         stk_ds_random_crop(small(), "image", 13, 5, STK_OPTS(stk_crop_opts, .padding = 1)),
         STK_E_DATA, "15x10, too small for a crop of 5x13");
-    image = (model){.height = 2, .width = 3, .format = {STK_U8, STK_HWC, 1}};
+    image = (model){.height = 2, .width = 3, .format = {STK_U8, STK_HWC, .channels = 1}};
     const stk_normalize_opts *opts =
         STK_OPTS(stk_normalize_opts, .mean_image = means, .mean_height = 2, .mean_width = 2);
     assert_sample_fails(stk_ds_normalize(model_dataset(&image, false, 1), "image", 1, NULL, NULL,

@@ -12,7 +12,7 @@
 uint8_t *make_picture(int height, int width, uint64_t seed)
 {
     size_t count = (size_t)height * (size_t)width;
-    uint8_t *pixels = malloc(count * 3);
+    uint8_t *pixels = calloc(count, 3);
     REQUIRE(pixels);
     stki_random random = {stki_mix(seed)};
     for (size_t index = 0; index < count; index++) {

@@ -48,7 +48,7 @@ static stk_status check_formats(const stki_augment_step *step, const stki_pixel_
                          "can stay",
                          stk_dtype_name(to->dtype), stk_dtype_name(from->dtype));
     }
-    if (to->channels != from->channels) {
+    if (to->channels < 1 || to->channels != from->channels) {
         return stki_fail(failure, STK_E_INVALID, "field \"%s\" has %lld channels, not %lld",
                          step->field, (long long)from->channels, (long long)to->channels);
     }

@@ -74,6 +74,10 @@ static const char *markup_format(const uint8_t *bytes, size_t size)
 
 static stk_status recognize(stki_image_file *file, stki_failure *failure)
 {
+    if (file->size == 0) {
+        file->format = "empty";
+        return stki_fail(failure, STK_E_DATA, "the file is empty");
+    }
     for (size_t index = 0; index < STKI_COUNT(signatures) && !file->format; index++) {
         const signature *known = &signatures[index];
         if (file->size >= known->offset + known->size &&
@@ -84,10 +88,6 @@ static stk_status recognize(stki_image_file *file, stki_failure *failure)
     }
     if (file->codec) {
         return STK_OK;
-    }
-    if (file->size == 0) {
-        file->format = "empty";
-        return stki_fail(failure, STK_E_DATA, "the file is empty");
     }
     if (!file->format) {
         file->format = markup_format(file->bytes, file->size);
