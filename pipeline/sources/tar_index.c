@@ -52,10 +52,11 @@ static uint32_t *find_slot(const entry_table *table, const char *name)
     }
 }
 
-static stki_shard_entry *find_entry(const entry_table *table, const char *name)
+static bool find_entry(const entry_table *table, const char *name, stki_shard_entry **entry)
 {
     uint32_t number = table->slots ? *find_slot(table, name) : 0;
-    return number ? &table->index->entries[number - 1] : NULL;
+    *entry = number ? &table->index->entries[number - 1] : NULL;
+    return number != 0;
 }
 
 static bool grow_table(entry_table *table)
@@ -104,9 +105,9 @@ static stk_status examine(tar_scan *scan, bool may_be_label, stki_shard_entry *e
                           stki_failure *failure)
 {
     const stki_tar_member *member = &scan->reader.member;
-    bool is_link = member->obstacle == STKI_TAR_HARD_LINK;
-    const stki_shard_entry *target = is_link ? find_entry(&scan->names, member->link_target) : NULL;
-    if (target) {
+    stki_shard_entry *target;
+    if (member->obstacle == STKI_TAR_HARD_LINK &&
+        find_entry(&scan->names, member->link_target, &target)) {
         *entry = *target;
         stpcpy(text, stki_entry_detail(&scan->members, target));
         return STK_OK;
@@ -134,8 +135,9 @@ static stk_status add_label(tar_scan *scan, stki_shard_entry member, const char 
                             stki_failure *failure)
 {
     const char *name = scan->reader.member.name;
-    stki_shard_entry *entry = find_entry(&scan->keys, name);
-    if (entry && entry->detail != STKI_DETAIL_NONE) {
+    stki_shard_entry *entry;
+    bool is_known = find_entry(&scan->keys, name, &entry);
+    if (is_known && entry->detail != STKI_DETAIL_NONE) {
         member.detail = STKI_DETAIL_PROBLEM;
         text = STKI_TAR_SECOND_LABEL;
     }
@@ -143,7 +145,7 @@ static stk_status add_label(tar_scan *scan, stki_shard_entry member, const char 
         stki_failure_set(failure, STK_E_DATA, 0, STKI_TAR_BAD_LABEL, name, text);
         text = failure->cause;
     }
-    if (!entry) {
+    if (!is_known) {
         return add_entry(&scan->keys, member, name, text, failure);
     }
     entry->detail = member.detail;
@@ -154,10 +156,10 @@ static stk_status add_candidate(tar_scan *scan, stki_shard_entry member, stki_ta
                                 stki_failure *failure)
 {
     const char *name = scan->reader.member.name;
-    stki_shard_entry *entry = find_entry(&scan->keys, name);
+    stki_shard_entry *entry;
     member.kind = (uint8_t)role;
     member.detail = STKI_DETAIL_NONE;
-    if (!entry) {
+    if (!find_entry(&scan->keys, name, &entry)) {
         return add_entry(&scan->keys, member, name, "", failure);
     }
     if (role > entry->kind) {

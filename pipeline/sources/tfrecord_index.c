@@ -157,10 +157,10 @@ static stk_status audit_entry(const stki_shards *shards, label_audit *audit,
         return STK_OK;
     }
     STKI_TRY(stki_labels_add(audit->seen, label, strlen(label), &id, failure));
+    if (!STKI_RESERVE(audit->is_proven, audit->capacity, audit->count + 1)) {
+        return stki_fail_memory(failure);
+    }
     if ((size_t)id == audit->count) {
-        if (!STKI_RESERVE(audit->is_proven, audit->capacity, audit->count + 1)) {
-            return stki_fail_memory(failure);
-        }
         audit->is_proven[audit->count++] = false;
     }
     if (audit->is_proven[id]) {
