@@ -171,8 +171,9 @@ static stk_status parse_entry(stki_text_job *job, entry line, stki_failure *fail
                          stki_excerpt_of(line.name).text, records->has_labels ? "no" : "a");
     }
     stki_span rest = line.label;
-    if (stki_cell_is_number(stki_span_take_word(&rest)) &&
-        stki_cell_is_number(stki_span_take_word(&rest))) {
+    stki_span first = stki_span_take_word(&rest);
+    stki_span second = stki_span_take_word(&rest);
+    if (stki_cell_is_number(first) && stki_cell_is_number(second)) {
         return stki_fail(failure, STK_E_DATA, "\"%s\" is several labels, and only one can be read",
                          stki_excerpt_of(line.label).text);
     }

@@ -146,7 +146,7 @@ stk_status stk_vocab_build(stk_dataset *dataset, const char *field, const stk_vo
                               : stki_fail(&self.failure, STK_E_INVALID, "the result is NULL");
     stki_string_table_free(&self.tokens);
     free(self.tallies);
-    if (!self.error) {
+    if (!self.error || !vocab) {
         return stki_vocab_hand_over(status, made, vocab, &self.failure, error);
     }
     *vocab = NULL;
