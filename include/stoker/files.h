@@ -30,8 +30,8 @@ typedef struct stk_files_opts {
     int64_t max_record_bytes;
     /** The longest line of a text file, in bytes. Default 64 MiB. */
     int64_t max_line_bytes;
-    /** For tables, LIBSVM and texts: STK_I64 if the labels are classes, or STK_F32 if they are
-     *  regression targets. By default their values decide. */
+    /** For arrays, tables, LIBSVM and texts: STK_I64 if the labels are classes, or STK_F32 if they
+     * are regression targets. By default their values decide. */
     stk_dtype label_dtype;
     /** Non-zero if a LIBSVM file's indices count from 0 even though none of them is 0. */
     int32_t zero_based;

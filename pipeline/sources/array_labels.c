@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arith.h"
 #include "pipeline/sources/array_source.h"
 #include "pipeline/sources/labels.h"
 
@@ -35,42 +36,89 @@ static double half_to_double(uint16_t bits)
     return bits > INT16_MAX ? -size : size;
 }
 
-static bool to_whole(double number, int64_t *whole)
+/* A long double holds every value of every type. */
+static long double value_of(const stki_array *array, const void *bytes)
 {
-    bool is_whole = number >= -0x1p63 && number < 0x1p63 && number == floor(number);
-    *whole = is_whole ? (int64_t)number : 0;
-    return is_whole;
+    any_item item = {.u64 = 0};
+    memcpy(&item, bytes, (size_t)array->item_size);
+    switch (array->dtype) {
+    case STK_I8:
+        return item.i8;
+    case STK_I16:
+        return item.i16;
+    case STK_I32:
+        return item.i32;
+    case STK_I64:
+        return item.i64;
+    case STK_U16:
+        return item.u16;
+    case STK_U32:
+        return item.u32;
+    case STK_U64:
+        return item.u64;
+    case STK_F32:
+        return item.f32;
+    case STK_F64:
+        return item.f64;
+    case STK_F16:
+        return half_to_double(item.u16);
+    default:
+        return item.u8;
+    }
 }
 
 /* False if the value is not an i64. */
 static bool load_whole(const stki_array *array, int64_t row, int64_t *whole)
 {
-    any_item item = {.u64 = 0};
+    any_item item;
     stki_array_copy_row(array, row, &item);
-    switch (array->dtype) {
-    case STK_F16:
-        return to_whole(half_to_double(item.u16), whole);
-    case STK_F32:
-        return to_whole(item.f32, whole);
-    case STK_F64:
-        return to_whole(item.f64, whole);
-    case STK_I8:
-        return to_whole(item.i8, whole);
-    case STK_I16:
-        return to_whole(item.i16, whole);
-    case STK_I32:
-        return to_whole(item.i32, whole);
-    case STK_U16:
-        return to_whole(item.u16, whole);
-    case STK_U32:
-        return to_whole(item.u32, whole);
-    case STK_I64:
-    case STK_U64:
-        *whole = item.i64;
-        return array->dtype == STK_I64 || item.i64 >= 0;
-    default:
-        return to_whole(item.u8, whole);
+    long double number = value_of(array, &item);
+    *whole = number >= -0x1p63L && number < 0x1p63L ? (int64_t)number : 0;
+    return number == *whole;
+}
+
+static stk_status convert_to_floats(stki_array_part *part, stki_failure *failure)
+{
+    stki_array *array = &part->array;
+    int64_t width = array->row_bytes / array->item_size;
+    size_t size = (size_t)(array->rows * width) * sizeof(float);
+    float *values = malloc(size + sizeof(float));
+    uint8_t *stored = malloc(array->rows > 0 ? (size_t)array->row_bytes : 1);
+    if (!values || !stored) {
+        free(values);
+        free(stored);
+        return stki_fail_memory(failure);
     }
+    for (int64_t row = 0; row < array->rows; row++) {
+        stki_array_copy_row(array, row, stored);
+        for (int64_t item = 0; item < width; item++) {
+            values[row * width + item] = (float)value_of(array, stored + item * array->item_size);
+        }
+    }
+    free(stored);
+    stki_mapping_free(&array->mapping);
+    array->mapping = (stki_mapping){(uint8_t *)values, size, false};
+    array->data = array->mapping.bytes;
+    array->dtype = STK_F32;
+    array->item_size = sizeof(float);
+    array->row_bytes = array->row_stride = stki_multiply_capped(width, sizeof(float));
+    array->is_swapped = array->is_column_major = false;
+    part->is_native = true;
+    return STK_OK;
+}
+
+static stk_status make_targets(stki_array_chain *chain, const stk_files_opts *opts,
+                               stki_failure *failure)
+{
+    for (int64_t index = 0; index < chain->paths.count; index++) {
+        if (opts->classes || chain->parts[index].array.dtype < 0) {
+            return stki_fail(failure, STK_E_INVALID,
+                             "label_dtype is f32, but the labels in %s are classes",
+                             chain->paths.items[index]);
+        }
+        STKI_TRY(convert_to_floats(&chain->parts[index], failure));
+    }
+    return stki_array_chain_check(chain, failure);
 }
 
 /* In place, since no character takes more than four bytes. Returns the length, or -1. */
@@ -169,7 +217,7 @@ static bool load_numbers(stki_array_source *source, bool *has_negative)
     return true;
 }
 
-static stk_status keep_as_stored(stki_array_source *source, const stk_classes *given,
+static stk_status keep_as_stored(stki_array_source *source, const stk_files_opts *opts,
                                  stki_failure *failure)
 {
     const char *path = source->labels.paths.items[0];
@@ -179,30 +227,35 @@ static stk_status keep_as_stored(stki_array_source *source, const stk_classes *g
     if (source->labels.parts[0].array.dtype < 0) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "%s has several strings in a row", path);
     }
-    if (given) {
+    if (opts->classes || opts->label_dtype == STK_I64) {
         return stki_fail(failure, STK_E_INVALID,
-                         "a class map was given, but %s does not hold one whole number a row",
-                         path);
+                         "%s was given, but %s does not hold one whole number a row",
+                         opts->classes ? "a class map" : "label_dtype", path);
     }
     return stki_texts_add(&source->notes, failure,
                           "the labels are not one whole number a row, so they stay as stored");
 }
 
-stk_status stki_array_number_labels(stki_array_source *source, const stk_classes *given,
+stk_status stki_array_number_labels(stki_array_source *source, const stk_files_opts *opts,
                                     stki_failure *failure)
 {
     const stki_array_chain *chain = &source->labels;
+    const stk_classes *given = opts->classes;
+    if (!chain->parts && (given || opts->label_dtype != 0)) {
+        return stki_fail(failure, STK_E_INVALID, "%s was given, but %s has no labels",
+                         given ? "a class map" : "label_dtype", source->data.paths.items[0]);
+    }
     if (!chain->parts) {
-        return !given ? STK_OK
-                      : stki_fail(failure, STK_E_INVALID,
-                                  "a class map was given, but %s has no labels",
-                                  source->data.paths.items[0]);
+        return STK_OK;
+    }
+    if (opts->label_dtype == STK_F32) {
+        return make_targets(&source->labels, opts, failure);
     }
     bool are_strings = chain->parts[0].array.dtype < 0;
     for (int64_t index = 0; index < chain->paths.count; index++) {
         const stki_array *array = &chain->parts[index].array;
         if (array->row_bytes != array->item_size || (array->dtype < 0) != are_strings) {
-            return keep_as_stored(source, given, failure);
+            return keep_as_stored(source, opts, failure);
         }
     }
     source->label_numbers = calloc((size_t)chain->rows + 1, sizeof *source->label_numbers);
@@ -211,7 +264,7 @@ stk_status stki_array_number_labels(stki_array_source *source, const stk_classes
     }
     bool has_negative = false;
     if (!are_strings && !load_numbers(source, &has_negative)) {
-        return keep_as_stored(source, given, failure);
+        return keep_as_stored(source, opts, failure);
     }
     if (!are_strings && !has_negative && !given) {
         return STK_OK;
@@ -221,7 +274,8 @@ stk_status stki_array_number_labels(stki_array_source *source, const stk_classes
     stki_labels_free(labels);
     if (status == STK_OK && has_negative && !given) {
         return stki_texts_add(&source->notes, failure,
-                              "some labels are negative, so all are numbered anew from 0");
+                              "some labels are negative, so all are numbered anew from 0; "
+                              "if they are regression targets, set `label_dtype`");
     }
     return status;
 }

@@ -261,19 +261,20 @@ static stk_status add_files(stki_array_source *source, const stki_array_format *
                             const char *const *paths, int64_t count, stki_input *input,
                             const stk_files_opts *opts, stki_failure *failure)
 {
-    for (int64_t index = 0; index < count; index++) {
-        if (index > 0) {
-            STKI_TRY(stki_input_open(paths[index], &input, failure));
-        }
+    for (int64_t next = 1;; next++) {
         stk_status status = format->add_file(source, input, opts, failure);
         stki_input_close(input);
         STKI_TRY(status);
+        if (next == count) {
+            break;
+        }
+        STKI_TRY(stki_input_open(paths[next], &input, failure));
     }
     STKI_TRY(check_data(source, opts, failure));
     if (format->has_label_files) {
         STKI_TRY(stki_array_find_labels(source, opts->labels, failure));
     }
-    return stki_array_number_labels(source, opts->classes, failure);
+    return stki_array_number_labels(source, opts, failure);
 }
 
 stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const *paths,

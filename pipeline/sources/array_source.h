@@ -64,7 +64,7 @@ stk_status stki_array_find_labels(stki_array_source *source, const char *given,
                                   stki_failure *failure);
 
 /* Sets `label_numbers` and `classes` by the rule of labels.h, if the labels are classes. */
-stk_status stki_array_number_labels(stki_array_source *source, const stk_classes *given,
+stk_status stki_array_number_labels(stki_array_source *source, const stk_files_opts *opts,
                                     stki_failure *failure);
 
 #endif

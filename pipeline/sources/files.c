@@ -31,6 +31,9 @@ static stk_status load_options(files_request *request, const stk_files_opts *giv
         return stki_fail(failure, STK_E_INVALID,
                          "max_record_bytes and max_line_bytes cannot be negative");
     }
+    if (opts->label_dtype != 0 && opts->label_dtype != STK_I64 && opts->label_dtype != STK_F32) {
+        return stki_fail(failure, STK_E_INVALID, "label_dtype must be STK_I64, STK_F32 or zero");
+    }
     if (opts->max_record_bytes == 0) {
         opts->max_record_bytes = DEFAULT_MAX_RECORD_BYTES;
     }
@@ -44,19 +47,19 @@ stk_status stki_format_check_options(const stki_format *format, const stk_files_
                                      const char *subject, stki_failure *failure)
 {
     const struct {
-        uint32_t option;
         const char *name;
+        uint32_t option;
         bool is_set;
     } members[] = {
-        {STKI_OPTION_CLASSES, "classes", opts->classes},
-        {STKI_OPTION_LABELS, "labels", opts->labels},
-        {STKI_OPTION_LABEL_COLUMN, "label_column", opts->label_column},
-        {STKI_OPTION_ROOT, "root", opts->root},
-        {STKI_OPTION_DATA_KEY, "data_key", opts->data_key},
-        {STKI_OPTION_LABEL_KEY, "label_key", opts->label_key},
-        {STKI_OPTION_INDEX_CACHE, "index_cache", opts->index_cache},
-        {STKI_OPTION_LABEL_DTYPE, "label_dtype", opts->label_dtype != 0},
-        {STKI_OPTION_ZERO_BASED, "zero_based", opts->zero_based != 0},
+        {"classes", STKI_OPTION_CLASSES, opts->classes},
+        {"labels", STKI_OPTION_LABELS, opts->labels},
+        {"label_column", STKI_OPTION_LABEL_COLUMN, opts->label_column},
+        {"root", STKI_OPTION_ROOT, opts->root},
+        {"data_key", STKI_OPTION_DATA_KEY, opts->data_key},
+        {"label_key", STKI_OPTION_LABEL_KEY, opts->label_key},
+        {"index_cache", STKI_OPTION_INDEX_CACHE, opts->index_cache},
+        {"label_dtype", STKI_OPTION_LABEL_DTYPE, opts->label_dtype != 0},
+        {"zero_based", STKI_OPTION_ZERO_BASED, opts->zero_based != 0},
     };
     for (size_t index = 0; index < STKI_COUNT(members); index++) {
         if (members[index].is_set && !(format->options & members[index].option)) {

@@ -95,7 +95,7 @@ static stk_dataset *open_idx(const char *const *paths, int64_t count, stki_input
 
 const stki_format stki_format_idx = {
     .name = "idx",
-    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABELS,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABELS | STKI_OPTION_LABEL_DTYPE,
     .recognise = recognise,
     .open = open_idx,
 };

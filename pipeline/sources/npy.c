@@ -246,7 +246,7 @@ static stk_dataset *open_npy(const char *const *paths, int64_t count, stki_input
 
 const stki_format stki_format_npy = {
     .name = "npy",
-    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABELS,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABELS | STKI_OPTION_LABEL_DTYPE,
     .recognise = recognise,
     .open = open_npy,
 };

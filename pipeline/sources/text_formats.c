@@ -201,9 +201,6 @@ static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset 
                              stki_failure *failure)
 {
     const stk_files_opts *opts = job->opts;
-    if (opts->label_dtype != 0 && opts->label_dtype != STK_I64 && opts->label_dtype != STK_F32) {
-        return stki_fail(failure, STK_E_INVALID, "label_dtype must be STK_I64, STK_F32 or zero");
-    }
     const stki_text_parser *parser = NULL;
     for (; job->file < job->path_count; job->file++) {
         const char *path = job->paths[job->file];

@@ -321,6 +321,28 @@ static void test_targets_stay_as_stored(void **state)
     }
 }
 
+static void test_label_dtype(void **state)
+{
+    (void)state;
+    const char *rows = write_three_rows("whole");
+    const char *labels = write_npy("targets", "<i2", "3,", VALUES(int16_t, -4, 0, 300));
+    stk_dataset *dataset =
+        stk_from_path(rows, FILES_OPTS(.labels = labels, .label_dtype = STK_F32));
+    assert_field(dataset, "label", STK_F32, STK_CONTENT_PLAIN);
+    stk_iter *iter = open_iter(stk_ds_batch(dataset, 3, STK_TAIL_KEEP, NULL), NULL);
+    stk_batch *batch = next_batch(iter);
+    const float targets[] = {-4, 0, 300};
+    assert_memory_equal(batch_data(batch, "label"), targets, sizeof targets);
+    stk_batch_release(batch);
+    stk_iter_close(iter);
+
+    write_npy("targets", "<f4", "3,", VALUES(float, 1, 0.5F, 2));
+    assert_refused(stk_from_path(rows, FILES_OPTS(.labels = labels, .label_dtype = STK_I64)),
+                   STK_E_INVALID, "one whole number");
+    assert_refused(stk_from_path(rows, FILES_OPTS(.label_dtype = STK_F32)), STK_E_INVALID,
+                   "has no labels");
+}
+
 static void test_fingerprint(void **state)
 {
     (void)state;
@@ -507,6 +529,7 @@ int main(void)
         cmocka_unit_test(test_labels_are_found_by_name),
         cmocka_unit_test(test_labels_become_classes),
         cmocka_unit_test(test_targets_stay_as_stored),
+        cmocka_unit_test(test_label_dtype),
         cmocka_unit_test(test_fingerprint),
         cmocka_unit_test(test_idx),
         cmocka_unit_test(test_gzip_checksum_is_verified),
