@@ -13,19 +13,28 @@ test_support = declare_dependency(link_with: test_support_library, dependencies:
 
 # Each folder adds {name: sources} entries; a test's suite is the folder's name.
 unit_tests = {}
+# Further dependencies of a test, by its name.
+test_extras = {}
 
 subdir('base')
+subdir('pipeline')
 subdir('cuda-sim')
 subdir('text')
 subdir('formats')
 subdir('fuzz')
 subdir('images')
 subdir('records')
+subdir('programs')
+subdir('structure')
 
 foreach name, sources : unit_tests
   test(
     name.split('/')[1],
-    executable(name.underscorify(), sources, dependencies: [test_support, stoker_internal]),
+    executable(
+      name.underscorify(),
+      sources,
+      dependencies: [test_extras.get(name, []), test_support, stoker_internal],
+    ),
     suite: name.split('/')[0],
     protocol: 'tap',
     env: ['CMOCKA_MESSAGE_OUTPUT=TAP'],

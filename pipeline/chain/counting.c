@@ -24,11 +24,11 @@ static stk_status slice_schedule(stki_schedule *schedule, bool is_take, int64_t 
     int64_t samples = is_batched ? stki_multiply_capped(count, schedule->batch_size) : count;
     if (is_take) {
         schedule->take = stki_min(schedule->take, samples);
+        schedule->skip = samples > 0 ? schedule->skip : 0;
     } else {
+        samples = stki_min(samples, schedule->take);
         schedule->skip = stki_add_capped(schedule->skip, samples);
-        if (schedule->take != STKI_NO_LIMIT) {
-            schedule->take = stki_max(schedule->take - samples, 0);
-        }
+        schedule->take -= schedule->take != STKI_NO_LIMIT ? samples : 0;
     }
     schedule->counts_survivors |= !is_batched;
     return STK_OK;

@@ -259,6 +259,7 @@ static stk_status build_policy(stk_dataset *node, const void *arguments, stki_fa
     }
     node->mode = given->policy;
     if (given->policy == STK_BAD_FAIL) {
+        node->kind = STKI_NODE_SCHEDULE; /* which nothing looks at */
         return STK_OK;
     }
     if (node->traits.has_policy) {

@@ -41,7 +41,7 @@ static bool is_empty(const stki_plan *plan)
     int64_t length = stki_order_length(plan->order);
     int64_t most = length < 0 ? schedule->take : stki_min(length - schedule->skip, schedule->take);
     bool needs_full = plan->is_direct && schedule->tail == STK_TAIL_DROP;
-    return schedule->take == 0 || length == 0 ||
+    return (schedule->take == 0 && schedule->skip == 0) || length == 0 ||
            (plan->is_direct && most < (needs_full ? schedule->batch_size : 1));
 }
 

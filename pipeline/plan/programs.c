@@ -128,7 +128,7 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
         const stk_dataset *node = path[index];
         if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
             STKI_TRY(add_step(plan, program, node, failure));
-        } else if (node->kind == STKI_NODE_POLICY && node->mode != STK_BAD_FAIL) {
+        } else if (node->kind == STKI_NODE_POLICY) {
             add_policy(program, node);
         }
     }

@@ -13,6 +13,7 @@ fuzz_targets = [
   'tfrecord',
   'exif',
   'image',
+  'state',
 ]
 
 foreach name : fuzz_targets

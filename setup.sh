@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Installs the missing Debian or Ubuntu packages that Stoker needs, and builds it in build/.
+# bench/run and tests/run call this. All it says goes to standard error.
+#
+# usage: ./setup.sh [TARGET...]          build the ninja targets; by default, everything
+#        ./setup.sh --install PACKAGE... only install these further packages
+set -euo pipefail
+cd "$(dirname "$0")"
+exec >&2
+
+required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev libcsv-dev
+    libjpeg-dev liblmdb-dev libutf8proc-dev libxxhash-dev zlib1g-dev)
+# Without these there is no PNG or WebP. Older releases do not have the first.
+optional=(libspng-dev libwebp-dev)
+
+is_installed() {
+    [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_missing() {
+    local package missing=() available=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing with apt-get: ${missing[*]}"
+    as_root apt-get update -qq
+    for package in "${missing[@]}"; do
+        if [[ " ${optional[*]} " == *" $package "* ]] && ! apt-cache show "$package" &>/dev/null; then
+            echo "This release has no $package; going on without it."
+        else
+            available+=("$package")
+        fi
+    done
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        "${available[@]}" >/dev/null
+}
+
+# Ranks that start together must not build over each other.
+exec 9<"$(basename "$0")"
+flock 9
+
+if [ "${1:-}" = --install ]; then
+    install_missing "${required[@]}" "${optional[@]}" "${@:2}"
+    exit
+fi
+
+if [ ! -f build/build.ninja ]; then
+    if command -v dpkg-query >/dev/null; then
+        install_missing "${required[@]}" "${optional[@]}"
+    else
+        echo "This is not Debian or Ubuntu. You need the equivalents of: ${required[*]}"
+    fi
+    echo "Configuring in $PWD/build"
+    output=$(meson setup build 2>&1) || { echo "$output"; exit 1; }
+fi
+
+if ! ninja -C build -n "$@" | grep -q 'no work to do'; then
+    echo "Building"
+    if [ -t 2 ]; then
+        ninja -C build "$@"
+    else
+        output=$(ninja -C build "$@" 2>&1) || { echo "$output"; exit 1; }
+    fi
+fi

@@ -1,0 +1,126 @@
+/* CPU budgets, options from other versions, and atomic files. */
+#include <dirent.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "lib/base/cpu_budget.h"
+#include "lib/base/file.h"
+#include "lib/base/options.h"
+#include "tests/support/support.h"
+
+static int32_t cores_of_version_two(const char *name, const char *parent, const char *own)
+{
+    write_text(temporary_path("%s/proc/self/cgroup", name), "0::/job/step\n");
+    write_text(temporary_path("%s/sys/fs/cgroup/job/cpu.max", name), parent);
+    write_text(temporary_path("%s/sys/fs/cgroup/job/step/cpu.max", name), own);
+    return stki_cgroup_cores(temporary_path("%s", name));
+}
+
+static void cgroup_v2_quotas_are_followed(void **unused)
+{
+    (void)unused;
+    assert_int_equal(cores_of_version_two("a", "max 100000\n", "200000 100000\n"), 2);
+    assert_int_equal(cores_of_version_two("b", "max 100000\n", "50000 100000\n"), 1);
+    assert_int_equal(cores_of_version_two("c", "max 100000\n", "max 100000\n"), INT32_MAX);
+    assert_int_equal(cores_of_version_two("d", "250000 100000\n", "800000 100000\n"), 3);
+    assert_int_equal(stki_cgroup_cores(temporary_path("nothing")), INT32_MAX);
+}
+
+/* As in a container: the group's own path is not mounted, only its files at the top. */
+static int32_t cores_of_version_one(const char *name, const char *quota)
+{
+    write_text(temporary_path("%s/proc/self/cgroup", name),
+               "5:memory:/box\n4:cpu,cpuacct:/box\n3:cpuset:/box\n");
+    write_text(temporary_path("%s/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", name), quota);
+    write_text(temporary_path("%s/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", name), "100000\n");
+    return stki_cgroup_cores(temporary_path("%s", name));
+}
+
+static void cgroup_v1_quotas_are_followed(void **unused)
+{
+    (void)unused;
+    assert_int_equal(cores_of_version_one("e", "200000\n"), 2);
+    assert_int_equal(cores_of_version_one("f", "50000\n"), 1);
+    assert_int_equal(cores_of_version_one("g", "-1\n"), INT32_MAX);
+}
+
+static void affinity_is_followed(void **unused)
+{
+    (void)unused;
+    cpu_set_t all;
+    cpu_set_t one;
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    int32_t quota = stki_cgroup_cores("");
+    assert_int_equal(stk_cpu_budget(), CPU_COUNT(&all) < quota ? CPU_COUNT(&all) : quota);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+    assert_int_equal(stk_cpu_budget(), 1);
+    assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
+}
+
+static void options_of_other_versions_load(void **unused)
+{
+    (void)unused;
+    struct {
+        size_t struct_size;
+        int64_t old;
+        int64_t ours;
+    } loaded;
+    struct {
+        size_t struct_size;
+        int64_t values[3];
+    } given = {sizeof(size_t) + sizeof(int64_t), {5, 6, 0}};
+    stki_failure failure;
+    assert_int_equal(STKI_LOAD_OPTIONS(&loaded, &given, &failure), STK_OK);
+    assert_true(loaded.old == 5 && loaded.ours == 0);
+    given.struct_size = sizeof given;
+    assert_int_equal(STKI_LOAD_OPTIONS(&loaded, &given, &failure), STK_OK);
+    assert_int_equal(loaded.ours, 6);
+    given.values[2] = 1;
+    assert_int_equal(STKI_LOAD_OPTIONS(&loaded, &given, &failure), STK_E_UNSUPPORTED);
+    given.struct_size = 0;
+    assert_int_equal(STKI_LOAD_OPTIONS(&loaded, &given, &failure), STK_E_INVALID);
+}
+
+static void a_write_that_fails_leaves_the_old_file(void **unused)
+{
+    (void)unused;
+    const char *path = write_text(temporary_path("atomic/file"), "old");
+    static const char large[4096];
+    struct rlimit before;
+    getrlimit(RLIMIT_FSIZE, &before);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof large / 2, before.rlim_max});
+    stki_failure failure;
+    stk_status status = stki_file_write_atomically(path, large, sizeof large, &failure);
+    setrlimit(RLIMIT_FSIZE, &before);
+    assert_int_equal(status, STK_E_IO);
+
+    size_t size;
+    char *text = read_file(path, &size);
+    assert_string_equal(text, "old");
+    free(text);
+    int entries = 0;
+    DIR *folder = opendir(temporary_path("atomic"));
+    REQUIRE(folder);
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        entries += entry->d_name[0] != '.';
+    }
+    closedir(folder);
+    assert_int_equal(entries, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cgroup_v2_quotas_are_followed),
+        cmocka_unit_test(cgroup_v1_quotas_are_followed),
+        cmocka_unit_test(affinity_is_followed),
+        cmocka_unit_test(options_of_other_versions_load),
+        cmocka_unit_test(a_write_that_fails_leaves_the_old_file),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

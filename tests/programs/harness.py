@@ -1,0 +1,71 @@
+"""Runs the programs on files made for the purpose, and reads what they write."""
+
+import ast
+import json
+import math
+import os
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+FORMATS = {"<f4": "f", "<f2": "e", "<i8": "q", "<i4": "i", "<u2": "H", "|u1": "B"}
+
+
+def read_npy(path):
+    """The shape and the flat values."""
+    data = path.read_bytes()
+    start = 10 + struct.unpack_from("<H", data, 8)[0]
+    assert data.startswith(b"\x93NUMPY\x01\x00") and start % 64 == 0
+    header = ast.literal_eval(data[10:start].decode())
+    layout = f"<{math.prod(header['shape'])}{FORMATS[header['descr']]}"
+    return header["shape"], list(struct.unpack(layout, data[start:]))
+
+
+def write_npy(path, descr, shape, payload):
+    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode() + b"\n"
+    path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + payload)
+    return path
+
+
+class ProgramTest(unittest.TestCase):
+    def setUp(self):
+        temporary = tempfile.TemporaryDirectory()
+        self.addCleanup(temporary.cleanup)
+        self.folder = Path(temporary.name)
+
+    def photos(self, count):
+        """Photo 0 has an EXIF rotation; even ones are cats and odd ones dogs."""
+        root = self.folder / "photos"
+        paths = [root / ("cat", "dog")[index % 2] / f"{index:03}.jpg" for index in range(count)]
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([os.environ["MAKE_PHOTOS"], *paths], check=True)
+        return root
+
+    def text_file(self, name, text):
+        (self.folder / name).write_text(text)
+        return self.folder / name
+
+    def call(self, *arguments, status=0, program="PIPEBENCH", **options):
+        command = [os.environ[program], *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        self.assertEqual(result.returncode, status, result.stderr)
+        # A sanitizer exits with 1 too.
+        self.assertNotIn("Sanitizer", result.stderr)
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self.call(*arguments, "--json", **options).stdout)
+
+    def dump(self, *arguments):
+        """For each field, the shape and the values of each batch."""
+        output = Path(tempfile.mkdtemp(dir=self.folder))
+        self.call("dump", *arguments, "-o", output)
+        fields = {}
+        for path in sorted(output.iterdir()):
+            name, number = path.stem.rsplit("_", 1)
+            self.assertEqual(number, f"{len(fields.setdefault(name, [])):06}")
+            fields[name].append(read_npy(path))
+        return fields

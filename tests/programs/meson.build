@@ -1,0 +1,38 @@
+python = find_program('python3')
+python_environment = {
+  'PYTHONPATH': meson.project_source_root() / 'tests/support',
+  'PYTHONDONTWRITEBYTECODE': '1',
+}
+
+make_photos = executable(
+  'make_photos',
+  'make_photos.c',
+  include_directories: internal_include,
+  dependencies: [test_support, stoker],
+)
+
+programs = {
+  'PIPEBENCH': pipebench,
+  'MAKE_PHOTOS': make_photos,
+  'EXAMPLE_TRAINER': example_trainer,
+  'EXAMPLE_CUSTOM_SOURCE': example_custom_source,
+}
+program_environment = environment(python_environment)
+built_programs = []
+foreach name, program : programs
+  program_environment.set(name, program.full_path())
+  built_programs += program
+endforeach
+
+foreach name : ['data', 'usage']
+  test(
+    name,
+    python,
+    args: files('test_@0@.py'.format(name)),
+    env: program_environment,
+    depends: built_programs,
+    suite: 'programs',
+    protocol: 'tap',
+    timeout: 180,
+  )
+endforeach

@@ -1,0 +1,90 @@
+"""pipebench as a command: help, mistakes, terminals and Ctrl-C."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import time
+
+import tap
+from harness import ProgramTest
+
+
+class Usage(ProgramTest):
+    def test_help_and_version(self):
+        self.assertIn("Examples", self.call("--help").stdout)
+        self.assertNotIn("--step-ms X", self.call("check", "--help").stdout)
+        self.assertRegex(self.call("--version").stdout, r"^pipebench \d+\.\d+\.\d+\n$")
+
+    def test_mistakes_exit_with_two_and_say_what_to_do(self):
+        rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
+        for arguments, advice in [
+            (["--thraeds", 2], "did you mean --threads?"),
+            (["--batch-size=2"], "did you mean --batch?"),
+            (["chek", rows], "did you mean check?"),
+            (["--batch", 0], "a whole number from 1"),
+            (["--batch", "-3"], "a whole number from 1"),
+            (["--seconds"], "needs a value"),
+            (["--shard", "2/2"], "from 0 to N-1"),
+            (["--memory", "2X"], "such as 512M"),
+            (["--dtype", "f64"], "f32|f16|bf16|u8"),
+            (["--device", "gpu"], "cpu, cuda"),
+            (["--format", "zip", rows], "folder"),
+            (["--mean", "1,2"], "3 channels"),
+            (["dump", rows], "needs -o"),
+            (["check"], "needs a SOURCE"),
+            (["check", rows, "--epochs", 2], "check does not take --epochs"),
+            ([rows, "--recipe", "train"], "needs images"),
+        ]:
+            result = self.call(*arguments, status=2)
+            self.assertIn(advice, result.stderr)
+            self.assertEqual(result.stdout, "")
+
+    def test_failures_exit_with_one_and_name_the_file(self):
+        rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
+        missing = self.folder / "missing"
+        self.assertIn(str(missing), self.call(missing, "--json", status=1).stderr)
+        self.assertIn(str(missing), self.call(rows, "--load-state", missing, status=1).stderr)
+        self.assertIn(str(rows), self.call("dump", rows, "-o", rows / "out", status=1).stderr)
+        self.assertIn("one batch needs", self.call("--memory", "1M", status=1).stderr)
+
+    def on_terminal(self, **environment):
+        rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
+        ours, theirs = pty.openpty()
+        command = [os.environ["PIPEBENCH"], rows, "--steps", "4", "--step-ms", "60"]
+        environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
+        with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment):
+            os.close(theirs)
+            output = b""
+            try:
+                while chunk := os.read(ours, 4096):
+                    output += chunk
+            except OSError:  # Linux's way to say that the other side has closed
+                pass
+        os.close(ours)
+        return output.decode()
+
+    def test_progress_and_colour_are_only_for_terminals(self):
+        self.assertRegex(self.on_terminal(), r"(?s)\r\[#+\.*\].* left.*\x1b\[1m")
+        self.assertNotIn("\x1b[1m", self.on_terminal(NO_COLOR="1"))
+        piped = self.call(self.folder / "rows.csv", "--steps", 4, "--step-ms", 60)
+        self.assertEqual(piped.stderr, "")
+        self.assertNotIn("\x1b", piped.stdout)
+
+    def test_ctrl_c_reports_and_saves(self):
+        rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
+        output, state = self.folder / "out", self.folder / "state"
+        command = ["dump", rows, "-o", output, "--seconds", "100", "--save-state", state, "--json"]
+        with subprocess.Popen([os.environ["PIPEBENCH"], *command], stdout=subprocess.PIPE) as run:
+            while not (output / "index_000001.npy").exists() and run.poll() is None:
+                time.sleep(0.01)
+            run.send_signal(signal.SIGINT)
+            report = json.load(run.stdout)
+        self.assertEqual((run.returncode, report["interrupted"]), (130, True))
+        rest = self.json(rows, "--load-state", state, "--epochs", report["batches"] + 3)
+        self.assertEqual(rest["batches"], 3)
+
+
+if __name__ == "__main__":
+    tap.main()
