@@ -49,7 +49,7 @@ typedef struct stki_stage {
     /* For a stage with one output, whose last part a CUDA kernel may do instead; else NULL. `split`
      * describes that part, or returns false. `run_first_part` then takes the place of `run`: its
      * output is stki_finish_row_bytes() bytes, from which the kernel makes the very same result. */
-    bool (*split)(const void *state, stki_finish *finish);
+    bool (*split)(const void *state, const stk_field *output, stki_finish *finish);
     stk_status (*run_first_part)(stk_call *call, void *state);
 } stki_stage;
 

@@ -6,6 +6,7 @@
 #include <stoker/classes.h>
 #include <stoker/core.h>
 #include <stoker/dataset.h>
+#include <stoker/device.h>
 #include <stoker/files.h>
 #include <stoker/image.h>
 #include <stoker/iter.h>

@@ -81,7 +81,8 @@ stk_status stki_plan_finishing(stki_plan *plan, stki_failure *failure)
     for (int32_t column = 0; column < plan->field_count; column++) {
         const stki_stage *stage = find_last_stage(plan, column);
         split parts = {0};
-        if (!stage || !stage->split || !stage->split(stage->state, &parts.finish)) {
+        if (!stage || !stage->split ||
+            !stage->split(stage->state, stage->outputs[0], &parts.finish)) {
             continue;
         }
         parts.first_part = *stage;

@@ -79,7 +79,18 @@ void stki_staging_fail(stki_executor *executor, const stki_failure *failure);
 
 /* These two are called on a visit to the device. The first makes room for one more use. */
 stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failure);
-stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *failure);
+
+static inline stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *failure)
+{
+    /* The last batch's event is usually reached last, so this way round the thread sleeps once. */
+    for (int64_t index = slab->executor->pool.batches_per_slab; index-- > 0;) {
+        stki_staged_batch *batch = &slab->staged->batches[index];
+        while (batch->use_count > 0) {
+            STKI_TRY(stki_event_wait(batch->uses[--batch->use_count].released, failure));
+        }
+    }
+    return STK_OK;
+}
 
 stk_status stki_staging_start_threads(stki_executor *executor, stki_failure *failure);
 

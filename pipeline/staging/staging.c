@@ -136,18 +136,6 @@ stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failu
     return STK_OK;
 }
 
-stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *failure)
-{
-    /* The last batch's event is usually reached last, so this way round the thread sleeps once. */
-    for (int64_t index = slab->executor->pool.batches_per_slab; index-- > 0;) {
-        stki_staged_batch *batch = &slab->staged->batches[index];
-        while (batch->use_count > 0) {
-            STKI_TRY(stki_event_wait(batch->uses[--batch->use_count].released, failure));
-        }
-    }
-    return STK_OK;
-}
-
 static stk_status furnish_batch(stki_slab *slab, int64_t index, stki_failure *failure)
 {
     const stki_plan *plan = &slab->executor->plan;

@@ -34,7 +34,7 @@ static void crop_axis(stki_axis *axis, int64_t offset, int64_t size)
     axis->before = low - offset;
 }
 
-static void flip_axis(stki_axis *axis)
+void stki_axis_flip(stki_axis *axis)
 {
     axis->before = axis->size - axis->before - axis->pixels.count;
     axis->pixels.mirrored = !axis->pixels.mirrored;
@@ -130,8 +130,8 @@ static void flip(stki_pass *pass, const stki_operation *operation, const stk_cal
     stki_random random = stki_call_random_for(call, operation->salt);
     if (stki_random_uniform(&random) < operation->probability) {
         bool vertical = operation->direction == STK_FLIP_VERTICAL;
-        flip_axis(vertical ? &pass->view.rows : &pass->view.columns);
-        flip_axis(vertical ? &pass->mean_view.rows : &pass->mean_view.columns);
+        stki_axis_flip(vertical ? &pass->view.rows : &pass->view.columns);
+        stki_axis_flip(vertical ? &pass->mean_view.rows : &pass->mean_view.columns);
     }
 }
 

@@ -33,6 +33,8 @@ static inline bool stki_view_resizes(const stki_view *view)
            view->columns.pixels.source_size != view->columns.pixels.resized_size;
 }
 
+void stki_axis_flip(stki_axis *axis);
+
 /* Folds operations from `*next` on into one pass over an image of this size, with the draws of the
  * sample of `call`. Stops at `end`, or at the first that needs the pixels made so far. */
 stk_status stki_pass_resolve(stki_pass *pass, int64_t height, int64_t width,

@@ -4,5 +4,6 @@ library_sources += files(
   'normalize.c',
   'render.c',
   'retouch.c',
+  'split.c',
   'stage.c',
 )

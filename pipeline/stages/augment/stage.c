@@ -6,6 +6,7 @@
 #include "lib/base/arith.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/stages/augment/render.h"
+#include "pipeline/stages/augment/split.h"
 
 enum {
     /* An axis this short is taken for the channels when nothing else says which they are. */
@@ -38,9 +39,8 @@ static uint8_t *take_scratch(const stki_image *image, stk_call *call)
     return stk_call_scratch(call, (size_t)stki_multiply_capped(image->height * image->width, each));
 }
 
-static stk_status run(stk_call *call, void *opaque)
+static stk_status run_passes(stk_call *call, const stki_augment *state, bool is_split)
 {
-    const stki_augment *state = opaque;
     const stki_value *input = stki_call_value(call, 0);
     stki_image image = image_of(&state->input, input->shape, input->data);
     if (stki_min(image.height, image.width) < 1 ||
@@ -54,6 +54,9 @@ static stk_status run(stk_call *call, void *opaque)
     do {
         stki_pass pass;
         STKI_TRY(stki_pass_resolve(&pass, image.height, image.width, &next, end, call));
+        if (is_split && pass.normalization) {
+            return stki_pass_write_unfinished(&pass, &image, &state->kernels, call);
+        }
         const stki_operation *retouched = next;
         while (retouched < end && stki_operation_retouches(retouched)) {
             retouched++;
@@ -79,7 +82,24 @@ static stk_status run(stk_call *call, void *opaque)
     return STK_OK;
 }
 
+static stk_status run(stk_call *call, void *state)
+{
+    return run_passes(call, state, false);
+}
+
+static stk_status run_first_part(stk_call *call, void *state)
+{
+    return run_passes(call, state, true);
+}
+
 /* ---- Building ---- */
+
+static bool split(const void *state, const stk_field *output, stki_finish *finish)
+{
+    const stki_pixel_format format = {.layout = output->content, .flat = output->ndim == 2};
+    const stki_image result = image_of(&format, output->shape, NULL);
+    return stki_augment_split(state, &result, finish);
+}
 
 const stki_augment *stki_augment_of(const stki_stage *stage)
 {
@@ -176,6 +196,8 @@ static stk_dataset *add_stage(stk_dataset *dataset, stki_stage stage, const char
     stage.outputs = (const stk_field *const[]){&output, NULL};
     stage.run = run;
     stage.destroy = destroy;
+    stage.split = split;
+    stage.run_first_part = run_first_part;
     return stki_ds_stage(dataset, &stage);
 }
 

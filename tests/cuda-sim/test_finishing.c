@@ -1,0 +1,226 @@
+/* Images that are finished on the device have the very bytes of those finished by the workers. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "stamps.h"
+
+enum {
+    RECORDS = 11,
+    BATCH = 4,
+    HEIGHT = 12,
+    WIDTH = 14
+};
+
+static const float means[] = {123.675F, 116.28F, 103.53F, 7, 0, 1, 2, 3, 4};
+static const float deviations[] = {58.395F, 57.12F, 57.375F, 0.001F, 1, 2, 3, 4, 5};
+
+/* What the pixels are like, and what is made of them. */
+typedef struct form {
+    int32_t channels;
+    int32_t source_layout;
+    uint32_t flags;
+    int32_t layout;
+    stk_dtype dtype;
+    bool varies;
+} form;
+
+static void image_shape(const form *kind, int64_t height, int64_t width, int64_t shape[3])
+{
+    bool planar = kind->source_layout == STK_CHW;
+    shape[planar ? 0 : 2] = kind->channels;
+    shape[planar ? 1 : 0] = height;
+    shape[planar ? 2 : 1] = width;
+}
+
+static stk_status read_image(stk_call *call, void *user, int64_t record)
+{
+    const form *kind = user;
+    int64_t extra = kind->varies ? record % 3 : 0;
+    int64_t shape[3];
+    image_shape(kind, HEIGHT + extra, WIDTH + 2 * extra, shape);
+    uint8_t *pixels = stk_call_output(call, 0, shape);
+    unsigned seed = (unsigned)record;
+    for (int64_t index = 0; pixels != NULL && index < shape[0] * shape[1] * shape[2]; index++) {
+        pixels[index] = (uint8_t)rand_r(&seed);
+    }
+    int32_t *label = stk_call_output(call, 1, NULL);
+    if (label != NULL) {
+        *label = (int32_t)record % 3;
+    }
+    return STK_OK;
+}
+
+static stk_dataset *images(form *kind)
+{
+    int64_t shape[3];
+    image_shape(kind, kind->varies ? STK_DIM_ANY : HEIGHT, kind->varies ? STK_DIM_ANY : WIDTH,
+                shape);
+    const stk_field image = {sizeof image, "image", shape, 3, STK_U8, kind->source_layout,
+                             kind->flags};
+    const stk_field label = {.struct_size = sizeof label, .name = "label", .dtype = STK_I32};
+    return stk_from_callback(FIELDS(&image, &label), RECORDS, read_image, kind, NULL);
+}
+
+static stk_status keep_most(stk_call *call, void *user, int32_t *keep)
+{
+    (void)user;
+    *keep = stk_call_record(call) != 5;
+    return STK_OK;
+}
+
+static stk_dataset *add_operation(stk_dataset *data, char letter, const form *kind)
+{
+    static const float mean_image[HEIGHT * WIDTH * COUNT(means)] = {1, 2, 3};
+    const stk_crop_opts padded = {sizeof padded, .padding = letter == 'P' ? 20 : 3};
+    switch (letter) {
+    case 'p':
+    case 'P':
+        return stk_ds_random_crop(data, "image", HEIGHT, WIDTH, &padded);
+    case 'c':
+        return stk_ds_random_crop(data, "image", HEIGHT - 2, WIDTH - 3, NULL);
+    case 'r':
+        return stk_ds_random_resized_crop(data, "image", HEIGHT, WIDTH, NULL);
+    case 's':
+        return stk_ds_resize_shorter(data, "image", HEIGHT + 5, NULL);
+    case 'h':
+    case 'v':
+        return stk_ds_random_flip(data, "image",
+                                  letter == 'h' ? STK_FLIP_HORIZONTAL : STK_FLIP_VERTICAL, 0.5, NULL);
+    case 'e':
+        return stk_ds_random_erase(data, "image", 0.5, NULL);
+    case 'k':
+        return stk_ds_on_bad_sample(data, STK_BAD_SKIP, NULL);
+    case 'f':
+    case 'F':
+        return stk_ds_filter(data, NAMES(letter == 'f' ? "label" : "image"), keep_most, NULL, NULL);
+    case '2':
+        return stk_ds_concat(data, stk_ds_ref(data));
+    case 'm':
+        return stk_ds_normalize(data, "image", kind->channels, NULL, deviations, STK_F32,
+                                kind->layout,
+                                STK_OPTS(stk_normalize_opts, mean_image, HEIGHT, WIDTH));
+    default:
+        return stk_ds_normalize(data, "image", kind->channels, means, deviations, kind->dtype,
+                                kind->layout, NULL);
+    }
+}
+
+static stk_dataset *chain(const char *recipe, form *kind, int32_t tail)
+{
+    stk_dataset *data = images(kind);
+    for (; *recipe != '\0'; recipe++) {
+        data = add_operation(data, *recipe, kind);
+    }
+    return stk_ds_repeat(stk_ds_batch(data, BATCH, tail, NULL), 2);
+}
+
+static void assert_same_field(const stk_tensor *expected, const stk_tensor *actual)
+{
+    size_t axis_bytes = (size_t)expected->ndim * sizeof(int64_t);
+    assert_string_equal(actual->name, expected->name);
+    assert_int_equal(actual->dtype, expected->dtype);
+    assert_int_equal(actual->ndim, expected->ndim);
+    assert_int_equal(actual->bytes, expected->bytes);
+    assert_memory_equal(actual->shape, expected->shape, axis_bytes);
+    assert_memory_equal(actual->strides, expected->strides, axis_bytes);
+    assert_int_equal((uintptr_t)actual->data % 256, 0);
+    void *copy =
+        actual->device == STK_DEVICE_CUDA ? download(actual->data, actual->bytes, NULL) : NULL;
+    assert_memory_equal(copy != NULL ? copy : actual->data, expected->data, expected->bytes);
+    free(copy);
+}
+
+/* Consumes `data`, and returns the bytes that were uploaded. */
+static int64_t compare_with_host(stk_dataset *data, uint64_t flags)
+{
+    stk_iter *host = open_iter(stk_ds_ref(data),
+                               STK_OPTS(stk_iter_opts, .seed = 7, .threads = STK_THREADS_INLINE));
+    stk_iter *device = open_iter(data, ON_CUDA(.seed = 7, .threads = 1, .flags = flags));
+    for (stk_batch *expected; (expected = next_batch(host)) != NULL;) {
+        stk_batch *actual = next_on(device, NULL);
+        assert_int_equal(stk_batch_field_count(actual), stk_batch_field_count(expected));
+        for (int32_t field = 0; field < stk_batch_field_count(expected); field++) {
+            assert_same_field(stk_batch_field_at(expected, field),
+                              stk_batch_field_at(actual, field));
+        }
+        stk_batch_release(expected);
+        stk_batch_release(actual);
+    }
+    stk_stats *stats = stk_iter_stats(device);
+    REQUIRE(stats != NULL);
+    int64_t bytes = stats->upload_bytes;
+    stk_stats_free(stats);
+    stk_iter_close(host);
+    stk_iter_close(device);
+    return bytes;
+}
+
+static void test_every_form_and_recipe(void **state)
+{
+    (void)state;
+    need_devices(1);
+    static const char *const recipes[] = {"phvn", "hpn", "Pvn",  "cphn",  "ppn", "rhn", "schn",
+                                          "rpvn", "pnhc", "pern", "phnk", "pnf", "p2n", "phn2"};
+    static const stk_dtype dtypes[] = {STK_F32, STK_F16, STK_BF16, STK_U8};
+    static const int32_t channels[] = {3, 1, 4, 3, 5};
+    unsigned seed = 3;
+    for (size_t round = 0; round < 8 * COUNT(recipes); round++) {
+        int bits = rand_r(&seed);
+        form kind = {.channels = channels[rand_r(&seed) % COUNT(channels)],
+                     .source_layout = bits & 1 ? STK_HWC : STK_CHW,
+                     .flags = bits & 2 ? STK_FIELD_BGR : 0,
+                     .layout = bits & 4 ? STK_HWC : STK_CHW,
+                     .dtype = dtypes[round / COUNT(recipes) % COUNT(dtypes)],
+                     .varies = (bits & 8) != 0};
+        int32_t tail = bits & 16 ? STK_TAIL_PAD : STK_TAIL_KEEP;
+#if SIMULATED
+        sim_reset();
+#endif
+        compare_with_host(chain(recipes[round % COUNT(recipes)], &kind, tail), 0);
+#if SIMULATED
+        assert_true(sim_count().loader_kernels > 0);
+#endif
+    }
+}
+
+static void test_far_fewer_bytes_cross_the_bus(void **state)
+{
+    (void)state;
+    need_devices(1);
+    form kind = {3, STK_HWC, 0, STK_CHW, STK_F32, false};
+    int64_t bytes = compare_with_host(chain("phn", &kind, STK_TAIL_PAD), 0);
+    int64_t unsplit = compare_with_host(chain("phn", &kind, STK_TAIL_PAD), STK_ITER_FINISH_ON_CPU);
+    assert_true(bytes > 0 && bytes < unsplit / 3);
+}
+
+static void test_what_the_kernel_cannot_do_stays_on_the_cpu(void **state)
+{
+    (void)state;
+    need_devices(1);
+    static const char *const recipes[] = {"mh", "np", "ne", "nF", "nn", "ph"};
+    form kind = {3, STK_CHW, STK_FIELD_BGR, STK_HWC, STK_F32, false};
+    for (size_t index = 0; index < COUNT(recipes); index++) {
+        compare_with_host(chain(recipes[index], &kind, STK_TAIL_PAD), 0);
+    }
+    stk_dataset *unlike = stk_ds_concat(add_operation(images(&kind), 'n', &kind),
+                                        add_operation(images(&kind), 'm', &kind));
+    compare_with_host(stk_ds_batch(unlike, BATCH, STK_TAIL_KEEP, NULL), 0);
+    stk_dataset *batched =
+        stk_ds_batch(add_operation(images(&kind), 'n', &kind), BATCH, STK_TAIL_KEEP, NULL);
+    stk_ds_release(batched); //MIXUP
+    kind.channels = COUNT(means);
+    compare_with_host(chain("hn", &kind, STK_TAIL_KEEP), 0);
+#if SIMULATED
+    assert_int_equal(sim_count().loader_kernels, 0);
+#endif
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CUDA_TEST(test_every_form_and_recipe),
+        CUDA_TEST(test_far_fewer_bytes_cross_the_bus),
+        CUDA_TEST(test_what_the_kernel_cannot_do_stays_on_the_cpu),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

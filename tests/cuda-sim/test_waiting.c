@@ -1,0 +1,256 @@
+/* Who waits for what: shown by pausing streams, and by the statistics on the virtual clock. */
+#include <math.h>
+
+#include "stamps.h"
+
+enum {
+    STEPS = 100,
+    /* An upload ends with the last byte of `index` or of the words, whichever comes last. */
+    FEWEST_UPLOAD_BYTES = BATCH_BYTES / 2,
+    STEP_NS = 1000000
+};
+
+#define assert_near(actual, expected) assert_true(fabs((actual) - (expected)) < 1e-6)
+
+static void test_the_host_does_not_wait_for_the_copy(void **state)
+{
+    (void)state;
+    sim_set_pace(SIM_LOADER, SIM_PAUSED);
+    sim_set_pace(SIM_CONSUMER, SIM_EAGER);
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    consume(&user, iter, 2);
+    sim_set_pace(SIM_LOADER, SIM_LAZY);
+    consume(&user, iter, STEPS - 2);
+    assert_int_equal(sim_count().waits_by_caller, 0);
+    assert_int_equal(sim_count().spinning_waits, 0);
+    stk_iter_close(iter);
+    consumer_finish(&user);
+}
+
+/* Inline, nothing is loaded unless this thread does it. So a timeout shows that nothing can be. */
+static int64_t run_ahead_until_stopped(stk_iter *iter, consumer *user)
+{
+    int64_t before = user->steps;
+    for (int tries = 0; tries < 3 && user->steps < user->capacity;) {
+        if (stk_iter_wait(iter, 10 * STEP_NS) == STK_OK) {
+            consume(user, iter, 1);
+        } else {
+            tries += user->steps >= before + 2;
+        }
+    }
+    return user->steps - before;
+}
+
+static void test_a_host_far_ahead_is_held_back(void **state)
+{
+    (void)state;
+    sim_set_pace(SIM_LOADER, SIM_EAGER);
+    sim_set_pace(SIM_CONSUMER, SIM_PAUSED);
+    stk_iter *iter = open_iter(
+        stamped(STEPS), ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    assert_int_equal(run_ahead_until_stopped(iter, &user), 2);
+    stk_iter_cancel(iter);
+    stk_batch *batch;
+    assert_int_equal(stk_iter_next_on(iter, user.stream, &batch), STK_E_CANCELLED);
+    sim_set_pace(SIM_CONSUMER, SIM_LAZY);
+    stk_iter_close(iter);
+    consumer_finish(&user);
+}
+
+static void test_closing_waits_for_uploads_that_nobody_took(void **state)
+{
+    (void)state;
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.threads = 1));
+    assert_int_equal(stk_iter_wait(iter, INT64_MAX), STK_OK);
+    stk_iter_close(iter);
+    assert_true(sim_count().uploads > 0);
+}
+
+static void test_next_waits_for_the_copy(void **state)
+{
+    (void)state;
+    stk_iter *iter = open_iter(stamped(1), ON_CUDA(.threads = 1));
+    consumer user = consumer_start(new_stream(), 1);
+    stk_batch *batch = next_batch(iter);
+    consumer_step(&user, batch_data(batch, "words"));
+    consumer_finish(&user);
+    stk_batch_release(batch);
+    stk_iter_close(iter);
+}
+
+static void test_a_release_after_closing_waits_for_the_stream(void **state)
+{
+    (void)state;
+    stk_iter *iter = open_iter(stamped(1), ON_CUDA(.threads = 1));
+    consumer user = consumer_start(new_stream(), 1);
+    stk_batch *batch = next_on(iter, user.stream);
+    stk_iter_close(iter);
+    consumer_step(&user, batch_data(batch, "words"));
+    stk_batch_release(batch);
+    assert_true(sim_count().waits_by_caller > 1);
+    consumer_finish(&user);
+}
+
+static void test_a_graph_capture_is_left_alone(void **state)
+{
+    (void)state;
+    consumer user = consumer_start(new_stream(), STEPS);
+    sim_set_capturing(true);
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.threads = 2));
+    consume(&user, iter, STEPS - 1);
+    stk_batch_release(next_batch(iter));
+    stk_stats_free(stk_iter_stats(iter));
+    stk_iter_close(iter);
+    sim_set_capturing(false);
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    CUDA(cudaThreadExchangeStreamCaptureMode(&mode));
+    assert_int_equal(mode, cudaStreamCaptureModeGlobal);
+    consumer_finish(&user);
+}
+
+static void test_small_batches_share_an_upload(void **state)
+{
+    (void)state;
+    const stk_field field = {.struct_size = sizeof field, .name = "byte", .dtype = STK_U8};
+    static const uint8_t bytes[STEPS * STEPS];
+    stk_dataset *rows = stk_from_arrays(FIELDS(&field), (const void *[]){bytes}, COUNT(bytes), NULL);
+    stk_iter *iter = open_iter(stk_ds_batch(rows, 1, STK_TAIL_DROP, NULL), ON_CUDA(.threads = 1));
+    for (size_t step = 0; step < COUNT(bytes); step++) {
+        stk_batch_release(next_on(iter, NULL));
+    }
+    stk_iter_close(iter);
+    assert_true(sim_count().uploads < (int64_t)COUNT(bytes) / 4);
+}
+
+/* Closes the iterator. */
+static stk_stats *final_stats(stk_iter *iter, consumer *user)
+{
+    consumer_finish(user);
+    stk_stats *stats = NULL;
+    for (int poll = 0; poll < SIM_POLLS_UNTIL_READY; poll++) {
+        stk_stats_free(stats);
+        stats = stk_iter_stats(iter);
+    }
+    stk_iter_close(iter);
+    REQUIRE(stats != NULL);
+    assert_int_equal(stats->uploads, STEPS);
+    assert_int_equal(stats->upload_bytes, sim_count().uploaded_bytes);
+    const stk_stage_stats *upload = stats->stages[stats->stage_count - 1];
+    assert_string_equal(upload->name, "upload");
+    assert_int_equal(upload->samples, STEPS * ROWS);
+    assert_near(upload->busy_seconds, stats->upload_seconds);
+    return stats;
+}
+
+/* The host runs ahead and waits for slabs nearly all the time, and none of that is a stall. */
+static void check_slow_consumer(bool waits_first)
+{
+    sim_reset();
+    sim_set_copy_cost(100);
+    sim_set_pace(SIM_LOADER, SIM_EAGER);
+    stk_iter *iter = open_iter(
+        stamped(STEPS), ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    for (int step = 0; step < STEPS; step++) {
+        assert_int_equal(waits_first ? stk_iter_wait(iter, INT64_MAX) : STK_OK, STK_OK);
+        stk_batch *batch = next_on(iter, user.stream);
+        CUDA(launch_delay(STEP_NS, user.stream));
+        consumer_step(&user, batch_data(batch, "words"));
+        stk_batch_release(batch);
+    }
+    stk_stats *stats = final_stats(iter, &user);
+    double copy_seconds = (double)stats->upload_bytes / STEPS * 100e-9;
+    assert_near(stats->upload_seconds, STEPS * copy_seconds);
+    assert_near(stats->wait_seconds, copy_seconds);
+    assert_near(stats->stall, copy_seconds / (copy_seconds + (STEPS - 1) * STEP_NS * 1e-9));
+    assert_near(stats->steady_stall, 0);
+    assert_near(stats->copy_overlap, 1 - 1.0 / STEPS);
+    assert_near(stats->queue_fill, 1 - 1.0 / STEPS);
+    assert_string_equal(stats->bottleneck, "consumer");
+    stk_stats_free(stats);
+}
+
+static void test_back_pressure_is_no_stall(void **state)
+{
+    (void)state;
+    check_slow_consumer(false);
+    check_slow_consumer(true);
+}
+
+static void test_slow_uploads_are_the_bottleneck(void **state)
+{
+    (void)state;
+    sim_set_copy_cost(STEP_NS / FEWEST_UPLOAD_BYTES);
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    consume(&user, iter, STEPS);
+    stk_stats *stats = final_stats(iter, &user);
+    assert_near(stats->stall, 1);
+    assert_near(stats->wait_seconds, stats->upload_seconds);
+    assert_near(stats->copy_overlap, 0);
+    assert_near(stats->queue_fill, 0);
+    assert_string_equal(stats->bottleneck, "upload");
+    stk_stats_free(stats);
+}
+
+static stk_status write_slowly(stk_call *call, void *user, int64_t record)
+{
+    sim_pass_time(3 * STEP_NS / ROWS);
+    return write_stamps(call, user, record);
+}
+
+/* Loading a batch takes three times as long as a step, and the two take turns. */
+static void check_slow_loader(bool waits_first)
+{
+    sim_reset();
+    sim_set_copy_cost(0);
+    sim_set_pace(SIM_LOADER, SIM_EAGER);
+    sim_set_pace(SIM_CONSUMER, SIM_EAGER);
+    stk_dataset *rows =
+        stk_from_callback(FIELDS(&words_field), STEPS * ROWS, write_slowly, NULL, NULL);
+    stk_iter *iter =
+        open_iter(stk_ds_batch(rows, ROWS, STK_TAIL_DROP, NULL),
+                  ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    for (int step = 0; step < STEPS; step++) {
+        assert_int_equal(waits_first ? stk_iter_wait(iter, INT64_MAX) : STK_OK, STK_OK);
+        stk_batch *batch = next_on(iter, user.stream);
+        CUDA(launch_delay(STEP_NS, user.stream));
+        consumer_step(&user, batch_data(batch, "words"));
+        stk_batch_release(batch);
+        sim_pass_time(0);
+    }
+    stk_stats *stats = final_stats(iter, &user);
+    assert_near(stats->wait_seconds, STEPS * 3 * STEP_NS * 1e-9);
+    assert_near(stats->steady_stall, 0.75);
+    assert_near(stats->queue_fill, 0);
+    assert_string_not_equal(stats->bottleneck, "consumer");
+    assert_string_not_equal(stats->bottleneck, "upload");
+    stk_stats_free(stats);
+}
+
+static void test_a_slow_loader_stalls_the_stream(void **state)
+{
+    (void)state;
+    check_slow_loader(false);
+    check_slow_loader(true);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CUDA_TEST(test_the_host_does_not_wait_for_the_copy),
+        CUDA_TEST(test_next_waits_for_the_copy),
+        CUDA_TEST(test_a_release_after_closing_waits_for_the_stream),
+        CUDA_TEST(test_a_host_far_ahead_is_held_back),
+        CUDA_TEST(test_closing_waits_for_uploads_that_nobody_took),
+        CUDA_TEST(test_back_pressure_is_no_stall),
+        CUDA_TEST(test_slow_uploads_are_the_bottleneck),
+        CUDA_TEST(test_a_slow_loader_stalls_the_stream),
+        CUDA_TEST(test_a_graph_capture_is_left_alone),
+        CUDA_TEST(test_small_batches_share_an_upload),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

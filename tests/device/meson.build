@@ -1,0 +1,1 @@
+unit_tests += {'device/export': files('test_export.c')}
