@@ -85,8 +85,8 @@ static inline stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *f
     /* The last batch's event is usually reached last, so this way round the thread sleeps once. */
     for (int64_t index = slab->executor->pool.batches_per_slab; index-- > 0;) {
         stki_staged_batch *batch = &slab->staged->batches[index];
-        while (batch->use_count > 0) {
-            STKI_TRY(stki_event_wait(batch->uses[--batch->use_count].released, failure));
+        for (; batch->use_count > 0; batch->use_count--) {
+            STKI_TRY(stki_event_wait(batch->uses[batch->use_count - 1].released, failure));
         }
     }
     return STK_OK;
