@@ -19,6 +19,7 @@ test_extras = {}
 subdir('base')
 subdir('pipeline')
 subdir('cuda-sim')
+subdir('device')
 subdir('text')
 subdir('formats')
 subdir('fuzz')

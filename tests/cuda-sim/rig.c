@@ -47,6 +47,28 @@ void set_paces(int index)
     (void)index;
 }
 
+void begin_capture(cudaStream_t stream)
+{
+#if SIMULATED
+    sim_set_capturing(true);
+#else
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+#endif
+    CUDA(launch_nothing(1, 1, stream));
+}
+
+void end_capture(cudaStream_t stream)
+{
+#if SIMULATED
+    (void)stream;
+    sim_set_capturing(false);
+#else
+    cudaGraph_t graph;
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphDestroy(graph));
+#endif
+}
+
 cudaStream_t new_stream(void)
 {
     cudaStream_t stream = NULL;

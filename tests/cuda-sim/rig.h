@@ -22,6 +22,10 @@ void need_devices(int count);
 int pace_count(void);
 void set_paces(int index);
 
+/* A graph capture in the global mode. The test fails if something spoils it. */
+void begin_capture(cudaStream_t stream);
+void end_capture(cudaStream_t stream);
+
 cudaStream_t new_stream(void);
 void *new_pinned(size_t bytes);
 void *new_device_memory(size_t bytes);

@@ -55,8 +55,8 @@ static stk_dataset *images(form *kind)
     int64_t shape[3];
     image_shape(kind, kind->varies ? STK_DIM_ANY : HEIGHT, kind->varies ? STK_DIM_ANY : WIDTH,
                 shape);
-    const stk_field image = {sizeof image, "image", shape, 3, STK_U8, kind->source_layout,
-                             kind->flags};
+    const stk_field image = {sizeof image,        "image",    shape, 3, STK_U8,
+                             kind->source_layout, kind->flags};
     const stk_field label = {.struct_size = sizeof label, .name = "label", .dtype = STK_I32};
     return stk_from_callback(FIELDS(&image, &label), RECORDS, read_image, kind, NULL);
 }
@@ -84,8 +84,8 @@ static stk_dataset *add_operation(stk_dataset *data, char letter, const form *ki
         return stk_ds_resize_shorter(data, "image", HEIGHT + 5, NULL);
     case 'h':
     case 'v':
-        return stk_ds_random_flip(data, "image",
-                                  letter == 'h' ? STK_FLIP_HORIZONTAL : STK_FLIP_VERTICAL, 0.5, NULL);
+        return stk_ds_random_flip(
+            data, "image", letter == 'h' ? STK_FLIP_HORIZONTAL : STK_FLIP_VERTICAL, 0.5, NULL);
     case 'e':
         return stk_ds_random_erase(data, "image", 0.5, NULL);
     case 'k':
@@ -159,7 +159,7 @@ static void test_every_form_and_recipe(void **state)
 {
     (void)state;
     need_devices(1);
-    static const char *const recipes[] = {"phvn", "hpn", "Pvn",  "cphn",  "ppn", "rhn", "schn",
+    static const char *const recipes[] = {"phvn", "hpn",  "Pvn",  "cphn", "ppn", "rhn", "schn",
                                           "rpvn", "pnhc", "pern", "phnk", "pnf", "p2n", "phn2"};
     static const stk_dtype dtypes[] = {STK_F32, STK_F16, STK_BF16, STK_U8};
     static const int32_t channels[] = {3, 1, 4, 3, 5};
@@ -207,7 +207,7 @@ static void test_what_the_kernel_cannot_do_stays_on_the_cpu(void **state)
     compare_with_host(stk_ds_batch(unlike, BATCH, STK_TAIL_KEEP, NULL), 0);
     stk_dataset *batched =
         stk_ds_batch(add_operation(images(&kind), 'n', &kind), BATCH, STK_TAIL_KEEP, NULL);
-    stk_ds_release(batched); //MIXUP
+    compare_with_host(stk_ds_mixup(batched, "image", 1, NULL), 0);
     kind.channels = COUNT(means);
     compare_with_host(chain("hn", &kind, STK_TAIL_KEEP), 0);
 #if SIMULATED

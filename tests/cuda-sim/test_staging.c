@@ -301,6 +301,26 @@ static void test_the_per_thread_stream_is_refused(void **state)
     stk_iter_close(iter);
 }
 
+static void test_a_graph_capture_is_left_alone(void **state)
+{
+    (void)state;
+    need_devices(1);
+    cudaStream_t captured = new_stream();
+    consumer user = consumer_start(new_stream(), STEPS);
+    begin_capture(captured);
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.threads = 2));
+    consume(&user, iter, STEPS - 1);
+    stk_batch_release(next_batch(iter));
+    stk_stats_free(stk_iter_stats(iter));
+    end_capture(captured);
+    stk_iter_close(iter);
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    CUDA(cudaThreadExchangeStreamCaptureMode(&mode));
+    assert_int_equal(mode, cudaStreamCaptureModeGlobal);
+    consumer_finish(&user);
+    CUDA(cudaStreamDestroy(captured));
+}
+
 /* Record n is n * n copies of the byte n, so batches outgrow the slabs before it. */
 static stk_status write_growing(stk_call *call, void *user, int64_t record)
 {
@@ -346,6 +366,7 @@ int main(void)
         CUDA_TEST(test_several_iterators_at_once),
         CUDA_TEST(test_device_one_from_a_fresh_thread),
         CUDA_TEST(test_the_per_thread_stream_is_refused),
+        CUDA_TEST(test_a_graph_capture_is_left_alone),
         CUDA_TEST(test_batches_of_varying_size),
         CUDA_TEST(test_slow_copies_and_then_a_slow_consumer),
     };

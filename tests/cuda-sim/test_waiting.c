@@ -93,29 +93,13 @@ static void test_a_release_after_closing_waits_for_the_stream(void **state)
     consumer_finish(&user);
 }
 
-static void test_a_graph_capture_is_left_alone(void **state)
-{
-    (void)state;
-    consumer user = consumer_start(new_stream(), STEPS);
-    sim_set_capturing(true);
-    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.threads = 2));
-    consume(&user, iter, STEPS - 1);
-    stk_batch_release(next_batch(iter));
-    stk_stats_free(stk_iter_stats(iter));
-    stk_iter_close(iter);
-    sim_set_capturing(false);
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
-    CUDA(cudaThreadExchangeStreamCaptureMode(&mode));
-    assert_int_equal(mode, cudaStreamCaptureModeGlobal);
-    consumer_finish(&user);
-}
-
 static void test_small_batches_share_an_upload(void **state)
 {
     (void)state;
     const stk_field field = {.struct_size = sizeof field, .name = "byte", .dtype = STK_U8};
     static const uint8_t bytes[STEPS * STEPS];
-    stk_dataset *rows = stk_from_arrays(FIELDS(&field), (const void *[]){bytes}, COUNT(bytes), NULL);
+    stk_dataset *rows =
+        stk_from_arrays(FIELDS(&field), (const void *[]){bytes}, COUNT(bytes), NULL);
     stk_iter *iter = open_iter(stk_ds_batch(rows, 1, STK_TAIL_DROP, NULL), ON_CUDA(.threads = 1));
     for (size_t step = 0; step < COUNT(bytes); step++) {
         stk_batch_release(next_on(iter, NULL));
@@ -249,7 +233,6 @@ int main(void)
         CUDA_TEST(test_back_pressure_is_no_stall),
         CUDA_TEST(test_slow_uploads_are_the_bottleneck),
         CUDA_TEST(test_a_slow_loader_stalls_the_stream),
-        CUDA_TEST(test_a_graph_capture_is_left_alone),
         CUDA_TEST(test_small_batches_share_an_upload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

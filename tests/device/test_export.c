@@ -1,6 +1,4 @@
 /* What device.h does in every build, with or without CUDA. */
-#include <stoker/device.h>
-
 #include "pipeline/staging/dlpack.h"
 #include "tests/support/support.h"
 
