@@ -24,13 +24,30 @@ pipebench_sources = files(
   'pipebench/synthetic.c',
 )
 
+gpu_source = files('cli/gpu.cu')
+gpu_object = files('cli/no_gpu.c')
+if have_cuda
+  gpu_object = custom_target(
+    input: gpu_source,
+    output: 'gpu.o',
+    depfile: 'gpu.d',
+    command: nvcc_command,
+  )
+endif
+
+pipebench_dependencies = [math, jpeg, xxhash, dependency('zlib')]
 pipebench = executable(
   'pipebench',
   cli_sources,
   pipebench_sources,
+  gpu_object,
   c_args: program_arguments,
   include_directories: internal_include,
-  dependencies: [stoker, math, jpeg, xxhash, dependency('zlib')],
+  dependencies: [stoker, pipebench_dependencies, cuda_runtime],
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
+
+if have_cuda
+  subdir('gpu')
+endif

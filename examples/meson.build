@@ -1,3 +1,19 @@
 # tests/programs runs these.
 example_trainer = executable('trainer', 'trainer.c', dependencies: stoker)
 example_custom_source = executable('custom_source', 'custom_source.c', dependencies: stoker)
+
+cuda_trainer_source = files('cuda_trainer.cu')
+if have_cuda
+  cuda_trainer = executable(
+    'cuda_trainer',
+    custom_target(
+      input: cuda_trainer_source,
+      output: 'cuda_trainer.o',
+      depfile: 'cuda_trainer.d',
+      command: nvcc_command,
+    ),
+    link_language: 'c',
+    dependencies: [stoker, cuda_runtime],
+  )
+  test('cuda_trainer', cuda_trainer, suite: 'cuda-hardware')
+endif

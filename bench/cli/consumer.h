@@ -2,12 +2,15 @@
 #ifndef STOKER_BENCH_CLI_CONSUMER_H
 #define STOKER_BENCH_CLI_CONSUMER_H
 
+#include <stdbool.h>
+
 #include <stoker/stoker.h>
 
 typedef struct cli_consumer cli_consumer;
 
-/* `device` is the value of --device. Returns 0, or an exit status after printing why. */
-int consumer_open(const char *device, cli_consumer **opened);
+/* `device` is the value of --device. With `stays_on_host` it is only checked. Returns 0, or an exit
+ * status after printing why. In the functions below, a failure of CUDA ends the program. */
+int consumer_open(const char *device, bool stays_on_host, cli_consumer **opened);
 void consumer_close(cli_consumer *consumer);
 
 /* "cpu", or such as "cuda:0". */
@@ -18,6 +21,9 @@ stk_status consumer_next(cli_consumer *consumer, stk_iter *iter, stk_batch **bat
 
 /* Spends `seconds` on the batch that is held. */
 void consumer_step(cli_consumer *consumer, double seconds);
+
+/* Waits for the steps that a device has not run yet. False if steps are never queued. */
+bool consumer_catch_up(cli_consumer *consumer);
 
 /* The tensor's bytes in host memory, until the next call. */
 const void *consumer_read(cli_consumer *consumer, const stk_tensor *tensor);

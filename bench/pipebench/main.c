@@ -127,8 +127,8 @@ int job_build_epoch(bench_job *job, stk_dataset **epoch)
 static int carry_out(bench_job *job, const command *chosen)
 {
     /* A command that only looks at the data has no use for a GPU. */
-    bool wants_host = !(chosen->takes & COMMAND_ITERATES) && strcmp(job->data.device, "auto") == 0;
-    int status = consumer_open(wants_host ? "cpu" : job->data.device, &job->consumer);
+    int status =
+        consumer_open(job->data.device, !(chosen->takes & COMMAND_ITERATES), &job->consumer);
     if (status == 0 && job->data.path_count == 0) {
         job->source = synthetic_source();
     } else if (status == 0) {

@@ -128,6 +128,13 @@ void report_print(const bench_job *job, const measurement *measured)
     print_share("queue fill", stats->queue_fill, "of the prefetch depth was ready when asked for");
     print_share("stall", stats->stall, "of the time, the consumer waited for data");
     print_share("overlap", stats->overlap, "of the loading ran beside the consumer's work");
+    if (stats->uploads > 0) {
+        print_share("copies", stats->copy_overlap, "of the upload time ran beside its work");
+        report_label("");
+        printf("%s uploads of %s, at %s/s\n", cli_count((double)stats->uploads).text,
+               cli_bytes((double)stats->upload_bytes / (double)stats->uploads).text,
+               cli_bytes(rate(stats->upload_bytes, stats->upload_seconds)).text);
+    }
     putchar('\n');
     print_stages(stats);
     putchar('\n');
@@ -172,7 +179,11 @@ void report_json(const bench_job *job, const measurement *measured)
     json_number(json, "stall", stats->stall);
     json_number(json, "steady_stall", stats->steady_stall);
     json_number(json, "overlap", stats->overlap);
-    json_number(json, "copy_overlap", NAN);
+    json_number(json, "copy_overlap", stats->uploads > 0 ? stats->copy_overlap : NAN);
+    json_integer(json, "uploads", stats->uploads);
+    json_integer(json, "upload_bytes", stats->upload_bytes);
+    json_number(json, "upload_bytes_per_s",
+                stats->uploads > 0 ? rate(stats->upload_bytes, stats->upload_seconds) : NAN);
     json_string(json, "bottleneck", stats->bottleneck);
     json_stages(json, stats);
     json_integer(json, "copied_bytes", stats->copied_bytes);

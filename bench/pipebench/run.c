@@ -66,7 +66,12 @@ static void consume(const bench_job *job, cli_feed *feed, measurement *measured)
         feed->status = use_batch(job, batch, feed->batches - 1, &digest);
         stk_batch_release(batch);
     }
+    bool was_ahead = consumer_catch_up(job->consumer);
     measured->stats = cli_need(stk_iter_stats(feed->iter));
+    if (was_ahead) {
+        /* The data can end for the host while the device still has steps to run. */
+        measured->stats->seconds = cli_now() - feed->opened_at;
+    }
     measured->cpu_seconds = cli_cpu_seconds();
     measured->load_cpu_seconds = measured->cpu_seconds - feed->opened_at_cpu;
     measured->first_batch_seconds = feed->batches > 0 ? feed->first_batch_at : NAN;

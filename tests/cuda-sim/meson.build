@@ -6,15 +6,27 @@ subdir('runtime')
 
 # These run under the simulator, and again on the real runtime, where they skip with no GPU.
 cuda_tests = [
+  'finishing',
   'kernel',
   'staging',
 ]
 # These need the simulator's controls.
 simulator_tests = [
+  'failures',
   'simulator',
+  'waiting',
 ]
+link_arguments = {'failures': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign'}
 
-rigs = {}
+# Its objects go first in a link, so the library's own staging is left out.
+mutable_staging = static_library(
+  'mutable-staging',
+  staging_sources,
+  c_args: ['-include', meson.current_source_dir() / 'mutation/remove_wait.h'],
+  dependencies: stoker_core,
+)
+mutants = []
+
 foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
   test_kernels = custom_target(
     input: 'kernels.cu',
@@ -28,18 +40,79 @@ foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
     dependencies: [cuda_headers, test_support],
   )
   rig = declare_dependency(
-    link_with: static_library(suite + '-rig', 'rig.c', 'stamps.c', test_kernels, dependencies: setting),
+    link_with: static_library(
+      suite + '-rig',
+      files('rig.c', 'stamps.c'),
+      test_kernels,
+      dependencies: setting,
+    ),
     dependencies: [setting, simulated ? stoker_simulated : stoker_internal],
   )
-  rigs += {suite: rig}
   foreach name : cuda_tests + (simulated ? simulator_tests : [])
-    test(
-      name,
-      executable(suite + '-' + name, 'test_@0@.c'.format(name), dependencies: rig),
-      suite: suite,
-      protocol: 'tap',
-      env: ['CMOCKA_MESSAGE_OUTPUT=TAP'],
-      timeout: 180,
+    program = executable(
+      suite + '-' + name,
+      'test_@0@.c'.format(name),
+      link_args: link_arguments.get(name, []),
+      dependencies: rig,
     )
+    test(name, program, suite: suite, protocol: 'tap', env: ['CMOCKA_MESSAGE_OUTPUT=TAP'], timeout: 180)
+    if simulated and name in ['failures', 'waiting']
+      mutants += executable(
+        'mutant-' + name,
+        objects: [
+          program.extract_all_objects(recursive: false),
+          mutable_staging.extract_all_objects(recursive: false),
+        ],
+        link_args: link_arguments.get(name, []),
+        link_language: 'c',
+        dependencies: rig,
+      )
+    endif
   endforeach
 endforeach
+
+test(
+  'mutation',
+  find_program('mutation/check'),
+  args: [meson.project_source_root() / 'pipeline', mutants[1], mutants[0]],
+  suite: 'cuda-sim',
+  protocol: 'tap',
+  timeout: 900,
+)
+
+# The programs, with their own kernels compiled for the simulator too.
+host_objects = {}
+foreach name, source : {'cuda_trainer': cuda_trainer_source, 'gpu': gpu_source}
+  host_objects += {
+    name: custom_target(
+      input: source,
+      output: name + '.o',
+      depfile: name + '.d',
+      command: host_kernel_command,
+    ),
+  }
+endforeach
+test(
+  'cuda_trainer',
+  executable(
+    'simulated-trainer',
+    host_objects['cuda_trainer'],
+    link_language: 'c',
+    dependencies: stoker_simulated,
+  ),
+  suite: 'cuda-sim',
+)
+test(
+  'pipebench',
+  find_program('pipebench-test'),
+  args: executable(
+    'simulated-pipebench',
+    host_objects['gpu'],
+    objects: pipebench.extract_objects(cli_sources + pipebench_sources),
+    link_language: 'c',
+    dependencies: [stoker_simulated, pipebench_dependencies],
+  ),
+  suite: 'cuda-sim',
+  protocol: 'tap',
+  timeout: 180,
+)

@@ -1,0 +1,14 @@
+# Parts of the bundle that ../gpu-bundle puts together.
+executable(
+  'copy-baseline',
+  'copy_baseline.c',
+  c_args: program_arguments,
+  dependencies: [cuda_headers, cuda_runtime],
+)
+executable(
+  'write-images',
+  files('write_images.c', '../cli/system.c', '../cli/terminal.c', '../pipebench/synthetic.c'),
+  c_args: program_arguments,
+  include_directories: internal_include,
+  dependencies: [stoker, pipebench_dependencies],
+)
