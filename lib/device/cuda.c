@@ -292,6 +292,7 @@ stk_status stki_event_query(stki_event *event, bool *reached, stki_failure *fail
     cudaError_t result = cudaEventQuery(event);
     *reached = result == cudaSuccess;
     if (result == cudaErrorNotReady) {
+        (void)cudaGetLastError();
         return STK_OK;
     }
     return stki_device_check(result, "query an event", failure);
