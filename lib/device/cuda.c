@@ -28,7 +28,7 @@ struct stki_device {
     CUresult (*get_stream_context)(CUstream stream, CUcontext *context);
 };
 
-stk_status stki_device_check(int result, const char *action, stki_failure *failure)
+stk_status stki_device_check(int64_t result, const char *action, stki_failure *failure)
 {
     if (result == cudaSuccess) {
         return STK_OK;
@@ -37,13 +37,7 @@ stk_status stki_device_check(int result, const char *action, stki_failure *failu
     (void)cudaGetLastError();
     stk_status status = result == cudaErrorMemoryAllocation ? STK_E_NOMEM : STK_E_DEVICE;
     return stki_fail(failure, status, "CUDA cannot %s: %s (error %d)", action,
-                     cudaGetErrorString((cudaError_t)result), result);
-}
-
-static stk_status check_driver(CUresult result, const char *action, stki_failure *failure)
-{
-    /* The driver numbers its errors as the runtime does. */
-    return stki_device_check((int)result, action, failure);
+                     cudaGetErrorString((cudaError_t)result), (int)result);
 }
 
 /* The runtime gives one error for a missing driver and an old one; the version tells them apart. */
@@ -99,9 +93,10 @@ static stk_status attach(stki_device *device, int32_t index, stki_failure *failu
     STKI_TRY(look_up("cuCtxPushCurrent", &device->push, failure));
     STKI_TRY(look_up("cuCtxPopCurrent", &device->pop, failure));
     STKI_TRY(look_up("cuStreamGetCtx", &device->get_stream_context, failure));
-    STKI_TRY(check_driver(device->get_handle(&device->handle, index), "find the device", failure));
-    return check_driver(device->retain(&device->context, device->handle), "open the device",
-                        failure);
+    STKI_TRY(
+        stki_device_check(device->get_handle(&device->handle, index), "find the device", failure));
+    return stki_device_check(device->retain(&device->context, device->handle), "open the device",
+                             failure);
 }
 
 stk_status stki_device_open(int32_t index, stki_device **device, stki_failure *failure)
@@ -148,7 +143,7 @@ stk_status stki_device_enter(const stki_device *device, stki_device_visit *visit
                              stki_failure *failure)
 {
     visit->device = NULL;
-    STKI_TRY(check_driver(device->push(device->context), "select the device", failure));
+    STKI_TRY(stki_device_check(device->push(device->context), "select the device", failure));
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     cudaError_t result = cudaThreadExchangeStreamCaptureMode(&mode);
     if (result != cudaSuccess) {
@@ -238,8 +233,8 @@ stk_status stki_stream_validate(const stki_device *device, stki_stream *stream,
                          "cudaStreamPerThread is another stream on each thread; create a stream");
     }
     CUcontext context;
-    STKI_TRY(
-        check_driver(device->get_stream_context(stream, &context), "identify the stream", failure));
+    STKI_TRY(stki_device_check(device->get_stream_context(stream, &context), "identify the stream",
+                               failure));
     if (context != device->context) {
         return stki_fail(failure, STK_E_INVALID,
                          "the stream belongs to another device or context than the batches");

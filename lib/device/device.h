@@ -38,8 +38,8 @@ stk_status stki_device_enter(const stki_device *device, stki_device_visit *visit
                              stki_failure *failure);
 void stki_device_leave(const stki_device_visit *visit);
 
-/* Turns a cudaError_t, such as a kernel's launcher returns, into a status. */
-stk_status stki_device_check(int result, const char *action, stki_failure *failure);
+/* Turns a cudaError_t into a status; or a CUresult, since the driver numbers its errors alike. */
+stk_status stki_device_check(int64_t result, const char *action, stki_failure *failure);
 
 /* ---- Memory, aligned to at least 256 bytes. These may wait for the whole device. ---- */
 

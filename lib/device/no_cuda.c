@@ -43,7 +43,7 @@ void stki_device_leave(const stki_device_visit *visit)
 {
 }
 
-stk_status stki_device_check(int result, const char *action, stki_failure *failure)
+stk_status stki_device_check(int64_t result, const char *action, stki_failure *failure)
 {
     return refuse(failure);
 }
