@@ -48,6 +48,18 @@ pipebench = executable(
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
 
+# What bench/targets/run measures against, and with.
+foreach name : ['bare_decode', 'from_memory']
+  executable(
+    name,
+    'targets' / name + '.c',
+    files('cli/system.c', 'cli/terminal.c'),
+    c_args: program_arguments,
+    include_directories: internal_include,
+    dependencies: [stoker, math, jpeg],
+  )
+endforeach
+
 if have_cuda
   subdir('gpu')
 endif
