@@ -11,6 +11,8 @@ test_support_library = static_library(
 )
 test_support = declare_dependency(link_with: test_support_library, dependencies: cmocka)
 
+cmocka_tap = find_program('support/cmocka-tap')
+
 # Each folder adds {name: sources} entries; a test's suite is the folder's name.
 unit_tests = {}
 # Further dependencies of a test, by its name.
@@ -31,14 +33,14 @@ subdir('structure')
 foreach name, sources : unit_tests
   test(
     name.split('/')[1],
-    executable(
+    cmocka_tap,
+    args: executable(
       name.underscorify(),
       sources,
       dependencies: [test_extras.get(name, []), test_support, stoker_internal],
     ),
     suite: name.split('/')[0],
     protocol: 'tap',
-    env: ['CMOCKA_MESSAGE_OUTPUT=TAP'],
     timeout: 180,
   )
 endforeach

@@ -16,7 +16,9 @@ simulator_tests = [
   'simulator',
   'waiting',
 ]
-link_arguments = {'failures': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign'}
+link_arguments = {
+  'failures': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',
+}
 
 # Its objects go first in a link, so the library's own staging is left out.
 mutable_staging = static_library(
@@ -55,7 +57,7 @@ foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
       link_args: link_arguments.get(name, []),
       dependencies: rig,
     )
-    test(name, program, suite: suite, protocol: 'tap', env: ['CMOCKA_MESSAGE_OUTPUT=TAP'], timeout: 180)
+    test(name, cmocka_tap, args: program, suite: suite, protocol: 'tap', timeout: 180)
     if simulated and name in ['failures', 'waiting']
       mutants += executable(
         'mutant-' + name,
