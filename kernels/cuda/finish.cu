@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(block_threads)
             }
             const bool swapped = finish.swaps_red_and_blue && channel < colour_channels;
             const int stored = swapped ? colour_channels - 1 - channel : channel;
-            float value = inside ? source[from + stored * in.channel] : 0;
+            float value = inside ? static_cast<float>(source[from + stored * in.channel]) : 0.0F;
             if (sizeof(Element) > 1) {
                 value = (value - finish.mean[channel]) * finish.scale[channel];
             }

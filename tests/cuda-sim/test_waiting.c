@@ -128,6 +128,23 @@ static stk_stats *final_stats(stk_iter *iter, consumer *user)
     return stats;
 }
 
+/* With `takes_turns`, the host's time moves on to the end of each step. */
+static stk_stats *take_timed_steps(stk_iter *iter, bool waits_first, bool takes_turns)
+{
+    consumer user = consumer_start(new_stream(), STEPS);
+    for (int step = 0; step < STEPS; step++) {
+        assert_int_equal(waits_first ? stk_iter_wait(iter, INT64_MAX) : STK_OK, STK_OK);
+        stk_batch *batch = next_on(iter, user.stream);
+        CUDA(launch_delay(STEP_NS, user.stream));
+        consumer_step(&user, batch_data(batch, "words"));
+        stk_batch_release(batch);
+        if (takes_turns) {
+            sim_pass_time(0);
+        }
+    }
+    return final_stats(iter, &user);
+}
+
 /* The host runs ahead and waits for slabs nearly all the time, and none of that is a stall. */
 static void check_slow_consumer(bool waits_first)
 {
@@ -136,15 +153,7 @@ static void check_slow_consumer(bool waits_first)
     sim_set_pace(SIM_LOADER, SIM_EAGER);
     stk_iter *iter = open_iter(
         stamped(STEPS), ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
-    consumer user = consumer_start(new_stream(), STEPS);
-    for (int step = 0; step < STEPS; step++) {
-        assert_int_equal(waits_first ? stk_iter_wait(iter, INT64_MAX) : STK_OK, STK_OK);
-        stk_batch *batch = next_on(iter, user.stream);
-        CUDA(launch_delay(STEP_NS, user.stream));
-        consumer_step(&user, batch_data(batch, "words"));
-        stk_batch_release(batch);
-    }
-    stk_stats *stats = final_stats(iter, &user);
+    stk_stats *stats = take_timed_steps(iter, waits_first, false);
     double copy_seconds = (double)stats->upload_bytes / STEPS * 100e-9;
     assert_near(stats->upload_seconds, STEPS * copy_seconds);
     assert_near(stats->wait_seconds, copy_seconds);
@@ -197,16 +206,7 @@ static void check_slow_loader(bool waits_first)
     stk_iter *iter =
         open_iter(stk_ds_batch(rows, ROWS, STK_TAIL_DROP, NULL),
                   ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
-    consumer user = consumer_start(new_stream(), STEPS);
-    for (int step = 0; step < STEPS; step++) {
-        assert_int_equal(waits_first ? stk_iter_wait(iter, INT64_MAX) : STK_OK, STK_OK);
-        stk_batch *batch = next_on(iter, user.stream);
-        CUDA(launch_delay(STEP_NS, user.stream));
-        consumer_step(&user, batch_data(batch, "words"));
-        stk_batch_release(batch);
-        sim_pass_time(0);
-    }
-    stk_stats *stats = final_stats(iter, &user);
+    stk_stats *stats = take_timed_steps(iter, waits_first, true);
     assert_near(stats->wait_seconds, STEPS * 3 * STEP_NS * 1e-9);
     assert_near(stats->steady_stall, 0.75);
     assert_near(stats->queue_fill, 0);

@@ -92,7 +92,7 @@ sim_mark *sim_mark_stream(cudaStream_t stream);
 void sim_mark_release(sim_mark *mark);
 void sim_enqueue_wait(cudaStream_t stream, sim_mark *mark);
 
-/* Runs what `mark` needs. Returns false if a paused stream is in the way. */
+/* Runs what `mark`, which the caller holds, needs. False if a paused stream is in the way. */
 bool sim_reach(sim_mark *mark);
 
 /* The same, but blocks meanwhile. */

@@ -125,12 +125,9 @@ static bool run_first(cudaStream_t stream)
 
 bool sim_reach(sim_mark *mark)
 {
-    mark->references++;
     while (mark->stream != NULL && run_first(mark->stream)) {
     }
-    bool reached = mark->stream == NULL;
-    sim_mark_release(mark);
-    return reached;
+    return mark->stream == NULL;
 }
 
 /* Runs the eager streams, and forgets destroyed ones that have nothing left to do. */
@@ -279,7 +276,7 @@ static cudaError_t drain(cudaStream_t given)
     sim.counts.spinning_waits++;
     sim_mark *end = sim_mark_stream(stream);
     cudaError_t result = sim_wait_for(end);
-    sim_mark_release(end);
+    sim_mark_release(end); // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
     return result;
 }
 

@@ -6,12 +6,14 @@
 
 #include "../launch.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names
 #undef __launch_bounds__
 #define __launch_bounds__(...)
 
 /* The toolkit defines this as nothing on the host, which would give each thread its own copy. */
 #undef __shared__
 #define __shared__ shared_memory_is_not_simulated
+// NOLINTEND(bugprone-reserved-identifier)
 
 template <typename... Parameters, typename... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
