@@ -5,6 +5,7 @@ library_sources += files(
 subdir('chain')
 subdir('plan')
 subdir('exec')
+subdir('observe')
 subdir('sources')
 subdir('stages')
 subdir('staging')

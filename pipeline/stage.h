@@ -20,7 +20,9 @@ enum {
      * stage's inputs. Both must have the same input names and the same output names. */
     STKI_STAGE_ABSORBS_PREVIOUS = 1 << 2,
     /* stk_call_random() is allowed. */
-    STKI_STAGE_RANDOM = 1 << 3
+    STKI_STAGE_RANDOM = 1 << 3,
+    /* It runs a user's code, which may sleep. */
+    STKI_STAGE_CALLS_USER = 1 << 4
 };
 
 typedef struct stki_stage {
@@ -103,6 +105,10 @@ stk_status stki_call_output_view(stk_call *call, int32_t index, const void *data
 /* Memory for stki_call_output_view(), when only an upper bound of the size is known at first. NULL
  * means that the call has failed, with STK_E_NOMEM. */
 void *stki_call_output_space(stk_call *call, int32_t index, size_t bytes);
+
+/* Counts memory that the stage is about to allocate by itself against the memory limit, until it
+ * has finished this sample. It may wait for room. The functions above do this already. */
+stk_status stki_call_claim(stk_call *call, size_t bytes);
 
 /* Drops the sample, which needs no outputs then. */
 void stki_call_drop(stk_call *call);

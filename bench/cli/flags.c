@@ -23,7 +23,7 @@ int cli_slip_distance(const char *typed, const char *known)
 {
     int typed_length = (int)strnlen(typed, LONGEST_WORD);
     int known_length = (int)strnlen(known, LONGEST_WORD);
-    int costs[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    int costs[LONGEST_WORD + 1][LONGEST_WORD + 1] = {{0}};
     for (int row = 0; row <= typed_length; row++) {
         for (int column = 0; column <= known_length; column++) {
             int *cost = &costs[row][column];

@@ -149,10 +149,12 @@ STK_API STK_USE stk_dataset *stk_ds_batch(stk_dataset *dataset, int64_t size, in
                                           const stk_batch_opts *opts);
 
 enum {
-    STK_AUTO = 0
+    STK_AUTO = 0,
+    STK_PREFETCH_NONE = -1 /**< load only while the consumer waits, to see what overlap gains */
 };
 
-/** Keeps at least `batches` ready ahead of the consumer, or STK_AUTO, which is the default. */
+/** Keeps at least `batches` ready ahead of the consumer, or STK_AUTO, which is the default
+ *  and lets the tuner choose. */
 STK_API STK_USE stk_dataset *stk_ds_prefetch(stk_dataset *dataset, int64_t batches);
 
 STK_END_DECLS

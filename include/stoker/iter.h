@@ -36,9 +36,10 @@ typedef struct stk_iter_opts {
     /** What stk_iter_save() gave, to continue from there. */
     const void *state;
     size_t state_size;
-    /** A ceiling in bytes for the batches in flight and held. By default, none. */
+    /** A ceiling in bytes for batches, in flight or held, and for the samples being worked on.
+     *  docs/tuning.md says what it covers. By default, none. */
     uint64_t memory_limit;
-    /** Workers, or STK_THREADS_INLINE. By default, as stk_cpu_budget() allows. */
+    /** Workers, or STK_THREADS_INLINE. By default the tuner chooses, while it runs. */
     int32_t threads;
     /** How many batches the caller may hold at once. Default 2. */
     int32_t max_held;
@@ -55,6 +56,12 @@ typedef struct stk_iter_opts {
      *  Default: three times its records, and at least 10,000; a million with a stream. */
     int64_t max_consecutive_drops;
     uint64_t flags; /**< STK_ITER_* */
+    /** The cores that the tuner may keep busy. Default stk_cpu_budget(). */
+    int32_t cpu_budget;
+    /** The most threads that it may use for work that mostly waits. Default 128, or the cores. */
+    int32_t max_threads;
+    /** Records a trace (trace.h) of up to this many events, 32 bytes each. By default, none. */
+    int64_t trace_events;
 } stk_iter_opts;
 
 /** Starts loading. `dataset` must be batched; it is borrowed, and may be released at once. Never

@@ -14,6 +14,7 @@ typedef struct stk_stage_stats {
     int64_t dropped; /**< by a filter */
     int64_t failed;
     double busy_seconds; /**< wall time, summed over the workers */
+    double rate;         /**< samples a second that it alone could sustain, on the threads in use */
 } stk_stage_stats;
 
 typedef struct stk_stats {
@@ -42,6 +43,23 @@ typedef struct stk_stats {
     int64_t upload_bytes;
     double upload_seconds;
     double copy_overlap; /**< share of `upload_seconds` in which the consumer did not wait */
+
+    /** Of the waits for each batch after the first; accurate to about 6%. */
+    double median_wait_seconds;
+    double p99_wait_seconds;
+    double longest_wait_seconds;
+    double loader_rate;    /**< samples a second that the threads in use could sustain */
+    double blocked_share;  /**< of the workers' busy time, spent asleep and not computing */
+    int64_t storage_bytes; /**< that the workers read from storage, and not from the page cache */
+    int64_t buffer_bytes;  /**< of batches and prepared samples, now */
+    int64_t dropped_trace_events;
+
+    /** For a person to read; the wording may change. The reasons follow "because". */
+    const char *threads_reason;
+    const char *prefetch_reason;
+    const char *verdict;   /**< what limits the run */
+    const char *advice;    /**< the one change that would help most */
+    double predicted_gain; /**< the factor by which that should raise the rate; a model's figure */
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

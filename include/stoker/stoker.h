@@ -16,5 +16,6 @@
 #include <stoker/source.h>
 #include <stoker/stats.h>
 #include <stoker/text.h>
+#include <stoker/trace.h>
 
 #endif

@@ -25,7 +25,10 @@
 
 enum {
     ALIGNMENT = 16,
-    SMALLEST_BLOCK = 256
+    SMALLEST_BLOCK = 256,
+    /* A larger block is not kept for work that uses only a small part of it. */
+    LARGE_BLOCK = 8 * 1024 * 1024,
+    SMALL_PART = 8
 };
 
 typedef struct stki_arena_block {
@@ -121,7 +124,9 @@ size_t stki_arena_capacity(const stki_arena *arena)
 void stki_arena_reset(stki_arena *arena)
 {
     block *kept = arena->newest;
-    if (kept) {
+    if (kept && kept->capacity > LARGE_BLOCK && kept->used < kept->capacity / SMALL_PART) {
+        stki_arena_free(arena);
+    } else if (kept) {
         free_blocks(kept->older);
         kept->older = NULL;
         FORBID(kept->bytes, kept->used);

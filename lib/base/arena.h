@@ -20,7 +20,8 @@ char *stki_arena_format(stki_arena *arena, const char *format, ...) STKI_PRINTF(
 /* The bytes that stki_arena_reset() would keep. */
 size_t stki_arena_capacity(const stki_arena *arena);
 
-/* Forgets every piece, but keeps the memory: work of the same size then allocates nothing. */
+/* Forgets every piece, but keeps the memory: work of the same size then allocates nothing. After
+ * one huge piece, ordinary work gives that memory back. */
 void stki_arena_reset(stki_arena *arena);
 
 void stki_arena_free(stki_arena *arena);

@@ -29,6 +29,12 @@ static inline int64_t stki_divide_up(int64_t value, int64_t divisor)
     return value / divisor + (value % divisor != 0);
 }
 
+/* `part` over `whole`, kept between 0 and 1. */
+static inline double stki_share(int64_t part, int64_t whole)
+{
+    return whole <= 0 || part <= 0 ? 0 : part >= whole ? 1 : (double)part / (double)whole;
+}
+
 /* `alignment` is a power of two. */
 static inline size_t stki_align_up(size_t size, size_t alignment)
 {

@@ -192,7 +192,7 @@ stk_dataset *stk_ds_batch(stk_dataset *dataset, int64_t size, int32_t tail,
 static stk_status build_prefetch(stk_dataset *node, const void *arguments, stki_failure *failure)
 {
     int64_t batches = *(const int64_t *)arguments;
-    if (batches < 0 || batches > INT32_MAX) {
+    if (batches < STK_PREFETCH_NONE || batches > INT32_MAX) {
         return stki_fail(failure, STK_E_INVALID, "the depth must be from 1 to %d, or STK_AUTO",
                          INT32_MAX);
     }

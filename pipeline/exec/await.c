@@ -11,7 +11,8 @@ static stk_status look(const stk_iter *iter, stki_failure *failure)
 {
     stki_executor *executor = iter->executor;
     const stki_pool *pool = &executor->pool;
-    int64_t delivered = atomic_load_explicit(&iter->batches, memory_order_relaxed);
+    int64_t delivered =
+        atomic_load_explicit(&iter->executor->delivered.batches, memory_order_relaxed);
     if (stki_executor_is_cancelled(executor)) {
         return stki_fail(failure, STK_E_CANCELLED, "the iterator was cancelled");
     }
@@ -48,10 +49,36 @@ static stk_status wait_locked(stk_iter *iter, int64_t deadline_ns, stki_failure 
     return status;
 }
 
+void stki_iter_trace(stk_iter *iter, const char *name, int64_t now_ns)
+{
+    /* What is shorter is only the way out of a wait, and joins the step that follows. */
+    const int64_t shortest_ns = 20 * 1000;
+    if (now_ns - iter->traced_ns < shortest_ns) {
+        return;
+    }
+    if (iter->traced_ns) {
+        stki_trace_add(&iter->executor->trace, STK_TRACK_CONSUMER, name, iter->traced_ns,
+                       now_ns - iter->traced_ns);
+    }
+    iter->traced_ns = now_ns;
+}
+
+static void set_waiting(stk_iter *iter, bool is_waiting)
+{
+    stki_executor *executor = iter->executor;
+    int64_t now_ns = stki_now_ns();
+    stki_iter_trace(iter, is_waiting ? "step" : "wait", now_ns);
+    stki_clocks_settle(&executor->clocks, now_ns);
+    executor->clocks.is_consumer_waiting = is_waiting;
+    if (is_waiting && executor->depth == 0) {
+        stki_executor_wake(executor);
+    }
+}
+
 stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *failure)
 {
     stki_executor *executor = iter->executor;
-    stki_clocks *clocks = &executor->clocks;
+
     if (getpid() != executor->process) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "an iterator does not survive fork(); open a new one in the child");
@@ -59,20 +86,14 @@ stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *fa
     pthread_mutex_lock(&executor->lock);
     stk_status status = look(iter, failure);
     if (status == STK_TIMEOUT) {
-        int64_t start_ns = stki_now_ns();
-        int64_t loading_before_ns = stki_clocks_loading_ns(clocks, start_ns);
-        executor->is_consumer_waiting = true;
+        set_waiting(iter, true);
         status = wait_locked(iter, deadline_ns, failure);
-        executor->is_consumer_waiting = false;
-        int64_t end_ns = stki_now_ns();
-        clocks->wait_ns += end_ns - start_ns;
-        clocks->wait_while_loading_ns += stki_clocks_loading_ns(clocks, end_ns) - loading_before_ns;
+        set_waiting(iter, false);
     }
-    if (status == STK_OK && !clocks->first_batch_ns) {
-        clocks->first_batch_ns = stki_now_ns();
-        clocks->first_wait_ns = clocks->wait_ns;
+    if (status == STK_OK) {
+        stki_clocks_note_arrival(&executor->clocks);
     }
-    iter->slab = executor->oldest_slab;
+    stki_iter_look_at_queue(iter);
     pthread_mutex_unlock(&executor->lock);
     return status;
 }

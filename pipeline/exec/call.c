@@ -55,8 +55,25 @@ stk_status stki_call_end(stk_call *call, stk_status status)
     return STK_OK;
 }
 
+stk_status stki_call_claim(stk_call *call, size_t bytes)
+{
+    /* Smaller pieces are not worth taking the lock for. */
+    const size_t large = 64 * 1024;
+    if (bytes < large || call->worker->executor->pool.byte_limit == STKI_NO_LIMIT ||
+        call->has_failed) {
+        return STK_OK;
+    }
+    stk_status status = stki_budget_claim(
+        call->worker, bytes < INT64_MAX ? (int64_t)bytes : INT64_MAX, &call->failure);
+    call->has_failed = status != STK_OK;
+    return status;
+}
+
 static void *take(stk_call *call, stki_arena *arena, size_t bytes)
 {
+    if (stki_call_claim(call, bytes) != STK_OK) {
+        return NULL;
+    }
     void *memory = stki_arena_take(arena, bytes);
     if (!memory) {
         BREAK_CALL(call, STK_E_NOMEM, "out of memory for %zu bytes", bytes);

@@ -9,10 +9,6 @@
 #include "pipeline/exec/layout.h"
 #include "pipeline/exec/staging.h"
 
-enum {
-    DEFAULT_DEPTH = 2
-};
-
 static bool furnish_placer(stki_executor *executor)
 {
     stki_placer *placer = &executor->placer;
@@ -37,13 +33,15 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
     pthread_mutex_init(&executor->lock, NULL);
     stki_condition_init(&executor->workers_wake);
     stki_condition_init(&executor->consumer_wakes);
+    stki_condition_init(&executor->parked_wake);
     executor->clocks.opened_ns = stki_now_ns();
     executor->process = getpid();
     executor->opts = *opts;
-    executor->threads = opts->threads == STK_THREADS_INLINE ? 0
-                        : opts->threads                     ? opts->threads
-                                                            : stk_cpu_budget();
-    executor->depth = dataset->schedule.prefetch ? dataset->schedule.prefetch : DEFAULT_DEPTH;
+    executor->tuner =
+        stki_tuner_start(opts->threads, dataset->schedule.prefetch,
+                         opts->cpu_budget ? opts->cpu_budget : stk_cpu_budget(), opts->max_threads);
+    executor->threads = executor->tuner.threads;
+    executor->depth = executor->tuner.depth;
     for (int kind = 0; kind < STKI_TASK_KINDS; kind++) {
         executor->task_sizes[kind] = 1;
     }
@@ -52,27 +50,15 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
         return stki_fail_memory(failure);
     }
     executor->register_count = executor->streams.register_count;
-    if (!furnish_placer(executor)) {
+    executor->trace.capacity = opts->trace_events;
+    if (opts->trace_events > 0) {
+        executor->trace.entries = calloc((size_t)opts->trace_events, sizeof(stki_trace_entry));
+    }
+    if (!furnish_placer(executor) || (opts->trace_events > 0 && !executor->trace.entries)) {
         return stki_fail_memory(failure);
     }
     STKI_TRY(stki_pool_init(executor, failure));
     return opts->device == STK_DEVICE_HOST ? STK_OK : stki_staging_open(executor, failure);
-}
-
-static stk_status add_worker(stki_executor *executor, stki_failure *failure)
-{
-    stki_worker *worker = stki_worker_new(executor);
-    if (!worker) {
-        return stki_fail_memory(failure);
-    }
-    worker->next = executor->workers;
-    executor->workers = worker;
-    if (executor->threads > 0) {
-        STKI_TRY(stki_thread_start(&worker->thread, "stoker-worker", stki_executor_work, worker,
-                                   failure));
-        worker->has_thread = true;
-    }
-    return STK_OK;
 }
 
 stk_status stki_executor_start(stki_executor *executor, const stki_cursor *cursor,
@@ -88,10 +74,7 @@ stk_status stki_executor_start(stki_executor *executor, const stki_cursor *curso
                            (uint64_t)executor->plan.first_epoch + (uint64_t)cursor->epoch,
                            cursor->registers);
     }
-    stk_status status = add_worker(executor, failure);
-    for (int32_t count = 1; count < executor->threads && status == STK_OK; count++) {
-        status = add_worker(executor, failure);
-    }
+    stk_status status = stki_crew_start(executor, failure);
     pthread_mutex_unlock(&executor->lock);
     return status;
 }
@@ -101,6 +84,7 @@ void stki_executor_cancel(stki_executor *executor)
     pthread_mutex_lock(&executor->lock);
     atomic_store(&executor->is_cancelled, true);
     pthread_cond_broadcast(&executor->workers_wake);
+    pthread_cond_broadcast(&executor->parked_wake);
     pthread_cond_broadcast(&executor->consumer_wakes);
     pthread_mutex_unlock(&executor->lock);
 }
@@ -118,7 +102,9 @@ static void unlock_or_free(stki_executor *executor)
     }
     stki_plan_free(&executor->plan);
     stki_arena_free(&executor->arena);
+    free(executor->trace.entries);
     pthread_cond_destroy(&executor->workers_wake);
+    pthread_cond_destroy(&executor->parked_wake);
     pthread_cond_destroy(&executor->consumer_wakes);
     pthread_mutex_destroy(&executor->lock);
     free(executor);
@@ -143,21 +129,6 @@ void stki_executor_return_slab(stki_executor *executor, stki_slab *slab)
     unlock_or_free(executor);
 }
 
-static void stop_workers(stki_executor *executor)
-{
-    stki_executor_cancel(executor);
-    for (stki_worker *worker = executor->workers; worker; worker = worker->next) {
-        if (worker->has_thread) {
-            pthread_join(worker->thread, NULL);
-        }
-    }
-    while (executor->workers) {
-        stki_worker *worker = executor->workers;
-        executor->workers = worker->next;
-        stki_worker_free(worker);
-    }
-}
-
 /* Releases the batches that the consumer never took. */
 static void abandon_queue(stki_executor *executor, int64_t delivered)
 {
@@ -176,7 +147,7 @@ static void abandon_queue(stki_executor *executor, int64_t delivered)
 
 void stki_executor_close(stki_executor *executor, int64_t delivered)
 {
-    stop_workers(executor);
+    stki_crew_stop(executor);
     if (executor->staging) {
         stki_staging_stop(executor);
     }

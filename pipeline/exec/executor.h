@@ -13,19 +13,33 @@
 #include "pipeline/exec/runs.h"
 #include "pipeline/exec/stream.h"
 #include "pipeline/exec/task.h"
+#include "pipeline/exec/tuner.h"
+#include "pipeline/observe/clocks.h"
 
-/* Time, for the statistics. */
-typedef struct stki_clocks {
-    int64_t opened_ns;
-    int64_t first_batch_ns; /* these two are 0 until then */
-    int64_t ended_ns;
-    int32_t active_tasks;
-    int64_t loading_ns; /* with a task under way, up to `loading_since_ns` */
-    int64_t loading_since_ns;
-    int64_t wait_ns; /* of the consumer */
-    int64_t first_wait_ns;
-    int64_t wait_while_loading_ns;
-} stki_clocks;
+enum {
+    STKI_FULL_QUEUE = 1 << 16
+};
+
+/* Only the consumer writes these; any thread may read them. */
+typedef struct stki_delivered {
+    atomic_llong batches;
+    atomic_llong samples;
+    atomic_llong bad_samples;
+    atomic_llong fill_sum; /* in units of 1 / STKI_FULL_QUEUE */
+} stki_delivered;
+
+/* Running totals at one end of a window of the tuner. */
+typedef struct stki_readings {
+    int64_t time_ns;
+    stki_clocks_totals totals;
+    stki_usage usage;
+    int64_t work;
+    int64_t filled;
+    /* These and `totals.wait_ns` follow the consumer, which on CUDA is its stream. */
+    int64_t consumer_ns;
+    int64_t batches;
+    double fill_sum;
+} stki_readings;
 
 struct stki_executor {
     stki_plan plan;
@@ -38,14 +52,15 @@ struct stki_executor {
     pthread_mutex_t lock;
     pthread_cond_t workers_wake;
     pthread_cond_t consumer_wakes;
-    stki_worker *workers;
-    int32_t threads; /* 0 when inline */
+    pthread_cond_t parked_wake; /* for workers beyond the present count */
+    stki_worker *workers;       /* the newest first */
+    int32_t threads;            /* 0 when inline */
     int32_t sleeping_workers;
-    bool is_consumer_waiting;
+
     bool is_closed;
     atomic_bool is_cancelled;
 
-    int64_t depth;
+    int64_t depth; /* 0 to load only while the consumer waits */
     int64_t task_sizes[STKI_TASK_KINDS];
     stki_streams streams; /* belongs to the task that is reading */
     stki_runs runs;
@@ -63,7 +78,20 @@ struct stki_executor {
     atomic_llong published;
     atomic_llong held;
 
+    /* Large temporaries, under a memory limit. */
+    int64_t claimed;
+    int64_t most_claimed;
+    int32_t waiting_claims;
+
+    stki_tuner tuner;
+    stki_readings window_start;
+    bool was_held_back;
+    int64_t work_done; /* positions and rows */
+    int64_t written_rows;
+    stki_usage usage;
     stki_clocks clocks;
+    stki_trace trace;
+    stki_delivered delivered;
 };
 
 /* Sets everything up, but starts nothing. `*executor` may be set even on failure: close it then. */
@@ -84,9 +112,26 @@ static inline bool stki_executor_is_cancelled(const stki_executor *executor)
     return atomic_load_explicit(&executor->is_cancelled, memory_order_relaxed);
 }
 
-/* ---- The scheduler. All but the first need the lock. ---- */
+/* ---- The crew. The first two need the lock. ---- */
 
-void *stki_executor_work(void *worker);
+stk_status stki_crew_start(stki_executor *executor, stki_failure *failure);
+
+/* After each task; `has_filled` says that it completed a batch. */
+void stki_crew_tune(stki_executor *executor, int64_t now_ns, bool has_filled);
+
+void stki_crew_stop(stki_executor *executor);
+
+/* ---- The memory limit. Only the first needs the lock. ---- */
+
+int64_t stki_budget_for_slabs(const stki_executor *executor);
+
+/* Makes room for a large temporary, which lasts until the end of the strip. It may wait. */
+stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *failure);
+
+/* Empties the worker's scratch memory, and ends its claims. */
+void stki_budget_end_strip(stki_worker *worker);
+
+/* ---- The scheduler. All of it needs the lock. ---- */
 
 /* Runs one task, letting go of the lock meanwhile. False if there is none. */
 bool stki_executor_step(stki_executor *executor, stki_worker *worker);
@@ -102,8 +147,5 @@ void stki_executor_queue_slab(stki_executor *executor, stki_slab *slab);
 
 /* The consumer has taken the oldest slab's last batch. */
 void stki_executor_pop_slab(stki_executor *executor);
-
-/* The time so far with a task under way. */
-int64_t stki_clocks_loading_ns(const stki_clocks *clocks, int64_t now_ns);
 
 #endif

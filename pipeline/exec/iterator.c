@@ -27,7 +27,8 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
                          MOST_THREADS);
     }
     if (opts->first_epoch < 0 || opts->max_held < 0 || opts->max_bad_samples < 0 ||
-        opts->max_consecutive_drops < 0 || opts->device_index < 0) {
+        opts->max_consecutive_drops < 0 || opts->device_index < 0 || opts->cpu_budget < 0 ||
+        opts->max_threads < 0 || opts->trace_events < 0) {
         return stki_fail(failure, STK_E_INVALID, "an option of the iterator is negative");
     }
     if (opts->device < STK_DEVICE_HOST || opts->device > STK_DEVICE_CUDA) {
@@ -39,6 +40,7 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
     if (!opts->state && opts->state_size > 0) {
         return stki_fail(failure, STK_E_INVALID, "state is NULL, but state_size is not 0");
     }
+    opts->cpu_budget = (int32_t)stki_min(opts->cpu_budget, MOST_THREADS);
     opts->max_held = opts->max_held ? opts->max_held : DEFAULT_MAX_HELD;
     return STK_OK;
 }
@@ -142,7 +144,7 @@ static stk_error *report_notes(stk_iter *iter, stki_notes *notes, int64_t *total
             error = stki_error_new(&failure, note->error->stage, note->error->origin,
                                    note->error->record);
         } else {
-            stki_count(&iter->bad_samples, 1);
+            stki_count(&iter->executor->delivered.bad_samples, 1);
             if (opts->on_bad_sample) {
                 opts->on_bad_sample(note->error, opts->on_bad_sample_user);
             }
@@ -169,19 +171,21 @@ static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
     stki_cursor_copy(&iter->state.cursor, &batch->cursor, executor->register_count);
     atomic_store_explicit(&batch->references, 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&executor->held, 1, memory_order_relaxed);
-    stki_count(&iter->batches, 1);
-    stki_count(&iter->samples, batch->valid_rows);
-    stki_count(&iter->fill_sum, ready >= executor->depth
-                                    ? STKI_FULL_QUEUE
-                                    : ready * STKI_FULL_QUEUE / executor->depth);
+    stki_count(&iter->executor->delivered.batches, 1);
+    stki_count(&iter->executor->delivered.samples, batch->valid_rows);
+    stki_count(&iter->executor->delivered.fill_sum,
+               ready >= iter->depth ? STKI_FULL_QUEUE : ready * STKI_FULL_QUEUE / iter->depth);
     if (++iter->taken == iter->slab->capacity) {
         iter->slab = NULL;
         iter->taken = 0;
         if (getpid() == executor->process) {
             pthread_mutex_lock(&executor->lock);
             stki_executor_pop_slab(executor);
-            iter->slab = executor->oldest_slab;
+            stki_iter_look_at_queue(iter);
             pthread_mutex_unlock(&executor->lock);
+        }
+        if (executor->trace.entries) {
+            stki_iter_trace(iter, "step", stki_now_ns());
         }
     }
 }
@@ -189,7 +193,7 @@ static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
 static int64_t count_ready(const stk_iter *iter)
 {
     return atomic_load_explicit(&iter->executor->published, memory_order_acquire) -
-           atomic_load_explicit(&iter->batches, memory_order_relaxed);
+           atomic_load_explicit(&iter->executor->delivered.batches, memory_order_relaxed);
 }
 
 static stk_status take_batch(stk_iter *iter, stki_request request, void *stream, stk_batch **taken)

@@ -13,19 +13,21 @@ struct stk_iter {
 
     stki_slab *slab; /* the oldest one, if that is known */
     int64_t taken;   /* of its batches */
+    int64_t depth;   /* as last seen, and at least 1 */
     stki_state state;
     unsigned char *saved;
-
-    /* For the statistics, which any thread may read. */
-    atomic_llong batches;
-    atomic_llong samples;
-    atomic_llong bad_samples;
-    atomic_llong fill_sum; /* in units of 1 / STKI_FULL_QUEUE */
+    int64_t traced_ns; /* where the consumer's last span ended */
 };
 
-enum {
-    STKI_FULL_QUEUE = 1 << 16
-};
+/* With the lock: copies what the consumer needs without it. */
+static inline void stki_iter_look_at_queue(stk_iter *iter)
+{
+    iter->slab = iter->executor->oldest_slab;
+    iter->depth = iter->executor->depth > 0 ? iter->executor->depth : 1;
+}
+
+/* Ends the consumer's present span of the trace, calling it `name`. */
+void stki_iter_trace(stk_iter *iter, const char *name, int64_t now_ns);
 
 /* Waits until the next batch is published (STK_OK), or nothing more will be (STK_END). Can also
  * time out or fail, and then says why in `*failure`. */

@@ -1,7 +1,9 @@
 library_sources += files(
   'await.c',
   'batch.c',
+  'budget.c',
   'call.c',
+  'crew.c',
   'cut.c',
   'executor.c',
   'gather.c',
@@ -12,10 +14,11 @@ library_sources += files(
   'sample.c',
   'scheduler.c',
   'slab.c',
-  'stats.c',
+  
   'store.c',
   'stream.c',
   'stream_leaves.c',
   'task.c',
+  'tuner.c',
   'worker.c',
 )

@@ -99,6 +99,7 @@ typedef struct stki_run {
     stk_error *error; /* of the stream or of memory; it stands after the samples */
 
     stki_arena arena;
+    int64_t bytes; /* as last weighed */
     stki_sample *samples;
     int64_t *registers; /* the streams' state after each sample */
 } stki_run;

@@ -24,10 +24,20 @@ void stki_executor_wake(stki_executor *executor)
     }
 }
 
+static void trace_queue(stki_executor *executor)
+{
+    if (executor->trace.entries) {
+        int64_t ready =
+            atomic_load(&executor->published) - atomic_load(&executor->delivered.batches);
+        stki_trace_add(&executor->trace, STK_TRACK_COUNTERS, "queue", stki_now_ns(), ready);
+    }
+}
+
 void stki_executor_publish(stki_executor *executor, int64_t count)
 {
     atomic_store_explicit(&executor->published, count, memory_order_release);
-    if (executor->is_consumer_waiting) {
+    trace_queue(executor);
+    if (executor->clocks.is_consumer_waiting) {
         pthread_cond_broadcast(&executor->consumer_wakes);
     }
 }
@@ -42,10 +52,17 @@ static int64_t next_slab_capacity(const stki_executor *executor)
 bool stki_executor_wants_batch(const stki_executor *executor)
 {
     const stki_slab *newest = executor->newest_slab;
-    if (!newest || newest->placed < newest->capacity) {
+    if (newest && newest->placed < newest->capacity) {
         return true;
     }
-    if (executor->threads == 0) {
+    if (executor->depth == 0) {
+        return !newest && executor->clocks.is_consumer_waiting && executor->pool.retiring == 0;
+    }
+    if (!newest) {
+        return true;
+    }
+    /* Under a limit, a slab stays in the pool, where it can be freed, until its rows are due. */
+    if (executor->pool.byte_limit != STKI_NO_LIMIT && newest->issued < newest->placed) {
         return false;
     }
     /* Beyond the depth that was asked for, there must be enough rows to keep every thread busy. */
@@ -79,6 +96,9 @@ void stki_executor_pop_slab(stki_executor *executor)
         executor->newest_slab = NULL;
     }
     executor->queued_capacity -= slab->capacity;
+    /* An empty queue may always have a slab, so a request that was refused is worth another try. */
+    executor->pool.is_starved &= executor->oldest_slab != NULL;
+    trace_queue(executor);
     stki_executor_wake(executor);
 }
 
@@ -120,10 +140,25 @@ static bool wants_run(const stki_executor *executor)
         runs->epoch >= executor->plan.schedule.epochs) {
         return false;
     }
-    /* A batch's worth of read-ahead keeps the others busy while one sample is slow. */
+    if (executor->depth == 0 && !executor->clocks.is_consumer_waiting) {
+        return false;
+    }
+    if (runs->unplaced > 0 && !runs->spent &&
+        stki_budget_for_slabs(executor) < executor->pool.bytes) {
+        return false;
+    }
+    /* Reading batches ahead keeps the others busy while one sample is slow. */
+    int64_t batches = stki_max(executor->depth - 1, 1);
     int64_t for_batch =
-        executor->plan.schedule.batch_size / executor->task_sizes[STKI_TASK_PREPARE];
+        batches * executor->plan.schedule.batch_size / executor->task_sizes[STKI_TASK_PREPARE];
     return runs->unplaced < stki_max(stki_max(executor->threads * RUNS_PER_THREAD, for_batch), 1);
+}
+
+static bool has_more_work(stki_executor *executor)
+{
+    stki_placer_advance(executor);
+    return find_unwritten(executor) || find_unprepared(executor) || find_unfinished(executor) ||
+           wants_run(executor);
 }
 
 static void take_write(stki_executor *executor, stki_slab *slab, stki_task *task)
@@ -236,6 +271,7 @@ static void complete_write(stki_executor *executor, stk_batch *batch, int64_t ro
             stki_runs_release(&executor->runs, batch->samples[index]->run);
         }
         batch->pending -= end - row;
+        executor->written_rows += stki_max(stki_min(end, batch->valid_rows) - row, 0);
         count -= end - row;
     }
     count_filled(executor);
@@ -254,6 +290,7 @@ static void complete_task(stki_executor *executor, const stki_task *task)
         break;
     case STKI_TASK_PREPARE:
         task->run->phase = STKI_RUN_PREPARED;
+        stki_runs_weigh(&executor->runs, task->run);
         break;
     case STKI_TASK_WRITE:
         complete_write(executor, task->batch, task->row, task->count);
@@ -276,17 +313,25 @@ static void adapt_size(stki_executor *executor, const stki_task *task, int64_t e
     }
 }
 
-int64_t stki_clocks_loading_ns(const stki_clocks *clocks, int64_t now_ns)
-{
-    return clocks->loading_ns +
-           (clocks->active_tasks > 0 ? stki_max(now_ns - clocks->loading_since_ns, 0) : 0);
-}
-
 static void count_tasks(stki_clocks *clocks, int change, int64_t now_ns)
 {
-    clocks->loading_ns = stki_clocks_loading_ns(clocks, now_ns);
-    clocks->loading_since_ns = stki_max(now_ns, clocks->loading_since_ns);
+    stki_clocks_settle(clocks, now_ns);
     clocks->active_tasks += change;
+}
+
+static void account_for(stki_executor *executor, const stki_task *task, int64_t start_ns,
+                        int64_t end_ns)
+{
+    count_tasks(&executor->clocks, -1, end_ns);
+    /* A task that was cancelled has left rows unwritten. */
+    if (stki_executor_is_cancelled(executor)) {
+        return;
+    }
+    int64_t filled = executor->filled;
+    executor->work_done += task->count;
+    adapt_size(executor, task, end_ns - start_ns);
+    complete_task(executor, task);
+    stki_crew_tune(executor, end_ns, executor->filled > filled);
 }
 
 bool stki_executor_step(stki_executor *executor, stki_worker *worker)
@@ -296,8 +341,7 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
         return false;
     }
     /* Each worker that finds work wakes one more if there is work for it too. */
-    if (executor->sleeping_workers > 0 && (find_unwritten(executor) || find_unprepared(executor) ||
-                                           find_unfinished(executor) || wants_run(executor))) {
+    if (executor->sleeping_workers > 0 && has_more_work(executor)) {
         stki_executor_wake(executor);
     }
     worker->task_start_ns = worker->clock_ns = stki_now_ns();
@@ -306,30 +350,15 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
 
     stki_task_run(worker, &task);
     int64_t end_ns = stki_now_ns();
+    stki_span_close(&executor->trace, worker->number, &worker->span);
+    /* Inline, the thread's figures would be the trainer's too. */
+    const stki_usage used =
+        worker->has_thread ? stki_usage_after_task(&worker->meter, end_ns - worker->task_start_ns)
+                           : (stki_usage){0};
 
     pthread_mutex_lock(&executor->lock);
-    count_tasks(&executor->clocks, -1, end_ns);
-    adapt_size(executor, &task, end_ns - worker->task_start_ns);
+    stki_usage_add(&executor->usage, &used, +1);
+    account_for(executor, &task, worker->task_start_ns, end_ns);
     worker->task_start_ns = 0;
-    /* A task that was cancelled has left rows unwritten. */
-    if (!stki_executor_is_cancelled(executor)) {
-        complete_task(executor, &task);
-    }
     return true;
-}
-
-void *stki_executor_work(void *argument)
-{
-    stki_worker *worker = argument;
-    stki_executor *executor = worker->executor;
-    pthread_mutex_lock(&executor->lock);
-    while (!stki_executor_is_cancelled(executor)) {
-        if (!stki_executor_step(executor, worker)) {
-            executor->sleeping_workers++;
-            pthread_cond_wait(&executor->workers_wake, &executor->lock);
-            executor->sleeping_workers--;
-        }
-    }
-    pthread_mutex_unlock(&executor->lock);
-    return NULL;
 }

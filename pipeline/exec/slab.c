@@ -136,20 +136,21 @@ static stki_slab *create_slab(stki_executor *executor)
     return slab;
 }
 
-/* Frees idle slabs after the first, which is the one to be used, until that can grow to `bytes`. */
+/* Frees idle slabs until the first, or a new one, can have `bytes`. */
 static bool make_room(stki_executor *executor, int64_t bytes)
 {
     stki_pool *pool = &executor->pool;
-    stki_slab *first = pool->idle;
-    while (pool->bytes - (first ? first->bytes : 0) > pool->byte_limit - bytes) {
-        stki_slab *spare = first ? first->next : NULL;
+    int64_t room = executor->oldest_slab ? stki_budget_for_slabs(executor) : pool->byte_limit;
+    while (pool->bytes - (pool->idle ? pool->idle->bytes : 0) > room - bytes) {
+        stki_slab *spare = pool->idle;
         if (!spare) {
+            pool->has_met_limit = true;
             return false;
         }
-        first->next = spare->next;
+        pool->idle = spare->next;
         destroy_slab(executor, spare);
     }
-    return first || pool->slab_count < pool->slab_limit;
+    return pool->idle || pool->slab_count < pool->slab_limit;
 }
 
 stk_status stki_pool_acquire(stki_executor *executor, int64_t bytes, stki_slab **slab,
@@ -181,10 +182,16 @@ void stki_pool_recycle(stki_executor *executor, stki_slab *slab)
         destroy_slab(executor, slab);
         return;
     }
-    /* The slab that was used last is the likeliest to be in cache still. */
-    slab->next = pool->idle;
-    pool->idle = slab;
-    if (pool->is_starved) {
+    if (pool->surplus > 0 && !executor->staging && pool->batches_per_slab == 1) {
+        /* Not on a device, where freeing memory stalls every stream. */
+        pool->surplus--;
+        destroy_slab(executor, slab);
+    } else {
+        /* The slab that was used last is the likeliest to be in cache still. */
+        slab->next = pool->idle;
+        pool->idle = slab;
+    }
+    if (pool->is_starved || executor->depth == 0) {
         pool->is_starved = false;
         stki_executor_wake(executor);
     }

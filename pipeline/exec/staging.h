@@ -24,6 +24,7 @@ typedef struct stki_stream_totals {
     int64_t wait_ns;
     int64_t first_wait_ns;
     double fill_sum; /* over the batches */
+    stki_waits waits;
 } stki_stream_totals;
 
 /* After the plan and the pool are ready, and before any worker starts. */
@@ -49,6 +50,9 @@ stk_status stki_staging_hand_over(stki_executor *executor, stk_batch *batch, stk
 
 /* On any thread, without the lock. False if nothing is uploaded, since batches are only pinned. */
 bool stki_staging_totals(stki_executor *executor, int64_t depth, stki_stream_totals *totals);
+
+/* With the lock: puts in what the consumer's stream had seen when that was last looked at. */
+void stki_staging_follow_stream(const stki_executor *executor, stki_readings *readings);
 
 /* On any thread, without the lock, when the last reference to `batch` goes; also after close. */
 void stki_staging_release(stki_executor *executor, stk_batch *batch);

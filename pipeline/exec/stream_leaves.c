@@ -1,6 +1,7 @@
 /* The leaves of the stream tree, which turn records into packets. */
 #include <stdlib.h>
 
+#include "pipeline/exec/executor.h"
 #include "pipeline/exec/stream_node.h"
 
 stki_packet *stki_stream_new_packet(stki_streams *streams)
@@ -86,7 +87,7 @@ static stk_status read_record(stki_worker *worker, stki_stream *stream, stki_sam
     stki_call_begin_step(call, program, program->steps);
     stki_call_begin(call, sample);
     stk_status status = source->stream->next(call, source->stage.state, stream->reader);
-    stki_arena_reset(&worker->scratch);
+    stki_budget_end_strip(worker);
     if (status == STK_END && !call->has_failed) {
         return STK_END;
     }

@@ -89,7 +89,7 @@ static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
             resolve(worker, run->epoch, run->position + done, run->samples + done, strip);
         }
         stki_worker_prepare(worker, run->samples + done, strip, &run->arena);
-        stki_arena_reset(&worker->scratch);
+        stki_budget_end_strip(worker);
     }
 }
 
@@ -129,7 +129,7 @@ static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int 
             report(worker->executor, batch, &samples[index]);
         }
     }
-    stki_arena_reset(&worker->scratch);
+    stki_budget_end_strip(worker);
     stki_worker_charge(worker, plan->copy_group, count);
 }
 

@@ -58,6 +58,10 @@ void stki_worker_charge(stki_worker *worker, int32_t group, int64_t samples)
     int64_t now = stki_now_ns();
     stki_count(&worker->counters[group].busy_ns, now - worker->clock_ns);
     stki_count(&worker->counters[group].samples, samples);
+    if (worker->executor->trace.entries) {
+        stki_span_extend(&worker->executor->trace, worker->number, &worker->span,
+                         worker->plan->groups[group], worker->clock_ns, now);
+    }
     worker->clock_ns = now;
 }
 

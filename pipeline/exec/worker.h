@@ -5,6 +5,8 @@
 #include <pthread.h>
 
 #include "pipeline/exec/slab.h"
+#include "pipeline/observe/trace.h"
+#include "pipeline/observe/usage.h"
 
 struct stk_call {
     struct stki_worker *worker;
@@ -49,6 +51,7 @@ typedef struct stki_worker {
     const stki_plan *plan;
     pthread_t thread;
     bool has_thread;
+    int32_t number;
 
     stki_arena arena;
     stki_arena scratch; /* lasts for a strip */
@@ -56,6 +59,9 @@ typedef struct stki_worker {
     stki_counters *counters; /* for each group */
     atomic_llong copied_bytes;
     int64_t clock_ns; /* when the last step ended */
+    int64_t claimed;  /* of the memory limit, in this strip */
+    stki_usage_meter meter;
+    stki_span span;
 
     /* What it is doing, to name a stage that is stuck. The first is under the executor's lock. */
     int64_t task_start_ns; /* 0 when idle */

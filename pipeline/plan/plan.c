@@ -26,6 +26,21 @@ int32_t stki_plan_group(stki_plan *plan, const char *name)
     return plan->group_count++;
 }
 
+bool stki_plan_group_may_wait(const stki_plan *plan, int32_t group)
+{
+    for (const stki_program *program = plan->programs;
+         program < plan->programs + plan->program_count; program++) {
+        for (int32_t index = 0; index < program->step_count; index++) {
+            const stki_step *step = &program->steps[index];
+            if (step->group == group &&
+                (index == 0 || (step->stage->flags & STKI_STAGE_CALLS_USER))) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 const stki_order *stki_plan_final_shard(const stki_plan *plan)
 {
     return plan->order->node->kind == STKI_NODE_SHARD ? plan->order : NULL;

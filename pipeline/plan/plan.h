@@ -115,6 +115,13 @@ void stki_plan_promises(stki_plan *plan);
 /* The number of the statistics group `name`, which is added if new; -1 with no memory. */
 int32_t stki_plan_group(stki_plan *plan, const char *name);
 
+enum {
+    STKI_READ_GROUP = 0 /* the first source's */
+};
+
+/* Whether the group has a source or a user's callback, which may wait for something. */
+bool stki_plan_group_may_wait(const stki_plan *plan, int32_t group);
+
 /* The shard that is the last thing done to the order, or NULL. */
 const stki_order *stki_plan_final_shard(const stki_plan *plan);
 

@@ -160,7 +160,7 @@ static stk_status read_meta(tree_check *check, uint8_t *newest, stki_failure *fa
 
 static stk_status check_tree(tree_check *check, stki_failure *failure)
 {
-    uint8_t meta[META_SIZE];
+    uint8_t meta[META_SIZE] = {0};
     STKI_TRY(read_meta(check, meta, failure));
     if (stki_load_le16(meta + META_FLAGS) & FLAG_DUPLICATE_KEYS) {
         return stki_fail(failure, STK_E_UNSUPPORTED,

@@ -57,7 +57,7 @@ stk_status stki_callback_wrap(stki_stage *stage, const stki_callback *callback, 
     copy->opts = opts;
     stage->name = opts.name && *opts.name ? opts.name : stage->name;
     stage->settings = stki_combine_text(opts.flags, stage->name);
-    stage->flags |= opts.flags & STK_FN_RANDOM ? STKI_STAGE_RANDOM : 0;
+    stage->flags |= STKI_STAGE_CALLS_USER | (opts.flags & STK_FN_RANDOM ? STKI_STAGE_RANDOM : 0);
     stage->state = copy;
     stage->destroy = destroy;
     stage->worker_init = opts.worker_init ? worker_init : NULL;

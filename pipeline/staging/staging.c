@@ -56,13 +56,13 @@ void *stki_staged_column(const stk_batch *batch, int32_t column)
            finished_bytes(&executor->plan, column);
 }
 
-static stk_status open_streams(stki_staging *staging, stki_failure *failure)
+static stk_status open_streams(stki_staging *staging, stki_trace *trace, stki_failure *failure)
 {
     stki_device_visit visit;
     STKI_TRY(stki_device_enter(staging->device, &visit, failure));
     stk_status status = stki_stream_create(&staging->upload_stream, failure);
     if (status == STK_OK) {
-        status = stki_timeline_open(&staging->timeline, failure);
+        status = stki_timeline_open(&staging->timeline, trace, failure);
     }
     stki_device_leave(&visit);
     return status;
@@ -83,7 +83,7 @@ stk_status stki_staging_open(stki_executor *executor, stki_failure *failure)
     stki_condition_init(&staging->uploader.wakes);
     stki_condition_init(&staging->recycler.wakes);
     if (executor->opts.device == STK_DEVICE_CUDA) {
-        STKI_TRY(open_streams(staging, failure));
+        STKI_TRY(open_streams(staging, &executor->trace, failure));
     }
     return stki_staging_start_threads(executor, failure);
 }
@@ -121,6 +121,13 @@ stk_status stki_staging_check(const stki_executor *executor, stki_failure *failu
     }
     *failure = executor->staging->failure;
     return failure->status;
+}
+
+void stki_staging_follow_stream(const stki_executor *executor, stki_readings *readings)
+{
+    if (executor->staging->timeline) {
+        stki_timeline_read(executor->staging->timeline, readings);
+    }
 }
 
 stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failure)

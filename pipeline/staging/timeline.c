@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/clock.h"
 
 enum {
     COPY_BEGAN,
@@ -17,6 +18,7 @@ typedef struct record {
     struct record *next_made;
     stki_event *moments[MOMENTS];
     stki_upload upload;
+    int64_t queued_ns;
 } record;
 
 struct stki_timeline {
@@ -36,14 +38,17 @@ struct stki_timeline {
     record *spare;
     record *made;
     stki_stream_totals totals;
+    stki_trace *trace;
+    int64_t traced_ns; /* where the last upload ended, by the host's clock */
 };
 
-stk_status stki_timeline_open(stki_timeline **opened, stki_failure *failure)
+stk_status stki_timeline_open(stki_timeline **opened, stki_trace *trace, stki_failure *failure)
 {
     stki_timeline *timeline = *opened = calloc(1, sizeof *timeline);
     if (!timeline) {
         return stki_fail_memory(failure);
     }
+    timeline->trace = trace;
     pthread_mutex_init(&timeline->lock, NULL);
     STKI_TRY(stki_stream_create(&timeline->idle_stream, failure));
     STKI_TRY(stki_event_create(false, &timeline->released, failure));
@@ -98,6 +103,7 @@ stk_status stki_timeline_upload(stki_timeline *timeline, stki_stream *stream,
     STKI_TRY(stki_stream_upload(stream, upload->target, upload->pinned, upload->bytes, failure));
     STKI_TRY(stki_event_record(entry->moments[COPY_ENDED], stream, failure));
     entry->upload = *upload;
+    entry->queued_ns = stki_now_ns();
     entry->next = NULL;
     pthread_mutex_lock(&timeline->lock);
     *(timeline->oldest ? &timeline->newest->next : &timeline->oldest) = entry;
@@ -215,7 +221,7 @@ static stk_status add_record(stki_timeline *timeline, const record *entry, int64
     STKI_TRY(
         stki_event_interval(previous ? previous : at[REQUESTED], at[ARRIVED], &step_ns, failure));
     stki_stream_totals *totals = &timeline->totals;
-    STKI_TRY(add_fill(entry, depth, totals, failure));
+    STKI_TRY(add_fill(entry, stki_max(depth, 1), totals, failure));
     /* With several streams, requests may overlap; the same time must not count twice. */
     step_ns = stki_max(step_ns, 0);
     wait_ns = stki_clamp(wait_ns, 0, step_ns);
@@ -228,9 +234,14 @@ static stk_status add_record(stki_timeline *timeline, const record *entry, int64
     totals->exposed_ns += stki_clamp(late_ns, 0, copy_ns);
     totals->span_ns += step_ns;
     totals->wait_ns += wait_ns;
-    if (!previous) {
+    if (previous) {
+        stki_waits_add(&totals->waits, wait_ns);
+    } else {
         totals->first_wait_ns = wait_ns;
     }
+    int64_t start_ns = stki_max(entry->queued_ns, timeline->traced_ns);
+    stki_trace_add(timeline->trace, STK_TRACK_STAGER, "upload", start_ns, copy_ns);
+    timeline->traced_ns = start_ns + copy_ns;
     return STK_OK;
 }
 
@@ -266,4 +277,14 @@ stk_status stki_timeline_collect(stki_timeline *timeline, int64_t depth, stki_st
     }
     pthread_mutex_unlock(&timeline->lock);
     return status;
+}
+
+void stki_timeline_read(stki_timeline *timeline, stki_readings *readings)
+{
+    pthread_mutex_lock(&timeline->lock);
+    readings->totals.wait_ns = timeline->totals.wait_ns;
+    readings->consumer_ns = timeline->totals.span_ns;
+    readings->batches = timeline->totals.batches;
+    readings->fill_sum = timeline->totals.fill_sum;
+    pthread_mutex_unlock(&timeline->lock);
 }

@@ -4,7 +4,7 @@
  * it waits for the upload's first batch. Between the last two that stream is idle for want of data.
  * A consumer with no stream gets an idle one of ours, whose events tell when the host got there.
  *
- * Every function but stki_timeline_wants_request() is called on a visit to the device. */
+ * Every function that can fail, and closing, is called on a visit to the device. */
 #ifndef STOKER_PIPELINE_STAGING_TIMELINE_H
 #define STOKER_PIPELINE_STAGING_TIMELINE_H
 
@@ -22,7 +22,7 @@ typedef struct stki_upload {
 } stki_upload;
 
 /* `*timeline` may be set even on failure: close it then. */
-stk_status stki_timeline_open(stki_timeline **timeline, stki_failure *failure);
+stk_status stki_timeline_open(stki_timeline **opened, stki_trace *trace, stki_failure *failure);
 void stki_timeline_close(stki_timeline *timeline);
 
 /* Queues the copy, and times it. */
@@ -43,5 +43,8 @@ stk_status stki_timeline_note_release(stki_timeline *timeline, stki_stream *stre
  * NULL, also on failure. */
 stk_status stki_timeline_collect(stki_timeline *timeline, int64_t depth, stki_stream_totals *totals,
                                  stki_failure *failure);
+
+/* The consumer's part of `readings`, from what was collected so far. */
+void stki_timeline_read(stki_timeline *timeline, stki_readings *readings);
 
 #endif

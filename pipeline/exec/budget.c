@@ -1,0 +1,85 @@
+/* Keeps batches, prepared samples and large temporaries together under the memory limit.
+ *
+ * A stage claims a large temporary before it takes it, and waits while that would pass the limit.
+ * The pool leaves room for the most that was ever claimed at once, so waiting is rare. The limit is
+ * passed only if nothing else could move: the work of the oldest batch always goes on. */
+#include <inttypes.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "lib/base/thread.h"
+#include "pipeline/exec/executor.h"
+
+enum {
+    /* Room appears in many ways, and a wait for it is rare, so it polls. */
+    POLL_NS = 500 * 1000,
+    /* Workers together keep at most this part of the limit between samples. */
+    KEPT_PART = 8
+};
+
+int64_t stki_budget_for_slabs(const stki_executor *executor)
+{
+    return executor->pool.byte_limit - executor->runs.bytes - executor->most_claimed;
+}
+
+static bool fits(const stki_executor *executor, int64_t bytes)
+{
+    return executor->pool.bytes + executor->runs.bytes + executor->claimed <=
+           executor->pool.byte_limit - bytes;
+}
+
+static bool can_others_move(const stki_executor *executor)
+{
+    const stki_clocks *clocks = &executor->clocks;
+    return clocks->active_tasks > executor->waiting_claims || !clocks->is_consumer_waiting ||
+           executor->filled > atomic_load(&executor->delivered.batches) ||
+           executor->pool.retiring > 0;
+}
+
+stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *failure)
+{
+    stki_executor *executor = worker->executor;
+    const stki_pool *pool = &executor->pool;
+    if (bytes > pool->byte_limit - pool->batch_bytes) {
+        return stki_fail(failure, STK_E_NOMEM,
+                         "this sample needs %" PRId64 " bytes and its batch %" PRId64
+                         ", and the memory limit is %" PRId64,
+                         bytes, pool->batch_bytes, pool->byte_limit);
+    }
+    pthread_mutex_lock(&executor->lock);
+    executor->most_claimed = stki_max(executor->most_claimed, worker->claimed + bytes);
+    executor->waiting_claims++;
+    while (!fits(executor, bytes) && !stki_executor_is_cancelled(executor)) {
+        if (pool->idle) {
+            stki_pool_free_idle(executor);
+        } else if (can_others_move(executor)) {
+            executor->pool.has_met_limit = true;
+            stki_condition_wait(&executor->parked_wake, &executor->lock, stki_now_ns() + POLL_NS);
+        } else {
+            break;
+        }
+    }
+    executor->waiting_claims--;
+    executor->claimed += bytes;
+    executor->most_claimed = stki_max(executor->most_claimed, executor->claimed);
+    pthread_mutex_unlock(&executor->lock);
+    worker->claimed += bytes;
+    return STK_OK;
+}
+
+void stki_budget_end_strip(stki_worker *worker)
+{
+    stki_executor *executor = worker->executor;
+    stki_arena_reset(&worker->scratch);
+    if (worker->claimed == 0) {
+        return;
+    }
+    pthread_mutex_lock(&executor->lock);
+    int64_t share = executor->pool.byte_limit / KEPT_PART / executor->clocks.threads;
+    if ((int64_t)stki_arena_capacity(&worker->scratch) > share) {
+        stki_arena_free(&worker->scratch);
+    }
+    executor->claimed -= worker->claimed;
+    pthread_mutex_unlock(&executor->lock);
+    worker->claimed = 0;
+}

@@ -1,0 +1,182 @@
+/* The workers: starting them, measuring windows for the tuner, and carrying out what it decides. */
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "lib/base/thread.h"
+#include "pipeline/exec/executor.h"
+#include "pipeline/exec/staging.h"
+
+enum {
+    SHORTEST_WINDOW_NS = 50 * 1000 * 1000,
+    /* With no memory limit, the tuner keeps the queue within these. */
+    QUEUE_BYTES = 256 * 1024 * 1024,
+    LEAST_DEEPEST = 4,
+    DEEPEST = 4096
+};
+
+static void *work(void *argument)
+{
+    stki_worker *worker = argument;
+    stki_executor *executor = worker->executor;
+    stki_usage_start(&worker->meter);
+    pthread_mutex_lock(&executor->lock);
+    while (!stki_executor_is_cancelled(executor)) {
+        if (worker->number >= executor->threads) {
+            /* It may have taken a wake-up that another now needs. */
+            stki_executor_wake(executor);
+            stki_arena_free(&worker->scratch);
+            pthread_cond_wait(&executor->parked_wake, &executor->lock);
+        } else if (!stki_executor_step(executor, worker)) {
+            executor->was_held_back |=
+                !stki_executor_wants_batch(executor) && !executor->placer.has_ended;
+            executor->sleeping_workers++;
+            pthread_cond_wait(&executor->workers_wake, &executor->lock);
+            executor->sleeping_workers--;
+        }
+    }
+    pthread_mutex_unlock(&executor->lock);
+    return NULL;
+}
+
+static int32_t count_workers(const stki_executor *executor)
+{
+    return executor->workers ? executor->workers->number + 1 : 0;
+}
+
+static stk_status add_worker(stki_executor *executor, stki_failure *failure)
+{
+    stki_worker *worker = stki_worker_new(executor);
+    if (!worker) {
+        return stki_fail_memory(failure);
+    }
+    worker->number = count_workers(executor);
+    worker->has_thread = executor->threads > 0;
+    if (worker->has_thread &&
+        stki_thread_start(&worker->thread, "stoker-worker", work, worker, failure) != STK_OK) {
+        stki_worker_free(worker);
+        return failure->status;
+    }
+    worker->next = executor->workers;
+    executor->workers = worker;
+    return STK_OK;
+}
+
+static stki_readings take_readings(stki_executor *executor, int64_t now_ns)
+{
+    stki_readings readings = {
+        .time_ns = now_ns,
+        .totals = stki_clocks_read(&executor->clocks, now_ns),
+        .usage = executor->usage,
+        .work = executor->work_done,
+        .filled = executor->filled,
+        .consumer_ns = now_ns,
+        .batches = atomic_load(&executor->delivered.batches),
+        .fill_sum = (double)atomic_load(&executor->delivered.fill_sum) / STKI_FULL_QUEUE,
+    };
+    if (executor->staging) {
+        stki_staging_follow_stream(executor, &readings);
+    }
+    return readings;
+}
+
+static void apply_choice(stki_executor *executor, int64_t now_ns)
+{
+    const stki_tuner *tuner = &executor->tuner;
+    if (tuner->threads != executor->threads || tuner->depth != executor->depth ||
+        !executor->workers) {
+        stki_trace_add(&executor->trace, STK_TRACK_COUNTERS, "threads", now_ns, tuner->threads);
+        stki_trace_add(&executor->trace, STK_TRACK_COUNTERS, "prefetch", now_ns, tuner->depth);
+        executor->pool.surplus =
+            stki_max(executor->pool.surplus + executor->depth - tuner->depth, 0);
+        executor->depth = tuner->depth;
+        executor->threads = tuner->threads;
+        stki_clocks_settle(&executor->clocks, now_ns);
+        executor->clocks.threads = (int32_t)stki_max(tuner->threads, 1);
+        pthread_cond_broadcast(&executor->parked_wake);
+        pthread_cond_broadcast(&executor->workers_wake);
+    }
+}
+
+stk_status stki_crew_start(stki_executor *executor, stki_failure *failure)
+{
+    int64_t now_ns = stki_now_ns();
+    apply_choice(executor, now_ns);
+    executor->window_start = take_readings(executor, now_ns);
+    while (count_workers(executor) < stki_max(executor->threads, 1)) {
+        STKI_TRY(add_worker(executor, failure));
+    }
+    return STK_OK;
+}
+
+static int64_t deepest_queue(const stki_executor *executor)
+{
+    int64_t batch_bytes = stki_max(executor->placer.layout.bytes, 1);
+    if (executor->pool.byte_limit == STKI_NO_LIMIT) {
+        return stki_clamp(QUEUE_BYTES / batch_bytes, LEAST_DEEPEST, DEEPEST);
+    }
+    /* One batch is with the consumer. */
+    return stki_clamp(stki_budget_for_slabs(executor) / batch_bytes - 1, 1, DEEPEST);
+}
+
+static stki_window compare(const stki_executor *executor, const stki_readings *start,
+                           const stki_readings *end)
+{
+    stki_usage usage = end->usage;
+    stki_usage_add(&usage, &start->usage, -1);
+    double length_ns = (double)(end->time_ns - start->time_ns);
+    return (stki_window){
+        .load = (double)(end->totals.task_ns - start->totals.task_ns) / length_ns,
+        .stall = stki_share(end->totals.wait_ns - start->totals.wait_ns,
+                            end->consumer_ns - start->consumer_ns),
+        .queue_fill =
+            (end->fill_sum - start->fill_sum) / (double)stki_max(end->batches - start->batches, 1),
+        .blocked_share = stki_usage_blocked_share(usage.busy_ns > 0 ? &usage : &end->usage),
+        .rate = (double)(end->work - start->work) / length_ns,
+        .was_held_back = executor->was_held_back,
+        .deepest = deepest_queue(executor),
+    };
+}
+
+void stki_crew_tune(stki_executor *executor, int64_t now_ns, bool has_filled)
+{
+    stki_tuner *tuner = &executor->tuner;
+    const stki_readings *start = &executor->window_start;
+    /* A rate means little until every thread has finished a few tasks. */
+    if (!(tuner->tunes_threads || tuner->tunes_depth) ||
+        now_ns - start->time_ns < SHORTEST_WINDOW_NS ||
+        executor->work_done - start->work < 2 * executor->threads || executor->placer.has_ended) {
+        return;
+    }
+    const stki_readings end = take_readings(executor, now_ns);
+    const stki_window window = compare(executor, start, &end);
+    /* A window that ends as a batch is filled covers whole turns of the consumer. */
+    bool is_whole = has_filled && end.filled - start->filled >= 2 && end.batches > start->batches;
+    if (!is_whole && !stki_tuner_is_urgent(tuner, &window)) {
+        return;
+    }
+    executor->window_start = end;
+    executor->was_held_back = false;
+    stki_tuner_update(tuner, &window);
+    stki_failure ignored;
+    while (count_workers(executor) < tuner->threads) {
+        if (add_worker(executor, &ignored) != STK_OK) {
+            tuner->threads = tuner->most_threads = count_workers(executor);
+            tuner->threads_reason = "the system allows no more";
+        }
+    }
+    apply_choice(executor, now_ns);
+}
+
+void stki_crew_stop(stki_executor *executor)
+{
+    stki_executor_cancel(executor);
+    for (stki_worker *worker = executor->workers; worker; worker = worker->next) {
+        if (worker->has_thread) {
+            pthread_join(worker->thread, NULL);
+        }
+    }
+    while (executor->workers) {
+        stki_worker *worker = executor->workers;
+        executor->workers = worker->next;
+        stki_worker_free(worker);
+    }
+}

@@ -1,0 +1,148 @@
+/* Recording a trace, reading it, and saving it in Chrome's format. */
+#include "pipeline/observe/trace.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "pipeline/exec/iterator.h"
+
+enum {
+    SHORTEST_SPAN_NS = 50 * 1000
+};
+
+void stki_span_close(stki_trace *trace, int32_t track, stki_span *span)
+{
+    if (span->name) {
+        stki_trace_add(trace, track, span->name, span->start_ns, span->end_ns - span->start_ns);
+    }
+    span->name = NULL;
+}
+
+void stki_span_extend(stki_trace *trace, int32_t track, stki_span *span, const char *name,
+                      int64_t start_ns, int64_t end_ns)
+{
+    int64_t length_ns = end_ns - start_ns;
+    if (!span->name || length_ns >= SHORTEST_SPAN_NS) {
+        stki_span_close(trace, track, span);
+        *span = (stki_span){name, start_ns, end_ns, length_ns};
+    } else if (length_ns > span->longest_ns) {
+        *span = (stki_span){name, span->start_ns, end_ns, length_ns};
+    } else {
+        span->end_ns = end_ns;
+    }
+}
+
+void stk_iter_read_trace(stk_iter *iter, stk_trace_fn visit, void *user)
+{
+    stki_executor *executor = iter && visit ? iter->executor : NULL;
+    int64_t count =
+        executor ? stki_min(atomic_load(&executor->trace.count), executor->trace.capacity) : 0;
+    for (int64_t index = 0; index < count; index++) {
+        stki_trace_entry *entry = &executor->trace.entries[index];
+        stk_trace_event event = {sizeof event, .name = atomic_load(&entry->name)};
+        if (event.name) {
+            event.track = entry->track;
+            event.start = stki_seconds(entry->start_ns - executor->clocks.opened_ns);
+            event.seconds = event.track == STK_TRACK_COUNTERS ? 0 : stki_seconds(entry->amount);
+            event.value = event.track == STK_TRACK_COUNTERS ? (double)entry->amount : 0;
+            visit(&event, user);
+        }
+    }
+}
+
+typedef struct chrome_file {
+    FILE *stream;
+    int64_t last_track;
+} chrome_file;
+
+/* Thread ids start at 1, with the consumer at the top. */
+static int32_t thread_id(int64_t track)
+{
+    return (int32_t)track - STK_TRACK_CONSUMER + 1;
+}
+
+/* A user's stage can have any name. Bytes outside ASCII are kept only as escapes, to stay valid. */
+static void put_name(FILE *stream, const char *name)
+{
+    for (; *name; name++) {
+        unsigned char byte = (unsigned char)*name;
+        bool is_plain = byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+        fprintf(stream, is_plain ? "%c" : "\\u%04x", byte);
+    }
+}
+
+/* As integers, since "%f" would follow the locale. */
+static void put_microseconds(FILE *stream, const char *key, double seconds)
+{
+    int64_t nanoseconds = stki_max((int64_t)(seconds * (double)STKI_NS_PER_SECOND + 0.5), 0);
+    fprintf(stream, ",\"%s\":%" PRId64 ".%03" PRId64, key, nanoseconds / 1000, nanoseconds % 1000);
+}
+
+static void put_event(const stk_trace_event *event, void *user)
+{
+    chrome_file *file = user;
+    fputs("{\"pid\":1,\"name\":\"", file->stream);
+    put_name(file->stream, event->name);
+    fputc('"', file->stream);
+    put_microseconds(file->stream, "ts", event->start);
+    if (event->track == STK_TRACK_COUNTERS) {
+        fprintf(file->stream, ",\"ph\":\"C\",\"args\":{\"value\":%" PRId64 "}},\n",
+                (int64_t)event->value);
+        return;
+    }
+    put_microseconds(file->stream, "dur", event->seconds);
+    fprintf(file->stream, ",\"ph\":\"X\",\"tid\":%d},\n", thread_id(event->track));
+    file->last_track = event->track > file->last_track ? event->track : file->last_track;
+}
+
+static void put_trace(stk_iter *iter, FILE *stream)
+{
+    chrome_file file = {stream, 0};
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n", stream);
+    stk_iter_read_trace(iter, put_event, &file);
+    for (int32_t track = STK_TRACK_CONSUMER; track <= file.last_track; track++) {
+        fprintf(stream,
+                "{\"pid\":1,\"tid\":%d,\"ph\":\"M\",\"name\":\"thread_name\",\"args\":{\"name\":\"",
+                thread_id(track));
+        fprintf(stream,
+                track >= 0                  ? "worker %d"
+                : track == STK_TRACK_STAGER ? "stager"
+                                            : "consumer",
+                track);
+        fputs("\"}},\n", stream);
+    }
+    fputs("{\"pid\":1,\"ph\":\"M\",\"name\":\"process_name\",\"args\":{\"name\":\"Stoker\"}}\n]}\n",
+          stream);
+}
+
+static stk_status save_trace(stk_iter *iter, const char *path, stki_failure *failure)
+{
+    if (!iter || !iter->executor || !iter->executor->trace.entries || !path) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "it needs a path, and an iterator that was opened with trace_events");
+    }
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream) {
+        return stki_fail_memory(failure);
+    }
+    put_trace(iter, stream);
+    bool has_failed = ferror(stream);
+    has_failed |= fclose(stream) != 0 || !text;
+    stk_status status = has_failed ? stki_fail_memory(failure)
+                                   : stki_file_write_atomically(path, text, size, failure);
+    free(text);
+    return status;
+}
+
+stk_status stk_iter_save_trace(stk_iter *iter, const char *path, stk_error **error)
+{
+    stki_failure failure;
+    return stki_error_hand_over(save_trace(iter, path, &failure), &failure, error);
+}

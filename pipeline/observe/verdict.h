@@ -1,0 +1,31 @@
+/* Says in plain words what limits a run, and what to change. */
+#ifndef STOKER_PIPELINE_OBSERVE_VERDICT_H
+#define STOKER_PIPELINE_OBSERVE_VERDICT_H
+
+#include <stdbool.h>
+
+#include <stoker/stats.h>
+
+#include "lib/base/arena.h"
+
+/* What the verdict needs beyond the public figures. */
+typedef struct stki_evidence {
+    const stk_stage_stats *busiest; /* of the workers' stages */
+    double busy_seconds;            /* of them all */
+    double rate;                    /* these three are samples a second, once going */
+    double loader_rate;             /* with the threads in use never idle */
+    double consumer_rate;           /* if it never waited */
+    double utilisation;             /* of the threads */
+    double blocked_share;
+    int32_t cores;
+    bool is_upload_exposed;
+    bool is_serial; /* the busiest stage reads a stream */
+    bool is_memory_bound;
+    bool has_auto_threads;
+
+} stki_evidence;
+
+/* Sets `bottleneck`, `verdict`, `advice` and `predicted_gain`. False with no memory. */
+bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *arena);
+
+#endif
