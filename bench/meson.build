@@ -7,8 +7,11 @@ cli_sources = files(
   'cli/feed.c',
   'cli/flags.c',
   'cli/json.c',
+  'cli/measurement.c',
   'cli/recipe.c',
   'cli/recipe_images.c',
+  'cli/report.c',
+  'cli/report_json.c',
   'cli/system.c',
   'cli/terminal.c',
 )
@@ -19,7 +22,6 @@ pipebench_sources = files(
   'pipebench/main.c',
   'pipebench/npy.c',
   'pipebench/peek.c',
-  'pipebench/report.c',
   'pipebench/run.c',
   'pipebench/synthetic.c',
 )

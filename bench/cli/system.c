@@ -118,3 +118,28 @@ int cli_output_close(cli_output *output)
     free(output->temporary);
     return status;
 }
+
+int cli_check_writable(const char *path)
+{
+    struct stat info;
+    bool exists = stat(path, &info) == 0;
+    if (exists && S_ISDIR(info.st_mode)) {
+        return cli_fail("cannot write %s: %s", path, strerror(EISDIR));
+    }
+    /* Opening a pipe would wait for its reader, and opening a link would empty its target. */
+    if (lstat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
+        return !exists || access(path, W_OK) == 0
+                   ? 0
+                   : cli_fail("cannot write %s: %s", path, strerror(errno));
+    }
+    cli_output output;
+    if (cli_output_open(&output, path) != 0) {
+        return EXIT_FAILURE;
+    }
+    fclose(output.stream);
+    if (output.temporary) {
+        unlink(output.temporary);
+    }
+    free(output.temporary);
+    return 0;
+}

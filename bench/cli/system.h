@@ -31,4 +31,7 @@ typedef struct cli_output {
 int cli_output_open(cli_output *output, const char *path);
 int cli_output_close(cli_output *output);
 
+/* Finds out, before a long run, whether its result could be written. Leaves nothing behind. */
+int cli_check_writable(const char *path);
+
 #endif

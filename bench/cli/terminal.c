@@ -10,7 +10,11 @@
 
 enum {
     MESSAGE_SIZE = 16384,
-    BAR_WIDTH = 20
+    PROGRESS_SIZE = 256,
+    BAR_WIDTH = 20,
+    SHORTEST_BAR = 5,
+    FEWEST_COLUMNS = 80,
+    MOST_COLUMNS = 100
 };
 
 static const double PROGRESS_PERIOD = 0.1;
@@ -58,17 +62,28 @@ int cli_printable_length(const char *text)
     return is_refused ? 0 : length;
 }
 
-void cli_put_escaped(const char *text, FILE *stream)
+int cli_put_escaped(const char *text, FILE *stream)
 {
+    int written = 0;
     while (*text) {
         int length = cli_printable_length(text);
         if (length > 0) {
-            fwrite(text, 1, (size_t)length, stream);
+            written += fwrite(text, (size_t)length, 1, stream) > 0;
         } else {
-            fprintf(stream, "\\x%02x", (unsigned char)*text);
+            written += fprintf(stream, "\\x%02x", (unsigned char)*text);
         }
         text += length > 0 ? length : 1;
     }
+    return written;
+}
+
+int cli_columns(void)
+{
+    struct winsize window = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    return window.ws_col < FEWEST_COLUMNS ? FEWEST_COLUMNS
+           : window.ws_col > MOST_COLUMNS ? MOST_COLUMNS
+                                          : window.ws_col;
 }
 
 static void say(cli_style style, const char *kind, const char *format, va_list arguments)
@@ -151,6 +166,9 @@ cli_text cli_bytes(double bytes)
 
 cli_text cli_duration(double seconds)
 {
+    if (seconds == 0) {
+        return (cli_text){"0 s"};
+    }
     return in_units(seconds * 1e9, (const char *const[]){"ns", "us", "ms", "s", NULL});
 }
 
@@ -175,24 +193,32 @@ bool cli_progress_due(double now)
 
 void cli_progress(double share, double elapsed, const char *format, ...)
 {
-    char line[256];
-    int length = 0;
-    if (share >= 0) {
-        length = snprintf(line, sizeof line, "[%s] %3.0f%%  ", cli_bar(share).text, 100 * share);
-    }
+    char text[PROGRESS_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line + length, sizeof line - (size_t)length, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (share > 0) {
-        length = (int)strlen(line);
-        snprintf(line + length, sizeof line - (size_t)length, "  %.0f s left",
+        size_t length = strlen(text);
+        snprintf(text + length, sizeof text - length, "  %.0f s left",
                  elapsed * (1 - share) / share);
     }
-    /* A line that wraps could not be drawn over. */
+    /* A line that wraps could not be drawn over. The bar is the first thing to give way. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    fprintf(stderr, "\r%.*s\033[K", window.ws_col > 0 ? window.ws_col - 1 : (int)sizeof line, line);
+    int room = window.ws_col > 0 ? window.ws_col - 1 : PROGRESS_SIZE;
+    int bar_room = room - (int)(strlen(text) + strlen("[] 100%  "));
+    int bar_width = bar_room < BAR_WIDTH ? bar_room : BAR_WIDTH;
+    char line[2 * PROGRESS_SIZE] = "";
+    if (share >= 0 && bar_width >= SHORTEST_BAR) {
+        snprintf(line, sizeof line, "[%.*s] ", bar_width,
+                 cli_bar(share * bar_width / BAR_WIDTH).text);
+    }
+    size_t length = strlen(line);
+    if (share >= 0) {
+        snprintf(line + length, sizeof line - length, "%3.0f%%  %s", 100 * share, text);
+    }
+    fprintf(stderr, "\r%.*s\033[K", room, share >= 0 ? line : text);
     is_progress_shown = true;
 }
 

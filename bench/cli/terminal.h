@@ -21,8 +21,12 @@ void cli_warn(const char *format, ...) CLI_PRINTF(1);
 /* A program that has no memory ends, with a message. */
 void *cli_need(void *memory);
 
-/* Writes control characters, and bytes that are not UTF-8, as \xNN. */
-void cli_put_escaped(const char *text, FILE *stream);
+/* Writes control characters, and bytes that are not UTF-8, as \xNN. Returns how many
+ * characters that made. */
+int cli_put_escaped(const char *text, FILE *stream);
+
+/* How wide a report may be: the terminal's width, within what reads well. */
+int cli_columns(void);
 
 /* The length of the well-formed, printable character at `text`, or 0. */
 int cli_printable_length(const char *text);

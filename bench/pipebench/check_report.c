@@ -1,9 +1,9 @@
 /* Prints what `check` found. */
 #include <inttypes.h>
 
+#include "bench/cli/report.h"
 #include "bench/cli/terminal.h"
 #include "bench/pipebench/check.h"
-#include "bench/pipebench/report.h"
 
 /* A person is shown this many classes and files left out; the JSON has them all. */
 enum {
@@ -106,7 +106,7 @@ static void print_left_out(const bench_job *job)
 
 void findings_print(const bench_job *job, const findings *found)
 {
-    report_print_source(job);
+    report_print_source(&job->data, job->source);
     print_classes(job, found);
     if (found->widths.count > 0) {
         print_range("width", &found->widths);
@@ -148,7 +148,7 @@ void findings_json(const bench_job *job, const findings *found)
     json_writer writer = {.stream = stdout};
     json_writer *json = &writer;
     json_open(json, NULL, '{');
-    report_json_source(job, json);
+    report_json_source(&job->data, job->source, json);
     json_integer(json, "samples", found->sound + (int64_t)found->bad_count);
     json_integer(json, "classes", count_classes(job, found));
     json_open(json, "class_counts", '[');

@@ -7,9 +7,10 @@
 #include <zlib.h>
 
 #include "bench/cli/recipe.h"
+#include "bench/cli/report.h"
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
-#include "bench/pipebench/report.h"
+#include "bench/pipebench/pipebench.h"
 
 enum {
     CHANNELS = 3,
@@ -137,13 +138,13 @@ static int show(const bench_job *job, const stk_batch *batch)
     if (status == 0 && job->json) {
         json_writer json = {.stream = stdout};
         json_open(&json, NULL, '{');
-        report_json_source(job, &json);
+        report_json_source(&job->data, job->source, &json);
         json_integer(&json, "samples", rows);
         json_integer(&json, "columns", picture.columns);
         json_string(&json, "output", job->output);
         json_close(&json, '}');
     } else if (status == 0) {
-        report_print_source(job);
+        report_print_source(&job->data, job->source);
         print_labels(job, batch, picture.columns);
         report_label("wrote");
         printf("%" PRId64 " images of the %s recipe to ", rows, recipe_name(job->data.recipe));
