@@ -23,7 +23,7 @@ typedef struct stk_vocab_opts {
     int32_t threads;
 } stk_vocab_opts;
 
-/* These three set `*error` on failure, unless `error` is NULL; free it with stk_error_free(). */
+/* These four set `*error` on failure, unless `error` is NULL; free it with stk_error_free(). */
 
 /** Reads all of `dataset`, and keeps the most frequent tokens of its text field `field`; ties go
  *  by bytes. `dataset` is borrowed, and must be finite and not batched. A bad sample is an error
@@ -32,6 +32,10 @@ STK_API STK_USE stk_status stk_vocab_build(stk_dataset *dataset, const char *fie
                                            const stk_vocab_opts *opts, stk_vocab **vocab,
                                            stk_error **error);
 
+/** A vocabulary in which `tokens[i]` has the id i. The first two must be the reserved ones. */
+STK_API STK_USE stk_status stk_vocab_create(const char *const *tokens, int32_t count,
+                                            stk_vocab **vocab, stk_error **error);
+
 /** Reads a file that stk_vocab_save() wrote. */
 STK_API STK_USE stk_status stk_vocab_load(const char *path, stk_vocab **vocab, stk_error **error);
 
@@ -39,7 +43,7 @@ STK_API STK_USE stk_status stk_vocab_load(const char *path, stk_vocab **vocab, s
 STK_API STK_USE stk_status stk_vocab_save(const stk_vocab *vocab, const char *path,
                                           stk_error **error);
 
-/** Frees a vocabulary that was built or loaded. NULL is fine. */
+/** Frees a vocabulary that was built, created or loaded. NULL is fine. */
 STK_API void stk_vocab_free(stk_vocab *vocab);
 
 /** The number of entries, the two reserved ones included: every id is below it. */

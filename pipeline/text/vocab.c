@@ -128,6 +128,35 @@ static stk_status add_line(stk_vocab *vocab, stki_span token, int32_t place, stk
     return STK_OK;
 }
 
+static stk_status create(const char *const *tokens, int32_t count, stk_vocab **vocab,
+                         stki_failure *failure)
+{
+    STKI_TRY(stki_vocab_new(vocab, failure));
+    for (int32_t id = 0; id < count; id++) {
+        stk_status status = tokens[id] && *tokens[id] && strcmp(tokens[id], LAST_LINE) != 0
+                                ? add_line(*vocab, stki_span_of(tokens[id]), id, failure)
+                                : stki_fail(failure, STK_E_DATA, "this is not a token");
+        if (status != STK_OK) {
+            return stki_fail(failure, status == STK_E_DATA ? STK_E_INVALID : status,
+                             "entry %d of the vocabulary: %s", id, failure->cause);
+        }
+    }
+    return STK_OK;
+}
+
+stk_status stk_vocab_create(const char *const *tokens, int32_t count, stk_vocab **vocab,
+                            stk_error **error)
+{
+    stki_failure failure;
+    stk_vocab *made = NULL;
+    stk_status status =
+        tokens && vocab && count >= STKI_RESERVED_TOKENS
+            ? create(tokens, count, &made, &failure)
+            : stki_fail(&failure, STK_E_INVALID,
+                        "the tokens or the result is NULL, or the reserved entries are missing");
+    return stki_vocab_hand_over(status, made, vocab, &failure, error);
+}
+
 static stk_status parse(stk_vocab *vocab, stki_lines *lines, stki_failure *failure)
 {
     stki_span line;

@@ -274,6 +274,26 @@ static void saved_state_knows_the_vocabulary(void **state)
     stk_iter_close(iter);
 }
 
+static void a_vocabulary_is_made_from_a_list(void **state)
+{
+    (void)state;
+    stk_vocab *vocab;
+    assert_int_equal(stk_vocab_create(NAMES("<pad>", "<unk>", "b", "a"), 4, &vocab, NULL), STK_OK);
+    assert_int_equal(stk_vocab_size(vocab), 4);
+    assert_int_equal(stk_vocab_find(vocab, "a"), 3);
+    stk_vocab_free(vocab);
+    const char *const *wrong[] = {NAMES("<pad>", "a", "b"),         NAMES("<pad>", "<unk>", ""),
+                                  NAMES("<pad>", "<unk>", "<unk>"), NAMES("<pad>", "<unk>", "a b"),
+                                  NAMES("<pad>", "<unk>", "<end>"), NAMES("<pad>", "<unk>")};
+    for (size_t index = 0; index < COUNT(wrong); index++) {
+        stk_error *error;
+        assert_int_equal(stk_vocab_create(wrong[index], 3, &vocab, &error), STK_E_INVALID);
+        assert_null(vocab);
+        assert_error(error, STK_E_INVALID, index == 0 ? "entry 1" : "entry 2");
+        stk_error_free(error);
+    }
+}
+
 static void real_reviews_give_a_vocabulary(void **state)
 {
     (void)state;
@@ -292,6 +312,7 @@ int main(void)
         cmocka_unit_test(entries_go_by_frequency_then_bytes),
         cmocka_unit_test(building_follows_the_policy_and_refuses_misuse),
         cmocka_unit_test(damaged_vocabularies_are_refused),
+        cmocka_unit_test(a_vocabulary_is_made_from_a_list),
         cmocka_unit_test(the_stage_gives_ids),
         cmocka_unit_test(bytes_that_are_not_utf8_are_a_bad_sample),
         cmocka_unit_test(saved_state_knows_the_vocabulary),
