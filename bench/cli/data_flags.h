@@ -38,10 +38,17 @@ enum {
     LAYOUT_HWC
 };
 
+enum {
+    LABELS_CLASSES = 1,
+    LABELS_TARGETS
+};
+
 typedef struct data_flags {
     const char *const *paths;
     int path_count;
     stk_files_opts files;
+    int label_dtype;
+    bool zero_based;
     const char *classes;
     const char *save_classes;
     stk_decode_opts decode;
@@ -88,6 +95,10 @@ typedef struct data_flags {
     int64_t prefetch;
     int64_t memory;
     const char *device;
+
+    /* No flag sets these; a program may. `files.classes` likewise stands in for --classes. */
+    const stk_vocab *known_vocabulary;
+    bool centres; /* the crop recipe crops the centre */
 } data_flags;
 
 extern const cli_flag data_flag_table[];

@@ -130,6 +130,7 @@ static bool parse_shard(const char *text, cli_shard *target)
 static const char *parse_value(const cli_flag *flag, const char *text, void *target)
 {
     bool offers_auto = strstr(flag->value, "auto") != NULL;
+    bool offers_none = strstr(flag->value, "none") != NULL;
     switch (flag->kind) {
     case FLAG_CHOICE:
         return parse_choice(text, flag->value, target) ? NULL : flag->value;
@@ -140,7 +141,12 @@ static const char *parse_value(const cli_flag *flag, const char *text, void *tar
             *(int64_t *)target = 0;
             return NULL;
         }
+        if (offers_none && (strcmp(text, "none") == 0 || strcmp(text, "0") == 0)) {
+            *(int64_t *)target = -1;
+            return NULL;
+        }
         return parse_whole(text, 1, INT32_MAX, target) ? NULL
+               : offers_none                           ? "a whole number, auto or none"
                : offers_auto                           ? "a whole number from 1, or auto"
                                                        : "a whole number from 1";
     case FLAG_SEED:
@@ -254,4 +260,14 @@ void cli_print_flags(const cli_table *tables, unsigned command)
                    used < HELP_COLUMN ? HELP_COLUMN - used : HELP_COLUMN, "", flag->help);
         }
     }
+}
+
+bool cli_has_word(char **arguments, const char *word)
+{
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
+        if (strcmp(*arguments, word) == 0) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -27,7 +27,7 @@ typedef enum cli_kind {
     FLAG_TEXT,     /* const char * */
     FLAG_CHOICE,   /* int: which of the "a|b|c" in `value`, from 1 */
     FLAG_NATURAL,  /* int64_t from 0 */
-    FLAG_POSITIVE, /* int64_t from 1 to INT32_MAX; "auto" is 0 if `value` offers it */
+    FLAG_POSITIVE, /* int64_t from 1 to INT32_MAX; if offered, "auto" is 0 and "none" -1 */
     FLAG_SEED,     /* uint64_t */
     FLAG_SIZE,     /* int64_t from 1, with a suffix such as K, MiB or GB */
     FLAG_REAL,     /* double from 0 */
@@ -51,12 +51,14 @@ typedef struct cli_table {
 } cli_table;
 
 /* `tables` ends with one that has no flags. Moves the operands to the front of `arguments`, and
- * sets
- * `*count` to their number. Returns 0, or an exit status after printing why. */
+ * sets `*count` to their number. Returns 0, or an exit status after printing why. */
 int cli_parse(const cli_table *tables, unsigned command, const char *command_name, int *count,
               char **arguments);
 
 void cli_print_flags(const cli_table *tables, unsigned command);
+
+/* Whether `word` is among the arguments before any "--". */
+bool cli_has_word(char **arguments, const char *word);
 
 /* How many edits apart two words are, if they are close enough for one to be a slip; else -1. */
 int cli_slip_distance(const char *typed, const char *known);

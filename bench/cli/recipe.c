@@ -15,7 +15,7 @@ const char *recipe_name(int recipe)
     return names[recipe];
 }
 
-static int fail_with(stk_error *error)
+int recipe_fail(stk_error *error)
 {
     int status = cli_fail("%s", error->message);
     stk_error_free(error);
@@ -29,7 +29,8 @@ static int save_classes(const stk_dataset *source, const char *path)
         return cli_fail(
             "there is no class map to save: the labels are absent, or numbers used as stored");
     }
-    return stk_classes_save(stk_ds_classes(source), path, &error) == STK_OK ? 0 : fail_with(error);
+    return stk_classes_save(stk_ds_classes(source), path, &error) == STK_OK ? 0
+                                                                            : recipe_fail(error);
 }
 
 int recipe_open_source(const data_flags *flags, stk_dataset **source)
@@ -37,10 +38,14 @@ int recipe_open_source(const data_flags *flags, stk_dataset **source)
     stk_classes *classes = NULL;
     stk_error *error;
     if (flags->classes && stk_classes_load(flags->classes, &classes, &error) != STK_OK) {
-        return fail_with(error);
+        return recipe_fail(error);
     }
     stk_files_opts opts = flags->files;
-    opts.classes = classes;
+    opts.classes = classes ? classes : opts.classes;
+    opts.zero_based = flags->zero_based;
+    if (flags->label_dtype) {
+        opts.label_dtype = flags->label_dtype == LABELS_CLASSES ? STK_I64 : STK_F32;
+    }
     *source = stk_from_files(flags->paths, flags->path_count, &opts);
     stk_classes_free(classes);
     if (stk_ds_error(*source)) {
@@ -71,7 +76,7 @@ int recipe_check(const stk_dataset *dataset)
     return (error->status == STK_E_NOMEM ? cli_fail : cli_fail_usage)("%s", error->message);
 }
 
-static int find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary)
+int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary)
 {
     stk_error *error;
     stk_status status;
@@ -88,16 +93,17 @@ static int find_vocabulary(const data_flags *flags, stk_dataset *source, stk_voc
     if (status == STK_OK && flags->save_vocabulary) {
         status = stk_vocab_save(*vocabulary, flags->save_vocabulary, &error);
     }
-    return status == STK_OK ? 0 : fail_with(error);
+    return status == STK_OK ? 0 : recipe_fail(error);
 }
 
 static int transform_text(const data_flags *flags, stk_dataset **dataset)
 {
     stk_vocab *vocabulary = NULL;
-    int status = find_vocabulary(flags, *dataset, &vocabulary);
+    int status = flags->known_vocabulary ? 0 : recipe_find_vocabulary(flags, *dataset, &vocabulary);
     if (status == 0) {
-        *dataset = stk_ds_tokenize(*dataset, "text", vocabulary,
-                                   STK_OPTS(stk_tokenize_opts, .max_length = flags->max_length));
+        *dataset =
+            stk_ds_tokenize(*dataset, "text", vocabulary ? vocabulary : flags->known_vocabulary,
+                            STK_OPTS(stk_tokenize_opts, .max_length = flags->max_length));
         *dataset = flags->max_length && !flags->bucket
                        ? stk_ds_pad_to(*dataset, "tokens", flags->max_length, NULL)
                        : stk_ds_pad_to_longest(*dataset, "tokens", NULL);
@@ -151,17 +157,39 @@ static void warn_of_unused(const data_flags *flags, bool is_encoded)
                    recipe == RECIPE_TEXT, "--max-length, --bucket or a vocabulary", recipe);
 }
 
+int recipe_choose(const data_flags *flags, const stk_dataset *source)
+{
+    const stk_field *image = stk_ds_field(source, "image");
+    if (flags->recipe) {
+        return flags->recipe;
+    }
+    if (image) {
+        return image->content == STK_CONTENT_ENCODED_IMAGE ? RECIPE_TRAIN : RECIPE_CROP;
+    }
+    return stk_ds_field(source, "text") ? RECIPE_TEXT : RECIPE_PLAIN;
+}
+
+data_flags recipe_fixed_form(const data_flags *flags)
+{
+    data_flags fixed = *flags;
+    fixed.recipe = flags->recipe == RECIPE_TRAIN ? RECIPE_EVAL : flags->recipe;
+    fixed.centres = true;
+    fixed.flip = false;
+    fixed.jitter = fixed.erase = fixed.mixup = fixed.cutmix = 0;
+    fixed.no_shuffle = true;
+    fixed.shuffle_window = 0;
+    fixed.balance = fixed.bucket = false;
+    fixed.tail = STK_TAIL_KEEP;
+    fixed.on_bad = STK_BAD_FAIL;
+    return fixed;
+}
+
 int recipe_transform(data_flags *flags, stk_dataset **dataset)
 {
     const stk_field *image = stk_ds_field(*dataset, "image");
     bool is_encoded = image && image->content == STK_CONTENT_ENCODED_IMAGE;
     bool has_text = stk_ds_field(*dataset, "text") != NULL;
-    if (!flags->recipe) {
-        flags->recipe = is_encoded ? RECIPE_TRAIN
-                        : image    ? RECIPE_CROP
-                        : has_text ? RECIPE_TEXT
-                                   : RECIPE_PLAIN;
-    }
+    flags->recipe = recipe_choose(flags, *dataset);
     warn_of_unused(flags, is_encoded);
     int status = 0;
     if (flags->recipe == RECIPE_PLAIN) {

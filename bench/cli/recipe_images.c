@@ -96,8 +96,8 @@ static int add_geometry(const data_flags *flags, stk_dataset **dataset)
         *dataset = stk_ds_resize_shorter(*dataset, FIELD, eval_shorter_side(flags), NULL);
         *dataset = stk_ds_center_crop(*dataset, FIELD, size[0], size[1], NULL);
     } else if (flags->size || stk_ds_error(*dataset) || find_own_size(flags, *dataset, size) == 0) {
-        *dataset = stk_ds_random_crop(*dataset, FIELD, size[0], size[1],
-                                      STK_OPTS(stk_crop_opts, .padding = flags->pad));
+        *dataset = (flags->centres ? stk_ds_center_crop : stk_ds_random_crop)(
+            *dataset, FIELD, size[0], size[1], STK_OPTS(stk_crop_opts, .padding = flags->pad));
     } else {
         return 1;
     }

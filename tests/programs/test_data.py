@@ -90,6 +90,12 @@ class Delivery(ProgramTest):
         self.assertEqual(flat(fields["data_offsets"]), [0, 2, 3, 3])
         self.assertEqual((flat(fields["label"]), flat(fields["index"])), ([1, 0, 0], [0, 1, -1]))
 
+    def test_flags_settle_what_the_values_leave_open(self):
+        rows = self.text_file("rows.svm", "3 1:1 4:2\n7 2:3\n")
+        fields = self.dump(rows, "--no-shuffle", "--zero-based", "--label-dtype", "f32")
+        self.assertEqual(flat(fields["data_indices"]), [1, 4, 2])
+        self.assertEqual(repr(flat(fields["label"])), "[3.0, 7.0]")
+
     def test_text_is_padded_and_its_vocabulary_reused(self):
         train = self.text_file("train.tsv", "1\tgood good film\n0\tgood bad\n")
         words = self.folder / "words"
