@@ -81,6 +81,20 @@ import('pkgconfig').generate(
   description: 'Data loading that keeps trainers fed',
 )
 
+openblas = dependency('openblas', required: get_option('train'), include_type: 'system')
+have_train = openblas.found()
+if have_train
+  # Each folder of the training engine adds to these.
+  train_sources = []
+  train_arguments = ['-Wconversion']
+  train_dependencies = [threads, math, openblas]
+  # Static libraries, for sources that need flags of their own.
+  train_parts = []
+
+  subdir('kernels/nn')
+  subdir('lib/train')
+endif
+
 subdir('bench')
 subdir('examples')
 if get_option('tests')

@@ -27,6 +27,9 @@ subdir('formats')
 subdir('fuzz')
 subdir('images')
 subdir('records')
+if have_train
+  subdir('train')
+endif
 subdir('programs')
 subdir('structure')
 

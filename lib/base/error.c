@@ -84,7 +84,8 @@ stk_status stki_error_hand_over(stk_status status, const stki_failure *failure, 
 
 void stk_error_free(stk_error *error)
 {
-    if (error != &stki_error_no_memory) {
+    /* Told by its layout and not by its address, since each library has its own constant error. */
+    if (error && error->stage == (const char *)(error + 1)) {
         free(error);
     }
 }

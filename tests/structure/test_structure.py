@@ -10,21 +10,24 @@ import tap
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted((ROOT / "include/stoker").glob("*.h"))
+# Those of libstoker-train, which stoker.h leaves out.
+TRAIN_HEADERS = ("net.h", "train.h")
 
 # What each folder may include, besides the public headers.
 ALLOWED = {
     "lib/base": ("lib/base/",),
-    "lib/device": ("lib/",),
+    "lib/device": ("lib/base/", "lib/device/"),
+    "lib/train": ("lib/", "kernels/nn/", "kernels/solver/"),
     "kernels": ("kernels/", "lib/base/"),
-    "pipeline": ("pipeline/", "kernels/", "lib/"),
+    "pipeline": ("pipeline/", "kernels/image/", "kernels/cuda/", "lib/base/", "lib/device/"),
     "examples": (),
     "bench/cli": ("bench/",),
     "bench/pipebench": ("bench/",),
 }
 
 
-def symbols(which):
-    listing = subprocess.check_output(["nm", "-D", which, os.environ["LIBSTOKER"]], text=True)
+def symbols(library, which):
+    listing = subprocess.check_output(["nm", "-D", which, library], text=True)
     return {line.split()[-1].split("@")[0] for line in listing.splitlines()}
 
 
@@ -32,6 +35,14 @@ def code_of(folder):
     for path in sorted((ROOT / folder).rglob("*")):
         if path.suffix in (".c", ".h", ".cu", ".cuh"):
             yield path, re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+
+
+def declared_functions(train):
+    declared = set()
+    for path, code in code_of("include"):
+        if (path.name in TRAIN_HEADERS) == train:
+            declared.update(re.findall(r"^STK_API [^(;]*?(\w+)\(", code, re.MULTILINE))
+    return declared
 
 
 class Structure(unittest.TestCase):
@@ -50,10 +61,13 @@ class Structure(unittest.TestCase):
                 self.assertNotRegex(code.replace("format(printf", ""), calls, path)
 
     def test_exports_are_exactly_the_public_functions(self):
-        declared = set()
-        for _, code in code_of("include"):
-            declared.update(re.findall(r"^STK_API [^(;]*?(\w+)\(", code, re.MULTILINE))
-        self.assertEqual(symbols("--defined-only"), declared)
+        exported = symbols(os.environ["LIBSTOKER"], "--defined-only")
+        self.assertEqual(exported, declared_functions(train=False))
+
+    def test_the_loader_needs_no_blas(self):
+        linked = subprocess.check_output(["readelf", "-d", os.environ["LIBSTOKER"]], text=True)
+        self.assertIn("libjpeg", linked)
+        self.assertNotIn("blas", linked)
 
     def test_each_header_stands_alone_with_no_padding(self):
         strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wpadded", "-Werror", "-fsyntax-only"]
@@ -61,7 +75,8 @@ class Structure(unittest.TestCase):
         for compiler in (["cc", "-std=c99", "-xc"], ["c++", "-std=c++11", "-xc++"]):
             subprocess.run([*compiler, *strict, "-I", ROOT / "include", *HEADERS], check=True)
         for header in HEADERS:
-            self.assertTrue(header.name == "stoker.h" or f"<stoker/{header.name}>" in umbrella)
+            apart = header.name in ("stoker.h", *TRAIN_HEADERS)
+            self.assertNotEqual(f"<stoker/{header.name}>" in umbrella, apart, header)
 
     def test_links_in_the_docs_lead_somewhere(self):
         for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:

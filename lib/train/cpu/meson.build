@@ -1,0 +1,3 @@
+train_sources += files(
+  'pool.c',
+)

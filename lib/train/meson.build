@@ -1,0 +1,53 @@
+subdir('cpu')
+subdir('net')
+
+# Compiled once, for the installed libraries and for the tests, which also call hidden functions.
+train_internal_library = static_library(
+  'stoker-train-internal',
+  train_sources,
+  c_args: train_arguments,
+  include_directories: internal_include,
+  dependencies: train_dependencies,
+  link_whole: train_parts,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+# A test links this before stoker_internal, which has lib/base.
+train_internal = declare_dependency(
+  link_with: train_internal_library,
+  dependencies: train_dependencies,
+)
+
+# libstoker hides lib/base, so the engine has its own copy, in an archive that exports nothing.
+train_base_sources = []
+foreach name : ['arena', 'error', 'file', 'grow', 'options', 'thread']
+  train_base_sources += files('../base' / name + '.c')
+endforeach
+train_base_library = static_library(
+  'stoker-train-base',
+  train_base_sources,
+  include_directories: internal_include,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+libstoker_train = library(
+  'stoker-train',
+  objects: train_internal_library.extract_all_objects(recursive: true),
+  link_with: [train_base_library, libstoker],
+  dependencies: train_dependencies,
+  link_args: ['-Wl,--exclude-libs,ALL'],
+  soversion: '1',
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+stoker_train = declare_dependency(link_with: libstoker_train, dependencies: stoker)
+meson.override_dependency('stoker-train', stoker_train)
+
+import('pkgconfig').generate(
+  libstoker_train,
+  name: 'Stoker training engine',
+  filebase: 'stoker-train',
+  description: 'Neural nets that train on batches from Stoker',
+  requires: 'stoker',
+)
