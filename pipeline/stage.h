@@ -107,8 +107,12 @@ stk_status stki_call_output_view(stk_call *call, int32_t index, const void *data
 void *stki_call_output_space(stk_call *call, int32_t index, size_t bytes);
 
 /* Counts memory that the stage is about to allocate by itself against the memory limit, until it
- * has finished this sample. It may wait for room. The functions above do this already. */
-stk_status stki_call_claim(stk_call *call, size_t bytes);
+ * has finished this sample. It may wait for room, so it takes that for the output in the same step:
+ * workers that each held half of their needs would wait for one another. */
+stk_status stki_call_reserve(stk_call *call, size_t own_bytes, size_t output_bytes);
+
+/* How much a worker may keep for the stage between samples, given the memory limit. */
+size_t stki_call_kept_memory(const stk_call *call);
 
 /* Drops the sample, which needs no outputs then. */
 void stki_call_drop(stk_call *call);

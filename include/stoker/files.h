@@ -21,7 +21,8 @@ typedef struct stk_files_opts {
     /** What the names in a list file are relative to. By default, the list's folder. */
     const char *root;
     /** The feature (TFRecord), extension (tar) or text column (table) that holds the sample, and
-     *  the feature or extension that holds its label. By default they are found by name. */
+     *  the feature or extension that holds its label. By default they are found by name. A
+     *  `label_key` of "none" reads no label. */
     const char *data_key;
     const char *label_key;
     /** A folder in which to keep the indexes of tar and TFRecord files. By default, none. */

@@ -26,6 +26,8 @@
 enum {
     ALIGNMENT = 16,
     SMALLEST_BLOCK = 256,
+    /* Blocks double up to this, so that a huge piece is not followed by a block twice its size. */
+    LARGEST_STEP = 256 * 1024,
     /* A larger block is not kept for work that uses only a small part of it. */
     LARGE_BLOCK = 8 * 1024 * 1024,
     SMALL_PART = 8
@@ -38,13 +40,13 @@ typedef struct stki_arena_block {
     _Alignas(ALIGNMENT) unsigned char bytes[];
 } block;
 
-/* A block is at least twice the one before, so keeping only the newest soon leaves enough. */
 static block *add_block(stki_arena *arena, size_t needed)
 {
     size_t capacity = arena->newest ? 2 * arena->newest->capacity : SMALLEST_BLOCK;
-    if (capacity < needed) {
-        capacity = needed;
-    }
+    capacity = capacity < LARGEST_STEP ? capacity : LARGEST_STEP;
+    capacity = capacity > arena->next_capacity ? capacity : arena->next_capacity;
+    capacity = capacity > needed ? capacity : needed;
+    arena->next_capacity = 0;
     block *added = malloc(sizeof *added + capacity);
     if (!added) {
         return NULL;
@@ -118,17 +120,27 @@ static void free_blocks(block *first)
 
 size_t stki_arena_capacity(const stki_arena *arena)
 {
-    return arena->newest ? arena->newest->capacity : 0;
+    size_t capacity = arena->next_capacity;
+    for (const block *each = arena->newest; each; each = each->older) {
+        capacity += each->capacity;
+    }
+    return capacity;
 }
 
 void stki_arena_reset(stki_arena *arena)
 {
     block *kept = arena->newest;
-    if (kept && kept->capacity > LARGE_BLOCK && kept->used < kept->capacity / SMALL_PART) {
+    if (kept && kept->older) {
+        /* One block with some headroom replaces them, so the sizes soon settle. */
+        size_t used = 0;
+        for (const block *each = kept; each; each = each->older) {
+            used += each->used;
+        }
+        stki_arena_free(arena);
+        arena->next_capacity = used + used / 2;
+    } else if (kept && kept->capacity > LARGE_BLOCK && kept->used < kept->capacity / SMALL_PART) {
         stki_arena_free(arena);
     } else if (kept) {
-        free_blocks(kept->older);
-        kept->older = NULL;
         FORBID(kept->bytes, kept->used);
         kept->used = 0;
     }
@@ -137,5 +149,5 @@ void stki_arena_reset(stki_arena *arena)
 void stki_arena_free(stki_arena *arena)
 {
     free_blocks(arena->newest);
-    arena->newest = NULL;
+    *arena = (stki_arena){0};
 }

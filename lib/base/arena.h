@@ -8,6 +8,7 @@
 
 typedef struct stki_arena {
     struct stki_arena_block *newest;
+    size_t next_capacity;
 } stki_arena;
 
 /* All return NULL with no memory. Pieces are aligned for any type, and never move. */
@@ -17,7 +18,7 @@ void *stki_arena_copy(stki_arena *arena, const void *data, size_t size);
 char *stki_arena_text(stki_arena *arena, const char *text);
 char *stki_arena_format(stki_arena *arena, const char *format, ...) STKI_PRINTF(2, 3);
 
-/* The bytes that stki_arena_reset() would keep. */
+/* The bytes that it holds, or after a reset is about to take again. */
 size_t stki_arena_capacity(const stki_arena *arena);
 
 /* Forgets every piece, but keeps the memory: work of the same size then allocates nothing. After

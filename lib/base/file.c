@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -49,16 +51,23 @@ static int write_and_close(int descriptor, const char *data, size_t size)
 stk_status stki_file_write_atomically(const char *path, const void *data, size_t size,
                                       stki_failure *failure)
 {
+    /* Renaming would put a plain file in the place of a device, a pipe or a link. */
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        return stki_fail(failure, STK_E_IO, "cannot write %s: it is not a regular file", path);
+    }
+    char resolved[PATH_MAX];
+    const char *target = realpath(path, resolved) ? resolved : path;
     /* The time tells apart hosts that share a file system and happen to share a thread id. */
     char temporary[PATH_MAX + 64];
-    snprintf(temporary, sizeof temporary, "%s.%d-%" PRIx64 ".part", path, gettid(),
+    snprintf(temporary, sizeof temporary, "%s.%d-%" PRIx64 ".part", target, gettid(),
              (uint64_t)stki_now_ns());
     int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0) {
         return stki_fail_system(failure, errno, "cannot write %s", path);
     }
     int problem = write_and_close(descriptor, data, size);
-    if (problem == 0 && rename(temporary, path) != 0) {
+    if (problem == 0 && rename(temporary, target) != 0) {
         problem = errno;
     }
     if (problem != 0) {

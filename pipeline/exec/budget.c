@@ -13,19 +13,25 @@
 enum {
     /* Room appears in many ways, and a wait for it is rare, so it polls. */
     POLL_NS = 500 * 1000,
-    /* Workers together keep at most this part of the limit between samples. */
+    /* Between samples, the workers keep at most this part of the limit, half of it for stages. */
     KEPT_PART = 8
 };
 
+static int64_t limit_less_kept(const stki_executor *executor)
+{
+    int64_t limit = executor->pool.byte_limit;
+    return executor->most_claimed > 0 ? limit - limit / KEPT_PART : limit;
+}
+
 int64_t stki_budget_for_slabs(const stki_executor *executor)
 {
-    return executor->pool.byte_limit - executor->runs.bytes - executor->most_claimed;
+    return limit_less_kept(executor) - executor->runs.bytes - executor->most_claimed;
 }
 
 static bool fits(const stki_executor *executor, int64_t bytes)
 {
     return executor->pool.bytes + executor->runs.bytes + executor->claimed <=
-           executor->pool.byte_limit - bytes;
+           limit_less_kept(executor) - bytes;
 }
 
 static bool can_others_move(const stki_executor *executor)
@@ -40,6 +46,10 @@ stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *f
 {
     stki_executor *executor = worker->executor;
     const stki_pool *pool = &executor->pool;
+    if (bytes <= worker->reserved) {
+        worker->reserved -= bytes;
+        return STK_OK;
+    }
     if (bytes > pool->byte_limit - pool->batch_bytes) {
         return stki_fail(failure, STK_E_NOMEM,
                          "this sample needs %" PRId64 " bytes and its batch %" PRId64
@@ -48,6 +58,7 @@ stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *f
     }
     pthread_mutex_lock(&executor->lock);
     executor->most_claimed = stki_max(executor->most_claimed, worker->claimed + bytes);
+    worker->kept_bytes = pool->byte_limit / KEPT_PART / 2 / executor->clocks.threads;
     executor->waiting_claims++;
     while (!fits(executor, bytes) && !stki_executor_is_cancelled(executor)) {
         if (pool->idle) {
@@ -67,6 +78,11 @@ stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *f
     return STK_OK;
 }
 
+size_t stki_call_kept_memory(const stk_call *call)
+{
+    return (size_t)call->worker->kept_bytes;
+}
+
 void stki_budget_end_strip(stki_worker *worker)
 {
     stki_executor *executor = worker->executor;
@@ -75,11 +91,10 @@ void stki_budget_end_strip(stki_worker *worker)
         return;
     }
     pthread_mutex_lock(&executor->lock);
-    int64_t share = executor->pool.byte_limit / KEPT_PART / executor->clocks.threads;
-    if ((int64_t)stki_arena_capacity(&worker->scratch) > share) {
+    if ((int64_t)stki_arena_capacity(&worker->scratch) > worker->kept_bytes) {
         stki_arena_free(&worker->scratch);
     }
     executor->claimed -= worker->claimed;
     pthread_mutex_unlock(&executor->lock);
-    worker->claimed = 0;
+    worker->claimed = worker->reserved = 0;
 }

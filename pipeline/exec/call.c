@@ -55,7 +55,7 @@ stk_status stki_call_end(stk_call *call, stk_status status)
     return STK_OK;
 }
 
-stk_status stki_call_claim(stk_call *call, size_t bytes)
+static stk_status claim(stk_call *call, size_t bytes)
 {
     /* Smaller pieces are not worth taking the lock for. */
     const size_t large = 64 * 1024;
@@ -69,9 +69,18 @@ stk_status stki_call_claim(stk_call *call, size_t bytes)
     return status;
 }
 
+stk_status stki_call_reserve(stk_call *call, size_t own_bytes, size_t output_bytes)
+{
+    stki_worker *worker = call->worker;
+    int64_t before = worker->claimed;
+    STKI_TRY(claim(call, own_bytes + output_bytes));
+    worker->reserved += worker->claimed > before ? (int64_t)output_bytes : 0;
+    return STK_OK;
+}
+
 static void *take(stk_call *call, stki_arena *arena, size_t bytes)
 {
-    if (stki_call_claim(call, bytes) != STK_OK) {
+    if (claim(call, bytes) != STK_OK) {
         return NULL;
     }
     void *memory = stki_arena_take(arena, bytes);

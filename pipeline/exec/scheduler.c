@@ -56,7 +56,9 @@ bool stki_executor_wants_batch(const stki_executor *executor)
         return true;
     }
     if (executor->depth == 0) {
-        return !newest && executor->clocks.is_consumer_waiting && executor->pool.retiring == 0;
+        /* Inline, the host may still run ahead of a device. With no prefetch, nothing may. */
+        bool is_device_idle = executor->threads == 0 || executor->pool.retiring == 0;
+        return !newest && executor->clocks.is_consumer_waiting && is_device_idle;
     }
     if (!newest) {
         return true;
@@ -344,6 +346,8 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
     if (executor->sleeping_workers > 0 && has_more_work(executor)) {
         stki_executor_wake(executor);
     }
+    /* Claims last until the end of a strip, so large samples go one at a time. */
+    worker->strip_size = executor->most_claimed > 0 ? 1 : STKI_STRIP;
     worker->task_start_ns = worker->clock_ns = stki_now_ns();
     count_tasks(&executor->clocks, +1, worker->task_start_ns);
     pthread_mutex_unlock(&executor->lock);

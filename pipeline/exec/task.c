@@ -83,8 +83,8 @@ static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
         stki_run_clear(run);
         run->count = furnish(worker->executor, run, count) ? count : 0;
     }
-    for (int64_t done = 0; done < run->count; done += STKI_STRIP) {
-        int strip = (int)stki_min(run->count - done, STKI_STRIP);
+    for (int64_t done = 0; done < run->count; done += worker->strip_size) {
+        int strip = (int)stki_min(run->count - done, worker->strip_size);
         if (!is_read) {
             resolve(worker, run->epoch, run->position + done, run->samples + done, strip);
         }
@@ -138,8 +138,8 @@ static void write_rows(stki_worker *worker, stk_batch *batch, int64_t row, int64
     for (; count > 0; batch++, row = 0) {
         int64_t end = stki_min(row + count, batch->rows);
         int64_t valid_end = stki_clamp(batch->valid_rows, row, end);
-        for (int64_t first = row; first < valid_end; first += STKI_STRIP) {
-            write_strip(worker, batch, first, (int)stki_min(valid_end - first, STKI_STRIP));
+        for (int64_t first = row; first < valid_end; first += worker->strip_size) {
+            write_strip(worker, batch, first, (int)stki_min(valid_end - first, worker->strip_size));
         }
         if (valid_end < end) {
             stki_layout_store_padding(worker->plan, batch, valid_end, end - valid_end);

@@ -41,8 +41,9 @@ stki_tuner stki_tuner_start(int32_t threads, int64_t depth, int32_t cores, int32
         .depth = depth == STK_PREFETCH_NONE || is_inline ? 0
                  : depth == STK_AUTO                     ? FIRST_DEPTH
                                                          : depth,
-        .threads_reason = threads == STK_AUTO ? "it starts with one for each core" : "as set",
-        .depth_reason = depth == STK_AUTO && !is_inline ? "it starts with two" : "as set",
+        .threads_reason = threads == STK_AUTO ? "that is one for each core" : "as set",
+        .depth_reason =
+            depth == STK_AUTO && !is_inline ? "nothing has called for another depth" : "as set",
         .patience = FIRST_PATIENCE,
     };
     if (tuner.tunes_threads) {

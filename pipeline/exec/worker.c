@@ -18,6 +18,7 @@ stki_worker *stki_worker_new(stki_executor *executor)
     }
     worker->executor = executor;
     worker->plan = plan;
+    worker->kept_bytes = STKI_NO_LIMIT;
     worker->call.worker = worker;
     stki_arena *arena = &worker->arena;
     size_t values = (size_t)plan->most_values;

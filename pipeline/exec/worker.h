@@ -60,6 +60,9 @@ typedef struct stki_worker {
     atomic_llong copied_bytes;
     int64_t clock_ns; /* when the last step ended */
     int64_t claimed;  /* of the memory limit, in this strip */
+    int64_t reserved; /* the part of that which the next claims may use */
+    int64_t strip_size;
+    int64_t kept_bytes; /* the most that an arena of its may keep between samples */
     stki_usage_meter meter;
     stki_span span;
 

@@ -10,8 +10,9 @@
 #include "lib/base/clock.h"
 
 enum {
-    /* A reading takes some tens of microseconds. */
-    READING_PERIOD_NS = 20 * 1000 * 1000,
+    /* A reading takes some tens of microseconds. The first ones come sooner, for short runs. */
+    FIRST_PERIOD_NS = 500 * 1000,
+    LONGEST_PERIOD_NS = 20 * 1000 * 1000,
     BLOCK_BYTES = 512
 };
 
@@ -44,17 +45,18 @@ static stki_usage read_thread(void)
 
 void stki_usage_start(stki_usage_meter *meter)
 {
-    *meter = (stki_usage_meter){.last = read_thread()};
+    *meter = (stki_usage_meter){.last = read_thread(), .period_ns = FIRST_PERIOD_NS};
 }
 
 stki_usage stki_usage_after_task(stki_usage_meter *meter, int64_t busy_ns)
 {
     meter->busy_ns += busy_ns;
-    if (meter->busy_ns < READING_PERIOD_NS) {
+    if (meter->busy_ns < meter->period_ns) {
         return (stki_usage){0};
     }
     const stki_usage_meter before = *meter;
     stki_usage_start(meter);
+    meter->period_ns = stki_min(2 * before.period_ns, LONGEST_PERIOD_NS);
     stki_usage used = meter->last;
     stki_usage_add(&used, &before.last, -1);
     used.busy_ns = before.busy_ns;

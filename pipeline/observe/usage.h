@@ -15,6 +15,7 @@ typedef struct stki_usage {
 typedef struct stki_usage_meter {
     stki_usage last; /* the thread's totals at the last reading */
     int64_t busy_ns; /* since then */
+    int64_t period_ns;
 } stki_usage_meter;
 
 /* Starts over from the calling thread's present totals. */

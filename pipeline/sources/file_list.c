@@ -43,6 +43,7 @@ struct stki_file_list {
     int64_t labelled_count;
     int64_t unlabelled_count;
     bool has_given_classes;
+    bool is_scanned; /* each file was seen to exist */
     stki_texts roots;
     stki_texts notes;
     stki_texts ignored;
@@ -250,6 +251,7 @@ stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
                                      bool (*is_sample)(const char *name), stki_failure *failure)
 {
     folder_scan scan = {.list = list, .root = root, .is_sample = is_sample};
+    list->is_scanned = true;
     stk_status status = scan_folder(&scan, failure);
     stki_texts_free(&scan.loose);
     stki_texts_free(&scan.empty);
@@ -264,10 +266,8 @@ static const char *root_of(const stki_file_list *list, const file_record *record
     return stands_alone ? "" : list->roots.items[record->root];
 }
 
-static void build_path(const stki_file_list *list, const file_record *record, char *path)
+static void build_path(const stki_file_list *list, const char *root, const char *name, char *path)
 {
-    const char *root = root_of(list, record);
-    const char *name = list->names + record->name;
     if (*root != '/' && *name != '/') {
         path = stpcpy(path, list->working_folder);
         path = stpcpy(path, stki_path_separator(list->working_folder));
@@ -307,6 +307,19 @@ static int64_t label_of(void *state, int64_t record)
     return id < 0 ? -1 : stki_labels_value(list->labels, id);
 }
 
+/* A list that names a file which is not there has a bad entry. But a file that vanished, or a whole
+ * folder that is missing, is the system's fault, and skipping it could not be repeated. */
+static stk_status fail_to_open(const stki_file_list *list, const file_record *record, int code,
+                               stki_failure *failure)
+{
+    char folder[PATH_ROOM];
+    build_path(list, root_of(list, record), ".", folder);
+    if (!list->is_scanned && (code == ENOENT || code == ENOTDIR) && access(folder, X_OK) == 0) {
+        return stki_fail(failure, STK_E_DATA, "the list names this file, but it does not exist");
+    }
+    return stki_fail_system(failure, code, "cannot open the file");
+}
+
 static stk_status read_record(stk_call *call, void *state)
 {
     const stki_file_list *list = state;
@@ -316,11 +329,11 @@ static stk_status read_record(stk_call *call, void *state)
         return stk_call_fail(call, STK_E_DATA, origin + strlen(origin) + 1);
     }
     char path[PATH_ROOM];
-    build_path(list, record, path);
+    build_path(list, root_of(list, record), list->names + record->name, path);
     /* Without O_NONBLOCK, a pipe in a file's place would hang the worker. */
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
-        return stki_fail_system(stki_call_failure(call), errno, "cannot open the file");
+        return fail_to_open(list, record, errno, stki_call_failure(call));
     }
     stk_status status = read_content(call, list, descriptor);
     close(descriptor);
@@ -353,7 +366,7 @@ static uint64_t fingerprint(void *state)
         if (index % spacing == 0) {
             char path[PATH_ROOM];
             struct stat status;
-            build_path(list, record, path);
+            build_path(list, root_of(list, record), list->names + record->name, path);
             hash = stki_combine(hash, stat(path, &status) == 0 ? (uint64_t)status.st_size : 0);
         }
     }

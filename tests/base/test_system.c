@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/cpu_budget.h"
 #include "lib/base/file.h"
@@ -113,6 +115,24 @@ static void a_write_that_fails_leaves_the_old_file(void **unused)
     assert_int_equal(entries, 1);
 }
 
+static void a_write_replaces_no_link_and_no_pipe(void **unused)
+{
+    (void)unused;
+    stki_failure failure;
+    const char *target = write_text(temporary_path("linked/target"), "old");
+    const char *link = temporary_path("linked/link");
+    assert_int_equal(symlink("target", link), 0);
+    assert_int_equal(stki_file_write_atomically(link, "new", 3, &failure), STK_OK);
+    size_t size;
+    char *content = read_file(target, &size);
+    assert_string_equal(content, "new");
+    free(content);
+
+    const char *pipe = temporary_path("linked/pipe");
+    assert_int_equal(mkfifo(pipe, 0600), 0);
+    assert_int_equal(stki_file_write_atomically(pipe, "new", 3, &failure), STK_E_IO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +141,7 @@ int main(void)
         cmocka_unit_test(affinity_is_followed),
         cmocka_unit_test(options_of_other_versions_load),
         cmocka_unit_test(a_write_that_fails_leaves_the_old_file),
+        cmocka_unit_test(a_write_replaces_no_link_and_no_pipe),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -501,7 +501,7 @@ static void test_fashion_mnist(void **state)
     (void)state;
     const char *path = "/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz";
     if (access(path, R_OK) != 0) {
-        print_message("the package dataset-fashion-mnist is not installed\n");
+        print_message("# the package dataset-fashion-mnist is not installed\n");
         skip();
     }
     sample_set samples = read_samples(stk_from_path(path, NULL));

@@ -7,23 +7,41 @@ pipeline_fixtures = declare_dependency(
   ),
 )
 
-wrapped_allocators = []
-foreach name : ['malloc', 'calloc', 'realloc', 'strdup', 'posix_memalign']
-  wrapped_allocators += '-Wl,--wrap=' + name
-endforeach
-
 foreach name, sources : {
   'allocation': files('test_allocation.c'),
   'batches': files('test_batches.c'),
   'contracts': files('test_contracts.c'),
   'differential': files('reference.c', 'reference_batch.c', 'test_differential.c'),
   'iterator': files('test_iterator.c'),
+  'memory': files('test_memory.c'),
   'order': files('test_order.c'),
   'resume': files('test_resume.c'),
 }
   unit_tests += {'pipeline/' + name: sources}
   test_extras += {'pipeline/' + name: [pipeline_fixtures]}
 endforeach
-test_extras += {
-  'pipeline/allocation': [pipeline_fixtures, declare_dependency(link_args: wrapped_allocators)],
+
+# Tests that stand between the library and these functions.
+wrapped = {
+  'allocation': ['malloc', 'calloc', 'realloc', 'posix_memalign', 'strdup'],
+  'memory': ['malloc', 'calloc', 'realloc', 'posix_memalign', 'free'],
 }
+foreach name : ['trace', 'tuning', 'verdicts']
+  unit_tests += {'pipeline/' + name: files('planted.c', 'virtual_time.c', 'test_' + name + '.c')}
+  wrapped += {
+    name: [
+      'clock_gettime',
+      'open64',
+      'pthread_cond_broadcast',
+      'pthread_cond_signal',
+      'pthread_cond_timedwait',
+      'pthread_cond_wait',
+      'pthread_create',
+      'pthread_join',
+    ],
+  }
+endforeach
+foreach name, functions : wrapped
+  wrapping = declare_dependency(link_args: '-Wl,--wrap=' + ',--wrap='.join(functions))
+  test_extras += {'pipeline/' + name: [pipeline_fixtures, wrapping]}
+endforeach

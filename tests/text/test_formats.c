@@ -90,6 +90,28 @@ static void list_names_follow_the_root(void **state)
     assert_string_equal(render(stk_from_files(paths, 2, NULL)), "A|0\nB|1\n");
 }
 
+static void a_missing_file_is_a_bad_sample_but_a_missing_root_is_not(void **state)
+{
+    (void)state;
+    write_text(temporary_path("here/a.jpg"), "A");
+    const char *list = write_text(temporary_path("here/list"), "a.jpg 0\ngone.jpg 1\na.jpg 1\n");
+    stk_dataset *source = stk_from_path(list, NULL);
+    source = stk_ds_on_bad_sample(source, STK_BAD_SKIP, NULL);
+    source = stk_ds_batch(source, 3, STK_TAIL_KEEP, NULL);
+    stk_iter *iter = open_iter(stk_ds_ref(source), NULL);
+    stk_batch *batch = next_batch(iter);
+    assert_int_equal(stk_batch_rows(batch), 2);
+    assert_memory_equal(batch_data(batch, "index"), SHAPE(0, 2), 2 * sizeof(int64_t));
+    stk_batch_release(batch);
+    stk_iter_close(iter);
+
+    assert_int_equal(rename(temporary_path("here"), temporary_path("unmounted")), 0);
+    iter = open_iter(source, NULL);
+    assert_int_equal(stk_iter_next(iter, &batch), STK_E_IO);
+    assert_error(stk_iter_error(iter), STK_E_IO, "a.jpg");
+    stk_iter_close(iter);
+}
+
 static void bad_list_lines_are_named(void **state)
 {
     (void)state;
@@ -267,6 +289,7 @@ int main(void)
         cmocka_unit_test(bad_libsvm_rows_are_named),
         cmocka_unit_test(list_variants_agree),
         cmocka_unit_test(list_names_follow_the_root),
+        cmocka_unit_test(a_missing_file_is_a_bad_sample_but_a_missing_root_is_not),
         cmocka_unit_test(bad_list_lines_are_named),
         cmocka_unit_test(text_variants_agree),
         cmocka_unit_test(bare_quotes_swallow_nothing),

@@ -10,7 +10,7 @@
 typedef struct stki_image_file stki_image_file;
 
 typedef struct stki_codec {
-    /* Fills in the size, the orientation and `least_size`. Allocates nothing. */
+    /* Fills in the size, the orientation, `least_size` and `working_size`. Allocates nothing. */
     stk_status (*read_header)(stki_image_file *file, stki_failure *failure);
     /* All of the image, as dense RGB, from a file of at least `least_size`. NULL if the build
      * lacks the library, and for JPEG, which has more to offer: see jpeg.h. */
@@ -27,6 +27,8 @@ struct stki_image_file {
     int64_t width;
     int32_t orientation; /* 1 to 8, or 0 */
     int64_t least_size;  /* no whole file with this header can be smaller */
+    int64_t
+        working_size; /* about what the codec holds besides the pixels, if that grows with them */
 };
 
 extern const stki_codec stki_codec_bmp;

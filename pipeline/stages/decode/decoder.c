@@ -171,37 +171,62 @@ static void copy_upright(const stki_decode_plan *plan, const uint8_t *corner, in
     }
 }
 
+/* Only a JPEG can be decoded in part. */
+static stki_region decoded_region(const stki_decode_plan *plan)
+{
+    const stki_image_file *file = &plan->file;
+    return file->codec == &stki_codec_jpeg ? plan->request.region
+                                           : (stki_region){0, 0, file->height, file->width};
+}
+
+/* For the image as stored; 0 if it can go straight into the result. */
+static size_t detour_size(const stki_decode_plan *plan)
+{
+    const stki_region decoded = decoded_region(plan);
+    const stki_region *wanted = &plan->request.region;
+    bool is_direct = plan->orientation == 1 && decoded.height == wanted->height &&
+                     decoded.width == wanted->width;
+    return is_direct ? 0 : (size_t)(decoded.height * decoded.width) * STKI_RGB;
+}
+
+size_t stki_decode_plan_memory(const stki_decode_plan *plan)
+{
+    return detour_size(plan) + (size_t)plan->file.working_size;
+}
+
 static stk_status decode(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
                          stki_failure *failure)
 {
     const stki_image_file *file = &plan->file;
     const stki_region *wanted = &plan->request.region;
     bool is_jpeg = file->codec == &stki_codec_jpeg;
-    stki_region decoded = is_jpeg ? *wanted : (stki_region){0, 0, file->height, file->width};
-    bool direct = plan->orientation == 1 && decoded.height == wanted->height &&
-                  decoded.width == wanted->width;
-    size_t size = (size_t)(decoded.height * decoded.width) * STKI_RGB;
-    uint8_t *stored = direct ? pixels : stki_arena_take(&decoder->scratch, size);
+    const stki_region decoded = decoded_region(plan);
+    size_t detour = detour_size(plan);
+    uint8_t *stored = detour > 0 ? stki_arena_take(&decoder->scratch, detour) : pixels;
     if (!stored) {
         return stki_fail_memory(failure);
     }
     STKI_TRY(is_jpeg ? stki_jpeg_decode(decoder->jpeg, file, &plan->request, stored, failure)
                      : file->codec->decode(file, stored, &decoder->scratch, failure));
-    if (!direct) {
+    if (detour > 0) {
         int64_t first = (wanted->top - decoded.top) * decoded.width + wanted->left - decoded.left;
         copy_upright(plan, stored + first * STKI_RGB, decoded.width, pixels);
     }
     return STK_OK;
 }
 
+void stki_decoder_trim(stki_decoder *decoder, size_t most)
+{
+    if (stki_arena_capacity(&decoder->scratch) > most) {
+        stki_arena_free(&decoder->scratch);
+    }
+}
+
 stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
                             stki_failure *failure)
 {
     stk_status status = decode(decoder, plan, pixels, failure);
-    if (stki_arena_capacity(&decoder->scratch) > KEPT_SCRATCH_SIZE) {
-        stki_arena_free(&decoder->scratch);
-    } else {
-        stki_arena_reset(&decoder->scratch);
-    }
+    stki_arena_reset(&decoder->scratch);
+    stki_decoder_trim(decoder, KEPT_SCRATCH_SIZE);
     return status;
 }

@@ -32,6 +32,12 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
 /* Narrows a fresh plan to a region of its result, and applies DCT scaling if that is on. */
 void stki_decode_plan_narrow(stki_decode_plan *plan, stki_region region);
 
+/* About how many bytes running the plan takes, besides its result. */
+size_t stki_decode_plan_memory(const stki_decode_plan *plan);
+
+/* Gives back the memory kept between images, if it is more than `most` bytes. */
+void stki_decoder_trim(stki_decoder *decoder, size_t most);
+
 /* Gives `plan->height` dense rows of `plan->width` RGB pixels. */
 stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
                             stki_failure *failure);

@@ -1,4 +1,5 @@
 /* PNG, through libspng. The header is read here, so that probing allocates nothing. */
+#include <limits.h>
 #include <string.h>
 
 #include "kernels/image/kernels.h"
@@ -52,6 +53,8 @@ static stk_status read_header(stki_image_file *file, stki_failure *failure)
     file->orientation = find_orientation(file);
     int64_t row_size = file->width * file->bytes[DEPTH_AT] / 8;
     file->least_size = stki_multiply_capped(row_size, file->height) / DEFLATE_BEST_RATIO;
+    int64_t wide_bytes = file->bytes[DEPTH_AT] > CHAR_BIT ? (int64_t)sizeof(uint16_t[4]) : 0;
+    file->working_size = stki_multiply_capped(file->width * wide_bytes, file->height);
     return STK_OK;
 }
 

@@ -40,11 +40,17 @@ static stk_status run(stk_call *call, void *opaque)
         region = stki_draw_crop(&random, &state->crop, plan.height, plan.width);
     }
     stki_decode_plan_narrow(&plan, region);
+    STKI_TRY(stki_call_reserve(call, stki_decode_plan_memory(&plan),
+                               (size_t)(plan.height * plan.width) * STKI_RGB));
     uint8_t *pixels = stk_call_output(call, 0, (int64_t[]){plan.height, plan.width, STKI_RGB});
     if (!pixels) {
         return STK_E_NOMEM;
     }
-    return stki_decoder_run(stk_call_local(call), &plan, pixels, failure);
+
+    stki_decoder *decoder = stk_call_local(call);
+    stk_status status = stki_decoder_run(decoder, &plan, pixels, failure);
+    stki_decoder_trim(decoder, stki_call_kept_memory(call));
+    return status;
 }
 
 static stk_status check_input(const stk_dataset *dataset, const char *name, stki_failure *failure)

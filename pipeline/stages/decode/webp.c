@@ -52,6 +52,11 @@ static stk_status read_header(stki_image_file *file, stki_failure *failure)
     file->height = features.height;
     file->width = features.width;
     file->orientation = find_orientation(file);
+    /* Only a lossy image with no alpha is decoded row by row; the others are held whole, as ARGB.
+     */
+    const int lossy = 1;
+    bool is_held = features.format != lossy || features.has_alpha;
+    file->working_size = is_held ? file->height * file->width * (int64_t)sizeof(uint32_t) : 0;
     if (features.has_animation) {
         return stki_fail(failure, STK_E_DATA, "this is an animated WebP, which is not decoded");
     }

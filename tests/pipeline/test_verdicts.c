@@ -1,0 +1,187 @@
+/* Each kind of bottleneck gets the right verdict and figures, and following the advice gains what
+ * was predicted. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "planted.h"
+
+#define ON(...) STK_OPTS(stk_iter_opts, __VA_ARGS__)
+
+enum {
+    BATCHES = 200
+};
+
+static void assert_says(const char *text, const char *part)
+{
+    if (!strstr(text, part)) {
+        fail_msg("\"%s\" does not say \"%s\"", text, part);
+    }
+}
+
+static const stk_stage_stats *stage_named(const stk_stats *stats, const char *name)
+{
+    for (int32_t index = 0; index < stats->stage_count; index++) {
+        if (strcmp(stats->stages[index]->name, name) == 0) {
+            return stats->stages[index];
+        }
+    }
+    REQUIRE(!"there is such a stage");
+}
+
+static double rate_of(const stk_stats *stats)
+{
+    return (double)stats->samples / stats->seconds;
+}
+
+static long number_in(const char *text)
+{
+    return strtol(text + strcspn(text, "0123456789"), NULL, 10);
+}
+
+static void test_a_slow_source(void **state)
+{
+    (void)state;
+    planted costs = {.read_ns = 4 * MS, .map_ns = MS, .prefetch = 2};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 2, .cpu_budget = 2), BATCHES, 5 * MS);
+    assert_string_equal(stats->bottleneck, "read");
+    assert_says(stats->verdict, "Reading is the limit, with 80% of");
+    assert_near(stage_named(stats, "read")->rate, 500, 2);
+    assert_near(stage_named(stats, "warp")->rate, 2000, 8);
+    assert_near(stats->loader_rate, 400, 2);
+    assert_near(rate_of(stats), 400, 2);
+    /* A batch takes 20 ms, of which the step covers 5. */
+    assert_near(stats->steady_stall, 0.75, 0.01);
+    assert_near(stats->overlap, 0.25, 0.01);
+    assert_near(stats->queue_fill, 0, 1e-9);
+    assert_near(stats->first_batch_seconds, 0.02, 1e-9);
+    assert_near(stats->median_wait_seconds, 0.015, 0.001);
+    assert_near(stats->blocked_share, 0, 1e-9);
+    assert_says(stats->advice, "8 cores, where it has 2");
+    assert_near(stats->predicted_gain, 4, 0.1);
+}
+
+static void test_a_slow_map(void **state)
+{
+    (void)state;
+    planted costs = {.read_ns = MS, .map_ns = 9 * MS};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 1, .cpu_budget = 4), BATCHES, MS);
+    assert_string_equal(stats->bottleneck, "warp");
+    assert_says(stats->verdict, "\"warp\" is the limit, with 90% of");
+    assert_says(stats->advice, "Raise threads to 4.");
+    double predicted = rate_of(stats) * stats->predicted_gain;
+    stats = run_planted(&costs, ON(.threads = 4, .cpu_budget = 4), BATCHES, MS);
+    assert_near(rate_of(stats) / predicted, 1, 0.03);
+}
+
+static void test_a_map_that_waits(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 10 * MS, .map_sleeps = true};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 2, .cpu_budget = 2), BATCHES, MS);
+    assert_string_equal(stats->bottleneck, "warp");
+    assert_near(stats->blocked_share, 1, 1e-9);
+    assert_says(stats->verdict, "waiting and not computing");
+    assert_says(stats->advice, "more than the cores");
+    double predicted = rate_of(stats) * stats->predicted_gain;
+    int32_t threads = (int32_t)number_in(stats->advice);
+    stats = run_planted(&costs, ON(.threads = threads, .cpu_budget = 2), BATCHES, MS);
+    assert_near(rate_of(stats) / predicted, 1, 0.03);
+}
+
+static void test_a_slow_consumer(void **state)
+{
+    (void)state;
+    planted costs = {.read_ns = MS, .map_ns = MS, .prefetch = 3};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 4), BATCHES, 50 * MS);
+    assert_string_equal(stats->bottleneck, "consumer");
+    assert_says(stats->verdict, "It takes 160 samples/s, and the loader could give 2000.");
+    assert_says(stats->advice, "Threads could go down to 1.");
+    assert_near(stats->predicted_gain, 1, 1e-9);
+    assert_near(stats->wait_seconds, 0.004, 1e-9);
+    assert_near(stats->steady_stall, 0, 1e-9);
+    assert_near(stats->longest_wait_seconds, 0, 1e-9);
+    assert_near(stats->queue_fill, 1 - 1.0 / BATCHES, 1e-3);
+    assert_true(stats->overlap > 0.99);
+}
+
+static void test_rare_slow_samples(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = MS, .slow_every = 25 * BATCH, .slow_ns = 100 * MS, .prefetch = 2};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 4), 5 * BATCHES, 10 * MS);
+    assert_string_equal(stats->bottleneck, "warp");
+    assert_says(stats->verdict, "Samples are uneven");
+    assert_near(stats->median_wait_seconds, 0, 1e-9);
+    /* The slow batch is begun two steps ahead, and takes 102 ms. */
+    assert_near(stats->longest_wait_seconds, 0.082, 1e-6);
+    assert_near(stats->p99_wait_seconds, 0.082, 0.005);
+    assert_says(stats->advice, "Raise prefetch to");
+    double predicted = rate_of(stats) * stats->predicted_gain;
+    costs.prefetch = number_in(stats->advice);
+    assert_in_range(costs.prefetch, 11, 12);
+    stats = run_planted(&costs, ON(.threads = 4), 5 * BATCHES, 10 * MS);
+    assert_string_equal(stats->bottleneck, "consumer");
+    assert_near(rate_of(stats) / predicted, 1, 0.03);
+}
+
+static void test_a_stream_that_one_thread_must_read(void **state)
+{
+    (void)state;
+    planted costs = {.read_ns = 2 * MS, .map_ns = 3 * MS, .is_stream = true};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 8), BATCHES, MS);
+    assert_string_equal(stats->bottleneck, "read");
+    assert_near(stage_named(stats, "read")->rate, 500, 5);
+    assert_says(stats->advice, "A stream is read by one thread");
+}
+
+static void test_no_prefetch_overlaps_nothing(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 2 * MS, .prefetch = STK_PREFETCH_NONE};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 2), BATCHES, 8 * MS);
+    assert_near(stats->seconds, BATCHES * 0.016, 1e-6);
+    assert_near(stats->overlap, 0, 1e-9);
+    assert_near(stats->stall, 0.5, 1e-6);
+    assert_says(stats->verdict, "Nothing is loaded ahead");
+    assert_near(stats->predicted_gain, 2, 0.02);
+}
+
+static void test_inline_work_is_told_to_use_threads(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = MS};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = STK_THREADS_INLINE), BATCHES, 8 * MS);
+    assert_near(stats->stall, 0.5, 1e-6);
+    assert_says(stats->advice, "Use worker threads");
+    assert_near(stats->predicted_gain, 2, 0.02);
+}
+
+static void test_a_tight_memory_limit_is_named(void **state)
+{
+    (void)state;
+    const uint64_t one_batch = 512;
+    planted costs = {.map_ns = 2 * MS};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 2, .memory_limit = one_batch), BATCHES, 8 * MS);
+    assert_says(stats->verdict, "The memory limit");
+    assert_near(stats->steady_stall, 0.5, 0.01);
+    assert_near(stats->predicted_gain, 2, 0.02);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_slow_source),
+        cmocka_unit_test(test_a_slow_map),
+        cmocka_unit_test(test_a_map_that_waits),
+        cmocka_unit_test(test_a_slow_consumer),
+        cmocka_unit_test(test_rare_slow_samples),
+        cmocka_unit_test(test_a_stream_that_one_thread_must_read),
+        cmocka_unit_test(test_no_prefetch_overlaps_nothing),
+        cmocka_unit_test(test_inline_work_is_told_to_use_threads),
+        cmocka_unit_test(test_a_tight_memory_limit_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
