@@ -1,12 +1,14 @@
 /* Shuffled batches from arrays in memory, through the C API. It prints samples a second.
  *
- *     from_memory rows|images BATCH THREADS SECONDS
+ *     from_memory rows|images|waiting BATCH THREADS SECONDS [DEPTH]
  *
  * Rows are 100 f32. Images are 32x32x3, and are padded by 4, cropped, flipped and normalised.
+ * With `waiting`, rows pass a map that sleeps for 5 ms, like a call to a server.
  */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <stoker/stoker.h>
 
@@ -18,6 +20,7 @@ enum {
     COLUMNS = 100,
     IMAGES = 50000,
     SIDE = 32,
+    WAIT_MICROSECONDS = 5000,
     HUGE_PAGE = 2 * 1024 * 1024
 };
 
@@ -53,6 +56,27 @@ static stk_dataset *images(void)
     return stk_ds_normalize(dataset, "image", 3, mean, deviation, STK_F32, STK_CHW, NULL);
 }
 
+static stk_status wait_for_answer(stk_call *call, void *user)
+{
+    (void)user;
+    usleep(WAIT_MICROSECONDS);
+    int64_t *answer = stk_call_output(call, 0, NULL);
+    if (answer) {
+        *answer = stk_call_record(call);
+    }
+    return answer ? STK_OK : STK_E_NOMEM;
+}
+
+static stk_dataset *dataset_named(const char *name)
+{
+    if (strcmp(name, "waiting") != 0) {
+        return strcmp(name, "rows") == 0 ? rows() : images();
+    }
+    const stk_field answer = {sizeof answer, "answer", .dtype = STK_I64};
+    return stk_ds_map(rows(), (const char *[]){NULL}, (const stk_field *[]){&answer, NULL},
+                      wait_for_answer, NULL, NULL);
+}
+
 /* Negative on an error. */
 static double measure(stk_iter *iter, double seconds)
 {
@@ -71,13 +95,14 @@ static double measure(stk_iter *iter, double seconds)
 
 int main(int argument_count, char **arguments)
 {
-    if (argument_count != 5) {
-        return cli_fail("usage: from_memory rows|images BATCH THREADS SECONDS");
+    if (argument_count != 5 && argument_count != 6) {
+        return cli_fail("usage: from_memory rows|images|waiting BATCH THREADS SECONDS [DEPTH]");
     }
-    stk_dataset *dataset =
-        stk_ds_shuffle(strcmp(arguments[1], "rows") == 0 ? rows() : images(), NULL);
+    stk_dataset *dataset = stk_ds_shuffle(dataset_named(arguments[1]), NULL);
     dataset = stk_ds_repeat(
         stk_ds_batch(dataset, strtol(arguments[2], NULL, 10), STK_TAIL_DROP, NULL), STK_FOREVER);
+    dataset =
+        stk_ds_prefetch(dataset, argument_count == 6 ? strtol(arguments[5], NULL, 10) : STK_AUTO);
     stk_iter *iter = stk_iter_open(
         dataset, STK_OPTS(stk_iter_opts, .threads = (int32_t)strtol(arguments[3], NULL, 10)));
     stk_ds_release(dataset);
