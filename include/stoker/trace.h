@@ -10,10 +10,12 @@ STK_BEGIN_DECLS
 /** Tracks from 0 up are workers, whose spans are named after stages. */
 enum {
     /** Not spans but values: "queue" (batches that are ready), "threads" and "prefetch". */
-    STK_TRACK_COUNTERS = -3,
-    /** "wait" and "step", as the host sees them. */
+    STK_TRACK_COUNTERS = -4,
+    /** "wait" and "step" on the consumer's CUDA stream, by its events. Only on a device. */
+    STK_TRACK_DEVICE = -3,
+    /** "wait" and "step", as the host sees them. On a device, its waits may be back-pressure. */
     STK_TRACK_CONSUMER = -2,
-    /** "upload": each starts when it was queued, and lasts as long as CUDA's events say. */
+    /** "upload", by CUDA's events. */
     STK_TRACK_STAGER = -1
 };
 

@@ -57,13 +57,14 @@ void stk_iter_read_trace(stk_iter *iter, stk_trace_fn visit, void *user)
 
 typedef struct chrome_file {
     FILE *stream;
+    int64_t first_track;
     int64_t last_track;
 } chrome_file;
 
 /* Thread ids start at 1, with the consumer at the top. */
 static int32_t thread_id(int64_t track)
 {
-    return (int32_t)track - STK_TRACK_CONSUMER + 1;
+    return (int32_t)track - STK_TRACK_DEVICE + 1;
 }
 
 /* A user's stage can have any name. Bytes outside ASCII are kept only as escapes, to stay valid. */
@@ -97,21 +98,23 @@ static void put_event(const stk_trace_event *event, void *user)
     }
     put_microseconds(file->stream, "dur", event->seconds);
     fprintf(file->stream, ",\"ph\":\"X\",\"tid\":%d},\n", thread_id(event->track));
-    file->last_track = event->track > file->last_track ? event->track : file->last_track;
+    file->first_track = stki_min(file->first_track, event->track);
+    file->last_track = stki_max(file->last_track, event->track);
 }
 
 static void put_trace(stk_iter *iter, FILE *stream)
 {
-    chrome_file file = {stream, 0};
+    chrome_file file = {stream, STK_TRACK_CONSUMER, 0};
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n", stream);
     stk_iter_read_trace(iter, put_event, &file);
-    for (int32_t track = STK_TRACK_CONSUMER; track <= file.last_track; track++) {
+    for (int32_t track = (int32_t)file.first_track; track <= file.last_track; track++) {
         fprintf(stream,
                 "{\"pid\":1,\"tid\":%d,\"ph\":\"M\",\"name\":\"thread_name\",\"args\":{\"name\":\"",
                 thread_id(track));
         fprintf(stream,
                 track >= 0                  ? "worker %d"
                 : track == STK_TRACK_STAGER ? "stager"
+                : track == STK_TRACK_DEVICE ? "consumer's stream"
                                             : "consumer",
                 track);
         fputs("\"}},\n", stream);

@@ -39,7 +39,7 @@ struct stki_timeline {
     record *made;
     stki_stream_totals totals;
     stki_trace *trace;
-    int64_t traced_ns; /* where the last upload ended, by the host's clock */
+    int64_t arrived_ns; /* of the latest that was collected, by the host's clock */
 };
 
 stk_status stki_timeline_open(stki_timeline **opened, stki_trace *trace, stki_failure *failure)
@@ -206,6 +206,32 @@ static stk_status add_fill(const record *entry, int64_t depth, stki_stream_total
     return STK_OK;
 }
 
+typedef struct intervals {
+    int64_t copy_ns;
+    int64_t wait_ns; /* from the request to the arrival */
+    int64_t late_ns; /* from the request to the end of the copy */
+    int64_t step_ns; /* from the previous arrival to this one */
+} intervals;
+
+/* Events tell only intervals. The first copy began as it was queued, which ties them to the clock.
+ */
+static void trace_record(stki_timeline *timeline, const record *entry, const intervals *measured)
+{
+    stki_trace *trace = timeline->trace;
+    int64_t requested_ns = entry->queued_ns + measured->copy_ns - measured->late_ns;
+    if (timeline->collected) {
+        int64_t computed_ns = measured->step_ns - measured->wait_ns;
+        stki_trace_add(trace, STK_TRACK_DEVICE, "step", timeline->arrived_ns, computed_ns);
+        requested_ns = timeline->arrived_ns + computed_ns;
+    }
+    if (measured->wait_ns > 0) {
+        stki_trace_add(trace, STK_TRACK_DEVICE, "wait", requested_ns, measured->wait_ns);
+    }
+    stki_trace_add(trace, STK_TRACK_STAGER, "upload",
+                   requested_ns + measured->late_ns - measured->copy_ns, measured->copy_ns);
+    timeline->arrived_ns = requested_ns + measured->wait_ns;
+}
+
 static stk_status add_record(stki_timeline *timeline, const record *entry, int64_t depth,
                              stki_failure *failure)
 {
@@ -239,9 +265,7 @@ static stk_status add_record(stki_timeline *timeline, const record *entry, int64
     } else {
         totals->first_wait_ns = wait_ns;
     }
-    int64_t start_ns = stki_max(entry->queued_ns, timeline->traced_ns);
-    stki_trace_add(timeline->trace, STK_TRACK_STAGER, "upload", start_ns, copy_ns);
-    timeline->traced_ns = start_ns + copy_ns;
+    trace_record(timeline, entry, &(intervals){copy_ns, wait_ns, late_ns, step_ns});
     return STK_OK;
 }
 

@@ -1,5 +1,6 @@
 /* Who waits for what: shown by pausing streams, and by the statistics on the virtual clock. */
 #include <math.h>
+#include <string.h>
 
 #include "stamps.h"
 
@@ -7,7 +8,8 @@ enum {
     STEPS = 100,
     /* An upload ends with the last byte of `index` or of the words, whichever comes last. */
     FEWEST_UPLOAD_BYTES = BATCH_BYTES / 2,
-    STEP_NS = 1000000
+    STEP_NS = 1000000,
+    TRACE_EVENTS = 100 * STEPS
 };
 
 #define assert_near(actual, expected) assert_true(fabs((actual) - (expected)) < 1e-6)
@@ -108,6 +110,24 @@ static void test_small_batches_share_an_upload(void **state)
     assert_true(sim_count().uploads < (int64_t)COUNT(bytes) / 4);
 }
 
+typedef struct device_spans {
+    double wait, upload;
+    double latest_upload_end;
+} device_spans;
+
+static void add_span(const stk_trace_event *event, void *user)
+{
+    device_spans *spans = user;
+    if (event->track == STK_TRACK_STAGER) {
+        spans->upload += event->seconds;
+        spans->latest_upload_end = event->start + event->seconds;
+    } else if (event->track == STK_TRACK_DEVICE && strcmp(event->name, "wait") == 0) {
+        spans->wait += event->seconds;
+    } else if (event->track == STK_TRACK_DEVICE) {
+        assert_true(event->start > spans->latest_upload_end - 1e-6);
+    }
+}
+
 /* Closes the iterator. */
 static stk_stats *final_stats(stk_iter *iter, consumer *user)
 {
@@ -117,8 +137,12 @@ static stk_stats *final_stats(stk_iter *iter, consumer *user)
         stk_stats_free(stats);
         stats = stk_iter_stats(iter);
     }
+    device_spans spans = {0};
+    stk_iter_read_trace(iter, add_span, &spans);
     stk_iter_close(iter);
     REQUIRE(stats != NULL);
+    assert_near(spans.wait, stats->wait_seconds);
+    assert_near(spans.upload, stats->upload_seconds);
     assert_int_equal(stats->uploads, STEPS);
     assert_int_equal(stats->upload_bytes, sim_count().uploaded_bytes);
     const stk_stage_stats *upload = stats->stages[stats->stage_count - 1];
@@ -151,8 +175,9 @@ static void check_slow_consumer(bool waits_first)
     sim_reset();
     sim_set_copy_cost(100);
     sim_set_pace(SIM_LOADER, SIM_EAGER);
-    stk_iter *iter = open_iter(
-        stamped(STEPS), ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.threads = STK_THREADS_INLINE,
+                                                       .memory_limit = ONE_BATCH_A_SLAB,
+                                                       .trace_events = TRACE_EVENTS));
     stk_stats *stats = take_timed_steps(iter, waits_first, false);
     double copy_seconds = (double)stats->upload_bytes / STEPS * 100e-9;
     assert_near(stats->upload_seconds, STEPS * copy_seconds);
@@ -176,7 +201,8 @@ static void test_slow_uploads_are_the_bottleneck(void **state)
 {
     (void)state;
     sim_set_copy_cost(STEP_NS / FEWEST_UPLOAD_BYTES);
-    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB));
+    stk_iter *iter = open_iter(
+        stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB, .trace_events = TRACE_EVENTS));
     consumer user = consumer_start(new_stream(), STEPS);
     consume(&user, iter, STEPS);
     stk_stats *stats = final_stats(iter, &user);
@@ -205,7 +231,8 @@ static void check_slow_loader(bool waits_first)
         stk_from_callback(FIELDS(&words_field), STEPS * ROWS, write_slowly, NULL, NULL);
     stk_iter *iter =
         open_iter(stk_ds_batch(rows, ROWS, STK_TAIL_DROP, NULL),
-                  ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB));
+                  ON_CUDA(.threads = STK_THREADS_INLINE, .memory_limit = ONE_BATCH_A_SLAB,
+                          .trace_events = TRACE_EVENTS));
     stk_stats *stats = take_timed_steps(iter, waits_first, true);
     assert_near(stats->wait_seconds, STEPS * 3 * STEP_NS * 1e-9);
     assert_near(stats->steady_stall, 0.75);
