@@ -12,18 +12,26 @@ cli_sources = files(
   'cli/recipe_images.c',
   'cli/report.c',
   'cli/report_json.c',
+  'cli/report_wording.c',
   'cli/system.c',
   'cli/terminal.c',
 )
 
 pipebench_sources = files(
+  'pipebench/charts.c',
   'pipebench/check.c',
   'pipebench/check_report.c',
+  'pipebench/html.c',
   'pipebench/main.c',
   'pipebench/npy.c',
+  'pipebench/page.c',
   'pipebench/peek.c',
   'pipebench/run.c',
+  'pipebench/search.c',
   'pipebench/synthetic.c',
+  'pipebench/timeline.c',
+  'pipebench/tune.c',
+  'pipebench/tune_report.c',
 )
 
 gpu_source = files('cli/gpu.cu')

@@ -25,7 +25,7 @@ static const double RECENT_SECONDS = 1;
 static void warn_of_bad_sample(const stk_error *error, void *user)
 {
     cli_feed *feed = user;
-    if (feed->warning_count == FEED_MOST_WARNINGS) {
+    if (feed->is_quiet || feed->warning_count == FEED_MOST_WARNINGS) {
         return;
     }
     for (int index = 0; index < feed->warning_count; index++) {
@@ -63,7 +63,7 @@ static int check_opened(const cli_feed *feed)
     if (flags->save_state && promises->no_resume) {
         return cli_fail("--save-state: %s", promises->no_resume);
     }
-    if (flags->shard.count > 1 && promises->unequal_steps) {
+    if (flags->shard.count > 1 && promises->unequal_steps && !feed->is_quiet) {
         cli_warn("ranks may not get the same number of batches: %s", promises->unequal_steps);
     }
     return 0;
@@ -123,11 +123,15 @@ static double larger_share(double share, double done, double whole)
     return whole > 0 && done / whole > share ? done / whole : share;
 }
 
+double feed_share_done(const cli_feed *feed)
+{
+    double share = larger_share(-1, cli_now() - feed->opened_at, feed->flags->seconds);
+    share = larger_share(share, (double)feed->batches, (double)feed->flags->steps);
+    return fmin(larger_share(share, (double)feed->batches, (double)feed->total_batches), 1);
+}
+
 static void show_progress(cli_feed *feed, double elapsed)
 {
-    double share = larger_share(-1, elapsed, feed->flags->seconds);
-    share = larger_share(share, (double)feed->batches, (double)feed->flags->steps);
-    share = larger_share(share, (double)feed->batches, (double)feed->total_batches);
     stk_stats *stats = cli_need(stk_iter_stats(feed->iter));
     double batches = (double)feed->batches;
     const feed_mark now = {elapsed, (double)feed->samples, batches, stats->queue_fill * batches};
@@ -138,7 +142,7 @@ static void show_progress(cli_feed *feed, double elapsed)
     }
     const feed_mark *then = &feed->older_mark;
     double fill = (now.fill_sum - then->fill_sum) / (now.batches - then->batches);
-    cli_progress(share, elapsed, "%s%s  %s/s  queue %3.0f%%",
+    cli_progress(feed_share_done(feed), elapsed, "%s%s  %s/s  queue %3.0f%%",
                  *feed->note ? feed->note : cli_count(now.samples).text,
                  *feed->note ? "" : " samples",
                  cli_count((now.samples - then->samples) / (now.at - then->at)).text,

@@ -34,6 +34,7 @@ typedef struct cli_feed {
     int64_t batches_before; /* those delivered before `state`, for the progress bar */
     const char *trace_path; /* checked by feed_open(), and written by feed_close() */
     bool keeps_trace;       /* for stk_iter_read_trace(), with no `trace_path` too */
+    bool is_quiet;          /* gives no warnings, for a run that repeats another */
     /* If set, it is called in place of drawing the progress line. */
     void (*show_progress)(void *user);
 
@@ -63,6 +64,9 @@ int feed_check_trace_path(const char *path);
 
 /* NULL at a limit, at the end, on Ctrl-C, or on an error, which sets `status`. */
 stk_batch *feed_next(cli_feed *feed);
+
+/* How far it is towards the nearest limit, or negative if no limit tells. */
+double feed_share_done(const cli_feed *feed);
 
 /* Saves the state and the trace if asked to, and gives the exit status of the whole. */
 int feed_close(cli_feed *feed);

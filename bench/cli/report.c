@@ -1,6 +1,5 @@
 #include "bench/cli/report.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +9,6 @@
 enum {
     LABEL_WIDTH = 11
 };
-
-static const double SMALLEST_GAIN = 1.005;
 
 void report_label(const char *label)
 {
@@ -46,16 +43,6 @@ void report_line(const char *label, const char *format, ...)
     free(text);
 }
 
-const char *report_format(const data_flags *flags, const stk_dataset *source)
-{
-    return flags->path_count > 0 ? stk_ds_format(source) : "synthetic";
-}
-
-bool report_has_note(const data_flags *flags, const char *note)
-{
-    return !(flags->channel_order == ORDER_RGB && strstr(note, "BGR"));
-}
-
 void report_print_source(const data_flags *flags, const stk_dataset *source)
 {
     report_label("source");
@@ -63,56 +50,13 @@ void report_print_source(const data_flags *flags, const stk_dataset *source)
     if (flags->path_count > 1) {
         printf(" and %d more", flags->path_count - 1);
     }
-    int64_t length = stk_ds_length(source);
-    printf(" (%s, %s%s", report_format(flags, source),
-           length >= 0 ? cli_count((double)length).text : "a stream",
-           length >= 0 ? " records" : "");
-    if (stk_ds_classes(source)) {
-        printf(", %s classes", cli_count((double)stk_classes_count(stk_ds_classes(source))).text);
-    }
-    puts(")");
+    printf(" (%s)\n", report_source_summary(flags, source).text);
     const char *note;
     for (int64_t index = 0; (note = stk_ds_note(source, index)); index++) {
         if (report_has_note(flags, note)) {
             report_line("", "%s", note);
         }
     }
-}
-
-report_text report_reads(const cli_measurement *measured)
-{
-    const stk_stats *stats = measured->stats;
-    report_text result = {"cached: nothing had to come from storage"};
-    if (measured->flags->path_count == 0) {
-        result = (report_text){"none: the data is in memory"};
-    } else if (recipe_reads_once(measured->flags)) {
-        result = (report_text){"from a pipe"};
-    } else if (stats->storage_bytes > 0) {
-        snprintf(result.text, sizeof result.text,
-                 "cold: %s came from storage (%s/s), any more from cache",
-                 cli_bytes((double)stats->storage_bytes).text,
-                 cli_bytes(per_second(stats->storage_bytes, stats->seconds)).text);
-    }
-    return result;
-}
-
-report_text report_prediction(const stk_stats *stats)
-{
-    report_text result = {""};
-    if (stats->predicted_gain >= SMALLEST_GAIN) {
-        snprintf(result.text, sizeof result.text, "Predicted, not measured: %.3gx the rate.",
-                 stats->predicted_gain);
-    }
-    return result;
-}
-
-report_text report_choice(int64_t count, bool was_set, const char *reason)
-{
-    report_text result;
-    snprintf(result.text, sizeof result.text, "%s, %s%s",
-             count > 0 ? cli_count((double)count).text : "none",
-             was_set ? "as set" : "tuned: ", was_set ? "" : reason);
-    return result;
 }
 
 static void print_rate(const cli_measurement *measured)
@@ -123,9 +67,7 @@ static void print_rate(const cli_measurement *measured)
            cli_count(per_second(stats->samples, stats->seconds)).text,
            cli_styled(stdout, STYLE_PLAIN),
            cli_count(per_second(stats->samples, measured->load_cpu_seconds)).text);
-    report_line("", "%s sample%s in %s batch%s, in %s%s", cli_count((double)stats->samples).text,
-                stats->samples == 1 ? "" : "s", cli_count((double)stats->batches).text,
-                stats->batches == 1 ? "" : "es", cli_duration(stats->seconds).text,
+    report_line("", "%s%s", report_delivered(stats).text,
                 cli_is_interrupted() ? " (interrupted)" : "");
     if (stats->batches > 0) {
         report_line("", "first batch after %s, peak memory %s",
@@ -159,22 +101,14 @@ static void print_feeding(const stk_stats *stats)
                     cli_bytes((double)stats->upload_bytes / (double)stats->uploads).text,
                     cli_bytes(per_second(stats->upload_bytes, stats->upload_seconds)).text);
     }
-    if (stats->batches > 1 && stats->longest_wait_seconds > 0) {
-        report_line("waits", "p50 %s, p99 %s, worst %s, for each batch after the first",
-                    cli_duration(stats->median_wait_seconds).text,
-                    cli_duration(stats->p99_wait_seconds).text,
-                    cli_duration(stats->longest_wait_seconds).text);
-    } else if (stats->batches > 1) {
-        report_line("waits", "none after the first batch");
+    if (stats->batches > 1) {
+        report_line("waits", "%s", report_waits(stats).text);
     }
 }
 
 static void print_stages(const stk_stats *stats)
 {
-    double total = 0;
-    for (int32_t index = 0; index < stats->stage_count; index++) {
-        total += stats->stages[index]->busy_seconds;
-    }
+    double total = report_busy_seconds(stats);
     if (total <= 0) {
         return;
     }
@@ -202,8 +136,11 @@ void report_print_verdict(const cli_measurement *measured)
     cli_put_escaped(stats->batches > 0 ? stats->bottleneck : "unknown", stdout);
     puts(cli_styled(stdout, STYLE_PLAIN));
     report_line("verdict", "%s", stats->verdict);
+    report_line("advice", "%s", stats->advice);
     report_text prediction = report_prediction(stats);
-    report_line("advice", "%s%s%s", stats->advice, *prediction.text ? " " : "", prediction.text);
+    if (*prediction.text) {
+        report_line("", "%s", prediction.text);
+    }
 }
 
 void report_print_run(const cli_measurement *measured)

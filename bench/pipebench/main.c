@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bench/cli/recipe.h"
+#include "bench/cli/report.h"
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
 #include "bench/pipebench/pipebench.h"
@@ -12,6 +13,8 @@
 enum {
     TAKES_OUTPUT = COMMAND_FIRST_OWN << 0,
     TAKES_STEP = COMMAND_FIRST_OWN << 1,
+    TAKES_DIGEST = COMMAND_FIRST_OWN << 2,
+    TUNES = COMMAND_FIRST_OWN << 3,
     ANY_COMMAND = -1
 };
 
@@ -25,10 +28,12 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"run", command_run, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP, false,
+    {"run", command_run, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP | TAKES_DIGEST, false,
      "[run] [SOURCE]", "measure; with no source, on generated JPEGs"},
-    {"dump", command_dump, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_OUTPUT, true,
-     "dump SOURCE -o DIR", "write each batch's fields as DIR/FIELD_NNNNNN.npy"},
+    {"tune", command_tune, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP | TUNES, false,
+     "tune [SOURCE]", "find the fewest threads and least prefetch that suffice"},
+    {"dump", command_dump, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_OUTPUT | TAKES_DIGEST,
+     true, "dump SOURCE -o DIR", "write each batch's fields as DIR/FIELD_NNNNNN.npy"},
     {"check", command_check, 0, true, "check SOURCE", "read every sample, and list the bad ones"},
     {"peek", command_peek, COMMAND_TRANSFORMS | TAKES_OUTPUT, true, "peek SOURCE -o F.png",
      "draw one augmented batch as a contact sheet"},
@@ -39,7 +44,11 @@ static const command commands[] = {
 static const cli_flag own_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Measuring and output", 0},
     {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch", TAKES_STEP},
-    {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", COMMAND_ITERATES},
+    {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", TAKES_DIGEST},
+    {"--trace", "F.json", FLAG_TEXT, offsetof(bench_job, trace), "write a timeline that Perfetto opens", TAKES_STEP},
+    {"--report", "F.html", FLAG_TEXT, offsetof(bench_job, report), "write the report, with charts, as one web page", TAKES_STEP},
+    {"--no-warm-up", NULL, FLAG_SWITCH, offsetof(bench_job, no_warm_up), "tune on fresh samples in each trial, for data that is\n"
+        "                              too large for the page cache", TUNES},
     {"-o", "PATH", FLAG_TEXT, offsetof(bench_job, output), "where dump and peek write", TAKES_OUTPUT},
     {"--json", NULL, FLAG_SWITCH, offsetof(bench_job, json), "print one JSON object, and nothing else", 0},
     {0},
@@ -61,6 +70,8 @@ static void print_help(const cli_table *tables, const command *chosen)
          "Examples\n"
          "  pipebench photos/                       how fast is the training recipe here?\n"
          "  pipebench photos/ --step-ms 80          would a trainer with this step be kept fed?\n"
+         "  pipebench tune photos/ --step-ms 80     what is the least that keeps it fed?\n"
+         "  pipebench photos/ --report run.html     where does the time go?\n"
          "  pipebench check photos/                 which files are bad?\n"
          "  pipebench dump rows.csv -o out          what exactly would the trainer get?");
     cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
@@ -114,7 +125,33 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
     }
     int status =
         was_named || job->data.path_count == 0 ? 0 : check_not_a_command(job->data.paths[0]);
-    return status ? status : data_flags_check(&job->data);
+    status = status ? status : data_flags_check(&job->data);
+    return status == 0 && (chosen->takes & TUNES) ? tune_check_usage(job) : status;
+}
+
+/* Before anything that takes time. */
+static int check_outputs(const bench_job *job)
+{
+    if (job->trace && job->report && strcmp(job->trace, job->report) == 0) {
+        return cli_fail_usage("--trace and --report need a file each");
+    }
+    int status = job->trace ? feed_check_trace_path(job->trace) : 0;
+    return status == 0 && job->report ? cli_check_writable(job->report) : status;
+}
+
+static void name_output(const bench_job *job, const char *label, const char *path, bool exists)
+{
+    if (path && !exists) {
+        cli_warn("the search stopped too early to write its %s to %s", label, path);
+    } else if (path && !job->json) {
+        report_line(label, "%s", path);
+    }
+}
+
+void job_name_outputs(const bench_job *job, bool has_trace, bool has_page)
+{
+    name_output(job, "trace", job->trace, has_trace);
+    name_output(job, "report", job->report, has_page);
 }
 
 int job_build_epoch(bench_job *job, stk_dataset **epoch)
@@ -158,6 +195,7 @@ static int parse_and_run(char **arguments)
     job.data.paths = (const char *const *)arguments;
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
     status = status ? status : check_usage(&job, chosen, named != NULL);
+    status = status ? status : check_outputs(&job);
     return status ? status : carry_out(&job, chosen);
 }
 

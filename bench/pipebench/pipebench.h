@@ -7,7 +7,10 @@
 typedef struct bench_job {
     data_flags data;
     const char *output;
+    const char *trace;
+    const char *report;
     double step_ms;
+    bool no_warm_up;
     bool digest;
     bool json;
 
@@ -19,9 +22,16 @@ int command_run(bench_job *job);
 int command_dump(bench_job *job);
 int command_check(bench_job *job);
 int command_peek(bench_job *job);
+int command_tune(bench_job *job);
+
+/* Before the source is opened, since opening a pipe uses it up. */
+int tune_check_usage(const bench_job *job);
 
 /* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */
 int job_build_epoch(bench_job *job, stk_dataset **epoch);
+
+/* Ends a report by saying where --trace and --report went, or that they were not written. */
+void job_name_outputs(const bench_job *job, bool has_trace, bool has_page);
 
 /* Generated photographs in memory, for when no source is given. */
 stk_dataset *synthetic_source(void);

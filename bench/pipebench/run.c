@@ -8,7 +8,7 @@
 #include "bench/cli/report.h"
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
-#include "bench/pipebench/pipebench.h"
+#include "bench/pipebench/page.h"
 
 static const double DEFAULT_SECONDS = 5;
 
@@ -99,13 +99,18 @@ static int measure(bench_job *job)
 {
     stk_dataset *epoch;
     cli_measurement measured = {0};
-    cli_feed feed = {.flags = &job->data, .consumer = job->consumer};
+    timeline *drawn = NULL;
+    cli_feed feed = {.flags = &job->data,
+                     .consumer = job->consumer,
+                     .trace_path = job->trace,
+                     .keeps_trace = job->report != NULL};
     feed.status = job_build_epoch(job, &epoch);
     if (feed.status == 0 && job->output) {
         feed.status = cli_make_folders(job->output);
     }
     if (feed.status == 0 && feed_open(&feed, epoch) == 0) {
         measured = consume(job, &feed);
+        drawn = job->report ? timeline_read(feed.iter, measured.stats, 0) : NULL;
     }
     stk_ds_release(epoch);
     int status = feed_close(&feed);
@@ -114,7 +119,13 @@ static int measure(bench_job *job)
         if (job->output) {
             warn_of_leftovers(job, feed.batches);
         }
+        if (job->report && page_write(job, &measured, drawn, NULL) != 0) {
+            status = EXIT_FAILURE;
+        } else {
+            job_name_outputs(job, true, true);
+        }
     }
+    free(drawn);
     measurement_free(&measured);
     return status;
 }
