@@ -141,6 +141,10 @@ void report_print_verdict(const cli_measurement *measured)
     if (*prediction.text) {
         report_line("", "%s", prediction.text);
     }
+    report_text caution = report_contention(measured);
+    if (*caution.text) {
+        report_line("caution", "%s", caution.text);
+    }
 }
 
 void report_print_run(const cli_measurement *measured)

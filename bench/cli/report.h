@@ -46,6 +46,9 @@ report_text report_waits(const stk_stats *stats);
 /* Where the bytes came from: storage or the page cache. */
 report_text report_reads(const cli_measurement *measured);
 
+/* A caution if the workers had to share their cores, or "". */
+report_text report_contention(const cli_measurement *measured);
+
 /* The gain that the advice promises, or "" if it promises none. */
 report_text report_prediction(const stk_stats *stats);
 

@@ -6,6 +6,9 @@
 #include "bench/cli/report.h"
 
 static const double SMALLEST_GAIN = 1.005;
+static const double FAIR_CORE_SHARE = 0.75;
+/* In less time than this, one slice for another program would look like contention. */
+static const double ENOUGH_WORK_SECONDS = 0.25;
 
 report_text report_say(const char *format, ...)
 {
@@ -76,6 +79,19 @@ report_text report_reads(const cli_measurement *measured)
     return report_say("cold: %s came from storage (%s/s), the rest from cache",
                       cli_bytes((double)stats->storage_bytes).text,
                       cli_bytes(per_second(stats->storage_bytes, stats->seconds)).text);
+}
+
+report_text report_contention(const cli_measurement *measured)
+{
+    const stk_stats *stats = measured->stats;
+    double awake =
+        (report_busy_seconds(stats) - stats->upload_seconds) * (1 - stats->blocked_share);
+    if (stats->threads > stk_cpu_budget() || awake < ENOUGH_WORK_SECONDS ||
+        measured->load_cpu_seconds >= FAIR_CORE_SHARE * awake) {
+        return (report_text){""};
+    }
+    return report_say("The machine is busy: a worker got only %.0f%% of a core.",
+                      100 * measured->load_cpu_seconds / awake);
 }
 
 report_text report_prediction(const stk_stats *stats)

@@ -14,8 +14,10 @@ static const char *source_name(const bench_job *job)
     return job->data.path_count > 0 ? job->data.paths[0] : "generated JPEGs";
 }
 
-static void put_verdict(FILE *page, const bench_job *job, const stk_stats *stats, bool is_tuned)
+static void put_verdict(FILE *page, const bench_job *job, const cli_measurement *measured,
+                        bool is_tuned)
 {
+    const stk_stats *stats = measured->stats;
     fprintf(page, "<p class=note>pipebench %s &middot; ", is_tuned ? "tune" : "run");
     html_text(page, source_name(job));
     fprintf(page,
@@ -38,6 +40,10 @@ static void put_verdict(FILE *page, const bench_job *job, const stk_stats *stats
     fputs("<p><b>", page);
     html_text(page, stats->advice);
     fprintf(page, "</b> %s</p>\n", report_prediction(stats).text);
+    report_text caution = report_contention(measured);
+    if (*caution.text) {
+        html_element(page, "p class=note", caution.text);
+    }
 }
 
 static void put_tile(FILE *page, const char *figure, const char *meaning)
@@ -202,7 +208,11 @@ static void put_details(FILE *page, const bench_job *job, const cli_measurement 
     put_detail(page, "waits", report_waits(stats).text);
     put_detail(page, "reads", report_reads(measured).text);
     put_detail(page, "bad samples", cli_count((double)stats->bad_samples).text);
-    put_detail(page, "peak memory", cli_bytes((double)measured->peak_memory).text);
+    put_detail(page, "memory",
+               report_say("%s of buffers; the process peaked at %s",
+                          cli_bytes((double)stats->buffer_bytes).text,
+                          cli_bytes((double)measured->peak_memory).text)
+                   .text);
     put_detail(page, "measured with",
                report_say("Stoker %s, on %d core%s", stk_version(), stk_cpu_budget(),
                           stk_cpu_budget() == 1 ? "" : "s")
@@ -219,7 +229,7 @@ int page_write(const bench_job *job, const cli_measurement *measured, const time
     }
     FILE *page = output.stream;
     html_begin(page, report_say("pipebench: %s", source_name(job)).text);
-    put_verdict(page, job, measured->stats, tuned != NULL);
+    put_verdict(page, job, measured, tuned != NULL);
     put_tiles(page, measured->stats, tuned);
     if (tuned) {
         put_tuning(page, job, tuned);

@@ -13,6 +13,7 @@ enum {
 };
 
 static const double FED_STALL = SEARCH_FED_PER_CENT / 100.0;
+static const double NEARLY_FED_STALL = 0.1;
 static const double CLOSE = 1 - SEARCH_CLOSE_PER_CENT / 100.0;
 /* Work that sleeps for this share of its time may gain from more threads than cores. */
 static const double SLEEPY = 0.25;
@@ -167,9 +168,14 @@ static bool next_new_cell(const search *grid, setting *next)
             return true;
         }
     }
-    int64_t threads = pick->setting.threads;
-    return (may_add_threads(grid, pick) && next_in_row(grid, rung_above(grid, threads), next)) ||
-           next_in_row(grid, rung_below(grid, (double)threads), next);
+    int64_t above = rung_above(grid, pick->setting.threads);
+    /* The last few per cent of a stall hardly show in the rate, so look one row further. */
+    bool is_nearly_fed =
+        grid->has_step && pick->has_stalled && pick->outcome.stall < NEARLY_FED_STALL;
+    return (may_add_threads(grid, pick) && next_in_row(grid, above, next)) ||
+           (is_nearly_fed && above < grid->cores &&
+            next_in_row(grid, rung_above(grid, above), next)) ||
+           next_in_row(grid, rung_below(grid, (double)pick->setting.threads), next);
 }
 
 bool search_next(const search *grid, setting *next)

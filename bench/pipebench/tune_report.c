@@ -8,9 +8,8 @@
 report_text tuning_goal(const bench_job *job)
 {
     return job->step_ms > 0
-               ? report_say(
-                     "the cheapest setting at which a step of %s waits under %d%% of the time",
-                     cli_duration(job->step_ms / 1000).text, SEARCH_FED_PER_CENT)
+               ? report_say("the cheapest setting with a stall under %d%%, for a step of %s",
+                            SEARCH_FED_PER_CENT, cli_duration(job->step_ms / 1000).text)
                : report_say("the cheapest setting within %d%% of the best rate (no --step-ms)",
                             SEARCH_CLOSE_PER_CENT);
 }
@@ -50,7 +49,7 @@ report_text tuning_overlap(const tuning *tuned)
         return report_say("The run with no prefetch was not measured.");
     }
     const outcome *serial = &tuned->no_prefetch->outcome;
-    return report_say("Prefetching gives %.2fx the rate: with none, %s samples/s, stall %.0f%%.",
+    return report_say("Prefetching gives %.2fx: without it, %s samples/s, stall %.0f%%.",
                       overlap_gain(tuned), cli_count(serial->rate).text, 100 * serial->stall);
 }
 

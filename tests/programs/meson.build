@@ -24,7 +24,7 @@ foreach name, program : programs
   built_programs += program
 endforeach
 
-foreach name : ['data', 'usage']
+foreach name : ['data', 'reports', 'tune', 'usage']
   test(
     name,
     python,
@@ -36,3 +36,5 @@ foreach name : ['data', 'usage']
     timeout: 180,
   )
 endforeach
+
+unit_tests += {'programs/search': files('test_search.c', '../../bench/pipebench/search.c')}

@@ -66,7 +66,7 @@ class Usage(ProgramTest):
         return output.decode()
 
     def test_progress_and_colour_are_only_for_terminals(self):
-        self.assertRegex(self.on_terminal(), r"(?s)\r\[#+\.*\].* left.*\x1b\[1m")
+        self.assertRegex(self.on_terminal(), r"(?s)\r\[#+\.*\].*/s  queue +\d+% .* left.*\x1b\[1m")
         self.assertNotIn("\x1b[1m", self.on_terminal(NO_COLOR="1"))
         piped = self.call(self.folder / "rows.csv", "--steps", 4, "--step-ms", 60)
         self.assertEqual(piped.stderr, "")
