@@ -71,9 +71,8 @@ static int check_opened(const cli_feed *feed)
 
 int feed_check_trace_path(const char *path)
 {
-    /* The library renames the finished file into place, which would replace a link or a device. */
     struct stat info;
-    if (lstat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
         return cli_fail("cannot write %s: a trace needs an ordinary file", path);
     }
     return cli_check_writable(path);

@@ -99,8 +99,8 @@ void chart_lanes(FILE *page, const timeline *drawn, const stk_stats *stats)
     if (has_copies) {
         put_lane(page, drawn->kinds[LANE_COPY], workers * LANE_PITCH, "copy");
     }
-    put_lane(page, drawn->kinds[LANE_CONSUMER], height - LANE_PITCH,
-             has_copies ? "host" : "consumer");
+    put_lane(page, drawn->kinds[LANE_COMPUTE], height - LANE_PITCH,
+             has_copies ? "device" : "consumer");
     end_chart(page, height, drawn->window_seconds);
     if (drawn->workers > workers) {
         fprintf(page, "<p class=note>The first %d of %lld workers.</p>\n", workers,

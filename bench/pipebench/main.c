@@ -74,20 +74,14 @@ static void print_help(const cli_table *tables, const command *chosen)
          "  pipebench photos/ --report run.html     where does the time go?\n"
          "  pipebench check photos/                 which files are bad?\n"
          "  pipebench dump rows.csv -o out          what exactly would the trainer get?");
+    if (chosen && (chosen->takes & TUNES)) {
+        puts("\nA trial lasts a second and 12 batches, or as --seconds, --steps and --epochs say.\n"
+             "--threads or --prefetch fixes that one, and the other is searched.");
+    }
     cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
     puts(
         "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
         "2 wrong usage, 130 interrupted.");
-}
-
-static bool has_word(char **arguments, const char *word)
-{
-    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
-        if (strcmp(*arguments, word) == 0) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static const command *find_command(const char *word)
@@ -182,11 +176,11 @@ static int parse_and_run(char **arguments)
     bench_job job = {.data = data_flags_default()};
     const cli_table tables[] = {{data_flag_table, &job.data}, {own_flags, &job}, {0}};
     const command *named = find_command(*arguments);
-    if (has_word(arguments, "--help") || has_word(arguments, "-h")) {
+    if (cli_has_word(arguments, "--help") || cli_has_word(arguments, "-h")) {
         print_help(tables, named);
         return 0;
     }
-    if (has_word(arguments, "--version")) {
+    if (cli_has_word(arguments, "--version")) {
         printf("pipebench %s\n", stk_version());
         return 0;
     }

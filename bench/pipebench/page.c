@@ -63,11 +63,11 @@ static void put_tiles(FILE *page, const stk_stats *stats, const tuning *tuned)
     double rate = tuned ? tuned->winner->outcome.rate : per_second(stats->samples, stats->seconds);
     put_tile(page, cli_count(rate).text, "samples a second");
     put_share_tile(page, stats->batches > 1 ? stats->steady_stall : stats->stall,
-                   stats->batches > 1 ? "stall, after the first batch" : "stall");
+                   stats->batches > 1 ? "stall, once under way" : "stall");
     put_share_tile(page, stats->queue_fill, "queue fill");
-    put_share_tile(page, stats->overlap, "of loading beside compute");
+    put_share_tile(page, stats->overlap, "of loading overlapped");
     if (stats->uploads > 0) {
-        put_share_tile(page, stats->copy_overlap, "of copying beside compute");
+        put_share_tile(page, stats->copy_overlap, "of copying overlapped");
     }
     fputs("</div>\n", page);
 }
@@ -124,10 +124,8 @@ static void put_timeline(FILE *page, const stk_stats *stats, const timeline *dra
             "<section id=timeline><h2>Load, copy and compute</h2>\n"
             "<p class=note>%s of the run, from %s on. %s</p>\n",
             cli_duration(drawn->window_seconds).text, cli_duration(drawn->window_start).text,
-            stats->uploads > 0
-                ? "The host runs ahead of the device, so its waits need not be stalls; the figures "
-                  "above follow the device."
-                : "Batches stay in host memory, so nothing is copied.");
+            stats->uploads > 0 ? "The copies and the device's steps are timed by CUDA events."
+                               : "Batches stay in host memory, so nothing is copied.");
     const trial *serial = tuned ? tuned->no_prefetch : NULL;
     if (serial && serial->timeline) {
         fprintf(page, "<h3>With prefetch %" PRId64 "</h3>\n", tuned->pick->setting.prefetch);
@@ -141,7 +139,9 @@ static void put_timeline(FILE *page, const stk_stats *stats, const timeline *dra
     fprintf(page, "</section>\n<section id=queue><h2>Queue fill over time</h2>\n%s",
             stats->dropped_trace_events > 0
                 ? "<p class=note>The trace filled up, so this is only the start of the run.</p>\n"
-            : stats->uploads > 0 ? "<p class=note>As the host sees it.</p>\n"
+            : stats->uploads > 0 ? "<p class=note>The queue is as the host sees it, and the host "
+                                   "runs ahead; the waits are the "
+                                   "device's.</p>\n"
                                  : "");
     chart_queue(page, drawn);
     fputs("</section>\n", page);

@@ -30,6 +30,9 @@ int tune_check_usage(const bench_job *job);
 /* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */
 int job_build_epoch(bench_job *job, stk_dataset **epoch);
 
+/* What the stand-in trainer does with the batch that it holds. */
+void job_step(const bench_job *job, const cli_feed *feed);
+
 /* Ends a report by saying where --trace and --report went, or that they were not written. */
 void job_name_outputs(const bench_job *job, bool has_trace, bool has_page);
 

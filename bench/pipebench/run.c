@@ -34,10 +34,18 @@ static int use_batch(const bench_job *job, const stk_batch *batch, int64_t numbe
             }
         }
     }
+    return 0;
+}
+
+void job_step(const bench_job *job, const cli_feed *feed)
+{
     if (job->step_ms > 0) {
         consumer_step(job->consumer, job->step_ms / 1000);
     }
-    return 0;
+    /* A host that ran ahead of its device would load during the step after all. */
+    if (feed->flags->prefetch == STK_PREFETCH_NONE) {
+        consumer_catch_up(job->consumer);
+    }
 }
 
 static cli_measurement consume(const bench_job *job, cli_feed *feed)
@@ -45,6 +53,7 @@ static cli_measurement consume(const bench_job *job, cli_feed *feed)
     uint64_t digest = 0;
     for (stk_batch *batch; (batch = feed_next(feed));) {
         feed->status = use_batch(job, batch, feed->batches - 1, &digest);
+        job_step(job, feed);
         stk_batch_release(batch);
     }
     cli_measurement measured = measurement_take(feed);

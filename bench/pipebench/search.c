@@ -17,8 +17,6 @@ static const double NEARLY_FED_STALL = 0.1;
 static const double CLOSE = 1 - SEARCH_CLOSE_PER_CENT / 100.0;
 /* Work that sleeps for this share of its time may gain from more threads than cores. */
 static const double SLEEPY = 0.25;
-/* Threads that deliver less than this share of what they could are being held back. */
-static const double HELD_BACK = 0.9;
 
 /* Thread counts go 1, 2, 3, 4, 6, 8, 12, 16, ..., with a stop at the number of cores. */
 static int64_t rung_above(const search *grid, int64_t threads)
@@ -132,7 +130,7 @@ static bool might_gain_from_depth(const search *grid, const cell *last)
         return true;
     }
     const setting half = {last->setting.threads, last->setting.prefetch / 2};
-    return seen->rate < HELD_BACK * seen->loader_rate &&
+    return seen->rate < CLOSE * seen->loader_rate &&
            search_find(grid, half)->outcome.rate < CLOSE * seen->rate;
 }
 

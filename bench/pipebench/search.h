@@ -7,7 +7,7 @@
 
 enum {
     SEARCH_MOST_CELLS = 64,
-    SEARCH_MOST_SECOND_RUNS = 5,
+    SEARCH_MOST_SECOND_RUNS = 8,
     /* A consumer that waits less than this, in per cent of the time, counts as fed. */
     SEARCH_FED_PER_CENT = 2,
     /* Rates that are this close, in per cent, count as the same. */

@@ -23,6 +23,7 @@ typedef struct counter {
 
 typedef struct reading {
     const stk_stats *stats;
+    int64_t compute_track;
     timeline *result;
     counter ready;
     counter depth;
@@ -55,10 +56,7 @@ static void spread(double *cells, int count, double from, double to, double valu
 static void find_end(const stk_trace_event *event, void *user)
 {
     double *end = user;
-    /* The length of an upload comes from another clock. */
-    if (event->track != STK_TRACK_STAGER) {
-        *end = fmax(*end, event->start + event->seconds);
-    }
+    *end = fmax(*end, event->start + event->seconds);
 }
 
 static double bin_at(const timeline *result, double time)
@@ -82,10 +80,10 @@ static void add_span(reading *state, const stk_trace_event *event)
     if (to < 0 || from >= TIMELINE_COLUMNS) {
         return;
     }
-    if (event->track == STK_TRACK_CONSUMER) {
+    if (event->track == state->compute_track) {
         int kind = strcmp(event->name, "wait") == 0 ? KIND_WAIT : KIND_STEP;
         to -= kind == KIND_STEP && to - from > LONG_STEP ? STEP_GAP : 0;
-        spread(state->shares[LANE_CONSUMER][kind], TIMELINE_COLUMNS, from, to, 1);
+        spread(state->shares[LANE_COMPUTE][kind], TIMELINE_COLUMNS, from, to, 1);
     } else if (event->track == STK_TRACK_STAGER) {
         spread(state->shares[LANE_COPY][KIND_UPLOAD], TIMELINE_COLUMNS, from, fmax(to, from + 1),
                1);
@@ -105,7 +103,7 @@ static void add_event(const stk_trace_event *event, void *user)
     if (event->track != STK_TRACK_COUNTERS) {
         add_span(state, event);
     }
-    if (event->track == STK_TRACK_CONSUMER && strcmp(event->name, "wait") == 0) {
+    if (event->track == state->compute_track && strcmp(event->name, "wait") == 0) {
         spread(result->waiting, TIMELINE_BINS, bin_at(result, event->start),
                bin_at(result, event->start + event->seconds), 1);
     } else if (event->track == STK_TRACK_COUNTERS && strcmp(event->name, "queue") == 0) {
@@ -145,7 +143,8 @@ timeline *timeline_read(stk_iter *iter, const stk_stats *stats, double window_se
         return NULL;
     }
     if (window_seconds == 0) {
-        window_seconds = WINDOW_BATCHES * stats->seconds / fmax((double)stats->batches, 1);
+        window_seconds =
+            WINDOW_BATCHES * fmax(stats->seconds, end) / fmax((double)stats->batches, 1);
     }
     timeline *result = cli_need(calloc(1, sizeof *result));
     result->seconds = end;
@@ -154,6 +153,7 @@ timeline *timeline_read(stk_iter *iter, const stk_stats *stats, double window_se
 
     reading *state = cli_need(calloc(1, sizeof *state));
     state->stats = stats;
+    state->compute_track = stats->uploads > 0 ? STK_TRACK_DEVICE : STK_TRACK_CONSUMER;
     state->result = result;
     state->depth.value = (double)stats->prefetch;
     stk_iter_read_trace(iter, add_event, state);

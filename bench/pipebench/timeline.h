@@ -12,7 +12,7 @@ enum {
 
 enum {
     LANE_COPY = TIMELINE_WORKERS,
-    LANE_CONSUMER,
+    LANE_COMPUTE,
     LANES
 };
 

@@ -76,9 +76,7 @@ static void consume(session *state)
     int64_t first_samples = 0;
     for (stk_batch *batch; feed->batches < state->most_batches && share_done(state, last_end) < 1 &&
                            (batch = feed_next(feed));) {
-        if (job->step_ms > 0) {
-            consumer_step(job->consumer, job->step_ms / 1000);
-        }
+        job_step(job, feed);
         stk_batch_release(batch);
         if (feed->batches == 1) {
             consumer_catch_up(job->consumer);

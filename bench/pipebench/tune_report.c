@@ -33,8 +33,7 @@ report_text tuning_confirmation(const tuning *tuned)
                               : "second runs kept disagreeing with the first, so the machine may "
                                 "be busy, or the trials too short (--seconds)");
     }
-    return report_say("A second run %s it: %s samples/s, stall %.1f%%.",
-                      search_is_fed(&tuned->grid, tuned->pick) ? "confirmed" : "bore out",
+    return report_say("A second run confirmed it: %s samples/s, stall %.1f%%.",
                       cli_count(tuned->pick->outcome.rate).text, 100 * tuned->pick->outcome.stall);
 }
 

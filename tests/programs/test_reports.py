@@ -1,12 +1,13 @@
 """What a run says of itself: the verdict, --trace and --report."""
 
+import itertools
 import json
 import os
 import re
 import resource
 
 import tap
-from harness import ProgramTest
+from harness import ProgramTest, write_npy
 from page import Page
 
 HOSTILE = "<script>alert('&amp;\")<\x1b[2J\udcff"
@@ -81,7 +82,7 @@ class Reports(ProgramTest):
             if event["ph"] == "X":
                 tracks.setdefault(names[event["tid"]], []).append(event)
         for spans in tracks.values():
-            for earlier, later in zip(spans, spans[1:]):
+            for earlier, later in itertools.pairwise(spans):
                 self.assertLessEqual(earlier["ts"] + earlier["dur"], later["ts"] + 0.002)
         steps = [span for span in tracks.pop("consumer") if span["name"] == "step"]
         self.assertGreaterEqual(sum(span["dur"] >= 5000 for span in steps), 3)
@@ -91,19 +92,19 @@ class Reports(ProgramTest):
         self.assertIn("queue", {event["name"] for event in events if event["ph"] == "C"})
 
     def test_an_output_that_cannot_be_written_fails_before_the_run(self):
-        link = self.folder / "link"
-        link.symlink_to(self.rows())
+        pipe = self.folder / "pipe"
+        os.mkfifo(pipe)
         for command in ("run", "tune"):
             for flag, path in [
                 ("--trace", self.folder / "missing/trace.json"),
-                ("--trace", link),
+                ("--trace", pipe),
                 ("--report", self.folder / "missing/page.html"),
                 ("--report", self.folder),
             ]:
                 result = self.call(command, "--seconds", 1e6, flag, path, status=1)
                 self.assertIn(f"cannot write {path}", result.stderr)
-        self.call("--trace", link, "--report", link, status=2)
-        self.assertEqual(sorted(self.folder.iterdir()), [link, link.resolve()])
+        self.call("--trace", pipe, "--report", pipe, status=2)
+        self.assertEqual(list(self.folder.iterdir()), [pipe])
 
     def test_the_page_has_the_verdict_and_the_charts(self):
         path = self.folder / "page.html"
@@ -123,7 +124,9 @@ class Reports(ProgramTest):
 
     def test_the_page_stays_small_for_a_long_trace(self):
         page, trace = self.folder / "page.html", self.folder / "trace.json"
-        self.call(self.rows(), "--steps", 30000, "--batch", 1, "--report", page, "--trace", trace)
+        # A batch this large is handed over alone, so each leaves its own events.
+        rows = write_npy(self.folder / "rows.npy", "|u1", (2, 1 << 20), bytes(2 << 20))
+        self.call(rows, "--steps", 2000, "--batch", 1, "--report", page, "--trace", trace)
         self.assertGreater(trace.stat().st_size, 200_000)
         self.assertLess(page.stat().st_size, 100_000)
         self.assertEqual(len(Page(page).find("svg")), 2)

@@ -65,7 +65,7 @@ static void picks_the_cheapest_that_feeds_the_consumer(void **state)
     assert_picks((machine){2, 1000, .consumer_rate = 500}, 1, 1, 7);
     assert_picks((machine){2, 1000, .consumer_rate = 1500}, 2, 1, 7);
     assert_picks((machine){8, 1000, .consumer_rate = 2500, .needed_depth = 2}, 3, 2, 10);
-    assert_picks((machine){8, 1000, .consumer_rate = 2500, .needed_depth = 16}, 3, 16, 14);
+    assert_picks((machine){8, 1000, .consumer_rate = 2500, .needed_depth = 16}, 3, 16, 16);
 }
 
 static void needs_few_trials_on_a_large_machine(void **state)
@@ -140,7 +140,7 @@ static void moves_on_from_a_pick_that_does_not_confirm(void **state)
 {
     (void)state;
     assert_picks((machine){4, 1000, .consumer_rate = 500, .disturb = stall_on_one_thread_later}, 2,
-                 1, 15);
+                 1, 17);
     assert_picks((machine){2, 1000, .disturb = flatter_one_thread_at_first}, 2, 1, 8);
     search grid;
     tune(&(machine){8, 1000, .consumer_rate = 500, .disturb = stall_in_every_second_run}, &grid);
