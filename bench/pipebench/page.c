@@ -64,7 +64,7 @@ static void put_tiles(FILE *page, const stk_stats *stats, const tuning *tuned)
     put_tile(page, cli_count(rate).text, "samples a second");
     put_share_tile(page, stats->batches > 1 ? stats->steady_stall : stats->stall,
                    stats->batches > 1 ? "stall, once under way" : "stall");
-    put_share_tile(page, stats->queue_fill, "queue fill");
+    put_share_tile(page, stats->queue_fill, "queue fill, when asked");
     put_share_tile(page, stats->overlap, "of loading overlapped");
     if (stats->uploads > 0) {
         put_share_tile(page, stats->copy_overlap, "of copying overlapped");

@@ -122,7 +122,9 @@ setting search_values_after(const search *grid, setting after)
 /* Depth helps threads that are fast enough on average, or that it has just let do more. */
 static bool might_gain_from_depth(const search *grid, const cell *last)
 {
-    if (search_is_fed(grid, last) || last->setting.prefetch >= DEEPEST) {
+    const cell *pick = search_pick(grid);
+    bool is_beaten = search_is_fed(grid, pick) && !is_cheaper(last->setting, pick->setting);
+    if (is_beaten || last->setting.prefetch >= DEEPEST) {
         return false;
     }
     const outcome *seen = &last->outcome;

@@ -5,6 +5,10 @@
 #include "bench/cli/recipe.h"
 #include "bench/pipebench/tune.h"
 
+enum {
+    NARROWEST_CELL = sizeof " prefetch 16"
+};
+
 report_text tuning_goal(const bench_job *job)
 {
     return job->step_ms > 0
@@ -39,7 +43,8 @@ report_text tuning_confirmation(const tuning *tuned)
 
 static double overlap_gain(const tuning *tuned)
 {
-    return tuned->no_prefetch ? tuned->pick->outcome.rate / tuned->no_prefetch->outcome.rate : NAN;
+    const cell *pick = tuned->pick;
+    return pick && tuned->no_prefetch ? pick->outcome.rate / tuned->no_prefetch->outcome.rate : NAN;
 }
 
 report_text tuning_overlap(const tuning *tuned)
@@ -93,7 +98,8 @@ static void print_grid(const tuning *tuned)
     for (int index = 0; index < grid->cell_count; index++) {
         fastest = fmax(fastest, grid->cells[index].outcome.rate);
     }
-    int width = snprintf(NULL, 0, "  %s 99.9%%*", cli_count(fmax(fastest, 1000)).text);
+    int width = snprintf(NULL, 0, "  %s 99.9%%*", cli_count(fastest).text);
+    width = width > NARROWEST_CELL ? width : NARROWEST_CELL;
     report_line("grid", "samples/s and stall, after the first batch; * is the pick");
     report_label("");
     for (int64_t depth = 0; (depth = next_depth(grid, depth));) {

@@ -136,6 +136,18 @@ static void looks_further_when_the_consumer_is_nearly_fed(void **state)
     assert_picks((machine){8, 1000, 500, .disturb = stall_a_little_below_three_threads}, 3, 1, 17);
 }
 
+static void stall_with_depth(setting tried, int run, outcome *seen)
+{
+    (void)run;
+    seen->stall = tried.prefetch > 1 ? 0.5 : seen->stall;
+}
+
+static void tries_no_depth_that_could_not_win(void **state)
+{
+    (void)state;
+    assert_picks((machine){2, 1000, .consumer_rate = 500, .disturb = stall_with_depth}, 1, 1, 7);
+}
+
 static void moves_on_from_a_pick_that_does_not_confirm(void **state)
 {
     (void)state;
@@ -156,6 +168,7 @@ int main(void)
         cmocka_unit_test(passes_the_cores_only_for_work_that_waits),
         cmocka_unit_test(keeps_to_what_was_fixed),
         cmocka_unit_test(looks_further_when_the_consumer_is_nearly_fed),
+        cmocka_unit_test(tries_no_depth_that_could_not_win),
         cmocka_unit_test(moves_on_from_a_pick_that_does_not_confirm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
