@@ -75,6 +75,14 @@ static int64_t next_depth(const search *grid, int64_t depth)
     return search_values_after(grid, (setting){.prefetch = depth}).prefetch;
 }
 
+/* At most six characters, so that five columns fit. */
+static report_text brief_rate(double rate)
+{
+    return rate >= 999.5e3   ? report_say("%.3gM", rate / 1e6)
+           : rate >= 99999.5 ? report_say("%.0fk", rate / 1e3)
+                             : report_say("%s", cli_count(rate).text);
+}
+
 static void print_cell(const tuning *tuned, const cell *tried, int width)
 {
     if (!tried) {
@@ -85,7 +93,7 @@ static void print_cell(const tuning *tuned, const cell *tried, int width)
     cli_style style = is_pick                              ? STYLE_GREEN
                       : search_is_fed(&tuned->grid, tried) ? STYLE_BOLD
                                                            : STYLE_PLAIN;
-    report_text text = report_say("%s %4.*f%%", cli_count(tried->outcome.rate).text,
+    report_text text = report_say("%s %4.*f%%", brief_rate(tried->outcome.rate).text,
                                   tried->outcome.stall < 0.9995, 100 * tried->outcome.stall);
     printf("%s%*s%c%s", cli_styled(stdout, style), width - 1, text.text, is_pick ? '*' : ' ',
            cli_styled(stdout, STYLE_PLAIN));
@@ -94,12 +102,12 @@ static void print_cell(const tuning *tuned, const cell *tried, int width)
 static void print_grid(const tuning *tuned)
 {
     const search *grid = &tuned->grid;
-    double fastest = 0;
+    int width = NARROWEST_CELL;
     for (int index = 0; index < grid->cell_count; index++) {
-        fastest = fmax(fastest, grid->cells[index].outcome.rate);
+        int needed =
+            snprintf(NULL, 0, "  %s 99.9%%*", brief_rate(grid->cells[index].outcome.rate).text);
+        width = needed > width ? needed : width;
     }
-    int width = snprintf(NULL, 0, "  %s 99.9%%*", cli_count(fastest).text);
-    width = width > NARROWEST_CELL ? width : NARROWEST_CELL;
     report_line("grid", "samples/s and stall, after the first batch; * is the pick");
     report_label("");
     for (int64_t depth = 0; (depth = next_depth(grid, depth));) {
