@@ -1,2 +1,14 @@
 subdir('base')
 subdir('device')
+
+foreach name : ['stoker-config.cmake', 'stoker-config-version.cmake']
+  configure_file(
+    input: name + '.in',
+    output: name,
+    configuration: {
+      'includedir': get_option('prefix') / get_option('includedir'),
+      'version': meson.project_version(),
+    },
+    install_dir: get_option('libdir') / 'cmake/Stoker',
+  )
+endforeach

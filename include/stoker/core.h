@@ -26,9 +26,18 @@
 #define STK_API __attribute__((visibility("default")))
 #define STK_USE __attribute__((warn_unused_result))
 
-/** Options in place: `STK_OPTS(stk_iter_opts, .seed = 1)`. C only; in C++, value-initialise the
- *  struct and set `struct_size`. */
+#ifdef __cplusplus
+/** Default options, to be changed: `auto opts = stk_opts<stk_iter_opts>();`. */
+extern "C++" template <typename Options> Options stk_opts()
+{
+    Options options = Options();
+    options.struct_size = sizeof options;
+    return options;
+}
+#else
+/** Options in place: `STK_OPTS(stk_iter_opts, .seed = 1)`. */
 #define STK_OPTS(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
+#endif
 
 STK_BEGIN_DECLS
 

@@ -24,6 +24,7 @@ STK_API STK_USE stk_status stk_batch_use_on(stk_batch *batch, void *stream, stk_
 
 /** From DLPack 1.0; include its dlpack.h to look inside. */
 struct DLManagedTensorVersioned;
+struct DLManagedTensor;
 
 /** Exports the field `name` without copying it. Pinned memory is exported as CPU memory.
  *
@@ -33,6 +34,11 @@ struct DLManagedTensorVersioned;
 STK_API STK_USE stk_status stk_batch_to_dlpack(stk_batch *batch, const char *name,
                                                struct DLManagedTensorVersioned **tensor,
                                                stk_error **error);
+
+/** The same in the form from before DLPack 1.0, which many importers still need. */
+STK_API STK_USE stk_status stk_batch_to_dlpack_unversioned(stk_batch *batch, const char *name,
+                                                           struct DLManagedTensor **tensor,
+                                                           stk_error **error);
 
 STK_END_DECLS
 #endif

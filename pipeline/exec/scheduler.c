@@ -46,7 +46,8 @@ void stki_executor_publish(stki_executor *executor, int64_t count)
 static int64_t next_slab_capacity(const stki_executor *executor)
 {
     int64_t batches = executor->task_sizes[STKI_TASK_WRITE] / executor->plan.schedule.batch_size;
-    return stki_clamp(batches, 1, executor->pool.batches_per_slab);
+    bool may_load_ahead = executor->depth > 0 || executor->threads == 0;
+    return may_load_ahead ? stki_clamp(batches, 1, executor->pool.batches_per_slab) : 1;
 }
 
 bool stki_executor_wants_batch(const stki_executor *executor)

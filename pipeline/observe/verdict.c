@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A consumer that waits less than this share of the time is the limit itself. */
-static const double FED_STALL = 0.05;
+static const double FED_STALL = 0.02;
 /* Workers that are idle more than this leaves, while the consumer waits, are being held back. */
 static const double FULL_UTILISATION = 0.8;
 static const double MOSTLY = 0.5;

@@ -312,10 +312,16 @@ static int64_t label_of(void *state, int64_t record)
 static stk_status fail_to_open(const stki_file_list *list, const file_record *record, int code,
                                stki_failure *failure)
 {
+    const char *root = root_of(list, record);
     char folder[PATH_ROOM];
-    build_path(list, root_of(list, record), ".", folder);
+    build_path(list, root, ".", folder);
     if (!list->is_scanned && (code == ENOENT || code == ENOTDIR) && access(folder, X_OK) == 0) {
-        return stki_fail(failure, STK_E_DATA, "the list names this file, but it does not exist");
+        bool is_absolute = list->names[record->name] == '/';
+        return stki_fail(failure, STK_E_DATA, "the list names this file, but it does not exist%s%s",
+                         is_absolute ? "" : "; the root of its names is ",
+                         is_absolute ? ""
+                         : *root     ? root
+                                     : "the working folder");
     }
     return stki_fail_system(failure, code, "cannot open the file");
 }

@@ -10,7 +10,10 @@
 
 /* An importer may write to the shape and the strides, so each export has its own. */
 typedef struct exported {
-    stki_dlpack_tensor tensor;
+    union {
+        stki_dlpack_tensor versioned;
+        stki_dlpack_legacy legacy;
+    };
     int64_t axes[];
 } exported;
 
@@ -35,33 +38,23 @@ static uint8_t type_code(stk_dtype dtype)
     }
 }
 
-static void delete_export(stki_dlpack_tensor *tensor)
+static void delete_versioned(stki_dlpack_tensor *tensor)
 {
     stk_batch_release(tensor->manager_context);
     free(tensor);
 }
 
-static stk_status export_field(stk_batch *batch, const char *name, stki_dlpack_tensor **tensor,
-                               stki_failure *failure)
+static void delete_legacy(stki_dlpack_legacy *tensor)
 {
-    if (!batch || !name || !tensor) {
-        return stki_fail(failure, STK_E_INVALID, "the batch, the name or the result is NULL");
-    }
-    const stk_tensor *field = stk_batch_field(batch, name);
-    if (!field) {
-        return stki_fail(failure, STK_E_INVALID, "the batch has no field \"%s\"", name);
-    }
-    size_t axis_bytes = (size_t)field->ndim * sizeof(int64_t);
-    exported *made = malloc(sizeof *made + 2 * axis_bytes);
-    if (!made) {
-        return stki_fail_memory(failure);
-    }
+    stk_batch_release(tensor->manager_context);
+    free(tensor);
+}
+
+static stki_dlpack_view view_of(const stk_tensor *field, int64_t *axes)
+{
+    size_t axis_bytes = (size_t)field->ndim * sizeof *axes;
     bool is_on_device = field->device == STK_DEVICE_CUDA;
-    made->tensor = (stki_dlpack_tensor){
-        .major = STKI_DLPACK_MAJOR,
-        .minor = STKI_DLPACK_MINOR,
-        .manager_context = batch,
-        .deleter = delete_export,
+    return (stki_dlpack_view){
         .data = field->bytes > 0 ? field->data : NULL,
         .device_type = is_on_device ? STKI_DLPACK_CUDA : STKI_DLPACK_CPU,
         .device_id = is_on_device ? field->device_index : 0,
@@ -69,11 +62,36 @@ static stk_status export_field(stk_batch *batch, const char *name, stki_dlpack_t
         .type_code = type_code(field->dtype),
         .type_bits = (uint8_t)(stk_dtype_size(field->dtype) * CHAR_BIT),
         .type_lanes = 1,
-        .shape = memcpy(made->axes, field->shape, axis_bytes),
-        .strides = memcpy(made->axes + field->ndim, field->strides, axis_bytes),
+        .shape = memcpy(axes, field->shape, axis_bytes),
+        .strides = memcpy(axes + field->ndim, field->strides, axis_bytes),
     };
+}
+
+/* Sets whichever of `versioned` and `legacy` is not NULL. */
+static stk_status export_field(stk_batch *batch, const char *name, stki_dlpack_tensor **versioned,
+                               stki_dlpack_legacy **legacy, stki_failure *failure)
+{
+    if (!batch || !name || !(versioned || legacy)) {
+        return stki_fail(failure, STK_E_INVALID, "the batch, the name or the result is NULL");
+    }
+    const stk_tensor *field = stk_batch_field(batch, name);
+    if (!field) {
+        return stki_fail(failure, STK_E_INVALID, "the batch has no field \"%s\"", name);
+    }
+    exported *made = malloc(sizeof *made + 2 * (size_t)field->ndim * sizeof *made->axes);
+    if (!made) {
+        return stki_fail_memory(failure);
+    }
+    const stki_dlpack_view view = view_of(field, made->axes);
+    if (versioned) {
+        made->versioned = (stki_dlpack_tensor){STKI_DLPACK_MAJOR, STKI_DLPACK_MINOR, batch,
+                                               delete_versioned, .view = view};
+        *versioned = &made->versioned;
+    } else {
+        made->legacy = (stki_dlpack_legacy){view, batch, delete_legacy};
+        *legacy = &made->legacy;
+    }
     atomic_fetch_add(&batch->references, 1);
-    *tensor = &made->tensor;
     return STK_OK;
 }
 
@@ -84,5 +102,15 @@ stk_status stk_batch_to_dlpack(stk_batch *batch, const char *name, stki_dlpack_t
         *tensor = NULL;
     }
     stki_failure failure;
-    return stki_error_hand_over(export_field(batch, name, tensor, &failure), &failure, error);
+    return stki_error_hand_over(export_field(batch, name, tensor, NULL, &failure), &failure, error);
+}
+
+stk_status stk_batch_to_dlpack_unversioned(stk_batch *batch, const char *name,
+                                           stki_dlpack_legacy **tensor, stk_error **error)
+{
+    if (tensor) {
+        *tensor = NULL;
+    }
+    stki_failure failure;
+    return stki_error_hand_over(export_field(batch, name, NULL, tensor, &failure), &failure, error);
 }

@@ -1,5 +1,5 @@
 /* The part of DLPack 1.0's ABI that an exporter needs. Distributions still ship headers from before
- * the versioned tensor, so it is declared here, with the nested structs flattened. */
+ * the versioned tensor, so it is declared here. */
 #ifndef STOKER_PIPELINE_STAGING_DLPACK_H
 #define STOKER_PIPELINE_STAGING_DLPACK_H
 
@@ -23,13 +23,7 @@ enum {
     STKI_DLPACK_BOOL = 6
 };
 
-typedef struct DLManagedTensorVersioned {
-    uint32_t major;
-    uint32_t minor;
-    void *manager_context;
-    void (*deleter)(struct DLManagedTensorVersioned *self);
-    uint64_t flags; /* 0: writable, and not a copy */
-
+typedef struct stki_dlpack_view {
     void *data;
     int32_t device_type;
     int32_t device_id;
@@ -40,6 +34,21 @@ typedef struct DLManagedTensorVersioned {
     int64_t *shape;
     int64_t *strides; /* in elements */
     uint64_t byte_offset;
+} stki_dlpack_view;
+
+typedef struct DLManagedTensorVersioned {
+    uint32_t major;
+    uint32_t minor;
+    void *manager_context;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags; /* 0: writable, and not a copy */
+    stki_dlpack_view view;
 } stki_dlpack_tensor;
+
+typedef struct DLManagedTensor {
+    stki_dlpack_view view;
+    void *manager_context;
+    void (*deleter)(struct DLManagedTensor *self);
+} stki_dlpack_legacy;
 
 #endif

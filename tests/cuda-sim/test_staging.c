@@ -198,12 +198,12 @@ static void test_release_from_any_thread_after_close(void **state)
     stki_dlpack_tensor *tensor;
     assert_int_equal(stk_batch_to_dlpack(second, "words", &tensor, NULL), STK_OK);
     assert_int_equal(stk_batch_use_on(second, user.stream, NULL), STK_OK);
-    assert_int_equal(tensor->device_type, STKI_DLPACK_CUDA);
+    assert_int_equal(tensor->view.device_type, STKI_DLPACK_CUDA);
     stk_batch_release(second);
     CUDA(launch_delay(1000 * DELAY_TICKS, user.stream));
     consumer_step(&user, batch_data(first, "words"));
     in_a_fresh_thread(release, first);
-    consumer_step(&user, tensor->data);
+    consumer_step(&user, tensor->view.data);
     in_a_fresh_thread(delete_export, tensor);
     consumer_finish(&user);
 }

@@ -5,9 +5,9 @@
 /* As DLPack's own header lays them out on 64-bit systems. */
 _Static_assert(sizeof(void *) != 8 || (sizeof(stki_dlpack_tensor) == 80 &&
                                        offsetof(stki_dlpack_tensor, deleter) == 16 &&
-                                       offsetof(stki_dlpack_tensor, data) == 32 &&
-                                       offsetof(stki_dlpack_tensor, ndim) == 48 &&
-                                       offsetof(stki_dlpack_tensor, shape) == 56),
+                                       offsetof(stki_dlpack_tensor, view.data) == 32 &&
+                                       offsetof(stki_dlpack_tensor, view.ndim) == 48 &&
+                                       offsetof(stki_dlpack_tensor, view.shape) == 56),
                "DLManagedTensorVersioned");
 
 static stk_iter *open_rows(stk_dtype dtype, int64_t width, const stk_iter_opts *opts)
@@ -40,13 +40,14 @@ static void test_every_type_is_exported(void **state)
         stk_iter *iter = open_rows(types[index][0], 3, NULL);
         stk_batch *batch = next_batch(iter);
         stki_dlpack_tensor *tensor = export_data(batch);
-        assert_int_equal(tensor->type_code, types[index][1]);
-        assert_int_equal(tensor->type_bits, types[index][2]);
-        assert_true(tensor->major == 1 && tensor->type_lanes == 1 && tensor->ndim == 2);
-        assert_true(tensor->device_type == 1 && tensor->flags == 0 && tensor->byte_offset == 0);
-        assert_ptr_equal(tensor->data, batch_data(batch, "data"));
-        assert_memory_equal(tensor->shape, SHAPE(2, 3), 2 * sizeof(int64_t));
-        assert_memory_equal(tensor->strides, SHAPE(3, 1), 2 * sizeof(int64_t));
+        assert_int_equal(tensor->view.type_code, types[index][1]);
+        assert_int_equal(tensor->view.type_bits, types[index][2]);
+        assert_true(tensor->major == 1 && tensor->view.type_lanes == 1 && tensor->view.ndim == 2);
+        assert_true(tensor->view.device_type == 1 && tensor->flags == 0 &&
+                    tensor->view.byte_offset == 0);
+        assert_ptr_equal(tensor->view.data, batch_data(batch, "data"));
+        assert_memory_equal(tensor->view.shape, SHAPE(2, 3), 2 * sizeof(int64_t));
+        assert_memory_equal(tensor->view.strides, SHAPE(3, 1), 2 * sizeof(int64_t));
         tensor->deleter(tensor);
         stk_batch_release(batch);
         stk_iter_close(iter);
@@ -63,7 +64,21 @@ static void test_an_export_holds_its_batch(void **state)
     stk_batch_release(batch);
     assert_int_equal(stk_iter_next(iter, &batch), STK_E_BUSY);
     stk_iter_close(iter);
-    assert_memory_equal(tensor->data, SHAPE(11, 12, 13), 3 * sizeof(int64_t));
+    assert_memory_equal(tensor->view.data, SHAPE(11, 12, 13), 3 * sizeof(int64_t));
+    tensor->deleter(tensor);
+}
+
+static void test_the_unversioned_form_holds_the_same(void **state)
+{
+    (void)state;
+    stk_iter *iter = open_rows(STK_I64, 3, NULL);
+    stk_batch *batch = next_batch(iter);
+    stki_dlpack_legacy *tensor;
+    assert_int_equal(stk_batch_to_dlpack_unversioned(batch, "data", &tensor, NULL), STK_OK);
+    stk_batch_release(batch);
+    stk_iter_close(iter);
+    assert_memory_equal(tensor->view.shape, SHAPE(2, 3), 2 * sizeof(int64_t));
+    assert_memory_equal(tensor->view.data, SHAPE(11, 12, 13), 3 * sizeof(int64_t));
     tensor->deleter(tensor);
 }
 
@@ -73,7 +88,7 @@ static void test_empty_fields_and_wrong_arguments(void **state)
     stk_iter *iter = open_rows(STK_F32, 0, NULL);
     stk_batch *batch = next_batch(iter);
     stki_dlpack_tensor *tensor = export_data(batch);
-    assert_null(tensor->data);
+    assert_null(tensor->view.data);
     tensor->deleter(tensor);
 
     stk_error *error;
@@ -118,6 +133,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_type_is_exported),
         cmocka_unit_test(test_an_export_holds_its_batch),
+        cmocka_unit_test(test_the_unversioned_form_holds_the_same),
         cmocka_unit_test(test_empty_fields_and_wrong_arguments),
         cmocka_unit_test(test_an_iterator_agrees_with_the_device_count),
     };
