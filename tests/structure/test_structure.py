@@ -64,6 +64,11 @@ class Structure(unittest.TestCase):
         exported = symbols(os.environ["LIBSTOKER"], "--defined-only")
         self.assertEqual(exported, declared_functions(train=False))
 
+    @unittest.skipUnless("LIBSTOKER_TRAIN" in os.environ, "the engine was not built")
+    def test_the_engine_exports_exactly_its_public_functions(self):
+        exported = symbols(os.environ["LIBSTOKER_TRAIN"], "--defined-only")
+        self.assertEqual(exported, declared_functions(train=True))
+
     def test_the_loader_needs_no_blas(self):
         linked = subprocess.check_output(["readelf", "-d", os.environ["LIBSTOKER"]], text=True)
         self.assertIn("libjpeg", linked)

@@ -1,3 +1,16 @@
 train_sources += files(
+  'arrange.c',
+  'backend.c',
+  'batch_norm.c',
+  'conv.c',
+  'conv_filters.c',
+  'elementwise.c',
+  'linear.c',
+  'losses.c',
+  'lstm.c',
+  'multiply.c',
   'pool.c',
+  'sequences.c',
+  'spans.c',
+  'windows.c',
 )

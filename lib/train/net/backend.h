@@ -25,7 +25,7 @@ typedef struct stki_backend {
 
     /* Checks the numbers in a layer's fields, before any layer runs and changes anything. */
     stk_status (*check)(stk_net *net, const struct stki_layer *layer, stki_failure *failure);
-    /* There is at least one row, but a sequence may have no steps. */
+    /* Neither is called for a layer whose output would be empty. */
     void (*forward)(stk_net *net, const struct stki_layer *layer);
     /* It may overwrite the gradient of the layer's output, and what the forward pass saved. */
     void (*backward)(stk_net *net, const struct stki_layer *layer);

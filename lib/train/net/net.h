@@ -43,13 +43,13 @@ typedef enum stki_form {
     STKI_IMAGE = 2,
     STKI_SEQUENCE = 4,
     STKI_TOKENS = 8,
-    STKI_SPARSE = 16
+    STKI_SPARSE = 16,
+    STKI_NUMBERS = STKI_VECTOR | STKI_IMAGE | STKI_SEQUENCE
 } stki_form;
 
 /* The steps of a pass's sequences, with no padding: every row's first step, then the second step of
  * those that have one, and so on. Rows go longest first, so those still running are a prefix. */
 typedef struct stki_packing {
-    int64_t max_length;
     int64_t longest;
     int64_t *starts;  /* [longest + 1]: each step's first position */
     int64_t *rows;    /* by place in that order: the row */
@@ -164,6 +164,8 @@ typedef struct stki_layer {
     /* From planning. */
     bool applies_relu; /* for the layer after it, which is then `fused` */
     bool fused;
+    bool wants_gradient; /* it depends on a parameter or on a kept input */
+    bool has_gradient;
     bool has_backward;
     int64_t first_parameter; /* where it and the later layers start in the flat array */
     stki_needs needs;
@@ -246,7 +248,7 @@ stk_status stki_net_report(stk_net *net, const char *layer_name, const stki_fail
 typedef void stki_gradients_fn(void *user, int64_t first);
 
 /* stk_net_backward() for those who reduce gradients meanwhile. The calls of `ready`, which may be
- * NULL, are the same for any batch, and the last is with 0. */
+ * NULL, are the same for any batch. */
 stk_status stki_net_backward(stk_net *net, uint64_t flags, stki_gradients_fn *ready, void *user);
 
 #endif

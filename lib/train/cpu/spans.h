@@ -1,0 +1,54 @@
+/* Shares a layer's rows or pixels among the threads, in spans that depend only on their number. */
+#ifndef STOKER_TRAIN_CPU_SPANS_H
+#define STOKER_TRAIN_CPU_SPANS_H
+
+#include "lib/train/cpu/cpu.h"
+
+enum {
+    /* So many partial sums are enough for any layer. */
+    STKI_MOST_SPANS = 128
+};
+
+typedef struct stki_span {
+    const stk_net *net;
+    const stki_nn_kernels *kernels;
+    const stki_layer *layer;
+    const stki_layer *input; /* the first */
+    int64_t index;
+    int64_t first;
+    int64_t count;
+    int32_t thread;
+} stki_span;
+
+typedef void stki_span_fn(const stki_span *span);
+
+/* The items in every span but the last. `item_size` is an item's work, counted in numbers. */
+int64_t stki_span_size(int64_t items, int64_t item_size);
+
+/* Returns the number of spans. */
+int64_t stki_run_spans(const stk_net *net, const stki_layer *layer, int64_t items,
+                       int64_t item_size, stki_span_fn *run);
+
+/* Over the pixels of the layer's output. */
+int64_t stki_run_pixels(const stk_net *net, const stki_layer *layer, stki_span_fn *run);
+
+/* The span's first pixel in `numbers`, which have the shape of the layer's output. */
+static inline float *stki_span_start(const stki_span *span, float *numbers)
+{
+    return numbers + span->first * span->layer->shape.channels;
+}
+
+/* Sums `count` rows of partial sums, `stride` apart, into `width` totals. */
+void stki_sum_partials(const float *partials, int64_t count, int64_t stride, int64_t width,
+                       float *totals, bool accumulate);
+
+/* Takes the output's gradient back through a fused ReLU, and gives the bias its gradient. It uses
+ * the first stki_bias_bytes() of the backward scratch. */
+void stki_backward_bias_relu(const stk_net *net, const stki_layer *layer);
+
+static inline int64_t stki_bias_bytes(const stki_layer *layer)
+{
+    return stki_float_bytes(STKI_MOST_SPANS, stki_whole_lines(layer->shape.channels));
+}
+
+#endif
