@@ -2,6 +2,7 @@ library_sources += files(
   'fingerprint.c',
 )
 
+subdir('cache')
 subdir('chain')
 subdir('plan')
 subdir('exec')

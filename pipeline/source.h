@@ -45,6 +45,11 @@ typedef struct stki_source {
     uint64_t (*fingerprint)(void *state);
     /* The field `label` of a record, without reading the sample; negative if it has none. */
     int64_t (*label_of)(void *state, int64_t record);
+    /* Asks storage for a record that will be read soon, without waiting for it, and gives about its
+     * size. Failures are left for the read to find. It runs in parallel. */
+    int64_t (*will_need)(void *state, int64_t record);
+    /* Records that are read in sequence are fetched ahead even without `will_need`. */
+    bool reads_scans_ahead;
     const stk_classes *classes;
     const char *const *notes;
     int64_t note_count;

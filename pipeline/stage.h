@@ -81,10 +81,11 @@ uint64_t stki_ds_next_salt(const stk_dataset *input, const char *kind);
 
 /* ---- Running. The functions of call.h work too. ---- */
 
-/* One field of one sample: dense and row-major. */
+/* One field of one sample, row-major. */
 typedef struct stki_value {
     void *data;
     const int64_t *shape;
+    int64_t row_stride; /* in bytes; 0, for dense, unless it is from stki_call_output_window() */
 } stki_value;
 
 /* A cheaper stk_call_input(). */
@@ -101,6 +102,10 @@ stki_random stki_call_random_for(const stk_call *call, uint64_t salt);
  * is copied, and may be NULL if it is fixed. */
 stk_status stki_call_output_view(stk_call *call, int32_t index, const void *data,
                                  const int64_t *shape);
+
+/* The same for a part of an image. Only the stage on pixels reads that, so it must come next. */
+stk_status stki_call_output_window(stk_call *call, int32_t index, const void *data,
+                                   const int64_t *shape, int64_t row_stride);
 
 /* Memory for stki_call_output_view(), when only an upper bound of the size is known at first. NULL
  * means that the call has failed, with STK_E_NOMEM. */

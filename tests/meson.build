@@ -20,6 +20,7 @@ test_extras = {}
 
 subdir('base')
 subdir('pipeline')
+subdir('cache')
 subdir('cuda-sim')
 subdir('device')
 subdir('text')

@@ -60,6 +60,17 @@ STK_API STK_USE stk_dataset *stk_ds_filter(stk_dataset *dataset, const char *con
 /** Keeps only the fields in `names`, which ends with NULL. `index` is always kept. */
 STK_API STK_USE stk_dataset *stk_ds_select(stk_dataset *dataset, const char *const *names);
 
+typedef struct stk_cache_opts {
+    size_t struct_size;
+} stk_cache_opts;
+
+/** Keeps samples in memory, in up to `budget` bytes. For one that is kept, the source and the
+ * earlier stages do not run again. Once it is full it admits no more. It changes no output, belongs
+ * to the dataset and so serves all its iterators, and counts against their `memory_limit`. Refused
+ * on a stream, and after a random stage or a shuffle. */
+STK_API STK_USE stk_dataset *stk_ds_cache(stk_dataset *dataset, uint64_t budget,
+                                          const stk_cache_opts *opts);
+
 enum {
     STK_BAD_FAIL = 1,   /**< end with the error; the same as setting no policy */
     STK_BAD_SKIP = 2,   /**< drop the sample */

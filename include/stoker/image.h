@@ -37,6 +37,9 @@ typedef struct stk_decode_opts {
     int64_t max_pixels;
     /** A JPEG with more scans is a bad sample. Default 100. */
     int64_t max_scans;
+    /** Only for stk_ds_decode_random_crop(): keeps whole decoded images in up to this many bytes,
+     * by the rules of stk_ds_cache(), except that a shuffle may come before it. Default: none. */
+    uint64_t cache_bytes;
 } stk_decode_opts;
 
 /** Decodes JPEG, PNG, WebP or BMP, told apart by content, to u8 [height, width, 3] in RGB order.

@@ -36,7 +36,7 @@ typedef struct stk_iter_opts {
     /** What stk_iter_save() gave, to continue from there. */
     const void *state;
     size_t state_size;
-    /** A ceiling in bytes for batches, in flight or held, and for the samples being worked on.
+    /** A ceiling in bytes for batches, in flight or held, the samples being worked on, and caches.
      *  docs/tuning.md says what it covers. By default, none. */
     uint64_t memory_limit;
     /** Workers, or STK_THREADS_INLINE. By default the tuner chooses, while it runs. */

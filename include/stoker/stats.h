@@ -60,6 +60,12 @@ typedef struct stk_stats {
     const char *verdict;   /**< what limits the run */
     const char *advice;    /**< the one change that would help most */
     double predicted_gain; /**< the factor by which that should raise the rate; a model's figure */
+
+    int64_t records_read_ahead; /**< that storage was asked for before a worker needed them */
+    int64_t cache_hits;         /**< samples, since opening */
+    int64_t cache_misses;
+    int64_t cache_bytes; /**< that the dataset's caches hold now */
+    int64_t cache_room;  /**< their budgets, or as much of them as the memory limit allows */
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

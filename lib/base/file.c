@@ -48,6 +48,15 @@ static int write_and_close(int descriptor, const char *data, size_t size)
     return problem;
 }
 
+void stki_file_request(int descriptor, int64_t offset, int64_t size)
+{
+    /* The kernel cuts a request to the device's read-ahead window, which is at least this. */
+    const int64_t largest = 128 * 1024;
+    for (; size > 0; offset += largest, size -= largest) {
+        posix_fadvise(descriptor, offset, size < largest ? size : largest, POSIX_FADV_WILLNEED);
+    }
+}
+
 stk_status stki_file_write_atomically(const char *path, const void *data, size_t size,
                                       stki_failure *failure)
 {

@@ -8,6 +8,9 @@
 stk_status stki_file_read_at(int descriptor, void *buffer, size_t size, int64_t offset,
                              const char *path, stki_failure *failure);
 
+/* Asks the kernel to start reading a range. */
+void stki_file_request(int descriptor, int64_t offset, int64_t size);
+
 /* Afterwards `path` holds all of `data` or is unchanged, even if the process is killed. */
 stk_status stki_file_write_atomically(const char *path, const void *data, size_t size,
                                       stki_failure *failure);

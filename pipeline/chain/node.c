@@ -46,6 +46,7 @@ void stk_ds_release(stk_dataset *dataset)
         if (stage->destroy) {
             stage->destroy(stage->state);
         }
+        stki_cache_free(dataset->cache);
         stk_ds_release(dataset->second);
         stk_error_free(dataset->error);
         stki_arena_free(&dataset->arena);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "lib/base/arena.h"
+#include "pipeline/cache/table.h"
 #include "pipeline/source.h"
 
 #define STKI_INDEX_FIELD "index"
@@ -54,6 +55,7 @@ typedef struct stki_schedule {
 /* What holds for a node and all beneath it. */
 typedef struct stki_traits {
     int64_t positions; /* holes and padding included, or STK_LENGTH_* */
+    int64_t records;   /* of all the indexed sources */
     int32_t source_count;
     int32_t depth;
     bool is_stream;
@@ -105,6 +107,7 @@ struct stk_dataset {
     int32_t input_count;
     int32_t output_count;
     uint64_t salt;
+    stki_cache *cache; /* of a stage, or NULL */
 
     int64_t count; /* epochs, window, samples, shards or attempts */
     int64_t index; /* of the shard, or where a split starts */

@@ -133,6 +133,7 @@ static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki
                !stki_add(traits->positions, other->positions, &traits->positions)) {
         return stki_fail(failure, STK_E_INVALID, "the length overflows");
     }
+    traits->records = stki_add_capped(traits->records, other->records);
     traits->source_count += other->source_count;
     if (traits->source_count > MOST_SOURCES) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "a chain may have at most %d sources",

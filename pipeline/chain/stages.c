@@ -153,6 +153,7 @@ static stk_status build_source(stk_dataset *node, const void *arguments, stki_fa
         return stki_fail(failure, STK_E_INVALID, "the length is negative");
     }
     node->traits.positions = source->stream ? STK_LENGTH_UNKNOWN : source->length;
+    node->traits.records = source->stream ? 0 : source->length;
     node->traits.is_stream = source->stream != NULL;
     node->traits.source_count = 1;
     return build_stage(node, source, failure);

@@ -14,12 +14,23 @@ enum {
     /* Room appears in many ways, and a wait for it is rare, so it polls. */
     POLL_NS = 500 * 1000,
     /* Between samples, the workers keep at most this part of the limit, half of it for stages. */
-    KEPT_PART = 8
+    KEPT_PART = 8,
+    /* Caches leave at least this part of the limit, and this many batches. */
+    WORKING_PART = 4,
+    WORKING_BATCHES = 4
 };
+
+int64_t stki_budget_for_caches(const stki_executor *executor)
+{
+    const stki_pool *pool = &executor->pool;
+    int64_t working = stki_max(pool->byte_limit / WORKING_PART,
+                               stki_multiply_capped(pool->batch_bytes, WORKING_BATCHES));
+    return stki_clamp(pool->byte_limit - working, 0, executor->plan.cache_budget);
+}
 
 static int64_t limit_less_kept(const stki_executor *executor)
 {
-    int64_t limit = executor->pool.byte_limit;
+    int64_t limit = executor->pool.byte_limit - executor->cache_room;
     return executor->most_claimed > 0 ? limit - limit / KEPT_PART : limit;
 }
 
@@ -58,7 +69,8 @@ stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *f
     }
     pthread_mutex_lock(&executor->lock);
     executor->most_claimed = stki_max(executor->most_claimed, worker->claimed + bytes);
-    worker->kept_bytes = pool->byte_limit / KEPT_PART / 2 / executor->clocks.threads;
+    worker->kept_bytes =
+        (pool->byte_limit - executor->cache_room) / KEPT_PART / 2 / executor->clocks.threads;
     executor->waiting_claims++;
     while (!fits(executor, bytes) && !stki_executor_is_cancelled(executor)) {
         if (pool->idle) {

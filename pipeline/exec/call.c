@@ -199,6 +199,13 @@ stk_status stki_call_output_view(stk_call *call, int32_t index, const void *data
     return value->shape ? STK_OK : call->failure.status;
 }
 
+stk_status stki_call_output_window(stk_call *call, int32_t index, const void *data,
+                                   const int64_t *shape, int64_t row_stride)
+{
+    call->sample->values[call->step->first_output + index].row_stride = row_stride;
+    return stki_call_output_view(call, index, data, shape);
+}
+
 void *stki_call_output_space(stk_call *call, int32_t index, size_t bytes)
 {
     return take(call, home_of(call, output_plan(call, index)), bytes);

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "pipeline/exec/placer.h"
+#include "pipeline/exec/read_ahead.h"
 #include "pipeline/exec/runs.h"
 #include "pipeline/exec/stream.h"
 #include "pipeline/exec/task.h"
@@ -66,6 +67,7 @@ struct stki_executor {
     stki_runs runs;
     stki_placer placer;
     stki_pool pool;
+    stki_read_ahead read_ahead;
 
     /* Slabs with batches that are not delivered yet, and the sum of their capacities. */
     stki_slab *oldest_slab;
@@ -82,6 +84,7 @@ struct stki_executor {
     int64_t claimed;
     int64_t most_claimed;
     int32_t waiting_claims;
+    int64_t cache_room; /* the part of the limit that is set aside for caches; constant */
 
     stki_tuner tuner;
     stki_readings window_start;
@@ -124,6 +127,9 @@ void stki_crew_stop(stki_executor *executor);
 /* ---- The memory limit. Only the first needs the lock. ---- */
 
 int64_t stki_budget_for_slabs(const stki_executor *executor);
+
+/* As much of their budgets as leaves the iterator room to work. */
+int64_t stki_budget_for_caches(const stki_executor *executor);
 
 /* Makes room for a large temporary, which lasts until the end of the strip. It may wait. */
 stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *failure);

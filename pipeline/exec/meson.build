@@ -10,6 +10,7 @@ library_sources += files(
   'iterator.c',
   'layout.c',
   'placer.c',
+  'read_ahead.c',
   'runs.c',
   'sample.c',
   'scheduler.c',

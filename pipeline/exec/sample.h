@@ -60,6 +60,8 @@ typedef struct stki_sample {
     stki_visit visit;
     stki_fate fate;
     int32_t failed_step;
+    int32_t first_step; /* above 0 after a cache hit */
+    const void *cached; /* then, what that step's stage kept */
     int64_t row;
     stki_value *values;
     stk_error *error;
@@ -71,6 +73,7 @@ typedef struct stki_sample {
 static inline void stki_sample_start(stki_sample *sample, stki_visit visit)
 {
     sample->visit = visit;
+    sample->first_step = 0;
     sample->fate = visit.leaf == STKI_PADDING_LEAF ? STKI_PADDING : STKI_ALIVE;
 }
 

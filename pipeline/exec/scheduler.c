@@ -351,8 +351,12 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
     worker->strip_size = executor->most_claimed > 0 ? 1 : STKI_STRIP;
     worker->task_start_ns = worker->clock_ns = stki_now_ns();
     count_tasks(&executor->clocks, +1, worker->task_start_ns);
+    stki_requests requests = stki_read_ahead_take(executor, &task);
     pthread_mutex_unlock(&executor->lock);
 
+    if (requests.begin < requests.end) {
+        stki_read_ahead_ask(worker, &requests);
+    }
     stki_task_run(worker, &task);
     int64_t end_ns = stki_now_ns();
     stki_span_close(&executor->trace, worker->number, &worker->span);
@@ -363,6 +367,7 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
 
     pthread_mutex_lock(&executor->lock);
     stki_usage_add(&executor->usage, &used, +1);
+    stki_read_ahead_note(executor, &requests, &used);
     account_for(executor, &task, worker->task_start_ns, end_ns);
     worker->task_start_ns = 0;
     return true;

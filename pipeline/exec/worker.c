@@ -7,6 +7,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
+#include "pipeline/cache/entries.h"
 #include "pipeline/exec/executor.h"
 
 stki_worker *stki_worker_new(stki_executor *executor)
@@ -108,7 +109,7 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
     stki_call_begin_step(call, program, step);
     int64_t started = 0;
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
-        if (sample->fate != STKI_ALIVE) {
+        if (sample->fate != STKI_ALIVE || step_index < sample->first_step) {
             continue;
         }
         if (stki_executor_is_cancelled(worker->executor)) {
@@ -141,7 +142,11 @@ static void run_phase(stki_worker *worker, stki_sample *samples, int64_t count)
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
         sample->values[0].data = &sample->visit.record;
     }
-    for (int32_t step = is_writing ? program->prepare_count : 0; step < end; step++) {
+    int32_t begin = is_writing ? program->prepare_count : 0;
+    if (program->last_cache_step > 0 && begin == 0 && end > 0) {
+        stki_cache_recall(worker, program, samples, count);
+    }
+    for (int32_t step = begin; step < end; step++) {
         run_step(worker, program, step, samples, count);
     }
 }

@@ -58,6 +58,8 @@ typedef struct stki_worker {
     stki_local *locals;
     stki_counters *counters; /* for each group */
     atomic_llong copied_bytes;
+    atomic_llong cache_hits;
+    atomic_llong cache_misses;
     int64_t clock_ns; /* when the last step ended */
     int64_t claimed;  /* of the memory limit, in this strip */
     int64_t reserved; /* the part of that which the next claims may use */
@@ -94,7 +96,7 @@ static inline void stki_call_begin(stk_call *call, stki_sample *sample)
     call->has_random = false;
     call->failure.status = STK_OK;
     for (int32_t index = 0; index < call->step->output_count; index++) {
-        sample->values[call->step->first_output + index].data = NULL;
+        sample->values[call->step->first_output + index] = (stki_value){0};
     }
     atomic_store_explicit(&call->worker->record, sample->visit.record, memory_order_relaxed);
 }

@@ -42,6 +42,8 @@ static void sum_workers(const stki_executor *executor, snapshot *result)
 {
     for (stki_worker *worker = executor->workers; worker; worker = worker->next) {
         result->stats.copied_bytes += atomic_load(&worker->copied_bytes);
+        result->stats.cache_hits += atomic_load(&worker->cache_hits);
+        result->stats.cache_misses += atomic_load(&worker->cache_misses);
         for (int32_t group = 0; group < executor->plan.group_count; group++) {
             stk_stage_stats *stage = &result->stages[group];
             stki_counters *counters = &worker->counters[group];
@@ -95,6 +97,11 @@ static bool read_executor(const stki_executor *executor, snapshot *result)
     stats->storage_bytes = usage->storage_bytes;
     stats->blocked_share = stki_usage_blocked_share(usage);
     stats->buffer_bytes = executor->pool.bytes + executor->runs.bytes;
+    stats->records_read_ahead = executor->read_ahead.records;
+    stats->cache_room = executor->cache_room;
+    for (int32_t index = 0; index < executor->plan.cache_count; index++) {
+        stats->cache_bytes += stki_cache_bytes(executor->plan.caches[index]);
+    }
     stats->dropped_trace_events =
         stki_max(atomic_load(&executor->trace.count) - executor->trace.capacity, 0);
     stats->threads_reason = executor->tuner.threads_reason;

@@ -25,6 +25,10 @@ typedef struct stki_step {
     int32_t local; /* which of a worker's local states it uses, or -1 */
     int32_t group; /* where it is counted in the statistics */
     uint64_t salt;
+    /* With a cache, the last `cached_count` inputs are not the stage's but the values to keep. */
+    stki_cache *cache;
+    int32_t cached_count;
+    int64_t first_slot; /* of this source's records */
 } stki_step;
 
 /* What happens to the samples of one source. Step 0 reads the record. */
@@ -35,6 +39,7 @@ typedef struct stki_program {
     /* The steps up to the last that can drop a sample or decide its size. They must run before the
      * sample can be given a row. */
     int32_t prepare_count;
+    int32_t last_cache_step; /* or 0 */
     stki_value_plan *values;
     int32_t value_count;
     int32_t *column_values;
@@ -87,6 +92,11 @@ typedef struct stki_plan {
     bool is_fixed;         /* every batch of as many rows has the same layout */
     /* A position alone gives the row, so nothing is prepared. */
     bool is_direct;
+    bool can_read_ahead;
+
+    stki_cache **caches;
+    int32_t cache_count;
+    int64_t cache_budget; /* of them all */
 
     const stk_dataset *batch_stage; /* or NULL */
     int32_t batch_stage_columns[STKI_BATCH_STAGE_FIELDS];

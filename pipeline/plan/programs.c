@@ -41,14 +41,46 @@ static void add_value(stki_program *program, const stk_field *field)
     };
 }
 
+static void list_cache(stki_plan *plan, stki_cache *cache)
+{
+    for (int32_t index = 0; index < plan->cache_count; index++) {
+        if (plan->caches[index] == cache) {
+            return;
+        }
+    }
+    plan->caches[plan->cache_count++] = cache;
+    plan->cache_budget = stki_add_capped(plan->cache_budget, stki_cache_budget(cache));
+}
+
+/* Adds to `inputs` every field but `index` that the stage does not read itself. Returns how many.
+ */
+static int32_t add_cached_values(const stki_program *program, const stk_dataset *node,
+                                 int32_t *inputs)
+{
+    int32_t count = 0;
+    for (int32_t field = 0; field + 1 < node->input->field_count; field++) {
+        int32_t value = find_value(program, program->value_count, node->input->fields[field].name);
+        bool is_read = false;
+        for (int32_t index = 0; index < node->input_count; index++) {
+            is_read |= inputs[index] == value;
+        }
+        if (!is_read) {
+            inputs[node->input_count + count++] = value;
+        }
+    }
+    return count;
+}
+
+/* `first_slot` counts the records of the sources beneath `node` that are left of the program's. */
 static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dataset *node,
-                           stki_failure *failure)
+                           int64_t first_slot, stki_failure *failure)
 {
     const stki_stage *stage = &node->source.stage;
     if (stage->flags & STKI_STAGE_ABSORBS_PREVIOUS) {
         program->value_count = program->steps[--program->step_count].first_output;
     }
-    int32_t *inputs = stki_arena_zeroed(&plan->arena, (size_t)node->input_count, sizeof *inputs);
+    int32_t room = node->input_count + (node->cache ? node->input->field_count : 0);
+    int32_t *inputs = stki_arena_zeroed(&plan->arena, (size_t)room, sizeof *inputs);
     int32_t group = stki_plan_group(plan, stage->name);
     if (!inputs || group < 0) {
         return stki_fail_memory(failure);
@@ -59,15 +91,24 @@ static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dat
             (int32_t)stki_max(plan->most_axes, program->values[inputs[index]].field->ndim);
     }
     plan->most_inputs = (int32_t)stki_max(plan->most_inputs, node->input_count);
+    int32_t cached_count = 0;
+    if (node->cache) {
+        cached_count = add_cached_values(program, node, inputs);
+        program->last_cache_step = program->step_count;
+        list_cache(plan, node->cache);
+    }
     program->steps[program->step_count] = (stki_step){
         .stage = stage,
         .inputs = inputs,
-        .input_count = node->input_count,
+        .input_count = node->input_count + cached_count,
         .first_output = program->value_count,
         .output_count = node->output_count,
         .local = find_local(plan, stage),
         .group = group,
         .salt = node->salt,
+        .cache = node->cache,
+        .cached_count = cached_count,
+        .first_slot = first_slot,
     };
     for (int32_t index = 0; index < node->output_count; index++) {
         add_value(program, stage->outputs[index]);
@@ -124,15 +165,19 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
         return stki_fail_memory(failure);
     }
     add_value(program, stk_ds_field(source, STKI_INDEX_FIELD));
+    int64_t first_slot = 0;
     for (size_t index = length; index-- > 0;) {
         const stk_dataset *node = path[index];
         if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
-            STKI_TRY(add_step(plan, program, node, failure));
+            STKI_TRY(add_step(plan, program, node, first_slot, failure));
         } else if (node->kind == STKI_NODE_POLICY) {
             add_policy(program, node);
+        } else if (node->second && path[index + 1] != node->input) {
+            first_slot = stki_add_capped(first_slot, node->input->traits.records);
         }
     }
     link_columns(plan, program);
+    plan->can_read_ahead |= source->source.will_need && !plan->dataset->traits.is_stream;
     plan->most_values = (int32_t)stki_max(plan->most_values, program->value_count);
     return STK_OK;
 }
@@ -148,11 +193,11 @@ static stk_status walk(stki_plan *plan, const stk_dataset *node, const stk_datas
     return node->second ? walk(plan, node->second, path, length, failure) : STK_OK;
 }
 
-static size_t count_local_stages(const stk_dataset *node)
+static size_t count_stages(const stk_dataset *node)
 {
     size_t count = 0;
     for (; node; node = node->input) {
-        count += (node->source.stage.worker_init != NULL) + count_local_stages(node->second);
+        count += (node->source.stage.kind != NULL) + count_stages(node->second);
     }
     return count;
 }
@@ -181,9 +226,10 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
     stki_arena *arena = &plan->arena;
     const stk_dataset **path = stki_arena_zeroed(arena, (size_t)traits->depth + 1, sizeof *path);
     plan->programs = stki_arena_zeroed(arena, (size_t)traits->source_count, sizeof *plan->programs);
-    plan->locals =
-        stki_arena_zeroed(arena, count_local_stages(plan->dataset), sizeof *plan->locals);
-    if (!path || !plan->programs || !plan->locals) {
+    size_t stages = count_stages(plan->dataset);
+    plan->locals = stki_arena_zeroed(arena, stages, sizeof *plan->locals);
+    plan->caches = stki_arena_zeroed(arena, stages, sizeof *plan->caches);
+    if (!path || !plan->programs || !plan->locals || !plan->caches) {
         return stki_fail_memory(failure);
     }
     STKI_TRY(walk(plan, plan->dataset, path, 0, failure));

@@ -131,6 +131,18 @@ static stk_status read_record(stk_call *call, void *state)
     return stki_call_output_view(call, 1, label, NULL);
 }
 
+static int64_t will_need(void *state, int64_t record)
+{
+    const stki_array_part *part = find_part(&((const stki_array_source *)state)->data, record);
+    const stki_array *array = &part->array;
+    if (array->mapping.is_mapped && !array->is_column_major) {
+        const uint8_t *row = array->data + (record - part->first_row) * array->row_stride;
+        stki_mapping_request(&array->mapping, (size_t)(row - array->mapping.bytes),
+                             (size_t)array->row_bytes);
+    }
+    return array->row_bytes;
+}
+
 static int64_t label_of(void *state, int64_t record)
 {
     return ((const stki_array_source *)state)->label_numbers[record];
@@ -309,6 +321,8 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         .describe = describe,
         .fingerprint = fingerprint,
         .label_of = source->label_numbers ? label_of : NULL,
+        .will_need = will_need,
+        .reads_scans_ahead = true,
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,

@@ -349,6 +349,28 @@ static stk_status read_record(stk_call *call, void *state)
     return stki_call_output_label(call, 1, stki_labels_value(list->labels, record->label_id));
 }
 
+static int64_t will_need(void *state, int64_t index)
+{
+    const stki_file_list *list = state;
+    const file_record *record = &list->records[index];
+    if (record->label_id == BAD_RECORD) {
+        return 0;
+    }
+    char path[PATH_ROOM];
+    build_path(list, root_of(list, record), list->names + record->name, path);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return 0;
+    }
+    struct stat status;
+    bool will_be_read = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                        status.st_size <= list->max_bytes;
+    int64_t size = will_be_read ? status.st_size : 0;
+    stki_file_request(descriptor, 0, size);
+    close(descriptor);
+    return size;
+}
+
 static void describe(void *state, int64_t index, char *text, size_t size)
 {
     const stki_file_list *list = state;
@@ -442,6 +464,7 @@ stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *rea
         .describe = describe,
         .fingerprint = fingerprint,
         .label_of = has_labels ? label_of : NULL,
+        .will_need = will_need,
         .classes = stki_labels_classes(list->labels),
         .notes = list->notes.items,
         .note_count = list->notes.count,

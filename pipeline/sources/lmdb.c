@@ -137,6 +137,15 @@ static stk_status read_record(stk_call *call, void *state)
     return STK_OK;
 }
 
+static int64_t will_need(void *state, int64_t number)
+{
+    const lmdb_source *source = state;
+    const stki_lmdb_record *record = &source->index.records[number];
+    uint32_t size = record->value_size <= source->max_bytes ? record->value_size : 0;
+    stki_mapping_request(&source->index.files[record->file], record->value, size);
+    return size;
+}
+
 static int64_t label_of(void *state, int64_t number)
 {
     stki_failure failure;
@@ -386,6 +395,8 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
         .describe = describe,
         .fingerprint = fingerprint,
         .label_of = source->has_labels ? label_of : NULL,
+        .will_need = will_need,
+        .reads_scans_ahead = true,
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,

@@ -10,6 +10,7 @@
 
 #include "lib/base/file.h"
 #include "pipeline/sources/fields.h"
+#include "pipeline/sources/tfrecord_frame.h"
 
 void stki_shards_destroy(void *state)
 {
@@ -88,6 +89,28 @@ stk_status stki_shard_read(const stki_shard *shard, void *buffer, size_t size, i
     }
     close(descriptor);
     return status;
+}
+
+static int64_t will_need(void *state, int64_t record)
+{
+    /* Covers the frame round a TFRecord's payload. */
+    const int64_t frame_bytes = STKI_TFRECORD_HEADER_SIZE + STKI_TFRECORD_CHECKSUM_SIZE;
+    const stki_shards *shards = state;
+    const stki_shard *shard;
+    const stki_shard_entry *entry = stki_shards_find(shards, record, &shard);
+    if (entry->detail == STKI_DETAIL_PROBLEM || entry->size > shards->max_record_bytes) {
+        return 0;
+    }
+    bool is_open = shard->descriptor >= 0;
+    int descriptor = is_open ? shard->descriptor : open(shard->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return 0;
+    }
+    stki_file_request(descriptor, entry->offset, entry->size + frame_bytes);
+    if (!is_open) {
+        close(descriptor);
+    }
+    return entry->size;
 }
 
 void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
@@ -240,6 +263,8 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
     } else {
         source.stage.run = read;
         source.describe = describe;
+        source.will_need = will_need;
+        source.reads_scans_ahead = true;
         source.label_of = labelled ? label_of : NULL;
     }
     return stki_ds_source(&source);

@@ -21,9 +21,22 @@ static bool one_in(generator *state, int64_t odds)
     return below(state, odds) == 0;
 }
 
+static bool may_cache(const chain *top)
+{
+    if (!top) {
+        return true;
+    }
+    bool is_refused = top->flag || top->operation == OP_SHUFFLE || top->operation == OP_WINDOW ||
+                      top->operation == OP_WEIGHTED || top->operation == OP_BATCH;
+    return !is_refused && may_cache(top->input) && may_cache(top->second);
+}
+
 static void push(generator *state, chain link)
 {
     link.input = state->top;
+    if (may_cache(&link) && one_in(state, 4)) {
+        link.cache = 1 + below(state, one_in(state, 2) ? 3000 : 100000);
+    }
     state->top = stki_arena_copy(state->arena, &link, sizeof link);
     REQUIRE(state->top);
 }
@@ -194,6 +207,6 @@ void chain_print(const chain *top, FILE *stream)
                 names[top->operation], top->count, top->index, top->mode, top->flag,
                 top->bad_one_in);
         chain_print(top->second, stream);
-        fputc(')', stream);
+        fprintf(stream, ", cache %" PRId64 ")", top->cache);
     }
 }

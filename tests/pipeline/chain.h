@@ -47,6 +47,7 @@ typedef struct chain {
     int64_t index;
     int64_t budget;
     int64_t bad_one_in; /* of a source or a map; 0 for none */
+    int64_t cache;      /* the budget of a cache on top, which the reference knows nothing of */
     int32_t mode;
     bool flag;
 } chain;

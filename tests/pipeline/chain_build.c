@@ -87,7 +87,7 @@ static stk_dataset *add_weights(stk_dataset *dataset, const chain *link)
     return stk_ds_sample_weighted(dataset, weights, link->index, link->count, NULL);
 }
 
-stk_dataset *chain_build(const chain *top, bool delays)
+static stk_dataset *build_link(const chain *top, bool delays)
 {
     stk_generator generator = counting_generator;
     generator.next = read_next;
@@ -132,4 +132,10 @@ stk_dataset *chain_build(const chain *top, bool delays)
                             STK_OPTS(stk_batch_opts, .bucket_by = top->index ? "tokens" : NULL,
                                      .bucket_window = top->index, .max_elements = top->budget));
     }
+}
+
+stk_dataset *chain_build(const chain *top, bool delays)
+{
+    stk_dataset *dataset = build_link(top, delays);
+    return top->cache ? stk_ds_cache(dataset, (uint64_t)top->cache, NULL) : dataset;
 }

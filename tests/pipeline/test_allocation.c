@@ -103,8 +103,10 @@ static void random_chains_report_every_failure(void **unused)
 
 static stk_dataset *build_recipe(const void *folder)
 {
+    const uint64_t room_for_two = 7000;
     stk_dataset *dataset = stk_from_image_folder(folder, NULL);
-    dataset = stk_ds_decode_random_crop(dataset, "image", 8, 8, NULL, NULL);
+    dataset = stk_ds_decode_random_crop(dataset, "image", 8, 8, NULL,
+                                        STK_OPTS(stk_decode_opts, .cache_bytes = room_for_two));
     dataset = stk_ds_random_flip(dataset, "image", STK_FLIP_HORIZONTAL, 0.5, NULL);
     dataset = stk_ds_normalize(dataset, "image", 3, NULL, NULL, STK_F32, STK_CHW, NULL);
     dataset =

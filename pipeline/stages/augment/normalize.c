@@ -115,10 +115,10 @@ static stki_normalization *lay_out(const request *asked, const stki_pixel_format
     }
     if (asked->opts.mean_image) {
         stki_image given = {(uint8_t *)asked->opts.mean_image, asked->opts.mean_height,
-                            asked->opts.mean_width, *from};
+                            asked->opts.mean_width, *from, 0};
         given.format.dtype = STK_F32;
-        made->mean_image =
-            (stki_image){(uint8_t *)(scales + entries), given.height, given.width, asked->format};
+        made->mean_image = (stki_image){(uint8_t *)(scales + entries), given.height, given.width,
+                                        asked->format, 0};
         made->mean_image.format.dtype = STK_F32;
         stki_image_kernels kernels = stki_image_kernels_choose();
         stki_image_rearrange(&made->mean_image, &given, &kernels);

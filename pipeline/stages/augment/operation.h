@@ -14,12 +14,13 @@ typedef struct stki_pixel_format {
     bool flat; /* there is one channel, and the shape has no axis for it */
 } stki_pixel_format;
 
-/* Dense pixels. While building, `data` is NULL and a side may be STK_DIM_ANY. */
+/* While building, `data` is NULL and a side may be STK_DIM_ANY. */
 typedef struct stki_image {
     uint8_t *data;
     int64_t height;
     int64_t width;
     stki_pixel_format format;
+    int64_t row_stride; /* in bytes, or 0 for dense; only the source of a pass may have one */
 } stki_image;
 
 /* Everything here is in the layout and channel order of `format`. */

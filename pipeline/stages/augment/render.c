@@ -119,7 +119,7 @@ static void gather(const gatherer *from, strip target, int64_t top, int64_t bott
     const stki_axis *across = &from->view->columns;
     int64_t pixel_size = (int64_t)from->pixel_size;
     int64_t target_stride = across->size * pixel_size;
-    int64_t source_stride = from->source->width * pixel_size;
+    int64_t source_stride = stki_max(from->source->width * pixel_size, from->source->row_stride);
     int64_t first = stki_max(top, down->before);
     int64_t count = stki_min(bottom, down->before + down->pixels.count) - first;
     for (size_t plane = 0; plane < stki_plane_count(&from->source->format); plane++) {

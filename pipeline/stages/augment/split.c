@@ -86,10 +86,11 @@ stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *s
     leave_flip(&rest.view.rows, &row.first_y, &row.step_y);
     leave_flip(&rest.view.columns, &row.first_x, &row.step_x);
     const stki_image pixels = {output + sizeof row, rest.view.rows.size, rest.view.columns.size,
-                               source->format};
+                               source->format, 0};
     int32_t down;
     int32_t across;
-    if (!stki_view_resizes(&rest.view) && is_shift(&rest.view.rows, source->height, &down) &&
+    if (!source->row_stride && !stki_view_resizes(&rest.view) &&
+        is_shift(&rest.view.rows, source->height, &down) &&
         is_shift(&rest.view.columns, source->width, &across)) {
         row.first_y += down;
         row.first_x += across;

@@ -43,6 +43,7 @@ static stk_status run_passes(stk_call *call, const stki_augment *state, bool is_
 {
     const stki_value *input = stki_call_value(call, 0);
     stki_image image = image_of(&state->input, input->shape, input->data);
+    image.row_stride = input->row_stride;
     if (stki_min(image.height, image.width) < 1 ||
         stki_max(image.height, image.width) > STKI_MAX_SIDE) {
         return stki_fail(stki_call_failure(call), STK_E_DATA,

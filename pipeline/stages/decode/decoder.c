@@ -149,6 +149,24 @@ void stki_decode_plan_narrow(stki_decode_plan *plan, stki_region region)
     set_region(plan, scaled);
 }
 
+void stki_decode_plan_scale(stki_decode_plan *plan, int32_t divisor)
+{
+    plan->request.divisor = divisor;
+    set_region(plan, (stki_region){.height = stki_divide_up(plan->file.height, divisor),
+                                   .width = stki_divide_up(plan->file.width, divisor)});
+}
+
+stki_region stki_decode_plan_window(const stki_decode_plan *whole, const stki_decode_plan *part)
+{
+    const turn *how = &turns[whole->orientation];
+    const stki_region *all = &whole->request.region;
+    const stki_region *stored = &part->request.region;
+    int64_t top = how->mirrors_rows ? all->height - stored->top - stored->height : stored->top;
+    int64_t left = how->mirrors_columns ? all->width - stored->left - stored->width : stored->left;
+    return (stki_region){how->swaps ? left : top, how->swaps ? top : left, part->height,
+                         part->width};
+}
+
 /* `corner` is the region's first pixel, in stored rows of `stored_width`. */
 static void copy_upright(const stki_decode_plan *plan, const uint8_t *corner, int64_t stored_width,
                          uint8_t *pixels)

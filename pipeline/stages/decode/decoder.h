@@ -32,6 +32,13 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
 /* Narrows a fresh plan to a region of its result, and applies DCT scaling if that is on. */
 void stki_decode_plan_narrow(stki_decode_plan *plan, stki_region region);
 
+/* Makes a fresh plan give the whole image at a DCT scale. */
+void stki_decode_plan_scale(stki_decode_plan *plan, int32_t divisor);
+
+/* Where the result of `part` lies in that of `whole`, which is the whole image at the same scale.
+ */
+stki_region stki_decode_plan_window(const stki_decode_plan *whole, const stki_decode_plan *part);
+
 /* About how many bytes running the plan takes, besides its result. */
 size_t stki_decode_plan_memory(const stki_decode_plan *plan);
 

@@ -9,6 +9,7 @@ library_sources += files(
   'probe.c',
   'stage.c',
   'webp.c',
+  'whole_images.c',
 )
 
 # The definitions travel with the dependency, so that the tests see them too.

@@ -3,8 +3,8 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/options.h"
-#include "pipeline/stage.h"
-#include "pipeline/stages/decode/decoder.h"
+#include "pipeline/cache/cache.h"
+#include "pipeline/stages/decode/whole_images.h"
 
 typedef struct decode_state {
     stk_decode_opts opts;
@@ -26,18 +26,34 @@ static void end_worker(void *state, void *local)
     stki_decoder_free(local);
 }
 
+static stki_region choose_region(const stk_call *call, const decode_state *state,
+                                 const stki_decode_plan *fresh)
+{
+    if (!state->crops) {
+        return (stki_region){.height = fresh->height, .width = fresh->width};
+    }
+    stki_random random = stki_call_random_for(call, state->salt);
+    return stki_draw_crop(&random, &state->crop, fresh->height, fresh->width);
+}
+
 static stk_status run(stk_call *call, void *opaque)
 {
     const decode_state *state = opaque;
+    const stki_whole_image *whole = stki_call_cached(call);
+    if (whole) {
+        return stki_whole_image_output(call, whole, choose_region(call, state, &whole->plan));
+    }
     const stki_value *file = stki_call_value(call, 0);
     stki_failure *failure = stki_call_failure(call);
     stki_decode_plan plan;
     STKI_TRY(
         stki_decode_plan_open(&plan, file->data, (size_t)file->shape[0], &state->opts, failure));
-    stki_region region = {.height = plan.height, .width = plan.width};
-    if (state->crops) {
-        stki_random random = stki_call_random_for(call, state->salt);
-        region = stki_draw_crop(&random, &state->crop, plan.height, plan.width);
+    const stki_region region = choose_region(call, state, &plan);
+    if (state->opts.cache_bytes > 0) {
+        STKI_TRY(stki_whole_image_admit(call, stk_call_local(call), &plan, &whole));
+    }
+    if (whole) {
+        return stki_whole_image_output(call, whole, region);
     }
     stki_decode_plan_narrow(&plan, region);
     STKI_TRY(stki_call_reserve(call, stki_decode_plan_memory(&plan),
@@ -100,6 +116,11 @@ static stk_dataset *add_decode(stk_dataset *dataset, const char *builder, const 
         load_options(&settings.opts, opts, &failure) != STK_OK) {
         return stki_ds_fail(dataset, builder, &failure);
     }
+    if (!crop && settings.opts.cache_bytes > 0) {
+        stki_failure_set(&failure, STK_E_INVALID, 0,
+                         "cache_bytes is for decoding with a crop; add stk_ds_cache() instead");
+        return stki_ds_fail(dataset, builder, &failure);
+    }
     if (crop) {
         settings.crop = *crop;
         settings.salt = stki_ds_next_salt(dataset, STKI_KIND_RESIZED_CROP);
@@ -131,7 +152,9 @@ static stk_dataset *add_decode(stk_dataset *dataset, const char *builder, const 
         .worker_init = start_worker,
         .worker_fini = end_worker,
     };
-    return stki_ds_stage(dataset, &stage);
+    dataset = stki_ds_stage(dataset, &stage);
+    uint64_t budget = settings.opts.cache_bytes;
+    return budget > 0 ? stki_ds_attach_cache(dataset, builder, budget) : dataset;
 }
 
 stk_dataset *stk_ds_decode_image(stk_dataset *dataset, const char *field,

@@ -1,0 +1,1 @@
+library_sources += files('builder.c', 'entries.c', 'table.c')
