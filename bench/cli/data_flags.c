@@ -73,6 +73,7 @@ const cli_flag data_flag_table[] = {
     {"--threads", "N|auto", FLAG_POSITIVE, AT(threads), "workers (default auto)", ALL},
     {"--prefetch", "N|auto|none", FLAG_POSITIVE, AT(prefetch), "batches kept ready (default auto)", ALL},
     {"--memory", "SIZE", FLAG_SIZE, AT(memory), "ceiling for buffers, such as 512M", ALL},
+    {"--cache", "SIZE", FLAG_SIZE, AT(cache), "keep decoded samples in this much memory, such as 8G", SHAPES},
     {"--device", "cpu|cuda[:N]|auto", FLAG_TEXT, AT(device), "where batches go (default auto)", ALL},
     {0},
 };

@@ -94,6 +94,7 @@ typedef struct data_flags {
     int64_t threads;
     int64_t prefetch;
     int64_t memory;
+    int64_t cache;
     const char *device;
 
     /* No flag sets these; a program may. `files.classes` likewise stands in for --classes. */

@@ -76,6 +76,11 @@ int recipe_check(const stk_dataset *dataset)
     return (error->status == STK_E_NOMEM ? cli_fail : cli_fail_usage)("%s", error->message);
 }
 
+stk_dataset *recipe_cache(const data_flags *flags, stk_dataset *dataset)
+{
+    return flags->cache > 0 ? stk_ds_cache(dataset, (uint64_t)flags->cache, NULL) : dataset;
+}
+
 int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary)
 {
     stk_error *error;
@@ -201,6 +206,9 @@ int recipe_transform(data_flags *flags, stk_dataset **dataset)
     } else {
         status = flags->recipe == RECIPE_TEXT ? transform_text(flags, dataset)
                                               : recipe_transform_images(flags, dataset);
+    }
+    if (flags->recipe == RECIPE_PLAIN || flags->recipe == RECIPE_TEXT) {
+        *dataset = recipe_cache(flags, *dataset);
     }
     return status ? status : recipe_check(*dataset);
 }

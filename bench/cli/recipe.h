@@ -34,6 +34,9 @@ int recipe_fail(stk_error *error);
 /* For a stage that was refused: what the flags asked for is at fault, unless memory ran out. */
 int recipe_check(const stk_dataset *dataset);
 
+/* Adds the cache stage, if --cache asks for it. */
+stk_dataset *recipe_cache(const data_flags *flags, stk_dataset *dataset);
+
 /* The image recipes, for the field "image". */
 int recipe_transform_images(const data_flags *flags, stk_dataset **dataset);
 

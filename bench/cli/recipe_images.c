@@ -26,6 +26,7 @@ static int64_t eval_shorter_side(const data_flags *flags)
 stk_decode_opts recipe_decode_opts(const data_flags *flags)
 {
     stk_decode_opts opts = flags->decode;
+    opts.cache_bytes = flags->recipe == RECIPE_TRAIN ? (uint64_t)flags->cache : 0;
     opts.flags = flags->exif ? STK_DECODE_EXIF : 0;
     if (flags->dct_scaling && flags->recipe == RECIPE_TRAIN) {
         opts.dct_min_side = output_side(flags);
@@ -90,11 +91,15 @@ static int add_geometry(const data_flags *flags, stk_dataset **dataset)
         *dataset = stk_ds_as_image(*dataset, FIELD, is_planar(field) ? STK_CHW : STK_HWC,
                                    flags->channel_order == ORDER_BGR ? STK_FIELD_BGR : 0);
     }
+    if (flags->recipe != RECIPE_EVAL) {
+        *dataset = recipe_cache(flags, *dataset);
+    }
     if (flags->recipe == RECIPE_TRAIN) {
         *dataset = stk_ds_random_resized_crop(*dataset, FIELD, size[0], size[1], NULL);
     } else if (flags->recipe == RECIPE_EVAL) {
         *dataset = stk_ds_resize_shorter(*dataset, FIELD, eval_shorter_side(flags), NULL);
         *dataset = stk_ds_center_crop(*dataset, FIELD, size[0], size[1], NULL);
+        *dataset = recipe_cache(flags, *dataset);
     } else if (flags->size || stk_ds_error(*dataset) || find_own_size(flags, *dataset, size) == 0) {
         *dataset = (flags->centres ? stk_ds_center_crop : stk_ds_random_crop)(
             *dataset, FIELD, size[0], size[1], STK_OPTS(stk_crop_opts, .padding = flags->pad));

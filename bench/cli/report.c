@@ -75,6 +75,13 @@ static void print_rate(const cli_measurement *measured)
                     cli_bytes((double)measured->peak_memory).text);
         report_line("reads", "%s", report_reads(measured).text);
     }
+    if (measured->flags->cache > 0) {
+        report_line(
+            "cache", "%s hits and %s misses; it holds %s of %s%s",
+            cli_count((double)stats->cache_hits).text, cli_count((double)stats->cache_misses).text,
+            cli_bytes((double)stats->cache_bytes).text, cli_bytes((double)stats->cache_room).text,
+            stats->cache_room < measured->flags->cache ? ", all that --memory leaves" : "");
+    }
     if (stats->bad_samples > 0) {
         report_line("bad", "%s samples %s", cli_count((double)stats->bad_samples).text,
                     measured->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced");

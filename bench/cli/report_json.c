@@ -43,6 +43,10 @@ static void put_verdict(const stk_stats *stats, json_writer *json)
     json_number(json, "loader_samples_per_s", stats->loader_rate);
     json_number(json, "blocked_share", stats->blocked_share);
     json_integer(json, "storage_bytes", stats->storage_bytes);
+    json_integer(json, "records_read_ahead", stats->records_read_ahead);
+    json_integer(json, "cache_hits", stats->cache_hits);
+    json_integer(json, "cache_misses", stats->cache_misses);
+    json_integer(json, "cache_bytes", stats->cache_bytes);
     json_open(json, "stages", '[');
     for (int32_t index = 0; index < stats->stage_count; index++) {
         const stk_stage_stats *stage = stats->stages[index];

@@ -24,7 +24,7 @@ foreach name, program : programs
   built_programs += program
 endforeach
 
-foreach name : ['data', 'reports', 'tune', 'usage']
+foreach name : ['cache', 'data', 'reports', 'tune', 'usage']
   test(
     name,
     python,
