@@ -82,7 +82,8 @@ import('pkgconfig').generate(
 )
 
 openblas = dependency('openblas', required: get_option('train'), include_type: 'system')
-have_train = openblas.found()
+cjson = dependency('libcjson', required: get_option('train'), include_type: 'system')
+have_train = openblas.found() and cjson.found()
 if have_train
   # Each folder of the training engine adds to these.
   train_sources = []
@@ -92,6 +93,7 @@ if have_train
   train_parts = []
 
   subdir('kernels/nn')
+  subdir('kernels/solver')
   subdir('lib/train')
 endif
 

@@ -8,8 +8,8 @@ set -euo pipefail
 cd "$(dirname "$0")"
 exec >&2
 
-required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev libcsv-dev
-    libjpeg-dev liblmdb-dev libopenblas-dev libutf8proc-dev libxxhash-dev zlib1g-dev)
+required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcjson-dev libcmocka-dev
+    libcsv-dev libjpeg-dev liblmdb-dev libopenblas-dev libutf8proc-dev libxxhash-dev zlib1g-dev)
 # Without these there is no PNG or WebP. Older releases do not have the first.
 optional=(libspng-dev libwebp-dev)
 

@@ -30,6 +30,7 @@ subdir('images')
 subdir('records')
 if have_train
   subdir('train')
+  subdir('trainer')
 endif
 subdir('programs')
 subdir('structure')

@@ -56,7 +56,8 @@ enum {
     STK_E_STATE = -7,       /**< saved state is damaged, or belongs to another pipeline */
     STK_E_BUSY = -8,        /**< too many batches are held; release one and call again */
     STK_E_CANCELLED = -9,
-    STK_E_CALLBACK = -10 /**< a callback failed, or broke its contract */
+    STK_E_CALLBACK = -10, /**< a callback failed, or broke its contract */
+    STK_E_DIVERGED = -11 /**< training gave a loss or a weight that is not finite */
 };
 
 typedef int32_t stk_dtype;

@@ -46,6 +46,7 @@ const char *stk_status_name(stk_status status)
         NAME(STK_E_BUSY);
         NAME(STK_E_CANCELLED);
         NAME(STK_E_CALLBACK);
+        NAME(STK_E_DIVERGED);
     default:
         return "unknown status";
     }

@@ -15,6 +15,9 @@ fuzz_targets = [
   'image',
   'state',
 ]
+if have_train
+  fuzz_targets += 'checkpoint'
+endif
 
 foreach name : fuzz_targets
   program = executable(
@@ -23,7 +26,7 @@ foreach name : fuzz_targets
     'fuzz.c',
     get_option('fuzz') ? [] : 'replay.c',
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
-    dependencies: stoker_internal,
+    dependencies: [name == 'checkpoint' ? train_internal : [], stoker_internal],
   )
   if not get_option('fuzz')
     test(name, program, args: meson.current_source_dir() / 'corpus' / name, suite: 'fuzz')

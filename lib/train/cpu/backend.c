@@ -161,4 +161,5 @@ const stki_backend stki_cpu_backend = {
     .forward = forward,
     .backward = backward,
     .read = stki_cpu_read,
+    .update = stki_cpu_update,
 };

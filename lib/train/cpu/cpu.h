@@ -69,4 +69,7 @@ extern const stki_cpu_layer stki_cpu_dense_input, stki_cpu_sparse_input, stki_cp
 
 void stki_cpu_read(stk_net *net, const stki_layer *layer, const float *numbers, float *host);
 
+void stki_cpu_update(stk_net *net, stki_update update, const stki_update_arrays *arrays,
+                     double clip_norm);
+
 #endif

@@ -12,5 +12,6 @@ train_sources += files(
   'pool.c',
   'sequences.c',
   'spans.c',
+  'update.c',
   'windows.c',
 )

@@ -5,6 +5,7 @@
 
 #include <stoker/net.h>
 
+#include "kernels/solver/solver.h"
 #include "lib/base/error.h"
 
 struct stki_layer;
@@ -31,6 +32,11 @@ typedef struct stki_backend {
     void (*backward)(stk_net *net, const struct stki_layer *layer);
     /* Copies `numbers`, a layer's output or its gradient, out in the public arrangement. */
     void (*read)(stk_net *net, const struct stki_layer *layer, const float *numbers, float *host);
+
+    /* A solver's update of all parameters. If `clip_norm` is not 0, it first lowers `update.scale`
+     * as the gradients' norm requires, so that a device need not ask the host. */
+    void (*update)(stk_net *net, stki_update update, const stki_update_arrays *arrays,
+                   double clip_norm);
 } stki_backend;
 
 extern const stki_backend stki_cpu_backend;

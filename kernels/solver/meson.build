@@ -1,0 +1,6 @@
+train_sources += files('dispatch.c', 'reference.c')
+
+# Each function names its own instruction set, so these need no special flags.
+if host_machine.cpu_family() == 'x86_64'
+  train_sources += files('avx2.c', 'avx512.c')
+endif

@@ -1,0 +1,12 @@
+train_sources += files(
+  'bundle.c',
+  'checkpoint.c',
+  'evaluate.c',
+  'resume.c',
+  'safetensors_read.c',
+  'safetensors_write.c',
+  'solver.c',
+  'trainer.c',
+  'weights.c',
+)
+train_dependencies += [cjson, dependency('libutf8proc'), xxhash]

@@ -1,0 +1,214 @@
+#include "lib/train/trainer/trainer.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/options.h"
+
+stk_status stki_need_planned(const stk_net *net, stki_failure *failure)
+{
+    if (!net) {
+        return stki_fail(failure, STK_E_INVALID, "the net is NULL");
+    }
+    if (net->progress == STKI_FAILED) {
+        return stki_fail(failure, stk_net_error(net)->status, "%s", stk_net_error(net)->message);
+    }
+    return net->progress == STKI_BUILDING
+               ? stki_fail(failure, STK_E_INVALID, "the net is not planned yet")
+               : STK_OK;
+}
+
+stk_status stki_need_sound(const stk_trainer *trainer, stki_failure *failure)
+{
+    if (!trainer) {
+        return stki_fail(failure, STK_E_INVALID, "the trainer is NULL");
+    }
+    return trainer->has_diverged
+               ? stki_fail(failure, STK_E_DIVERGED, "the loss is not finite at step %" PRId64,
+                           trainer->counts.steps + 1)
+               : STK_OK;
+}
+
+stk_status stki_pass_on(const stk_error *cause, stk_error **error)
+{
+    if (error) {
+        *error = stki_error_copy(cause);
+    }
+    return cause->status;
+}
+
+static stk_status allocate_state(stk_trainer *trainer, float **state, stki_failure *failure)
+{
+    size_t bytes = trainer->net->parameters.tensor.bytes;
+    *state = trainer->net->backend->allocate(trainer->net, bytes);
+    if (!*state) {
+        return stki_fail(failure, STK_E_NOMEM, "out of memory: the solver needs %zu more bytes",
+                         bytes);
+    }
+    trainer->progress.state_bytes += bytes;
+    return STK_OK;
+}
+
+static stk_status set_up(stk_trainer *trainer, stk_net *net, const stk_trainer_opts *opts,
+                         stki_failure *failure)
+{
+    STKI_TRY(STKI_LOAD_OPTIONS(&trainer->opts, opts, failure));
+    STKI_TRY(stki_solver_settle(&trainer->opts, failure));
+    STKI_TRY(stki_need_planned(net, failure));
+    if (net->plan.flags & STK_PLAN_NO_TRAINING) {
+        return stki_fail(failure, STK_E_INVALID, "the net was planned with STK_PLAN_NO_TRAINING");
+    }
+    if (net->parameters.count == 0 || stk_net_output(net) == STK_NO_VALUE) {
+        return stki_fail(failure, STK_E_INVALID, "the net has no parameters, or no loss");
+    }
+    trainer->net = net;
+    trainer->arrays.weights = net->parameters.tensor.data;
+    trainer->arrays.gradients = net->gradients.tensor.data;
+    trainer->progress = (stk_progress){.struct_size = sizeof(stk_progress), .loss = NAN};
+    STKI_TRY(allocate_state(trainer, &trainer->arrays.first, failure));
+    return stki_rule_state_count(stki_solver_rule(&trainer->opts)) == 2
+               ? allocate_state(trainer, &trainer->arrays.second, failure)
+               : STK_OK;
+}
+
+stk_status stk_trainer_create(stk_net *net, const stk_trainer_opts *opts, stk_trainer **trainer,
+                              stk_error **error)
+{
+    stki_failure failure;
+    if (!trainer) {
+        return stki_error_hand_over(stki_fail(&failure, STK_E_INVALID, "`trainer` is NULL"),
+                                    &failure, error);
+    }
+    *trainer = calloc(1, sizeof **trainer);
+    stk_status status =
+        *trainer ? set_up(*trainer, net, opts, &failure) : stki_fail_memory(&failure);
+    if (status != STK_OK) {
+        stk_trainer_free(*trainer);
+        *trainer = NULL;
+    }
+    return stki_error_hand_over(status, &failure, error);
+}
+
+void stk_trainer_free(stk_trainer *trainer)
+{
+    if (trainer && trainer->net) {
+        stk_net *net = trainer->net;
+        net->backend->release(net, trainer->arrays.first, net->parameters.tensor.bytes);
+        net->backend->release(net, trainer->arrays.second, net->parameters.tensor.bytes);
+    }
+    free(trainer);
+}
+
+void stk_trainer_flush(stk_trainer *trainer)
+{
+    if (!trainer || trainer->has_diverged) {
+        return;
+    }
+    stki_counts *counts = &trainer->counts;
+    /* With nothing but padding, not even momentum and decay move the weights. */
+    if (counts->pending_rows > 0) {
+        int64_t start = stki_now_ns();
+        trainer->net->backend->update(
+            trainer->net, stki_solver_update(&trainer->opts, counts->updates, counts->pending_rows),
+            &trainer->arrays, trainer->opts.clip_norm);
+        counts->updates++;
+        trainer->progress.update_seconds += stki_seconds(stki_now_ns() - start);
+    }
+    counts->pending_steps = 0;
+    counts->pending_rows = 0;
+}
+
+static void enter_epoch(stk_trainer *trainer, int64_t epoch)
+{
+    stki_counts *counts = &trainer->counts;
+    if (epoch != counts->epoch) {
+        stk_trainer_flush(trainer);
+        counts->epoch = epoch;
+        counts->epoch_rows = 0;
+        counts->epoch_correct = 0;
+        counts->epoch_loss_sum = 0;
+    }
+}
+
+/* A failure is the net's. */
+static stk_status run_passes(stk_trainer *trainer, const stk_batch *batch)
+{
+    int64_t start = stki_now_ns();
+    STKI_TRY(stk_net_forward(trainer->net, batch, STK_PASS_TRAIN,
+                             STK_OPTS(stk_pass_opts, .step = trainer->counts.steps)));
+    int64_t middle = stki_now_ns();
+    STKI_TRY(stk_net_backward(trainer->net,
+                              trainer->counts.pending_steps > 0 ? STK_BACKWARD_ACCUMULATE : 0));
+    trainer->progress.forward_seconds += stki_seconds(middle - start);
+    trainer->progress.backward_seconds += stki_seconds(stki_now_ns() - middle);
+    return STK_OK;
+}
+
+static stk_status finish_step(stk_trainer *trainer, stki_failure *failure)
+{
+    const stk_net_result *result = stk_net_last_result(trainer->net);
+    trainer->has_diverged = !isfinite(result->loss_sum);
+    STKI_TRY(stki_need_sound(trainer, failure));
+    if (result->rows > 0) {
+        trainer->progress.loss = result->loss_sum / (double)result->rows;
+    }
+    stki_counts *counts = &trainer->counts;
+    counts->steps++;
+    counts->samples += result->rows;
+    counts->epoch_rows += result->rows;
+    counts->epoch_correct += result->correct;
+    counts->epoch_loss_sum += result->loss_sum;
+    counts->pending_rows += result->rows;
+    if (++counts->pending_steps >= trainer->opts.accumulate) {
+        stk_trainer_flush(trainer);
+    }
+    return STK_OK;
+}
+
+stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch, stk_error **error)
+{
+    stki_failure failure;
+    stk_status status = batch ? stki_need_sound(trainer, &failure)
+                              : stki_fail(&failure, STK_E_INVALID, "the batch is NULL");
+    if (status != STK_OK) {
+        return stki_error_hand_over(status, &failure, error);
+    }
+    enter_epoch(trainer, stk_batch_epoch(batch));
+    if (run_passes(trainer, batch) != STK_OK) {
+        return stki_pass_on(stk_net_error(trainer->net), error);
+    }
+    return stki_error_hand_over(finish_step(trainer, &failure), &failure, error);
+}
+
+stk_status stk_trainer_set_rate(stk_trainer *trainer, double rate, stk_error **error)
+{
+    stki_failure failure;
+    stk_status status = STK_OK;
+    if (trainer && rate >= 0 && rate < FLT_MAX) {
+        trainer->opts.rate = rate;
+    } else {
+        status = stki_fail(&failure, STK_E_INVALID, "the trainer is NULL, or %g is no rate", rate);
+    }
+    return stki_error_hand_over(status, &failure, error);
+}
+
+const stk_progress *stk_trainer_progress(stk_trainer *trainer)
+{
+    if (!trainer) {
+        return NULL;
+    }
+    const stki_counts *counts = &trainer->counts;
+    double rows = counts->epoch_rows > 0 ? (double)counts->epoch_rows : NAN;
+    stk_progress *progress = &trainer->progress;
+    progress->steps = counts->steps;
+    progress->updates = counts->updates;
+    progress->samples = counts->samples;
+    progress->epoch = counts->epoch;
+    progress->epoch_loss = counts->epoch_loss_sum / rows;
+    progress->epoch_accuracy = (double)counts->epoch_correct / rows;
+    progress->rate = stki_solver_rate(&trainer->opts, counts->updates);
+    return progress;
+}
