@@ -73,3 +73,14 @@ endforeach
 if have_cuda
   subdir('gpu')
 endif
+
+if have_train
+  subdir('train')
+  # For bench/targets/solvers. It calls the kernels, which the library hides.
+  executable(
+    'solver_pass',
+    'targets/solver_pass.c',
+    c_args: [program_arguments, '-fno-math-errno'],
+    dependencies: [train_internal, stoker_internal],
+  )
+endif

@@ -17,3 +17,8 @@ if have_cuda
   )
   test('cuda_trainer', cuda_trainer, suite: 'cuda-hardware')
 endif
+
+if have_train
+  example_train_images = executable('train_images', 'train_images.c', dependencies: stoker_train)
+  example_train_text = executable('train_text', 'train_text.c', dependencies: stoker_train)
+endif

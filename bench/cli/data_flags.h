@@ -47,15 +47,15 @@ typedef struct data_flags {
     const char *const *paths;
     int path_count;
     stk_files_opts files;
-    int label_dtype;
-    bool zero_based;
     const char *classes;
     const char *save_classes;
     stk_decode_opts decode;
+    int label_dtype;
+    bool zero_based;
 
-    int recipe;
     int64_t size;
     int64_t pad;
+    int recipe;
     int dtype;
     int layout;
     int channel_order;
@@ -65,6 +65,7 @@ typedef struct data_flags {
     bool no_flip;
     bool exif;
     bool dct_scaling;
+    bool centres; /* for the crop recipe; no flag sets it */
     double jitter;
     double erase;
     double mixup;
@@ -78,8 +79,8 @@ typedef struct data_flags {
 
     int64_t batch;
     uint64_t seed;
-    bool no_shuffle;
     int64_t shuffle_window;
+    bool no_shuffle;
     bool balance;
     cli_shard shard;
     int tail;   /* STK_TAIL_* */
@@ -97,9 +98,8 @@ typedef struct data_flags {
     int64_t cache;
     const char *device;
 
-    /* No flag sets these; a program may. `files.classes` likewise stands in for --classes. */
+    /* No flag sets this; a program may. `files.classes` likewise stands in for --classes. */
     const stk_vocab *known_vocabulary;
-    bool centres; /* the crop recipe crops the centre */
 } data_flags;
 
 extern const cli_flag data_flag_table[];

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -260,6 +261,79 @@ void cli_print_flags(const cli_table *tables, unsigned command)
                    used < HELP_COLUMN ? HELP_COLUMN - used : HELP_COLUMN, "", flag->help);
         }
     }
+}
+
+static void write_value(const cli_flag *flag, const void *target, FILE *stream)
+{
+    const cli_numbers *numbers = target;
+    const char *choice = flag->value;
+    switch (flag->kind) {
+    case FLAG_SWITCH:
+        break;
+    case FLAG_TEXT:
+        fputs(*(const char *const *)target, stream);
+        break;
+    case FLAG_CHOICE:
+        for (int passed = 1; passed < *(const int *)target; passed++) {
+            choice += strcspn(choice, "|") + 1;
+        }
+        fwrite(choice, 1, strcspn(choice, "|"), stream);
+        break;
+    case FLAG_REAL:
+        fprintf(stream, "%.17g", *(const double *)target);
+        break;
+    case FLAG_NUMBERS:
+        for (int index = 0; index < numbers->count; index++) {
+            fprintf(stream, "%s%.9g", index > 0 ? "," : "", numbers->values[index]);
+        }
+        break;
+    default:
+        fprintf(stream, "%" PRId64, *(const int64_t *)target);
+    }
+}
+
+static bool is_set(cli_kind kind, const void *target)
+{
+    switch (kind) {
+    case FLAG_SWITCH:
+        return *(const bool *)target;
+    case FLAG_TEXT:
+        return *(const char *const *)target != NULL;
+    case FLAG_CHOICE:
+        return *(const int *)target != 0;
+    case FLAG_REAL:
+        return *(const double *)target >= 0;
+    case FLAG_NUMBERS:
+        return ((const cli_numbers *)target)->count > 0;
+    default:
+        return *(const int64_t *)target != 0;
+    }
+}
+
+char *cli_flag_value(const cli_table *tables, const char *name)
+{
+    void *target;
+    const cli_flag *flag = find_flag(tables, name, &target);
+    if (!flag || !is_set(flag->kind, target)) {
+        return NULL;
+    }
+    char *text = NULL;
+    size_t size;
+    FILE *stream = cli_need(open_memstream(&text, &size));
+    write_value(flag, target, stream);
+    fclose(stream);
+    return cli_need(text);
+}
+
+int cli_set_flag(const cli_table *tables, const char *name, const char *value)
+{
+    void *target;
+    const cli_flag *flag = find_flag(tables, name, &target);
+    if (flag && flag->kind == FLAG_SWITCH) {
+        *(bool *)target = true;
+        return 0;
+    }
+    return !flag || parse_value(flag, value, target) != NULL;
 }
 
 bool cli_has_word(char **arguments, const char *word)

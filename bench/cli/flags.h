@@ -41,7 +41,7 @@ typedef struct cli_flag {
     cli_kind kind;
     size_t offset; /* of the target, in the table's struct */
     const char *help;
-    unsigned commands; /* a mask of those that take it, or 0 for all */
+    uint64_t commands; /* a mask of those that take it, or 0 for all */
 } cli_flag;
 
 /* `flags` ends with one that has no help. */
@@ -56,6 +56,13 @@ int cli_parse(const cli_table *tables, unsigned command, const char *command_nam
               char **arguments);
 
 void cli_print_flags(const cli_table *tables, unsigned command);
+
+/* The value of the flag `name` as it could be typed, to be freed; "" for a switch that is on. NULL
+ * if the target is zero or, for FLAG_REAL, negative. Not for shards and seeds. */
+char *cli_flag_value(const cli_table *tables, const char *name);
+
+/* The reverse, which prints nothing and returns non-zero for a wrong value. */
+int cli_set_flag(const cli_table *tables, const char *name, const char *value);
 
 /* Whether `word` is among the arguments before any "--". */
 bool cli_has_word(char **arguments, const char *word);

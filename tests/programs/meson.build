@@ -17,6 +17,15 @@ programs = {
   'EXAMPLE_TRAINER': example_trainer,
   'EXAMPLE_CUSTOM_SOURCE': example_custom_source,
 }
+program_tests = ['cache', 'data', 'reports', 'tune', 'usage']
+if have_train
+  program_tests += 'train'
+  programs += {
+    'STOKER_TRAIN': stoker_train_program,
+    'EXAMPLE_TRAIN_IMAGES': example_train_images,
+    'EXAMPLE_TRAIN_TEXT': example_train_text,
+  }
+endif
 program_environment = environment(python_environment)
 built_programs = []
 foreach name, program : programs
@@ -24,7 +33,7 @@ foreach name, program : programs
   built_programs += program
 endforeach
 
-foreach name : ['cache', 'data', 'reports', 'tune', 'usage']
+foreach name : program_tests
   test(
     name,
     python,

@@ -23,6 +23,7 @@ ALLOWED = {
     "examples": (),
     "bench/cli": ("bench/",),
     "bench/pipebench": ("bench/",),
+    "bench/train": ("bench/cli/", "bench/train/"),
 }
 
 

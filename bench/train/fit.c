@@ -1,0 +1,231 @@
+/* `fit`: the training loop, with its checkpoints and validation. */
+#include "bench/train/fit.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "bench/cli/recipe.h"
+#include "bench/cli/system.h"
+#include "bench/cli/terminal.h"
+
+static int fail_diverged(fit_run *run, const char *cause)
+{
+    run->cannot_save = true;
+    return cli_fail(
+        "%s: training has diverged, or the data holds NaN. Try a lower --lr, or --clip%s", cause,
+        run->checkpoint_path ? ". No checkpoint was written over" : "");
+}
+
+static int fail_with(fit_run *run, stk_error *error)
+{
+    int status = error->status == STK_E_DIVERGED ? fail_diverged(run, error->message)
+                                                 : cli_fail("%s", error->message);
+    stk_error_free(error);
+    return status;
+}
+
+/* An update can ruin the weights and leave them finite. Only a loss after it shows that. */
+static int check_last_update(fit_run *run)
+{
+    if (!run->last_batch ||
+        (stk_net_forward(run->net, run->last_batch, STK_PASS_EVALUATE, NULL) == STK_OK &&
+         isfinite(stk_net_last_result(run->net)->loss_sum))) {
+        return 0;
+    }
+    char cause[64];
+    snprintf(cause, sizeof cause, "the loss is not finite after step %" PRId64,
+             stk_trainer_progress(run->trainer)->steps);
+    return fail_diverged(run, cause);
+}
+
+static void note_saved(fit_run *run)
+{
+    run->saved_steps = stk_trainer_progress(run->trainer)->steps;
+    run->saved_updates = stk_trainer_progress(run->trainer)->updates;
+    run->saved_at = cli_now();
+}
+
+static int save(fit_run *run)
+{
+    const stk_progress *progress = stk_trainer_progress(run->trainer);
+    if (progress->steps == run->saved_steps && progress->updates == run->saved_updates) {
+        return 0;
+    }
+    int status = check_last_update(run);
+    if (status != 0 || !run->checkpoint_path) {
+        return status;
+    }
+    const stk_save_opts opts = {
+        .struct_size = sizeof opts,
+        .position = run->position,
+        .position_size = run->position_size,
+        .classes = stk_ds_classes(run->train.source),
+        .vocab = run->train.flags.known_vocabulary,
+        .settings = (const char *const *)run->settings,
+    };
+    stk_error *error;
+    if (stk_trainer_save(run->trainer, run->checkpoint_path, &opts, &error) != STK_OK) {
+        run->cannot_save = true;
+        return fail_with(run, error);
+    }
+    note_saved(run);
+    return 0;
+}
+
+static bool is_save_due(const fit_run *run)
+{
+    const train_job *job = run->job;
+    int64_t steps = stk_trainer_progress(run->trainer)->steps;
+    return run->checkpoint_path && run->last_batch &&
+           ((job->checkpoint_steps && steps % job->checkpoint_steps == 0) ||
+            cli_now() - run->saved_at >= job->checkpoint_seconds);
+}
+
+/* The end of an epoch shows only with the next batch, when the iterator has moved on. */
+static void keep_position(fit_run *run)
+{
+    const void *position;
+    if (run->checkpoint_path && !stk_iter_promises(run->feed.iter)->no_resume) {
+        stk_status status = stk_iter_save(run->feed.iter, &position, &run->position_size);
+        run->position =
+            cli_need(status == STK_OK ? realloc(run->position, run->position_size) : NULL);
+        memcpy(run->position, position, run->position_size);
+    }
+}
+
+static int validate(fit_run *run)
+{
+    int status = samples_score(&run->valid, run->job, run->net, &run->scores);
+    stk_net_set_threads(run->net, run->budget.engine);
+    run->scores.samples = status == 0 ? run->scores.samples : 0;
+    return status == EXIT_INTERRUPTED ? 0 : status;
+}
+
+/* Saves first, so that a bad validation sample costs no work. */
+static int take_stock(fit_run *run, bool is_final)
+{
+    int status = run->checkpoint_path || is_final ? save(run) : 0;
+    run->scores.samples = 0;
+    if (status == 0 && run->job->valid && (is_final || !recipe_reads_once(&run->valid.flags))) {
+        status = validate(run);
+    }
+    if (status == 0) {
+        fit_print_epoch(run);
+    }
+    return status;
+}
+
+static void hash_batch(const stk_batch *batch, uint64_t *digest)
+{
+    for (int32_t index = 0; index < stk_batch_field_count(batch); index++) {
+        const stk_tensor *tensor = stk_batch_field_at(batch, index);
+        *digest = XXH3_64bits_withSeed(tensor->data, tensor->bytes, *digest);
+    }
+}
+
+static int train_on(fit_run *run, const stk_batch *batch)
+{
+    int status = 0;
+    if (run->last_batch && stk_batch_epoch(batch) != stk_batch_epoch(run->last_batch)) {
+        stk_trainer_flush(run->trainer);
+        status = take_stock(run, false);
+    } else if (is_save_due(run)) {
+        status = save(run);
+    }
+    if (status != 0) {
+        return status;
+    }
+    if (run->job->digest) {
+        hash_batch(batch, &run->digest);
+    }
+    double started = cli_now();
+    stk_error *error;
+    if (stk_trainer_step(run->trainer, batch, &error) != STK_OK) {
+        return fail_with(run, error);
+    }
+    budget_charge(&run->budget, run->feed.iter, batch, started);
+    keep_position(run);
+    const stk_progress *progress = stk_trainer_progress(run->trainer);
+    snprintf(run->feed.note, sizeof run->feed.note, "epoch %" PRId64 "  loss %.3f  accuracy %.1f%%",
+             progress->epoch + 1, progress->epoch_loss, 100 * progress->epoch_accuracy);
+    return 0;
+}
+
+/* A run that stops for any other reason leaves what has accumulated to the one that resumes it. */
+static bool has_data_ended(const cli_feed *feed)
+{
+    const data_flags *flags = feed->flags;
+    return feed->status == 0 && !cli_is_interrupted() && feed->batches != flags->steps &&
+           (flags->seconds < 0 || cli_now() - feed->opened_at < flags->seconds);
+}
+
+static void train(fit_run *run)
+{
+    cli_feed *feed = &run->feed;
+    run->budget = budget_start(run->net, run->job->threads);
+    note_saved(run);
+    /* Even a run of no steps writes its first weights. */
+    run->saved_steps -= !run->has_resumed;
+    keep_position(run);
+    for (stk_batch *batch; (batch = feed_next(feed));) {
+        feed->status = train_on(run, batch);
+        stk_batch_release(feed->status == 0 ? run->last_batch : batch);
+        run->last_batch = feed->status == 0 ? batch : run->last_batch;
+    }
+    if (has_data_ended(feed)) {
+        stk_trainer_flush(run->trainer);
+    }
+}
+
+static int train_and_report(fit_run *run)
+{
+    cli_feed *feed = &run->feed;
+    *feed = (cli_feed){
+        .flags = &run->train.flags,
+        .consumer = run->job->consumer,
+        .cpu_budget = budget_for_loader(run->job->threads),
+        .state_name = run->checkpoint_path,
+        .batches_before = stk_trainer_progress(run->trainer)->steps,
+        .trace_path = run->job->trace,
+    };
+    if (run->has_resumed) {
+        feed->state = stk_checkpoint_position(run->start, &feed->state_size);
+    }
+    if (feed_open(feed, run->train.batches) != 0) {
+        return feed_close(feed);
+    }
+    const char *no_resume = stk_iter_promises(feed->iter)->no_resume;
+    if (run->checkpoint_path && no_resume) {
+        cli_warn("--resume will not work with these checkpoints: %s", no_resume);
+    }
+    fit_print_start(run);
+    train(run);
+    cli_measurement measured = measurement_take(feed);
+    bool has_failed = feed->status != 0;
+    int status = feed_close(feed);
+    if (!has_failed) {
+        int final_status = take_stock(run, true);
+        status = final_status ? final_status : status;
+    } else if (run->last_batch && run->checkpoint_path && !run->cannot_save) {
+        save(run);
+    }
+    if (status == 0 || status == EXIT_INTERRUPTED) {
+        fit_print_end(run, &measured);
+    }
+    measurement_free(&measured);
+    return status == 0 && cli_is_interrupted() ? EXIT_INTERRUPTED : status;
+}
+
+int command_fit(train_job *job)
+{
+    fit_run run = {.job = job};
+    int status = fit_open(&run);
+    status = status ? status : train_and_report(&run);
+    stk_batch_release(run.last_batch);
+    free(run.position);
+    fit_close(&run);
+    return status;
+}

@@ -1,0 +1,101 @@
+/* What `fit` prints. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "bench/cli/report.h"
+#include "bench/train/fit.h"
+
+static const char *solver_name(const train_job *job)
+{
+    return stk_solver_name(job->solver ? job->solver : STK_SOLVER_SGD);
+}
+
+void fit_print_start(const fit_run *run)
+{
+    const train_job *job = run->job;
+    const stk_progress *progress = stk_trainer_progress(run->trainer);
+    if (job->json) {
+        return;
+    }
+    report_print_source(&run->train.flags, run->train.source);
+    model_print(job, run->net);
+    report_line("solver", "%s, starting at rate %g", solver_name(job), progress->rate);
+    if (run->has_resumed) {
+        report_line("resumed", "after step %s, from %s", cli_count((double)progress->steps).text,
+                    run->checkpoint_path);
+    }
+    printf("\n%s%5s %10s %9s %9s%s%s\n", cli_styled(stdout, STYLE_BOLD), "epoch", "step", "loss",
+           "accuracy", job->valid ? "  valid loss  valid accuracy" : "",
+           cli_styled(stdout, STYLE_PLAIN));
+    fflush(stdout);
+}
+
+void fit_print_epoch(const fit_run *run)
+{
+    const stk_progress *progress = stk_trainer_progress(run->trainer);
+    if (run->job->json) {
+        return;
+    }
+    cli_progress_clear();
+    printf("%5" PRId64 " %10s", progress->epoch + 1, cli_count((double)progress->steps).text);
+    if (isnan(progress->epoch_loss)) {
+        printf(" %9s %9s", "-", "-");
+    } else {
+        printf(" %9.4g %8.2f%%", progress->epoch_loss, 100 * progress->epoch_accuracy);
+    }
+    if (run->scores.samples > 0) {
+        printf(" %11.4g %14.2f%%", run->scores.loss, 100 * run->scores.accuracy);
+    }
+    putchar('\n');
+    fflush(stdout);
+}
+
+static void print_json(const fit_run *run, cli_measurement *measured, const char *digest)
+{
+    const stk_progress *progress = stk_trainer_progress(run->trainer);
+    bool has_scores = run->scores.samples > 0;
+    int32_t loader_threads = measured->stats->threads;
+    measured->stats->threads = run->budget.total;
+    json_writer json = {.stream = stdout};
+    json_open(&json, NULL, '{');
+    report_json_source(&run->train.flags, run->train.source, &json);
+    report_json_run(measured, &json);
+    json_integer(&json, "loader_threads", loader_threads);
+    json_integer(&json, "engine_threads", run->budget.engine);
+    json_string(&json, "model", model_name(run->job));
+    json_integer(&json, "parameters", stk_net_describe(run->net)->parameters);
+    json_string(&json, "solver", solver_name(run->job));
+    json_number(&json, "lr", progress->rate);
+    json_integer(&json, "steps", progress->steps);
+    json_integer(&json, "updates", progress->updates);
+    json_number(&json, "train_loss", progress->epoch_loss);
+    json_number(&json, "train_accuracy", progress->epoch_accuracy);
+    json_number(&json, "valid_loss", has_scores ? run->scores.loss : NAN);
+    json_number(&json, "valid_accuracy", has_scores ? run->scores.accuracy : NAN);
+    json_integer(&json, "valid_samples", run->scores.samples);
+    json_string(&json, "weights_digest", digest);
+    json_integer(&json, "ranks", 1);
+    json_close(&json, '}');
+}
+
+void fit_print_end(const fit_run *run, cli_measurement *measured)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    snprintf(digest, sizeof digest, "%016" PRIx64, stk_net_digest(run->net));
+    if (run->job->digest) {
+        snprintf(measured->digest, sizeof measured->digest, "%016" PRIx64, run->digest);
+    }
+    if (run->job->json) {
+        print_json(run, measured, digest);
+        return;
+    }
+    putchar('\n');
+    report_line("weights", "digest %s; %s%s", digest,
+                run->checkpoint_path ? "in " : "not saved, with no --checkpoint",
+                run->checkpoint_path ? run->checkpoint_path : "");
+    if (measured->stats->batches > 0) {
+        report_line("engine", "%d of the budget's %d threads; the loader's follow",
+                    run->budget.engine, run->budget.total);
+        report_print_run(measured);
+    }
+}

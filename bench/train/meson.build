@@ -1,0 +1,23 @@
+stoker_train_program = executable(
+  'stoker-train',
+  cli_sources,
+  files(
+    'budget.c',
+    'eval.c',
+    'fit.c',
+    'fit_report.c',
+    'fit_setup.c',
+    'main.c',
+    'model.c',
+    'options.c',
+    'samples.c',
+    'settings.c',
+    'time.c',
+  ),
+  gpu_object,
+  c_args: program_arguments,
+  include_directories: internal_include,
+  dependencies: [stoker_train, math, xxhash, cuda_runtime],
+  install: true,
+  install_rpath: get_option('prefix') / get_option('libdir'),
+)

@@ -1,0 +1,307 @@
+"""stoker-train and the training examples, as a user runs them."""
+
+import json
+import os
+import random
+import re
+import resource
+import signal
+import struct
+import subprocess
+import time
+
+import tap
+from harness import ProgramTest, write_npy
+
+SOLVERS = ("sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam", "adamw")
+FIT_KEYS = {"steps", "train_loss", "valid_accuracy", "valid_samples", "weights_digest", "ranks"}
+
+
+def header_of(path):
+    data = path.read_bytes()
+    return json.loads(data[8 : 8 + struct.unpack_from("<Q", data)[0]])
+
+
+class TrainTest(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.run_folder = self.folder / "run"
+        self.weights = self.run_folder / "model.safetensors"
+
+    def train(self, *arguments, **options):
+        return self.json(*arguments, program="STOKER_TRAIN", **options)
+
+    def refusal(self, status, *arguments, **options):
+        result = self.call(*arguments, "--json", status=status, program="STOKER_TRAIN", **options)
+        self.assertEqual(result.stdout, "")
+        return result.stderr
+
+    def points(self, name, count, classes=("ant", "bee", "cow")):
+        """A table in which the class is the column that is largest."""
+        draw = random.Random(name)
+        lines = ["a,b,c,label"]
+        for kind in (classes[row % len(classes)] for row in range(count)):
+            centre = [kind == each for each in ("ant", "bee", "cow")]
+            lines.append(",".join([*(f"{draw.gauss(at, 0.15):.3f}" for at in centre), kind]))
+        return self.text_file(name, "\n".join(lines) + "\n")
+
+    def mlp(self, count=90):
+        return ["fit", self.points("train.csv", count), "--model", "mlp", "--hidden", 16]
+
+    def reviews(self, name, count, longest=5):
+        draw = random.Random(name)
+        lines = []
+        for row in range(count):
+            words = draw.choices(["the", "film", "was", "so"], k=draw.randint(1, longest))
+            words.insert(draw.randint(0, len(words)), ("dull", "fine")[row % 2])
+            lines.append(f"{row % 2}\t{' '.join(words)}\n")
+        return self.text_file(name, "".join(lines))
+
+    def stripes(self, name, count):
+        """Noisy 8x8 images, striped across or down."""
+        draw = random.Random(name)
+        pixels = bytes(
+            draw.randrange(100) + 150 * ((at // 8, at)[row % 2] // 2 % 2)
+            for row in range(count)
+            for at in range(64)
+        )
+        labels = struct.pack(f"<{count}q", *(row % 2 for row in range(count)))
+        return (
+            write_npy(self.folder / f"{name}.npy", "|u1", (count, 8, 8), pixels),
+            write_npy(self.folder / f"{name}-classes.npy", "<i8", (count,), labels),
+        )
+
+
+class Learning(TrainTest):
+    def test_fit_has_the_keys_of_run_and_eval_agrees_with_it(self):
+        valid = self.points("valid.csv", 21, classes=("bee", "cow"))
+        shared = ["--batch", 16, "--epochs", 20, "--digest", "--tail", "drop"]
+        fit = self.train(*self.mlp(), *shared, "--valid", valid, "--checkpoint", self.run_folder)
+        run = self.json(self.folder / "train.csv", *shared, "--device", "cpu")
+        self.assertLessEqual(set(run) | FIT_KEYS, set(fit))
+        self.assertEqual(fit["digest"], run["digest"])
+        self.assertEqual((fit["steps"], fit["valid_samples"], fit["ranks"]), (100, 21, 1))
+        self.assertGreater(fit["valid_accuracy"], 0.95)
+        scores = self.train("eval", valid, "--model", "mlp", "--weights", self.weights)
+        self.assertEqual((scores["samples"], scores["top5"]), (21, 1))
+        self.assertAlmostEqual(scores["loss"], fit["valid_loss"], places=4)
+        unknown = self.points("unknown.csv", 4, classes=("ant", "elk"))
+        self.assertIn("elk", self.refusal(1, "eval", unknown, "--weights", self.weights))
+
+    def test_each_solver_and_schedule_gives_other_weights(self):
+        choices = [["--solver", solver] for solver in SOLVERS] + [
+            ["--schedule", "step"],
+            ["--schedule", "cosine"],
+            ["--warmup", 3],
+            ["--momentum", 0],
+            ["--lr", 0],
+            ["--weight-decay", 0.1],
+            ["--clip", 0.01],
+            ["--clip-value", 0.01],
+            ["--accumulate", 2],
+            ["--mixup", 1],
+            ["--seed", 1],
+        ]
+        fit = [*self.mlp(), "--batch", 16]
+        digests = {self.train(*fit, *choice)["weights_digest"] for choice in choices}
+        self.assertEqual(len(digests), len(choices))
+
+    def test_smallnet_learns_and_eval_remembers_the_recipe(self):
+        images, labels = self.stripes("train", 64)
+        others, other_labels = self.stripes("valid", 20)
+        fit = self.train(
+            *("fit", images, "--labels", labels, "--model", "smallnet", "--solver", "adam"),
+            *("--valid", others, "--valid-labels", other_labels, "--checkpoint", self.run_folder),
+            *("--batch", 16, "--epochs", 4, "--pad", 1, "--flip", "--mean", 125, "--std", 80),
+        )
+        self.assertGreater(fit["valid_accuracy"], 0.9)
+        for seed in (1, 2):
+            scores = self.train(
+                "eval", others, "--labels", other_labels, "--weights", self.weights, "--seed", seed
+            )
+            self.assertAlmostEqual(scores["loss"], fit["valid_loss"], delta=1e-4 * scores["loss"])
+
+    def test_the_lstm_learns_and_keeps_its_vocabulary(self):
+        valid = self.reviews("valid.tsv", 30, longest=7)
+        fit = self.train(
+            *("fit", self.reviews("train.tsv", 96), "--model", "lstm", "--hidden", 8),
+            *("--solver", "adam", "--lr", 0.02, "--batch", 16, "--epochs", 6, "--bucket"),
+            *("--valid", valid, "--checkpoint", self.run_folder),
+        )
+        self.assertGreater(fit["valid_accuracy"], 0.9)
+        scores = self.train("eval", valid, "--weights", self.weights)
+        self.assertAlmostEqual(scores["loss"], fit["valid_loss"], places=4)
+
+    def test_the_mlp_learns_from_sparse_rows(self):
+        rows = self.text_file("rows.svm", "+1 1:1 3:0.5\n-1 2:1 3:0.5\n" * 8)
+        wider = self.text_file("wider.svm", "-1 2:1 9:1\n+1 1:1\n")
+        fit = ["fit", rows, "--model", "mlp", "--epochs", 30, "--checkpoint", self.run_folder]
+        self.assertEqual(self.train(*fit, "--valid", wider)["valid_accuracy"], 1)
+        self.assertEqual(self.train("eval", wider, "--weights", self.weights)["accuracy"], 1)
+
+    def test_fine_tuning_keeps_all_but_the_last_layer(self):
+        self.train(*self.mlp(), "--checkpoint", self.run_folder)
+        first = self.train(*self.mlp(), "--weights", self.weights, "--steps", 0)
+        self.assertEqual(first["weights_digest"], self.train(*self.mlp())["weights_digest"])
+        two = self.points("two.csv", 8, classes=("ant", "bee"))
+        tuning = ["fit", two, "--model", "mlp", "--weights", self.weights]
+        self.assertEqual(self.call(*tuning, program="STOKER_TRAIN").stderr.count("passed over"), 2)
+
+    def test_the_report_has_the_epochs_and_then_the_verdict(self):
+        fit = ["fit", self.photos(6), "--model", "smallnet", "--size", 8, "--epochs", 2]
+        text = self.call(*fit, program="STOKER_TRAIN").stdout
+        self.assertRegex(text, r"(?s)accuracy\n +1 +1 .*\n +2 +2 .*decode.*\nverdict")
+
+    def test_time_gives_a_table_by_layer(self):
+        for model, parameters in (("smallnet", 149674), ("lstm", 4761602)):
+            hidden = ["--hidden", 256] if model == "lstm" else []
+            timed = self.train("time", "--model", model, *hidden, "--batch", 1, "--steps", 1)
+            self.assertEqual(timed["parameters"], parameters)
+            self.assertEqual(sum(layer["parameters"] for layer in timed["layers"]), parameters)
+            self.assertGreater(timed["peak_bytes"], 3 * 4 * parameters)
+            parts = [timed[f"{part}_ms"] for part in ("forward", "backward", "update")]
+            self.assertTrue(min(parts) > 0 and sum(parts) <= timed["step_ms"] * 1.001)
+        text = self.call("time", "--model", "mlp", "--steps", 1, program="STOKER_TRAIN").stdout
+        self.assertRegex(text, r"(?s)^layer .* linear .*\nstep ")
+
+
+class Resuming(TrainTest):
+    def test_pieces_on_other_threads_equal_an_unbroken_run(self):
+        fit = [*self.mlp(), "--batch", 20, "--epochs", 3]
+        solver = ["--solver", "adam", "--lr", 0.01, "--schedule", "cosine", "--accumulate", 2]
+        whole = self.train(*fit, *solver)
+        fit += ["--checkpoint", self.run_folder, "--resume"]
+        self.train(*fit, *solver, "--steps", 3)
+        for threads, steps in ((1, 2), (3, 6), (2, 100), (2, 100)):
+            last = self.train(*fit, "--steps", steps, "--threads", threads)
+        self.assertEqual((last["steps"], last["batches"]), (15, 0))
+        for key in ("weights_digest", "train_loss"):
+            self.assertEqual(last[key], whole[key])
+
+    def start(self, fit):
+        """Returns once the run has written a checkpoint of its own."""
+        before = self.weights.read_bytes() if self.weights.exists() else None
+        command = [os.environ["STOKER_TRAIN"], *map(str, fit), "--json"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        while not self.weights.exists() or self.weights.read_bytes() == before:
+            self.assertIsNone(process.poll())
+            time.sleep(0.002)
+        return process
+
+    def test_kills_and_ctrl_c_at_any_moment_lose_nothing(self):
+        fit = [*self.mlp(), "--batch", 8, "--solver", "adam"]
+        saving = [*fit, "--checkpoint", self.run_folder, "--resume"]
+        endless = [*saving, "--epochs", 10**9, "--checkpoint-steps", 1]
+        draw = random.Random(0)
+        for _ in range(8):
+            process = self.start(endless)
+            time.sleep(draw.uniform(0, 0.02))
+            process.kill()
+            process.wait()
+        process = self.start(endless)
+        process.send_signal(signal.SIGINT)
+        steps = json.loads(process.stdout.read())["steps"]
+        self.assertEqual(process.wait(), 130)
+        self.assertEqual(header_of(self.weights)["__metadata__"]["stoker.steps"], str(steps))
+        self.assertEqual(
+            self.train(*saving, "--steps", 5)["weights_digest"],
+            self.train(*fit, "--steps", steps + 5)["weights_digest"],
+        )
+        self.assertEqual(list(self.run_folder.iterdir()), [self.weights])
+
+    def test_no_failure_harms_the_checkpoint(self):
+        fit = [*self.mlp(), "--checkpoint", self.run_folder]
+        self.train(*fit)
+        good = self.weights.read_bytes()
+        fit += ["--resume", "--epochs", 3]
+
+        def limit_files():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+        self.assertIn("File too large", self.refusal(1, *fit, preexec_fn=limit_files))
+        for cause, flags in {
+            "not finite at step": ["--lr", 1e30, "--batch", 64, "--epochs", 2],
+            "not finite after step": ["--lr", 1e30, "--steps", 1],
+            "solver is sgd, not adam": ["--solver", "adam"],
+            "seed": ["--seed", 5],
+            "in the file": ["--hidden", 4],
+        }.items():
+            self.assertIn(cause, self.refusal(1, *fit, *flags))
+        self.assertEqual(self.weights.read_bytes(), good)
+        self.assertEqual(list(self.run_folder.iterdir()), [self.weights])
+        self.weights.write_bytes(good[:-1])
+        self.assertIn("model.safetensors: the file is cut short", self.refusal(1, *fit))
+
+    def test_a_bad_sample_ends_the_run_but_keeps_its_work(self):
+        photos = self.photos(8)
+        (photos / "dog/007.jpg").write_bytes(b"\xff\xd8\xff")
+        fit = ["fit", photos, "--model", "smallnet", "--size", 8, "--batch", 2, "--no-shuffle"]
+        self.assertIn("007.jpg", self.refusal(1, *fit, "--checkpoint", self.run_folder))
+        self.assertEqual(header_of(self.weights)["__metadata__"]["stoker.steps"], "3")
+        self.assertIn("007.jpg", self.refusal(1, *fit, "--on-bad", "skip", "--valid", photos))
+
+
+class Usage(TrainTest):
+    def test_wrong_usage_exits_with_2(self):
+        fit = self.mlp()
+        for text, arguments in {
+            "a command must come first": [],
+            "did you mean fit": ["fti"],
+            "needs a SOURCE": ["fit", "--model", "mlp"],
+            "needs --model": fit[:2],
+            "smallnet|alexnet": [*fit, "--model", "vgg"],
+            "did you mean --solver": [*fit, "--sovler", "sgd"],
+            "--resume needs --checkpoint": [*fit, "--resume"],
+            "rmsprop has no momentum": [*fit, "--solver", "rmsprop", "--momentum", 0.5],
+            "--schedule-updates": [*fit, "--schedule", "cosine", "--seconds", 1],
+            "lstm needs text": [*fit, "--model", "lstm"],
+            "needs images": [*fit[:2], "--model", "alexnet"],
+            "needs --weights": ["eval", fit[1], "--model", "mlp"],
+            "eval does not take --lr": ["eval", fit[1], "--lr", 1],
+            "takes no SOURCE": ["time", fit[1], "--model", "mlp"],
+            "--device needs": [*fit, "--device", "gpu"],
+        }.items():
+            self.assertIn(text, self.refusal(2, *arguments))
+
+    def test_what_cannot_be_trained_exits_with_1(self):
+        fit = self.mlp()
+        prices = self.text_file("prices.csv", "a,label\n1,0.5\n2,1.25\n")
+        numbers = self.text_file("numbers.csv", "a,label\n1,0\n2,1\n")
+        more = self.text_file("more.csv", "a,label\n1,0\n2,7\n")
+        for text, arguments in {
+            "CPU only": [*fit, "--device", "cuda"],
+            "absent.csv": ["fit", self.folder / "absent.csv", *fit[2:]],
+            "regression targets": ["fit", prices, *fit[2:]],
+            "has no labels": ["fit", numbers, *fit[2:], "--label-column", "none"],
+            "the label 7": ["fit", numbers, *fit[2:], "--valid", more],
+            "cannot make the folder": [*fit, "--checkpoint", prices],
+            "not a safetensors file": ["eval", fit[1], "--weights", prices],
+        }.items():
+            self.assertIn(text, self.refusal(1, *arguments))
+
+    def test_help_and_version(self):
+        text = self.call("fit", "--help", program="STOKER_TRAIN").stdout
+        self.assertTrue("Examples" in text and "--solver" in text and "--recipe" in text)
+        self.assertNotIn("--recipe", self.call("time", "-h", program="STOKER_TRAIN").stdout)
+        self.assertRegex(self.call("--version", program="STOKER_TRAIN").stdout, r"^stoker-train \d")
+
+
+class Examples(TrainTest):
+    def test_the_image_trainer_resumes(self):
+        def train(name, epochs):
+            arguments = (self.folder / "photos", self.folder / name, epochs)
+            return self.call(*arguments, program="EXAMPLE_TRAIN_IMAGES").stdout
+
+        self.photos(18)
+        self.assertEqual(train("pieces", 1) + train("pieces", 3), train("whole", 3))
+        self.assertEqual(*((self.folder / name).read_bytes() for name in ("pieces", "whole")))
+
+    def test_the_text_trainer_learns(self):
+        text = self.call(self.reviews("all.tsv", 200), 5, program="EXAMPLE_TRAIN_TEXT").stdout
+        self.assertGreater(float(re.fullmatch(r"(.*)% of 20 held-out texts\n", text)[1]), 90)
+
+
+if __name__ == "__main__":
+    tap.main()
