@@ -12,6 +12,7 @@ cli_sources = files(
   'cli/recipe_images.c',
   'cli/report.c',
   'cli/report_json.c',
+  'cli/seeking.c',
   'cli/report_wording.c',
   'cli/system.c',
   'cli/terminal.c',

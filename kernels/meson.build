@@ -1,3 +1,4 @@
 subdir('cuda')
 subdir('image')
+subdir('jpeg')
 subdir('x86')

@@ -22,7 +22,9 @@ enum {
     /* stk_call_random() is allowed. */
     STKI_STAGE_RANDOM = 1 << 3,
     /* It runs a user's code, which may sleep. */
-    STKI_STAGE_CALLS_USER = 1 << 4
+    STKI_STAGE_CALLS_USER = 1 << 4,
+    /* It adds to a seek index, up to stki_call_index_room(). It must have a `worker_init`. */
+    STKI_STAGE_GROWS_INDEX = 1 << 5
 };
 
 typedef struct stki_stage {
@@ -118,6 +120,9 @@ stk_status stki_call_reserve(stk_call *call, size_t own_bytes, size_t output_byt
 
 /* How much a worker may keep for the stage between samples, given the memory limit. */
 size_t stki_call_kept_memory(const stk_call *call);
+
+/* The part of the memory limit that is set aside for a seek index. */
+int64_t stki_call_index_room(const stk_call *call);
 
 /* Drops the sample, which needs no outputs then. */
 void stki_call_drop(stk_call *call);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bench/cli/seeking.h"
 #include "bench/cli/terminal.h"
 
 #define AT(member) offsetof(data_flags, member)
@@ -74,6 +75,8 @@ const cli_flag data_flag_table[] = {
     {"--prefetch", "N|auto|none", FLAG_POSITIVE, AT(prefetch), "batches kept ready (default auto)", ALL},
     {"--memory", "SIZE", FLAG_SIZE, AT(memory), "ceiling for buffers, such as 512M", ALL},
     {"--cache", "SIZE", FLAG_SIZE, AT(cache), "keep decoded samples in this much memory, such as 8G", SHAPES},
+    {"--seek-index", NULL, FLAG_SWITCH, AT(seeks), "from the second epoch on, decode only a JPEG crop's blocks", ALL},
+    {"--seek-file", "FILE", FLAG_TEXT, AT(seek_file), "the same, and keep the index in FILE for later runs", ALL},
     {"--device", "cpu|cuda[:N]|auto", FLAG_TEXT, AT(device), "where batches go (default auto)", ALL},
     {0},
 };
@@ -118,5 +121,6 @@ int data_flags_check(const data_flags *flags)
     if (flags->vocabulary && flags->vocabulary_size) {
         return cli_fail_usage("--vocab-size is for a vocabulary that is built, not with --vocab");
     }
-    return flags->files.format ? check_format(flags->files.format) : 0;
+    int status = flags->files.format ? check_format(flags->files.format) : 0;
+    return status ? status : seeking_open(flags);
 }

@@ -96,6 +96,8 @@ typedef struct data_flags {
     int64_t prefetch;
     int64_t memory;
     int64_t cache;
+    bool seeks;
+    const char *seek_file;
     const char *device;
 
     /* No flag sets this; a program may. `files.classes` likewise stands in for --classes. */
@@ -106,7 +108,8 @@ extern const cli_flag data_flag_table[];
 
 data_flags data_flags_default(void);
 
-/* Checks what no one flag can. Returns 0, or an exit status after printing why. */
+/* Checks what no one flag can, and opens the seek index. Returns 0, or an exit status after
+ * printing why. */
 int data_flags_check(const data_flags *flags);
 
 #endif

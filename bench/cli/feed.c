@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "bench/cli/recipe.h"
+#include "bench/cli/seeking.h"
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
 
@@ -256,6 +257,9 @@ int feed_close(cli_feed *feed)
         status = EXIT_FAILURE;
     }
     if (finish_trace(feed) != 0) {
+        status = EXIT_FAILURE;
+    }
+    if (seeking_save(feed->flags) != 0) {
         status = EXIT_FAILURE;
     }
     /* Closing waits for a read under way, and a silent pipe would make that forever. */

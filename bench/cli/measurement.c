@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "bench/cli/seeking.h"
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
 
@@ -23,6 +24,7 @@ cli_measurement measurement_take(cli_feed *feed)
     measured.cpu_seconds = cli_cpu_seconds();
     measured.load_cpu_seconds = measured.cpu_seconds - feed->opened_at_cpu;
     measured.peak_memory = cli_peak_memory();
+    measured.seeks = seeking_counts();
     memcpy(measured.fields, feed->fields, sizeof measured.fields);
     bool has_resumed = feed->flags->load_state || feed->state;
     if (feed->status == 0 && feed->batches == 0 && measured.stats->bad_samples > 0 &&

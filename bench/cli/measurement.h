@@ -16,6 +16,7 @@ typedef struct cli_measurement {
     double load_cpu_seconds;
     double first_batch_seconds; /* from the start of the process; NaN if there was none */
     int64_t peak_memory;
+    stk_seek_counts seeks;         /* zeros without an index */
     char fields[FEED_FIELDS_SIZE]; /* of the first batch */
     char digest[DIGEST_TEXT_SIZE]; /* empty, unless the caller fills it in */
 } cli_measurement;

@@ -1,5 +1,6 @@
 /* The train, eval and crop recipes. */
 #include "bench/cli/recipe.h"
+#include "bench/cli/seeking.h"
 #include "bench/cli/terminal.h"
 
 #define FIELD "image"
@@ -27,6 +28,7 @@ stk_decode_opts recipe_decode_opts(const data_flags *flags)
 {
     stk_decode_opts opts = flags->decode;
     opts.cache_bytes = flags->recipe == RECIPE_TRAIN ? (uint64_t)flags->cache : 0;
+    opts.seek_index = seeking_index();
     opts.flags = flags->exif ? STK_DECODE_EXIF : 0;
     if (flags->dct_scaling && flags->recipe == RECIPE_TRAIN) {
         opts.dct_min_side = output_side(flags);

@@ -82,6 +82,14 @@ static void print_rate(const cli_measurement *measured)
             cli_bytes((double)stats->cache_bytes).text, cli_bytes((double)stats->cache_room).text,
             stats->cache_room < measured->flags->cache ? ", all that --memory leaves" : "");
     }
+    if (measured->flags->seeks || measured->flags->seek_file) {
+        const stk_seek_counts *seeks = &measured->seeks;
+        report_line("seek", "%s of %s images took the fast path; the index has %s files in %s%s",
+                    cli_count((double)seeks->sought).text,
+                    cli_count((double)(seeks->sought + seeks->not_sought)).text,
+                    cli_count((double)seeks->entries).text, cli_bytes((double)seeks->bytes).text,
+                    seeks->refused > 0 ? ", and is full" : "");
+    }
     if (stats->bad_samples > 0) {
         report_line("bad", "%s samples %s", cli_count((double)stats->bad_samples).text,
                     measured->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced");

@@ -80,6 +80,10 @@ void report_json_run(const cli_measurement *measured, json_writer *json)
     json_string(json, "device", measured->device);
     put_feeding(stats, json);
     put_verdict(stats, json);
+    json_integer(json, "seek_hits", measured->seeks.sought);
+    json_integer(json, "seek_misses", measured->seeks.not_sought);
+    json_integer(json, "seek_entries", measured->seeks.entries);
+    json_integer(json, "seek_bytes", measured->seeks.bytes);
     json_integer(json, "copied_bytes", stats->copied_bytes);
     json_integer(json, "bad_samples", stats->bad_samples);
     json_string(json, "digest", *measured->digest ? measured->digest : NULL);

@@ -21,6 +21,56 @@ enum {
     STK_CHW = STK_CONTENT_IMAGE_CHW
 };
 
+/* ---- Seekable JPEG ---- */
+
+/** Remembers places inside the JPEGs that are decoded with it, so that a later crop of the same
+ *  file decodes only the blocks it needs. It changes no pixel, no error and no saved state. Files
+ *  are recognised by their content. Any datasets, iterators and threads may share one. */
+typedef struct stk_seek_index stk_seek_index;
+
+enum {
+    /** Under an iterator's memory_limit, an index gets up to the limit divided by this. */
+    STK_SEEK_PART_OF_LIMIT = 4
+};
+
+typedef struct stk_seek_index_opts {
+    size_t struct_size;
+    /** Once it holds this much, it admits no more files. It needs about 2.5% of their size.
+     *  Default: an eighth of the machine's memory. */
+    uint64_t max_bytes;
+} stk_seek_index_opts;
+
+/** Makes an empty index. Pass it in stk_decode_opts. */
+STK_API STK_USE stk_status stk_seek_index_create(const stk_seek_index_opts *opts,
+                                                 stk_seek_index **index, stk_error **error);
+
+/** Gives up the caller's reference; datasets that use the index keep their own. NULL is fine. */
+STK_API void stk_seek_index_release(stk_seek_index *index);
+
+/** Adds the entries of a saved index, as far as they fit. Fails with STK_E_IO if the file cannot be
+ *  read, STK_E_INVALID if it is no seek index, and STK_E_DATA if it is damaged. The index stays
+ *  usable, with any sound entries that came before the damage. */
+STK_API STK_USE stk_status stk_seek_index_load(stk_seek_index *index, const char *path,
+                                               stk_error **error);
+
+/** Writes the entries that it has now, atomically. Iterators may go on meanwhile. */
+STK_API STK_USE stk_status stk_seek_index_save(stk_seek_index *index, const char *path,
+                                               stk_error **error);
+
+/** Filled in by stk_seek_index_counts(). The caller sets `struct_size`. */
+typedef struct stk_seek_counts {
+    size_t struct_size;
+    int64_t entries; /**< one for each distinct file */
+    int64_t bytes;
+    int64_t refused; /**< how often a file found no room */
+    /** Images decoded through their entry, and all others. These include read-ahead. */
+    int64_t sought;
+    int64_t not_sought;
+} stk_seek_counts;
+
+/** Fails only for a NULL argument or an unset `struct_size`. */
+STK_API stk_status stk_seek_index_counts(stk_seek_index *index, stk_seek_counts *counts);
+
 /* ---- Decoding ---- */
 
 enum {
@@ -40,6 +90,8 @@ typedef struct stk_decode_opts {
     /** Only for stk_ds_decode_random_crop(): keeps whole decoded images in up to this many bytes,
      * by the rules of stk_ds_cache(), except that a shuffle may come before it. Default: none. */
     uint64_t cache_bytes;
+    /** Is used, and learns each JPEG it lacks. The dataset takes a reference. Default: none. */
+    stk_seek_index *seek_index;
 } stk_decode_opts;
 
 /** Decodes JPEG, PNG, WebP or BMP, told apart by content, to u8 [height, width, 3] in RGB order.

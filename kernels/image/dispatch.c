@@ -4,21 +4,27 @@
 #include "kernels/x86/x86.h"
 
 /* Only tests change it, and no level changes any output. */
-static _Atomic stki_simd_level highest_allowed = STKI_SIMD_AVX2;
+static _Atomic stki_simd_level highest_allowed = STKI_SIMD_AVX512;
 
 stki_simd_level stki_simd_available(void)
 {
 #ifdef STKI_WITH_X86
-    if (stki_x86_has_avx2()) {
-        return STKI_SIMD_AVX2;
-    }
-#endif
+    return stki_x86_level();
+#else
     return STKI_SIMD_NONE;
+#endif
 }
 
 void stki_simd_limit(stki_simd_level level)
 {
     highest_allowed = level;
+}
+
+stki_simd_level stki_simd_chosen(void)
+{
+    stki_simd_level allowed = highest_allowed;
+    stki_simd_level available = stki_simd_available();
+    return allowed < available ? allowed : available;
 }
 
 stki_image_kernels stki_image_kernels_choose(void)
@@ -32,7 +38,8 @@ stki_image_kernels stki_image_kernels_choose(void)
         .normalize = stki_normalize_c,
     };
 #ifdef STKI_WITH_X86
-    if (highest_allowed >= STKI_SIMD_AVX2 && stki_simd_available() >= STKI_SIMD_AVX2) {
+    stki_simd_level level = stki_simd_chosen();
+    if (level >= STKI_SIMD_AVX2) {
         kernels.resize_down = stki_resize_down_avx2;
         kernels.resize_across = stki_resize_across_avx2;
         kernels.mirror = stki_mirror_avx2;

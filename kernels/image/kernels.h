@@ -63,7 +63,8 @@ typedef struct stki_image_kernels {
 
 typedef enum stki_simd_level {
     STKI_SIMD_NONE,
-    STKI_SIMD_AVX2 /* with F16C */
+    STKI_SIMD_AVX2,  /* with F16C, BMI2 and MOVBE */
+    STKI_SIMD_AVX512 /* with BW, VL, VBMI and VNNI */
 } stki_simd_level;
 
 /* The highest level that this CPU and build have. */
@@ -72,6 +73,9 @@ stki_simd_level stki_simd_available(void);
 /* For tests: later calls of stki_image_kernels_choose(), and so stages built later, go no higher.
  */
 void stki_simd_limit(stki_simd_level level);
+
+/* The available level, within that limit. */
+stki_simd_level stki_simd_chosen(void);
 
 stki_image_kernels stki_image_kernels_choose(void);
 

@@ -3,8 +3,13 @@ if host_machine.cpu_family() == 'x86_64'
   library_arguments += '-DSTKI_WITH_X86'
   library_sources += files(
     'cpu.c',
+    'entropy_bmi2.c',
+    'idct_avx2.c',
+    'idct_avx512.c',
     'normalize_avx2.c',
     'rearrange_avx2.c',
     'resize_avx2.c',
+    'samples_avx2.c',
+    'samples_avx512.c',
   )
 endif

@@ -28,7 +28,7 @@ stk_status stki_file_read_at(int descriptor, void *buffer, size_t size, int64_t 
 }
 
 /* Returns errno, or 0. */
-static int write_and_close(int descriptor, const char *data, size_t size)
+static int write_all(int descriptor, const char *data, size_t size)
 {
     int problem = 0;
     for (size_t done = 0; done < size && problem == 0;) {
@@ -38,6 +38,15 @@ static int write_and_close(int descriptor, const char *data, size_t size)
         } else if (errno != EINTR) {
             problem = errno;
         }
+    }
+    return problem;
+}
+
+static int write_and_close(int descriptor, const struct iovec *parts, size_t count)
+{
+    int problem = 0;
+    for (size_t index = 0; index < count && problem == 0; index++) {
+        problem = write_all(descriptor, parts[index].iov_base, parts[index].iov_len);
     }
     if (problem == 0 && fsync(descriptor) != 0) {
         problem = errno;
@@ -60,6 +69,12 @@ void stki_file_request(int descriptor, int64_t offset, int64_t size)
 stk_status stki_file_write_atomically(const char *path, const void *data, size_t size,
                                       stki_failure *failure)
 {
+    return stki_file_write_parts_atomically(path, &(struct iovec){(void *)data, size}, 1, failure);
+}
+
+stk_status stki_file_write_parts_atomically(const char *path, const struct iovec *parts,
+                                            size_t count, stki_failure *failure)
+{
     /* Renaming would put a plain file in the place of a device, a pipe or a link. */
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
@@ -75,7 +90,7 @@ stk_status stki_file_write_atomically(const char *path, const void *data, size_t
     if (descriptor < 0) {
         return stki_fail_system(failure, errno, "cannot write %s", path);
     }
-    int problem = write_and_close(descriptor, data, size);
+    int problem = write_and_close(descriptor, parts, count);
     if (problem == 0 && rename(temporary, target) != 0) {
         problem = errno;
     }

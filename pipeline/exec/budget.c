@@ -5,6 +5,8 @@
  * passed only if nothing else could move: the work of the oldest batch always goes on. */
 #include <inttypes.h>
 
+#include <stoker/image.h>
+
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "lib/base/thread.h"
@@ -20,17 +22,32 @@ enum {
     WORKING_BATCHES = 4
 };
 
+int64_t stki_budget_for_indexes(const stki_executor *executor)
+{
+    for (int32_t index = 0; index < executor->plan.local_count; index++) {
+        if (executor->plan.locals[index]->flags & STKI_STAGE_GROWS_INDEX) {
+            return executor->pool.byte_limit / STK_SEEK_PART_OF_LIMIT;
+        }
+    }
+    return 0;
+}
+
+int64_t stki_call_index_room(const stk_call *call)
+{
+    return call->worker->executor->index_room;
+}
+
 int64_t stki_budget_for_caches(const stki_executor *executor)
 {
     const stki_pool *pool = &executor->pool;
     int64_t working = stki_max(pool->byte_limit / WORKING_PART,
                                stki_multiply_capped(pool->batch_bytes, WORKING_BATCHES));
-    return stki_clamp(pool->byte_limit - working, 0, executor->plan.cache_budget);
+    return stki_clamp(pool->byte_limit - executor->index_room - working, 0, executor->plan.cache_budget);
 }
 
 static int64_t limit_less_kept(const stki_executor *executor)
 {
-    int64_t limit = executor->pool.byte_limit - executor->cache_room;
+    int64_t limit = executor->pool.byte_limit - executor->cache_room - executor->index_room;
     return executor->most_claimed > 0 ? limit - limit / KEPT_PART : limit;
 }
 

@@ -58,6 +58,7 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
         return stki_fail_memory(failure);
     }
     STKI_TRY(stki_pool_init(executor, failure));
+    executor->index_room = stki_budget_for_indexes(executor);
     executor->cache_room = stki_budget_for_caches(executor);
     return opts->device == STK_DEVICE_HOST ? STK_OK : stki_staging_open(executor, failure);
 }

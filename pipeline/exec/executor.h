@@ -85,6 +85,7 @@ struct stki_executor {
     int64_t most_claimed;
     int32_t waiting_claims;
     int64_t cache_room; /* the part of the limit that is set aside for caches; constant */
+    int64_t index_room; /* the same for seek indexes */
 
     stki_tuner tuner;
     stki_readings window_start;
@@ -130,6 +131,9 @@ int64_t stki_budget_for_slabs(const stki_executor *executor);
 
 /* As much of their budgets as leaves the iterator room to work. */
 int64_t stki_budget_for_caches(const stki_executor *executor);
+
+/* And for seek indexes, which is settled first. */
+int64_t stki_budget_for_indexes(const stki_executor *executor);
 
 /* Makes room for a large temporary, which lasts until the end of the strip. It may wait. */
 stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *failure);

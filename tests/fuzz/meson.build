@@ -13,6 +13,8 @@ fuzz_targets = [
   'tfrecord',
   'exif',
   'image',
+  'jpeg_routes',
+  'seek_file',
   'state',
 ]
 if have_train
@@ -24,6 +26,7 @@ foreach name : fuzz_targets
     'fuzz_' + name,
     'fuzz_@0@.c'.format(name),
     'fuzz.c',
+    name == 'jpeg_routes' ? '../images/routes.c' : [],
     get_option('fuzz') ? [] : 'replay.c',
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
     dependencies: [name == 'checkpoint' ? train_internal : [], stoker_internal],

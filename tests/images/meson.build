@@ -1,5 +1,6 @@
 unit_tests += {
   'images/augment': files('test_augment.c', 'harness.c', 'model.c'),
+  'images/direct': files('test_direct.c', 'harness.c', 'routes.c'),
   'images/draws': files('test_draws.c', 'harness.c'),
   'images/formats': files('test_formats.c', 'harness.c'),
   'images/jpeg': files('test_jpeg.c', 'harness.c'),

@@ -19,7 +19,7 @@ ALLOWED = {
     "lib/device": ("lib/base/", "lib/device/"),
     "lib/train": ("lib/", "kernels/nn/", "kernels/solver/"),
     "kernels": ("kernels/", "lib/base/"),
-    "pipeline": ("pipeline/", "kernels/image/", "kernels/cuda/", "lib/base/", "lib/device/"),
+    "pipeline": ("pipeline/", "kernels/image/", "kernels/jpeg/", "kernels/cuda/", "lib/base/", "lib/device/"),
     "examples": (),
     "bench/cli": ("bench/",),
     "bench/pipebench": ("bench/",),

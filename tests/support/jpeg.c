@@ -40,6 +40,7 @@ static void configure(j_compress_ptr compressor, const jpeg_style *style)
         compressor->comp_info[0].v_samp_factor = style->down;
     }
     compressor->restart_interval = (unsigned)style->restart_interval;
+    compressor->optimize_coding = style->optimized;
     compressor->arith_code = style->arithmetic;
     if (style->progressive) {
         jpeg_simple_progression(compressor);

@@ -22,6 +22,7 @@ typedef struct jpeg_style {
     int quality;
     int restart_interval;
     int orientation;
+    bool optimized; /* it has Huffman tables of its own */
     bool progressive;
     bool arithmetic;
     bool scan_each_component;

@@ -4,6 +4,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
+#include "pipeline/stages/decode/seek_index.h"
 
 enum {
     DEFAULT_MAX_PIXELS = 1 << 28,
@@ -112,6 +113,8 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
     plan->orientation =
         (opts->flags & STK_DECODE_EXIF) && file->orientation ? file->orientation : 1;
     plan->request.divisor = 1;
+    plan->request.index = opts->seek_index;
+    plan->request.index_room = INT64_MAX;
     plan->request.max_scans = opts->max_scans > 0 ? opts->max_scans : DEFAULT_MAX_SCANS;
     set_region(plan, (stki_region){.height = file->height, .width = file->width});
     return STK_OK;
@@ -244,6 +247,11 @@ stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan,
                             stki_failure *failure)
 {
     stk_status status = decode(decoder, plan, pixels, failure);
+    if (status == STK_OK && plan->request.index) {
+        stki_seek_index_count(plan->request.index,
+                              plan->file.codec == &stki_codec_jpeg &&
+                                  stki_jpeg_last_route(decoder->jpeg) == STKI_JPEG_SOUGHT);
+    }
     stki_arena_reset(&decoder->scratch);
     stki_decoder_trim(decoder, KEPT_SCRATCH_SIZE);
     return status;

@@ -6,6 +6,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
+#include "pipeline/stages/decode/jpeg_direct.h"
 #include "pipeline/stages/decode/jpeg_memory.h"
 
 #include <jerror.h>
@@ -31,7 +32,10 @@ struct stki_jpeg {
     struct jpeg_source_mgr source;
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
+    stki_arena *scratch;
+    stki_jpeg_kernels kernels;
     /* Of the decode under way. */
+    stki_jpeg_route route;
     stki_failure *failure;
     int64_t max_scans;
     bool ran_out; /* the file ended before any end marker */
@@ -143,6 +147,8 @@ stki_jpeg *stki_jpeg_new(stki_arena *scratch)
         return NULL;
     }
     stki_jpeg_use_arena(&jpeg->decompressor, scratch);
+    jpeg->scratch = scratch;
+    jpeg->kernels = stki_jpeg_kernels_choose();
     jpeg->source = (struct jpeg_source_mgr){
         .init_source = do_nothing,
         .fill_input_buffer = on_empty,
@@ -264,13 +270,17 @@ static void read_rows(j_decompress_ptr decompressor, const stki_region *region, 
     }
 }
 
-static void start(stki_jpeg *jpeg, const stki_image_file *file, int32_t divisor)
+static void read_header(j_decompress_ptr decompressor, const stki_image_file *file)
 {
-    j_decompress_ptr decompressor = &jpeg->decompressor;
     jpeg_read_header(decompressor, TRUE);
     if (decompressor->image_height != file->height || decompressor->image_width != file->width) {
         ERREXIT(decompressor, JERR_SOF_DUPLICATE);
     }
+}
+
+static void start(stki_jpeg *jpeg, int32_t divisor)
+{
+    j_decompress_ptr decompressor = &jpeg->decompressor;
     decompressor->out_color_space = decompressor->num_components == CMYK ? JCS_CMYK : JCS_RGB;
     decompressor->dct_method = JDCT_ISLOW;
     decompressor->do_fancy_upsampling = TRUE;
@@ -284,7 +294,13 @@ static void decode(stki_jpeg *jpeg, const stki_image_file *file, const stki_jpeg
                    uint8_t *pixels)
 {
     j_decompress_ptr decompressor = &jpeg->decompressor;
-    start(jpeg, file, request->divisor);
+    read_header(decompressor, file);
+    jpeg->route = stki_jpeg_decode_directly(decompressor, file, request, pixels, &jpeg->kernels,
+                                            jpeg->scratch);
+    if (jpeg->route != STKI_JPEG_LIBRARY) {
+        return;
+    }
+    start(jpeg, request->divisor);
     stki_region region = request->region;
     if (can_crop(decompressor)) {
         region.left -= narrow_to(decompressor, &region);
@@ -321,6 +337,7 @@ stk_status stki_jpeg_decode(stki_jpeg *jpeg, const stki_image_file *file,
     jpeg->failure = failure;
     jpeg->max_scans = request->max_scans;
     jpeg->ran_out = false;
+    jpeg->route = STKI_JPEG_LIBRARY;
     jpeg->source.next_input_byte = file->bytes;
     jpeg->source.bytes_in_buffer = file->size;
     stk_status status = try_decode(jpeg, file, request, pixels);
@@ -332,4 +349,9 @@ stk_status stki_jpeg_decode(stki_jpeg *jpeg, const stki_image_file *file,
     memset(decompressor->dc_huff_tbl_ptrs, 0, sizeof decompressor->dc_huff_tbl_ptrs);
     memset(decompressor->ac_huff_tbl_ptrs, 0, sizeof decompressor->ac_huff_tbl_ptrs);
     return status;
+}
+
+stki_jpeg_route stki_jpeg_last_route(const stki_jpeg *jpeg)
+{
+    return jpeg->route;
 }

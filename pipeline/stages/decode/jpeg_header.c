@@ -117,15 +117,16 @@ static stk_status read_frame(stki_image_file *file, const segment *frame, stki_f
     }
 }
 
-/* A file of several scans is decoded whole, into coefficients, before its first pixel. */
-static int64_t coefficient_bytes(const stki_image_file *file, const segment *frame,
-                                 const segment *scan)
+/* A file of several scans is decoded whole, into coefficients, before its first pixel. A lone scan
+ * is copied without its stuffed bytes. */
+static int64_t working_bytes(const stki_image_file *file, const segment *frame, const segment *scan)
 {
     int components = frame->body[5];
     bool has_one_scan =
         frame->marker % 4 != FRAME_PROGRESSIVE % 4 && scan->size > 0 && scan->body[0] == components;
     int64_t blocks = count_blocks(file, frame->body + FRAME_FIXED_SIZE, components);
-    return has_one_scan ? 0 : blocks * BLOCK_SIDE * BLOCK_SIDE * (int64_t)sizeof(int16_t);
+    return has_one_scan ? (int64_t)file->size
+                        : blocks * BLOCK_SIDE * BLOCK_SIDE * (int64_t)sizeof(int16_t);
 }
 
 static stk_status read_header(stki_image_file *file, stki_failure *failure)
@@ -134,7 +135,7 @@ static stk_status read_header(stki_image_file *file, stki_failure *failure)
     segment next;
     for (size_t at = 2; next_segment(file, &at, &next);) {
         if (next.marker == MARKER_SCAN && frame.body) {
-            file->working_size = coefficient_bytes(file, &frame, &next);
+            file->working_size = working_bytes(file, &frame, &next);
             return STK_OK;
         }
         if (next.marker == MARKER_SCAN || next.marker == MARKER_END) {

@@ -5,6 +5,7 @@
 #include "lib/base/options.h"
 #include "pipeline/cache/cache.h"
 #include "pipeline/stages/decode/whole_images.h"
+#include "pipeline/stages/decode/seek_index.h"
 
 typedef struct decode_state {
     stk_decode_opts opts;
@@ -12,6 +13,13 @@ typedef struct decode_state {
     stki_region_limits crop;
     uint64_t salt;
 } decode_state;
+
+static void destroy(void *opaque)
+{
+    decode_state *state = opaque;
+    stk_seek_index_release(state->opts.seek_index);
+    free(state);
+}
 
 static stk_status start_worker(void *state, void **local)
 {
@@ -48,6 +56,7 @@ static stk_status run(stk_call *call, void *opaque)
     stki_decode_plan plan;
     STKI_TRY(
         stki_decode_plan_open(&plan, file->data, (size_t)file->shape[0], &state->opts, failure));
+    plan.request.index_room = stki_call_index_room(call);
     const stki_region region = choose_region(call, state, &plan);
     if (state->opts.cache_bytes > 0) {
         STKI_TRY(stki_whole_image_admit(call, stk_call_local(call), &plan, &whole));
@@ -131,6 +140,7 @@ static stk_dataset *add_decode(stk_dataset *dataset, const char *builder, const 
         return stki_ds_fail(dataset, builder, &failure);
     }
     *state = settings;
+    stki_seek_index_ref(state->opts.seek_index);
     const stk_field pixels = {
         .struct_size = sizeof pixels,
         .name = field,
@@ -143,12 +153,12 @@ static stk_dataset *add_decode(stk_dataset *dataset, const char *builder, const 
         .kind = crop ? STKI_KIND_RESIZED_CROP : "decode",
         .name = "decode",
         .settings = hash_settings(state),
-        .flags = crop ? STKI_STAGE_RANDOM : 0,
+        .flags = (crop ? STKI_STAGE_RANDOM : 0U) | (settings.opts.seek_index ? STKI_STAGE_GROWS_INDEX : 0U),
         .inputs = (const char *const[]){field, NULL},
         .outputs = (const stk_field *const[]){&pixels, NULL},
         .state = state,
         .run = run,
-        .destroy = free,
+        .destroy = destroy,
         .worker_init = start_worker,
         .worker_fini = end_worker,
     };

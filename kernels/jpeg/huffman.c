@@ -1,0 +1,108 @@
+#include "kernels/jpeg/huffman.h"
+
+#include <string.h>
+
+enum {
+    LARGEST_SIZE = 15,
+    SIXTEEN_ZEROS = 0xf0
+};
+
+static stki_huffman_step single_step(int length, int symbol)
+{
+    int size = symbol & LARGEST_SIZE;
+    bool ends = size == 0 && symbol != SIXTEEN_ZEROS;
+    return (stki_huffman_step){
+        .bits = (uint8_t)(length + size),
+        .first_advance = 1,
+        .advance = (uint8_t)(ends ? STKI_ADVANCE_END : (symbol >> 4) + 1),
+        .mask = (uint16_t)((1 << size) - 1),
+    };
+}
+
+static stki_huffman_step *fill(stki_huffman_step *next, int count, stki_huffman_step step)
+{
+    for (int index = 0; index < count; index++) {
+        next[index] = step;
+    }
+    return next + count;
+}
+
+/* Fills the steps that start with `first`, after which `room` bits of the window are left. */
+static void fill_pairs(stki_huffman_step *next, int room, stki_huffman_step first, int16_t value,
+                       const uint8_t *counts, const uint8_t *symbols)
+{
+    stki_huffman_step *end = next + (1 << room);
+    for (int length = 1; length <= room; length++) {
+        for (int index = 0; index < counts[length]; index++) {
+            stki_huffman_step pair = single_step(length, *symbols++);
+            pair.second_bits = pair.bits;
+            pair.bits = (uint8_t)(pair.bits + first.bits);
+            pair.first_advance = first.advance;
+            pair.advance = (uint8_t)(pair.advance + first.advance);
+            pair.first_value = value;
+            next = fill(next, 1 << (room - length), pair);
+        }
+    }
+    fill(next, (int)(end - next), first);
+}
+
+/* Codes rise with their length, so each takes the steps that follow those of the one before. */
+static void fill_steps(stki_huffman *table, const uint8_t *counts)
+{
+    int window = table->is_dc ? STKI_DC_WINDOW : STKI_AC_WINDOW;
+    stki_huffman_step *next = table->steps;
+    const uint8_t *symbol = table->symbols;
+    for (int length = 1; length <= window; length++) {
+        for (int index = 0; index < counts[length]; index++) {
+            stki_huffman_step step = single_step(length, *symbol++);
+            int room = window - step.bits;
+            if (table->is_dc || step.advance == STKI_ADVANCE_END || room <= 0) {
+                next = fill(next, 1 << (window - length), step);
+                continue;
+            }
+            for (uint32_t bits = 0; bits <= step.mask; bits++, next += 1 << room) {
+                fill_pairs(next, room, step, (int16_t)stki_huffman_value(bits, step.mask), counts,
+                           table->symbols);
+            }
+        }
+    }
+    fill(next, (int)(table->steps + (1 << window) - next), (stki_huffman_step){0});
+}
+
+bool stki_huffman_build(stki_huffman *table, const uint8_t *counts, const uint8_t *symbols,
+                        bool is_dc)
+{
+    int32_t code = 0;
+    int32_t total = 0;
+    for (int length = 1; length <= STKI_LONGEST_CODE; length++, code *= 2) {
+        table->offsets[length] = total - code;
+        code += counts[length];
+        total += counts[length];
+        table->limits[length] = code;
+        /* No code may be all ones. */
+        if (code >= 1 << length || total > STKI_HUFFMAN_SYMBOLS) {
+            return false;
+        }
+    }
+    for (int32_t index = 0; is_dc && index < total; index++) {
+        if (symbols[index] > LARGEST_SIZE) {
+            return false;
+        }
+    }
+    memcpy(table->symbols, symbols, (size_t)total);
+    table->is_dc = is_dc;
+    fill_steps(table, counts);
+    return true;
+}
+
+stki_huffman_step stki_huffman_long_step(const stki_huffman *table, uint64_t bits)
+{
+    int window = table->is_dc ? STKI_DC_WINDOW : STKI_AC_WINDOW;
+    for (int length = window + 1; length <= STKI_LONGEST_CODE; length++) {
+        int32_t code = (int32_t)(bits >> (64 - length));
+        if (code < table->limits[length]) {
+            return single_step(length, table->symbols[code + table->offsets[length]]);
+        }
+    }
+    return (stki_huffman_step){.bits = 1, .first_advance = 1, .advance = STKI_ADVANCE_BAD_CODE};
+}

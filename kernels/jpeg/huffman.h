@@ -1,0 +1,57 @@
+/* Huffman tables that decode up to two coefficients with one look-up. */
+#ifndef STOKER_KERNELS_JPEG_HUFFMAN_H
+#define STOKER_KERNELS_JPEG_HUFFMAN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    STKI_LONGEST_CODE = 16,
+    STKI_HUFFMAN_SYMBOLS = 256,
+    /* The bits that index a table. */
+    STKI_DC_WINDOW = 8,
+    STKI_AC_WINDOW = 11,
+    /* Advances that leave the block from anywhere in it, and can be told apart afterwards. */
+    STKI_ADVANCE_BAD_CODE = 64,
+    STKI_ADVANCE_END = 128
+};
+
+/* One symbol, or two. Of two, the first lies wholly in the window, so the table knows its value.
+ * The last one's value is the final bits of the step. With one symbol, the "first" is a zero for
+ * the next place, which is harmless to store. */
+typedef struct stki_huffman_step {
+    uint8_t bits;        /* 0 if the code is longer than the window */
+    uint8_t second_bits; /* how many of them belong to a second symbol */
+    uint8_t first_advance;
+    uint8_t advance; /* in zigzag order, by both */
+    int16_t first_value;
+    uint16_t mask; /* of the last value's bits */
+} stki_huffman_step;
+
+typedef struct stki_huffman {
+    stki_huffman_step steps[1 << STKI_AC_WINDOW];
+    /* By length: the first code that is too high, and what turns a code into its symbol's place. */
+    int32_t limits[STKI_LONGEST_CODE + 1];
+    int32_t offsets[STKI_LONGEST_CODE + 1];
+    uint8_t symbols[STKI_HUFFMAN_SYMBOLS];
+    bool is_dc;
+} stki_huffman;
+
+/* counts[n] codes have n bits, for n from 1. False if that is no valid table. */
+bool stki_huffman_build(stki_huffman *table, const uint8_t *counts, const uint8_t *symbols,
+                        bool is_dc);
+
+/* The step for a code longer than the window, at the top of `bits`. */
+stki_huffman_step stki_huffman_long_step(const stki_huffman *table, uint64_t bits)
+    __attribute__((cold, pure));
+
+/* The lower half of the values of each size stands for negative numbers. Compilers turn a
+ * conditional here into a branch, which cannot be predicted. */
+static inline int32_t stki_huffman_value(uint32_t bits, uint32_t mask)
+{
+    int32_t value = (int32_t)(bits & mask);
+    int32_t negative = (2 * value - (int32_t)mask) >> 31;
+    return value - (negative & (int32_t)mask);
+}
+
+#endif

@@ -1,0 +1,121 @@
+/* The steps of decoding a sequential Huffman JPEG. Each gives what libjpeg-turbo gives with the
+ * accurate IDCT and fancy upsampling, or reports that it cannot vouch for that. */
+#ifndef STOKER_KERNELS_JPEG_KERNELS_H
+#define STOKER_KERNELS_JPEG_KERNELS_H
+
+#include <stddef.h>
+
+#include "kernels/jpeg/huffman.h"
+
+enum {
+    STKI_BLOCK_SIDE = 8,
+    STKI_BLOCK_SIZE = 64,
+    STKI_MOST_COMPONENTS = 4,
+    STKI_MOST_UNIT_BLOCKS = 10,
+    /* A unit may run this many bytes past the end of the data before that is noticed. */
+    STKI_SCAN_SLACK = STKI_MOST_UNIT_BLOCKS * STKI_BLOCK_SIZE * 4 + 16,
+    /* The IDCT may round its count of blocks up to a multiple of this. */
+    STKI_BLOCK_GROUP = 4,
+    /* Upsampling may round its count of samples up to a multiple of this. */
+    STKI_SAMPLE_GROUP = 32,
+    /* No photograph's samples overshoot this far. Beyond it, libjpeg's own variants disagree. */
+    STKI_SAMPLE_LIMIT = 512,
+    STKI_LARGEST_QUANTIZER = 8191
+};
+
+/* ---- Entropy decoding. A unit is an MCU: the blocks of all components that cover one place. ----
+ */
+
+typedef struct stki_unit_block {
+    const stki_huffman *dc;
+    const stki_huffman *ac;
+    int16_t *target; /* for unit 0 */
+    size_t step;     /* to the next unit's */
+    size_t component;
+} stki_unit_block;
+
+typedef struct stki_scan {
+    const uint8_t *data; /* without stuffed bytes or markers */
+    size_t position;     /* in bits */
+    size_t end;
+    int32_t predictions[STKI_MOST_COMPONENTS];
+    size_t block_count;
+    stki_unit_block blocks[STKI_MOST_UNIT_BLOCKS];
+} stki_scan;
+
+/* Both are false for anything irregular. Reading fills zeroed blocks, from unit `first` on. */
+typedef bool stki_skip_units_fn(stki_scan *scan, size_t count);
+typedef bool stki_read_units_fn(stki_scan *scan, size_t first, size_t count);
+
+/* ---- The inverse DCT ---- */
+
+/* A coefficient within the bounds has a product that fits 16 bits. */
+typedef struct stki_quantizer {
+    int16_t factors[STKI_BLOCK_SIZE];
+    int16_t lowest[STKI_BLOCK_SIZE];
+    int16_t highest[STKI_BLOCK_SIZE];
+} stki_quantizer;
+
+/* False if a factor is over STKI_LARGEST_QUANTIZER. */
+bool stki_quantizer_build(stki_quantizer *quantizer, const uint16_t *factors);
+
+/* By output, for the first half of them, and by frequency. The other half mirrors these, with the
+ * odd frequencies negated. */
+static const int32_t stki_idct_weights[STKI_BLOCK_SIDE / 2][STKI_BLOCK_SIDE] = {
+    {8192, 11363, 10703, 9633, 8192, 6437, 4433, 2260},
+    {8192, 9633, 4433, -2259, -8192, -11362, -10704, -6436},
+    {8192, 6437, -4433, -11362, -8192, 2261, 10704, 9633},
+    {8192, 2260, -10703, -6436, 8192, 9633, -4433, -11363},
+};
+
+enum {
+    STKI_IDCT_FIRST_SHIFT = 11,
+    STKI_IDCT_SECOND_SHIFT = 18
+};
+
+/* Turns `count` blocks into squares of `side` (1, 2, 4 or 8) samples, side by side, and zeroes the
+ * blocks. False if they are far outside what an image gives. */
+typedef bool stki_idct_fn(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
+                          const stki_quantizer *quantizer, size_t side);
+
+/* ---- Samples ---- */
+
+/* Doubles `count` samples. Each is first 3 x `near` + `far`, and then blended with its neighbour in
+ * the same proportion, so both rows are also read at -1 and at `count`. The biases round the left
+ * and the right result, in sixteenths. */
+typedef void stki_widen_fn(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
+                           int left_bias, int right_bias);
+typedef void stki_ycc_to_rgb_fn(uint8_t *pixels, const uint8_t *const planes[3], size_t count);
+
+typedef struct stki_jpeg_kernels {
+    stki_skip_units_fn *skip_units;
+    stki_read_units_fn *read_units;
+    stki_idct_fn *idct;
+    stki_widen_fn *widen;
+    stki_ycc_to_rgb_fn *ycc_to_rgb;
+    void (*merge)(uint8_t *pixels, const uint8_t *const planes[3], size_t count);
+    bool has_simd;
+} stki_jpeg_kernels;
+
+/* Heeds stki_simd_limit(). */
+stki_jpeg_kernels stki_jpeg_kernels_choose(void);
+
+stki_skip_units_fn stki_skip_units_c;
+stki_read_units_fn stki_read_units_c;
+stki_idct_fn stki_idct_c;
+stki_widen_fn stki_widen_c;
+stki_ycc_to_rgb_fn stki_ycc_to_rgb_c;
+
+/* ---- Kernels with no variants ---- */
+
+/* (3 x `near` + `far` + `bias`) / 4 */
+void stki_blend_rows(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
+                     int bias);
+
+void stki_repeat_samples(uint8_t *target, const uint8_t *source, size_t count, size_t times);
+
+/* Turns CMY pixels, or their complements, into RGB in place. Like Pillow and djpeg, it takes the
+ * ink to be inverted, as Adobe's programs store it. */
+void stki_apply_black(uint8_t *pixels, const uint8_t *black, size_t count, bool complemented);
+
+#endif

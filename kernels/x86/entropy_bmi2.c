@@ -1,0 +1,13 @@
+/* The same loop as the reference, but its many variable shifts take one instruction each. */
+#include "kernels/jpeg/entropy_loop.h"
+#include "kernels/x86/x86.h"
+
+STKI_BMI2 bool stki_skip_units_bmi2(stki_scan *scan, size_t count)
+{
+    return stki_take_units(scan, 0, count, false);
+}
+
+STKI_BMI2 bool stki_read_units_bmi2(stki_scan *scan, size_t first, size_t count)
+{
+    return stki_take_units(scan, first, count, true);
+}

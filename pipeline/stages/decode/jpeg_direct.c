@@ -1,0 +1,158 @@
+#include "pipeline/stages/decode/jpeg_direct.h"
+
+#include "lib/base/arith.h"
+#include "pipeline/stages/decode/jpeg_painter.h"
+#include "pipeline/stages/decode/jpeg_reader.h"
+#include "pipeline/stages/decode/seek_index.h"
+
+enum {
+    /* Sets the size of the index: 2.5% of that of colour files. */
+    BYTES_FOR_EACH_POINT = 400
+};
+
+/* Where a file's seek points are. Saved indexes depend on this rule. */
+typedef struct point_grid {
+    size_t in_each_row;
+    size_t spacing; /* in units */
+    size_t point_size;
+    size_t size;
+} point_grid;
+
+typedef struct job {
+    stki_jpeg_layout layout;
+    stki_jpeg_reader reader;
+    stki_jpeg_painter painter;
+    point_grid grid;
+} job;
+
+/* Only a crop's left edge is sought, and that is seldom in the last third of a row. */
+static point_grid plan_points(const stki_jpeg_layout *layout, size_t scan_size)
+{
+    int64_t span = stki_divide_up(2 * (int64_t)layout->columns, 3);
+    int64_t wanted = stki_divide_up((int64_t)(scan_size / layout->rows) + 1, BYTES_FOR_EACH_POINT);
+    int64_t spacing = stki_divide_up(span, wanted);
+    point_grid grid = {
+        .in_each_row = (size_t)stki_divide_up(span, spacing),
+        .spacing = (size_t)spacing,
+        .point_size = stki_jpeg_point_size(layout),
+    };
+    grid.size = layout->rows * grid.in_each_row * grid.point_size;
+    return grid;
+}
+
+static size_t point_offset(const point_grid *grid, size_t row, size_t point)
+{
+    return (row * grid->in_each_row + point) * grid->point_size;
+}
+
+/* Goes on to column `end` of `row`, and keeps the units that the painter wants. */
+static bool advance(job *work, size_t row, size_t end)
+{
+    const stki_jpeg_painter *painter = &work->painter;
+    size_t start = row * work->layout.columns;
+    if (row >= painter->first_row && row < painter->end_row && end > painter->first_column) {
+        size_t origin = start + painter->first_column;
+        size_t stop = start + (end < painter->end_column ? end : painter->end_column);
+        if (!stki_jpeg_reader_skip(&work->reader, origin) ||
+            !stki_jpeg_reader_read(&work->reader, stop, origin)) {
+            return false;
+        }
+    }
+    return stki_jpeg_reader_skip(&work->reader, start + end);
+}
+
+/* Reads the first `rows` rows in order, and notes their seek points unless `points` is NULL. */
+static bool walk(job *work, size_t rows, uint8_t *points)
+{
+    stki_jpeg_painter *painter = &work->painter;
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t point = 0; points && point < work->grid.in_each_row; point++) {
+            if (!advance(work, row, point * work->grid.spacing)) {
+                return false;
+            }
+            stki_jpeg_reader_tell(&work->reader, points + point_offset(&work->grid, row, point));
+        }
+        bool is_wanted = row >= painter->first_row && row < painter->end_row;
+        if (!advance(work, row, work->layout.columns) ||
+            (is_wanted && !stki_jpeg_painter_paint(painter, row))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool jump(job *work, const uint8_t *points)
+{
+    stki_jpeg_painter *painter = &work->painter;
+    const point_grid *grid = &work->grid;
+    size_t point = painter->first_column / grid->spacing;
+    point = point < grid->in_each_row ? point : grid->in_each_row - 1;
+    /* An entry is seldom in the cache, and each row would wait for it. */
+    for (size_t row = painter->first_row; row < painter->end_row; row++) {
+        __builtin_prefetch(points + point_offset(grid, row, point));
+    }
+    for (size_t row = painter->first_row; row < painter->end_row; row++) {
+        size_t unit = row * work->layout.columns + point * grid->spacing;
+        if (!stki_jpeg_reader_seek(&work->reader, unit, points + point_offset(grid, row, point)) ||
+            !advance(work, row, painter->end_column) || !stki_jpeg_painter_paint(painter, row)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* As many as the libjpeg route reads, so that no damage that it would notice is missed. */
+static size_t rows_to_check(const job *work)
+{
+    const stki_jpeg_layout *layout = &work->layout;
+    const stki_region *region = &work->painter.region;
+    size_t last = (size_t)(region->top + region->height - 1) + layout->look_ahead;
+    size_t rows = (last / (layout->unit_height * layout->rows_at_once) + 1) * layout->rows_at_once;
+    return work->reader.ends_file && rows < layout->rows ? rows : layout->rows;
+}
+
+/* Only a file that is regular to its end gets an entry, so seeking hides no damage. */
+static stki_jpeg_route decode_with_index(job *work, const stki_jpeg_request *request,
+                                         const stki_image_file *file, stki_arena *scratch)
+{
+    stki_seek_key key = stki_seek_key_of(file->bytes, file->size, work->grid.size);
+    bool has_room;
+    const uint8_t *found =
+        stki_seek_index_find(request->index, &key, request->index_room, &has_room);
+    if (found) {
+        return jump(work, found) ? STKI_JPEG_SOUGHT : STKI_JPEG_LIBRARY;
+    }
+    uint8_t *points = has_room ? stki_arena_take(scratch, work->grid.size) : NULL;
+    if (!walk(work, points ? work->layout.rows : rows_to_check(work), points)) {
+        return STKI_JPEG_LIBRARY;
+    }
+    if (points) {
+        stki_seek_index_add(request->index, &key, points, request->index_room);
+    }
+    return STKI_JPEG_WALKED;
+}
+
+stki_jpeg_route stki_jpeg_decode_directly(const struct jpeg_decompress_struct *header,
+                                          const stki_image_file *file,
+                                          const stki_jpeg_request *request, uint8_t *pixels,
+                                          const stki_jpeg_kernels *kernels, stki_arena *scratch)
+{
+    /* Without SIMD, only seeking makes up for libjpeg's faster IDCT. */
+    if (!kernels->has_simd && !request->index) {
+        return STKI_JPEG_LIBRARY;
+    }
+    const struct jpeg_source_mgr *source = header->src;
+    job work;
+    if (!stki_jpeg_layout_read(&work.layout, header, (size_t)request->divisor, scratch) ||
+        !stki_jpeg_reader_open(&work.reader, &work.layout, kernels, source->next_input_byte,
+                               source->bytes_in_buffer, scratch) ||
+        !stki_jpeg_painter_open(&work.painter, &work.layout, kernels, request->region, pixels,
+                                &work.reader.scan, scratch)) {
+        return STKI_JPEG_LIBRARY;
+    }
+    work.grid = plan_points(&work.layout, source->bytes_in_buffer);
+    if (request->index) {
+        return decode_with_index(&work, request, file, scratch);
+    }
+    return walk(&work, rows_to_check(&work), NULL) ? STKI_JPEG_WALKED : STKI_JPEG_LIBRARY;
+}

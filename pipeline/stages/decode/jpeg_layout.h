@@ -1,0 +1,46 @@
+/* How a sequential Huffman JPEG of one scan is laid out, taken from the header that libjpeg read.
+ */
+#ifndef STOKER_PIPELINE_DECODE_JPEG_LAYOUT_H
+#define STOKER_PIPELINE_DECODE_JPEG_LAYOUT_H
+
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include "kernels/jpeg/kernels.h"
+#include "lib/base/arena.h"
+
+/* Sizes in samples and pixels are those after DCT scaling. */
+typedef struct stki_jpeg_component {
+    const stki_huffman *dc;
+    const stki_huffman *ac;
+    stki_quantizer quantizer;
+    size_t blocks_across; /* in a unit */
+    size_t blocks_down;
+    size_t side; /* of a block, in samples */
+    size_t width;
+    size_t height;
+    size_t stretch_across; /* pixels for each sample */
+    size_t stretch_down;
+    bool blends; /* it is stretched by interpolation, not by repetition */
+} stki_jpeg_component;
+
+typedef struct stki_jpeg_layout {
+    J_COLOR_SPACE colors;
+    size_t component_count;
+    stki_jpeg_component components[STKI_MOST_COMPONENTS];
+    size_t unit_width; /* in pixels */
+    size_t unit_height;
+    size_t columns; /* of units */
+    size_t rows;
+    size_t restart_interval; /* all the units, if there are no restart markers */
+    /* libjpeg decodes this many rows of units at a time, and this many rows of pixels ahead. */
+    size_t rows_at_once;
+    size_t look_ahead;
+} stki_jpeg_layout;
+
+/* False for a file of another kind, for one that libjpeg might refuse, and with no memory. */
+bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
+                           size_t divisor, stki_arena *scratch);
+
+#endif

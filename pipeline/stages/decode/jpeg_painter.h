@@ -1,0 +1,45 @@
+/* Turns rows of units into the pixels of a region: IDCT, upsampling and colour conversion. */
+#ifndef STOKER_PIPELINE_DECODE_JPEG_PAINTER_H
+#define STOKER_PIPELINE_DECODE_JPEG_PAINTER_H
+
+#include "pipeline/stages/decode/jpeg_layout.h"
+#include "pipeline/stages/region.h"
+
+typedef struct stki_jpeg_plane {
+    int16_t *blocks;     /* of one row of units */
+    size_t block_stride; /* between rows of blocks, in coefficients */
+    uint8_t *samples;    /* of the last two rows of units, as a ring */
+    size_t stride;
+    size_t ring_rows;
+    size_t origin; /* the component's column of the first sample */
+    size_t first;  /* its columns under the region */
+    size_t count;
+    size_t phase;  /* the pixels of the first sample that lie left of the region */
+    uint8_t *line; /* one row, stretched */
+} stki_jpeg_plane;
+
+typedef struct stki_jpeg_painter {
+    const stki_jpeg_layout *layout;
+    const stki_jpeg_kernels *kernels;
+    stki_region region;
+    uint8_t *pixels;
+    /* The units that the region needs. */
+    size_t first_column;
+    size_t end_column;
+    size_t first_row;
+    size_t end_row;
+    size_t next_y; /* the first row of pixels still to paint */
+    stki_jpeg_plane planes[STKI_MOST_COMPONENTS];
+} stki_jpeg_painter;
+
+/* Aims the blocks of `scan` at its own buffers, starting from `first_column`. False with no memory.
+ */
+bool stki_jpeg_painter_open(stki_jpeg_painter *painter, const stki_jpeg_layout *layout,
+                            const stki_jpeg_kernels *kernels, stki_region region, uint8_t *pixels,
+                            stki_scan *scan, stki_arena *scratch);
+
+/* For each row from `first_row` to `end_row` in turn, once its units are read. False if the IDCT
+ * is. */
+bool stki_jpeg_painter_paint(stki_jpeg_painter *painter, size_t row);
+
+#endif

@@ -1,0 +1,148 @@
+#include "pipeline/stages/decode/jpeg_reader.h"
+
+#include <string.h>
+
+#include "lib/base/bytes.h"
+
+enum {
+    MARKER_PREFIX = 0xff,
+    RESTART_KINDS = 8,
+    /* Positions in bits must fit 32 bits. */
+    LARGEST_SCAN = 1 << 28
+};
+
+/* Copies the data without its stuffed zeros and markers, so that reading bits needs no tests. */
+static bool unstuff(stki_jpeg_reader *reader, uint8_t *data, const uint8_t *next,
+                    const uint8_t *end, size_t intervals)
+{
+    size_t size = 0;
+    size_t closed = 0;
+    reader->bounds[0] = 0;
+    while (closed < intervals) {
+        const uint8_t *prefix = memchr(next, MARKER_PREFIX, (size_t)(end - next));
+        if (!prefix || prefix + 1 == end) {
+            return false;
+        }
+        memcpy(data + size, next, (size_t)(prefix + 1 - next));
+        size += (size_t)(prefix - next);
+        next = prefix + 2;
+        if (prefix[1] == 0) {
+            size++;
+        } else if (prefix[1] ==
+                   (closed + 1 == intervals ? JPEG_EOI : JPEG_RST0 + closed % RESTART_KINDS)) {
+            reader->bounds[++closed] = (uint32_t)(size * 8);
+        } else {
+            return false;
+        }
+    }
+    memset(data + size, 0, STKI_SCAN_SLACK);
+    reader->ends_file = next == end;
+    return true;
+}
+
+static void list_blocks(stki_scan *scan, const stki_jpeg_layout *layout)
+{
+    scan->block_count = 0;
+    for (size_t index = 0; index < layout->component_count; index++) {
+        const stki_jpeg_component *component = &layout->components[index];
+        for (size_t block = 0; block < component->blocks_across * component->blocks_down; block++) {
+            scan->blocks[scan->block_count++] =
+                (stki_unit_block){.dc = component->dc, .ac = component->ac, .component = index};
+        }
+    }
+}
+
+bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *layout,
+                           const stki_jpeg_kernels *kernels, const uint8_t *bytes, size_t size,
+                           stki_arena *scratch)
+{
+    size_t intervals = (layout->rows * layout->columns - 1) / layout->restart_interval + 1;
+    if (size > LARGEST_SCAN || intervals > size / 2) {
+        return false;
+    }
+    uint8_t *data = stki_arena_take(scratch, size + STKI_SCAN_SLACK);
+    reader->bounds = stki_arena_take(scratch, (intervals + 1) * sizeof *reader->bounds);
+    if (!data || !reader->bounds || !unstuff(reader, data, bytes, bytes + size, intervals)) {
+        return false;
+    }
+    reader->layout = layout;
+    reader->kernels = kernels;
+    reader->scan.data = data;
+    list_blocks(&reader->scan, layout);
+    stki_jpeg_reader_rewind(reader);
+    return true;
+}
+
+/* Goes to the start of the restart interval that holds `unit`. */
+static void enter_interval(stki_jpeg_reader *reader, size_t unit)
+{
+    size_t interval = unit / reader->layout->restart_interval;
+    reader->unit = interval * reader->layout->restart_interval;
+    reader->next_restart = reader->unit + reader->layout->restart_interval;
+    reader->scan.position = reader->bounds[interval];
+    reader->scan.end = reader->bounds[interval + 1];
+    memset(reader->scan.predictions, 0, sizeof reader->scan.predictions);
+}
+
+void stki_jpeg_reader_rewind(stki_jpeg_reader *reader)
+{
+    enter_interval(reader, 0);
+}
+
+static bool move(stki_jpeg_reader *reader, size_t end, size_t origin, bool stores)
+{
+    while (reader->unit < end) {
+        size_t count = (end < reader->next_restart ? end : reader->next_restart) - reader->unit;
+        if (stores ? !reader->kernels->read_units(&reader->scan, reader->unit - origin, count)
+                   : !reader->kernels->skip_units(&reader->scan, count)) {
+            return false;
+        }
+        reader->unit += count;
+        if (reader->unit == reader->next_restart &&
+            reader->unit < reader->layout->rows * reader->layout->columns) {
+            enter_interval(reader, reader->unit);
+        }
+    }
+    return true;
+}
+
+bool stki_jpeg_reader_skip(stki_jpeg_reader *reader, size_t end)
+{
+    return move(reader, end, 0, false);
+}
+
+bool stki_jpeg_reader_read(stki_jpeg_reader *reader, size_t end, size_t origin)
+{
+    return move(reader, end, origin, true);
+}
+
+size_t stki_jpeg_point_size(const stki_jpeg_layout *layout)
+{
+    return sizeof(uint32_t) + layout->component_count * sizeof(uint16_t);
+}
+
+void stki_jpeg_reader_tell(const stki_jpeg_reader *reader, uint8_t *point)
+{
+    uint32_t position = htole32((uint32_t)reader->scan.position);
+    memcpy(point, &position, sizeof position);
+    for (size_t index = 0; index < reader->layout->component_count; index++) {
+        uint16_t prediction = htole16((uint16_t)reader->scan.predictions[index]);
+        memcpy(point + sizeof position + index * sizeof prediction, &prediction, sizeof prediction);
+    }
+}
+
+bool stki_jpeg_reader_seek(stki_jpeg_reader *reader, size_t unit, const uint8_t *point)
+{
+    enter_interval(reader, unit);
+    size_t position = stki_load_le32(point);
+    if (position < reader->scan.position || position > reader->scan.end) {
+        return false;
+    }
+    reader->unit = unit;
+    reader->scan.position = position;
+    for (size_t index = 0; index < reader->layout->component_count; index++) {
+        reader->scan.predictions[index] =
+            (int16_t)stki_load_le16(point + sizeof(uint32_t) + index * sizeof(uint16_t));
+    }
+    return true;
+}
