@@ -48,6 +48,10 @@ stki_image_kernels stki_image_kernels_choose(void)
         kernels.normalize = stki_normalize_avx2;
         kernels.end_streaming = stki_end_streaming_avx2;
     }
+    if (level >= STKI_SIMD_AVX512) {
+        kernels.resize_down = stki_resize_down_avx512;
+        kernels.resize_across = stki_resize_across_avx512;
+    }
 #endif
     return kernels;
 }

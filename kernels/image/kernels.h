@@ -9,7 +9,7 @@
 enum {
     STKI_RGB = 3,
     /* resize_across may read this many bytes beyond the last padded tap. */
-    STKI_ROW_SLACK = 16,
+    STKI_ROW_SLACK = 128,
     /* The period that fast variants of normalize take: whole vectors, and whole pixels of 1 to 4
      * channels. */
     STKI_FAST_PERIOD = 24

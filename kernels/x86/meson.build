@@ -9,6 +9,7 @@ if host_machine.cpu_family() == 'x86_64'
     'normalize_avx2.c',
     'rearrange_avx2.c',
     'resize_avx2.c',
+    'resize_avx512.c',
     'samples_avx2.c',
     'samples_avx512.c',
   )

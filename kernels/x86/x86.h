@@ -17,6 +17,8 @@ stki_simd_level stki_x86_level(void);
 
 stki_resize_down_fn stki_resize_down_avx2;
 stki_resize_across_fn stki_resize_across_avx2;
+stki_resize_down_fn stki_resize_down_avx512;
+stki_resize_across_fn stki_resize_across_avx512;
 stki_mirror_fn stki_mirror_avx2;
 stki_split_fn stki_split_avx2;
 stki_merge_fn stki_merge_avx2;

@@ -26,12 +26,15 @@ static uint8_t *random_bytes(size_t size)
     return bytes;
 }
 
-static stki_image_kernels fast_kernels(void)
+static stki_image_kernels fast_kernels(void **state)
 {
-    if (stki_simd_available() == STKI_SIMD_NONE) {
+    stki_simd_level level = *(stki_simd_level *)*state;
+    if (stki_simd_available() < level) {
         skip();
     }
+    stki_simd_limit(level);
     stki_image_kernels kernels = stki_image_kernels_choose();
+    stki_simd_limit(stki_simd_available());
     assert_ptr_not_equal(kernels.normalize, stki_normalize_c);
     return kernels;
 }
@@ -53,8 +56,8 @@ static stki_filter new_filter(stki_resampling resampling)
 
 static stki_filter random_filter(void)
 {
-    stki_resampling resampling = {.source_size = 1 + (int64_t)below(below(4) ? 60 : 400),
-                                  .resized_size = 1 + (int64_t)below(60),
+    stki_resampling resampling = {.source_size = 1 + (int64_t)below(below(4) ? 150 : 400),
+                                  .resized_size = 1 + (int64_t)below(100),
                                   .mirrored = below(2)};
     resampling.first = (int64_t)below((size_t)resampling.resized_size);
     resampling.count = 1 + (int64_t)below((size_t)(resampling.resized_size - resampling.first));
@@ -87,11 +90,10 @@ static void weights_add_up_and_stay_inside(void **state)
 
 static void resize_down_matches(void **state)
 {
-    (void)state;
-    stki_image_kernels fast = fast_kernels();
+    stki_image_kernels fast = fast_kernels(state);
     for (int round = 0; round < 400; round++) {
         stki_filter filter = random_filter();
-        size_t size = 1 + below(130);
+        size_t size = 1 + below(200);
         size_t stride = size + below(5);
         size_t taps = (size_t)filter.taps[0];
         uint8_t *source = random_bytes((taps - 1) * stride + size);
@@ -107,9 +109,8 @@ static void resize_down_matches(void **state)
 
 static void resize_across_matches(void **state)
 {
-    (void)state;
-    stki_image_kernels fast = fast_kernels();
-    for (size_t round = 0; round < 1000; round++) {
+    stki_image_kernels fast = fast_kernels(state);
+    for (size_t round = 0; round < 4000; round++) {
         stki_filter filter = random_filter();
         size_t channels = 1 + round % 4;
         size_t readable = (filter.span + filter.stride) * channels + STKI_ROW_SLACK;
@@ -129,8 +130,7 @@ static void resize_across_matches(void **state)
 
 static void mirror_matches(void **state)
 {
-    (void)state;
-    stki_image_kernels fast = fast_kernels();
+    stki_image_kernels fast = fast_kernels(state);
     for (size_t pixel_size = 1; pixel_size <= 6; pixel_size++) {
         for (size_t width = 1; width < 50; width++) {
             size_t size = width * pixel_size;
@@ -150,8 +150,7 @@ static void mirror_matches(void **state)
 
 static void split_and_merge_match(void **state)
 {
-    (void)state;
-    stki_image_kernels fast = fast_kernels();
+    stki_image_kernels fast = fast_kernels(state);
     for (size_t count = 1; count < 70; count++) {
         uint8_t *pixels = random_bytes(3 * count);
         uint8_t *expected[] = {random_bytes(count), random_bytes(count), random_bytes(count)};
@@ -172,8 +171,7 @@ static void split_and_merge_match(void **state)
 
 static void normalize_matches(void **state)
 {
-    (void)state;
-    stki_image_kernels fast = fast_kernels();
+    stki_image_kernels fast = fast_kernels(state);
     enum {
         LONGEST = 100
     };
@@ -239,15 +237,24 @@ static void the_limit_gives_the_references(void **state)
     assert_ptr_equal(kernels.normalize, stki_normalize_c);
 }
 
+#define AT_LEVEL(test, level)                                                                      \
+    {                                                                                              \
+#test "_" #level, test, NULL, NULL, &(level)                                               \
+    }
+
 int main(void)
 {
+    static stki_simd_level avx2 = STKI_SIMD_AVX2;
+    static stki_simd_level avx512 = STKI_SIMD_AVX512;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_and_stay_inside),
-        cmocka_unit_test(resize_down_matches),
-        cmocka_unit_test(resize_across_matches),
-        cmocka_unit_test(mirror_matches),
-        cmocka_unit_test(split_and_merge_match),
-        cmocka_unit_test(normalize_matches),
+        AT_LEVEL(resize_down_matches, avx2),
+        AT_LEVEL(resize_down_matches, avx512),
+        AT_LEVEL(resize_across_matches, avx2),
+        AT_LEVEL(resize_across_matches, avx512),
+        AT_LEVEL(mirror_matches, avx2),
+        AT_LEVEL(split_and_merge_match, avx2),
+        AT_LEVEL(normalize_matches, avx2),
         cmocka_unit_test(halves_round_to_nearest_even),
         cmocka_unit_test(the_limit_gives_the_references),
     };
