@@ -42,7 +42,8 @@ int64_t stki_budget_for_caches(const stki_executor *executor)
     const stki_pool *pool = &executor->pool;
     int64_t working = stki_max(pool->byte_limit / WORKING_PART,
                                stki_multiply_capped(pool->batch_bytes, WORKING_BATCHES));
-    return stki_clamp(pool->byte_limit - executor->index_room - working, 0, executor->plan.cache_budget);
+    return stki_clamp(pool->byte_limit - executor->index_room - working, 0,
+                      executor->plan.cache_budget);
 }
 
 static int64_t limit_less_kept(const stki_executor *executor)

@@ -5,4 +5,5 @@ unit_tests += {
   'images/formats': files('test_formats.c', 'harness.c'),
   'images/jpeg': files('test_jpeg.c', 'harness.c'),
   'images/kernels': files('test_kernels.c'),
+  'images/seek': files('test_seek.c', 'harness.c'),
 }

@@ -39,6 +39,27 @@ class Delivery(ProgramTest):
         self.assertEqual(len(digests), 1)
         self.assertNotIn(self.json(*common, "--seed", 1)["digest"], digests)
 
+    def test_a_seek_index_changes_nothing_and_can_be_kept(self):
+        common = (self.photos(10), "--size", 16, "--epochs", 2, "--digest", "--threads", 1)
+        digest = self.json(*common)["digest"]
+        kept = self.folder / "kept.seek"
+
+        def hits(*flags):
+            report = self.json(*common, *flags)
+            self.assertEqual(report["digest"], digest)
+            self.assertEqual(report["seek_hits"] + report["seek_misses"], 20)
+            return report["seek_hits"]
+
+        self.assertEqual(hits("--seek-index"), 10)
+        self.call("check", common[0], "--seek-file", kept)
+        self.assertEqual(hits("--seek-file", kept), 20)
+        kept.write_bytes(kept.read_bytes()[:-1])
+        self.assertIn("damaged", self.call(*common, "--seek-file", kept).stderr)
+        self.assertEqual(hits("--seek-file", kept), 20)
+        kept.write_text("somebody's notes")
+        self.assertIn("not a seek index", self.call(*common, "--seek-file", kept, status=1).stderr)
+        self.assertEqual(kept.read_text(), "somebody's notes")
+
     def test_a_new_process_resumes_at_another_world_size(self):
         common = (self.photos(26), "--size", 4, "--epochs", 2)
         state = self.folder / "state"

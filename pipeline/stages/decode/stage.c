@@ -4,8 +4,8 @@
 #include "kernels/image/kernels.h"
 #include "lib/base/options.h"
 #include "pipeline/cache/cache.h"
-#include "pipeline/stages/decode/whole_images.h"
 #include "pipeline/stages/decode/seek_index.h"
+#include "pipeline/stages/decode/whole_images.h"
 
 typedef struct decode_state {
     stk_decode_opts opts;
@@ -153,7 +153,8 @@ static stk_dataset *add_decode(stk_dataset *dataset, const char *builder, const 
         .kind = crop ? STKI_KIND_RESIZED_CROP : "decode",
         .name = "decode",
         .settings = hash_settings(state),
-        .flags = (crop ? STKI_STAGE_RANDOM : 0U) | (settings.opts.seek_index ? STKI_STAGE_GROWS_INDEX : 0U),
+        .flags = (crop ? STKI_STAGE_RANDOM : 0U) |
+                 (settings.opts.seek_index ? STKI_STAGE_GROWS_INDEX : 0U),
         .inputs = (const char *const[]){field, NULL},
         .outputs = (const stk_field *const[]){&pixels, NULL},
         .state = state,
