@@ -26,6 +26,10 @@ pipebench_sources = files(
   'pipebench/main.c',
   'pipebench/npy.c',
   'pipebench/page.c',
+  'pipebench/pack.c',
+  'pipebench/pack_database.c',
+  'pipebench/pack_datums.c',
+  'pipebench/pack_jpeg.c',
   'pipebench/peek.c',
   'pipebench/run.c',
   'pipebench/search.c',
@@ -46,7 +50,7 @@ if have_cuda
   )
 endif
 
-pipebench_dependencies = [math, jpeg, xxhash, dependency('zlib')]
+pipebench_dependencies = [math, jpeg, lmdb, xxhash, dependency('zlib')]
 pipebench = executable(
   'pipebench',
   cli_sources,

@@ -29,7 +29,7 @@ const cli_flag data_flag_table[] = {
     {"--max-pixels", "N", FLAG_SIZE, AT(decode.max_pixels), "refuse larger images (default 256M)", ALL},
     {"--max-scans", "N", FLAG_POSITIVE, AT(decode.max_scans), "refuse JPEGs with more scans (default 100)", ALL},
 
-    {NULL, NULL, FLAG_HEADING, 0, "Recipe", SHAPES},
+    {NULL, NULL, FLAG_HEADING, 0, "Recipe", SHAPES | COMMAND_PACKS},
     {"--recipe", "train|eval|crop|plain|text", FLAG_CHOICE, AT(recipe), "default: train for encoded images, crop for raw pixels,\n"
         "                              text for text, else plain", SHAPES},
     {"--size", "N", FLAG_POSITIVE, AT(size), "output side (default 224; for crop, the image's own)", SHAPES},
@@ -38,7 +38,7 @@ const cli_flag data_flag_table[] = {
     {"--layout", "chw|hwc", FLAG_CHOICE, AT(layout), "default chw", SHAPES},
     {"--mean", "R,G,B", FLAG_NUMBERS, AT(mean), "0-255 scale (default: ImageNet's for 3 channels, else 0)", SHAPES},
     {"--std", "R,G,B", FLAG_NUMBERS, AT(deviation), "(default: ImageNet's for 3 channels, else 255)", SHAPES},
-    {"--channel-order", "rgb|bgr", FLAG_CHOICE, AT(channel_order), "of raw pixels (default: bgr in a Caffe LMDB, else rgb)", SHAPES},
+    {"--channel-order", "rgb|bgr", FLAG_CHOICE, AT(channel_order), "of raw pixels (default: bgr in a Caffe LMDB, else rgb)", SHAPES | COMMAND_PACKS},
     {"--flip", NULL, FLAG_SWITCH, AT(flip), "mirror half of the images (the default for train)", SHAPES},
     {"--no-flip", NULL, FLAG_SWITCH, AT(no_flip), "mirror none", SHAPES},
     {"--exif", NULL, FLAG_SWITCH, AT(exif), "apply EXIF orientation", ALL},
@@ -53,15 +53,15 @@ const cli_flag data_flag_table[] = {
     {"--vocab-size", "N", FLAG_POSITIVE, AT(vocabulary_size), "entries in a built vocabulary (default 30000)", SHAPES},
     {"--save-vocab", "FILE", FLAG_TEXT, AT(save_vocabulary), "save the vocabulary", SHAPES},
 
-    {NULL, NULL, FLAG_HEADING, 0, "Order", SHAPES},
+    {NULL, NULL, FLAG_HEADING, 0, "Order", SHAPES | COMMAND_PACKS},
     {"--batch", "N", FLAG_POSITIVE, AT(batch), "samples a batch, on each rank (default 64)", SHAPES},
-    {"--seed", "N", FLAG_SEED, AT(seed), "decides the order and all draws (default 0)", SHAPES},
+    {"--seed", "N", FLAG_SEED, AT(seed), "decides the order and all draws (default 0)", SHAPES | COMMAND_PACKS},
     {"--no-shuffle", NULL, FLAG_SWITCH, AT(no_shuffle), "keep the source's order", SHAPES},
     {"--shuffle-window", "N", FLAG_POSITIVE, AT(shuffle_window), "shuffle within windows (default for a stream: 1024)", SHAPES},
     {"--balance", NULL, FLAG_SWITCH, AT(balance), "draw every class equally often", SHAPES},
     {"--shard", "I/N", FLAG_SHARD, AT(shard), "this rank's part, I from 0", SHAPES},
     {"--tail", "keep|drop|pad", FLAG_CHOICE, AT(tail), "the last batch (default keep; pad with --shard)", SHAPES},
-    {"--on-bad", "fail|skip|replace", FLAG_CHOICE, AT(on_bad), "what a bad sample does (default fail)", SHAPES},
+    {"--on-bad", "fail|skip|replace", FLAG_CHOICE, AT(on_bad), "what a bad sample does (default fail)", SHAPES | COMMAND_PACKS},
 
     {NULL, NULL, FLAG_HEADING, 0, "Stopping (at the first limit) and resuming", LOOPS},
     {"--epochs", "N", FLAG_NATURAL, AT(epochs), "counted from the very start, also after a resume", LOOPS},

@@ -10,7 +10,8 @@
 enum {
     COMMAND_TRANSFORMS = 1 << 0,
     COMMAND_ITERATES = 1 << 1,
-    COMMAND_FIRST_OWN = 1 << 2
+    COMMAND_PACKS = 1 << 2,
+    COMMAND_FIRST_OWN = 1 << 3
 };
 
 enum {

@@ -37,11 +37,19 @@ static const command commands[] = {
     {"check", command_check, 0, true, "check SOURCE", "read every sample, and list the bad ones"},
     {"peek", command_peek, COMMAND_TRANSFORMS | TAKES_OUTPUT, true, "peek SOURCE -o F.png",
      "draw one augmented batch as a contact sheet"},
+    {"pack", command_pack, COMMAND_PACKS | TAKES_OUTPUT, true, "pack SOURCE -o DEST",
+     "write the images as a Caffe LMDB"},
     {0},
 };
 
 /* clang-format off */
 static const cli_flag own_flags[] = {
+    {NULL, NULL, FLAG_HEADING, 0, "Packing", COMMAND_PACKS},
+    {"--shorter-side", "N", FLAG_POSITIVE, offsetof(bench_job, pack.shorter_side), "shrink larger images to this (default: change none)", COMMAND_PACKS},
+    {"--quality", "N", FLAG_POSITIVE, offsetof(bench_job, pack.quality), "of the JPEGs that are shrunk (default 90)", COMMAND_PACKS},
+    {"--shuffle", NULL, FLAG_SWITCH, offsetof(bench_job, pack.shuffles), "store them in random order, as Caffe needs", COMMAND_PACKS},
+    {"--overwrite", NULL, FLAG_SWITCH, offsetof(bench_job, pack.overwrites), "replace a database at DEST", COMMAND_PACKS},
+
     {NULL, NULL, FLAG_HEADING, 0, "Measuring and output", 0},
     {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch", TAKES_STEP},
     {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", TAKES_DIGEST},
@@ -49,7 +57,7 @@ static const cli_flag own_flags[] = {
     {"--report", "F.html", FLAG_TEXT, offsetof(bench_job, report), "write the report, with charts, as one web page", TAKES_STEP},
     {"--no-warm-up", NULL, FLAG_SWITCH, offsetof(bench_job, no_warm_up), "tune on fresh samples in each trial, for data that is\n"
         "                              too large for the page cache", TUNES},
-    {"-o", "PATH", FLAG_TEXT, offsetof(bench_job, output), "where dump and peek write", TAKES_OUTPUT},
+    {"-o", "PATH", FLAG_TEXT, offsetof(bench_job, output), "where dump, peek and pack write", TAKES_OUTPUT},
     {"--json", NULL, FLAG_SWITCH, offsetof(bench_job, json), "print one JSON object, and nothing else", 0},
     {0},
 };
@@ -73,6 +81,7 @@ static void print_help(const cli_table *tables, const command *chosen)
          "  pipebench tune photos/ --step-ms 80     what is the least that keeps it fed?\n"
          "  pipebench photos/ --report run.html     where does the time go?\n"
          "  pipebench check photos/                 which files are bad?\n"
+         "  pipebench pack photos/ -o photos.lmdb   one file in place of many\n"
          "  pipebench dump rows.csv -o out          what exactly would the trainer get?");
     if (chosen && (chosen->takes & TUNES)) {
         puts("\nA trial lasts a second and 12 batches, or as --seconds, --steps and --epochs say.\n"
@@ -120,6 +129,9 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
     int status =
         was_named || job->data.path_count == 0 ? 0 : check_not_a_command(job->data.paths[0]);
     status = status ? status : data_flags_check(&job->data);
+    if (status == 0 && (chosen->takes & COMMAND_PACKS)) {
+        return pack_check_usage(job);
+    }
     return status == 0 && (chosen->takes & TUNES) ? tune_check_usage(job) : status;
 }
 

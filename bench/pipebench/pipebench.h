@@ -4,8 +4,16 @@
 
 #include "bench/cli/feed.h"
 
+typedef struct pack_flags {
+    int64_t shorter_side;
+    int64_t quality;
+    bool shuffles;
+    bool overwrites;
+} pack_flags;
+
 typedef struct bench_job {
     data_flags data;
+    pack_flags pack;
     const char *output;
     const char *trace;
     const char *report;
@@ -21,10 +29,12 @@ typedef struct bench_job {
 int command_run(bench_job *job);
 int command_dump(bench_job *job);
 int command_check(bench_job *job);
+int command_pack(bench_job *job);
 int command_peek(bench_job *job);
 int command_tune(bench_job *job);
 
 /* Before the source is opened, since opening a pipe uses it up. */
+int pack_check_usage(const bench_job *job);
 int tune_check_usage(const bench_job *job);
 
 /* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */

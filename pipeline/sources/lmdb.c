@@ -14,6 +14,9 @@
 #include "pipeline/sources/lmdb_check.h"
 #include "pipeline/sources/lmdb_index.h"
 
+/* Beside data.mdb, if `pipebench pack` wrote it. */
+#define CLASS_FILE "stoker-classes.txt"
+
 enum {
     /* The records that decide the fields. To look at all would read the whole database. */
     PROBE_COUNT = 64,
@@ -31,6 +34,8 @@ typedef struct lmdb_source {
     bool has_labels;
     /* NULL while labels are used as stored. */
     stk_classes *classes;
+    /* For each database, the names of its stored labels, or NULL. */
+    stk_classes **names;
     stki_texts notes;
     int64_t max_bytes;
 } lmdb_source;
@@ -65,10 +70,19 @@ static stk_status parse_record(const lmdb_source *source, int64_t number, stki_d
     return stki_datum_parse(value_of(source, record), datum, failure);
 }
 
-static stk_status find_label(const lmdb_source *source, const stki_datum *datum, int64_t *label,
-                             stki_failure *failure)
+static stk_status find_label(const lmdb_source *source, int64_t number, const stki_datum *datum,
+                             int64_t *label, stki_failure *failure)
 {
-    return stki_label_from_integer(source->classes, datum->label, label, failure);
+    const stk_classes *names = source->names[source->index.records[number].file];
+    if (!names) {
+        return stki_label_from_integer(source->classes, datum->label, label, failure);
+    }
+    const char *name = stk_classes_name(names, datum->label);
+    if (!name) {
+        return stki_fail(failure, STK_E_DATA, "the label %" PRId32 " has no name in " CLASS_FILE,
+                         datum->label);
+    }
+    return stki_label_parse(source->classes, name, strlen(name), label, failure);
 }
 
 static bool is_same_form(const stki_datum *left, const stki_datum *right)
@@ -123,7 +137,7 @@ static stk_status read_record(stk_call *call, void *state)
     }
     if (source->has_labels) {
         int64_t label;
-        STKI_TRY(find_label(source, &datum, &label, failure));
+        STKI_TRY(find_label(source, number, &datum, &label, failure));
         STKI_TRY(stki_call_output_label(call, 1, label));
     }
     if (datum.kind != STKI_DATUM_FLOATS) {
@@ -152,7 +166,7 @@ static int64_t label_of(void *state, int64_t number)
     stki_datum datum;
     int64_t label;
     bool is_known = parse_record(state, number, &datum, &failure) == STK_OK &&
-                    find_label(state, &datum, &label, &failure) == STK_OK;
+                    find_label(state, number, &datum, &label, &failure) == STK_OK;
     return is_known ? label : -1;
 }
 
@@ -220,6 +234,10 @@ static void destroy(void *state)
 {
     lmdb_source *source = state;
     if (source) {
+        for (int64_t file = 0; source->names && file < source->index.paths.count; file++) {
+            stk_classes_free(source->names[file]);
+        }
+        free(source->names);
         stki_lmdb_index_free(&source->index);
         stk_classes_free(source->classes);
         stki_texts_free(&source->notes);
@@ -231,6 +249,7 @@ static void destroy(void *state)
 
 typedef struct probe_set {
     stki_datum datums[PROBE_COUNT];
+    int64_t numbers[PROBE_COUNT];
     size_t count;
 } probe_set;
 
@@ -241,6 +260,7 @@ static stk_status probe(lmdb_source *source, probe_set *probes, stki_failure *fa
     int64_t wanted = stki_min(count, PROBE_COUNT);
     for (int64_t step = wanted - 1; step >= 0; step--) {
         int64_t number = step * (count - 1) / stki_max(wanted - 1, 1);
+        probes->numbers[probes->count] = number;
         probes->count +=
             parse_record(source, number, &probes->datums[probes->count], failure) == STK_OK;
     }
@@ -294,16 +314,44 @@ static stk_status use_given_classes(lmdb_source *source, const probe_set *probes
     }
     for (size_t index = 0; index < probes->count; index++) {
         int64_t label;
-        if (find_label(source, &probes->datums[index], &label, failure) != STK_OK) {
+        if (find_label(source, probes->numbers[index], &probes->datums[index], &label, failure) !=
+            STK_OK) {
             return stki_fail(failure, STK_E_DATA, "%s: %s", path, failure->cause);
         }
     }
     return STK_OK;
 }
 
+static stk_status load_names(const char *database, stk_classes **names, stki_failure *failure)
+{
+    const char *slash = strrchr(database, '/');
+    const char *base = slash ? slash + 1 : database;
+    char path[STKI_TEXT_SIZE];
+    if (strcmp(base, "data.mdb") == 0) {
+        snprintf(path, sizeof path, "%.*s" CLASS_FILE, (int)(base - database), database);
+    } else {
+        snprintf(path, sizeof path, "%s/" CLASS_FILE, database);
+    }
+    stk_error *error = NULL;
+    if (access(path, F_OK) != 0 || stk_classes_load(path, names, &error) == STK_OK) {
+        return STK_OK;
+    }
+    stki_failure_set(failure, error->status, 0, "%s", error->message);
+    stk_error_free(error);
+    return failure->status;
+}
+
 static stk_status choose_labels(lmdb_source *source, const probe_set *probes,
                                 const stk_classes *given, stki_failure *failure)
 {
+    source->names = calloc((size_t)source->index.paths.count, sizeof *source->names);
+    if (!source->names) {
+        return stki_fail_memory(failure);
+    }
+    for (int64_t file = 0; source->has_labels && file < source->index.paths.count; file++) {
+        STKI_TRY(load_names(source->index.paths.items[file], &source->names[file], failure));
+        given = given ? given : source->names[file];
+    }
     if (given) {
         return use_given_classes(source, probes, given, failure);
     }
