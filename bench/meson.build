@@ -75,6 +75,17 @@ foreach name : ['bare_decode', 'from_memory']
   )
 endforeach
 
+# What bench/peers/compare runs.
+executable(
+  'stoker_loader',
+  'peers/stoker_loader.c',
+  gpu_object,
+  objects: pipebench.extract_objects(cli_sources),
+  c_args: program_arguments,
+  include_directories: internal_include,
+  dependencies: [stoker, pipebench_dependencies, cuda_runtime],
+)
+
 if have_cuda
   subdir('gpu')
 endif

@@ -39,9 +39,7 @@ def stoker_pixels(pipebench: str, path: Path, flags: list[str]) -> Pixels | None
         (source / "class").mkdir(parents=True)
         shutil.copyfile(path, source / "class" / path.name)
         command = [pipebench, "dump", str(source), "-o", str(output), "--batch", "1"]
-        done = subprocess.run(
-            command + flags, capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(command + flags, capture_output=True, text=True, check=False)
         if done.returncode == 1:
             print(done.stderr.strip())
             return None
@@ -72,9 +70,7 @@ def eval_recipe(image: Image.Image, size: int) -> Image.Image:
     return resized.crop((left, top, left + size, top + size))
 
 
-def compare(
-    title: str, results: dict[Path, tuple[Pixels | None, Image.Image | None]]
-) -> bool:
+def compare(title: str, results: dict[Path, tuple[Pixels | None, Image.Image | None]]) -> bool:
     """Print the files that differ too much, and a summary. True if there are none."""
     means, largest, failures = [0.0], 0, 0
     for path, (ours, theirs) in results.items():
