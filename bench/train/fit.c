@@ -51,7 +51,8 @@ static void note_saved(fit_run *run)
 static int save(fit_run *run)
 {
     const stk_progress *progress = stk_trainer_progress(run->trainer);
-    if (progress->steps == run->saved_steps && progress->updates == run->saved_updates) {
+    if ((progress->steps == run->saved_steps && progress->updates == run->saved_updates) ||
+        (progress->steps == 0 && cli_is_interrupted())) {
         return 0;
     }
     int status = check_last_update(run);
@@ -167,7 +168,7 @@ static void train(fit_run *run)
     cli_feed *feed = &run->feed;
     run->budget = budget_start(run->net, run->job->threads);
     note_saved(run);
-    /* Even a run of no steps writes its first weights. */
+    /* A run that asks for no steps writes its first weights. */
     run->saved_steps -= !run->has_resumed;
     keep_position(run);
     for (stk_batch *batch; (batch = feed_next(feed));) {
@@ -204,6 +205,10 @@ static int train_and_report(fit_run *run)
     fit_print_start(run);
     train(run);
     cli_measurement measured = measurement_take(feed);
+    if (has_data_ended(feed) && feed->batches == 0 && !feed->state && !feed->flags->load_state &&
+        feed->flags->epochs != 0) {
+        feed->status = cli_fail("the source gives no batch; is --batch too large for --tail drop?");
+    }
     bool has_failed = feed->status != 0;
     int status = feed_close(feed);
     if (!has_failed) {

@@ -90,9 +90,11 @@ void fit_print_end(const fit_run *run, cli_measurement *measured)
         return;
     }
     putchar('\n');
-    report_line("weights", "digest %s; %s%s", digest,
-                run->checkpoint_path ? "in " : "not saved, with no --checkpoint",
-                run->checkpoint_path ? run->checkpoint_path : "");
+    bool is_saved = run->checkpoint_path && run->saved_steps >= 0;
+    report_line("weights", "digest %s; %s%s", digest, is_saved ? "in " : "not saved",
+                is_saved               ? run->checkpoint_path
+                : run->checkpoint_path ? ""
+                                       : ", with no --checkpoint");
     if (measured->stats->batches > 0) {
         report_line("engine", "%d of the budget's %d threads; the loader's follow",
                     run->budget.engine, run->budget.total);

@@ -85,6 +85,7 @@ static int open_valid(fit_run *run)
     flags->classes = flags->save_classes = flags->save_state = flags->load_state = NULL;
     flags->size = job->data.size;
     flags->shard = (cli_shard){0};
+    flags->cache = 0;
     flags->epochs = flags->steps = -1;
     flags->seconds = -1;
     run->valid.is_for_scoring = true;

@@ -272,6 +272,7 @@ class Usage(TrainTest):
         more = self.text_file("more.csv", "a,label\n1,0\n2,7\n")
         for text, arguments in {
             "CPU only": [*fit, "--device", "cuda"],
+            "gives no batch": [*fit, "--batch", 100, "--tail", "drop"],
             "absent.csv": ["fit", self.folder / "absent.csv", *fit[2:]],
             "regression targets": ["fit", prices, *fit[2:]],
             "has no labels": ["fit", numbers, *fit[2:], "--label-column", "none"],
