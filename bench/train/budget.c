@@ -17,7 +17,9 @@ thread_budget budget_start(stk_net *net, int32_t total)
 
 int32_t budget_for_loader(int32_t total)
 {
-    return total > 1 ? total - 1 : 1;
+    /* An engine that waits for data leaves its core idle. The loader may have that one too, where
+     * the machine itself holds the two to the budget. */
+    return total == 1 || total >= stk_cpu_budget() ? total : total - 1;
 }
 
 /* By what a sample costs each side. How busy they are would depend on the split, and oscillate. */

@@ -110,6 +110,7 @@ static int open_data(fit_run *run)
         job->class_count = run->train.class_count;
         if (job->class_count < FEWEST_CLASSES) {
             cli_warn("all samples are of one class, so there is nothing to learn");
+            job->class_count = FEWEST_CLASSES;
         }
     }
     job->data.recipe = run->train.flags.recipe;

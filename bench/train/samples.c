@@ -62,7 +62,6 @@ static int open_source(sample_set *set, int64_t known_classes)
                         "regression targets; if they are classes, give --label-dtype i64",
                         path);
     }
-    set->class_count = stk_classes_count(stk_ds_classes(set->source));
     return 0;
 }
 
@@ -119,24 +118,29 @@ static int find_largest(const sample_set *set, const train_job *job, stk_dataset
 
 static int count_classes(sample_set *set, const train_job *job, int64_t known_classes)
 {
-    if (set->class_count == 0 && (known_classes == 0 || set->checks_labels)) {
-        int64_t largest = 0;
+    const char *path = set->flags.paths[0];
+    bool must_look = known_classes == 0 || set->checks_labels;
+    int64_t count = must_look ? stk_ds_class_count(set->source)
+                              : stk_classes_count(stk_ds_classes(set->source));
+    int64_t largest = count - 1;
+    if (count == 0 && must_look) {
         stk_dataset *labels =
             stk_ds_select(stk_ds_ref(set->source), (const char *const[]){"label", NULL});
         int status = find_largest(set, job, labels, "label", "--class-count", &largest);
         if (status != 0) {
             return status;
         }
-        if (largest >= (known_classes ? known_classes : MOST_GUESSED_CLASSES)) {
-            return cli_fail("%s has the label %" PRId64 ", which is not a class of the model",
-                            set->flags.paths[0], largest);
-        }
-        set->class_count = largest + 1;
     }
-    if (known_classes > 0 && set->class_count > known_classes) {
-        return cli_fail("%s has %" PRId64 " classes, and the model only %" PRId64,
-                        set->flags.paths[0], set->class_count, known_classes);
+    if (known_classes > 0 && largest >= known_classes) {
+        return cli_fail("%s has the label %" PRId64 ", and the model only %" PRId64 " classes",
+                        path, largest, known_classes);
     }
+    if (known_classes == 0 && largest >= MOST_GUESSED_CLASSES) {
+        return cli_fail("%s has the label %" PRId64 "; if there are that many classes, give "
+                        "--class-count",
+                        path, largest);
+    }
+    set->class_count = largest + 1;
     return 0;
 }
 

@@ -13,6 +13,11 @@ typedef struct stk_classes stk_classes;
  *  as long as the dataset. Give it to a validation set as `classes` in stk_files_opts. */
 STK_API const stk_classes *stk_ds_classes(const stk_dataset *dataset);
 
+/** The outputs that a classifier of the first source needs: the size of its class map, or else its
+ *  largest label plus one. It looks at every label but at no sample, and gives 0 where that cannot
+ *  be done, as for a stream. */
+STK_API int64_t stk_ds_class_count(const stk_dataset *dataset);
+
 STK_API int64_t stk_classes_count(const stk_classes *classes);
 
 /** The name of `label`, or NULL if it is out of range. */

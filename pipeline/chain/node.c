@@ -201,6 +201,19 @@ const stk_classes *stk_ds_classes(const stk_dataset *dataset)
     return source ? source->classes : NULL;
 }
 
+int64_t stk_ds_class_count(const stk_dataset *dataset)
+{
+    const stki_source *source = stki_ds_first_source(dataset);
+    if (!source || source->classes || source->stream || !source->label_of) {
+        return stk_classes_count(stk_ds_classes(dataset));
+    }
+    int64_t largest = -1;
+    for (int64_t record = 0; record < source->length; record++) {
+        largest = stki_max(largest, source->label_of(source->stage.state, record));
+    }
+    return largest < 0 ? 0 : stki_add_capped(largest, 1);
+}
+
 const char *stk_ds_note(const stk_dataset *dataset, int64_t index)
 {
     const stki_source *source = stki_ds_first_source(dataset);

@@ -221,6 +221,25 @@ static void test_protobuf_fields(void **state)
     assert_false(stki_proto_next(&(stki_proto){(const uint8_t *)"\x0b\x0c", 2}, fields));
 }
 
+static void test_class_count_reads_no_sample(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        int64_t count;
+    } cases[] = {{"absent.jpg 7\ngone.jpg 3\n", 8},
+                 {"absent.jpg cat\ngone.jpg dog\n", 2},
+                 {"a,label\n1,0.5\n2,1.25\n", 0}};
+    for (size_t index = 0; index < COUNT(cases); index++) {
+        stk_dataset *dataset =
+            stk_from_path(write_text(temporary_path("count.txt"), cases[index].text), NULL);
+        assert_null(stk_ds_error(dataset));
+        assert_int_equal(stk_ds_class_count(dataset), cases[index].count);
+        stk_ds_release(dataset);
+    }
+    assert_int_equal(stk_ds_class_count(NULL), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,6 +251,7 @@ int main(void)
         cmocka_unit_test(test_saved_map_keeps_any_name),
         cmocka_unit_test(test_plain_map),
         cmocka_unit_test(test_bad_maps),
+        cmocka_unit_test(test_class_count_reads_no_sample),
         cmocka_unit_test(test_brace_ranges),
         cmocka_unit_test(test_protobuf_fields),
     };

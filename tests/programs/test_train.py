@@ -8,6 +8,7 @@ import resource
 import signal
 import struct
 import subprocess
+import tarfile
 import time
 
 import tap
@@ -138,6 +139,23 @@ class Learning(TrainTest):
         fit = ["fit", rows, "--model", "mlp", "--epochs", 30, "--checkpoint", self.run_folder]
         self.assertEqual(self.train(*fit, "--valid", wider)["valid_accuracy"], 1)
         self.assertEqual(self.train("eval", wider, "--weights", self.weights)["accuracy"], 1)
+
+    def test_labels_of_a_stream_are_numbers_also_for_a_folder(self):
+        photo = next(self.photos(1).rglob("*.jpg"))
+        stream = self.folder / "shard.tgz"
+        with tarfile.open(stream, "w:gz") as archive:
+            for label in (0, 10):
+                archive.add(photo, f"{label}.jpg")
+                archive.add(self.text_file("label", str(label)), f"{label}.cls")
+        fit = ["fit", stream, "--model", "smallnet", "--size", 8, "--checkpoint", self.run_folder]
+        self.train(*fit)
+        self.assertEqual(header_of(self.weights)["fc2.bias"]["shape"], [11])
+        for label in ("0", "10"):
+            (self.folder / "numbered" / label).mkdir(parents=True)
+            (self.folder / "numbered" / label / "a.jpg").write_bytes(photo.read_bytes())
+        sources = (stream, self.folder / "numbered")
+        losses = (self.train("eval", each, "--weights", self.weights)["loss"] for each in sources)
+        self.assertEqual(*losses)
 
     def test_fine_tuning_keeps_all_but_the_last_layer(self):
         self.train(*self.mlp(), "--checkpoint", self.run_folder)
