@@ -25,6 +25,7 @@ typedef struct stki_bit_reader {
     size_t position;
     uint64_t window; /* 57 bits or more, from the start of the last step */
     uint64_t ahead;  /* 26 bits or more, from `position` */
+    size_t taken;    /* the bits of the last step */
 } stki_bit_reader;
 
 STKI_LOOP_INLINE uint64_t stki_bits_at(const stki_bit_reader *reader)
@@ -33,22 +34,27 @@ STKI_LOOP_INLINE uint64_t stki_bits_at(const stki_bit_reader *reader)
            << reader->position % 8;
 }
 
-STKI_LOOP_INLINE stki_huffman_step stki_take_step(stki_bit_reader *reader,
-                                                  const stki_huffman *table, int window)
+/* The result may be `spare`. */
+STKI_LOOP_INLINE const stki_huffman_step *stki_take_step(stki_bit_reader *reader,
+                                                         const stki_huffman *table, int window,
+                                                         stki_huffman_step *spare)
 {
-    stki_huffman_step step = table->steps[reader->ahead >> (64 - window)];
+    const stki_huffman_step *step = &table->steps[reader->ahead >> (64 - window)];
     reader->window = stki_bits_at(reader);
-    if (__builtin_expect(step.bits == 0, 0)) {
-        step = stki_huffman_long_step(table, reader->window);
+    reader->taken = step->bits;
+    if (__builtin_expect(reader->taken == 0, 0)) {
+        *spare = stki_huffman_long_step(table, reader->window);
+        step = spare;
+        reader->taken = step->bits;
     }
-    reader->ahead = reader->window << step.bits;
-    reader->position += step.bits;
+    reader->ahead = reader->window << reader->taken;
+    reader->position += reader->taken;
     return step;
 }
 
-STKI_LOOP_INLINE int32_t stki_last_value(const stki_bit_reader *reader, stki_huffman_step step)
+STKI_LOOP_INLINE uint64_t stki_bits_taken(const stki_bit_reader *reader)
 {
-    return stki_huffman_value((uint32_t)(reader->window >> (-step.bits & 63)), step.mask);
+    return reader->window >> (-reader->taken & 63);
 }
 
 /* Its only branch that is hard to predict is the end of the loop. */
@@ -56,30 +62,33 @@ STKI_LOOP_INLINE bool stki_take_block(stki_bit_reader *reader, const stki_unit_b
                                       int32_t *prediction, int16_t *block, bool stores)
 {
     const stki_huffman *ac = kind->ac;
-    stki_huffman_step step = stki_take_step(reader, kind->dc, STKI_DC_WINDOW);
-    int32_t dc = *prediction + stki_last_value(reader, step);
+    stki_huffman_step spare;
+    const stki_huffman_step *step = stki_take_step(reader, kind->dc, STKI_DC_WINDOW, &spare);
+    int32_t dc = *prediction + stki_huffman_value((uint32_t)stki_bits_taken(reader), step->mask);
     *prediction = dc;
-    if (step.advance == STKI_ADVANCE_BAD_CODE || dc != (int16_t)dc) {
+    if (step->advance == STKI_ADVANCE_BAD_CODE || dc != (int16_t)dc) {
         return false;
     }
     size_t place = 0;
     size_t first_place;
     do {
-        step = stki_take_step(reader, ac, STKI_AC_WINDOW);
-        first_place = place + step.first_advance;
-        place += step.advance;
+        step = stki_take_step(reader, ac, STKI_AC_WINDOW, &spare);
+        first_place = place + step->first_advance;
+        place += step->advance;
         if (stores) {
-            block[stki_natural_order[first_place]] = step.first_value;
-            block[stki_natural_order[place]] = (int16_t)stki_last_value(reader, step);
+            size_t mask = step->mask;
+            int16_t value = ac->values[mask + (stki_bits_taken(reader) & mask)];
+            block[stki_natural_order[first_place]] = step->first_value;
+            block[stki_natural_order[place]] = value;
         }
     } while (place < STKI_LAST_PLACE);
     if (stores) {
         block[0] = (int16_t)dc;
     }
     /* If the first symbol filled the block, what looked like a second belongs to the next. */
-    size_t excess = step.second_bits & -(size_t)(first_place == STKI_LAST_PLACE);
+    size_t excess = step->second_bits & -(size_t)(first_place == STKI_LAST_PLACE);
     reader->position -= excess;
-    reader->ahead = reader->window << (step.bits - excess);
+    reader->ahead = reader->window << (reader->taken - excess);
     size_t overrun = place - STKI_BLOCK_SIZE < STKI_ADVANCE_END - STKI_BLOCK_SIZE;
     return ((first_place / STKI_BLOCK_SIZE) | (overrun & (excess == 0))) == 0;
 }

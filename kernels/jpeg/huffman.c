@@ -7,9 +7,15 @@ enum {
     SIXTEEN_ZEROS = 0xf0
 };
 
-static stki_huffman_step single_step(int length, int symbol)
+static const stki_huffman_step bad_code = {
+    .bits = 1, .first_advance = 1, .advance = STKI_ADVANCE_BAD_CODE};
+
+static stki_huffman_step single_step(int length, int symbol, bool is_dc)
 {
     int size = symbol & LARGEST_SIZE;
+    if (size > STKI_LARGEST_AC_SIZE && !is_dc) {
+        return bad_code;
+    }
     bool ends = size == 0 && symbol != SIXTEEN_ZEROS;
     return (stki_huffman_step){
         .bits = (uint8_t)(length + size),
@@ -34,7 +40,11 @@ static void fill_pairs(stki_huffman_step *next, int room, stki_huffman_step firs
     stki_huffman_step *end = next + (1 << room);
     for (int length = 1; length <= room; length++) {
         for (int index = 0; index < counts[length]; index++) {
-            stki_huffman_step pair = single_step(length, *symbols++);
+            stki_huffman_step pair = single_step(length, *symbols++, false);
+            if (pair.advance == STKI_ADVANCE_BAD_CODE) {
+                next = fill(next, 1 << (room - length), first);
+                continue;
+            }
             pair.second_bits = pair.bits;
             pair.bits = (uint8_t)(pair.bits + first.bits);
             pair.first_advance = first.advance;
@@ -54,9 +64,9 @@ static void fill_steps(stki_huffman *table, const uint8_t *counts)
     const uint8_t *symbol = table->symbols;
     for (int length = 1; length <= window; length++) {
         for (int index = 0; index < counts[length]; index++) {
-            stki_huffman_step step = single_step(length, *symbol++);
+            stki_huffman_step step = single_step(length, *symbol++, table->is_dc);
             int room = window - step.bits;
-            if (table->is_dc || step.advance == STKI_ADVANCE_END || room <= 0) {
+            if (table->is_dc || step.advance >= STKI_ADVANCE_BAD_CODE || room <= 0) {
                 next = fill(next, 1 << (window - length), step);
                 continue;
             }
@@ -67,6 +77,15 @@ static void fill_steps(stki_huffman *table, const uint8_t *counts)
         }
     }
     fill(next, (int)(table->steps + (1 << window) - next), (stki_huffman_step){0});
+}
+
+static void fill_values(int16_t *values)
+{
+    for (uint32_t mask = 0; mask < 1 << STKI_LARGEST_AC_SIZE; mask = 2 * mask + 1) {
+        for (uint32_t bits = 0; bits <= mask; bits++) {
+            *values++ = (int16_t)stki_huffman_value(bits, mask);
+        }
+    }
 }
 
 bool stki_huffman_build(stki_huffman *table, const uint8_t *counts, const uint8_t *symbols,
@@ -92,6 +111,9 @@ bool stki_huffman_build(stki_huffman *table, const uint8_t *counts, const uint8_
     memcpy(table->symbols, symbols, (size_t)total);
     table->is_dc = is_dc;
     fill_steps(table, counts);
+    if (!is_dc) {
+        fill_values(table->values);
+    }
     return true;
 }
 
@@ -101,8 +123,8 @@ stki_huffman_step stki_huffman_long_step(const stki_huffman *table, uint64_t bit
     for (int length = window + 1; length <= STKI_LONGEST_CODE; length++) {
         int32_t code = (int32_t)(bits >> (64 - length));
         if (code < table->limits[length]) {
-            return single_step(length, table->symbols[code + table->offsets[length]]);
+            return single_step(length, table->symbols[code + table->offsets[length]], table->is_dc);
         }
     }
-    return (stki_huffman_step){.bits = 1, .first_advance = 1, .advance = STKI_ADVANCE_BAD_CODE};
+    return bad_code;
 }

@@ -10,7 +10,9 @@ enum {
     STKI_HUFFMAN_SYMBOLS = 256,
     /* The bits that index a table. */
     STKI_DC_WINDOW = 8,
-    STKI_AC_WINDOW = 11,
+    STKI_AC_WINDOW = 10,
+    /* Of an AC value in an 8-bit file, in bits. A symbol with more counts as a bad code. */
+    STKI_LARGEST_AC_SIZE = 10,
     /* Advances that leave the block from anywhere in it, and can be told apart afterwards. */
     STKI_ADVANCE_BAD_CODE = 64,
     STKI_ADVANCE_END = 128
@@ -30,6 +32,8 @@ typedef struct stki_huffman_step {
 
 typedef struct stki_huffman {
     stki_huffman_step steps[1 << STKI_AC_WINDOW];
+    /* Of AC tables: stki_huffman_value(), by the sum of the mask and the masked bits. */
+    int16_t values[2 << STKI_LARGEST_AC_SIZE];
     /* By length: the first code that is too high, and what turns a code into its symbol's place. */
     int32_t limits[STKI_LONGEST_CODE + 1];
     int32_t offsets[STKI_LONGEST_CODE + 1];

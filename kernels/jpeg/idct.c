@@ -7,18 +7,8 @@
 
 enum {
     SIDE = STKI_BLOCK_SIDE,
-    CENTER = 128,
-    /* Within these, no sum overflows, here or in libjpeg. */
-    COEFFICIENT_LIMIT = 1 << 12,
-    MIDDLE_LIMIT = 1 << 14
+    CENTER = 128
 };
-
-/* Like stki_idct_weights, with one and two more bits. */
-static const int32_t half_weights[2][SIDE] = {
-    {16384, 20995, 15137, 7373, 0, -4926, -6270, -4176},
-    {16384, 8697, -15137, -17799, 0, 11893, 6270, -1730},
-};
-static const int32_t quarter_weights[1][SIDE] = {{32768, 29692, 0, -10426, 0, 6967, 0, -5906}};
 
 bool stki_quantizer_build(stki_quantizer *quantizer, const uint16_t *factors)
 {
@@ -47,17 +37,14 @@ static inline bool are_within(const int32_t *values, size_t count, uint32_t limi
 static inline __attribute__((always_inline)) void transform(int32_t *target, const int32_t *source,
                                                             size_t count, size_t side, int shift)
 {
-    const int32_t(*weights)[SIDE] = side == SIDE ? stki_idct_weights
-                                    : side == 4  ? half_weights
-                                                 : quarter_weights;
     shift += __builtin_ctzl(SIDE / side);
     for (size_t column = 0; column < count; column++) {
         for (size_t output = 0; output < side / 2; output++) {
             int32_t even = 1 << (shift - 1);
             int32_t odd = 0;
             for (size_t row = 0; row < SIDE; row += 2) {
-                even += weights[output][row] * source[row * count + column];
-                odd += weights[output][row + 1] * source[(row + 1) * count + column];
+                even += stki_idct_weight(side, output, row) * source[row * count + column];
+                odd += stki_idct_weight(side, output, row + 1) * source[(row + 1) * count + column];
             }
             target[column * side + output] = (even + odd) >> shift;
             target[column * side + side - 1 - output] = (even - odd) >> shift;
@@ -76,11 +63,11 @@ invert(uint8_t *target, size_t stride, const int16_t *block, const int16_t *fact
         for (size_t index = 0; index < STKI_BLOCK_SIZE; index++) {
             values[index] = block[index] * factors[index];
         }
-        if (!are_within(values, STKI_BLOCK_SIZE, COEFFICIENT_LIMIT)) {
+        if (!are_within(values, STKI_BLOCK_SIZE, STKI_COEFFICIENT_LIMIT)) {
             return false;
         }
         transform(middle, values, SIDE, side, STKI_IDCT_FIRST_SHIFT);
-        if (!are_within(middle, SIDE * side, MIDDLE_LIMIT)) {
+        if (!are_within(middle, SIDE * side, STKI_MIDDLE_LIMIT)) {
             return false;
         }
         transform(values, middle, side, side, STKI_IDCT_SECOND_SHIFT);

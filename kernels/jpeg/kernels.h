@@ -59,18 +59,30 @@ typedef struct stki_quantizer {
 /* False if a factor is over STKI_LARGEST_QUANTIZER. */
 bool stki_quantizer_build(stki_quantizer *quantizer, const uint16_t *factors);
 
-/* By output, for the first half of them, and by frequency. The other half mirrors these, with the
- * odd frequencies negated. */
-static const int32_t stki_idct_weights[STKI_BLOCK_SIDE / 2][STKI_BLOCK_SIDE] = {
-    {8192, 11363, 10703, 9633, 8192, 6437, 4433, 2260},
-    {8192, 9633, 4433, -2259, -8192, -11362, -10704, -6436},
-    {8192, 6437, -4433, -11362, -8192, 2261, 10704, 9633},
-    {8192, 2260, -10703, -6436, 8192, 9633, -4433, -11363},
-};
+/* For the first half of the `side` (2, 4 or 8) outputs. The other half mirrors these, with the odd
+ * frequencies negated. Each halving of the side adds a bit, to these and to both shifts. */
+static inline int32_t stki_idct_weight(size_t side, size_t output, size_t frequency)
+{
+    static const int32_t weights[][STKI_BLOCK_SIDE] = {
+        {32768, 29692, 0, -10426, 0, 6967, 0, -5906},
+
+        {16384, 20995, 15137, 7373, 0, -4926, -6270, -4176},
+        {16384, 8697, -15137, -17799, 0, 11893, 6270, -1730},
+
+        {8192, 11363, 10703, 9633, 8192, 6437, 4433, 2260},
+        {8192, 9633, 4433, -2259, -8192, -11362, -10704, -6436},
+        {8192, 6437, -4433, -11362, -8192, 2261, 10704, 9633},
+        {8192, 2260, -10703, -6436, 8192, 9633, -4433, -11363},
+    };
+    return weights[side / 2 - 1 + output][frequency];
+}
 
 enum {
     STKI_IDCT_FIRST_SHIFT = 11,
-    STKI_IDCT_SECOND_SHIFT = 18
+    STKI_IDCT_SECOND_SHIFT = 18,
+    /* While the inputs of the two passes are within these, no sum overflows, here or in libjpeg. */
+    STKI_COEFFICIENT_LIMIT = 1 << 12,
+    STKI_MIDDLE_LIMIT = 1 << 14
 };
 
 /* Turns `count` blocks into squares of `side` (1, 2, 4 or 8) samples, side by side, and zeroes the

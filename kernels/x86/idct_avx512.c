@@ -45,6 +45,5 @@ INLINE bool is_zero(vector value)
 STKI_AVX512 bool stki_idct_avx512(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
                                   const stki_quantizer *quantizer, size_t side)
 {
-    return side == SIDE ? invert_blocks(target, stride, blocks, count, quantizer)
-                        : stki_idct_c(target, stride, blocks, count, quantizer, side);
+    return invert_blocks(target, stride, blocks, count, quantizer, side);
 }

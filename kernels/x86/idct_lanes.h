@@ -1,22 +1,22 @@
-/* The full-size IDCT for any width of vector, with a block in each 128-bit lane. The including file
+/* The IDCT for any width of vector, with a block in each 128-bit lane. The including file
  * defines `vector`, OP(), INLINE, and the loads, stores and test that depend on the width.
  *
- * It checks only the samples. The transform is orthogonal, so if they are within their limit, no
- * earlier value was clamped, saturated or large enough to overflow in libjpeg. */
+ * At full size it checks only the samples. That transform is orthogonal, so if they are within
+ * their limit, no earlier value was clamped, saturated or large enough to overflow in libjpeg. */
 #ifndef STOKER_KERNELS_X86_IDCT_LANES_H
 #define STOKER_KERNELS_X86_IDCT_LANES_H
+
+#include <string.h>
 
 enum {
     SIDE = STKI_BLOCK_SIDE,
     LANES = sizeof(vector) / sizeof(__m128i)
 };
 
-/* `pairs` interleaves the frequencies `first` and `second`. */
-INLINE vector weigh(vector pairs, size_t output, size_t first, size_t second)
+INLINE vector weigh(vector pairs, int32_t first, int32_t second)
 {
-    uint32_t low = (uint16_t)stki_idct_weights[output][first];
-    uint32_t high = (uint16_t)stki_idct_weights[output][second];
-    return OP(madd_epi16)(pairs, OP(set1_epi32)((int32_t)(high << 16 | low)));
+    uint32_t both = (uint32_t)second << 16 | (uint16_t)first;
+    return OP(madd_epi16)(pairs, OP(set1_epi32)((int32_t)both));
 }
 
 INLINE vector interleave(vector first, vector second, bool high)
@@ -24,37 +24,62 @@ INLINE vector interleave(vector first, vector second, bool high)
     return high ? OP(unpackhi_epi16)(first, second) : OP(unpacklo_epi16)(first, second);
 }
 
-/* Four of each block's eight columns. */
-INLINE void transform_half(vector *sums, const vector *rows, bool high, int shift)
+/* What two frequencies give to an output, in four of each block's eight columns. */
+INLINE vector part(const vector *rows, size_t first, size_t second, bool high, size_t side,
+                   size_t output)
+{
+    int32_t weight = stki_idct_weight(side, output, first);
+    if (weight > INT16_MAX) {
+        /* Such a weight's partner is zero, so it can take both places. */
+        return weigh(interleave(rows[first], rows[first], high), weight / 2, weight / 2);
+    }
+    return weigh(interleave(rows[first], rows[second], high), weight,
+                 stki_idct_weight(side, output, second));
+}
+
+INLINE void transform_half(vector *sums, const vector *rows, bool high, size_t side, int shift)
 {
     const vector rounding = OP(set1_epi32)(1 << (shift - 1));
-    vector pairs_04 = interleave(rows[0], rows[4], high);
-    vector pairs_26 = interleave(rows[2], rows[6], high);
-    vector pairs_13 = interleave(rows[1], rows[3], high);
-    vector pairs_57 = interleave(rows[5], rows[7], high);
 #pragma GCC unroll 4
-    for (size_t output = 0; output < SIDE / 2; output++) {
+    for (size_t output = 0; output < side / 2; output++) {
         /* The even frequencies have a symmetry of their own. */
-        size_t twin = output < 2 ? output : 3 - output;
-        vector outer = OP(add_epi32)(weigh(pairs_04, twin, 0, 4), rounding);
-        vector inner = weigh(pairs_26, twin, 2, 6);
-        vector even = output < 2 ? OP(add_epi32)(outer, inner) : OP(sub_epi32)(outer, inner);
-        vector odd = OP(add_epi32)(weigh(pairs_13, output, 1, 3), weigh(pairs_57, output, 5, 7));
+        bool is_twin = side > 2 && output >= side / 4;
+        size_t twin = is_twin ? side / 2 - 1 - output : output;
+        vector outer = OP(add_epi32)(part(rows, 0, 4, high, side, twin), rounding);
+        vector inner = part(rows, 2, 6, high, side, twin);
+        vector even = is_twin ? OP(sub_epi32)(outer, inner) : OP(add_epi32)(outer, inner);
+        vector odd = OP(add_epi32)(part(rows, 1, 3, high, side, output),
+                                   part(rows, 5, 7, high, side, output));
         sums[output] = OP(srai_epi32)(OP(add_epi32)(even, odd), (uint8_t)shift);
-        sums[SIDE - 1 - output] = OP(srai_epi32)(OP(sub_epi32)(even, odd), (uint8_t)shift);
+        sums[side - 1 - output] = OP(srai_epi32)(OP(sub_epi32)(even, odd), (uint8_t)shift);
     }
 }
 
-INLINE void transform(vector *rows, int shift)
+/* Leaves `side` rows of results, and zeros. Only the first `columns` columns count. */
+INLINE void transform(vector *rows, size_t side, size_t columns, int shift)
 {
+    const vector zero = OP(set1_epi16)(0);
     vector low[SIDE];
     vector high[SIDE];
-    transform_half(low, rows, false, shift);
-    transform_half(high, rows, true, shift);
+    shift += __builtin_ctzl(SIDE / side);
+    transform_half(low, rows, false, side, shift);
+    transform_half(high, rows, true, side, shift);
 #pragma GCC unroll 8
     for (size_t row = 0; row < SIDE; row++) {
-        rows[row] = OP(packs_epi32)(low[row], high[row]);
+        rows[row] =
+            row < side ? OP(packs_epi32)(low[row], columns == SIDE ? high[row] : zero) : zero;
     }
+}
+
+/* Adds to `excess` whatever the first `count` rows have beyond `limit`. */
+INLINE vector add_excess(vector excess, const vector *rows, size_t count, int16_t limit)
+{
+    vector largest = OP(abs_epi16)(rows[0]);
+#pragma GCC unroll 8
+    for (size_t row = 1; row < count; row++) {
+        largest = OP(max_epu16)(largest, OP(abs_epi16)(rows[row]));
+    }
+    return OP(max_epu16)(excess, OP(subs_epu16)(largest, OP(set1_epi16)((int16_t)(limit - 1))));
 }
 
 /* Three perfect shuffles. */
@@ -92,36 +117,61 @@ INLINE void store_columns(uint8_t *target, size_t stride, const vector *columns)
     }
 }
 
-INLINE bool invert_blocks(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
-                          const stki_quantizer *quantizer)
+INLINE void store_corners(uint8_t *target, size_t stride, const vector *columns, size_t side)
 {
-    const vector zero = OP(set1_epi16)(0);
-    vector largest = zero;
-    for (size_t first = 0; first < count; first += LANES) {
-        int16_t *group = blocks + first * STKI_BLOCK_SIZE;
-        vector rows[SIDE];
-#pragma GCC unroll 8
-        for (size_t row = 0; row < SIDE; row++) {
-            size_t at = row * SIDE;
-            vector value = OP(max_epi16)(load_row(group + at), spread_row(quantizer->lowest + at));
-            value = OP(min_epi16)(value, spread_row(quantizer->highest + at));
-            rows[row] = OP(mullo_epi16)(value, spread_row(quantizer->factors + at));
+    uint8_t samples[SIDE][LANES * SIDE];
+    store_columns((uint8_t *)samples, sizeof *samples, columns);
+    for (size_t row = 0; row < side; row++) {
+        for (size_t lane = 0; lane < LANES; lane++) {
+            memcpy(target + row * stride + lane * side, &samples[row][lane * SIDE], side);
         }
-#pragma GCC unroll 8
-        for (size_t row = 0; row < SIDE; row++) {
-            store_zeros(group + row * SIDE * LANES);
-        }
-        transform(rows, STKI_IDCT_FIRST_SHIFT);
-        transpose(rows);
-        transform(rows, STKI_IDCT_SECOND_SHIFT);
-#pragma GCC unroll 8
-        for (size_t row = 0; row < SIDE; row++) {
-            largest = OP(max_epu16)(largest, OP(abs_epi16)(rows[row]));
-        }
-        store_columns(target + first * SIDE, stride, rows);
     }
-    vector excess = OP(subs_epu16)(largest, OP(set1_epi16)(STKI_SAMPLE_LIMIT - 1));
+}
+
+INLINE void take_blocks(vector *rows, int16_t *blocks, const stki_quantizer *quantizer)
+{
+#pragma GCC unroll 8
+    for (size_t row = 0; row < SIDE; row++) {
+        size_t at = row * SIDE;
+        vector value = OP(max_epi16)(load_row(blocks + at), spread_row(quantizer->lowest + at));
+        value = OP(min_epi16)(value, spread_row(quantizer->highest + at));
+        rows[row] = OP(mullo_epi16)(value, spread_row(quantizer->factors + at));
+    }
+#pragma GCC unroll 8
+    for (size_t row = 0; row < SIDE; row++) {
+        store_zeros(blocks + row * SIDE * LANES);
+    }
+}
+
+INLINE bool invert_to(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
+                      const stki_quantizer *quantizer, size_t side)
+{
+    vector excess = OP(set1_epi16)(0);
+    for (size_t first = 0; first < count; first += LANES) {
+        vector rows[SIDE];
+        take_blocks(rows, blocks + first * STKI_BLOCK_SIZE, quantizer);
+        excess = side < SIDE ? add_excess(excess, rows, SIDE, STKI_COEFFICIENT_LIMIT) : excess;
+        transform(rows, side, SIDE, STKI_IDCT_FIRST_SHIFT);
+        excess = side < SIDE ? add_excess(excess, rows, side, STKI_MIDDLE_LIMIT) : excess;
+        transpose(rows);
+        transform(rows, side, side, STKI_IDCT_SECOND_SHIFT);
+        excess = add_excess(excess, rows, side, STKI_SAMPLE_LIMIT);
+        if (side < SIDE) {
+            store_corners(target + first * side, stride, rows, side);
+        } else {
+            store_columns(target + first * SIDE, stride, rows);
+        }
+    }
     return is_zero(excess);
+}
+
+INLINE bool invert_blocks(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
+                          const stki_quantizer *quantizer, size_t side)
+{
+    return side == SIDE ? invert_to(target, stride, blocks, count, quantizer, SIDE)
+           : side == 4  ? invert_to(target, stride, blocks, count, quantizer, 4)
+           : side == 2  ? invert_to(target, stride, blocks, count, quantizer, 2)
+                        : stki_idct_c(target, stride, blocks, count, quantizer, side);
 }
 
 #endif
