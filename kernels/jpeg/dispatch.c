@@ -6,6 +6,7 @@ stki_jpeg_kernels stki_jpeg_kernels_choose(void)
     stki_jpeg_kernels kernels = {
         .skip_units = stki_skip_units_c,
         .read_units = stki_read_units_c,
+        .read_unit_pairs = stki_read_unit_pairs_c,
         .idct = stki_idct_c,
         .widen = stki_widen_c,
         .ycc_to_rgb = stki_ycc_to_rgb_c,
@@ -16,6 +17,7 @@ stki_jpeg_kernels stki_jpeg_kernels_choose(void)
     if (level >= STKI_SIMD_AVX2) {
         kernels.skip_units = stki_skip_units_bmi2;
         kernels.read_units = stki_read_units_bmi2;
+        kernels.read_unit_pairs = stki_read_unit_pairs_bmi2;
         kernels.idct = stki_idct_avx2;
         kernels.widen = stki_widen_avx2;
         kernels.ycc_to_rgb = stki_ycc_to_rgb_avx2;

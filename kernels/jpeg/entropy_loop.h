@@ -18,99 +18,153 @@ static const uint8_t stki_natural_order[256] = {
     30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63,
 };
 
-/* A step's look-up uses `ahead`, which comes from the load of the step before. So the load of
- * `window` runs beside the look-up, and not before it. */
-typedef struct stki_bit_reader {
-    const uint8_t *data;
+/* A place in the data, and in the block that is being taken from there. */
+typedef struct stki_cursor {
     size_t position;
-    uint64_t window; /* 57 bits or more, from the start of the last step */
-    uint64_t ahead;  /* 26 bits or more, from `position` */
-    size_t taken;    /* the bits of the last step */
-} stki_bit_reader;
+    /* The next 26 bits or more at the top, and those of the last step at the bottom. They come from
+     * the load of the step before, so a step's own load runs beside its look-up. */
+    uint64_t bits;
+    const stki_huffman_step *step; /* the last one */
+    stki_huffman_step *spare;      /* for a long code's */
+    size_t place;
+    int16_t *block; /* only if the coefficients are stored */
+} stki_cursor;
 
-STKI_LOOP_INLINE uint64_t stki_bits_at(const stki_bit_reader *reader)
+STKI_LOOP_INLINE uint64_t stki_bits_at(const uint8_t *data, size_t position)
 {
-    return __builtin_bswap64(stki_load_le64(reader->data + reader->position / 8))
-           << reader->position % 8;
+    return __builtin_bswap64(stki_load_le64(data + position / 8)) << position % 8;
 }
 
-/* The result may be `spare`. */
-STKI_LOOP_INLINE const stki_huffman_step *stki_take_step(stki_bit_reader *reader,
-                                                         const stki_huffman *table, int window,
-                                                         stki_huffman_step *spare)
+STKI_LOOP_INLINE stki_cursor stki_cursor_of(const stki_scan *scan, stki_huffman_step *spare)
 {
-    const stki_huffman_step *step = &table->steps[reader->ahead >> (64 - window)];
-    reader->window = stki_bits_at(reader);
-    reader->taken = step->bits;
-    if (__builtin_expect(reader->taken == 0, 0)) {
-        *spare = stki_huffman_long_step(table, reader->window);
-        step = spare;
-        reader->taken = step->bits;
+    return (stki_cursor){scan->position, stki_bits_at(scan->data, scan->position), .spare = spare};
+}
+
+STKI_LOOP_INLINE void stki_take_step(stki_cursor *at, const uint8_t *data,
+                                     const stki_huffman *table, int window)
+{
+    at->step = &table->steps[at->bits >> (64 - window)];
+    uint64_t bits = stki_bits_at(data, at->position);
+    size_t taken = at->step->bits;
+    if (__builtin_expect(taken == 0, 0)) {
+        *at->spare = stki_huffman_long_step(table, bits);
+        at->step = at->spare;
+        taken = at->step->bits;
     }
-    reader->ahead = reader->window << reader->taken;
-    reader->position += reader->taken;
-    return step;
+    at->bits = bits << (taken & 63) | bits >> (-taken & 63);
+    at->position += taken;
 }
 
-STKI_LOOP_INLINE uint64_t stki_bits_taken(const stki_bit_reader *reader)
+STKI_LOOP_INLINE bool stki_begin_block(stki_cursor *at, stki_scan *scan,
+                                       const stki_unit_block *kind, size_t unit, bool stores)
 {
-    return reader->window >> (-reader->taken & 63);
+    stki_take_step(at, scan->data, kind->dc, STKI_DC_WINDOW);
+    int32_t *dc = &scan->predictions[kind->component];
+    *dc += stki_huffman_value((uint32_t)at->bits, at->step->mask);
+    at->place = 0;
+    at->block = stores ? kind->target + unit * kind->step : NULL;
+    return at->step->advance != STKI_ADVANCE_BAD_CODE && *dc == (int16_t)*dc;
 }
 
-/* Its only branch that is hard to predict is the end of the loop. */
-STKI_LOOP_INLINE bool stki_take_block(stki_bit_reader *reader, const stki_unit_block *kind,
-                                      int32_t *prediction, int16_t *block, bool stores)
+STKI_LOOP_INLINE void stki_take_values(stki_cursor *at, const uint8_t *data,
+                                       const stki_huffman *table, bool stores)
 {
-    const stki_huffman *ac = kind->ac;
-    stki_huffman_step spare;
-    const stki_huffman_step *step = stki_take_step(reader, kind->dc, STKI_DC_WINDOW, &spare);
-    int32_t dc = *prediction + stki_huffman_value((uint32_t)stki_bits_taken(reader), step->mask);
-    *prediction = dc;
-    if (step->advance == STKI_ADVANCE_BAD_CODE || dc != (int16_t)dc) {
-        return false;
-    }
-    size_t place = 0;
-    size_t first_place;
-    do {
-        step = stki_take_step(reader, ac, STKI_AC_WINDOW, &spare);
-        first_place = place + step->first_advance;
-        place += step->advance;
-        if (stores) {
-            size_t mask = step->mask;
-            int16_t value = ac->values[mask + (stki_bits_taken(reader) & mask)];
-            block[stki_natural_order[first_place]] = step->first_value;
-            block[stki_natural_order[place]] = value;
-        }
-    } while (place < STKI_LAST_PLACE);
+    stki_take_step(at, data, table, STKI_AC_WINDOW);
+    const stki_huffman_step *step = at->step;
+    size_t first_place = at->place + step->first_advance;
+    at->place += step->advance;
     if (stores) {
-        block[0] = (int16_t)dc;
+        size_t mask = step->mask;
+        int16_t value = table->values[mask + (at->bits & mask)];
+        at->block[stki_natural_order[first_place]] = step->first_value;
+        at->block[stki_natural_order[at->place]] = value;
+    }
+}
+
+/* It has no branch, since real files often fill a block to its last place. */
+STKI_LOOP_INLINE bool stki_end_block(stki_cursor *at, const stki_scan *scan,
+                                     const stki_unit_block *kind, bool stores)
+{
+    if (stores) {
+        at->block[0] = (int16_t)scan->predictions[kind->component];
     }
     /* If the first symbol filled the block, what looked like a second belongs to the next. */
-    size_t excess = step->second_bits & -(size_t)(first_place == STKI_LAST_PLACE);
-    reader->position -= excess;
-    reader->ahead = reader->window << (reader->taken - excess);
-    size_t overrun = place - STKI_BLOCK_SIZE < STKI_ADVANCE_END - STKI_BLOCK_SIZE;
+    size_t first_place = at->place - at->step->advance + at->step->first_advance;
+    size_t excess = at->step->second_bits & -(size_t)(first_place == STKI_LAST_PLACE);
+    at->position -= excess;
+    at->bits = at->bits >> (excess & 63) | at->bits << (-excess & 63);
+    size_t overrun = at->place - STKI_BLOCK_SIZE < STKI_ADVANCE_END - STKI_BLOCK_SIZE;
     return ((first_place / STKI_BLOCK_SIZE) | (overrun & (excess == 0))) == 0;
 }
 
 STKI_LOOP_INLINE bool stki_take_units(stki_scan *scan, size_t first, size_t count, bool stores)
 {
-    stki_bit_reader reader = {.data = scan->data, .position = scan->position};
-    reader.ahead = stki_bits_at(&reader);
+    stki_huffman_step spare;
+    stki_cursor at = stki_cursor_of(scan, &spare);
+    const uint8_t *data = scan->data;
     const stki_unit_block *end = scan->blocks + scan->block_count;
     for (size_t unit = first; unit < first + count; unit++) {
         for (const stki_unit_block *kind = scan->blocks; kind < end; kind++) {
-            int16_t *block = stores ? kind->target + unit * kind->step : NULL;
-            if (!stki_take_block(&reader, kind, &scan->predictions[kind->component], block,
-                                 stores)) {
+            const stki_huffman *table = kind->ac;
+            if (!stki_begin_block(&at, scan, kind, unit, stores)) {
+                return false;
+            }
+            do {
+                stki_take_values(&at, data, table, stores);
+            } while (at.place < STKI_LAST_PLACE);
+            if (!stki_end_block(&at, scan, kind, stores)) {
                 return false;
             }
         }
-        if (reader.position > scan->end) {
+        if (at.position > scan->end) {
             return false;
         }
     }
-    scan->position = reader.position;
+    scan->position = at.position;
+    return true;
+}
+
+STKI_LOOP_INLINE void stki_take_two_blocks(stki_cursor *left, stki_cursor *right,
+                                           const uint8_t *data, const stki_huffman *table)
+{
+    do {
+        stki_take_values(left, data, table, true);
+        stki_take_values(right, data, table, true);
+    } while ((((left->place + 1) | (right->place + 1)) / STKI_BLOCK_SIZE) == 0);
+    while (left->place < STKI_LAST_PLACE) {
+        stki_take_values(left, data, table, true);
+    }
+    while (right->place < STKI_LAST_PLACE) {
+        stki_take_values(right, data, table, true);
+    }
+}
+
+STKI_LOOP_INLINE bool stki_take_unit_pairs(stki_scan *const scans[2], const size_t firsts[2],
+                                           size_t count)
+{
+    stki_huffman_step spares[2];
+    stki_cursor left = stki_cursor_of(scans[0], &spares[0]);
+    stki_cursor right = stki_cursor_of(scans[1], &spares[1]);
+    const uint8_t *data = scans[0]->data;
+    const stki_unit_block *end = scans[0]->blocks + scans[0]->block_count;
+    for (size_t unit = 0; unit < count; unit++) {
+        for (const stki_unit_block *kind = scans[0]->blocks; kind < end; kind++) {
+            if (!stki_begin_block(&left, scans[0], kind, firsts[0] + unit, true) ||
+                !stki_begin_block(&right, scans[1], kind, firsts[1] + unit, true)) {
+                return false;
+            }
+            stki_take_two_blocks(&left, &right, data, kind->ac);
+            if (!stki_end_block(&left, scans[0], kind, true) ||
+                !stki_end_block(&right, scans[1], kind, true)) {
+                return false;
+            }
+        }
+        if (left.position > scans[0]->end || right.position > scans[1]->end) {
+            return false;
+        }
+    }
+    scans[0]->position = left.position;
+    scans[1]->position = right.position;
     return true;
 }
 

@@ -43,9 +43,13 @@ typedef struct stki_scan {
     stki_unit_block blocks[STKI_MOST_UNIT_BLOCKS];
 } stki_scan;
 
-/* Both are false for anything irregular. Reading fills zeroed blocks, from unit `first` on. */
+/* All are false for anything irregular. Reading fills zeroed blocks, from unit `first` on. */
 typedef bool stki_skip_units_fn(stki_scan *scan, size_t count);
 typedef bool stki_read_units_fn(stki_scan *scan, size_t first, size_t count);
+/* Reads from two places in the same data at once. Each look-up waits for the one before it, so two
+ * chains of them take little longer than one. */
+typedef bool stki_read_unit_pairs_fn(stki_scan *const scans[2], const size_t firsts[2],
+                                     size_t count);
 
 /* ---- The inverse DCT ---- */
 
@@ -102,6 +106,7 @@ typedef void stki_ycc_to_rgb_fn(uint8_t *pixels, const uint8_t *const planes[3],
 typedef struct stki_jpeg_kernels {
     stki_skip_units_fn *skip_units;
     stki_read_units_fn *read_units;
+    stki_read_unit_pairs_fn *read_unit_pairs;
     stki_idct_fn *idct;
     stki_widen_fn *widen;
     stki_ycc_to_rgb_fn *ycc_to_rgb;
@@ -114,6 +119,7 @@ stki_jpeg_kernels stki_jpeg_kernels_choose(void);
 
 stki_skip_units_fn stki_skip_units_c;
 stki_read_units_fn stki_read_units_c;
+stki_read_unit_pairs_fn stki_read_unit_pairs_c;
 stki_idct_fn stki_idct_c;
 stki_widen_fn stki_widen_c;
 stki_ycc_to_rgb_fn stki_ycc_to_rgb_c;

@@ -11,3 +11,9 @@ STKI_BMI2 bool stki_read_units_bmi2(stki_scan *scan, size_t first, size_t count)
 {
     return stki_take_units(scan, first, count, true);
 }
+
+STKI_BMI2 bool stki_read_unit_pairs_bmi2(stki_scan *const scans[2], const size_t firsts[2],
+                                         size_t count)
+{
+    return stki_take_unit_pairs(scans, firsts, count);
+}

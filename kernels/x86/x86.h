@@ -27,6 +27,7 @@ void stki_end_streaming_avx2(void);
 
 stki_skip_units_fn stki_skip_units_bmi2;
 stki_read_units_fn stki_read_units_bmi2;
+stki_read_unit_pairs_fn stki_read_unit_pairs_bmi2;
 stki_idct_fn stki_idct_avx2;
 stki_idct_fn stki_idct_avx512;
 stki_widen_fn stki_widen_avx2;

@@ -25,7 +25,7 @@ typedef struct job {
     point_grid grid;
 } job;
 
-/* Only a crop's left edge is sought, and that is seldom in the last third of a row. */
+/* Only a crop's left edge and middle are sought, which are seldom in the last third of a row. */
 static point_grid plan_points(const stki_jpeg_layout *layout, size_t scan_size)
 {
     int64_t span = stki_divide_up(2 * (int64_t)layout->columns, 3);
@@ -81,20 +81,44 @@ static bool walk(job *work, size_t rows, uint8_t *points)
     return true;
 }
 
+static size_t point_before(const point_grid *grid, size_t column)
+{
+    size_t point = column / grid->spacing;
+    return point < grid->in_each_row ? point : grid->in_each_row - 1;
+}
+
+static bool seek(const job *work, stki_jpeg_reader *reader, const uint8_t *points, size_t row,
+                 size_t point)
+{
+    return stki_jpeg_reader_seek(reader, row * work->layout.columns + point * work->grid.spacing,
+                                 points + point_offset(&work->grid, row, point));
+}
+
+/* A second reader takes each row's right half, if there is a point to start it from. */
 static bool jump(job *work, const uint8_t *points)
 {
     stki_jpeg_painter *painter = &work->painter;
     const point_grid *grid = &work->grid;
-    size_t point = painter->first_column / grid->spacing;
-    point = point < grid->in_each_row ? point : grid->in_each_row - 1;
+    size_t first = point_before(grid, painter->first_column);
+    size_t middle =
+        point_before(grid, (painter->first_column + painter->end_column + grid->spacing) / 2);
+    bool is_halved = middle > first && middle * grid->spacing < painter->end_column;
+    size_t half_way = is_halved ? middle * grid->spacing : painter->end_column;
     /* An entry is seldom in the cache, and each row would wait for it. */
     for (size_t row = painter->first_row; row < painter->end_row; row++) {
-        __builtin_prefetch(points + point_offset(grid, row, point));
+        __builtin_prefetch(points + point_offset(grid, row, first));
     }
+    stki_jpeg_reader right = work->reader;
     for (size_t row = painter->first_row; row < painter->end_row; row++) {
-        size_t unit = row * work->layout.columns + point * grid->spacing;
-        if (!stki_jpeg_reader_seek(&work->reader, unit, points + point_offset(grid, row, point)) ||
-            !advance(work, row, painter->end_column) || !stki_jpeg_painter_paint(painter, row)) {
+        size_t start = row * work->layout.columns;
+        size_t origin = start + painter->first_column;
+        const size_t ends[] = {start + half_way, is_halved ? start + painter->end_column : 0};
+        if (!seek(work, &work->reader, points, row, first) ||
+            (is_halved && !seek(work, &right, points, row, middle)) ||
+            !stki_jpeg_reader_skip(&work->reader, origin) ||
+            !stki_jpeg_reader_read_both((stki_jpeg_reader *[]){&work->reader, &right}, ends,
+                                        origin) ||
+            !stki_jpeg_painter_paint(painter, row)) {
             return false;
         }
     }

@@ -89,19 +89,30 @@ void stki_jpeg_reader_rewind(stki_jpeg_reader *reader)
     enter_interval(reader, 0);
 }
 
+/* How far it can go towards `end` without meeting a restart. */
+static size_t stretch_to(const stki_jpeg_reader *reader, size_t end)
+{
+    return (end < reader->next_restart ? end : reader->next_restart) - reader->unit;
+}
+
+static void count_units(stki_jpeg_reader *reader, size_t count)
+{
+    reader->unit += count;
+    if (reader->unit == reader->next_restart &&
+        reader->unit < reader->layout->rows * reader->layout->columns) {
+        enter_interval(reader, reader->unit);
+    }
+}
+
 static bool move(stki_jpeg_reader *reader, size_t end, size_t origin, bool stores)
 {
     while (reader->unit < end) {
-        size_t count = (end < reader->next_restart ? end : reader->next_restart) - reader->unit;
+        size_t count = stretch_to(reader, end);
         if (stores ? !reader->kernels->read_units(&reader->scan, reader->unit - origin, count)
                    : !reader->kernels->skip_units(&reader->scan, count)) {
             return false;
         }
-        reader->unit += count;
-        if (reader->unit == reader->next_restart &&
-            reader->unit < reader->layout->rows * reader->layout->columns) {
-            enter_interval(reader, reader->unit);
-        }
+        count_units(reader, count);
     }
     return true;
 }
@@ -114,6 +125,25 @@ bool stki_jpeg_reader_skip(stki_jpeg_reader *reader, size_t end)
 bool stki_jpeg_reader_read(stki_jpeg_reader *reader, size_t end, size_t origin)
 {
     return move(reader, end, origin, true);
+}
+
+bool stki_jpeg_reader_read_both(stki_jpeg_reader *const readers[2], const size_t ends[2],
+                                size_t origin)
+{
+    stki_jpeg_reader *left = readers[0];
+    stki_jpeg_reader *right = readers[1];
+    while (left->unit < ends[0] && right->unit < ends[1]) {
+        size_t count = stretch_to(left, ends[0]);
+        count = stretch_to(right, ends[1]) < count ? stretch_to(right, ends[1]) : count;
+        const size_t firsts[] = {left->unit - origin, right->unit - origin};
+        if (!left->kernels->read_unit_pairs((stki_scan *[]){&left->scan, &right->scan}, firsts,
+                                            count)) {
+            return false;
+        }
+        count_units(left, count);
+        count_units(right, count);
+    }
+    return move(left, ends[0], origin, true) && move(right, ends[1], origin, true);
 }
 
 size_t stki_jpeg_point_size(const stki_jpeg_layout *layout)

@@ -28,6 +28,10 @@ void stki_jpeg_reader_rewind(stki_jpeg_reader *reader);
 bool stki_jpeg_reader_skip(stki_jpeg_reader *reader, size_t end);
 bool stki_jpeg_reader_read(stki_jpeg_reader *reader, size_t end, size_t origin);
 
+/* The same for two readers of one scan, side by side for as long as that can be. */
+bool stki_jpeg_reader_read_both(stki_jpeg_reader *const readers[2], const size_t ends[2],
+                                size_t origin);
+
 /* A seek point is the position in bits (32 bits), and each component's DC prediction (16 bits), all
  * little-endian. Saved indexes hold them. */
 size_t stki_jpeg_point_size(const stki_jpeg_layout *layout);
