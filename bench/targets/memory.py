@@ -95,4 +95,4 @@ def small_images(setting: Setting) -> None:
     for name, rates in series.items():
         show(f"32x32 images: {name}, thousand/s", [rate / 1e3 for rate in rates])
     series["best"] = [max(rates) for rates in zip(*(series[name] for name in peers), strict=True)]
-    show_ratio("32x32 images: Stoker over the best peer", series, "Stoker", "best", ">= 4")
+    show_ratio("32x32 images: Stoker over the best peer", series, "Stoker", "best", ">= 6")

@@ -12,8 +12,8 @@ from rounds import Setting, figure, number_from, pipebench, show, show_ratio
 PASSES = 8
 
 
-def cpu_per_image(source: Path) -> float:
-    report = pipebench(source, "--epochs", PASSES)
+def cpu_per_image(source: Path, *flags: object) -> float:
+    report = pipebench(source, "--epochs", PASSES, *flags)
     return float(report["cpu_s"] / report["samples"])
 
 
@@ -36,6 +36,37 @@ def decode(setting: Setting) -> None:
         show_ratio(f"{name}: CPU time over the bare decode's", series, name, "bare", "<= 1.35")
     for name in ("tar", "TFRecord"):
         show_ratio(f"{name}: CPU time over the folder's", series, name, "folder", "<= 1.05")
+
+
+def seek(setting: Setting) -> None:
+    """Small batches keep a single epoch from being mostly first touches of memory."""
+    kept = setting.scratch / "photos.seek"
+    warm = ("--seek-file", kept)
+    pipebench(setting.photos, "--epochs", 1, *warm)
+    report = pipebench(setting.photos, "--epochs", 1, *warm)
+    show(
+        "seekable: share of the images that take the fast path",
+        [report["seek_hits"] / report["samples"]],
+    )
+    show("seekable: index bytes an image", [report["seek_bytes"] / report["samples"]])
+    lean = (setting.photos, "--threads", 1, "--batch", 8, "--prefetch", 2, "--epochs")
+
+    def cost(*flags: object) -> float:
+        run = pipebench(*lean, *flags)
+        return float(run["load_cpu_s"] / run["samples"])
+
+    series = setting.interleave(
+        {
+            "plain": partial(cost, PASSES),
+            "warm": partial(cost, PASSES, *warm),
+            "plain epoch": partial(cost, 1),
+            "first epoch": partial(cost, 1, "--seek-index"),
+        }
+    )
+    for name in ("plain", "warm"):
+        show(f"seekable: {name}, CPU ms an image", [1e3 * seconds for seconds in series[name]])
+    show_ratio("seekable: images a CPU second over plain", series, "plain", "warm", ">= 1.3")
+    show_ratio("seekable: first epoch's CPU time over plain", series, "first epoch", "plain epoch")
 
 
 def threads(setting: Setting) -> None:
