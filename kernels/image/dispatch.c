@@ -36,6 +36,7 @@ stki_image_kernels stki_image_kernels_choose(void)
         .split = stki_split_c,
         .merge = stki_merge_c,
         .normalize = stki_normalize_c,
+        .pick = stki_pick_c,
     };
 #ifdef STKI_WITH_X86
     stki_simd_level level = stki_simd_chosen();
@@ -46,6 +47,7 @@ stki_image_kernels stki_image_kernels_choose(void)
         kernels.split = stki_split_avx2;
         kernels.merge = stki_merge_avx2;
         kernels.normalize = stki_normalize_avx2;
+        kernels.pick = stki_pick_avx2;
         kernels.end_streaming = stki_end_streaming_avx2;
     }
     if (level >= STKI_SIMD_AVX512) {

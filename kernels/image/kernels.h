@@ -12,7 +12,8 @@ enum {
     STKI_ROW_SLACK = 128,
     /* The period that fast variants of normalize take: whole vectors, and whole pixels of 1 to 4
      * channels. */
-    STKI_FAST_PERIOD = 24
+    STKI_FAST_PERIOD = 24,
+    STKI_WIDEST_PICK = 64
 };
 
 /* A rectangle of pixels to move. The strides are in bytes. */
@@ -37,6 +38,23 @@ typedef struct stki_scaling {
     bool streaming;          /* stores may bypass the cache; call end_streaming afterwards */
 } stki_scaling;
 
+/* A plane of normalised values, straight from u8 rows. Of each row's `width` values, the `count`
+ * after the first `before` come from the bytes at `first`, `first + step` and so on; the others
+ * come from zeros. */
+typedef struct stki_picking {
+    const uint8_t *const *rows;
+    int32_t height;
+    int32_t width;    /* at most STKI_WIDEST_PICK */
+    int32_t row_size; /* the readable bytes of each */
+    int32_t before;
+    int32_t count;
+    int32_t first;
+    int32_t step; /* from -4 to 4 */
+    float mean;
+    float scale;
+    stk_dtype target_type;
+} stki_picking;
+
 /* One row of `size` bytes, as the weighted sum of `taps` rows. `weights` is padded as a filter's.
  */
 typedef void stki_resize_down_fn(uint8_t *target, const uint8_t *source, size_t stride, size_t size,
@@ -50,6 +68,7 @@ typedef void stki_split_fn(uint8_t *const planes[STKI_RGB], const uint8_t *pixel
 typedef void stki_merge_fn(uint8_t *pixels, const uint8_t *const planes[STKI_RGB], size_t count);
 typedef void stki_normalize_fn(void *target, const void *source, size_t count,
                                const stki_scaling *scaling);
+typedef void stki_pick_fn(void *target, const stki_picking *picking);
 
 typedef struct stki_image_kernels {
     stki_resize_down_fn *resize_down;
@@ -58,6 +77,7 @@ typedef struct stki_image_kernels {
     stki_split_fn *split;
     stki_merge_fn *merge;
     stki_normalize_fn *normalize;
+    stki_pick_fn *pick;
     void (*end_streaming)(void); /* NULL if `normalize` never streams */
 } stki_image_kernels;
 
@@ -86,6 +106,7 @@ stki_mirror_fn stki_mirror_c;
 stki_split_fn stki_split_c;
 stki_merge_fn stki_merge_c;
 stki_normalize_fn stki_normalize_c;
+stki_pick_fn stki_pick_c;
 
 /* ---- Kernels with no variants ---- */
 

@@ -1,6 +1,17 @@
 #include "kernels/image/half.h"
 #include "kernels/image/kernels.h"
 
+static void store(void *target, size_t index, stk_dtype type, float value)
+{
+    if (type == STK_F32) {
+        ((float *)target)[index] = value;
+    } else if (type == STK_F16) {
+        ((uint16_t *)target)[index] = stki_f16_from_float(value);
+    } else {
+        ((uint16_t *)target)[index] = stki_bf16_from_float(value);
+    }
+}
+
 void stki_normalize_c(void *target, const void *source, size_t count, const stki_scaling *scaling)
 {
     size_t phase = 0;
@@ -8,14 +19,20 @@ void stki_normalize_c(void *target, const void *source, size_t count, const stki
         float value = scaling->source_type == STK_U8 ? (float)((const uint8_t *)source)[index]
                                                      : ((const float *)source)[index];
         float mean = scaling->mean_image ? scaling->mean_image[index] : scaling->mean[phase];
-        value = (value - mean) * scaling->scale[phase];
-        if (scaling->target_type == STK_F32) {
-            ((float *)target)[index] = value;
-        } else if (scaling->target_type == STK_F16) {
-            ((uint16_t *)target)[index] = stki_f16_from_float(value);
-        } else {
-            ((uint16_t *)target)[index] = stki_bf16_from_float(value);
-        }
+        store(target, index, scaling->target_type, (value - mean) * scaling->scale[phase]);
         phase = phase + 1 == scaling->period ? 0 : phase + 1;
+    }
+}
+
+void stki_pick_c(void *target, const stki_picking *picking)
+{
+    size_t index = 0;
+    for (int32_t y = 0; y < picking->height; y++) {
+        for (int32_t x = -picking->before; x < picking->width - picking->before; x++) {
+            bool is_inside = x >= 0 && x < picking->count;
+            float value =
+                is_inside ? (float)picking->rows[y][picking->first + x * picking->step] : 0;
+            store(target, index++, picking->target_type, (value - picking->mean) * picking->scale);
+        }
     }
 }

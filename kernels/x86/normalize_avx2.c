@@ -119,6 +119,73 @@ STKI_AVX2 void stki_normalize_avx2(void *target, const void *source, size_t coun
     }
 }
 
+/* How to make eight values of any row. One shuffle crops, flips, pads and widens. */
+typedef struct column {
+    __m256i order;
+    uint32_t low; /* where each half of the vector is loaded from */
+    uint32_t high;
+    uint32_t x;
+} column;
+
+STKI_AVX2_INLINE column plan_column(const stki_picking *plane, int32_t x)
+{
+    const __m256i zero = _mm256_setzero_si256();
+    __m256i pixels = _mm256_add_epi32(_mm256_set1_epi32(x - plane->before),
+                                      _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    __m256i places = _mm256_add_epi32(_mm256_set1_epi32(plane->first),
+                                      _mm256_mullo_epi32(pixels, _mm256_set1_epi32(plane->step)));
+    /* Each half's lowest place, but within the row. */
+    __m256i starts =
+        _mm256_min_epi32(_mm256_shuffle_epi32(places, 0x00), _mm256_shuffle_epi32(places, 0xff));
+    starts = _mm256_min_epi32(_mm256_max_epi32(starts, zero),
+                              _mm256_set1_epi32(plane->row_size - (int32_t)sizeof(__m128i)));
+    __m256i inside =
+        _mm256_andnot_si256(_mm256_cmpgt_epi32(zero, pixels),
+                            _mm256_cmpgt_epi32(_mm256_set1_epi32(plane->count), pixels));
+    return (column){
+        _mm256_blendv_epi8(_mm256_set1_epi8(-1), _mm256_sub_epi32(places, starts),
+                           _mm256_srli_epi32(inside, 24)),
+        (uint32_t)_mm256_extract_epi32(starts, 0),
+        (uint32_t)_mm256_extract_epi32(starts, LANES / 2),
+        (uint32_t)x,
+    };
+}
+
+STKI_AVX2_INLINE void pick_columns(void *target, const stki_picking *given, stk_dtype type)
+{
+    const stki_picking plane = *given;
+    const __m256 mean = _mm256_set1_ps(plane.mean);
+    const __m256 scale = _mm256_set1_ps(plane.scale);
+    column columns[STKI_WIDEST_PICK / LANES];
+    column *end = columns;
+    for (int32_t x = 0; x < plane.width; x += LANES) {
+        *end++ = plan_column(&plane, x + LANES <= plane.width ? x : plane.width - LANES);
+    }
+    for (size_t y = 0; y < (size_t)plane.height; y++) {
+        const uint8_t *row = plane.rows[y];
+        for (const column *next = columns; next < end; next++) {
+            __m256i bytes = _mm256_loadu2_m128i((const __m128i *)(row + next->high),
+                                                (const __m128i *)(row + next->low));
+            __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, next->order));
+            store(target, y * (size_t)plane.width + next->x,
+                  _mm256_mul_ps(_mm256_sub_ps(values, mean), scale), (variant){.type = type});
+        }
+    }
+}
+
+STKI_AVX2 void stki_pick_avx2(void *target, const stki_picking *picking)
+{
+    if (picking->width < LANES || picking->row_size < (int32_t)sizeof(__m128i)) {
+        stki_pick_c(target, picking);
+    } else if (picking->target_type == STK_F32) {
+        pick_columns(target, picking, STK_F32);
+    } else if (picking->target_type == STK_F16) {
+        pick_columns(target, picking, STK_F16);
+    } else {
+        pick_columns(target, picking, STK_BF16);
+    }
+}
+
 STKI_AVX2 void stki_end_streaming_avx2(void)
 {
     _mm_sfence();

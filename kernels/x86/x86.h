@@ -23,6 +23,7 @@ stki_mirror_fn stki_mirror_avx2;
 stki_split_fn stki_split_avx2;
 stki_merge_fn stki_merge_avx2;
 stki_normalize_fn stki_normalize_avx2;
+stki_pick_fn stki_pick_avx2;
 void stki_end_streaming_avx2(void);
 
 stki_skip_units_fn stki_skip_units_bmi2;

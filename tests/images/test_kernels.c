@@ -207,6 +207,43 @@ static void normalize_matches(void **state)
     }
 }
 
+static void pick_matches(void **state)
+{
+    stki_image_kernels fast = fast_kernels(state);
+    for (size_t round = 0; round < 3000; round++) {
+        const stk_dtype types[] = {STK_F32, STK_F16, STK_BF16};
+        size_t channels = 1 + below(4);
+        size_t source_width = 1 + below(40);
+        size_t width = 1 + below(40);
+        size_t count = below(1 + (width < source_width ? width : source_width));
+        size_t left = below(source_width - count + 1);
+        bool mirrored = count > 0 && below(2);
+        uint8_t *rows[] = {random_bytes(source_width * channels),
+                           random_bytes(source_width * channels)};
+        const stki_picking picking = {
+            .rows = (const uint8_t **)rows,
+            .height = 2,
+            .width = (int32_t)width,
+            .row_size = (int32_t)(source_width * channels),
+            .before = (int32_t)below(width - count + 1),
+            .count = (int32_t)count,
+            .first = (int32_t)((mirrored ? left + count - 1 : left) * channels + below(channels)),
+            .step = mirrored ? -(int32_t)channels : (int32_t)channels,
+            .mean = (float)below(256 * 16) / 16,
+            .scale = 1 / (float)(1 + below(64)),
+            .target_type = types[round % 3],
+        };
+        size_t size = 2 * width * stk_dtype_size(picking.target_type);
+        uint8_t *expected = random_bytes(size);
+        uint8_t *actual = random_bytes(size);
+        stki_pick_c(expected, &picking);
+        fast.pick(actual, &picking);
+        assert_equal_and_free(expected, actual, size);
+        free(rows[0]);
+        free(rows[1]);
+    }
+}
+
 static void halves_round_to_nearest_even(void **state)
 {
     (void)state;
@@ -255,6 +292,7 @@ int main(void)
         AT_LEVEL(mirror_matches, avx2),
         AT_LEVEL(split_and_merge_match, avx2),
         AT_LEVEL(normalize_matches, avx2),
+        AT_LEVEL(pick_matches, avx2),
         cmocka_unit_test(halves_round_to_nearest_even),
         cmocka_unit_test(the_limit_gives_the_references),
     };

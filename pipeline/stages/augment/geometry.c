@@ -50,9 +50,10 @@ static void resize_axis(stki_axis *axis, int64_t size)
 
 /* ---- Both ---- */
 
-static stki_view whole_view(int64_t height, int64_t width)
+static void view_whole(stki_view *view, int64_t height, int64_t width)
 {
-    return (stki_view){whole_axis(height), whole_axis(width)};
+    view->rows = whole_axis(height);
+    view->columns = whole_axis(width);
 }
 
 static void crop_view(stki_view *view, stki_region window)
@@ -121,7 +122,9 @@ static stk_status crop(stki_pass *pass, const stki_operation *operation, stk_cal
         window.left += center_offset(spare_columns);
     }
     crop_view(&pass->view, window);
-    crop_view(&pass->mean_view, window);
+    if (pass->normalization) {
+        crop_view(&pass->mean_view, window);
+    }
     return STK_OK;
 }
 
@@ -131,7 +134,9 @@ static void flip(stki_pass *pass, const stki_operation *operation, const stk_cal
     if (stki_random_uniform(&random) < operation->probability) {
         bool vertical = operation->direction == STK_FLIP_VERTICAL;
         stki_axis_flip(vertical ? &pass->view.rows : &pass->view.columns);
-        stki_axis_flip(vertical ? &pass->mean_view.rows : &pass->mean_view.columns);
+        if (pass->normalization) {
+            stki_axis_flip(vertical ? &pass->mean_view.rows : &pass->mean_view.columns);
+        }
     }
 }
 
@@ -148,7 +153,7 @@ static stk_status normalize(stki_pass *pass, const stki_normalization *normaliza
                          (long long)mean->height);
     }
     pass->normalization = normalization;
-    pass->mean_view = whole_view(height, width);
+    view_whole(&pass->mean_view, height, width);
     return STK_OK;
 }
 
@@ -190,9 +195,8 @@ static stk_status fold(stki_pass *pass, const stki_operation *operation, stk_cal
 stk_status stki_pass_resolve(stki_pass *pass, int64_t height, int64_t width,
                              const stki_operation **next, const stki_operation *end, stk_call *call)
 {
-    pass->view = whole_view(height, width);
+    view_whole(&pass->view, height, width);
     pass->normalization = NULL;
-    pass->mean_view = pass->view;
     for (; *next < end && can_fold(pass, *next); ++*next) {
         STKI_TRY(fold(pass, *next, call));
     }

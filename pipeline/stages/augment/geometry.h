@@ -24,7 +24,7 @@ typedef struct stki_view {
 typedef struct stki_pass {
     stki_view view;
     const stki_normalization *normalization; /* of all of the view, zeros too; may be NULL */
-    stki_view mean_view;                     /* into its mean image, if it has one */
+    stki_view mean_view;                     /* into its mean image; set along with it */
 } stki_pass;
 
 static inline bool stki_view_resizes(const stki_view *view)

@@ -4,6 +4,7 @@ library_sources += files(
   'normalize.c',
   'render.c',
   'retouch.c',
+  'small.c',
   'split.c',
   'stage.c',
 )

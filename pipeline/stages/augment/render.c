@@ -5,9 +5,13 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "pipeline/stages/augment/small.h"
 
 enum {
     STRIP_SIZE = 8 << 10,
+    CACHE_LINE = 64,
+    /* How many rows of the result ahead their source is fetched. */
+    ROWS_AHEAD = 8,
     /* A result this large would only push the worker's data out of the cache before the trainer
      * reads it, and writing around the cache spares reading each line first. */
     STREAMING_SIZE = 256 << 10
@@ -75,6 +79,23 @@ static stk_status start_gathering(gatherer *from, const stki_image *source, cons
     return STK_OK;
 }
 
+/* A cached image comes from main memory, in pieces of rows too short for the CPU to foresee.
+ * Unless it is inlined, GCC drops a function that only prefetches. */
+static inline __attribute__((always_inline)) void
+fetch_ahead(const stki_filter *down, size_t y, const uint8_t *corner, size_t stride, size_t size)
+{
+    size_t ahead = y + ROWS_AHEAD;
+    if (ahead >= down->count) {
+        return;
+    }
+    int32_t end = down->starts[ahead] + down->taps[ahead];
+    for (int32_t row = down->starts[ahead - 1] + down->taps[ahead - 1]; row < end; row++) {
+        for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE) {
+            __builtin_prefetch(corner + (size_t)row * stride + at, 0, 2);
+        }
+    }
+}
+
 /* In both, `rows.source` is the corner of the view's part of the source, and `first` counts the
  * view's rows of pixels. */
 static void resize_rows(const gatherer *from, stki_rows rows, size_t first)
@@ -87,6 +108,7 @@ static void resize_rows(const gatherer *from, stki_rows rows, size_t first)
         size_t last = row + 1 < rows.count ? 1 : 0;
         for (size_t line = 0; line <= last; line++) {
             size_t y = first + row + line;
+            fetch_ahead(down, y, corner, stride, from->across.span * rows.pixel_size);
             from->kernels->resize_down(from->lines[line], corner + (size_t)down->starts[y] * stride,
                                        stride, from->across.span * rows.pixel_size,
                                        down->weights + y * down->stride, (size_t)down->taps[y]);
@@ -293,6 +315,9 @@ stk_status stki_pass_render(const stki_pass *pass, const stki_image *source,
                             const stki_image *target, bool final, const stki_image_kernels *kernels,
                             stk_call *call)
 {
+    if (stki_pass_render_small(pass, source, target, kernels)) {
+        return STK_OK;
+    }
     gatherer pixels;
     STKI_TRY(start_gathering(&pixels, source, &pass->view, kernels, call));
     strip whole = strip_of(target, 0);

@@ -1,0 +1,13 @@
+/* Pads, crops, flips and normalises a small image in one step. Strips would cost it more than the
+ * pixels do. */
+#ifndef STOKER_PIPELINE_AUGMENT_SMALL_H
+#define STOKER_PIPELINE_AUGMENT_SMALL_H
+
+#include "kernels/image/kernels.h"
+#include "pipeline/stages/augment/geometry.h"
+
+/* False, with nothing done, for any other pass. */
+bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
+                            const stki_image *target, const stki_image_kernels *kernels);
+
+#endif
