@@ -48,6 +48,8 @@ typedef struct stki_source {
     /* Asks storage for a record that will be read soon, without waiting for it, and gives about its
      * size. Failures are left for the read to find. It runs in parallel. */
     int64_t (*will_need)(void *state, int64_t record);
+    /* Fails if a file that it has mapped has shrunk. */
+    stk_status (*check_files)(void *state, stki_failure *failure);
     /* Records that are read in sequence are fetched ahead even without `will_need`. */
     bool reads_scans_ahead;
     const stk_classes *classes;
@@ -64,6 +66,10 @@ STK_USE stk_dataset *stki_ds_source(const stki_source *source);
 
 /* The leftmost source beneath `dataset`, or NULL if that is NULL or has failed. */
 const stki_source *stki_ds_first_source(const stk_dataset *dataset);
+
+/* For stki_watch_check(): the start of this task, or earlier if looking at `files` would cost more
+ * than a small share of the time. */
+int64_t stki_call_watch_since(const stk_call *call, int64_t files);
 
 /* Names the record that a stream's `next` is reading, for this and every later stage's errors. */
 void stki_call_set_origin(stk_call *call, const char *format, ...) STKI_PRINTF(2, 3);

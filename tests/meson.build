@@ -33,6 +33,7 @@ if have_train
   subdir('trainer')
 endif
 subdir('programs')
+subdir('stress')
 subdir('structure')
 
 foreach name, sources : unit_tests

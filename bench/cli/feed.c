@@ -79,6 +79,17 @@ int feed_check_trace_path(const char *path)
     return cli_check_writable(path);
 }
 
+/* Now, so that the position can still be saved after the data has been lost. */
+static void take_fingerprint(cli_feed *feed)
+{
+    const void *state;
+    size_t size;
+    if (feed->status == 0 && feed->flags->save_state &&
+        stk_iter_save(feed->iter, &state, &size) != STK_OK) {
+        feed->status = cli_fail("--save-state: %s", stk_iter_error(feed->iter)->message);
+    }
+}
+
 int feed_open(cli_feed *feed, stk_dataset *epoch)
 {
     const data_flags *flags = feed->flags;
@@ -109,10 +120,11 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
                                   : stk_ds_length(all) - feed->batches_before;
         feed->opened_at = cli_now();
         feed->opened_at_cpu = cli_cpu_seconds();
+        cli_catch_interrupts();
         feed->iter = stk_iter_open(all, &opts);
         stk_ds_release(all);
         feed->status = check_opened(feed);
-        cli_catch_interrupts();
+        take_fingerprint(feed);
     }
     free(state);
     return feed->status;

@@ -8,6 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <stoker/files.h>
+
 enum {
     MESSAGE_SIZE = 16384,
     PROGRESS_SIZE = 256,
@@ -236,8 +238,19 @@ static void note_interrupt(int signal_number)
     is_interrupted = 1;
 }
 
+/* A mapped file was cut short under a worker. Any other fault ends the program as usual. */
+static void recover(int signal_number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    if (fault->si_code <= 0 || !stk_recover_from_fault(fault->si_addr)) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
+    }
+}
+
 void cli_catch_interrupts(void)
 {
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
     const struct sigaction action = {.sa_handler = note_interrupt,
                                      .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     sigaction(SIGINT, &action, NULL);

@@ -63,5 +63,11 @@ STK_API int64_t stk_ds_sparse_columns(const stk_dataset *dataset);
 STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);
 STK_API const char *stk_ds_ignored_file(const stk_dataset *dataset, int64_t index);
 
+/** For a program's handler of SIGBUS, with `si_addr`. Array files and LMDBs are mapped, and one
+ * that is cut short at the moment of a read raises that signal. If this returns non-zero, the
+ * handler may return: the iterators on that file then fail with STK_E_IO. Otherwise it is another
+ * fault. */
+STK_API int32_t stk_recover_from_fault(const void *address);
+
 STK_END_DECLS
 #endif

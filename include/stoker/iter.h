@@ -83,7 +83,8 @@ STK_API STK_USE stk_status stk_iter_next_on(stk_iter *iter, void *stream, stk_ba
 STK_API STK_USE stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns);
 
 /** The position after the last batch delivered, also after an error or a cancel. The bytes last
- *  until the next call of this function, or until the iterator is closed. */
+ *  until the next call of this function, or until the iterator is closed. The first call also
+ *  samples the data for its fingerprint, so make it early if the files may be lost. */
 STK_API STK_USE stk_status stk_iter_save(stk_iter *iter, const void **state, size_t *size);
 
 /** Why the last call that failed or timed out did so, or why opening failed; else NULL. It lasts

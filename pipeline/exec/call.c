@@ -287,3 +287,9 @@ void stki_call_set_origin(stk_call *call, const char *format, ...)
         BREAK_CALL(call, STK_E_NOMEM, "out of memory");
     }
 }
+
+int64_t stki_call_watch_since(const stk_call *call, int64_t files)
+{
+    const int64_t ns_for_each = 50 * 1000;
+    return call->worker->task_start_ns - (files - 1) * ns_for_each;
+}

@@ -10,6 +10,7 @@
 #include "lib/base/options.h"
 #include "lib/base/thread.h"
 #include "pipeline/exec/staging.h"
+#include "pipeline/sources/watch.h"
 
 enum {
     DEFAULT_MAX_HELD = 2,
@@ -52,6 +53,15 @@ static stk_status check_resumable(const stki_plan *plan, stki_failure *failure)
                : STK_OK;
 }
 
+static stk_status check_files(const stki_plan *plan, stki_failure *failure)
+{
+    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+        const stki_source *source = plan->programs[leaf].source;
+        STKI_TRY(source->check_files ? source->check_files(source->stage.state, failure) : STK_OK);
+    }
+    return STK_OK;
+}
+
 static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_iter_opts *given,
                         stki_failure *failure)
 {
@@ -71,6 +81,7 @@ static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_it
     }
     if (opts.state) {
         STKI_TRY(check_resumable(&executor->plan, failure));
+        STKI_TRY(check_files(&executor->plan, failure));
         STKI_TRY(stki_state_read(state, &executor->plan, opts.state, opts.state_size, failure));
     }
     return stki_executor_start(executor, &state->cursor, failure);
@@ -204,11 +215,16 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
         return fail(iter, &failure);
     }
     int64_t ready = count_ready(iter);
+    stk_status status = STK_OK;
     if (ready == 0 || !iter->slab || stki_executor_is_cancelled(executor)) {
-        stk_status status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
-        if (status != STK_OK) {
-            return status == STK_END ? reach_end(iter) : fail(iter, &failure);
-        }
+        status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
+    }
+    /* Whatever was read since a mapped file shrank may be zeros. */
+    if (stki_watch_has_alarm() && check_files(&executor->plan, &failure) != STK_OK) {
+        return fail(iter, &failure);
+    }
+    if (status != STK_OK) {
+        return status == STK_END ? reach_end(iter) : fail(iter, &failure);
     }
     stk_batch *batch = &iter->slab->batches[iter->taken];
     if (batch->error) {
@@ -309,10 +325,12 @@ stk_status stk_iter_save(stk_iter *iter, const void **state, size_t *size)
         stki_failure_set(&failure, STK_E_INVALID, 0, "the place for the state or its size is NULL");
         return refuse(iter, &failure);
     }
-    if (check_resumable(&iter->executor->plan, &failure) != STK_OK) {
+    const stki_plan *plan = &iter->executor->plan;
+    if (check_resumable(plan, &failure) != STK_OK ||
+        (!iter->state.has_data_hash && check_files(plan, &failure) != STK_OK)) {
         return refuse(iter, &failure);
     }
-    stki_state_write(&iter->state, &iter->executor->plan, iter->saved);
+    stki_state_write(&iter->state, plan, iter->saved);
     *state = iter->saved;
     *size = stki_state_size(&iter->state);
     return STK_OK;

@@ -97,7 +97,7 @@ static stk_status convert_to_floats(stki_array_part *part, stki_failure *failure
     }
     free(stored);
     stki_mapping_free(&array->mapping);
-    array->mapping = (stki_mapping){(uint8_t *)values, size, false};
+    array->mapping = (stki_mapping){(uint8_t *)values, size, NULL};
     array->data = array->mapping.bytes;
     array->dtype = STK_F32;
     array->item_size = sizeof(float);

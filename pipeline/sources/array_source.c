@@ -93,6 +93,8 @@ static stk_status output_row(stk_call *call, int32_t index, const stki_array_cha
     const stki_array *array = &part->array;
     int64_t row = record - part->first_row;
     const uint8_t *bytes = array->data + row * array->row_stride;
+    STKI_TRY(stki_watch_check(array->mapping.watch, stki_call_watch_since(call, chain->paths.count),
+                              stki_call_failure(call)));
     if (array->row_bytes >= FETCHED_ROW_BYTES && !array->is_column_major) {
         STKI_TRY(stki_mapping_fetch(&array->mapping, (size_t)(bytes - array->mapping.bytes),
                                     (size_t)array->row_bytes, stki_call_failure(call)));
@@ -135,12 +137,25 @@ static int64_t will_need(void *state, int64_t record)
 {
     const stki_array_part *part = find_part(&((const stki_array_source *)state)->data, record);
     const stki_array *array = &part->array;
-    if (array->mapping.is_mapped && !array->is_column_major) {
+    if (array->mapping.watch && !array->is_column_major) {
         const uint8_t *row = array->data + (record - part->first_row) * array->row_stride;
         stki_mapping_request(&array->mapping, (size_t)(row - array->mapping.bytes),
                              (size_t)array->row_bytes);
     }
     return array->row_bytes;
+}
+
+static stk_status check_files(void *state, stki_failure *failure)
+{
+    const stki_array_source *source = state;
+    const stki_array_chain *chains[] = {&source->data, &source->labels};
+    for (size_t chain = 0; chain < sizeof chains / sizeof *chains; chain++) {
+        for (int64_t part = 0; part < chains[chain]->paths.count; part++) {
+            STKI_TRY(stki_watch_check(chains[chain]->parts[part].array.mapping.watch, INT64_MAX,
+                                      failure));
+        }
+    }
+    return STK_OK;
 }
 
 static int64_t label_of(void *state, int64_t record)
@@ -322,6 +337,7 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         .fingerprint = fingerprint,
         .label_of = source->label_numbers ? label_of : NULL,
         .will_need = will_need,
+        .check_files = check_files,
         .reads_scans_ahead = true,
         .classes = source->classes,
         .notes = source->notes.items,

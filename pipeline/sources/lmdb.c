@@ -126,6 +126,8 @@ static stk_status read_record(stk_call *call, void *state)
     int64_t number = stk_call_record(call);
     const stki_lmdb_record *record = &source->index.records[number];
     const stki_mapping *file = &source->index.files[record->file];
+    STKI_TRY(stki_watch_check(file->watch, stki_call_watch_since(call, source->index.paths.count),
+                              failure));
     read_ahead(stk_call_local(call), file, record->value);
     if (record->value_size <= source->max_bytes) {
         STKI_TRY(stki_mapping_fetch(file, record->value, record->value_size, failure));
@@ -160,6 +162,15 @@ static int64_t will_need(void *state, int64_t number)
     return size;
 }
 
+static stk_status check_files(void *state, stki_failure *failure)
+{
+    const stki_lmdb_index *index = &((const lmdb_source *)state)->index;
+    for (int64_t file = 0; file < index->paths.count; file++) {
+        STKI_TRY(stki_watch_check(index->files[file].watch, INT64_MAX, failure));
+    }
+    return STK_OK;
+}
+
 static int64_t label_of(void *state, int64_t number)
 {
     stki_failure failure;
@@ -178,6 +189,11 @@ static void describe(void *state, int64_t number, char *text, size_t size)
     const uint8_t *key = index->files[record->file].bytes + record->key;
     int length = (int)stki_min(record->key_size, LONGEST_SHOWN_KEY);
     const char *path = index->paths.items[record->file];
+    stki_failure ignored;
+    if (stki_watch_check(index->files[record->file].watch, INT64_MAX, &ignored) != STK_OK) {
+        snprintf(text, size, "%s", path);
+        return;
+    }
     char digits[2 * LONGEST_SHOWN_KEY + 1] = "";
     bool is_text = true;
     for (int place = 0; place < length; place++) {
@@ -337,6 +353,7 @@ static stk_status load_names(const char *database, stk_classes **names, stki_fai
         return STK_OK;
     }
     stki_failure_set(failure, error->status, 0, "%s", error->message);
+    failure->os_error = error->os_error;
     stk_error_free(error);
     return failure->status;
 }
@@ -444,6 +461,7 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
         .fingerprint = fingerprint,
         .label_of = source->has_labels ? label_of : NULL,
         .will_need = will_need,
+        .check_files = check_files,
         .reads_scans_ahead = true,
         .classes = source->classes,
         .notes = source->notes.items,

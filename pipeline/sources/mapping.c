@@ -37,7 +37,12 @@ static stk_status map_descriptor(int descriptor, const char *path, stki_mapping 
         return errno == ENOMEM ? stki_fail(failure, STK_E_NOMEM, "no room to map %s", path)
                                : stki_fail_system(failure, errno, "cannot map %s", path);
     }
-    *mapping = (stki_mapping){bytes, (size_t)status.st_size, true};
+    stki_watch *watch = stki_watch_new(path, &status, bytes);
+    if (!watch) {
+        munmap(bytes, (size_t)status.st_size);
+        return stki_fail_memory(failure);
+    }
+    *mapping = (stki_mapping){bytes, (size_t)status.st_size, watch};
     return STK_OK;
 }
 
@@ -75,7 +80,8 @@ stk_status stki_mapping_load(stki_input *input, int64_t limit, stki_mapping *map
 
 void stki_mapping_free(stki_mapping *mapping)
 {
-    if (mapping->is_mapped) {
+    if (mapping->watch) {
+        stki_watch_free(mapping->watch);
         munmap(mapping->bytes, mapping->size);
     } else {
         free(mapping->bytes);
@@ -85,7 +91,7 @@ void stki_mapping_free(stki_mapping *mapping)
 
 void stki_mapping_expect_random(const stki_mapping *mapping)
 {
-    if (mapping->is_mapped) {
+    if (mapping->watch) {
         madvise(mapping->bytes, mapping->size, MADV_RANDOM);
     }
 }
@@ -98,7 +104,7 @@ static size_t page_start(size_t offset)
 void stki_mapping_request(const stki_mapping *mapping, size_t offset, size_t size)
 {
     size_t end = offset + size < mapping->size ? offset + size : mapping->size;
-    for (size_t start = page_start(offset); mapping->is_mapped && start < end;
+    for (size_t start = page_start(offset); mapping->watch && start < end;
          start += LARGEST_REQUEST) {
         size_t length = end - start < LARGEST_REQUEST ? end - start : LARGEST_REQUEST;
         madvise(mapping->bytes + start, length, MADV_WILLNEED);
@@ -108,7 +114,7 @@ void stki_mapping_request(const stki_mapping *mapping, size_t offset, size_t siz
 stk_status stki_mapping_fetch(const stki_mapping *mapping, size_t offset, size_t size,
                               stki_failure *failure)
 {
-    if (!mapping->is_mapped || size == 0) {
+    if (!mapping->watch || size == 0) {
         return STK_OK;
     }
     if (size > STKI_SMALL_RECORD) {

@@ -3,6 +3,7 @@
 #define STOKER_PIPELINE_SOURCES_MAPPING_H
 
 #include "pipeline/sources/input.h"
+#include "pipeline/sources/watch.h"
 
 enum {
     /* A record up to this size is best left to page faults. */
@@ -12,7 +13,7 @@ enum {
 typedef struct stki_mapping {
     uint8_t *bytes;
     size_t size;
-    bool is_mapped;
+    stki_watch *watch; /* NULL unless it is mapped */
 } stki_mapping;
 
 /* Maps a regular file that is not empty. No descriptor stays open. */

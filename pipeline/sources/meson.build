@@ -44,6 +44,7 @@ library_sources += files(
   'protobuf.c',
   'shard_folder.c',
   'texts.c',
+  'watch.c',
 )
 
 library_sources += files('arrays.c', 'callbacks.c')

@@ -1,0 +1,35 @@
+#include "reading.h"
+
+#include <xxhash.h>
+
+enum {
+    SIDE = 16,
+    BATCH = 4
+};
+
+stk_dataset *batches_of(const char *path)
+{
+    stk_dataset *data = stk_from_path(path, NULL);
+    const stk_field *image = stk_ds_field(data, "image");
+    if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {
+        data = stk_ds_decode_random_crop(data, "image", SIDE, SIDE, NULL, NULL);
+    } else if (stk_ds_field(data, "text")) {
+        data = stk_ds_pad_to_longest(data, "text", NULL);
+    } else if (stk_ds_field(data, "data_values")) {
+        data =
+            stk_ds_ragged(data, (const char *[]){"data_values", "data_indices", NULL}, "offsets");
+    }
+    data = stk_ds_on_bad_sample(data, STK_BAD_SKIP, NULL);
+    data = stk_ds_is_indexed(data) ? stk_ds_shuffle(data, NULL)
+                                   : stk_ds_shuffle_window(data, BATCH, NULL);
+    return stk_ds_batch(data, BATCH, STK_TAIL_KEEP, NULL);
+}
+
+uint64_t add_to_digest(uint64_t digest, const stk_batch *batch)
+{
+    for (int32_t index = 0; index < stk_batch_field_count(batch); index++) {
+        const stk_tensor *field = stk_batch_field_at(batch, index);
+        digest = XXH3_64bits_withSeed(field->data, field->bytes, digest);
+    }
+    return digest;
+}

@@ -1,0 +1,165 @@
+"""Every kind of source under failing calls, files that shrink or vanish, a full disk, and time.
+
+STOKER_SOAK_SECONDS makes the soak longer.
+"""
+
+import gzip
+import os
+import resource
+import shutil
+import signal
+import struct
+import subprocess
+import tarfile
+import time
+
+import tap
+from harness import ProgramTest, write_npy
+
+COUNT = 10
+
+
+def crc32c(data):
+    value = 0xFFFFFFFF
+    for byte in data:
+        value ^= byte
+        for _ in range(8):
+            value = value >> 1 ^ (0x82F63B78 if value & 1 else 0)
+    return value ^ 0xFFFFFFFF
+
+
+def framed(content):
+    value = crc32c(content)
+    return content + struct.pack("<I", ((value >> 15 | value << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def nested(field, content):
+    return bytes([field << 3 | 2, len(content)]) + content
+
+
+def tfrecord_of(number):
+    feature = nested(2, nested(1, struct.pack("<2f", number, 0.5)))
+    example = nested(1, nested(1, nested(1, b"data") + nested(2, feature)))
+    return framed(struct.pack("<Q", len(example))) + framed(example)
+
+
+def limit_file_size():
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
+
+
+class Stress(ProgramTest):
+    def read_while_running(self):
+        """Sources that go on reading their files after they were opened."""
+        photos = self.photos(COUNT)
+        self.call("pack", photos, "-o", self.folder / "lmdb")
+        with tarfile.open(self.folder / "shard.tar", "w") as archive:
+            for photo in photos.glob("*/*"):
+                archive.add(photo, photo.name)
+        packed = gzip.compress((self.folder / "shard.tar").read_bytes())
+        (self.folder / "shard.tar.gz").write_bytes(packed)
+        (self.folder / "rows.tfrecord").write_bytes(b"".join(map(tfrecord_of, range(COUNT))))
+        write_npy(self.folder / "rows.npy", "<f4", (COUNT, 1024), bytes(range(128)) * 32 * COUNT)
+        names = ["photos", "lmdb", "shard.tar", "shard.tar.gz", "rows.tfrecord", "rows.npy"]
+        return [self.folder / name for name in names]
+
+    def sources(self):
+        texts = {
+            "table.csv": "a,b,label\n1,2,cat\n3,4,dog\n",
+            "rows.svm": "1 1:0.5 3:2\n-1 2:1\n",
+            "lines.tsv": "pos\ta fine film\nneg\ta dull one\n",
+            "list": "photos/cat/000.jpg 0\nphotos/dog/001.jpg 1\n",
+            "reviews/pos/1.txt": "a fine film",
+            "reviews/neg/1.txt": "a dull one",
+        }
+        running = self.read_while_running()
+        for name, text in texts.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            self.text_file(name, text)
+        (self.folder / "digits").write_bytes(struct.pack(">4I", 0x803, 2, 4, 4) + bytes(range(32)))
+        others = ["table.csv", "rows.svm", "lines.tsv", "list", "reviews", "digits"]
+        return running + [self.folder / name for name in others]
+
+    def fail_each(self, kind):
+        for source in self.sources():
+            with self.subTest(source.name):
+                self.assertGreater(int(self.call(kind, source, program="FAIL_EACH").stdout), 1)
+
+    def test_each_read_may_fail(self):
+        self.fail_each("reads")
+
+    def test_each_allocation_may_fail(self):
+        self.fail_each("allocations")
+
+    def harm_while_running(self, source, harm):
+        """The run ends by naming the file, and once that is back, goes on from the saved state."""
+        state = self.folder / "state"
+        victim = next(source.rglob("*.[jm][pd][gb]")) if source.is_dir() else source
+        backup = shutil.copy(victim, self.folder / "backup")
+        flags = [source, "--batch", "2", "--device", "cpu", "--threads", "2"]
+        output = self.folder / "dump"
+        command = [os.environ["PIPEBENCH"], "dump", *flags, "--epochs", "99999999", "-o", output]
+        with subprocess.Popen([*command, "--save-state", state], stderr=subprocess.PIPE) as run:
+            while run.poll() is None and not (output / "index_000003.npy").exists():
+                time.sleep(0.005)
+            harm(victim)
+            errors = run.communicate(timeout=100)[1].decode()
+        self.assertEqual(run.returncode, 1, errors)
+        self.assertIn(victim.name if source.name == "photos" else source.name, errors)
+        shutil.copy(backup, victim)
+        steps = len(list(output.glob("index_*")))
+        shutil.rmtree(output)
+        rest = self.dump(*flags, "--epochs", 99999999, "--steps", 2, "--load-state", state)
+        whole = self.dump(*flags, "--epochs", 99999999, "--steps", steps + 2)
+        self.assertEqual(rest, {name: batches[steps:] for name, batches in whole.items()})
+
+    def test_a_file_shrinks(self):
+        for source in self.read_while_running():
+            with self.subTest(source.name):
+                self.harm_while_running(source, lambda path: os.truncate(path, 0))
+
+    def test_a_file_vanishes(self):
+        self.harm_while_running(self.photos(COUNT), os.unlink)
+
+    def test_a_mapped_file_shrinks_under_busy_workers(self):
+        rows = write_npy(self.folder / "rows.npy", "<f4", (4096, 256), bytes(1 << 22))
+        command = [os.environ["PIPEBENCH"], rows, "--device", "cpu", "--epochs", "99999999"]
+        with subprocess.Popen([*command, "--threads", "4"], stderr=subprocess.PIPE) as run:
+            while run.poll() is None and len(os.listdir(f"/proc/{run.pid}/task")) < 5:
+                time.sleep(0.005)
+            time.sleep(0.05)
+            os.truncate(rows, 0)
+            errors = run.communicate(timeout=100)[1].decode()
+        self.assertEqual(run.returncode, 1, errors)
+        self.assertIn("rows.npy has shrunk", errors)
+
+    def test_a_full_disk_keeps_the_old_file(self):
+        photos = self.photos(COUNT)
+        texts = self.text_file("lines.tsv", "".join(f"{n % 2}\tword{n} more\n" for n in range(30)))
+        for source, flag in [
+            (photos, "--save-state"),
+            (photos, "--trace"),
+            (photos, "--report"),
+            (photos, "--seek-file"),
+            (texts, "--save-vocab"),
+        ]:
+            with self.subTest(flag):
+                path = self.folder / flag
+                self.call(
+                    source, "--steps", 1, "--batch", 1, "--no-shuffle", "--prefetch", 0, flag, path
+                )
+                before = path.read_bytes(), sorted(self.folder.iterdir())
+                options = {"status": 1, "preexec_fn": limit_file_size}
+                self.assertIn(
+                    str(path), self.call(source, "--epochs", 2, flag, path, **options).stderr
+                )
+                self.assertEqual((path.read_bytes(), sorted(self.folder.iterdir())), before)
+
+    def test_a_soak_leaves_nothing_behind(self):
+        seconds = os.environ.get("STOKER_SOAK_SECONDS", "2")
+        for line in self.call(seconds, *self.sources(), program="SOAK").stdout.splitlines():
+            print("#", line)
+
+
+if __name__ == "__main__":
+    tap.main()
