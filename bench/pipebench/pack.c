@@ -50,7 +50,9 @@ static stk_dataset *batches_of(const bench_job *job, stk_dataset *datums)
 static int write_all(const bench_job *job, stk_dataset *batches, pack_database *database,
                      outcome *result)
 {
-    cli_feed feed = {.flags = &job->data, .consumer = job->consumer};
+    /* The iterator of a pipe is never closed, and here it stays reachable. */
+    static cli_feed feed;
+    feed = (cli_feed){.flags = &job->data, .consumer = job->consumer};
     int status = feed_open(&feed, batches);
     int64_t records = stk_ds_length(job->source);
     feed.total_batches = records < 0 ? records : (records + BATCH_SIZE - 1) / BATCH_SIZE;

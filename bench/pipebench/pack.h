@@ -40,8 +40,8 @@ stk_status pack_encode(stk_call *call, const stk_tensor *pixels, int quality, in
 
 typedef struct pack_database pack_database;
 
-/* Close `*database` also after a failure. */
-int pack_database_open(const char *path, bool overwrites, pack_database **database);
+/* Close `*opened` also after a failure. */
+int pack_database_open(const char *path, bool overwrites, pack_database **opened);
 
 /* Appends the values that lie between `count` + 1 offsets. */
 int pack_database_add(pack_database *database, const uint8_t *values, const int64_t *offsets,

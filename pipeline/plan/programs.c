@@ -58,8 +58,9 @@ static int32_t add_cached_values(const stki_program *program, const stk_dataset 
                                  int32_t *inputs)
 {
     int32_t count = 0;
-    for (int32_t field = 0; field + 1 < node->input->field_count; field++) {
-        int32_t value = find_value(program, program->value_count, node->input->fields[field].name);
+    for (int32_t field = 0; field + 1 < stk_ds_field_count(node->input); field++) {
+        const char *name = stk_ds_field_at(node->input, field)->name;
+        int32_t value = find_value(program, program->value_count, name);
         bool is_read = false;
         for (int32_t index = 0; index < node->input_count; index++) {
             is_read |= inputs[index] == value;
@@ -79,7 +80,7 @@ static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dat
     if (stage->flags & STKI_STAGE_ABSORBS_PREVIOUS) {
         program->value_count = program->steps[--program->step_count].first_output;
     }
-    int32_t room = node->input_count + (node->cache ? node->input->field_count : 0);
+    int32_t room = node->input_count + (node->cache ? program->value_count : 0);
     int32_t *inputs = stki_arena_zeroed(&plan->arena, (size_t)room, sizeof *inputs);
     int32_t group = stki_plan_group(plan, stage->name);
     if (!inputs || group < 0) {
@@ -172,7 +173,7 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
             STKI_TRY(add_step(plan, program, node, first_slot, failure));
         } else if (node->kind == STKI_NODE_POLICY) {
             add_policy(program, node);
-        } else if (node->second && path[index + 1] != node->input) {
+        } else if (node->input && path[index + 1] != node->input) {
             first_slot = stki_add_capped(first_slot, node->input->traits.records);
         }
     }

@@ -242,7 +242,8 @@ static void a_cold_database(void **unused)
             !mdb_env_open(environment, path, MDB_NOSUBDIR | MDB_NOLOCK, 0600) &&
             !mdb_txn_begin(environment, NULL, 0, &transaction) &&
             !mdb_dbi_open(transaction, NULL, 0, &database));
-    for (uint8_t key = 0; key < STORED; key++) {
+    for (int record = 0; record < STORED; record++) {
+        uint8_t key = (uint8_t)record;
         REQUIRE(!mdb_put(transaction, database, &(MDB_val){1, &key},
                          &(MDB_val){datum.size, datum.data}, 0));
     }
