@@ -115,6 +115,8 @@ static void every_cut_and_every_changed_byte_is_noticed(void **state)
     const char *path = temporary_path("damaged");
     for (size_t at = 0; at < size; at++) {
         assert_unreadable(write_file(path, bytes, at), STK_E_DATA, "");
+        /* Writing over a file makes some file systems wait for the disk. */
+        unlink(path);
         char sound = bytes[at];
         bytes[at] = (char)(sound ^ 1 << at % 7);
         stk_checkpoint *checkpoint;
@@ -123,6 +125,7 @@ static void every_cut_and_every_changed_byte_is_noticed(void **state)
         assert_true(status == STK_E_DATA || status == STK_E_UNSUPPORTED || sound == ' ' ||
                     at < sizeof(uint64_t));
         stk_checkpoint_close(checkpoint);
+        unlink(path);
         bytes[at] = sound;
     }
     assert_unreadable(write_file(path, bytes, size + 1), STK_E_DATA, "too long");
