@@ -1,0 +1,18 @@
+net_cases = declare_dependency(
+  link_with: static_library(
+    'net-cases',
+    files('cases.c', 'reference.c', 'rig.c'),
+    include_directories: internal_include,
+    dependencies: cmocka,
+  ),
+  dependencies: train_internal,
+)
+
+foreach name : ['graph', 'kernels', 'layers', 'passes', 'resources']
+  unit_tests += {'train/' + name: files('test_' + name + '.c')}
+  test_extras += {'train/' + name: [net_cases]}
+endforeach
+counted_allocators = declare_dependency(
+  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',
+)
+test_extras += {'train/resources': [net_cases, counted_allocators]}

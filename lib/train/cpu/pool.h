@@ -15,7 +15,8 @@ stk_status stki_pool_start(int32_t threads, stki_pool **started, stki_failure *f
 /* NULL is fine. */
 void stki_pool_stop(stki_pool *pool);
 
-/* Lets only so many threads take tasks. */
+/* Lets only so many threads take tasks. One that was already reaching for a task may still take it.
+ */
 void stki_pool_limit(stki_pool *pool, int32_t threads);
 
 /* Runs tasks 0 to `count` - 1 in any order, with denormal numbers flushed to zero, and returns when
