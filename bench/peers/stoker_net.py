@@ -14,9 +14,9 @@ Array = NDArray[Any]
 
 BUILT_LIBRARY = Path(__file__).resolve().parents[2] / "build/lib/train/libstoker-train.so.1"
 DTYPES = {"uint8": 1, "int32": 2, "int64": 3, "float32": 6}
-NO_BIAS, ROUND_UP, PEEPHOLES = 1, 2, 4
+ROUND_UP, PEEPHOLES = 2, 4
 NO_DROPOUT = 2
-TIME_LAYERS, BLAS_ONLY = 2, 4
+BLAS_ONLY = 4
 TRAIN, EVALUATE = 1, 2
 
 Shape = c.POINTER(c.c_int64)
@@ -146,7 +146,13 @@ class Net:
             for name, array in fields.items()
         ]
         self.rows = len(list(fields.values())[-1])
-        self("forward_tensors", (c.POINTER(Tensor) * (len(tensors) + 1))(*tensors), self.rows, mode, None)
+        self(
+            "forward_tensors",
+            (c.POINTER(Tensor) * (len(tensors) + 1))(*tensors),
+            self.rows,
+            mode,
+            None,
+        )
         return float(self("last_result").contents.loss_sum)
 
     def read(self, value: int, function: str = "read") -> Array:

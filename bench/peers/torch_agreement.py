@@ -187,7 +187,9 @@ def compare_layer(case: Case, plan: object) -> tuple[float, float]:
     net("squared_loss", None, net("last_step", None, output) if has_steps else output, "y", None)
     net("plan", ROWS, plan)
     for name, tensor in net.tensors().items():
-        tensor[...] = random.uniform(0.5, 2, tensor.shape) if "_var" in name else 0.2 * normal(*tensor.shape)
+        tensor[...] = (
+            random.uniform(0.5, 2, tensor.shape) if "_var" in name else 0.2 * normal(*tensor.shape)
+        )
     weights = torch_weights(net)
 
     x = torch.tensor(numbers, requires_grad=differentiable)
@@ -229,7 +231,7 @@ def compare_model(name: str, plan: object) -> tuple[float, float]:
     net("plan", ROWS, plan)
     for tensor_name, tensor in net.tensors().items():
         if tensor_name.endswith((".bias", ".peephole")):
-            tensor += 0.05 * normal(*tensor.shape)
+            tensor[...] += 0.05 * normal(*tensor.shape)
     weights = torch_weights(net)
     shape = (ROWS, *net.shape(0))
     x = random.integers(30000, size=shape) if name == "lstm" else normal(*shape)
@@ -253,11 +255,13 @@ def main() -> int:
 
     def show(name: str, errors: tuple[float, float], gradient_limit: float) -> bool:
         good = errors[0] <= OUTPUT_LIMIT and errors[1] <= gradient_limit
-        print(f"{name:44} {errors[0]:9.1e} {errors[1]:9.1e}{'' if good else '  FAILED'}", flush=True)
+        print(
+            f"{name:44} {errors[0]:9.1e} {errors[1]:9.1e}{'' if good else '  FAILED'}", flush=True
+        )
         return good
 
     good = [show(c.name, compare_layer(c, plan), LAYER_GRADIENT_LIMIT) for c in layer_cases()]
-    labels = {
+    labels: dict[str, Array] = {
         "softmax loss": random.integers(VOCABULARY, size=ROWS),
         "softmax loss, soft labels": random.dirichlet([1] * VOCABULARY, ROWS).astype(np.float32),
     }

@@ -187,7 +187,7 @@ static inline int64_t stki_lrn_workspace(const stki_lrn *lrn)
 /* The size of the fewest equal parts of `total` that are at most `most`, a multiple of `unit`. */
 static inline int64_t stki_even_part(int64_t total, int64_t most, int64_t unit)
 {
-    int64_t parts = (total + most - 1) / most;
+    int64_t parts = total > most ? (total - 1) / most + 1 : 1;
     return ((total + parts - 1) / parts + unit - 1) / unit * unit;
 }
 

@@ -16,9 +16,9 @@ struct net_case {
     /* An image's three axes; a sequence's greatest length and width; else a width. */
     int64_t shape[3];
     int64_t outputs;
-    int32_t window, stride, padding, dilation, groups;
     uint64_t flags;
     double setting;
+    int32_t window, stride, padding, dilation, groups;
     bool relu;         /* follows the layer */
     bool fixed_length; /* sequences have no length field */
 };

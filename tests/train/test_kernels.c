@@ -151,6 +151,7 @@ static stki_matrix pack(const stki_cpu *cpu, const stki_product *product)
         }
     }
     free((void *)product->right.data);
+    packed.data = memory;
     return packed;
 }
 

@@ -101,7 +101,7 @@ static void probe(trial *test, int place, const double *direction, bool whole)
 static void check_gradient(trial *test, int place, stki_random *random)
 {
     int64_t count = test->runs[0].results[place].count;
-    double *direction = malloc((size_t)count * sizeof *direction);
+    double *direction = calloc((size_t)count, sizeof *direction);
     REQUIRE(direction);
     for (int number = 0; number < WHOLE_PROBES + SINGLE_PROBES; number++) {
         bool whole = number < WHOLE_PROBES;
