@@ -40,8 +40,10 @@ stk_status stki_safetensors_read(int descriptor, stki_arena *arena, stki_safeten
                                  stki_failure *failure);
 
 /* The one called PREFIX + NAME in a file that was read, or NULL. */
-const stki_stored_tensor *stki_safetensors_tensor(const stki_safetensors *file, const char *prefix, const char *name);
-const char *stki_safetensors_text(const stki_safetensors *file, const char *prefix, const char *name);
+const stki_stored_tensor *stki_safetensors_tensor(const stki_safetensors *file, const char *prefix,
+                                                  const char *name);
+const char *stki_safetensors_text(const stki_safetensors *file, const char *prefix,
+                                  const char *name);
 
 /* Reads `size` of the tensor's bytes, from its byte `start`. */
 stk_status stki_safetensors_bytes(const stki_safetensors *file, const stki_stored_tensor *tensor,

@@ -240,13 +240,15 @@ static int compare_joined(const void *wanted, const void *item)
     return order != 0 ? order : strcmp(parts[1], name + length);
 }
 
-const stki_stored_tensor *stki_safetensors_tensor(const stki_safetensors *file, const char *prefix, const char *name)
+const stki_stored_tensor *stki_safetensors_tensor(const stki_safetensors *file, const char *prefix,
+                                                  const char *name)
 {
     const char *parts[] = {prefix, name};
     return bsearch(parts, file->tensors, file->tensor_count, sizeof *file->tensors, compare_joined);
 }
 
-const char *stki_safetensors_text(const stki_safetensors *file, const char *prefix, const char *name)
+const char *stki_safetensors_text(const stki_safetensors *file, const char *prefix,
+                                  const char *name)
 {
     const char *parts[] = {prefix, name};
     const stki_stored_text *text =
