@@ -57,7 +57,7 @@ enum {
     STK_E_BUSY = -8,        /**< too many batches are held; release one and call again */
     STK_E_CANCELLED = -9,
     STK_E_CALLBACK = -10, /**< a callback failed, or broke its contract */
-    STK_E_DIVERGED = -11 /**< training gave a loss or a weight that is not finite */
+    STK_E_DIVERGED = -11  /**< training gave a loss or a weight that is not finite */
 };
 
 typedef int32_t stk_dtype;

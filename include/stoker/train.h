@@ -83,7 +83,8 @@ STK_API void stk_trainer_free(stk_trainer *trainer);
 STK_API STK_USE stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch,
                                             stk_error **error);
 
-/** Updates the weights with the batches that have accumulated, if any. Call it at the data's end. */
+/** Updates the weights with the batches that have accumulated, if any. Call it at the data's end.
+ */
 STK_API void stk_trainer_flush(stk_trainer *trainer);
 
 /** Replaces the `rate` that the schedule scales, by one from 0. Checkpoints do not hold it. */
