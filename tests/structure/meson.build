@@ -22,3 +22,13 @@ if get_option('default_library') != 'static' and get_option('b_sanitize') == 'no
     timeout: 180,
   )
 endif
+
+test(
+  'docs',
+  python,
+  args: files('test_docs.py'),
+  env: python_environment,
+  suite: ['structure', 'once'],
+  protocol: 'tap',
+  timeout: 180,
+)

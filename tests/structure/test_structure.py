@@ -91,11 +91,6 @@ class Structure(unittest.TestCase):
             apart = header.name in ("stoker.h", *TRAIN_HEADERS)
             self.assertNotEqual(f"<stoker/{header.name}>" in umbrella, apart, header)
 
-    def test_links_in_the_docs_lead_somewhere(self):
-        for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-            for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f"{page} links to {target}")
-
 
 if __name__ == "__main__":
     tap.main()
