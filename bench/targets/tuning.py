@@ -61,7 +61,8 @@ def auto(setting: Setting) -> None:
 def observing_share(setting: Setting) -> float:
     """By a profile, since the statistics cannot be switched off and cost less than the noise."""
     profile = setting.scratch / "perf.data"
-    command = [BUILD / "bench/pipebench", setting.photos, "--device", "cpu", "--seconds", "3"]
+    program = BUILD / "bench/pipebench"
+    command = [str(program), str(setting.photos), "--device", "cpu", "--seconds", "3"]
     subprocess.run(["perf", "record", "-go", profile, *command], check=True, capture_output=True)
     script = ["perf", "script", "-i", str(profile), "-F", "ip,sym,dso"]
     stacks = subprocess.check_output(script, text=True).strip().split("\n\n")
