@@ -246,6 +246,10 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
             program->prepare_count =
                 (int32_t)stki_max(program->prepare_count, program->covered_count);
         }
+        /* Preparing runs ahead of writing, and would miss what is still waiting to be kept. */
+        int32_t next = program->prepare_count;
+        program->prepare_count +=
+            next > 0 && next < program->step_count && program->steps[next].cache;
         house_values(plan, program);
     }
     return STK_OK;
