@@ -75,6 +75,8 @@ foreach name : ['bare_decode', 'from_memory']
   )
 endforeach
 
+shared_module('lock_time', 'targets/lock_time.c', dependencies: [threads, cc.find_library('dl')])
+
 # What bench/peers/compare runs.
 executable(
   'stoker_loader',

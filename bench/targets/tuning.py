@@ -1,5 +1,7 @@
 """Overlap with a step, the tuner against fixed settings, and what observing costs."""
 
+import json
+import os
 import re
 import shutil
 import statistics
@@ -7,7 +9,7 @@ import subprocess
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from rounds import BUILD, Setting, figure, number_from, pipebench, show, show_ratio
+from rounds import BUILD, Setting, figure, number_from, output_of, pipebench, show, show_ratio
 
 BATCH = 64
 STEPS = 150
@@ -79,3 +81,41 @@ def observing(setting: Setting) -> None:
         show("share of CPU time in statistics", shares, "< 0.01")
     else:
         print("perf is not installed, so the cost of statistics was not measured")
+
+
+def serial_share(setting: Setting, *flags: str) -> float:
+    command = [str(BUILD / "bench/pipebench"), str(setting.photos), "--device", "cpu", *flags]
+    environment = {**os.environ, "LD_PRELOAD": str(BUILD / "bench/liblock_time.so")}
+    result = subprocess.run(
+        [*command, "--seconds", "1"], env=environment, check=True, capture_output=True
+    )
+    return float(result.stderr.split()[-1])
+
+
+def many_threads(setting: Setting) -> None:
+    rate = partial(figure, "samples_per_s", setting.photos, "--seconds", 1.5, "--threads")
+    cores = len(os.sched_getaffinity(0))
+    series = setting.interleave({"few": partial(rate, cores), "many": partial(rate, 64)})
+    show_ratio(f"64 threads over {cores}", series, "many", "few", ">= 0.9")
+    for flags in ((), ("--cache", "4G")):
+        shares = [serial_share(setting, *flags) for _ in range(setting.rounds)]
+        show(f"share of CPU time under a lock {' '.join(flags)}", shares, "< 1/64 = 0.0156")
+
+
+def budget(setting: Setting) -> None:
+    """The engine and the loader together: the default against each fixed number of threads."""
+
+    def rate(*flags: object) -> float:
+        model = ("--model", "smallnet", "--size", 64, "--seconds", 2, "--device", "cpu", "--json")
+        report = output_of("train/stoker-train", "fit", setting.photos, *model, *flags)
+        return float(json.loads(report)["samples_per_s"])
+
+    cores = len(os.sched_getaffinity(0))
+    fixed = {
+        str(n): partial(rate, "--threads", n) for n in sorted({1, cores, cores + 1, 2 * cores})
+    }
+    series = setting.interleave({"default": rate, **fixed})
+    best = max(fixed, key=lambda name: statistics.median(series[name]))
+    show_ratio(
+        f"training: the default over the best --threads, {best}", series, "default", best, ">= 0.9"
+    )
