@@ -84,6 +84,10 @@ import('pkgconfig').generate(
 openblas = dependency('openblas', required: get_option('train'), include_type: 'system')
 cjson = dependency('libcjson', required: get_option('train'), include_type: 'system')
 have_train = openblas.found() and cjson.found()
+# Only programs use it, and no library.
+mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
+have_mpi = have_train and mpi.found()
+summary('MPI', have_mpi, bool_yn: true)
 if have_train
   # Each folder of the training engine adds to these.
   train_sources = []

@@ -22,3 +22,6 @@ if have_train
   example_train_images = executable('train_images', 'train_images.c', dependencies: stoker_train)
   example_train_text = executable('train_text', 'train_text.c', dependencies: stoker_train)
 endif
+if have_mpi
+  example_train_mpi = executable('train_mpi', 'train_mpi.c', dependencies: [stoker_train, mpi])
+endif

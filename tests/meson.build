@@ -33,6 +33,9 @@ if have_train
   subdir('trainer')
 endif
 subdir('programs')
+if have_train
+  subdir('ranks')
+endif
 subdir('stress')
 subdir('structure')
 

@@ -64,7 +64,8 @@ static int check_opened(const cli_feed *feed)
     if (flags->save_state && promises->no_resume) {
         return cli_fail("--save-state: %s", promises->no_resume);
     }
-    if (flags->shard.count > 1 && promises->unequal_steps && !feed->is_quiet) {
+    if (flags->shard.count > 1 && promises->unequal_steps && !flags->evens_steps &&
+        !feed->is_quiet) {
         cli_warn("ranks may not get the same number of batches: %s", promises->unequal_steps);
     }
     return 0;
@@ -210,9 +211,9 @@ stk_batch *feed_next(cli_feed *feed)
         feed->status = cli_fail("%s", error->message);
         if (error->status == STK_E_DATA && feed->flags->on_bad == STK_BAD_FAIL &&
             strcmp(error->stage, "batch") != 0) {
-            fputs("'pipebench check' lists every bad sample; --on-bad skip or replace goes on past "
-                  "them.\n",
-                  stderr);
+            cli_hint(
+                "'pipebench check' lists every bad sample; --on-bad skip or replace goes on past "
+                "them.");
         }
     } else if (status == STK_OK) {
         if (feed->batches++ == 0) {

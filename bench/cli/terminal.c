@@ -21,6 +21,7 @@ enum {
 
 static const double PROGRESS_PERIOD = 0.1;
 
+static bool (*take_message)(cli_message_kind kind, const char *message);
 static bool is_progress_shown;
 static volatile sig_atomic_t is_interrupted;
 
@@ -88,46 +89,64 @@ int cli_columns(void)
                                           : window.ws_col;
 }
 
-static void say(cli_style style, const char *kind, const char *format, va_list arguments)
+void cli_divert(bool (*take)(cli_message_kind kind, const char *message))
+{
+    take_message = take;
+}
+
+static void say(cli_message_kind kind, const char *format, va_list arguments)
 {
     char message[MESSAGE_SIZE];
     vsnprintf(message, sizeof message, format, arguments);
+    if (take_message && take_message(kind, message)) {
+        return;
+    }
     cli_progress_clear();
-    fprintf(stderr, "%s: %s%s:%s ", program_invocation_short_name, cli_styled(stderr, style), kind,
-            cli_styled(stderr, STYLE_PLAIN));
+    if (kind != MESSAGE_HINT) {
+        bool is_error = kind == MESSAGE_ERROR;
+        fprintf(stderr, "%s: %s%s:%s ", program_invocation_short_name,
+                cli_styled(stderr, is_error ? STYLE_RED : STYLE_YELLOW),
+                is_error ? "error" : "warning", cli_styled(stderr, STYLE_PLAIN));
+    }
     cli_put_escaped(message, stderr);
     fputc('\n', stderr);
 }
 
-#define SAY(style, kind, format)                                                                   \
+#define SAY(kind, format)                                                                          \
     do {                                                                                           \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        say(style, kind, format, arguments);                                                       \
+        say(kind, format, arguments);                                                              \
         va_end(arguments);                                                                         \
     } while (0)
 
 int cli_fail(const char *format, ...)
 {
-    SAY(STYLE_RED, "error", format);
+    SAY(MESSAGE_ERROR, format);
     return EXIT_FAILURE;
 }
 
 int cli_fail_usage(const char *format, ...)
 {
-    SAY(STYLE_RED, "error", format);
-    fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
+    SAY(MESSAGE_ERROR, format);
+    cli_hint("Try '%s --help'.", program_invocation_short_name);
     return EXIT_USAGE;
 }
 
 void cli_warn(const char *format, ...)
 {
-    SAY(STYLE_YELLOW, "warning", format);
+    SAY(MESSAGE_WARNING, format);
+}
+
+void cli_hint(const char *format, ...)
+{
+    SAY(MESSAGE_HINT, format);
 }
 
 void *cli_need(void *memory)
 {
     if (!memory) {
+        cli_divert(NULL);
         _exit(cli_fail("out of memory"));
     }
     return memory;

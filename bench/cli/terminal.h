@@ -18,6 +18,19 @@ int cli_fail(const char *format, ...) CLI_PRINTF(1);
 int cli_fail_usage(const char *format, ...) CLI_PRINTF(1);
 void cli_warn(const char *format, ...) CLI_PRINTF(1);
 
+/* A line of advice that follows an error. */
+void cli_hint(const char *format, ...) CLI_PRINTF(1);
+
+typedef enum cli_message_kind {
+    MESSAGE_ERROR,
+    MESSAGE_WARNING,
+    MESSAGE_HINT
+} cli_message_kind;
+
+/* From now on `take`, unless it is NULL, is offered each of those lines. It returns false to have
+ * the line printed as usual. */
+void cli_divert(bool (*take)(cli_message_kind kind, const char *message));
+
 /* A program that has no memory ends, with a message. */
 void *cli_need(void *memory);
 

@@ -4,6 +4,7 @@
 
 #include "bench/cli/recipe.h"
 #include "bench/cli/report.h"
+#include "bench/train/ranks.h"
 #include "bench/train/samples.h"
 
 static void report(const train_job *job, const sample_set *set, const stk_net *net,
@@ -74,7 +75,7 @@ int command_eval(train_job *job)
     stk_checkpoint *checkpoint;
     stk_error *error;
     if (stk_checkpoint_open(job->weights, &checkpoint, &error) != STK_OK) {
-        return recipe_fail(error);
+        return ranks_agree(recipe_fail(error));
     }
     sample_set set = {0};
     stk_model_opts input;
@@ -85,6 +86,7 @@ int command_eval(train_job *job)
     if (status == 0 && stk_net_load(net, checkpoint, NULL, &error) != STK_OK) {
         status = recipe_fail(error);
     }
+    status = ranks_agree(status);
     if (status == 0) {
         stk_scores scores;
         status = samples_score(&set, job, net, &scores);

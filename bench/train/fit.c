@@ -10,6 +10,14 @@
 #include "bench/cli/recipe.h"
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
+#include "bench/train/ranks.h"
+
+/* What any one rank can have all of them do before a step. */
+enum {
+    VOTE_HAS_BATCH = 1,
+    VOTE_STOP = 2,
+    VOTE_SAVE = 4
+};
 
 static int fail_diverged(fit_run *run, const char *cause)
 {
@@ -23,6 +31,11 @@ static int fail_with(fit_run *run, stk_error *error)
 {
     int status = error->status == STK_E_DIVERGED ? fail_diverged(run, error->message)
                                                  : cli_fail("%s", error->message);
+    /* The other ranks share every failure but these. */
+    if (error->status == STK_E_DEVICE || error->status == STK_E_CALLBACK ||
+        error->status == STK_E_NOMEM) {
+        ranks_abandon(status);
+    }
     stk_error_free(error);
     return status;
 }
@@ -52,10 +65,11 @@ static int save(fit_run *run)
 {
     const stk_progress *progress = stk_trainer_progress(run->trainer);
     if ((progress->steps == run->saved_steps && progress->updates == run->saved_updates) ||
-        (progress->steps == 0 && cli_is_interrupted())) {
+        (progress->steps == 0 && ranks_agree(cli_is_interrupted() ? EXIT_INTERRUPTED : 0))) {
         return 0;
     }
-    int status = check_last_update(run);
+    int status = ranks_agree(check_last_update(run));
+    run->cannot_save |= status != 0;
     if (status != 0 || !run->checkpoint_path) {
         return status;
     }
@@ -80,7 +94,7 @@ static bool is_save_due(const fit_run *run)
 {
     const train_job *job = run->job;
     int64_t steps = stk_trainer_progress(run->trainer)->steps;
-    return run->checkpoint_path && run->last_batch &&
+    return run->checkpoint_path && run->has_stepped &&
            ((job->checkpoint_steps && steps % job->checkpoint_steps == 0) ||
             cli_now() - run->saved_at >= job->checkpoint_seconds);
 }
@@ -127,29 +141,36 @@ static void hash_batch(const stk_batch *batch, uint64_t *digest)
     }
 }
 
-static int train_on(fit_run *run, const stk_batch *batch)
+/* `batch` is NULL on a rank whose data has ended before that of the others. */
+static int train_on(fit_run *run, const stk_batch *batch, ranks_ballot agreed)
 {
     int status = 0;
-    if (run->last_batch && stk_batch_epoch(batch) != stk_batch_epoch(run->last_batch)) {
+    if (run->has_stepped && agreed.least != stk_trainer_progress(run->trainer)->epoch) {
         stk_trainer_flush(run->trainer);
         status = take_stock(run, false);
-    } else if (is_save_due(run)) {
+    } else if (agreed.flags & VOTE_SAVE) {
         status = save(run);
     }
     if (status != 0) {
         return status;
     }
-    if (run->job->digest) {
+    if (batch && run->job->digest) {
         hash_batch(batch, &run->digest);
     }
-    double started = cli_now();
+    double started = cli_now() - stk_trainer_progress(run->trainer)->communication_seconds;
     stk_error *error;
     if (stk_trainer_step(run->trainer, batch, &error) != STK_OK) {
         return fail_with(run, error);
     }
-    budget_charge(&run->budget, run->feed.iter, batch, started);
-    keep_position(run);
     const stk_progress *progress = stk_trainer_progress(run->trainer);
+    if (batch) {
+        /* Waiting for other ranks is no work of the engine's. */
+        budget_charge(&run->budget, run->feed.iter, batch,
+                      started + progress->communication_seconds);
+        run->own_samples += stk_batch_valid_rows(batch);
+        keep_position(run);
+    }
+    run->has_stepped = true;
     snprintf(run->feed.note, sizeof run->feed.note, "epoch %" PRId64 "  loss %.3f  accuracy %.1f%%",
              progress->epoch + 1, progress->epoch_loss, 100 * progress->epoch_accuracy);
     return 0;
@@ -163,6 +184,20 @@ static bool has_data_ended(const cli_feed *feed)
            (flags->seconds < 0 || cli_now() - feed->opened_at < flags->seconds);
 }
 
+/* The ballot's number is the epoch. */
+static ranks_ballot vote_on_step(fit_run *run, const stk_batch *batch)
+{
+    uint32_t flags = batch ? VOTE_HAS_BATCH : has_data_ended(&run->feed) ? 0 : VOTE_STOP;
+    double started = cli_now();
+    ranks_ballot agreed = ranks_vote((ranks_ballot){
+        .least = batch ? stk_batch_epoch(batch) : INT64_MAX,
+        .status = run->feed.status,
+        .flags = flags | (is_save_due(run) ? VOTE_SAVE : 0),
+    });
+    run->voting_seconds += ranks_count() > 1 ? cli_now() - started : 0;
+    return agreed;
+}
+
 static void train(fit_run *run)
 {
     cli_feed *feed = &run->feed;
@@ -171,14 +206,31 @@ static void train(fit_run *run)
     /* A run that asks for no steps writes its first weights. */
     run->saved_steps -= !run->has_resumed;
     keep_position(run);
-    for (stk_batch *batch; (batch = feed_next(feed));) {
-        feed->status = train_on(run, batch);
-        stk_batch_release(feed->status == 0 ? run->last_batch : batch);
-        run->last_batch = feed->status == 0 ? batch : run->last_batch;
+    for (bool goes_on = true; goes_on;) {
+        stk_batch *batch = feed_next(feed);
+        ranks_ballot agreed = vote_on_step(run, batch);
+        run->has_data_ended = !(agreed.flags & (VOTE_HAS_BATCH | VOTE_STOP));
+        goes_on = !run->has_data_ended && !(agreed.flags & VOTE_STOP);
+        feed->status = goes_on ? train_on(run, batch, agreed) : agreed.status;
+        bool keeps_batch = batch && goes_on && feed->status == 0;
+        stk_batch_release(keeps_batch ? run->last_batch : batch);
+        run->last_batch = keeps_batch ? batch : run->last_batch;
     }
-    if (has_data_ended(feed)) {
+    if (run->has_data_ended) {
         stk_trainer_flush(run->trainer);
     }
+}
+
+static int join_ranks(fit_run *run)
+{
+    stk_error *error;
+    if (ranks_comm() &&
+        stk_trainer_join(run->trainer, ranks_comm(),
+                         STK_OPTS(stk_join_opts, .iter = run->feed.iter), &error) != STK_OK) {
+        return fail_with(run, error);
+    }
+    ranks_allow_warnings();
+    return 0;
 }
 
 static int train_and_report(fit_run *run)
@@ -193,9 +245,11 @@ static int train_and_report(fit_run *run)
         .trace_path = run->job->trace,
     };
     if (run->has_resumed) {
-        feed->state = stk_checkpoint_position(run->start, &feed->state_size);
+        feed->state = stk_checkpoint_rank_position(run->start, ranks_own(), &feed->state_size);
     }
-    if (feed_open(feed, run->train.batches) != 0) {
+    feed->status = ranks_agree(feed_open(feed, run->train.batches));
+    feed->status = feed->status ? feed->status : join_ranks(run);
+    if (feed->status != 0) {
         return feed_close(feed);
     }
     const char *no_resume = stk_iter_promises(feed->iter)->no_resume;
@@ -205,16 +259,17 @@ static int train_and_report(fit_run *run)
     fit_print_start(run);
     train(run);
     cli_measurement measured = measurement_take(feed);
-    if (has_data_ended(feed) && feed->batches == 0 && !feed->state && !feed->flags->load_state &&
+    if (run->has_data_ended && !run->has_stepped && !feed->state && !feed->flags->load_state &&
         feed->flags->epochs != 0) {
         feed->status = cli_fail("the source gives no batch; is --batch too large for --tail drop?");
     }
+    feed->status = ranks_agree(feed->status);
     bool has_failed = feed->status != 0;
-    int status = feed_close(feed);
+    int status = ranks_agree(feed_close(feed));
     if (!has_failed) {
         int final_status = take_stock(run, true);
         status = final_status ? final_status : status;
-    } else if (run->last_batch && run->checkpoint_path && !run->cannot_save) {
+    } else if (run->has_stepped && run->checkpoint_path && !run->cannot_save) {
         save(run);
     }
     if (status == 0 || status == EXIT_INTERRUPTED) {

@@ -21,6 +21,10 @@ typedef struct fit_run {
     cli_feed feed;
     thread_budget budget;
     uint64_t digest;
+    bool has_stepped;
+    bool has_data_ended; /* on every rank */
+    int64_t own_samples;
+    double voting_seconds;
     /* The last batch that was trained on, and the position after it. */
     stk_batch *last_batch;
     void *position;
@@ -36,7 +40,7 @@ typedef struct fit_run {
 int fit_open(fit_run *run);
 void fit_close(fit_run *run);
 
-/* With --json, only the last prints anything. */
+/* With --json, only the last prints anything. Every rank calls them. */
 void fit_print_start(const fit_run *run);
 void fit_print_epoch(const fit_run *run);
 void fit_print_end(const fit_run *run, cli_measurement *measured);

@@ -1,9 +1,13 @@
 /* What `fit` prints. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "bench/cli/report.h"
 #include "bench/train/fit.h"
+#include "bench/train/ranks.h"
+#include "bench/train/ranks_report.h"
 
 static const char *solver_name(const train_job *job)
 {
@@ -50,12 +54,38 @@ void fit_print_epoch(const fit_run *run)
     fflush(stdout);
 }
 
-static void print_json(const fit_run *run, cli_measurement *measured, const char *digest)
+static rank_figures *gather_figures(const fit_run *run, const cli_measurement *measured)
+{
+    const stk_progress *progress = stk_trainer_progress(run->trainer);
+    rank_figures own = {
+        .threads = run->budget.total,
+        .samples = run->own_samples,
+        .bad_samples = measured->stats->bad_samples,
+        .seconds = measured->stats->seconds,
+        .stall = measured->stats->stall,
+        .stall_seconds = measured->stats->wait_seconds,
+        .compute_seconds =
+            progress->forward_seconds + progress->backward_seconds + progress->update_seconds,
+        .communication_seconds = progress->communication_seconds + run->voting_seconds,
+        .weights_digest = stk_net_digest(run->net),
+        .data_digest = run->digest,
+    };
+    gethostname(own.host, sizeof own.host - 1);
+    snprintf(own.device.text, sizeof own.device.text, "%s", measured->device);
+    return ranks_gather(&own, sizeof own);
+}
+
+static void print_json(const fit_run *run, cli_measurement *measured, const rank_figures *ranks,
+                       const char *digest)
 {
     const stk_progress *progress = stk_trainer_progress(run->trainer);
     bool has_scores = run->scores.samples > 0;
     int32_t loader_threads = measured->stats->threads;
     measured->stats->threads = run->budget.total;
+    rank_figures total = ranks_total(ranks, ranks_count());
+    measured->stats->samples = total.samples;
+    measured->stats->bad_samples = total.bad_samples;
+    measured->stats->seconds = total.seconds;
     json_writer json = {.stream = stdout};
     json_open(&json, NULL, '{');
     report_json_source(&run->train.flags, run->train.source, &json);
@@ -74,21 +104,13 @@ static void print_json(const fit_run *run, cli_measurement *measured, const char
     json_number(&json, "valid_accuracy", has_scores ? run->scores.accuracy : NAN);
     json_integer(&json, "valid_samples", run->scores.samples);
     json_string(&json, "weights_digest", digest);
-    json_integer(&json, "ranks", 1);
+    ranks_print_json(ranks, ranks_count(), progress->reduction, &json);
     json_close(&json, '}');
 }
 
-void fit_print_end(const fit_run *run, cli_measurement *measured)
+static void print_text(const fit_run *run, const cli_measurement *measured,
+                       const rank_figures *ranks, const char *digest)
 {
-    char digest[DIGEST_TEXT_SIZE];
-    snprintf(digest, sizeof digest, "%016" PRIx64, stk_net_digest(run->net));
-    if (run->job->digest) {
-        snprintf(measured->digest, sizeof measured->digest, "%016" PRIx64, run->digest);
-    }
-    if (run->job->json) {
-        print_json(run, measured, digest);
-        return;
-    }
     putchar('\n');
     bool is_saved = run->checkpoint_path && run->saved_steps >= 0;
     report_line("weights", "digest %s; %s%s", digest, is_saved ? "in " : "not saved",
@@ -96,8 +118,28 @@ void fit_print_end(const fit_run *run, cli_measurement *measured)
                 : run->checkpoint_path ? ""
                                        : ", with no --checkpoint");
     if (measured->stats->batches > 0) {
-        report_line("engine", "%d of the budget's %d threads; the loader's follow",
-                    run->budget.engine, run->budget.total);
+        report_line("engine", "%d of the budget's %d threads; %s loader's follow",
+                    run->budget.engine, run->budget.total, ranks_count() > 1 ? "rank 0's" : "the");
         report_print_run(measured);
     }
+    if (ranks_count() > 1) {
+        ranks_print(ranks, ranks_count(), stk_trainer_progress(run->trainer)->reduction);
+    }
+}
+
+void fit_print_end(const fit_run *run, cli_measurement *measured)
+{
+    rank_figures *ranks = gather_figures(run, measured);
+    char digest[DIGEST_TEXT_SIZE];
+    snprintf(digest, sizeof digest, "%016" PRIx64, ranks->weights_digest);
+    if (run->job->digest) {
+        snprintf(measured->digest, sizeof measured->digest, "%016" PRIx64,
+                 ranks_total(ranks, ranks_count()).data_digest);
+    }
+    if (run->job->json) {
+        print_json(run, measured, ranks, digest);
+    } else {
+        print_text(run, measured, ranks, digest);
+    }
+    free(ranks);
 }

@@ -8,6 +8,7 @@
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
 #include "bench/train/fit.h"
+#include "bench/train/ranks.h"
 
 enum {
     SCHEDULE_STAGES = 3,
@@ -84,7 +85,7 @@ static int open_valid(fit_run *run)
     flags->files.classes = stk_ds_classes(run->train.source);
     flags->classes = flags->save_classes = flags->save_state = flags->load_state = NULL;
     flags->size = job->data.size;
-    flags->shard = (cli_shard){0};
+    flags->shard = ranks_count() > 1 ? flags->shard : (cli_shard){0};
     flags->cache = 0;
     flags->epochs = flags->steps = -1;
     flags->seconds = -1;
@@ -179,6 +180,20 @@ static int load_start(fit_run *run)
     return status == STK_OK ? 0 : recipe_fail(error);
 }
 
+/* Ranks that went on from different places would not take the same steps. */
+static int agree_on_start(const fit_run *run, int status)
+{
+    int64_t steps =
+        status == 0 && run->has_resumed ? stk_trainer_progress(run->trainer)->steps : -1;
+    ranks_ballot result = ranks_vote((ranks_ballot){.least = steps, .status = status});
+    if (result.status == 0 && result.least != steps) {
+        result.status = cli_fail("%s is missing or older on another rank; --resume needs a folder "
+                                 "that all ranks share",
+                                 run->checkpoint_path);
+    }
+    return ranks_agree(result.status);
+}
+
 int fit_open(fit_run *run)
 {
     train_job *job = run->job;
@@ -194,7 +209,7 @@ int fit_open(fit_run *run)
     if (status == 0 && job->checkpoint) {
         run->settings = settings_gather(*job);
     }
-    return status;
+    return agree_on_start(run, status);
 }
 
 void fit_close(fit_run *run)

@@ -5,7 +5,7 @@
 
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
-#include "bench/train/job.h"
+#include "bench/train/ranks.h"
 
 typedef struct command {
     const char *name;
@@ -32,16 +32,19 @@ static void print_help(const cli_table *tables, const command *chosen)
             printf("  stoker-train %-35s %s\n", listed->usage, listed->purpose);
         }
     }
-    puts("\nSOURCE is anything that pipebench reads, with a class for each sample. The model's "
-         "input\n"
-         "and its classes follow the data. --threads is for the loader and the engine together.\n\n"
-         "Examples\n"
-         "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run\n"
-         "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run "
-         "--resume\n"
-         "  stoker-train eval test/ --model resnet18 --weights run/model.safetensors\n"
-         "  stoker-train fit reviews.tsv --model lstm --solver adam --max-length 100 --epochs 3\n"
-         "  stoker-train time --model alexnet --batch 128 --solver adam");
+    puts(
+        "\nSOURCE is anything that pipebench reads, with a class for each sample. The model's "
+        "input\n"
+        "and its classes follow the data. --threads is for the loader and the engine together.\n"
+        "Under mpirun, fit and eval are data parallel; --batch and --threads are for each rank.\n\n"
+        "Examples\n"
+        "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run\n"
+        "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run "
+        "--resume\n"
+        "  stoker-train eval test/ --model resnet18 --weights run/model.safetensors\n"
+        "  stoker-train fit reviews.tsv --model lstm --solver adam --max-length 100 --epochs 3\n"
+        "  mpirun --bind-to none -n 4 stoker-train fit train/ --model resnet18 --batch 32\n"
+        "  stoker-train time --model alexnet --batch 128 --solver adam");
     cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
     puts(
         "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
@@ -95,19 +98,17 @@ static int check_usage(const train_job *job, const command *chosen)
     return data_flags_check(&job->data);
 }
 
-static int carry_out(train_job *job, const command *chosen)
+static int open_machine(train_job *job)
 {
     const char *device = job->data.device;
     if (strcmp(device, "cuda") == 0 || strncmp(device, "cuda:", strlen("cuda:")) == 0) {
         return cli_fail("--device %s: this version trains on the CPU only, not with CUDA", device);
     }
-    job->threads = job->data.threads ? (int32_t)job->data.threads : stk_cpu_budget();
+    int status = ranks_divide_job(job);
     /* The loader takes what it needs of the budget. One thread of several cores means just that. */
-    job->data.threads = job->threads == 1 && stk_cpu_budget() > 1 ? STK_THREADS_INLINE : 0;
-    int status = consumer_open(device, true, &job->consumer);
-    status = status ? status : chosen->run(job);
-    consumer_close(job->consumer);
-    return status;
+    job->data.threads =
+        job->threads == 1 && (stk_cpu_budget() > 1 || ranks_count() > 1) ? STK_THREADS_INLINE : 0;
+    return status ? status : consumer_open(device, true, &job->consumer);
 }
 
 static int parse_and_run(char **arguments)
@@ -130,7 +131,10 @@ static int parse_and_run(char **arguments)
     job.data.paths = (const char *const *)++arguments;
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
     status = status ? status : check_usage(&job, chosen);
-    return status ? status : carry_out(&job, chosen);
+    status = ranks_agree(status ? status : open_machine(&job));
+    status = status ? status : chosen->run(&job);
+    consumer_close(job.consumer);
+    return status;
 }
 
 int main(int argument_count, char **arguments)
@@ -138,9 +142,13 @@ int main(int argument_count, char **arguments)
     cli_now();
     /* A limit on the size of files is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
-    int status = parse_and_run(arguments + (argument_count > 0));
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        return cli_fail("cannot write the output: %s", strerror(errno));
+    int status = ranks_start();
+    if (status != 0) {
+        return status;
     }
-    return status;
+    status = parse_and_run(arguments + (argument_count > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        status = cli_fail("cannot write the output: %s", strerror(errno));
+    }
+    return ranks_finish(status);
 }

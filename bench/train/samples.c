@@ -9,6 +9,7 @@
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
 #include "bench/train/budget.h"
+#include "bench/train/ranks.h"
 
 enum {
     SURVEY_BATCH = 256,
@@ -250,5 +251,6 @@ int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk
     double rows = total.rows > 0 ? (double)total.rows : NAN;
     *scores = (stk_scores){sizeof *scores, total.rows, total.loss_sum / rows,
                            (double)total.correct / rows, (double)total.correct_top5 / rows};
-    return feed_close(&feed);
+    ranks_merge_scores(scores);
+    return ranks_agree(feed_close(&feed));
 }

@@ -27,7 +27,8 @@ void samples_close(sample_set *set);
  * settles. */
 int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts);
 
-/* Evaluates the net on them. After Ctrl-C, the scores are of those that it got to. */
+/* Evaluates the net on them, with the other ranks. After Ctrl-C, the scores are of those that it
+ * got to. */
 int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk_scores *scores);
 
 #endif

@@ -108,6 +108,10 @@ typedef struct stk_progress {
     double backward_seconds;
     double update_seconds;
     uint64_t state_bytes; /**< what the solver holds, on top of the net */
+    /** After stk_trainer_join(): the time that this process spent on other ranks, waiting for them
+     *  included; and how gradients are summed: "host", "nccl", or "staged" through the host. */
+    double communication_seconds;
+    const char *reduction;
 } stk_progress;
 
 /** Lasts until the next call on the trainer. */

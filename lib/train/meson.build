@@ -1,5 +1,6 @@
 subdir('cpu')
 subdir('net')
+subdir('ranks')
 subdir('trainer')
 
 # Compiled once, for the installed libraries and for the tests, which also call hidden functions.

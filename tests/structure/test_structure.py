@@ -11,7 +11,7 @@ import tap
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted((ROOT / "include/stoker").glob("*.h"))
 # Those of libstoker-train, which stoker.h leaves out.
-TRAIN_HEADERS = ("net.h", "train.h")
+TRAIN_HEADERS = ("mpi.h", "net.h", "ranks.h", "train.h")
 
 # What each folder may include, besides the public headers.
 ALLOWED = {
@@ -82,11 +82,18 @@ class Structure(unittest.TestCase):
         self.assertIn("libjpeg", linked)
         self.assertNotIn("blas", linked)
 
+    def test_no_library_links_mpi_or_nccl(self):
+        for name in {"LIBSTOKER", "LIBSTOKER_TRAIN"} & os.environ.keys():
+            linked = subprocess.check_output(["readelf", "-d", os.environ[name]], text=True)
+            self.assertNotRegex(linked, "libmpi|libnccl")
+
     def test_each_header_stands_alone_with_no_padding(self):
         strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wpadded", "-Werror", "-fsyntax-only"]
         umbrella = (ROOT / "include/stoker/stoker.h").read_text()
+        # mpi.h needs MPI's own header; the example compiles it.
+        alone = [header for header in HEADERS if header.name != "mpi.h"]
         for compiler in (["cc", "-std=c99", "-xc"], ["c++", "-std=c++11", "-xc++"]):
-            subprocess.run([*compiler, *strict, "-I", ROOT / "include", *HEADERS], check=True)
+            subprocess.run([*compiler, *strict, "-I", ROOT / "include", *alone], check=True)
         for header in HEADERS:
             apart = header.name in ("stoker.h", *TRAIN_HEADERS)
             self.assertNotEqual(f"<stoker/{header.name}>" in umbrella, apart, header)

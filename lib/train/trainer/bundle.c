@@ -120,6 +120,10 @@ stk_status stki_bundle_save(stki_bundle *bundle, const char *path, const stk_sav
     if (loaded.position_size > 0) {
         add_bytes(bundle, STKI_KEY_POSITION, loaded.position, loaded.position_size);
     }
+    if (bundle->rank_positions) {
+        add_bytes(bundle, STKI_KEY_RANK_POSITIONS, bundle->rank_positions,
+                  bundle->rank_positions_size);
+    }
     add_names(bundle, STKI_KEY_CLASSES, &loaded, class_at);
     add_names(bundle, STKI_KEY_VOCABULARY, &loaded, token_at);
     STKI_TRY(add_settings(bundle, loaded.settings, failure));

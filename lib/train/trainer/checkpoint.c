@@ -175,6 +175,8 @@ static stk_status load(stk_checkpoint *checkpoint, const char *path, stki_failur
     STKI_TRY(verify(file, failure));
     STKI_TRY(read_bytes(file, STKI_KEY_POSITION, &checkpoint->arena, &checkpoint->position,
                         &checkpoint->position_size, failure));
+    STKI_TRY(read_bytes(file, STKI_KEY_RANK_POSITIONS, &checkpoint->arena,
+                        &checkpoint->rank_positions, &checkpoint->rank_positions_size, failure));
     stki_arena scratch = {0};
     stk_status status = read_maps(checkpoint, &scratch, failure);
     stki_arena_free(&scratch);
@@ -222,6 +224,17 @@ const void *stk_checkpoint_position(const stk_checkpoint *checkpoint, size_t *si
         *size = checkpoint ? checkpoint->position_size : 0;
     }
     return checkpoint ? checkpoint->position : NULL;
+}
+
+const void *stk_checkpoint_rank_position(const stk_checkpoint *checkpoint, int32_t rank,
+                                         size_t *size)
+{
+    const void *first = stk_checkpoint_position(checkpoint, size);
+    if (!first || checkpoint->position_size == 0 || rank < 0 ||
+        (size_t)rank >= checkpoint->rank_positions_size / checkpoint->position_size) {
+        return first;
+    }
+    return (const char *)checkpoint->rank_positions + (size_t)rank * checkpoint->position_size;
 }
 
 const stk_classes *stk_checkpoint_classes(const stk_checkpoint *checkpoint)

@@ -2,7 +2,7 @@
 #ifndef STOKER_TRAIN_CHECKPOINT_H
 #define STOKER_TRAIN_CHECKPOINT_H
 
-#include <stoker/train.h>
+#include <stoker/ranks.h>
 
 #include "lib/train/trainer/safetensors.h"
 
@@ -12,6 +12,7 @@
 #define STKI_KEY_CHECKSUM STKI_OWN "checksum"
 #define STKI_KEY_SETTING STKI_OWN "setting."
 #define STKI_KEY_POSITION STKI_OWN "position"
+#define STKI_KEY_RANK_POSITIONS STKI_OWN "rank_positions"
 #define STKI_KEY_CLASSES STKI_OWN "classes"
 #define STKI_KEY_VOCABULARY STKI_OWN "vocabulary"
 #define STKI_CHECKPOINT_VERSION "1"
@@ -26,6 +27,8 @@ struct stk_checkpoint {
     stki_safetensors file;
     void *position;
     size_t position_size;
+    void *rank_positions; /* each of `position_size` */
+    size_t rank_positions_size;
     stk_classes *classes;
     stk_vocab *vocab;
 };
@@ -46,6 +49,8 @@ typedef struct stki_bundle {
     stki_safetensors file;
     size_t tensor_capacity;
     size_t text_capacity;
+    const void *rank_positions;
+    size_t rank_positions_size;
     bool lacks_memory;
 } stki_bundle;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/train/ranks/ranks.h"
 #include "lib/train/trainer/checkpoint.h"
 #include "lib/train/trainer/trainer.h"
 
@@ -72,12 +73,31 @@ static stk_status save(stk_trainer *trainer, stki_bundle *bundle, const char *pa
     return stki_bundle_save(bundle, path, opts, failure);
 }
 
+static stk_status save_together(stk_trainer *trainer, stki_bundle *bundle, const char *path,
+                                const stk_save_opts *opts, stki_failure *failure)
+{
+    stki_ranks *ranks = trainer->ranks;
+    STKI_TRY(stki_need_sound(trainer, failure));
+    STKI_TRY(stki_ranks_sum_pending(ranks, failure));
+    void *positions = NULL;
+    stk_status status =
+        stki_ranks_gather_positions(ranks, opts, &positions, &bundle->rank_positions_size, failure);
+    if (status == STK_OK) {
+        bundle->rank_positions = positions;
+        status = ranks->comm.rank == 0 ? save(trainer, bundle, path, opts, failure) : STK_OK;
+        status = stki_comm_agree(&ranks->comm, status, failure);
+    }
+    free(positions);
+    return status;
+}
+
 stk_status stk_trainer_save(stk_trainer *trainer, const char *path, const stk_save_opts *opts,
                             stk_error **error)
 {
     stki_failure failure;
     stki_bundle bundle = {0};
-    stk_status status = save(trainer, &bundle, path, opts, &failure);
+    stk_status status =
+        (trainer && trainer->ranks ? save_together : save)(trainer, &bundle, path, opts, &failure);
     stki_bundle_free(&bundle);
     return stki_file_error(status, &failure, path, error);
 }
@@ -124,6 +144,9 @@ static stk_status restore(stk_trainer *trainer, const stki_safetensors *file, st
     }
     trainer->counts = counts;
     trainer->has_diverged = false;
+    if (trainer->ranks) {
+        trainer->ranks->has_own_gradients = false;
+    }
     return STK_OK;
 }
 

@@ -7,6 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
+#include "lib/train/ranks/ranks.h"
 
 stk_status stki_need_planned(const stk_net *net, stki_failure *failure)
 {
@@ -96,6 +97,7 @@ void stk_trainer_free(stk_trainer *trainer)
 {
     if (trainer && trainer->net) {
         stk_net *net = trainer->net;
+        stki_ranks_free(trainer->ranks);
         net->backend->release(net, trainer->arrays.first, net->parameters.tensor.bytes);
         net->backend->release(net, trainer->arrays.second, net->parameters.tensor.bytes);
     }
@@ -105,6 +107,11 @@ void stk_trainer_free(stk_trainer *trainer)
 void stk_trainer_flush(stk_trainer *trainer)
 {
     if (!trainer || trainer->has_diverged) {
+        return;
+    }
+    /* The next step or checkpoint reports a failure. */
+    stki_failure failure;
+    if (trainer->ranks && stki_ranks_sum_pending(trainer->ranks, &failure) != STK_OK) {
         return;
     }
     stki_counts *counts = &trainer->counts;
@@ -121,7 +128,7 @@ void stk_trainer_flush(stk_trainer *trainer)
     counts->pending_rows = 0;
 }
 
-static void enter_epoch(stk_trainer *trainer, int64_t epoch)
+void stki_enter_epoch(stk_trainer *trainer, int64_t epoch)
 {
     stki_counts *counts = &trainer->counts;
     if (epoch != counts->epoch) {
@@ -147,9 +154,9 @@ static stk_status run_passes(stk_trainer *trainer, const stk_batch *batch)
     return STK_OK;
 }
 
-static stk_status finish_step(stk_trainer *trainer, stki_failure *failure)
+stk_status stki_count_step(stk_trainer *trainer, const stk_net_result *result,
+                           stki_failure *failure)
 {
-    const stk_net_result *result = stk_net_last_result(trainer->net);
     trainer->has_diverged = !isfinite(result->loss_sum);
     STKI_TRY(stki_need_sound(trainer, failure));
     if (result->rows > 0) {
@@ -171,16 +178,20 @@ static stk_status finish_step(stk_trainer *trainer, stki_failure *failure)
 stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch, stk_error **error)
 {
     stki_failure failure;
+    if (trainer && trainer->ranks) {
+        return stki_error_hand_over(stki_ranks_step(trainer, batch, &failure), &failure, error);
+    }
     stk_status status = batch ? stki_need_sound(trainer, &failure)
                               : stki_fail(&failure, STK_E_INVALID, "the batch is NULL");
     if (status != STK_OK) {
         return stki_error_hand_over(status, &failure, error);
     }
-    enter_epoch(trainer, stk_batch_epoch(batch));
+    stki_enter_epoch(trainer, stk_batch_epoch(batch));
     if (run_passes(trainer, batch) != STK_OK) {
         return stki_pass_on(stk_net_error(trainer->net), error);
     }
-    return stki_error_hand_over(finish_step(trainer, &failure), &failure, error);
+    status = stki_count_step(trainer, stk_net_last_result(trainer->net), &failure);
+    return stki_error_hand_over(status, &failure, error);
 }
 
 stk_status stk_trainer_set_rate(stk_trainer *trainer, double rate, stk_error **error)
@@ -210,5 +221,9 @@ const stk_progress *stk_trainer_progress(stk_trainer *trainer)
     progress->epoch_loss = counts->epoch_loss_sum / rows;
     progress->epoch_accuracy = (double)counts->epoch_correct / rows;
     progress->rate = stki_solver_rate(&trainer->opts, counts->updates);
+    if (trainer->ranks) {
+        progress->communication_seconds = stki_seconds(trainer->ranks->communication_ns);
+        progress->reduction = trainer->ranks->reducer->name;
+    }
     return progress;
 }

@@ -19,6 +19,8 @@ typedef struct stki_counts {
     double epoch_loss_sum;
 } stki_counts;
 
+typedef struct stki_ranks stki_ranks;
+
 struct stk_trainer {
     stk_net *net;
     stk_trainer_opts opts;
@@ -26,12 +28,18 @@ struct stk_trainer {
     stki_counts counts;
     bool has_diverged;
     stk_progress progress;
+    stki_ranks *ranks; /* NULL unless it has joined them */
 };
 
 stk_status stki_need_planned(const stk_net *net, stki_failure *failure);
 
 /* Fails for NULL, and for a trainer that has diverged. */
 stk_status stki_need_sound(const stk_trainer *trainer, stki_failure *failure);
+
+/* The parts of a step before and after its passes. Each makes an update if one is due. */
+void stki_enter_epoch(stk_trainer *trainer, int64_t epoch);
+stk_status stki_count_step(stk_trainer *trainer, const stk_net_result *result,
+                           stki_failure *failure);
 
 /* Gives the caller a copy of `cause`, and returns its status. */
 stk_status stki_pass_on(const stk_error *cause, stk_error **error);

@@ -1,0 +1,26 @@
+/* Which ranks share a host, and how they share its cores. */
+#ifndef STOKER_TRAIN_RANKS_PLACE_H
+#define STOKER_TRAIN_RANKS_PLACE_H
+
+#include <sched.h>
+
+#include <stoker/ranks.h>
+
+enum {
+    STKI_CPU_SETS = 4
+};
+
+/* What a rank tells the others. */
+typedef struct stki_seat {
+    uint64_t host;
+    cpu_set_t allowed[STKI_CPU_SETS];
+    int32_t budget; /* below the count of `allowed` under a quota */
+    int32_t host_cores;
+} stki_seat;
+
+/* A hash of this host's name. */
+uint64_t stki_host_identity(void);
+
+void stki_place_of(const stki_seat *seats, int32_t count, int32_t rank, stk_place *place);
+
+#endif

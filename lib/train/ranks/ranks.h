@@ -1,0 +1,78 @@
+/* A trainer that has joined other ranks. */
+#ifndef STOKER_TRAIN_RANKS_RANKS_H
+#define STOKER_TRAIN_RANKS_RANKS_H
+
+#include "lib/train/ranks/comm.h"
+#include "lib/train/trainer/trainer.h"
+
+/* One way to sum numbers of the net's device over the ranks. Every rank makes the same calls. */
+typedef struct stki_reducer {
+    const char *name;
+    /* Gradients are held back until there are this many, since each sum has a fixed cost. */
+    int64_t bucket;
+    /* Begins to sum, in place, what the work given to the device so far leaves in `numbers`. */
+    stk_status (*start)(stki_ranks *ranks, float *numbers, int64_t count, stki_failure *failure);
+    /* Optional. Moves sums on, between two layers. */
+    stk_status (*advance)(stki_ranks *ranks, stki_failure *failure);
+    /* Optional. Work that the device is given after this sees the sums. */
+    stk_status (*finish)(stki_ranks *ranks, stki_failure *failure);
+    /* Optional. Waits until the sums are complete, so that no wait for the device after it depends
+     * on another rank. */
+    stk_status (*settle)(stki_ranks *ranks, stki_failure *failure);
+    /* Optional. Frees `ranks->device`; also after a failure. */
+    void (*close)(stki_ranks *ranks);
+} stki_reducer;
+
+/* For a net in host memory, and for any other by way of host memory. */
+extern const stki_reducer stki_host_reducer, stki_staged_reducer;
+
+/* What a rank tells the others, before a step and after it. */
+typedef struct stki_note {
+    int32_t has_failed;
+    int32_t has_batch;
+    int64_t epoch;
+    int64_t rows;
+    int64_t correct;
+    double loss_sum;
+} stki_note;
+
+enum {
+    /* In numbers: the most that go to the communicator at once. */
+    STKI_PIECE = 1 << 20
+};
+
+struct stki_ranks {
+    stk_comm comm;
+    stk_net *net;
+    const stki_reducer *reducer;
+    void *device;   /* the reducer's state */
+    float *staging; /* a piece of host memory, for a net that is not there */
+    /* The gradients that have accumulated are this rank's own, and not yet the sum of all. */
+    bool has_own_gradients;
+    int64_t reduced_from; /* in a backward pass: where the gradients being summed begin */
+    int64_t communication_ns;
+    /* Of the communicator or the reducer. It is final, since the ranks are then out of step. */
+    stki_failure breakdown;
+    stki_note notes[];
+};
+
+/* Sums with the communicator, which may only start it; and waits for all such sums. */
+stk_status stki_ranks_start_sum(stki_ranks *ranks, float *numbers, int64_t count,
+                                stki_failure *failure);
+stk_status stki_ranks_await_sums(stki_ranks *ranks, stki_failure *failure);
+
+/* ---- What the trainer calls ---- */
+
+stk_status stki_ranks_step(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure);
+
+/* Leaves on every rank the sum of the gradients that have accumulated. */
+stk_status stki_ranks_sum_pending(stki_ranks *ranks, stki_failure *failure);
+
+/* Gives the positions of all ranks, one after the other; free them also after a failure. */
+stk_status stki_ranks_gather_positions(stki_ranks *ranks, const stk_save_opts *opts,
+                                       void **positions, size_t *size, stki_failure *failure);
+
+/* NULL is fine. */
+void stki_ranks_free(stki_ranks *ranks);
+
+#endif

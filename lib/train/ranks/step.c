@@ -1,0 +1,224 @@
+/* A step of several ranks. Every rank makes the same collective calls, whatever its batch does: one
+ * whose batch is missing or is refused runs a pass of no rows. */
+#include <stdlib.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "lib/base/options.h"
+#include "lib/train/ranks/ranks.h"
+
+/* Makes a call that involves other ranks, and whose failure goes to `ranks->breakdown`. After one
+ * has failed, none is made. */
+#define COMMUNICATE(ranks, call)                                                                   \
+    do {                                                                                           \
+        if ((ranks)->breakdown.status == STK_OK) {                                                 \
+            int64_t call_start = stki_now_ns();                                                    \
+            (void)(call);                                                                          \
+            (ranks)->communication_ns += stki_now_ns() - call_start;                               \
+        }                                                                                          \
+    } while (0)
+
+static stk_status need_intact(const stki_ranks *ranks, stki_failure *failure)
+{
+    if (ranks->breakdown.status != STK_OK) {
+        *failure = ranks->breakdown;
+    }
+    return ranks->breakdown.status;
+}
+
+static void start_sum(stki_ranks *ranks, const stki_flat *flat, int64_t first, int64_t end)
+{
+    float *numbers = flat->tensor.data;
+    COMMUNICATE(ranks,
+                ranks->reducer->start(ranks, numbers + first, end - first, &ranks->breakdown));
+}
+
+static void call_optional(stki_ranks *ranks, stk_status (*function)(stki_ranks *, stki_failure *))
+{
+    if (function) {
+        COMMUNICATE(ranks, function(ranks, &ranks->breakdown));
+    }
+}
+
+static stk_status exchange_notes(stki_ranks *ranks, const stki_note *own, stki_failure *failure)
+{
+    COMMUNICATE(ranks,
+                stki_comm_gather(&ranks->comm, own, ranks->notes, sizeof *own, &ranks->breakdown));
+    return need_intact(ranks, failure);
+}
+
+/* Gives STK_END if no rank has a batch. */
+static stk_status agree_on_epoch(stki_ranks *ranks, const stk_batch *batch, int64_t *epoch,
+                                 stki_failure *failure)
+{
+    const stki_note own = {.has_batch = batch != NULL, .epoch = batch ? stk_batch_epoch(batch) : 0};
+    STKI_TRY(exchange_notes(ranks, &own, failure));
+    stk_status status = STK_END;
+    *epoch = INT64_MAX;
+    for (int32_t rank = 0; rank < ranks->comm.size; rank++) {
+        if (ranks->notes[rank].has_batch) {
+            *epoch = stki_min(*epoch, ranks->notes[rank].epoch);
+            status = STK_OK;
+        }
+    }
+    return status;
+}
+
+static void note_failure(stki_note *own, const stk_net *net, stki_failure *failure)
+{
+    own->has_failed = true;
+    (void)stki_fail(failure, stk_net_error(net)->status, "%s", stk_net_error(net)->message);
+}
+
+static void run_forward(stk_trainer *trainer, const stk_batch *batch, stki_note *own,
+                        stki_failure *failure)
+{
+    static const stk_tensor *const no_fields[] = {NULL};
+    const stk_comm *comm = &trainer->ranks->comm;
+    const stk_pass_opts opts = {sizeof opts, trainer->counts.steps, comm->rank, comm->size};
+    stk_net *net = trainer->net;
+    if (batch && stk_net_forward(net, batch, STK_PASS_TRAIN, &opts) != STK_OK) {
+        note_failure(own, net, failure);
+    }
+    if ((!batch || own->has_failed) &&
+        stk_net_forward_tensors(net, no_fields, 0, STK_PASS_TRAIN, &opts) != STK_OK) {
+        note_failure(own, net, &trainer->ranks->breakdown);
+    }
+}
+
+/* Every rank takes rank 0's running statistics, as the sum of those and zeros. */
+static void start_sharing_buffers(stki_ranks *ranks)
+{
+    stk_net *net = ranks->net;
+    if (net->buffers.count > 0) {
+        if (ranks->comm.rank != 0) {
+            net->backend->zero(net, net->buffers.tensor.data, net->buffers.tensor.bytes);
+        }
+        start_sum(ranks, &net->buffers, 0, net->buffers.count);
+    }
+}
+
+static void sum_ready_gradients(void *user, int64_t first)
+{
+    stki_ranks *ranks = user;
+    if (first < ranks->reduced_from &&
+        (first == 0 || ranks->reduced_from - first >= ranks->reducer->bucket)) {
+        start_sum(ranks, &ranks->net->gradients, first, ranks->reduced_from);
+        ranks->reduced_from = first;
+    }
+    call_optional(ranks, ranks->reducer->advance);
+}
+
+/* Gradients are summed only for an update. If a checkpoint has had them summed meanwhile, rank 0
+ * alone carries that sum on. */
+static void run_backward(stk_trainer *trainer, stki_note *own)
+{
+    stki_ranks *ranks = trainer->ranks;
+    stk_net *net = trainer->net;
+    int64_t pending = trainer->counts.pending_steps;
+    bool accumulates = pending > 0 && (ranks->has_own_gradients || ranks->comm.rank == 0);
+    bool is_update_due = pending + 1 >= trainer->opts.accumulate;
+    ranks->reduced_from = net->gradients.count;
+    ranks->has_own_gradients = !is_update_due;
+    if (stki_net_backward(net, accumulates ? STK_BACKWARD_ACCUMULATE : 0,
+                          is_update_due ? sum_ready_gradients : NULL, ranks) != STK_OK) {
+        note_failure(own, net, &ranks->breakdown);
+    }
+    /* Batch norm's backward pass has no use for the running statistics, so they could go sooner;
+     * but a reducer that waits for the device must not hold up the queueing of the pass. */
+    start_sharing_buffers(ranks);
+}
+
+static stki_note run_passes(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure)
+{
+    stki_ranks *ranks = trainer->ranks;
+    stki_note own = {0};
+    int64_t start = stki_now_ns();
+    run_forward(trainer, batch, &own, failure);
+    int64_t middle = stki_now_ns();
+    int64_t communication_before = ranks->communication_ns;
+    run_backward(trainer, &own);
+    /* Before the device is told to wait for the sums, since this may wait for the device. */
+    const stk_net_result *result = stk_net_last_result(trainer->net);
+    own.rows = result->rows;
+    own.correct = result->correct;
+    own.loss_sum = result->loss_sum;
+    trainer->progress.forward_seconds += stki_seconds(middle - start);
+    trainer->progress.backward_seconds +=
+        stki_seconds(stki_now_ns() - middle - (ranks->communication_ns - communication_before));
+    return own;
+}
+
+/* In the order of the ranks, so that all get the same bits. */
+static stk_status add_up_notes(stk_trainer *trainer, stk_net_result *total, stki_failure *failure)
+{
+    stki_ranks *ranks = trainer->ranks;
+    for (int32_t rank = 0; rank < ranks->comm.size; rank++) {
+        const stki_note *note = &ranks->notes[rank];
+        if (note->has_failed) {
+            trainer->counts.pending_steps = trainer->counts.pending_rows = 0;
+            ranks->has_own_gradients = false;
+            return stki_comm_share_failure(&ranks->comm, rank, failure);
+        }
+        total->rows += note->rows;
+        total->correct += note->correct;
+        total->loss_sum += note->loss_sum;
+    }
+    return STK_OK;
+}
+
+stk_status stki_ranks_step(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure)
+{
+    stki_ranks *ranks = trainer->ranks;
+    int64_t epoch;
+    STKI_TRY(stki_need_sound(trainer, failure));
+    STKI_TRY(agree_on_epoch(ranks, batch, &epoch, failure));
+    stki_enter_epoch(trainer, epoch);
+    const stki_note own = run_passes(trainer, batch, failure);
+    call_optional(ranks, ranks->reducer->finish);
+    stk_net_result total = {0};
+    stk_status status = exchange_notes(ranks, &own, failure);
+    status = status == STK_OK ? add_up_notes(trainer, &total, failure) : status;
+    status = status == STK_OK ? stki_count_step(trainer, &total, failure) : status;
+    /* By now the update is queued behind the sums, and keeps a device busy while the host starts
+     * the next step. */
+    call_optional(ranks, ranks->reducer->settle);
+    STKI_TRY(need_intact(ranks, failure));
+    return status;
+}
+
+stk_status stki_ranks_sum_pending(stki_ranks *ranks, stki_failure *failure)
+{
+    if (ranks->has_own_gradients) {
+        ranks->has_own_gradients = false;
+        start_sum(ranks, &ranks->net->gradients, 0, ranks->net->gradients.count);
+        call_optional(ranks, ranks->reducer->finish);
+        call_optional(ranks, ranks->reducer->settle);
+    }
+    return need_intact(ranks, failure);
+}
+
+static stk_status load_position(const stk_comm *comm, const stk_save_opts *opts,
+                                stk_save_opts *loaded, stki_failure *failure)
+{
+    stk_status status = STKI_LOAD_OPTIONS(loaded, opts, failure);
+    uint64_t first_size = loaded->position_size;
+    STKI_TRY(stki_comm_broadcast(comm, &first_size, sizeof first_size, 0, failure));
+    if (status == STK_OK && (loaded->position_size != first_size || first_size > STKI_PIECE ||
+                             (first_size > 0 && !loaded->position))) {
+        status = stki_fail(failure, STK_E_INVALID,
+                           "`position` is NULL, too large, or not of the size of rank 0's");
+    }
+    return stki_comm_agree(comm, status, failure);
+}
+
+stk_status stki_ranks_gather_positions(stki_ranks *ranks, const stk_save_opts *opts,
+                                       void **positions, size_t *size, stki_failure *failure)
+{
+    stk_save_opts loaded;
+    STKI_TRY(load_position(&ranks->comm, opts, &loaded, failure));
+    *size = loaded.position_size * (size_t)ranks->comm.size;
+    return *size == 0 ? STK_OK
+                      : stki_comm_gather_new(&ranks->comm, loaded.position, positions,
+                                             loaded.position_size, failure);
+}

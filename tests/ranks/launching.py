@@ -1,0 +1,89 @@
+"""Starts programs under mpirun, on this machine's loopback and shared memory alone."""
+
+import json
+import os
+import random
+import struct
+import subprocess
+import unittest
+
+from harness import ProgramTest, write_npy
+
+MPIRUN_FLAGS = (
+    "--oversubscribe --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,vader "
+    "--mca oob_tcp_if_include lo --mca plm isolated --mca odls_base_sigkill_timeout 0"
+)
+# Only so that a hang fails the test with its output.
+HANG_SECONDS = 150
+
+needs_mpi = unittest.skipUnless("MPIRUN" in os.environ, "needs Open MPI, and no ThreadSanitizer")
+
+
+def weights_of(path):
+    """Every number of the net's own tensors, in the order of their names."""
+    data = path.read_bytes()
+    start = 8 + struct.unpack_from("<Q", data)[0]
+    numbers = []
+    for name, tensor in sorted(json.loads(data[8:start]).items()):
+        if not name.startswith(("stoker.", "__")):
+            begin, end = tensor["data_offsets"]
+            numbers += memoryview(data)[start + begin : start + end].cast("f")
+    return numbers
+
+
+class LaunchTest(ProgramTest):
+    def command(self, *groups, program="STOKER_TRAIN", binding="none"):
+        """Each group is a count of ranks and their arguments."""
+        words = [os.environ["MPIRUN"], *MPIRUN_FLAGS.split(), "--bind-to", binding]
+        words += ["--allow-run-as-root"] * (os.geteuid() == 0)
+        for count, *arguments in groups:
+            words += ["-n", count, os.environ[program], *arguments, ":"]
+        return [str(word) for word in words[:-1]]
+
+    def environment(self):
+        # Open MPI leaks, and its session folder is to go with the test's.
+        leaks = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+        return {**os.environ, "ASAN_OPTIONS": leaks, "TMPDIR": str(self.folder)}
+
+    def launch(self, *groups, status=0, **options):
+        result = subprocess.run(
+            self.command(*groups, **options),
+            env=self.environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=HANG_SECONDS,
+            check=False,
+        )
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertNotIn("Sanitizer", result.stderr)
+        return result
+
+    def fit(self, ranks, global_batch, *arguments):
+        """The report. With 0 ranks, there is no launcher."""
+        fit = ("fit", *arguments, "--batch", global_batch // max(ranks, 1), "--device", "cpu")
+        if ranks == 0:
+            return self.json(*fit, program="STOKER_TRAIN")
+        report = json.loads(self.launch((ranks, *fit, "--json")).stdout)
+        digests = [rank["weights_digest"] for rank in report["by_rank"]]
+        self.assertEqual((report["ranks"], digests), (ranks, [report["weights_digest"]] * ranks))
+        return report
+
+    def distance(self, first, second):
+        pairs = (weights_of(self.folder / name / "model.safetensors") for name in (first, second))
+        return max(abs(a - b) for a, b in zip(*pairs, strict=True))
+
+    def stripes(self, count):
+        """The flags for noisy 8x8 images, striped across or down."""
+        draw = random.Random(count)
+        pixels = bytes(
+            draw.randrange(100) + 150 * ((at // 8, at)[row % 2] // 2 % 2)
+            for row in range(count)
+            for at in range(64)
+        )
+        labels = struct.pack(f"<{count}q", *(row % 2 for row in range(count)))
+        return (
+            write_npy(self.folder / f"{count}.npy", "|u1", (count, 8, 8), pixels),
+            "--labels",
+            write_npy(self.folder / f"{count}-classes.npy", "<i8", (count,), labels),
+        )
