@@ -83,10 +83,10 @@ typedef struct data_flags {
     int64_t shuffle_window;
     bool no_shuffle;
     bool balance;
-    cli_shard shard;
     bool evens_steps; /* the program copes with shards of unequal length; no flag sets it */
-    int tail;         /* STK_TAIL_* */
-    int on_bad;       /* STK_BAD_* */
+    cli_shard shard;
+    int tail;   /* STK_TAIL_* */
+    int on_bad; /* STK_BAD_* */
 
     int64_t epochs; /* these three are negative until they are given */
     int64_t steps;

@@ -56,7 +56,6 @@ static stk_status save(stk_trainer *trainer, stki_bundle *bundle, const char *pa
                        const stk_save_opts *opts, stki_failure *failure)
 {
     static const int64_t one = 1;
-    STKI_TRY(stki_need_sound(trainer, failure));
     stki_counts *counts = &trainer->counts;
     stki_bundle_text(bundle, KEY_SOLVER, stk_solver_name(trainer->opts.solver));
     for (size_t index = 0; index < STKI_COUNT(stored_counts); index++) {
@@ -77,7 +76,6 @@ static stk_status save_together(stk_trainer *trainer, stki_bundle *bundle, const
                                 const stk_save_opts *opts, stki_failure *failure)
 {
     stki_ranks *ranks = trainer->ranks;
-    STKI_TRY(stki_need_sound(trainer, failure));
     STKI_TRY(stki_ranks_sum_pending(ranks, failure));
     void *positions = NULL;
     stk_status status =
@@ -96,8 +94,10 @@ stk_status stk_trainer_save(stk_trainer *trainer, const char *path, const stk_sa
 {
     stki_failure failure;
     stki_bundle bundle = {0};
-    stk_status status =
-        (trainer && trainer->ranks ? save_together : save)(trainer, &bundle, path, opts, &failure);
+    stk_status status = stki_need_sound(trainer, &failure);
+    if (trainer && status == STK_OK) {
+        status = (trainer->ranks ? save_together : save)(trainer, &bundle, path, opts, &failure);
+    }
     stki_bundle_free(&bundle);
     return stki_file_error(status, &failure, path, error);
 }
