@@ -9,7 +9,9 @@
 
 enum {
     CACHE_LINE = 64,
-    HUGE_PAGE = 2 << 20
+    HUGE_PAGE = 2 << 20,
+    /* Common builds of OpenBLAS are sized for this many, and complain on the terminal beyond. */
+    MOST_BLAS_THREADS = 64
 };
 
 /* An embedding reads its tokens straight from their field. */
@@ -50,6 +52,7 @@ static const char *choose_kernels(stk_net *net, stki_cpu *cpu)
     if (cpu->kernels.multiply) {
         return cpu->kernels.name;
     }
+    net->info.threads = (int32_t)stki_min(net->info.threads, MOST_BLAS_THREADS);
     return stki_arena_format(&net->arena, "%s, OpenBLAS %s", cpu->kernels.name,
                              stki_blas_prepare());
 }
