@@ -9,10 +9,17 @@ enum {
     VOCABULARY = 23
 };
 
+/* A kept value lives through the whole step, which would hide a layer that reads its input or its
+ * output after the plan has given that memory away. So the layers under test work on copies. */
+static stk_value copied(stk_net *net, stk_value value)
+{
+    return stk_net_concat(net, NULL, 1, &value);
+}
+
 static stk_value kept(stk_net *net, stk_value value)
 {
     stk_net_keep(net, value);
-    return value;
+    return copied(net, value);
 }
 
 static stk_value dense(stk_net *net, const net_case *self)
@@ -125,7 +132,8 @@ static stk_value lstm_of(stk_net *net, const net_case *self, stk_value input)
 
 static stk_value lstm(stk_net *net, const net_case *self)
 {
-    return stk_net_last_step(net, NULL, kept(net, lstm_of(net, self, sequence(net, self))));
+    return stk_net_last_step(net, NULL,
+                             kept(net, copied(net, lstm_of(net, self, sequence(net, self)))));
 }
 
 static stk_value text_classifier(stk_net *net, const net_case *self)
@@ -156,7 +164,8 @@ static stk_value fan_out(stk_net *net, const net_case *self)
     const stk_pool_opts *same = STK_OPTS(stk_pool_opts, .stride = 1, .padding = 1);
     stk_value input = dense(net, self);
     stk_value strided = stk_net_conv(net, NULL, input, 3, 2, STK_OPTS(stk_conv_opts, .stride = 2));
-    stk_net_squared_loss(net, NULL, strided, "strided", STK_OPTS(stk_loss_opts, .weight = 0.5));
+    stk_net_squared_loss(net, NULL, stk_net_relu(net, NULL, strided), "strided",
+                         STK_OPTS(stk_loss_opts, .weight = 0.5));
     stk_net_squared_loss(net, NULL, input, "flat", NULL);
     stk_value parts[] = {
         conv_of(net, self, input),
@@ -273,7 +282,7 @@ const net_case net_cases[] = {
     {"lstm, one step", lstm, 3, {1, 5}, .outputs = 3, PEEPHOLES, .fixed_length = true},
     {"lstm, peepholes", lstm, 7, {6, 3}, .outputs = 19, PEEPHOLES},
     {"lstm, wide", lstm, 3, {3, 2}, .outputs = 67, PEEPHOLES},
-    {"lstm, many rows", lstm, 230, {4, 2}, .outputs = 3, PEEPHOLES},
+    {"lstm, many rows", lstm, 270, {4, 2}, .outputs = 3, PEEPHOLES},
     {"text classifier", text_classifier, 6, {7, 5}, .outputs = 4, PEEPHOLES},
     {"sequence graph", sequence_graph, 5, {5, 3}, .outputs = 4},
     {"fan out", fan_out, 2, {4, 5, 4}, .outputs = 3, .window = 3, .padding = 1},
@@ -300,8 +309,8 @@ stk_net *build_case(const net_case *self)
     stk_net *net = stk_net_new();
     stk_value value = self->build(net, self);
     if (value != STK_NO_VALUE) {
-        stk_net_squared_loss(net, NULL, self->relu ? stk_net_relu(net, NULL, value) : value, "y",
-                             NULL);
+        value = self->relu ? stk_net_relu(net, NULL, value) : value;
+        stk_net_squared_loss(net, NULL, copied(net, value), "y", NULL);
     }
     return net;
 }

@@ -185,10 +185,39 @@ stk_net *plan_case(const net_case *self, int64_t max_rows, const stk_plan_opts *
     return net;
 }
 
-static void poison(stk_net *net, outcome *run, void *memory, size_t bytes)
+static void poison(stk_net *net, void *memory, size_t bytes)
 {
-    net->backend->upload(net, memory, memset(take(&run->arena, (int64_t)bytes, 1), 0xff, bytes),
-                         bytes);
+    stki_arena arena = {0};
+    net->backend->upload(net, memory, memset(take(&arena, (int64_t)bytes, 1), 0xff, bytes), bytes);
+    stki_arena_free(&arena);
+}
+
+/* By what the layers have told the plan. */
+static bool is_read_after(const stk_net *net, const stki_layer *value, const stki_layer *last_run)
+{
+    bool read = value->kept || value->applies_relu || value->needs.backward_reads_output;
+    for (int32_t index = 0; index < net->layer_count; index++) {
+        const stki_layer *user = net->layers[index];
+        for (int32_t place = 0; place < user->input_count; place++) {
+            read |= user->inputs[place].from == value &&
+                    (index > last_run->index || user->needs.backward_reads_inputs);
+        }
+    }
+    return read;
+}
+
+static const stki_backend *real_backend;
+
+static void forward_and_poison(stk_net *net, const stki_layer *layer)
+{
+    real_backend->forward(net, layer);
+    for (int32_t place = 0; place < layer->input_count; place++) {
+        const stki_layer *input = layer->inputs[place].from;
+        if (input->output && !is_read_after(net, input, layer)) {
+            poison(net, input->output,
+                   (size_t)(net->rows * stki_row_size(&input->shape)) * sizeof(float));
+        }
+    }
 }
 
 static float *add_result(outcome *run, result_kind kind, int32_t index, const char *name,
@@ -230,17 +259,22 @@ outcome run_net(stk_net *net, const sample_batch *batch, int32_t mode, uint64_t 
 {
     outcome run = {0};
     bool trains = mode == STK_PASS_TRAIN;
-    poison(net, &run, net->values, net->info.value_bytes);
+    poison(net, net->values, net->info.value_bytes);
     for (int32_t index = 0; trains && !flags && index < net->tensor_count; index++) {
         const stk_tensor *gradient = &net->tensors[index]->gradient;
         if (gradient->data) {
-            poison(net, &run, gradient->data, gradient->bytes);
+            poison(net, gradient->data, gradient->bytes);
         }
     }
+    real_backend = net->backend;
+    stki_backend poisoning = *real_backend;
+    poisoning.forward = forward_and_poison;
+    net->backend = &poisoning;
     if (stk_net_forward_tensors(net, batch->fields, batch->rows, mode, &rig_pass) != STK_OK ||
         (trains && stk_net_backward(net, flags) != STK_OK)) {
         fail_msg("%s", stk_net_error(net)->message);
     }
+    net->backend = real_backend;
     run.totals = *stk_net_last_result(net);
     collect(net, &run, trains);
     return run;

@@ -52,7 +52,8 @@ typedef struct outcome {
 
 extern const stk_pass_opts rig_pass;
 
-/* Runs forward, and in training backward with `flags`, on memory full of NaN. */
+/* Runs forward, and in training backward with `flags`, on memory that is full of NaN wherever
+ * the plan says that nothing is needed. */
 outcome run_net(stk_net *net, const sample_batch *batch, int32_t mode, uint64_t flags);
 
 /* In [-1, 1). */
