@@ -150,7 +150,7 @@ static void need_eviction(void)
     size_t size;
     free(read_file(path, &size));
     if (storage_bytes() - before < RECORD_BYTES) {
-        print_message("the temporary folder's file system does not evict, or counts no reads\n");
+        print_message("# the temporary folder's file system does not evict, or counts no reads\n");
         skip();
     }
 }
@@ -218,6 +218,9 @@ static void cold_shards(void **unused)
 static void a_cold_array(void **unused)
 {
     (void)unused;
+    if (is_emulated()) {
+        skip();
+    }
     need_eviction();
     blob file = {0};
     const uint8_t idx_header[] = {0, 0, 8, 2, 0, 0, 0, STORED, 0, 0x03, 0x0d, 0x40};
@@ -229,6 +232,9 @@ static void a_cold_array(void **unused)
 static void a_cold_database(void **unused)
 {
     (void)unused;
+    if (is_emulated()) {
+        skip();
+    }
     need_eviction();
     const uint8_t encoded_with_data[] = {0x38, 1, 0x22, 0xc0, 0x9a, 0x0c};
     blob datum = {0};

@@ -463,7 +463,7 @@ static void evict(const char *path)
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
     close(descriptor);
     if (cached_bytes(path) > 0) {
-        print_message("this file system keeps its files in memory\n");
+        print_message("# this file system keeps its files in memory\n");
         skip();
     }
 }
@@ -488,6 +488,9 @@ static void make_small(message *datum, size_t record)
 static void test_cold_shuffle_reads_what_it_delivers(void **state)
 {
     (void)state;
+    if (is_emulated()) {
+        skip();
+    }
     const size_t taken = 8;
     const char *folder = write_database("cold", 64, make_large);
     const char *path = temporary_path("cold/data.mdb");

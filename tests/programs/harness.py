@@ -13,6 +13,32 @@ from pathlib import Path
 FORMATS = {"<f4": "f", "<f2": "e", "<i8": "q", "<i4": "i", "<u2": "H", "|u1": "B"}
 
 
+PROGRAMS = (
+    "PIPEBENCH",
+    "STOKER_TRAIN",
+    "MAKE_PHOTOS",
+    "EXAMPLE_",
+    "FAIL_EACH",
+    "SOAK",
+    "LIST_INDEX",
+)
+
+
+def emulate_programs(emulator, folder):
+    """For a cross-build, each program's variable names a script that starts it."""
+    for name, program in list(os.environ.items()):
+        if name.startswith(PROGRAMS):
+            script = Path(folder, name)
+            script.write_text(f'#!/bin/sh\nexec {emulator} "{program}" "$@"\n')
+            script.chmod(0o755)
+            os.environ[name] = str(script)
+
+
+if "MESON_EXE_WRAPPER" in os.environ:
+    SCRIPTS = tempfile.TemporaryDirectory()
+    emulate_programs(os.environ["MESON_EXE_WRAPPER"], SCRIPTS.name)
+
+
 def read_npy(path):
     """The shape and the flat values."""
     data = path.read_bytes()

@@ -146,3 +146,8 @@ void *batch_data(const stk_batch *batch, const char *name)
     REQUIRE(tensor);
     return tensor->data;
 }
+
+bool is_emulated(void)
+{
+    return getenv("MESON_EXE_WRAPPER") != NULL;
+}

@@ -40,6 +40,9 @@ void *read_file(const char *path, size_t *size);
 /* A path in the folder that STOKER_TEST_DATA names. Skips the test if that is not set. */
 const char *real_data_path(const char *name);
 
+/* Whether this runs under qemu-user, which ignores madvise() and has a thread of its own. */
+bool is_emulated(void);
+
 /* Fails unless `error` has `status`, and `text` somewhere in its message. */
 void assert_error(const stk_error *error, stk_status status, const char *text);
 

@@ -161,7 +161,7 @@ static void await_threads(int engine_threads)
     for (int polls = 0;; polls++) {
         census now = count_threads();
         if (now.engine_threads == engine_threads && now.engine_threads_awake == 0 &&
-            now.threads <= engine_threads + others) {
+            now.threads <= engine_threads + others + is_emulated()) {
             return;
         }
         REQUIRE(polls < 30000);
