@@ -276,6 +276,11 @@ void cli_catch_interrupts(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
+void cli_interrupt(void)
+{
+    is_interrupted = 1;
+}
+
 bool cli_is_interrupted(void)
 {
     return is_interrupted;

@@ -76,4 +76,7 @@ void cli_progress_clear(void);
 void cli_catch_interrupts(void);
 bool cli_is_interrupted(void);
 
+/* Sets that flag, for a signal that another process has had. */
+void cli_interrupt(void);
+
 #endif

@@ -16,7 +16,8 @@
 enum {
     VOTE_HAS_BATCH = 1,
     VOTE_STOP = 2,
-    VOTE_SAVE = 4
+    VOTE_SAVE = 4,
+    VOTE_INTERRUPT = 8
 };
 
 static int fail_diverged(fit_run *run, const char *cause)
@@ -188,6 +189,7 @@ static bool has_data_ended(const cli_feed *feed)
 static ranks_ballot vote_on_step(fit_run *run, const stk_batch *batch)
 {
     uint32_t flags = batch ? VOTE_HAS_BATCH : has_data_ended(&run->feed) ? 0 : VOTE_STOP;
+    flags |= !batch && cli_is_interrupted() ? VOTE_STOP | VOTE_INTERRUPT : 0;
     double started = cli_now();
     ranks_ballot agreed = ranks_vote((ranks_ballot){
         .least = batch ? stk_batch_epoch(batch) : INT64_MAX,
@@ -195,6 +197,9 @@ static ranks_ballot vote_on_step(fit_run *run, const stk_batch *batch)
         .flags = flags | (is_save_due(run) ? VOTE_SAVE : 0),
     });
     run->voting_seconds += ranks_count() > 1 ? cli_now() - started : 0;
+    if (agreed.flags & VOTE_INTERRUPT) {
+        cli_interrupt();
+    }
     return agreed;
 }
 

@@ -118,8 +118,8 @@ static void print_text(const fit_run *run, const cli_measurement *measured,
                 : run->checkpoint_path ? ""
                                        : ", with no --checkpoint");
     if (measured->stats->batches > 0) {
-        report_line("engine", "%d of the budget's %d threads; %s loader's follow",
-                    run->budget.engine, run->budget.total, ranks_count() > 1 ? "rank 0's" : "the");
+        report_line("engine", "%d of the budget's %d threads%s; the loader's follow",
+                    run->budget.engine, run->budget.total, ranks_count() > 1 ? ", on rank 0" : "");
         report_print_run(measured);
     }
     if (ranks_count() > 1) {

@@ -73,6 +73,12 @@ class Delivery(ProgramTest):
             self.assertEqual([values for _, values in part["index"]], expected)
         refused = self.call(*common, "--batch", 8, "--seed", 1, "--load-state", state, status=1)
         self.assertIn(f"{state}: the state was saved with seed 0", refused.stderr)
+        common += ("--on-bad", "skip")
+        self.call(*common, "--batch", 2, "--shard", "0/4", "--steps", 1, "--save-state", state)
+        refused = self.call(
+            *common, "--batch", 4, "--shard", "0/2", "--load-state", state, status=1
+        )
+        self.assertIn("world size 4, not 2, and that cannot change because", refused.stderr)
 
     def test_bad_files_fail_by_name_or_are_passed(self):
         photos = self.photos(10)

@@ -93,14 +93,16 @@ class Trouble(LaunchTest):
             self.assertEqual(result.stderr.count("error:"), 1)
             self.assertIn(text, result.stderr)
 
-    def test_a_killed_rank_ends_the_job_and_the_checkpoint_resumes(self):
-        flags = [*self.stripes(50), "--model", "mlp", "--hidden", 4, "--checkpoint", self.folder]
+    def signal_a_rank(self, number):
+        """Signals rank 1 of an endless job, and checks that its checkpoint resumes as it should."""
+        flags = [*self.stripes(50), "--model", "mlp", "--hidden", 4, "--lr", 0.001]
+        flags += ["--checkpoint", self.folder]
         endless = ["fit", *flags, "--batch", 4, "--seconds", 1e6, "--checkpoint-steps", 3]
         with subprocess.Popen(
-            self.command((2, *endless)),
+            self.command((2, *endless, "--json")),
             env=self.environment(),
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         ) as job:
@@ -109,16 +111,25 @@ class Trouble(LaunchTest):
                 while not (self.folder / "model.safetensors").exists():
                     self.assertTrue(job.poll() is None and time.monotonic() < deadline)
                     time.sleep(0.02)
-                os.kill(find_rank(job.pid, 1), signal.SIGKILL)
-                _, errors = job.communicate(timeout=HANG_SECONDS)
+                os.kill(find_rank(job.pid, 1), number)
+                output, errors = job.communicate(timeout=HANG_SECONDS)
             finally:
                 job.terminate()
-        self.assertNotEqual(job.returncode, 0)
+        resumed = self.fit(2, 8, *flags, "--resume", "--steps", 4)
+        self.assertGreater(resumed["steps"], 4)
+        whole = self.fit(2, 8, *flags[:-2], "--steps", resumed["steps"])
+        self.assertEqual(resumed["weights_digest"], whole["weights_digest"])
+        return job.returncode, output, errors, resumed["steps"] - 4
+
+    def test_a_killed_rank_ends_the_job(self):
+        status, _, errors, _ = self.signal_a_rank(signal.SIGKILL)
+        self.assertNotEqual(status, 0)
         self.assertRegex(errors, r"rank 1 .* signal 9")
-        steps = self.fit(2, 8, *flags, "--resume", "--steps", 4)["steps"]
-        self.assertGreater(steps, 4)
-        self.fit(0, 8, *flags[:-1], self.folder / "whole", "--steps", steps)
-        self.assertLess(self.distance(".", "whole"), TOLERANCE)
+
+    def test_a_rank_that_is_asked_to_stop_has_all_save_and_report(self):
+        status, output, _, saved_steps = self.signal_a_rank(signal.SIGTERM)
+        report = json.loads(output)
+        self.assertEqual((status, report["interrupted"], report["steps"]), (130, True, saved_steps))
 
     def test_eval_counts_each_sample_once_and_pinning_is_warned_of(self):
         if len(os.sched_getaffinity(0)) < 2:
