@@ -77,7 +77,7 @@ class ProgramTest(unittest.TestCase):
     def call(self, *arguments, status=0, program="PIPEBENCH", **options):
         command = [os.environ[program], *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertEqual(result.returncode, status, result.stderr or result.stdout)
         # A sanitizer exits with 1 too.
         self.assertNotIn("Sanitizer", result.stderr)
         return result
