@@ -98,6 +98,7 @@ if have_train
 
   subdir('kernels/nn')
   subdir('kernels/solver')
+  subdir('kernels/cuda/net')
   subdir('lib/train')
 endif
 

@@ -31,6 +31,9 @@ subdir('records')
 if have_train
   subdir('train')
   subdir('trainer')
+  if have_cuda_training
+    subdir('cuda-sim/train')
+  endif
 endif
 subdir('programs')
 if have_train

@@ -88,6 +88,11 @@ const char *consumer_device(const cli_consumer *consumer)
     return consumer->name.text;
 }
 
+void *consumer_stream(const cli_consumer *consumer)
+{
+    return consumer->gpu.stream;
+}
+
 void consumer_set_device(const cli_consumer *consumer, stk_iter_opts *opts)
 {
     opts->device = consumer->index == ON_HOST ? STK_DEVICE_HOST : STK_DEVICE_CUDA;

@@ -15,6 +15,8 @@ void consumer_close(cli_consumer *consumer);
 
 /* "cpu", or such as "cuda:0". */
 const char *consumer_device(const cli_consumer *consumer);
+/* NULL on the CPU. */
+void *consumer_stream(const cli_consumer *consumer);
 void consumer_set_device(const cli_consumer *consumer, stk_iter_opts *opts);
 
 stk_status consumer_next(cli_consumer *consumer, stk_iter *iter, stk_batch **batch);

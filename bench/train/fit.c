@@ -134,11 +134,11 @@ static int take_stock(fit_run *run, bool is_final)
     return status;
 }
 
-static void hash_batch(const stk_batch *batch, uint64_t *digest)
+static void hash_batch(cli_consumer *consumer, const stk_batch *batch, uint64_t *digest)
 {
     for (int32_t index = 0; index < stk_batch_field_count(batch); index++) {
         const stk_tensor *tensor = stk_batch_field_at(batch, index);
-        *digest = XXH3_64bits_withSeed(tensor->data, tensor->bytes, *digest);
+        *digest = XXH3_64bits_withSeed(consumer_read(consumer, tensor), tensor->bytes, *digest);
     }
 }
 
@@ -156,7 +156,7 @@ static int train_on(fit_run *run, const stk_batch *batch, ranks_ballot agreed)
         return status;
     }
     if (batch && run->job->digest) {
-        hash_batch(batch, &run->digest);
+        hash_batch(run->job->consumer, batch, &run->digest);
     }
     double started = cli_now() - stk_trainer_progress(run->trainer)->communication_seconds;
     stk_error *error;
@@ -223,6 +223,10 @@ static void train(fit_run *run)
     }
     if (run->has_data_ended) {
         stk_trainer_flush(run->trainer);
+    }
+    stk_error *error;
+    if (feed->status == 0 && stk_trainer_wait(run->trainer, &error) != STK_OK) {
+        feed->status = fail_with(run, error);
     }
 }
 

@@ -44,6 +44,12 @@ typedef struct train_job {
     int64_t warmup;
     int64_t schedule_updates;
 
+    int64_t workspace;
+    bool tf32;
+    bool deterministic;
+    bool no_cudnn;
+    bool no_graphs;
+
     const char *valid;
     const char *valid_labels;
     const char *valid_root;
@@ -99,6 +105,9 @@ int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char
 /* ---- model.c ---- */
 
 const char *model_name(const train_job *job);
+
+/* For --device auto: false, after a warning, if there is a GPU on which no net can run. */
+bool model_may_use_gpu(void);
 
 /* Builds and plans the net. Free it also after a failure. */
 int model_open(const train_job *job, const stk_model_opts *opts, uint64_t plan_flags,

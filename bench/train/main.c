@@ -101,14 +101,12 @@ static int check_usage(const train_job *job, const command *chosen)
 static int open_machine(train_job *job)
 {
     const char *device = job->data.device;
-    if (strcmp(device, "cuda") == 0 || strncmp(device, "cuda:", strlen("cuda:")) == 0) {
-        return cli_fail("--device %s: this version trains on the CPU only, not with CUDA", device);
-    }
+    bool stays_on_host = strcmp(device, "auto") == 0 && !model_may_use_gpu();
     int status = ranks_divide_job(job);
     /* The loader takes what it needs of the budget. One thread of several cores means just that. */
     job->data.threads =
         job->threads == 1 && (stk_cpu_budget() > 1 || ranks_count() > 1) ? STK_THREADS_INLINE : 0;
-    return status ? status : consumer_open(device, true, &job->consumer);
+    return status ? status : consumer_open(device, stays_on_host, &job->consumer);
 }
 
 static int parse_and_run(char **arguments)

@@ -13,15 +13,53 @@ const char *model_name(const train_job *job)
     return names[job->model];
 }
 
+bool model_may_use_gpu(void)
+{
+    int32_t count;
+    if (stk_cuda_device_count(&count, NULL) != STK_OK) {
+        return false;
+    }
+    stk_net *net = stk_net_new();
+    stk_net_input(net, "probe", 0, NULL, NULL);
+    bool works = stk_net_plan(net, 1,
+                              STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING,
+                                       .device = STK_DEVICE_CUDA, .workspace_limit = 1)) == STK_OK;
+    if (!works) {
+        cli_warn("the GPU is not used: %s", stk_net_error(net)->message);
+    }
+    stk_net_free(net);
+    return works;
+}
+
+static stk_plan_opts plan_of(const train_job *job, uint64_t flags)
+{
+    stk_iter_opts batches = {0};
+    consumer_set_device(job->consumer, &batches);
+    if (batches.device == STK_DEVICE_CUDA) {
+        flags |= (job->tf32 ? STK_PLAN_TF32 : 0) | (job->no_cudnn ? STK_PLAN_BLAS_ONLY : 0) |
+                 (job->deterministic ? STK_PLAN_DETERMINISTIC : 0) |
+                 (job->no_graphs ? STK_PLAN_NO_GRAPHS : 0);
+    }
+    return (stk_plan_opts){
+        .struct_size = sizeof(stk_plan_opts),
+        .seed = job->data.seed,
+        .flags = flags,
+        .threads = job->threads,
+        .device = batches.device,
+        .device_index = batches.device_index,
+        .stream = consumer_stream(job->consumer),
+        .workspace_limit = (uint64_t)job->workspace,
+    };
+}
+
 int model_open(const train_job *job, const stk_model_opts *opts, uint64_t plan_flags, stk_net **net)
 {
     stk_model_opts sized = *opts;
     sized.classes = job->class_count;
     sized.hidden = job->hidden;
     *net = stk_net_model(model_name(job), &sized);
-    stk_status status = stk_net_plan(*net, job->data.batch,
-                                     STK_OPTS(stk_plan_opts, .seed = job->data.seed,
-                                              .flags = plan_flags, .threads = job->threads));
+    const stk_plan_opts plan = plan_of(job, plan_flags);
+    stk_status status = stk_net_plan(*net, job->data.batch, &plan);
     if (status == STK_OK) {
         return 0;
     }
@@ -73,7 +111,8 @@ void model_print(const train_job *job, const stk_net *net)
     const stk_net_info *info = stk_net_describe(net);
     const int64_t *classes;
     stk_net_shape(net, stk_net_output(net), &classes);
-    report_line("model", "%s: %s parameters, %s classes; on the CPU (%s)", model_name(job),
+    report_line("model", "%s: %s parameters, %s classes; on %s (%s)", model_name(job),
                 cli_count((double)info->parameters).text, cli_count((double)*classes).text,
+                info->device == STK_DEVICE_CUDA ? consumer_device(job->consumer) : "the CPU",
                 info->kernels);
 }

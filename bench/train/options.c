@@ -28,6 +28,13 @@ static const cli_flag own_flags[] = {
     {"--schedule-updates", "N", FLAG_POSITIVE, AT(schedule_updates), "the length of the cosine, or of each step", FIT},
     {"--warmup", "N", FLAG_NATURAL, AT(warmup), "updates over which the rate rises from zero", FIT},
 
+    {NULL, NULL, FLAG_HEADING, 0, "On a GPU", ALL},
+    {"--workspace", "SIZE", FLAG_SIZE, AT(workspace), "the most for convolutions (default 4 GiB, or a quarter of what is free)", ALL},
+    {"--tf32", NULL, FLAG_SWITCH, AT(tf32), "multiply with 11 bits of precision, which is faster", ALL},
+    {"--deterministic", NULL, FLAG_SWITCH, AT(deterministic), "the same bits in every run, which is slower", ALL},
+    {"--no-cudnn", NULL, FLAG_SWITCH, AT(no_cudnn), "convolve by im2col and cuBLAS", ALL},
+    {"--no-graphs", NULL, FLAG_SWITCH, AT(no_graphs), "launch each kernel by itself", ALL},
+
     {NULL, NULL, FLAG_HEADING, 0, "Validation and checkpoints", FIT},
     {"--valid", "SOURCE", FLAG_TEXT, AT(valid), "evaluate on this after each epoch, and at the end", FIT},
     {"--valid-labels", "FILE", FLAG_TEXT, AT(valid_labels), "its --labels", FIT},
@@ -48,10 +55,10 @@ static const cli_flag own_flags[] = {
 static const cli_flag time_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Timing", ALL},
     {"--batch", "N", FLAG_POSITIVE, AT(data.batch), "samples a batch (default 64)", ALL},
-    {"--steps", "N", FLAG_POSITIVE, AT(data.steps), "steps to average, after one to warm up (default: 3 seconds' worth)", ALL},
+    {"--steps", "N", FLAG_POSITIVE, AT(data.steps), "steps to average, after warming up (default: 3 seconds' worth)", ALL},
     {"--seed", "N", FLAG_SEED, AT(data.seed), "decides the weights and the batch (default 0)", ALL},
     {"--threads", "N|auto", FLAG_POSITIVE, AT(data.threads), "default auto: every core", ALL},
-    {"--device", "cpu|auto", FLAG_TEXT, AT(data.device), "default auto", ALL},
+    {"--device", "cpu|cuda[:N]|auto", FLAG_TEXT, AT(data.device), "default auto", ALL},
     {0},
 };
 /* clang-format on */

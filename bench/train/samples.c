@@ -109,7 +109,7 @@ static int find_largest(const sample_set *set, const train_job *job, stk_dataset
     stk_ds_release(batches);
     *largest = 0;
     for (stk_batch *batch; (batch = feed_next(&feed)); stk_batch_release(batch)) {
-        const int64_t *values = stk_batch_field(batch, field)->data;
+        const int64_t *values = stk_batch_host_field(batch, field)->data;
         for (int64_t row = 0; row < stk_batch_valid_rows(batch); row++) {
             *largest = values[row] > *largest ? values[row] : *largest;
         }
@@ -237,11 +237,12 @@ int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk
     feed_open(&feed, set->batches);
     for (stk_batch *batch; (batch = feed_next(&feed)); stk_batch_release(batch)) {
         double started = cli_now();
-        if (stk_net_forward(net, batch, STK_PASS_EVALUATE, NULL) != STK_OK) {
+        stk_status status = stk_net_forward(net, batch, STK_PASS_EVALUATE, NULL);
+        const stk_net_result *result = stk_net_last_result(net);
+        if (status != STK_OK || stk_net_error(net)) {
             feed.status = cli_fail("%s: %s", set->flags.paths[0], stk_net_error(net)->message);
             continue;
         }
-        const stk_net_result *result = stk_net_last_result(net);
         total.rows += result->rows;
         total.loss_sum += result->loss_sum;
         total.correct += result->correct;

@@ -12,6 +12,12 @@ static const double DEFAULT_SECONDS = 3;
 /* The one batch would soon be learned by heart, and gradients of zero are not typical. */
 static const double DEFAULT_RATE = 1e-6;
 
+enum {
+    /* On a GPU, the second step captures the graphs and the third loads them. */
+    GPU_WARM_STEPS = 3,
+    GPU_TIMED_STEPS = 5
+};
+
 typedef struct random_rows {
     int64_t count;
     int64_t vocabulary; /* 0 for numbers */
@@ -21,6 +27,7 @@ typedef struct random_rows {
 /* Means of a step, in milliseconds. */
 typedef struct step_times {
     int64_t steps;
+    int64_t timed_steps; /* those in which the layers were timed */
     double step;
     double forward;
     double backward;
@@ -64,8 +71,9 @@ static int make_batch(const train_job *job, stk_net *net, stk_batch **batch)
         stk_from_callback((const stk_field *const[]){&data, &label, NULL}, job->data.batch,
                           make_row, &rows, STK_OPTS(stk_fn_opts, .flags = STK_FN_RANDOM));
     dataset = stk_ds_batch(dataset, job->data.batch, STK_TAIL_KEEP, NULL);
-    stk_iter *iter = stk_iter_open(
-        dataset, STK_OPTS(stk_iter_opts, .seed = job->data.seed, .threads = STK_THREADS_INLINE));
+    stk_iter_opts opts = {sizeof opts, .seed = job->data.seed, .threads = STK_THREADS_INLINE};
+    consumer_set_device(job->consumer, &opts);
+    stk_iter *iter = stk_iter_open(dataset, &opts);
     stk_ds_release(dataset);
     int status =
         stk_iter_next(iter, batch) == STK_OK ? 0 : cli_fail("%s", stk_iter_error(iter)->message);
@@ -79,15 +87,30 @@ static bool goes_on(const train_job *job, int64_t steps, double elapsed)
            (job->data.steps > 0 ? steps < job->data.steps : elapsed < DEFAULT_SECONDS);
 }
 
+static int run_steps(stk_trainer *trainer, const stk_batch *batch, int64_t steps)
+{
+    stk_error *error;
+    for (int64_t step = 0; step < steps; step++) {
+        if (stk_trainer_step(trainer, batch, &error) != STK_OK) {
+            return recipe_fail(error);
+        }
+    }
+    return stk_trainer_wait(trainer, &error) == STK_OK ? 0 : recipe_fail(error);
+}
+
+/* Timing the layers slows a GPU, so there it takes steps of its own, after the others. */
 static int measure(const train_job *job, stk_net *net, stk_trainer *trainer, const stk_batch *batch,
                    step_times *times)
 {
     stk_error *error;
+    bool is_on_gpu = stk_net_describe(net)->device == STK_DEVICE_CUDA;
+    stk_net_set_timing(net, !is_on_gpu);
     /* The first step touches all memory for the first time. */
-    if (stk_trainer_step(trainer, batch, &error) != STK_OK) {
-        return recipe_fail(error);
+    int status = run_steps(trainer, batch, is_on_gpu ? GPU_WARM_STEPS : 1);
+    if (status != 0) {
+        return status;
     }
-    const stk_progress before = *stk_trainer_progress(trainer);
+    stk_progress before = *stk_trainer_progress(trainer);
     stk_net_reset_times(net);
     cli_catch_interrupts();
     double started = cli_now();
@@ -104,14 +127,21 @@ static int measure(const train_job *job, stk_net *net, stk_trainer *trainer, con
             cli_progress(share < 1 ? share : 1, elapsed, "step %" PRId64, times->steps);
         }
     } while (goes_on(job, times->steps, elapsed));
+    status = run_steps(trainer, batch, 0);
+    times->step = 1000 * (cli_now() - started) / (double)times->steps;
     cli_progress_clear();
+    times->timed_steps = is_on_gpu ? GPU_TIMED_STEPS : times->steps;
+    if (status == 0 && is_on_gpu) {
+        before = *stk_trainer_progress(trainer);
+        stk_net_set_timing(net, true);
+        status = run_steps(trainer, batch, times->timed_steps);
+    }
     const stk_progress *after = stk_trainer_progress(trainer);
-    double scale = 1000 / (double)times->steps;
-    times->step = scale * elapsed;
+    double scale = 1000 / (double)times->timed_steps;
     times->forward = scale * (after->forward_seconds - before.forward_seconds);
     times->backward = scale * (after->backward_seconds - before.backward_seconds);
     times->update = scale * (after->update_seconds - before.update_seconds);
-    return 0;
+    return status;
 }
 
 static void print_json(const train_job *job, stk_net *net, const step_times *times, uint64_t bytes)
@@ -132,6 +162,8 @@ static void print_json(const train_job *job, stk_net *net, const step_times *tim
     json_number(&json, "update_ms", times->update);
     json_integer(&json, "parameters", info->parameters);
     json_integer(&json, "peak_bytes", (int64_t)bytes);
+    json_integer(&json, "workspace_bytes", (int64_t)info->workspace_bytes);
+    json_integer(&json, "graph_launches", info->graph_launches);
     json_integer(&json, "peak_rss_bytes", cli_peak_memory());
     json_open(&json, "layers", '[');
     for (int32_t index = 0; index < stk_net_layer_count(net); index++) {
@@ -139,14 +171,17 @@ static void print_json(const train_job *job, stk_net *net, const step_times *tim
         json_open(&json, NULL, '{');
         json_string(&json, "name", layer->name);
         json_string(&json, "kind", layer->kind);
+        json_string(&json, "method", layer->method);
         json_open(&json, "shape", '[');
         for (int64_t axis = 0; axis < layer->ndim; axis++) {
             json_integer(&json, NULL, layer->shape[axis]);
         }
         json_close(&json, ']');
         json_integer(&json, "parameters", layer->parameters);
-        json_number(&json, "forward_ms", 1000 * layer->forward_seconds / (double)times->steps);
-        json_number(&json, "backward_ms", 1000 * layer->backward_seconds / (double)times->steps);
+        json_number(&json, "forward_ms",
+                    1000 * layer->forward_seconds / (double)times->timed_steps);
+        json_number(&json, "backward_ms",
+                    1000 * layer->backward_seconds / (double)times->timed_steps);
         json_close(&json, '}');
     }
     json_close(&json, ']');
@@ -161,11 +196,12 @@ static void print_layer(const stk_layer_info *layer, int name_width, const step_
         snprintf(shape + used, sizeof shape - used, "%s%" PRId64, axis > 0 ? "x" : "",
                  layer->shape[axis]);
     }
-    double forward = 1000 * layer->forward_seconds / (double)times->steps;
-    double backward = 1000 * layer->backward_seconds / (double)times->steps;
-    printf("%-*s %-13s %-11s %10s %9.2f %9.2f %5.1f%%\n", name_width, layer->name, layer->kind,
+    double forward = 1000 * layer->forward_seconds / (double)times->timed_steps;
+    double backward = 1000 * layer->backward_seconds / (double)times->timed_steps;
+    printf("%-*s %-13s %-11s %10s %9.2f %9.2f %5.1f%%%s%s\n", name_width, layer->name, layer->kind,
            shape, layer->parameters ? cli_count((double)layer->parameters).text : "", forward,
-           backward, 100 * (forward + backward) / times->step);
+           backward, 100 * (forward + backward) / times->step, layer->method ? "  " : "",
+           layer->method ? layer->method : "");
 }
 
 static void print_table(const train_job *job, stk_net *net, const step_times *times, uint64_t bytes)

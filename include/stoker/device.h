@@ -22,6 +22,10 @@ STK_API stk_status stk_cuda_device_count(int32_t *count, stk_error **error);
  *  iterator was closed. */
 STK_API STK_USE stk_status stk_batch_use_on(stk_batch *batch, void *stream, stk_error **error);
 
+/** The field as it is in host memory: of a CUDA batch, what was uploaded. Reading it waits for
+ *  nothing. NULL if there is no such field, or if it is an image that the device finishes. */
+STK_API const stk_tensor *stk_batch_host_field(const stk_batch *batch, const char *name);
+
 /** From DLPack 1.0; include its dlpack.h to look inside. */
 struct DLManagedTensorVersioned;
 struct DLManagedTensor;

@@ -225,7 +225,12 @@ STK_API const char *stk_net_model_name(int32_t index);
 enum {
     STK_PLAN_NO_TRAINING = 1, /**< no backward pass, and so far less memory */
     STK_PLAN_TIME_LAYERS = 2, /**< fill in the times of stk_net_layer_at() */
-    STK_PLAN_BLAS_ONLY = 4    /**< multiply with OpenBLAS, even where Stoker has a kernel */
+    /** Multiply with OpenBLAS, even where Stoker has a kernel. With CUDA, leave cuDNN out. */
+    STK_PLAN_BLAS_ONLY = 4,
+    /* These three change nothing on the CPU. docs/cuda-training.md has the details. */
+    STK_PLAN_TF32 = 8,           /**< let products round their factors to 11 bits, for speed */
+    STK_PLAN_DETERMINISTIC = 16, /**< the same bits in every run on the same GPU and libraries */
+    STK_PLAN_NO_GRAPHS = 32      /**< launch each kernel by itself */
 };
 
 typedef struct stk_plan_opts {
@@ -235,13 +240,23 @@ typedef struct stk_plan_opts {
     uint64_t flags; /**< STK_PLAN_* */
     /** The most threads that compute, the caller's included. Default stk_cpu_budget(). */
     int32_t threads;
-    int32_t device; /**< STK_DEVICE_HOST */
+    int32_t device; /**< STK_DEVICE_HOST or STK_DEVICE_CUDA. The rest is for the latter. */
+    int64_t device_index;
+    /** The cudaStream_t for all of the net's work, which must outlive it. By default it has its own.
+     *  Release every batch that the net was given before that stream goes. */
+    void *stream;
+    /** Bytes that convolutions may use. Default 4 GiB, or a quarter of the free memory if less. */
+    uint64_t workspace_limit;
 } stk_plan_opts;
 
 /** Ends building: takes all the memory that batches of up to `max_rows` need, starts the threads
  *  and initialises the weights. If the net multiplies with OpenBLAS, this sets that library to one
  *  thread, for the whole process. A planned net does not survive fork(). */
 STK_API STK_USE stk_status stk_net_plan(stk_net *net, int64_t max_rows, const stk_plan_opts *opts);
+
+/** The stream of a net on CUDA, for stk_iter_next_on(); else NULL. Passes and updates are queued on
+ *  it and return at once, and the net's tensors are the device's memory. */
+STK_API void *stk_net_stream(const stk_net *net);
 
 /** Uses only `threads` of the planned threads from now on. No result depends on their number. */
 STK_API void stk_net_set_threads(stk_net *net, int32_t threads);
@@ -257,6 +272,8 @@ typedef struct stk_net_info {
     uint64_t thread_bytes; /**< the threads' tiles, such as im2col's */
     int32_t threads;
     int32_t device; /**< STK_DEVICE_* */
+    uint64_t workspace_bytes; /**< with CUDA: the convolutions' part of `peak_bytes` */
+    int64_t graph_launches;   /**< passes so far that ran as a CUDA graph */
 } stk_net_info;
 
 /** Lasts as long as the net. Before planning, only `parameters` is set. */
@@ -326,7 +343,8 @@ typedef struct stk_net_result {
     int64_t correct_top5;
 } stk_net_result;
 
-/** Lasts until the next forward pass. */
+/** Lasts until the next forward pass. With CUDA it waits for that pass; if the device has failed,
+ *  the loss is NaN and stk_net_error() says why. */
 STK_API const stk_net_result *stk_net_last_result(stk_net *net);
 
 /** Copies a kept value of the last forward pass: the valid rows, each of stk_net_shape(), with
@@ -350,12 +368,19 @@ typedef struct stk_layer_info {
     int64_t parameters;
     double forward_seconds; /**< in all passes since the times were reset */
     double backward_seconds;
+    /** Of a convolution on CUDA: what makes its output, its input's gradient and its weights', such
+     *  as "cuDNN 1, -, im2col". Else NULL. */
+    const char *method;
 } stk_layer_info;
 
 /** In the order in which they run. A layer's index is its stk_value. NULL past the last. */
 STK_API int32_t stk_net_layer_count(const stk_net *net);
 STK_API const stk_layer_info *stk_net_layer_at(stk_net *net, int32_t index);
 STK_API void stk_net_reset_times(stk_net *net);
+
+/** Stops or resumes STK_PLAN_TIME_LAYERS. With CUDA, a timed pass waits for its end, and uses no
+ *  graph. */
+STK_API void stk_net_set_timing(stk_net *net, int32_t is_on);
 
 STK_END_DECLS
 #endif

@@ -79,9 +79,15 @@ STK_API void stk_trainer_free(stk_trainer *trainer);
  *  if an update is due. A batch of another epoch than the last is preceded by stk_trainer_flush().
  *
  *  A loss that is not finite is STK_E_DIVERGED and makes no update. From then on, until it is
- *  restored, the trainer refuses to step or save. After any other error it can go on. */
+ *  restored, the trainer refuses to step or save. After any other error it can go on.
+ *
+ *  With CUDA the step is only queued. Its loss reaches the progress, or is found not to be finite,
+ *  in the next step, flush, save or wait. STK_E_DEVICE is final. */
 STK_API STK_USE stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch,
                                             stk_error **error);
+
+/** Waits until the device has run all steps, and reports their failure. On the CPU they have. */
+STK_API STK_USE stk_status stk_trainer_wait(stk_trainer *trainer, stk_error **error);
 
 /** Updates the weights with the batches that have accumulated, if any. Call it at the data's end.
  */
@@ -103,7 +109,7 @@ typedef struct stk_progress {
     double epoch_accuracy;
     double loss; /**< the mean of the last batch with a sample, of this process; else NaN */
     double rate; /**< of the next update */
-    /** Spent in this process. */
+    /** Spent in this process. With CUDA, on queueing, unless the net is timing its layers. */
     double forward_seconds;
     double backward_seconds;
     double update_seconds;

@@ -44,21 +44,21 @@ if have_cuda
   library_arguments += cuda_header_arguments
   library_dependencies += dl
 
-  # Code for a chip also runs on later ones of its generation, and the PTX on later generations.
   # Without the last three host flags, the launch stubs would need the C++ runtime.
-  nvcc_command = [
+  nvcc_base_command = [
     nvcc, '-c', '@INPUT@', '-o', '@OUTPUT@', '-MD', '-MF', '@DEPFILE@',
     '-O3', '-std=c++17', '-fmad=false', '-lineinfo',
     '-I', meson.project_source_root(), '-I', meson.project_source_root() / 'include',
-    '-gencode=arch=compute_90,code=compute_90',
     '-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics',
   ]
+  if get_option('werror')
+    nvcc_base_command += '-Werror=all-warnings'
+  endif
+  # Code for a chip also runs on later ones of its generation, and the PTX on later generations.
+  nvcc_command = nvcc_base_command + '-gencode=arch=compute_90,code=compute_90'
   foreach chip : ['75', '80', '86', '89', '90']
     nvcc_command += '-gencode=arch=compute_@0@,code=sm_@0@'.format(chip)
   endforeach
-  if get_option('werror')
-    nvcc_command += '-Werror=all-warnings'
-  endif
 else
   library_sources += files('no_cuda.c')
 endif

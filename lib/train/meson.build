@@ -1,4 +1,5 @@
 subdir('cpu')
+subdir('cuda')
 subdir('net')
 subdir('ranks')
 subdir('trainer')
@@ -15,19 +16,21 @@ train_internal_library = static_library(
   pic: true,
 )
 # A test links this before stoker_internal, which has lib/base.
-train_internal = declare_dependency(
+train_core = declare_dependency(
   link_with: train_internal_library,
   dependencies: train_dependencies,
 )
+train_internal = declare_dependency(sources: train_cuda_objects, dependencies: train_core)
 
-# libstoker hides lib/base, so the engine has its own copy, in an archive that exports nothing.
-train_base_sources = []
+# libstoker hides lib/base and lib/device, so the engine has copies in an archive that exports nothing.
+train_base_sources = files(have_cuda ? '../device/cuda.c' : '../device/no_cuda.c')
 foreach name : ['arena', 'error', 'file', 'grow', 'options', 'thread']
   train_base_sources += files('../base' / name + '.c')
 endforeach
 train_base_library = static_library(
   'stoker-train-base',
   train_base_sources,
+  dependencies: cuda_headers,
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden',
   pic: true,
@@ -35,9 +38,10 @@ train_base_library = static_library(
 
 libstoker_train = library(
   'stoker-train',
+  train_cuda_objects,
   objects: train_internal_library.extract_all_objects(recursive: true),
   link_with: [train_base_library, libstoker],
-  dependencies: train_dependencies,
+  dependencies: [train_dependencies, cuda_runtime],
   link_args: ['-Wl,--exclude-libs,ALL'],
   soversion: '1',
   install: true,

@@ -138,6 +138,16 @@ stk_status stk_batch_use_on(stk_batch *batch, void *stream, stk_error **error)
     return stki_error_hand_over(use_on(batch, stream, &failure), &failure, error);
 }
 
+const stk_tensor *stk_batch_host_field(const stk_batch *batch, const char *name)
+{
+    const stk_tensor *delivered = stk_batch_field(batch, name);
+    if (!delivered || delivered->device != STK_DEVICE_CUDA) {
+        return delivered;
+    }
+    ptrdiff_t column = delivered - batch->delivered;
+    return batch->slab->executor->plan.columns[column].finish ? NULL : &batch->tensors[column];
+}
+
 static stk_status mark_uses(const stki_staging *staging, const stki_staged_batch *batch,
                             stki_failure *failure)
 {

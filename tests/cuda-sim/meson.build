@@ -28,6 +28,7 @@ mutable_staging = static_library(
   dependencies: stoker_core,
 )
 mutants = []
+cuda_rigs = {}
 
 foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
   test_kernels = custom_target(
@@ -50,6 +51,7 @@ foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
     ),
     dependencies: [setting, simulated ? stoker_simulated : stoker_internal],
   )
+  cuda_rigs += {suite: rig}
   foreach name : cuda_tests + (simulated ? simulator_tests : [])
     program = executable(
       suite + '-' + name,

@@ -289,7 +289,7 @@ class Usage(TrainTest):
         numbers = self.text_file("numbers.csv", "a,label\n1,0\n2,1\n")
         more = self.text_file("more.csv", "a,label\n1,0\n2,7\n")
         for text, arguments in {
-            "CPU only": [*fit, "--device", "cuda"],
+            "--device cuda:999: ": [*fit, "--device", "cuda:999"],
             "gives no batch": [*fit, "--batch", 100, "--tail", "drop"],
             "absent.csv": ["fit", self.folder / "absent.csv", *fit[2:]],
             "regression targets": ["fit", prices, *fit[2:]],

@@ -17,7 +17,7 @@ TRAIN_HEADERS = ("mpi.h", "net.h", "ranks.h", "train.h")
 ALLOWED = {
     "lib/base": ("lib/base/",),
     "lib/device": ("lib/base/", "lib/device/"),
-    "lib/train": ("lib/", "kernels/nn/", "kernels/solver/"),
+    "lib/train": ("lib/", "kernels/nn/", "kernels/solver/", "kernels/cuda/net/"),
     "kernels": ("kernels/", "lib/base/"),
     "pipeline": (
         "pipeline/",
@@ -82,10 +82,10 @@ class Structure(unittest.TestCase):
         self.assertIn("libjpeg", linked)
         self.assertNotIn("blas", linked)
 
-    def test_no_library_links_mpi_or_nccl(self):
+    def test_no_library_links_mpi_or_one_of_nvidias(self):
         for name in {"LIBSTOKER", "LIBSTOKER_TRAIN"} & os.environ.keys():
             linked = subprocess.check_output(["readelf", "-d", os.environ[name]], text=True)
-            self.assertNotRegex(linked, "libmpi|libnccl")
+            self.assertNotRegex(linked, "libmpi|libnccl|libcublas|libcudnn")
 
     def test_each_header_stands_alone_with_no_padding(self):
         strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wpadded", "-Werror", "-fsyntax-only"]

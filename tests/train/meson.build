@@ -1,12 +1,10 @@
-net_cases = declare_dependency(
-  link_with: static_library(
-    'net-cases',
-    files('cases.c', 'reference.c', 'rig.c'),
-    include_directories: internal_include,
-    dependencies: cmocka,
-  ),
-  dependencies: train_internal,
+net_cases_library = static_library(
+  'net-cases',
+  files('cases.c', 'reference.c', 'rig.c'),
+  include_directories: internal_include,
+  dependencies: cmocka,
 )
+net_cases = declare_dependency(link_with: net_cases_library, dependencies: train_internal)
 
 foreach name : ['graph', 'kernels', 'layers', 'passes', 'resources']
   unit_tests += {'train/' + name: files('test_' + name + '.c')}

@@ -3,12 +3,29 @@
 #ifndef STOKER_TRAIN_NET_BACKEND_H
 #define STOKER_TRAIN_NET_BACKEND_H
 
+#include <stdbool.h>
+
 #include <stoker/net.h>
 
 #include "kernels/solver/solver.h"
 #include "lib/base/error.h"
 
 struct stki_layer;
+
+/* One pass: `run` calls the back end's forward or backward for each layer. */
+typedef struct stki_walk {
+    void (*run)(stk_net *net, const struct stki_walk *walk);
+    bool is_backward;
+    void (*ready)(void *user, int64_t first); /* a stki_gradients_fn, or NULL */
+    void *user;
+} stki_walk;
+
+/* Where a forward pass's totals wait for the host. */
+enum {
+    STKI_LAST_RESULT,
+    STKI_TRAINER_RESULT,
+    STKI_RESULT_SLOTS
+};
 
 typedef struct stki_backend {
     /* Sets `net->device` and `net->info.kernels`, and each layer's `needs`. */
@@ -37,8 +54,25 @@ typedef struct stki_backend {
      * as the gradients' norm requires, so that a device need not ask the host. */
     void (*update)(stk_net *net, stki_update update, const stki_update_arrays *arrays,
                    double clip_norm);
+
+    /* The rest is NULL, unless the device works behind the host. */
+
+    /* The device's first failure, which is final. */
+    stk_status (*status)(const stk_net *net, stki_failure *failure);
+    void (*wait)(stk_net *net);
+    /* Follows the binding of a field, and points its `data` to the host if the host reads it.
+     * `batch` may be NULL. */
+    stk_status (*adopt)(stk_net *net, struct stki_layer *layer, int place, const stk_batch *batch,
+                        const stk_tensor *tensor, stki_failure *failure);
+    /* Runs the walk, or repeats what an earlier one queued. It times the layers itself. */
+    void (*run_pass)(stk_net *net, const stki_walk *walk);
+    /* For a trainer. If the last forward pass's loss is not finite, updates do nothing until that
+     * result was awaited or another is posted. */
+    void (*post_result)(stk_net *net, int slot);
+    /* Fills in all but the rows. */
+    void (*await_result)(stk_net *net, int slot, stk_net_result *result);
 } stki_backend;
 
-extern const stki_backend stki_cpu_backend;
+extern const stki_backend stki_cpu_backend, stki_cuda_backend;
 
 #endif

@@ -9,7 +9,7 @@
 #include "lib/train/net/numbers.h"
 
 typedef struct binder {
-    const stk_net *net;
+    stk_net *net;
     stki_layer *layer;
     const stki_feed *feed;
     stki_failure *failure;
@@ -71,7 +71,10 @@ static stk_status bind_field(binder *self, int place, int64_t rows)
     field->data = tensor->data;
     field->dtype = tensor->dtype;
     self->tensor = tensor;
-    return STK_OK;
+    const stki_backend *backend = self->net->backend;
+    return backend->adopt ? backend->adopt(self->net, self->layer, place, self->feed->batch, tensor,
+                                           self->failure)
+                          : STK_OK;
 }
 
 static stk_status refuse_shape(const binder *self, const char *expected, const char *hint)
@@ -202,7 +205,7 @@ static stk_status bind_loss(binder *self)
     return STK_OK;
 }
 
-stk_status stki_bind(const stk_net *net, stki_layer *layer, const stki_feed *feed,
+stk_status stki_bind(stk_net *net, stki_layer *layer, const stki_feed *feed,
                      stki_failure *failure)
 {
     binder self = {.net = net, .layer = layer, .feed = feed, .failure = failure};

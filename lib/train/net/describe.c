@@ -44,7 +44,25 @@ void stk_net_reset_times(stk_net *net)
     }
 }
 
+void stk_net_set_timing(stk_net *net, int32_t is_on)
+{
+    net->is_timing = is_on && (net->plan.flags & STK_PLAN_TIME_LAYERS);
+}
+
+void *stk_net_stream(const stk_net *net)
+{
+    return net->stream;
+}
+
 const stk_net_result *stk_net_last_result(stk_net *net)
 {
+    stki_failure failure;
+    if (net->awaits_result) {
+        net->awaits_result = false;
+        net->backend->await_result(net, STKI_LAST_RESULT, &net->result);
+        if (stki_net_check(net, &failure) != STK_OK) {
+            (void)stki_net_report(net, NULL, &failure);
+        }
+    }
     return &net->result;
 }

@@ -5,13 +5,18 @@
 #include "lib/base/random.h"
 #include "lib/train/net/net.h"
 
+static inline uint64_t stki_dropout_step_key(const stk_net *net, const stki_layer *layer)
+{
+    uint64_t key = stki_combine_text(net->plan.seed, layer->info.name);
+    return stki_combine(key, (uint64_t)net->pass.step);
+}
+
 static inline uint64_t stki_dropout_row_key(const stk_net *net, const stki_layer *layer,
                                             int64_t row)
 {
     uint64_t global_row =
         (uint64_t)net->pass.first_row + (uint64_t)row * (uint64_t)net->pass.row_stride;
-    uint64_t key = stki_combine_text(net->plan.seed, layer->info.name);
-    return stki_combine(stki_combine(key, (uint64_t)net->pass.step), global_row);
+    return stki_combine(stki_dropout_step_key(net, layer), global_row);
 }
 
 /* `index` counts a row's numbers pixel by pixel, or step by step, with the channels innermost. */

@@ -114,6 +114,7 @@ enum {
 typedef struct stki_field {
     const char *name;
     const void *data;
+    const void *device_data; /* with CUDA, where `data` may be a copy on the host */
     int64_t count;     /* numbers in all */
     int64_t row_count; /* numbers in a row */
     stk_dtype dtype;
@@ -205,6 +206,9 @@ struct stk_net {
     stk_net_info info;
     const stki_backend *backend;
     void *device; /* the back end's state */
+    void *stream; /* with CUDA */
+    bool is_timing;
+    int64_t timed_ns; /* that a device has spent while the net was timing */
     stki_flat parameters;
     stki_flat gradients;
     stki_flat buffers;
@@ -216,6 +220,7 @@ struct stk_net {
     stk_pass_opts pass;
     bool accumulates;
     stk_net_result result;
+    bool awaits_result;
 };
 
 static inline int64_t stki_row_size(const stki_shape *shape)
@@ -243,6 +248,12 @@ static inline bool stki_is_loss(const stki_layer *layer)
 
 /* Makes `failure` the net's error, and returns its status. `layer_name` may be NULL. */
 stk_status stki_net_report(stk_net *net, const char *layer_name, const stki_failure *failure);
+
+/* Fails if the net's device has. */
+static inline stk_status stki_net_check(const stk_net *net, stki_failure *failure)
+{
+    return net->backend->status ? net->backend->status(net, failure) : STK_OK;
+}
 
 /* Told, as the backward pass goes, that the flat gradients from `first` to the end are final. */
 typedef void stki_gradients_fn(void *user, int64_t first);

@@ -40,11 +40,34 @@ static bool runs_forward(const stk_net *net, const stki_layer *layer)
 static void run_layer(stk_net *net, const stki_layer *layer,
                       void (*pass)(stk_net *, const stki_layer *), double *seconds)
 {
-    bool timed = net->plan.flags & STK_PLAN_TIME_LAYERS;
+    bool timed = net->is_timing && !net->backend->run_pass;
     int64_t start = timed ? stki_now_ns() : 0;
     pass(net, layer);
     if (timed) {
         *seconds += stki_seconds(stki_now_ns() - start);
+    }
+}
+
+static stk_status check_device(stk_net *net)
+{
+    stki_failure failure;
+    return stki_net_check(net, &failure) == STK_OK ? STK_OK : stki_net_report(net, NULL, &failure);
+}
+
+static stk_status run_pass(stk_net *net, const stki_walk *walk)
+{
+    (net->backend->run_pass ? net->backend->run_pass : walk->run)(net, walk);
+    return check_device(net);
+}
+
+static void walk_forward(stk_net *net, const stki_walk *walk)
+{
+    (void)walk;
+    for (int32_t index = 0; index < net->layer_count; index++) {
+        stki_layer *layer = net->layers[index];
+        if (runs_forward(net, layer) && has_work(net, layer)) {
+            run_layer(net, layer, net->backend->forward, &layer->info.forward_seconds);
+        }
     }
 }
 
@@ -76,6 +99,7 @@ static stk_status forward(stk_net *net, const stki_feed *feed, int64_t rows, int
     STKI_TRY(begin_call(net));
     net->progress = STKI_PLANNED;
     net->result = (stk_net_result){.struct_size = sizeof net->result};
+    net->awaits_result = false;
     if (!feed->batch && !feed->tensors) {
         REFUSE(net, NULL, "the batch is NULL");
     }
@@ -89,12 +113,8 @@ static stk_status forward(stk_net *net, const stki_feed *feed, int64_t rows, int
         }
     }
     net->result.rows = rows;
-    for (int32_t index = 0; index < net->layer_count; index++) {
-        stki_layer *layer = net->layers[index];
-        if (runs_forward(net, layer) && has_work(net, layer)) {
-            run_layer(net, layer, net->backend->forward, &layer->info.forward_seconds);
-        }
-    }
+    STKI_TRY(run_pass(net, &(stki_walk){.run = walk_forward}));
+    net->awaits_result = net->backend->await_result != NULL;
     net->progress = STKI_AFTER_FORWARD;
     return STK_OK;
 }
@@ -122,6 +142,21 @@ static void zero_gradients(stk_net *net, const stki_layer *layer)
     }
 }
 
+static void walk_backward(stk_net *net, const stki_walk *walk)
+{
+    for (int32_t index = net->layer_count - 1; index >= 0; index--) {
+        stki_layer *layer = net->layers[index];
+        if (layer->has_backward && has_work(net, layer)) {
+            run_layer(net, layer, net->backend->backward, &layer->info.backward_seconds);
+        } else if (!net->accumulates) {
+            zero_gradients(net, layer);
+        }
+        if (walk->ready && layer->info.parameters > 0) {
+            walk->ready(walk->user, layer->first_parameter);
+        }
+    }
+}
+
 stk_status stki_net_backward(stk_net *net, uint64_t flags, stki_gradients_fn *ready, void *user)
 {
     STKI_TRY(begin_call(net));
@@ -132,17 +167,7 @@ stk_status stki_net_backward(stk_net *net, uint64_t flags, stki_gradients_fn *re
         REFUSE(net, NULL, "a backward pass must follow a forward pass of STK_PASS_TRAIN, once");
     }
     net->accumulates = flags & STK_BACKWARD_ACCUMULATE;
-    for (int32_t index = net->layer_count - 1; index >= 0; index--) {
-        stki_layer *layer = net->layers[index];
-        if (layer->has_backward && has_work(net, layer)) {
-            run_layer(net, layer, net->backend->backward, &layer->info.backward_seconds);
-        } else if (!net->accumulates) {
-            zero_gradients(net, layer);
-        }
-        if (ready && layer->info.parameters > 0) {
-            ready(user, layer->first_parameter);
-        }
-    }
+    STKI_TRY(run_pass(net, &(stki_walk){walk_backward, true, ready, user}));
     net->progress = STKI_AFTER_BACKWARD;
     return STK_OK;
 }
@@ -178,7 +203,7 @@ static stk_status copy_out(stk_net *net, stk_value value, bool gradient, float *
     if (count > 0) {
         net->backend->read(net, layer, gradient ? layer->gradient : layer->output, numbers);
     }
-    return STK_OK;
+    return check_device(net);
 }
 
 stk_status stk_net_read(stk_net *net, stk_value value, float *numbers, size_t capacity)

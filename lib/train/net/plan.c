@@ -9,7 +9,7 @@
 
 enum {
     MOST_THREADS = 1024,
-    KNOWN_FLAGS = STK_PLAN_NO_TRAINING | STK_PLAN_TIME_LAYERS | STK_PLAN_BLAS_ONLY
+    KNOWN_FLAGS = STK_PLAN_NO_TRAINING | STK_PLAN_TIME_LAYERS | STK_PLAN_BLAS_ONLY | STK_PLAN_TF32 | STK_PLAN_DETERMINISTIC | STK_PLAN_NO_GRAPHS
 };
 
 static stk_status read_options(stk_net *net, int64_t max_rows, const stk_plan_opts *opts,
@@ -24,8 +24,13 @@ static stk_status read_options(stk_net *net, int64_t max_rows, const stk_plan_op
         return stki_fail(failure, STK_E_INVALID, "the threads must be from 1 to %d, not %d",
                          MOST_THREADS, plan->threads);
     }
-    if (plan->device != STK_DEVICE_HOST) {
-        return stki_fail(failure, STK_E_UNSUPPORTED, "this build runs nets only on the CPU");
+    if (plan->device != STK_DEVICE_HOST && plan->device != STK_DEVICE_CUDA) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "the device must be STK_DEVICE_HOST or STK_DEVICE_CUDA");
+    }
+    if (plan->device_index < 0 ||
+        plan->device_index > (plan->device == STK_DEVICE_CUDA ? INT32_MAX : 0)) {
+        return stki_fail(failure, STK_E_INVALID, "there is no device %" PRId64, plan->device_index);
     }
     if (net->layer_count == 0) {
         return stki_fail(failure, STK_E_INVALID, "the net has no layers");
@@ -48,6 +53,7 @@ static stk_status read_options(stk_net *net, int64_t max_rows, const stk_plan_op
     net->info.threads =
         plan->threads ? plan->threads : (int32_t)stki_min(stk_cpu_budget(), MOST_THREADS);
     net->info.device = plan->device;
+    net->is_timing = plan->flags & STK_PLAN_TIME_LAYERS;
     return STK_OK;
 }
 
@@ -133,6 +139,14 @@ stk_status stki_plan_allocate(stk_net *net, int64_t bytes, const char *purpose, 
                               stki_failure *failure)
 {
     *memory = net->backend->allocate(net, (size_t)bytes);
+    if (!*memory && net->plan.device == STK_DEVICE_CUDA) {
+        STKI_TRY(stki_net_check(net, failure));
+        return stki_fail(failure, STK_E_NOMEM,
+                         "out of device memory: %s need %.1f MB at a batch of %" PRId64
+                         ", on top of %.1f MB that the net has taken",
+                         purpose, (double)bytes / 1e6, net->info.max_rows,
+                         (double)net->info.peak_bytes / 1e6);
+    }
     if (!*memory) {
         return stki_fail(failure, STK_E_NOMEM,
                          "out of memory: %s need %.1f MB at a batch of %" PRId64, purpose,
@@ -150,7 +164,7 @@ static stk_status plan(stk_net *net, int64_t max_rows, const stk_plan_opts *opts
     if (stki_plan_trains(net)) {
         trace_gradients(net);
     }
-    net->backend = &stki_cpu_backend;
+    net->backend = net->plan.device == STK_DEVICE_CUDA ? &stki_cuda_backend : &stki_cpu_backend;
     STKI_TRY(net->backend->open(net, failure));
     STKI_TRY(stki_plan_values(net, failure));
     STKI_TRY(prepare_packings(net, failure));

@@ -22,6 +22,7 @@ static stk_status make_flat(stk_net *net, stki_flat *flat, const char *name, stk
         .ndim = 1,
         .dtype = STK_F32,
         .device = net->plan.device,
+        .device_index = (int32_t)net->plan.device_index,
     };
     return stki_plan_allocate(net, (int64_t)flat->tensor.bytes, name, &flat->tensor.data, failure);
 }
@@ -69,6 +70,7 @@ stk_status stki_plan_tensors(stk_net *net, stki_failure *failure)
         const stki_flat *flat = weights->is_buffer ? &net->buffers : &net->parameters;
         weights->tensor.data = (float *)flat->tensor.data + weights->offset;
         weights->tensor.device = net->plan.device;
+        weights->tensor.device_index = (int32_t)net->plan.device_index;
         if (!weights->is_buffer && stki_plan_trains(net)) {
             weights->gradient = weights->tensor;
             weights->gradient.data = (float *)net->gradients.tensor.data + weights->offset;
@@ -76,7 +78,7 @@ stk_status stki_plan_tensors(stk_net *net, stki_failure *failure)
         initialise(net, weights, staging);
     }
     free(staging);
-    return STK_OK;
+    return stki_net_check(net, failure);
 }
 
 static const stk_tensor *if_present(const stk_net *net, const stk_tensor *tensor)

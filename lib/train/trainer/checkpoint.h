@@ -73,12 +73,12 @@ typedef struct stki_tensor_set {
 #define STKI_NET_TENSORS ((stki_tensor_set){"", NULL})
 
 /* Fails on a number that is not finite. */
-stk_status stki_set_bundle(const stk_net *net, stki_tensor_set set, stki_bundle *bundle,
+stk_status stki_set_bundle(stk_net *net, stki_tensor_set set, stki_bundle *bundle,
                            stki_failure *failure);
 stk_status stki_set_check(const stk_net *net, stki_tensor_set set, const stki_safetensors *file,
                           const stk_load_opts *opts, stki_failure *failure);
 /* Passes over tensors that do not fit. */
-stk_status stki_set_read(const stk_net *net, stki_tensor_set set, const stki_safetensors *file,
+stk_status stki_set_read(stk_net *net, stki_tensor_set set, const stki_safetensors *file,
                          stki_failure *failure);
 
 #endif

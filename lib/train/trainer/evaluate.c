@@ -19,13 +19,14 @@ stk_status stk_net_evaluate(stk_net *net, stk_iter *iter, stk_scores *scores, st
     stk_net_result total = {0};
     stk_batch *batch;
     stk_status status;
-    while ((status = stk_iter_next(iter, &batch)) == STK_OK) {
+    while ((status = net->stream ? stk_iter_next_on(iter, net->stream, &batch)
+                                 : stk_iter_next(iter, &batch)) == STK_OK) {
         status = stk_net_forward(net, batch, STK_PASS_EVALUATE, NULL);
         stk_batch_release(batch);
-        if (status != STK_OK) {
+        const stk_net_result *result = stk_net_last_result(net);
+        if (status != STK_OK || stk_net_error(net)) {
             return stki_pass_on(stk_net_error(net), error);
         }
-        const stk_net_result *result = stk_net_last_result(net);
         total.rows += result->rows;
         total.loss_sum += result->loss_sum;
         total.correct += result->correct;

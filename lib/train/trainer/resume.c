@@ -94,6 +94,7 @@ stk_status stk_trainer_save(stk_trainer *trainer, const char *path, const stk_sa
 {
     stki_failure failure;
     stki_bundle bundle = {0};
+    stki_await_loss(trainer);
     stk_status status = stki_need_sound(trainer, &failure);
     if (trainer && status == STK_OK) {
         status = (trainer->ranks ? save_together : save)(trainer, &bundle, path, opts, &failure);
@@ -132,6 +133,7 @@ static stk_status restore(stk_trainer *trainer, const stki_safetensors *file, st
         return stki_fail(failure, STK_E_STATE, "the checkpoint's solver is %.20s, not %s", solver,
                          stk_solver_name(trainer->opts.solver));
     }
+    stki_await_loss(trainer);
     stki_counts counts = {0};
     STKI_TRY(read_counts(file, &counts, failure));
     stki_tensor_set sets[MOST_SETS];

@@ -27,6 +27,7 @@ stk_status stki_need_sound(const stk_trainer *trainer, stki_failure *failure)
     if (!trainer) {
         return stki_fail(failure, STK_E_INVALID, "the trainer is NULL");
     }
+    STKI_TRY(stki_net_check(trainer->net, failure));
     return trainer->has_diverged
                ? stki_fail(failure, STK_E_DIVERGED, "the loss is not finite at step %" PRId64,
                            trainer->counts.steps + 1)
@@ -46,6 +47,7 @@ static stk_status allocate_state(stk_trainer *trainer, float **state, stki_failu
     size_t bytes = trainer->net->parameters.tensor.bytes;
     *state = trainer->net->backend->allocate(trainer->net, bytes);
     if (!*state) {
+        STKI_TRY(stki_net_check(trainer->net, failure));
         return stki_fail(failure, STK_E_NOMEM, "out of memory: the solver needs %zu more bytes",
                          bytes);
     }
@@ -97,6 +99,7 @@ void stk_trainer_free(stk_trainer *trainer)
 {
     if (trainer && trainer->net) {
         stk_net *net = trainer->net;
+        stki_await_loss(trainer);
         stki_ranks_free(trainer->ranks);
         net->backend->release(net, trainer->arrays.first, net->parameters.tensor.bytes);
         net->backend->release(net, trainer->arrays.second, net->parameters.tensor.bytes);
@@ -104,11 +107,14 @@ void stk_trainer_free(stk_trainer *trainer)
     free(trainer);
 }
 
-void stk_trainer_flush(stk_trainer *trainer)
+/* A device is timed by its own events, while the net times its layers. */
+static int64_t read_clock(const stk_net *net)
 {
-    if (!trainer || trainer->has_diverged) {
-        return;
-    }
+    return net->is_timing && net->backend->run_pass ? net->timed_ns : stki_now_ns();
+}
+
+static void update(stk_trainer *trainer)
+{
     /* The next step or checkpoint reports a failure. */
     stki_failure failure;
     if (trainer->ranks && stki_ranks_sum_pending(trainer->ranks, &failure) != STK_OK) {
@@ -117,15 +123,23 @@ void stk_trainer_flush(stk_trainer *trainer)
     stki_counts *counts = &trainer->counts;
     /* With nothing but padding, not even momentum and decay move the weights. */
     if (counts->pending_rows > 0) {
-        int64_t start = stki_now_ns();
+        int64_t start = read_clock(trainer->net);
         trainer->net->backend->update(
             trainer->net, stki_solver_update(&trainer->opts, counts->updates, counts->pending_rows),
             &trainer->arrays, trainer->opts.clip_norm);
         counts->updates++;
-        trainer->progress.update_seconds += stki_seconds(stki_now_ns() - start);
+        trainer->progress.update_seconds += stki_seconds(read_clock(trainer->net) - start);
     }
     counts->pending_steps = 0;
     counts->pending_rows = 0;
+}
+
+void stk_trainer_flush(stk_trainer *trainer)
+{
+    stki_await_loss(trainer);
+    if (trainer && !trainer->has_diverged) {
+        update(trainer);
+    }
 }
 
 void stki_enter_epoch(stk_trainer *trainer, int64_t epoch)
@@ -143,15 +157,37 @@ void stki_enter_epoch(stk_trainer *trainer, int64_t epoch)
 /* A failure is the net's. */
 static stk_status run_passes(stk_trainer *trainer, const stk_batch *batch)
 {
-    int64_t start = stki_now_ns();
+    int64_t start = read_clock(trainer->net);
     STKI_TRY(stk_net_forward(trainer->net, batch, STK_PASS_TRAIN,
                              STK_OPTS(stk_pass_opts, .step = trainer->counts.steps)));
-    int64_t middle = stki_now_ns();
+    int64_t middle = read_clock(trainer->net);
     STKI_TRY(stk_net_backward(trainer->net,
                               trainer->counts.pending_steps > 0 ? STK_BACKWARD_ACCUMULATE : 0));
     trainer->progress.forward_seconds += stki_seconds(middle - start);
-    trainer->progress.backward_seconds += stki_seconds(stki_now_ns() - middle);
+    trainer->progress.backward_seconds += stki_seconds(read_clock(trainer->net) - middle);
     return STK_OK;
+}
+
+static void count_loss(stk_trainer *trainer, const stk_net_result *result)
+{
+    if (result->rows > 0) {
+        trainer->progress.loss = result->loss_sum / (double)result->rows;
+    }
+    stki_counts *counts = &trainer->counts;
+    counts->epoch_rows += result->rows;
+    counts->epoch_correct += result->correct;
+    counts->epoch_loss_sum += result->loss_sum;
+}
+
+static void count_rows(stk_trainer *trainer, int64_t rows)
+{
+    stki_counts *counts = &trainer->counts;
+    counts->steps++;
+    counts->samples += rows;
+    counts->pending_rows += rows;
+    if (++counts->pending_steps >= trainer->opts.accumulate) {
+        update(trainer);
+    }
 }
 
 stk_status stki_count_step(stk_trainer *trainer, const stk_net_result *result,
@@ -159,20 +195,47 @@ stk_status stki_count_step(stk_trainer *trainer, const stk_net_result *result,
 {
     trainer->has_diverged = !isfinite(result->loss_sum);
     STKI_TRY(stki_need_sound(trainer, failure));
-    if (result->rows > 0) {
-        trainer->progress.loss = result->loss_sum / (double)result->rows;
-    }
-    stki_counts *counts = &trainer->counts;
-    counts->steps++;
-    counts->samples += result->rows;
-    counts->epoch_rows += result->rows;
-    counts->epoch_correct += result->correct;
-    counts->epoch_loss_sum += result->loss_sum;
-    counts->pending_rows += result->rows;
-    if (++counts->pending_steps >= trainer->opts.accumulate) {
-        stk_trainer_flush(trainer);
-    }
+    count_loss(trainer, result);
+    count_rows(trainer, result->rows);
     return STK_OK;
+}
+
+void stki_await_loss(stk_trainer *trainer)
+{
+    if (!trainer || !trainer->awaits_loss) {
+        return;
+    }
+    trainer->awaits_loss = false;
+    stk_net_result result = {.rows = trainer->counts.samples - trainer->counts_before.samples};
+    trainer->net->backend->await_result(trainer->net, STKI_TRAINER_RESULT, &result);
+    trainer->has_diverged = !isfinite(result.loss_sum);
+    if (trainer->has_diverged) {
+        trainer->counts = trainer->counts_before;
+    } else {
+        count_loss(trainer, &result);
+    }
+}
+
+/* The update is queued on trust, and the device itself skips it if the loss is not finite. */
+static stk_status count_queued_step(stk_trainer *trainer, stki_failure *failure)
+{
+    stki_await_loss(trainer);
+    STKI_TRY(stki_need_sound(trainer, failure));
+    trainer->net->backend->post_result(trainer->net, STKI_TRAINER_RESULT);
+    trainer->awaits_loss = true;
+    trainer->counts_before = trainer->counts;
+    count_rows(trainer, trainer->net->rows);
+    return stki_net_check(trainer->net, failure);
+}
+
+stk_status stk_trainer_wait(stk_trainer *trainer, stk_error **error)
+{
+    stki_failure failure;
+    stki_await_loss(trainer);
+    if (trainer && trainer->net->backend->wait) {
+        trainer->net->backend->wait(trainer->net);
+    }
+    return stki_error_hand_over(stki_need_sound(trainer, &failure), &failure, error);
 }
 
 stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch, stk_error **error)
@@ -190,7 +253,9 @@ stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch, stk_er
     if (run_passes(trainer, batch) != STK_OK) {
         return stki_pass_on(stk_net_error(trainer->net), error);
     }
-    status = stki_count_step(trainer, stk_net_last_result(trainer->net), &failure);
+    status = trainer->net->backend->post_result
+                 ? count_queued_step(trainer, &failure)
+                 : stki_count_step(trainer, stk_net_last_result(trainer->net), &failure);
     return stki_error_hand_over(status, &failure, error);
 }
 

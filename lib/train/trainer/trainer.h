@@ -28,12 +28,18 @@ struct stk_trainer {
     stki_counts counts;
     bool has_diverged;
     stk_progress progress;
-    stki_ranks *ranks; /* NULL unless it has joined them */
+    /* On a device, the last step's loss arrives during the next one. */
+    bool awaits_loss;
+    stki_counts counts_before; /* that step */
+    stki_ranks *ranks;         /* NULL unless it has joined them */
 };
 
 stk_status stki_need_planned(const stk_net *net, stki_failure *failure);
 
-/* Fails for NULL, and for a trainer that has diverged. */
+/* Counts the last step's loss, if that is still to come. It may find the trainer diverged. */
+void stki_await_loss(stk_trainer *trainer);
+
+/* Fails for NULL, and for a trainer that has diverged or whose device has failed. */
 stk_status stki_need_sound(const stk_trainer *trainer, stki_failure *failure);
 
 /* The parts of a step before and after its passes. Each makes an update if one is due. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -18,6 +19,24 @@ static float *numbers_of(stki_tensor_set set, const stki_weights *weights)
     return weights->is_buffer ? NULL : set.flat + weights->offset;
 }
 
+static bool is_on_host(const stk_net *net)
+{
+    return net->plan.device == STK_DEVICE_HOST;
+}
+
+/* A device's numbers are copied to `arena`. NULL with no memory. */
+static const float *fetch(stk_net *net, const float *numbers, size_t bytes, stki_arena *arena)
+{
+    if (is_on_host(net)) {
+        return numbers;
+    }
+    float *copy = stki_arena_take(arena, bytes);
+    if (copy) {
+        net->backend->download(net, copy, numbers, bytes);
+    }
+    return copy;
+}
+
 static bool is_own(const char *name)
 {
     return strncmp(name, STKI_OWN, strlen(STKI_OWN)) == 0;
@@ -32,7 +51,7 @@ static bool are_finite(const float *numbers, int64_t count)
     return !has_bad;
 }
 
-stk_status stki_set_bundle(const stk_net *net, stki_tensor_set set, stki_bundle *bundle,
+stk_status stki_set_bundle(stk_net *net, stki_tensor_set set, stki_bundle *bundle,
                            stki_failure *failure)
 {
     for (int32_t index = 0; index < net->tensor_count; index++) {
@@ -45,6 +64,8 @@ stk_status stki_set_bundle(const stk_net *net, stki_tensor_set set, stki_bundle 
         if (is_own(tensor->name)) {
             return stki_fail(failure, STK_E_INVALID, "the name %s is reserved", tensor->name);
         }
+        numbers = fetch(net, numbers, tensor->bytes, &bundle->arena);
+        STKI_TRY(numbers ? stki_net_check(net, failure) : stki_fail_memory(failure));
         if (!are_finite(numbers, weights->count)) {
             return stki_fail(failure, STK_E_DIVERGED, "not written, since %s%s is not finite",
                              set.prefix, tensor->name);
@@ -124,7 +145,25 @@ stk_status stki_set_check(const stk_net *net, stki_tensor_set set, const stki_sa
     return STK_OK;
 }
 
-stk_status stki_set_read(const stk_net *net, stki_tensor_set set, const stki_safetensors *file,
+static stk_status read_tensor(stk_net *net, const stki_safetensors *file,
+                              const stki_stored_tensor *stored, float *numbers, size_t bytes,
+                              stki_failure *failure)
+{
+    if (is_on_host(net)) {
+        return stki_safetensors_floats(file, stored, numbers, failure);
+    }
+    float *copy = malloc(bytes);
+    stk_status status =
+        copy ? stki_safetensors_floats(file, stored, copy, failure) : stki_fail_memory(failure);
+    if (status == STK_OK) {
+        net->backend->upload(net, numbers, copy, bytes);
+        status = stki_net_check(net, failure);
+    }
+    free(copy);
+    return status;
+}
+
+stk_status stki_set_read(stk_net *net, stki_tensor_set set, const stki_safetensors *file,
                          stki_failure *failure)
 {
     for (int32_t index = 0; index < net->tensor_count; index++) {
@@ -133,13 +172,13 @@ stk_status stki_set_read(const stk_net *net, stki_tensor_set set, const stki_saf
         const stki_stored_tensor *stored;
         if (numbers &&
             find_stored(file, set.prefix, &weights->tensor, &stored, failure) == STK_OK) {
-            STKI_TRY(stki_safetensors_floats(file, stored, numbers, failure));
+            STKI_TRY(read_tensor(net, file, stored, numbers, weights->tensor.bytes, failure));
         }
     }
     return STK_OK;
 }
 
-static stk_status save(const stk_net *net, stki_bundle *bundle, const char *path,
+static stk_status save(stk_net *net, stki_bundle *bundle, const char *path,
                        const stk_save_opts *opts, stki_failure *failure)
 {
     STKI_TRY(stki_need_planned(net, failure));
@@ -157,7 +196,7 @@ stk_status stk_net_save(stk_net *net, const char *path, const stk_save_opts *opt
     return stki_file_error(status, &failure, path, error);
 }
 
-static stk_status load(const stk_net *net, const stk_checkpoint *checkpoint,
+static stk_status load(stk_net *net, const stk_checkpoint *checkpoint,
                        const stk_load_opts *opts, stki_failure *failure)
 {
     stk_load_opts loaded;
@@ -184,7 +223,10 @@ uint64_t stk_net_digest(stk_net *net)
     for (int32_t index = 0; net && net->progress >= STKI_PLANNED && index < net->tensor_count;
          index++) {
         const stk_tensor *tensor = &net->tensors[index]->tensor;
-        digest = XXH3_64bits_withSeed(tensor->data, tensor->bytes, digest);
+        stki_arena arena = {0};
+        const float *numbers = fetch(net, tensor->data, tensor->bytes, &arena);
+        digest = XXH3_64bits_withSeed(numbers, numbers ? tensor->bytes : 0, digest);
+        stki_arena_free(&arena);
     }
     return digest;
 }

@@ -79,6 +79,7 @@ int sim_stream_device(cudaStream_t stream);
 sim_side sim_stream_side(cudaStream_t stream);
 bool sim_stream_is_idle(cudaStream_t stream); /* it holds nothing but marks */
 void sim_reset_default_streams(void);
+cudaGraph_t *sim_stream_capture(cudaStream_t stream); /* it holds NULL unless capturing */
 
 /* A place in a stream, which events and waits share. */
 typedef struct sim_mark {
@@ -102,5 +103,21 @@ cudaError_t sim_wait_for(sim_mark *mark);
 
 /* Device memory is poisoned for AddressSanitizer, except while the device works on it. */
 void sim_expose_device_memory(int device, bool exposed);
+bool sim_is_on_device(const void *memory, size_t bytes, int device);
+
+/* ---- graph.c ---- */
+
+/* If the stream is capturing, these take the work into its graph, and spoil that. */
+bool sim_capture_work(cudaStream_t stream, sim_work work, const void *argument, size_t size);
+void sim_forbid_capture(cudaStream_t stream);
+
+/* ---- warp.c ---- */
+
+enum {
+    SIM_WARP_LANES = 32
+};
+
+/* Runs `body` for each threadIdx.x of a warp. */
+void sim_run_warp(void (*body)(const void *closure), const void *closure, bool reversed);
 
 #endif

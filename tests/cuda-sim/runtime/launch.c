@@ -1,6 +1,5 @@
 /* Kernels. Each CUDA thread runs to its end before the next starts, in rising order at one launch
- * and in falling order at the next. Barriers and shuffles would need run_block() to give each
- * thread a stack of its own; nothing else would change. */
+ * and in falling order at the next. Only in a block that is one warp wide can threads shuffle. */
 #include <stdalign.h>
 #include <string.h>
 
@@ -45,15 +44,23 @@ static uint64_t volume(dim3 shape)
 static uint3 position(dim3 shape, uint64_t turn, bool reversed)
 {
     uint64_t index = reversed ? volume(shape) - 1 - turn : turn;
+    if (index < shape.x) {
+        return (uint3){(unsigned)index, 0, 0};
+    }
     return (uint3){(unsigned)(index % shape.x), (unsigned)(index / shape.x % shape.y),
                    (unsigned)(index / shape.x / shape.y)};
 }
 
 static void run_block(const launch *kernel)
 {
-    for (uint64_t turn = 0; turn < volume(kernel->block); turn++) {
+    bool has_warps = kernel->block.x == SIM_WARP_LANES;
+    for (uint64_t turn = 0; turn < volume(kernel->block); turn += has_warps ? SIM_WARP_LANES : 1) {
         threadIdx = position(kernel->block, turn, kernel->reversed);
-        kernel->body(kernel->closure);
+        if (has_warps) {
+            sim_run_warp(kernel->body, kernel->closure, kernel->reversed);
+        } else {
+            kernel->body(kernel->closure);
+        }
     }
 }
 

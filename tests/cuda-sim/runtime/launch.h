@@ -2,6 +2,8 @@
 #ifndef STOKER_TESTS_SIM_LAUNCH_H
 #define STOKER_TESTS_SIM_LAUNCH_H
 
+#include <stdint.h>
+
 #include <cuda_runtime_api.h>
 
 #ifdef __cplusplus
@@ -17,6 +19,9 @@ extern dim3 gridDim;
 /* Queues a call of `body` for each thread of the grid. `closure` is copied. */
 cudaError_t sim_launch(const cudaLaunchConfig_t *config, void (*body)(const void *closure),
                        const void *closure, size_t size);
+
+/* Gives what the other lane offers at the same shuffle. */
+uint64_t sim_shuffle(unsigned mask, uint64_t offer, unsigned from_lane);
 
 /* The virtual time in nanoseconds. Each reading moves it on. */
 long long clock64(void);

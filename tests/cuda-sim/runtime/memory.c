@@ -136,7 +136,7 @@ static int64_t run_transfer(const void *argument, int64_t start_time)
     return copy->source != NULL ? (int64_t)copy->bytes * sim.copy_cost : 0;
 }
 
-static bool lies_in(const void *memory, size_t bytes, int device)
+bool sim_is_on_device(const void *memory, size_t bytes, int device)
 {
     const allocation *entry = find(memory, bytes);
     return entry != NULL && entry->device == device;
@@ -153,9 +153,10 @@ static cudaError_t queue_transfer(transfer copy, enum cudaMemcpyKind kind, cudaS
     }
     int device = sim_stream_device(stream);
     copy.is_upload = kind == cudaMemcpyHostToDevice;
-    if (!lies_in(copy.target, copy.bytes, kind == cudaMemcpyDeviceToHost ? PINNED : device) ||
+    if (!sim_is_on_device(copy.target, copy.bytes,
+                          kind == cudaMemcpyDeviceToHost ? PINNED : device) ||
         (copy.source != NULL &&
-         !lies_in(copy.source, copy.bytes, copy.is_upload ? PINNED : device))) {
+         !sim_is_on_device(copy.source, copy.bytes, copy.is_upload ? PINNED : device))) {
         return sim_violation("a copy uses pageable memory, the wrong direction or the wrong "
                              "device, or runs out of bounds");
     }
@@ -192,6 +193,18 @@ cudaError_t cudaFree(void *devPtr)
 cudaError_t cudaFreeHost(void *ptr)
 {
     SIM_CALL(DEALLOCATION, give_back(ptr, true));
+}
+
+static cudaError_t measure(size_t *free_bytes, size_t *total_bytes)
+{
+    *total_bytes = sim.device_limit;
+    *free_bytes = sim.device_limit - (size_t)sim.counts.device_bytes;
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
+{
+    SIM_CALL(SIM_USES_CONTEXT, measure(free, total));
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,

@@ -27,7 +27,7 @@ endforeach
 simulator = declare_dependency(
   link_whole: static_library(
     'cuda-simulator',
-    files('event.c', 'launch.c', 'machine.c', 'memory.c', 'stream.c'),
+    files('event.c', 'graph.c', 'launch.c', 'machine.c', 'memory.c', 'stream.c', 'warp.c'),
     simulated_kernels,
     dependencies: [cuda_headers, threads, xxhash],
   ),

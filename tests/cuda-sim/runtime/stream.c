@@ -26,6 +26,7 @@ struct CUstream_st {
     int64_t time; /* when its last item ended */
     int device;
     sim_side side;
+    cudaGraph_t capture;
     bool destroyed; /* it stays until its work has run */
 };
 
@@ -72,6 +73,11 @@ int sim_stream_device(cudaStream_t stream)
 sim_side sim_stream_side(cudaStream_t stream)
 {
     return stream->side;
+}
+
+cudaGraph_t *sim_stream_capture(cudaStream_t stream)
+{
+    return &stream->capture;
 }
 
 bool sim_stream_is_idle(cudaStream_t stream)
@@ -160,6 +166,9 @@ static void append(cudaStream_t stream, item *added)
 
 cudaError_t sim_enqueue(cudaStream_t stream, sim_work work, const void *argument, size_t size)
 {
+    if (sim_capture_work(stream, work, argument, size)) {
+        return cudaSuccess;
+    }
     item *added = sim_allocate(sizeof *added + size);
     added->work = work;
     memcpy(added->argument, argument, size);
@@ -169,6 +178,7 @@ cudaError_t sim_enqueue(cudaStream_t stream, sim_work work, const void *argument
 
 sim_mark *sim_mark_stream(cudaStream_t stream)
 {
+    sim_forbid_capture(stream);
     sim_mark *mark = sim_allocate(sizeof *mark);
     *mark = (sim_mark){.stream = stream, .references = 2};
     item *added = sim_allocate(sizeof *added);
@@ -179,6 +189,7 @@ sim_mark *sim_mark_stream(cudaStream_t stream)
 
 void sim_enqueue_wait(cudaStream_t stream, sim_mark *mark)
 {
+    sim_forbid_capture(stream);
     item *added = sim_allocate(sizeof *added);
     added->awaited = mark;
     mark->references++;

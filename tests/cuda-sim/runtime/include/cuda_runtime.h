@@ -13,6 +13,15 @@
 /* The toolkit defines this as nothing on the host, which would give each thread its own copy. */
 #undef __shared__
 #define __shared__ shared_memory_is_not_simulated
+
+template <typename Number> Number __shfl_xor_sync(unsigned mask, Number value, int distance)
+{
+    uint64_t bits = 0;
+    __builtin_memcpy(&bits, &value, sizeof value);
+    bits = sim_shuffle(mask, bits, threadIdx.x ^ static_cast<unsigned>(distance));
+    __builtin_memcpy(&value, &bits, sizeof value);
+    return value;
+}
 // NOLINTEND(bugprone-reserved-identifier)
 
 template <typename... Parameters, typename... Arguments>

@@ -1,0 +1,39 @@
+#include "lib/train/cuda/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+stk_status stki_library_open(const char *const *sonames, void **handle, stki_failure *failure)
+{
+    for (const char *const *soname = sonames; *soname; soname++) {
+        *handle = dlopen(*soname, RTLD_NOW | RTLD_LOCAL);
+        if (*handle) {
+            return STK_OK;
+        }
+        const char *cause = dlerror();
+        if (soname == sonames) {
+            (void)stki_fail(failure, STK_E_DEVICE,
+                            "cannot load %s (%s); install it, or name its folder in "
+                            "LD_LIBRARY_PATH",
+                            *soname, cause ? cause : "not found");
+        }
+    }
+    return STK_E_DEVICE;
+}
+
+stk_status stki_library_find(void *handle, const char *name, void *function, stki_failure *failure)
+{
+    void *found = dlsym(handle, name);
+    memcpy(function, &found, sizeof found);
+    return found ? STK_OK : stki_fail(failure, STK_E_DEVICE, "the library lacks %s", name);
+}
+
+stk_status stki_library_fill(void *handle, const stki_library_entry *entries, size_t count,
+                             void *table, stki_failure *failure)
+{
+    for (size_t index = 0; index < count; index++) {
+        STKI_TRY(stki_library_find(handle, entries[index].name,
+                                   (char *)table + entries[index].offset, failure));
+    }
+    return STK_OK;
+}

@@ -1,0 +1,18 @@
+/* dlopen() and dlsym() are wrapped, so that the product's own loader finds the stand-ins. Every
+ * other library is missing: cuDNN has no stand-in, which could only repeat our reading of it. */
+#ifndef STOKER_TESTS_SIM_LIBRARIES_H
+#define STOKER_TESTS_SIM_LIBRARIES_H
+
+typedef struct sim_function {
+    const char *name; /* NULL ends a library */
+    void *address;
+} sim_function;
+
+#define SIM_FUNCTION(function) {#function, (void *)(function)}
+
+extern const sim_function sim_cublas[];
+
+/* While this variable is in the environment, the stand-ins are missing too. */
+#define SIM_NO_LIBRARIES "STOKER_SIM_NO_LIBRARIES"
+
+#endif
