@@ -18,7 +18,8 @@ enum {
     MOST_SOURCES = 32,
     WARM_UP_ROUNDS = 10,
     REPORTS = 10,
-    /* The endless iterator's queue and arenas settle, but not to the byte. */
+    /* The endless iterator's queue follows the machine's load, so it is kept small. */
+    QUEUE_BYTES = 1 << 17,
     HEAP_SLACK = 1 << 20
 };
 
@@ -109,7 +110,8 @@ int main(int argument_count, char **arguments)
     }
     long seconds = strtol(arguments[1], NULL, 10);
     stk_dataset *data = stk_ds_prefetch(stk_ds_repeat(batches_of(arguments[2]), STK_FOREVER), 4);
-    stk_iter *endless = stk_iter_open(data, STK_OPTS(stk_iter_opts, .threads = 3));
+    stk_iter *endless =
+        stk_iter_open(data, STK_OPTS(stk_iter_opts, .threads = 3, .memory_limit = QUEUE_BYTES));
     stk_ds_release(data);
     int64_t round = 0;
     bool is_right = true;
