@@ -14,25 +14,26 @@ if have_mpi
   )
 endif
 
+stoker_train_sources = files(
+  'budget.c',
+  'eval.c',
+  'fit.c',
+  'fit_report.c',
+  'fit_setup.c',
+  'main.c',
+  'model.c',
+  'options.c',
+  'ranks.c',
+  'ranks_job.c',
+  'ranks_report.c',
+  'samples.c',
+  'settings.c',
+  'time.c',
+)
 stoker_train_program = executable(
   'stoker-train',
   cli_sources,
-  files(
-    'budget.c',
-    'eval.c',
-    'fit.c',
-    'fit_report.c',
-    'fit_setup.c',
-    'main.c',
-    'model.c',
-    'options.c',
-    'ranks.c',
-    'ranks_job.c',
-    'ranks_report.c',
-    'samples.c',
-    'settings.c',
-    'time.c',
-  ),
+  stoker_train_sources,
   gpu_object,
   c_args: [
     program_arguments,

@@ -25,21 +25,58 @@ train_rigs = {
   'cuda-hardware': [train_internal, cuda_rigs['cuda-hardware']],
 }
 foreach suite, rig : train_rigs
-  foreach name : ['layers']
+  comparisons = static_library(
+    suite + '-comparisons',
+    files('compare.c', 'session.c'),
+    dependencies: cuda_rigs[suite].partial_dependency(compile_args: true, includes: true),
+  )
+  foreach name : ['layers', 'models', 'training'] + (suite == 'cuda-sim' ? ['resources'] : [])
     test(
       'train-' + name,
       cmocka_tap,
       args: executable(
         suite + '-' + name,
         'test_@0@.c'.format(name),
-        'compare.c',
-        link_with: net_cases_library,
+        link_with: [comparisons, net_cases_library],
         link_language: 'c',
         dependencies: rig,
       ),
-      suite: suite,
+      suite: name == 'models' ? [suite, 'once'] : suite,
       protocol: 'tap',
       timeout: 300,
     )
   endforeach
 endforeach
+
+library_path = environment()
+library_path.append('LD_LIBRARY_PATH', cuda_root / 'lib64', cuda_root / 'lib')
+test(
+  'libraries',
+  cmocka_tap,
+  args: executable(
+    'cuda-libraries',
+    'test_libraries.c',
+    link_with: net_cases_library,
+    dependencies: [train_internal, test_support, stoker_internal],
+  ),
+  env: library_path,
+  suite: ['cuda-hardware', 'once'],
+  protocol: 'tap',
+  timeout: 180,
+)
+
+simulated_stoker_train = executable(
+  'simulated-stoker-train',
+  host_objects['gpu'],
+  objects: stoker_train_program.extract_objects(cli_sources + stoker_train_sources),
+  link_language: 'c',
+  dependencies: [stoker_train_simulated, math, xxhash],
+)
+test(
+  'stoker-train',
+  find_program('program-test'),
+  args: simulated_stoker_train,
+  suite: 'cuda-sim',
+  protocol: 'tap',
+  timeout: 180,
+)
