@@ -1,4 +1,5 @@
-/* The rate of a bare cudaMemcpyAsync() from pinned memory, which Stoker's uploads are judged by.
+/* The rate of a bare cudaMemcpyAsync() from pinned memory, which Stoker's uploads are judged by;
+ * and the bytes that one within the device reads and writes a second, for the solvers.
  *
  * Usage: copy-baseline BYTES. Prints one JSON object.
  */
@@ -22,6 +23,30 @@ static void check(cudaError_t result)
     }
 }
 
+static double bytes_per_second(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind)
+{
+    cudaStream_t stream;
+    cudaEvent_t start;
+    cudaEvent_t end;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    check(cudaEventCreateWithFlags(&start, cudaEventDefault));
+    check(cudaEventCreateWithFlags(&end, cudaEventDefault));
+    for (int copy = -WARM_UPS; copy < COPIES; copy++) {
+        if (copy == 0) {
+            check(cudaEventRecord(start, stream));
+        }
+        check(cudaMemcpyAsync(to, from, bytes, kind, stream));
+    }
+    check(cudaEventRecord(end, stream));
+    check(cudaEventSynchronize(end));
+    float milliseconds;
+    check(cudaEventElapsedTime(&milliseconds, start, end));
+    check(cudaEventDestroy(start));
+    check(cudaEventDestroy(end));
+    check(cudaStreamDestroy(stream));
+    return (double)bytes * COPIES * 1000 / milliseconds;
+}
+
 int main(int argc, char **argv)
 {
     size_t bytes = argc == 2 ? strtoull(argv[1], NULL, 10) : 0;
@@ -31,32 +56,16 @@ int main(int argc, char **argv)
     }
     void *pinned;
     void *device;
-    cudaStream_t stream;
-    cudaEvent_t start;
-    cudaEvent_t end;
+    void *twin;
     check(cudaHostAlloc(&pinned, bytes, cudaHostAllocDefault));
     check(cudaMalloc(&device, bytes));
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    check(cudaEventCreateWithFlags(&start, cudaEventDefault));
-    check(cudaEventCreateWithFlags(&end, cudaEventDefault));
+    check(cudaMalloc(&twin, bytes));
     memset(pinned, 1, bytes);
-
-    for (int copy = -WARM_UPS; copy < COPIES; copy++) {
-        if (copy == 0) {
-            check(cudaEventRecord(start, stream));
-        }
-        check(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream));
-    }
-    check(cudaEventRecord(end, stream));
-    check(cudaEventSynchronize(end));
-    float milliseconds;
-    check(cudaEventElapsedTime(&milliseconds, start, end));
-    printf("{\"bytes\": %zu, \"upload_bytes_per_s\": %.0f}\n", bytes,
-           (double)bytes * COPIES * 1000 / milliseconds);
-
-    check(cudaEventDestroy(start));
-    check(cudaEventDestroy(end));
-    check(cudaStreamDestroy(stream));
+    double upload = bytes_per_second(device, pinned, bytes, cudaMemcpyHostToDevice);
+    double within = 2 * bytes_per_second(twin, device, bytes, cudaMemcpyDeviceToDevice);
+    printf("{\"bytes\": %zu, \"upload_bytes_per_s\": %.0f, \"device_bytes_per_s\": %.0f}\n", bytes,
+           upload, within);
+    check(cudaFree(twin));
     check(cudaFree(device));
     check(cudaFreeHost(pinned));
     return EXIT_SUCCESS;

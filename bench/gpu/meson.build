@@ -12,3 +12,6 @@ executable(
   include_directories: internal_include,
   dependencies: [stoker, pipebench_dependencies],
 )
+if have_train
+  executable('model-shapes', 'model_shapes.c', c_args: program_arguments, dependencies: stoker_train)
+endif

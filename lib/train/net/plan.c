@@ -9,7 +9,8 @@
 
 enum {
     MOST_THREADS = 1024,
-    KNOWN_FLAGS = STK_PLAN_NO_TRAINING | STK_PLAN_TIME_LAYERS | STK_PLAN_BLAS_ONLY | STK_PLAN_TF32 | STK_PLAN_DETERMINISTIC | STK_PLAN_NO_GRAPHS
+    KNOWN_FLAGS = STK_PLAN_NO_TRAINING | STK_PLAN_TIME_LAYERS | STK_PLAN_BLAS_ONLY | STK_PLAN_TF32 |
+                  STK_PLAN_DETERMINISTIC | STK_PLAN_NO_GRAPHS
 };
 
 static stk_status read_options(stk_net *net, int64_t max_rows, const stk_plan_opts *opts,
@@ -141,11 +142,13 @@ stk_status stki_plan_allocate(stk_net *net, int64_t bytes, const char *purpose, 
     *memory = net->backend->allocate(net, (size_t)bytes);
     if (!*memory && net->plan.device == STK_DEVICE_CUDA) {
         STKI_TRY(stki_net_check(net, failure));
+        int64_t numbers = net->buffers.count + net->parameters.count * (1 + stki_plan_trains(net));
+        double tensors = net->values ? 0 : (double)numbers * sizeof(float);
         return stki_fail(failure, STK_E_NOMEM,
                          "out of device memory: %s need %.1f MB at a batch of %" PRId64
-                         ", on top of %.1f MB that the net has taken",
+                         ", and the net at least %.1f MB in all",
                          purpose, (double)bytes / 1e6, net->info.max_rows,
-                         (double)net->info.peak_bytes / 1e6);
+                         ((double)net->info.peak_bytes + (double)bytes + tensors) / 1e6);
     }
     if (!*memory) {
         return stki_fail(failure, STK_E_NOMEM,

@@ -72,8 +72,10 @@ static stk_status train_a_little(const sample_batch *batch, uint64_t flags, uint
 static void each_failing_call_is_an_error_or_is_worked_around(void **state)
 {
     float numbers[] = {1, 2, 3, 4};
-    const stk_tensor x = {sizeof x, "x", numbers, (int64_t[]){1, 4}, .bytes = sizeof numbers, 2, .dtype = STK_F32};
-    const stk_tensor y = {sizeof y, "y", numbers, (int64_t[]){1, 2}, .bytes = sizeof numbers, 2, .dtype = STK_F32};
+    const stk_tensor x = {
+        sizeof x, "x", numbers, (int64_t[]){1, 4}, .bytes = sizeof numbers, 2, .dtype = STK_F32};
+    const stk_tensor y = {
+        sizeof y, "y", numbers, (int64_t[]){1, 2}, .bytes = sizeof numbers, 2, .dtype = STK_F32};
     sample_batch batch = upload_batch(&(sample_batch){.count = 2, .fields = {&x, &y}});
     int64_t live = sim_count().live;
     uint64_t expected = 0;
@@ -87,8 +89,9 @@ static void each_failing_call_is_an_error_or_is_worked_around(void **state)
             stk_status status =
                 train_a_little(&batch, variant == 2 ? STK_PLAN_TIME_LAYERS : 0, &digest);
             const char *violation = sim_take_violation();
-            bool is_sound = status == STK_OK ? digest == expected && (variant != 1 || !sim_failed_call())
-                                             : status == STK_E_DEVICE || status == STK_E_NOMEM;
+            bool is_sound = status == STK_OK
+                                ? digest == expected && (variant != 1 || !sim_failed_call())
+                                : status == STK_E_DEVICE || status == STK_E_NOMEM;
             if (violation || !is_sound || sim_count().live != live) {
                 fail_msg("call %ld, %s: status %d, %s", (long)call, sim_failed_call(), status,
                          violation ? violation : "a leak or a wrong result");
@@ -132,7 +135,7 @@ static void expect_refusal(stk_net *net, int64_t rows, stk_status status, const 
 static void a_plan_says_what_it_lacks(void **state)
 {
     (void)state;
-    sim_limit_memory(SIZE_MAX, 1 << 20);
+    sim_limit_memory(SIZE_MAX, 4 << 20);
     expect_refusal(stk_net_model("smallnet", NULL), 64, STK_E_NOMEM,
                    "out of device memory: the layers' values need ");
     expect_refusal(stk_net_model("alexnet", NULL), 8000, STK_E_UNSUPPORTED,
@@ -149,10 +152,10 @@ static void the_workspace_keeps_to_its_limit_and_the_report_names_im2col(void **
     (void)state;
     const uint64_t limit = 3 << 20;
     stk_net *net = stk_net_model("smallnet", NULL);
-    assert_int_equal(stk_net_plan(net, 16,
-                                  STK_OPTS(stk_plan_opts, .device = STK_DEVICE_CUDA,
-                                           .workspace_limit = limit)),
-                     STK_OK);
+    assert_int_equal(
+        stk_net_plan(net, 16,
+                     STK_OPTS(stk_plan_opts, .device = STK_DEVICE_CUDA, .workspace_limit = limit)),
+        STK_OK);
     const stk_net_info *info = stk_net_describe(net);
     assert_in_range(info->workspace_bytes, limit / 2, limit);
     assert_int_equal(info->peak_bytes + 1, sim_count().device_bytes); /* for no buffers */

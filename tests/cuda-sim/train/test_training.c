@@ -1,4 +1,5 @@
 /* Training from the staged pipeline: the small models, the solvers, checkpoints and bad batches. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -201,8 +202,8 @@ static void inputs_of_every_type_are_read_as_on_the_cpu(void **state)
     }
     for (size_t type = 0; type < sizeof types / sizeof *types; type++) {
         const int64_t shape[] = {1, WIDTH};
-        const stk_tensor field = {sizeof field, "x",       bits, shape, .bytes = sizeof bits,
-                                  .ndim = 2,    .dtype = types[type]};
+        const stk_tensor field = {
+            sizeof field, "x", bits, shape, .bytes = sizeof bits, .ndim = 2, .dtype = types[type]};
         sample_batch batches[2] = {{.rows = 1, .count = 1, .fields = {&field}}};
         batches[1] = upload_batch(&batches[0]);
         float numbers[2][WIDTH];
@@ -215,13 +216,18 @@ static void inputs_of_every_type_are_read_as_on_the_cpu(void **state)
                                                           .flags = STK_PLAN_NO_TRAINING)),
                              STK_OK);
             assert_int_equal(
-                stk_net_forward_tensors(net, batches[side].fields, 1, STK_PASS_PREDICT, NULL), STK_OK);
+                stk_net_forward_tensors(net, batches[side].fields, 1, STK_PASS_PREDICT, NULL),
+                STK_OK);
             assert_int_equal(stk_net_read(net, 0, numbers[side], WIDTH), STK_OK);
             stk_net_free(net);
         }
         for (int index = 0; index < WIDTH; index++) {
-            assert_true(isnan(numbers[0][index]) ? isnan(numbers[1][index])
-                                                 : numbers[0][index] == numbers[1][index]);
+            /* The CPU flushes an f64 that is too small for a normal float. */
+            float cpu = numbers[0][index];
+            float gpu = numbers[1][index];
+            assert_true(isnan(cpu) ? isnan(gpu)
+                                   : cpu == gpu || (types[type] == STK_F64 && cpu == 0 &&
+                                                    fabsf(gpu) < FLT_MIN));
         }
         free_uploaded(&batches[1]);
     }
