@@ -5,6 +5,15 @@ executable(
   c_args: program_arguments,
   dependencies: [cuda_headers, cuda_runtime],
 )
+if have_train
+  executable(
+    'scaling',
+    files('scaling.c', 'thread_ranks.c'),
+    c_args: program_arguments,
+    include_directories: internal_include,
+    dependencies: [stoker_train, math, threads],
+  )
+endif
 executable(
   'write-images',
   files('write_images.c', '../cli/system.c', '../cli/terminal.c', '../pipebench/synthetic.c'),

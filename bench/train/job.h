@@ -107,7 +107,7 @@ int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char
 const char *model_name(const train_job *job);
 
 /* For --device auto: false, after a warning, if there is a GPU on which no net can run. */
-bool model_may_use_gpu(void);
+bool model_may_use_gpu(int32_t index);
 
 /* Builds and plans the net. Free it also after a failure. */
 int model_open(const train_job *job, const stk_model_opts *opts, uint64_t plan_flags,

@@ -101,7 +101,14 @@ static int check_usage(const train_job *job, const command *chosen)
 static int open_machine(train_job *job)
 {
     const char *device = job->data.device;
-    bool stays_on_host = strcmp(device, "auto") == 0 && !model_may_use_gpu();
+    bool is_auto = strcmp(device, "auto") == 0;
+    int32_t gpu = is_auto || strcmp(device, "cuda") == 0 ? ranks_gpu() : 0;
+    bool stays_on_host = is_auto && !model_may_use_gpu(gpu);
+    cli_text own_gpu;
+    if (gpu > 0 && !stays_on_host) {
+        snprintf(own_gpu.text, sizeof own_gpu.text, "cuda:%d", gpu);
+        device = own_gpu.text;
+    }
     int status = ranks_divide_job(job);
     /* The loader takes what it needs of the budget. One thread of several cores means just that. */
     job->data.threads =

@@ -13,7 +13,7 @@ const char *model_name(const train_job *job)
     return names[job->model];
 }
 
-bool model_may_use_gpu(void)
+bool model_may_use_gpu(int32_t index)
 {
     int32_t count;
     if (stk_cuda_device_count(&count, NULL) != STK_OK) {
@@ -23,7 +23,8 @@ bool model_may_use_gpu(void)
     stk_net_input(net, "probe", 0, NULL, NULL);
     bool works = stk_net_plan(net, 1,
                               STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING,
-                                       .device = STK_DEVICE_CUDA, .workspace_limit = 1)) == STK_OK;
+                                       .device = STK_DEVICE_CUDA, .device_index = index,
+                                       .workspace_limit = 1)) == STK_OK;
     if (!works) {
         cli_warn("the GPU is not used: %s", stk_net_error(net)->message);
     }

@@ -48,4 +48,7 @@ void ranks_merge_scores(stk_scores *scores);
 /* Gives this rank its part of the job: its shard and its cores. Not collective. */
 int ranks_divide_job(train_job *job);
 
+/* The index of this rank's GPU, unless --device names one. */
+int32_t ranks_gpu(void);
+
 #endif

@@ -31,6 +31,13 @@ static void leave_writing_to_first(train_job *job)
     job->trace = NULL;
 }
 
+int32_t ranks_gpu(void)
+{
+    int32_t local_rank = ranks_place()->local_rank;
+    int32_t count;
+    return local_rank > 0 && stk_cuda_device_count(&count, NULL) == STK_OK ? local_rank % count : 0;
+}
+
 int ranks_divide_job(train_job *job)
 {
     data_flags *flags = &job->data;

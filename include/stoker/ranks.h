@@ -63,7 +63,7 @@ typedef struct stk_join_opts {
  *  are refused with STK_E_STATE. `comm` is copied; its `user` must last while the trainer steps.
  *
  *  From then on, stk_trainer_step(), _flush() and _save() are collective, and every rank must make
- *  the same calls of _set_rate() and _restore().
+ *  the same calls of _set_rate() and _restore(). With NCCL, _free() may wait for the host's others.
  *  - A step learns from the valid rows of all ranks, and the progress counts them all. Its epoch is
  *    the earliest of their batches'. A step that fails also drops what had accumulated.
  *  - A rank whose data has ended steps with a NULL batch. When all do, the result is STK_END.

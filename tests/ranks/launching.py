@@ -33,11 +33,11 @@ def weights_of(path):
 
 class LaunchTest(ProgramTest):
     def command(self, *groups, program="STOKER_TRAIN", binding="none"):
-        """Each group is a count of ranks and their arguments."""
+        """Each group is a count of ranks and their arguments. `program` may be a path."""
         words = [os.environ["MPIRUN"], *MPIRUN_FLAGS.split(), "--bind-to", binding]
         words += ["--allow-run-as-root"] * (os.geteuid() == 0)
         for count, *arguments in groups:
-            words += ["-n", count, os.environ[program], *arguments, ":"]
+            words += ["-n", count, os.environ.get(program, program), *arguments, ":"]
         return [str(word) for word in words[:-1]]
 
     def environment(self):

@@ -38,6 +38,8 @@ static stk_iter *open_shard(const recruit *made, int32_t rank, int32_t size)
     points = stk_ds_shard(points, made->takes_first_shard ? 0 : rank, size, tail, NULL);
     points = stk_ds_batch(points, TEAM_BATCH / size, tail, NULL);
     stk_iter_opts opts = {sizeof opts, .seed = made->data_seed, .threads = STK_THREADS_INLINE};
+    opts.device = made->plan.device;
+    opts.device_index = (int32_t)made->plan.device_index;
     opts.state = stk_checkpoint_rank_position(made->start, rank, &opts.state_size);
     return open_iter(stk_ds_repeat(points, made->epochs ? made->epochs : USUAL_EPOCHS), &opts);
 }
@@ -135,7 +137,8 @@ static void step(const stk_comm *comm, void *user)
     teammate *mate = &ranks->mates[comm->rank];
     for (int done = 0; done < ranks->steps && mate->status == STK_OK; done++) {
         stk_batch *batch;
-        if (stk_iter_next(mate->iter, &batch) == STK_OK && mate->recruit.mislabels_first_batch) {
+        if (stk_iter_next_on(mate->iter, stk_net_stream(mate->net), &batch) == STK_OK &&
+            mate->recruit.mislabels_first_batch) {
             *(int64_t *)stk_batch_field(batch, "label")->data = CLUSTERS;
             mate->recruit.mislabels_first_batch = false;
         }

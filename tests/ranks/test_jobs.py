@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -52,6 +53,19 @@ class SameWeights(LaunchTest):
             texts, "--model", "lstm", "--hidden", 8, "--lr", 0.1, "--valid", texts
         )
         self.assertEqual(report["valid_samples"], 50)
+
+    def test_three_ranks_on_two_simulated_gpus_sum_through_the_host(self):
+        if "SIMULATED_STOKER_TRAIN" not in os.environ:
+            self.skipTest("this build does not train with CUDA")
+        shutil.copy(os.environ["MPI_MODULE"], self.folder)
+        program = shutil.copy(os.environ["SIMULATED_STOKER_TRAIN"], self.folder)
+        flags = [*self.stripes(20), "--model", "mlp", "--hidden", 8, "--epochs", 2]
+        self.fit(0, 6, *flags, "--checkpoint", self.folder / "cpu")
+        fit = ["fit", *flags, "--batch", 2, "--checkpoint", self.folder / "gpus", "--json"]
+        report = json.loads(self.launch((3, *fit), program=program).stdout)
+        devices = [rank["device"] for rank in report["by_rank"]]
+        self.assertEqual((devices, report["reduction"]), (["cuda:0", "cuda:1", "cuda:0"], "staged"))
+        self.assertLess(self.distance("cpu", "gpus"), TOLERANCE)
 
 
 @needs_mpi

@@ -163,6 +163,7 @@ static stk_status copy_trainer(stk_trainer *trainer, stki_ranks *ranks, stki_fai
 static stk_status prepare(stk_trainer *trainer, stki_ranks *ranks, const stk_join_opts *opts,
                           stki_failure *failure)
 {
+    stki_await_loss(trainer);
     STKI_TRY(stki_need_sound(trainer, failure));
     if (trainer->ranks) {
         return stki_fail(failure, STK_E_INVALID, "the trainer has joined its ranks already");
@@ -189,7 +190,11 @@ static stk_status join(stk_trainer *trainer, stki_ranks *ranks, const stk_join_o
     STKI_TRY(stki_comm_agree(&ranks->comm, status, failure));
     STKI_TRY(status);
     STKI_TRY(compare_with_first(trainer, &ranks->comm, opts.iter, failure));
-    return copy_trainer(trainer, ranks, failure);
+    if (trainer->net->info.device == STK_DEVICE_CUDA) {
+        STKI_TRY(stki_ranks_try_nccl(ranks, !(opts.flags & STK_JOIN_NO_NCCL), failure));
+    }
+    STKI_TRY(copy_trainer(trainer, ranks, failure));
+    return stki_comm_agree(&ranks->comm, stki_net_check(trainer->net, failure), failure);
 }
 
 stk_status stk_trainer_join(stk_trainer *trainer, const stk_comm *comm, const stk_join_opts *opts,

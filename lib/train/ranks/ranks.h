@@ -61,6 +61,10 @@ stk_status stki_ranks_start_sum(stki_ranks *ranks, float *numbers, int64_t count
                                 stki_failure *failure);
 stk_status stki_ranks_await_sums(stki_ranks *ranks, stki_failure *failure);
 
+/* Collective, for nets on CUDA. Makes NCCL the reducer, if every rank wants it, can load it, and
+ * has a GPU of its own. */
+stk_status stki_ranks_try_nccl(stki_ranks *ranks, bool is_wanted, stki_failure *failure);
+
 /* ---- What the trainer calls ---- */
 
 stk_status stki_ranks_step(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure);

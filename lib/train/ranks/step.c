@@ -124,8 +124,7 @@ static void run_backward(stk_trainer *trainer, stki_note *own)
                           is_update_due ? sum_ready_gradients : NULL, ranks) != STK_OK) {
         note_failure(own, net, &ranks->breakdown);
     }
-    /* Batch norm's backward pass has no use for the running statistics, so they could go sooner;
-     * but a reducer that waits for the device must not hold up the queueing of the pass. */
+    /* Only now, since a reducer may wait for the device. */
     start_sharing_buffers(ranks);
 }
 
@@ -140,6 +139,10 @@ static stki_note run_passes(stk_trainer *trainer, const stk_batch *batch, stki_f
     run_backward(trainer, &own);
     /* Before the device is told to wait for the sums, since this may wait for the device. */
     const stk_net_result *result = stk_net_last_result(trainer->net);
+    /* A failed device must not pass for a loss that has diverged. */
+    if (ranks->breakdown.status == STK_OK) {
+        (void)stki_net_check(trainer->net, &ranks->breakdown);
+    }
     own.rows = result->rows;
     own.correct = result->correct;
     own.loss_sum = result->loss_sum;

@@ -8,15 +8,24 @@ static const struct {
     const sim_function *functions;
 } libraries[] = {
     {"libcublas.so.13", sim_cublas},
+#if SIM_HAS_NCCL
+    {"libnccl.so.2", sim_nccl_functions},
+#endif
 };
 
+static void *real_module;
+
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
+void *__real_dlopen(const char *soname, int flags);
+void *__real_dlsym(void *library, const char *name);
 void *__wrap_dlopen(const char *soname, int flags);
 void *__wrap_dlsym(void *library, const char *name);
 
 void *__wrap_dlopen(const char *soname, int flags)
 {
-    (void)flags;
+    if (soname && *soname == '/') {
+        return real_module = __real_dlopen(soname, flags);
+    }
     for (size_t index = 0; soname && index < sizeof libraries / sizeof *libraries; index++) {
         if (strcmp(soname, libraries[index].soname) == 0 && !getenv(SIM_NO_LIBRARIES)) {
             return (void *)libraries[index].functions;
@@ -27,6 +36,9 @@ void *__wrap_dlopen(const char *soname, int flags)
 
 void *__wrap_dlsym(void *library, const char *name)
 {
+    if (library && library == real_module) {
+        return __real_dlsym(library, name);
+    }
     const sim_function *function = library;
     while (function && function->name && strcmp(function->name, name) != 0) {
         function++;

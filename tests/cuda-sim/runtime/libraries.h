@@ -1,5 +1,6 @@
 /* dlopen() and dlsym() are wrapped, so that the product's own loader finds the stand-ins. Every
- * other library is missing: cuDNN has no stand-in, which could only repeat our reading of it. */
+ * other library is missing: cuDNN has no stand-in, which could only repeat our reading of it.
+ * A module that is named by its absolute path is really loaded. */
 #ifndef STOKER_TESTS_SIM_LIBRARIES_H
 #define STOKER_TESTS_SIM_LIBRARIES_H
 
@@ -8,9 +9,13 @@ typedef struct sim_function {
     void *address;
 } sim_function;
 
-#define SIM_FUNCTION(function) {#function, (void *)(function)}
+#define SIM_FUNCTION(function)                                                                     \
+    {                                                                                              \
+#function, (void *)(function)                                                              \
+    }
 
 extern const sim_function sim_cublas[];
+extern const sim_function sim_nccl_functions[];
 
 /* While this variable is in the environment, the stand-ins are missing too. */
 #define SIM_NO_LIBRARIES "STOKER_SIM_NO_LIBRARIES"

@@ -170,6 +170,17 @@ cudaError_t cudaInitDevice(int device, unsigned deviceFlags, unsigned flags)
                                 : start_device(device));
 }
 
+static cudaError_t name_bus(char *name, int size, int device)
+{
+    snprintf(name, (size_t)size, "0000:%02x:00.0", device);
+    return device >= 0 && device < sim.devices ? cudaSuccess : cudaErrorInvalidDevice;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
+{
+    SIM_CALL(0, name_bus(pciBusId, len, device));
+}
+
 cudaError_t cudaDriverGetVersion(int *driverVersion)
 {
     pthread_mutex_lock(&sim_lock);

@@ -12,7 +12,9 @@ stoker_train_simulated = declare_dependency(
   link_whole: static_library(
     'simulated-libraries',
     files('../runtime/blas.c', '../runtime/libraries.c'),
+    have_nccl ? files('../runtime/nccl.c') : [],
     simulated_net_kernels,
+    c_args: '-DSIM_HAS_NCCL=@0@'.format(have_nccl.to_int()),
     dependencies: [cuda_headers, openblas],
   ),
   link_args: '-Wl,--wrap=dlopen,--wrap=dlsym',

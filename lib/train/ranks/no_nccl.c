@@ -1,0 +1,8 @@
+/* For builds without NCCL's header, whose GPUs sum through host memory. */
+#include "lib/train/ranks/ranks.h"
+
+stk_status stki_ranks_try_nccl(stki_ranks *ranks, bool is_wanted, stki_failure *failure)
+{
+    (void)ranks, (void)is_wanted, (void)failure;
+    return STK_OK;
+}
