@@ -114,4 +114,7 @@ data_flags data_flags_default(void);
  * printing why. */
 int data_flags_check(const data_flags *flags);
 
+/* Refuses, in the same way, a `path` that is one of the data's files. It may be NULL. */
+int data_flags_check_output(const data_flags *flags, const char *flag, const char *path);
+
 #endif

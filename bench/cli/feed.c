@@ -109,6 +109,9 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
     consumer_set_device(feed->consumer, &opts);
     void *state = NULL;
     feed->status = feed->trace_path ? feed_check_trace_path(feed->trace_path) : 0;
+    if (feed->status == 0 && flags->save_state) {
+        feed->status = cli_check_writable(flags->save_state);
+    }
     if (feed->status == 0 && flags->load_state && !feed->state) {
         feed->status = cli_read_file(flags->load_state, LARGEST_STATE, &state, &opts.state_size);
         opts.state = state;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bench/cli/recipe.h"
@@ -135,13 +136,40 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
     return status == 0 && (chosen->takes & TUNES) ? tune_check_usage(job) : status;
 }
 
+/* In `pipebench --report rows.csv`, the file was meant as the source. So only a file with the
+ * output's extension, or its first character, is replaced. */
+static int check_replaceable(const bench_job *job, const char *flag, const char *path,
+                             const char *extension, int first)
+{
+    struct stat info;
+    if (!path || stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) {
+        return 0;
+    }
+    const char *dot = strrchr(path, '.');
+    bool is_of_kind = dot && strcmp(dot, extension) == 0;
+    FILE *stream = is_of_kind ? NULL : fopen(path, "rbe");
+    if (stream) {
+        is_of_kind = getc(stream) == first;
+        fclose(stream);
+    }
+    return is_of_kind ? data_flags_check_output(&job->data, flag, path)
+                      : cli_fail_usage("%s would overwrite %s, which holds something else; give it "
+                                       "a %s file to write",
+                                       flag, path, extension);
+}
+
 /* Before anything that takes time. */
-static int check_outputs(const bench_job *job)
+static int check_outputs(const bench_job *job, const command *chosen)
 {
     if (job->trace && job->report && strcmp(job->trace, job->report) == 0) {
         return cli_fail_usage("--trace and --report need a file each");
     }
-    int status = job->trace ? feed_check_trace_path(job->trace) : 0;
+    /* `pack` may replace a database with itself, and guards its destination on its own. */
+    int status =
+        chosen->takes & COMMAND_PACKS ? 0 : data_flags_check_output(&job->data, "-o", job->output);
+    status = status ? status : check_replaceable(job, "--trace", job->trace, ".json", '{');
+    status = status ? status : check_replaceable(job, "--report", job->report, ".html", '<');
+    status = status == 0 && job->trace ? feed_check_trace_path(job->trace) : status;
     return status == 0 && job->report ? cli_check_writable(job->report) : status;
 }
 
@@ -201,7 +229,7 @@ static int parse_and_run(char **arguments)
     job.data.paths = (const char *const *)arguments;
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
     status = status ? status : check_usage(&job, chosen, named != NULL);
-    status = status ? status : check_outputs(&job);
+    status = status ? status : check_outputs(&job, chosen);
     return status ? status : carry_out(&job, chosen);
 }
 

@@ -49,6 +49,26 @@ class Usage(ProgramTest):
         self.assertIn(str(rows), self.call("dump", rows, "-o", rows / "out", status=1).stderr)
         self.assertIn("one batch needs", self.call("--memory", "1M", status=1).stderr)
 
+    def test_no_output_overwrites_the_data(self):
+        content = "1\tgood\n0\tbad\n"
+        rows = self.text_file("rows.tsv", content)
+        for flag in ("--trace", "--report", "--save-state", "--save-classes", "--save-vocab"):
+            result = self.call(rows, flag, f"{self.folder}/./rows.tsv", status=2)
+            self.assertIn(f"{flag} would overwrite", result.stderr)
+        for flag in ("--trace", "--report"):
+            self.assertIn("holds something else", self.call(flag, rows, status=2).stderr)
+            for _ in range(2):
+                self.call(rows, "--steps", 1, flag, self.folder / flag)
+        self.assertIn("-o would overwrite", self.call("peek", rows, "-o", rows, status=2).stderr)
+        self.assertEqual(rows.read_text(), content)
+
+    def test_a_state_that_cannot_be_saved_fails_before_the_run(self):
+        rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
+        output, state = self.folder / "out", self.folder / "missing/state"
+        result = self.call("dump", rows, "-o", output, "--save-state", state, status=1)
+        self.assertIn(str(state), result.stderr)
+        self.assertEqual(list(output.iterdir()), [])
+
     def on_terminal(self, **environment):
         rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
         ours, theirs = pty.openpty()
