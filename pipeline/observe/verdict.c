@@ -15,15 +15,16 @@ enum {
     WAITING_THREADS_FACTOR = 4
 };
 
-/* The case that is being judged. Text holds only whole numbers, which no locale changes. */
-typedef struct hearing {
+/* What a verdict is made from, and where it goes. Text holds only whole numbers, which no locale
+ * changes. */
+typedef struct verdict_job {
     stk_stats *stats;
     const stki_evidence *evidence;
     stki_arena *arena;
     double ceiling; /* the gain at which the consumer would be the limit */
-} hearing;
+} verdict_job;
 
-#define SAY(court, ...) stki_arena_format((court)->arena, __VA_ARGS__)
+#define SAY(job, ...) stki_arena_format((job)->arena, __VA_ARGS__)
 
 static int per_cent(double share)
 {
@@ -35,10 +36,16 @@ static long long whole(double number)
     return llround(fmin(number, 1e15));
 }
 
-static void advise(const hearing *court, double gain, const char *advice)
+/* Without the wait for the first batch, unless there was no other. */
+static double telling_stall(const stk_stats *stats)
 {
-    court->stats->advice = advice;
-    court->stats->predicted_gain = fmax(fmin(gain, court->ceiling), 1);
+    return stats->batches > 1 ? stats->steady_stall : stats->stall;
+}
+
+static void advise(const verdict_job *job, double gain, const char *advice)
+{
+    job->stats->advice = advice;
+    job->stats->predicted_gain = fmax(fmin(gain, job->ceiling), 1);
 }
 
 static bool is_named(const stk_stage_stats *stage, const char *name)
@@ -46,65 +53,65 @@ static bool is_named(const stk_stage_stats *stage, const char *name)
     return strcmp(stage->name, name) == 0;
 }
 
-static const char *activity_of(const hearing *court)
+static const char *activity_of(const verdict_job *job)
 {
-    const stk_stage_stats *stage = court->evidence->busiest;
+    const stk_stage_stats *stage = job->evidence->busiest;
     if (is_named(stage, "read")) {
-        bool is_cold = court->stats->storage_bytes > 0 && court->evidence->blocked_share > 0.1;
+        bool is_cold = job->stats->storage_bytes > 0 && job->evidence->blocked_share > 0.1;
         return is_cold ? "Reading from storage" : "Reading";
     }
     if (is_named(stage, "decode") || is_named(stage, "batch")) {
         return is_named(stage, "decode") ? "Decoding" : "Copying rows into batches";
     }
-    const char *text = SAY(court, "The stage \"%s\"", stage->name);
+    const char *text = SAY(job, "The stage \"%s\"", stage->name);
     return text ? text : "A stage";
 }
 
-static void judge_consumer(const hearing *court)
+static void judge_consumer(const verdict_job *job)
 {
-    stk_stats *stats = court->stats;
-    const stki_evidence *evidence = court->evidence;
+    stk_stats *stats = job->stats;
+    const stki_evidence *evidence = job->evidence;
     stats->bottleneck = "consumer";
     stats->verdict =
-        SAY(court,
+        SAY(job,
             "The consumer is the limit, as it should be: it waited %d%% of the time. It takes %lld "
             "samples/s, and the loader could give %lld.",
-            per_cent(stats->steady_stall), whole(evidence->rate), whole(evidence->loader_rate));
+            per_cent(telling_stall(stats)), whole(evidence->rate), whole(evidence->loader_rate));
     int needed =
         (int)ceil(stats->threads * evidence->rate / evidence->loader_rate / FULL_UTILISATION);
     bool has_spare = !evidence->has_auto_threads && needed > 0 && needed < stats->threads;
-    advise(court, 1,
+    advise(job, 1,
            has_spare
-               ? SAY(court,
+               ? SAY(job,
                      "Nothing in the loader would make it faster. Threads could go down to %d.",
                      needed)
                : "Nothing in the loader would make it faster.");
 }
 
-static void judge_upload(const hearing *court)
+static void judge_upload(const verdict_job *job)
 {
-    stk_stats *stats = court->stats;
+    stk_stats *stats = job->stats;
     stats->bottleneck = "upload";
-    stats->verdict = SAY(court,
+    stats->verdict = SAY(job,
                          "Uploading is the limit: the device waited %d%% of the time, mostly for "
                          "copies at %lld MB/s.",
                          per_cent(stats->steady_stall),
                          whole((double)stats->upload_bytes / stats->upload_seconds / 1e6));
-    advise(court, fmin(2, court->evidence->loader_rate / court->evidence->rate),
+    advise(job, fmin(2, job->evidence->loader_rate / job->evidence->rate),
            "Halve the bytes: use a narrower type, or end an image chain with normalize so that it "
            "is uploaded as u8.");
 }
 
-static void judge_idle_workers(const hearing *court)
+static void judge_idle_workers(const verdict_job *job)
 {
-    stk_stats *stats = court->stats;
-    const stki_evidence *evidence = court->evidence;
+    stk_stats *stats = job->stats;
+    const stki_evidence *evidence = job->evidence;
     const char *cause =
         evidence->is_memory_bound ? "The memory limit leaves too few batches in flight"
         : stats->prefetch == 0 || stats->threads == 0
             ? "Nothing is loaded ahead"
             : "Samples are uneven, and the queue is too short to cover the slow ones";
-    stats->verdict = SAY(court,
+    stats->verdict = SAY(job,
                          "%s: the consumer waited %d%% of the time, yet the workers were idle for "
                          "%d%%. Most of their work is \"%s\".",
                          cause, per_cent(stats->steady_stall), per_cent(1 - evidence->utilisation),
@@ -114,78 +121,80 @@ static void judge_idle_workers(const hearing *court)
     double batch_seconds = (double)stats->samples / (double)stats->batches /
                            fmin(evidence->loader_rate, evidence->consumer_rate);
     long long depth = stats->prefetch + whole(ceil(stats->longest_wait_seconds / batch_seconds));
-    advise(court, gain,
+    advise(job, gain,
            evidence->is_memory_bound ? "Raise the memory limit, or make the batches smaller."
            : stats->threads == 0     ? "Use worker threads."
-                                 : SAY(court, "Raise prefetch to %lld.", depth > 2 ? depth : 2));
+                                     : SAY(job, "Raise prefetch to %lld.", depth > 2 ? depth : 2));
 }
 
-static void advise_on_busy_workers(const hearing *court)
+static void advise_on_busy_workers(const verdict_job *job)
 {
-    const stki_evidence *evidence = court->evidence;
+    const stki_evidence *evidence = job->evidence;
     const stk_stage_stats *stage = evidence->busiest;
-    int threads = court->stats->threads > 0 ? court->stats->threads : 1;
+    int threads = job->stats->threads > 0 ? job->stats->threads : 1;
     double share = stage->busy_seconds / evidence->busy_seconds;
     double useful = evidence->cores / fmax(1 - evidence->blocked_share, 0.01);
     int wanted = (int)fmin(fmin(useful, fmax(evidence->cores, threads * WAITING_THREADS_FACTOR)),
-                           ceil(threads * court->ceiling));
+                           ceil(threads * job->ceiling));
     if (evidence->is_serial) {
-        advise(court, evidence->loader_rate / evidence->rate,
+        advise(job, evidence->loader_rate / evidence->rate,
                "A stream is read by one thread. Unpack it, or give an indexed source, so that all "
                "of them can read.");
     } else if (!evidence->has_auto_threads && wanted > threads) {
-        advise(court, (double)wanted / threads,
-               SAY(court, "Raise threads to %d%s.", wanted,
+        advise(job, (double)wanted / threads,
+               SAY(job, "Raise threads to %d%s.", wanted,
                    wanted > evidence->cores
                        ? ", which is more than the cores, since they mostly wait"
                        : ""));
-    } else if (evidence->blocked_share > MOSTLY && court->stats->storage_bytes > 0 &&
+    } else if (evidence->blocked_share > MOSTLY && job->stats->storage_bytes > 0 &&
                is_named(stage, "read")) {
-        advise(court, useful / threads,
+        advise(job, useful / threads,
                "Put the data on faster storage, or where it fits in the page cache.");
     } else if (evidence->blocked_share > MOSTLY) {
-        advise(court, 1 / (1 - share / 2),
-               SAY(court, "Halve the time that \"%s\" waits.", stage->name));
-    } else if (court->ceiling < LARGEST_USEFUL_GAIN) {
-        advise(court, court->ceiling,
-               SAY(court, "Give the loader %d cores, where it has %d, to keep this consumer fed.",
-                   (int)ceil(evidence->cores * court->ceiling), evidence->cores));
+        advise(job, 1 / (1 - share / 2),
+               SAY(job, "Halve the time that \"%s\" waits.", stage->name));
+    } else if (job->ceiling < LARGEST_USEFUL_GAIN) {
+        advise(job, job->ceiling,
+               SAY(job, "Give the loader %d cores, where it has %d, to keep this consumer fed.",
+                   (int)ceil(evidence->cores * job->ceiling), evidence->cores));
     } else {
-        advise(court, 2,
-               SAY(court, "Give the loader twice its %d core%s.", evidence->cores,
+        advise(job, 2,
+               SAY(job, "Give the loader twice its %d core%s.", evidence->cores,
                    evidence->cores == 1 ? "" : "s"));
     }
 }
 
-static void judge_busy_workers(const hearing *court)
+static void judge_busy_workers(const verdict_job *job)
 {
-    const stki_evidence *evidence = court->evidence;
-    court->stats->verdict = SAY(
-        court,
+    const stki_evidence *evidence = job->evidence;
+    job->stats->verdict = SAY(
+        job,
         "%s is the limit, with %d%% of the workers' time%s. The consumer waited %d%% of the time.",
-        activity_of(court), per_cent(evidence->busiest->busy_seconds / evidence->busy_seconds),
+        activity_of(job), per_cent(evidence->busiest->busy_seconds / evidence->busy_seconds),
         evidence->blocked_share > MOSTLY ? ", most of it spent waiting and not computing" : "",
-        per_cent(court->stats->batches > 1 ? court->stats->steady_stall : court->stats->stall));
-    advise_on_busy_workers(court);
+        per_cent(telling_stall(job->stats)));
+    advise_on_busy_workers(job);
 }
 
 bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *arena)
 {
-    const hearing court = {stats, evidence, arena, evidence->consumer_rate / evidence->rate};
+    /* The consumer's own pace shows only between batches. */
+    double ceiling = stats->batches > 1 ? evidence->consumer_rate / evidence->rate : INFINITY;
+    const verdict_job job = {stats, evidence, arena, ceiling};
     stats->bottleneck = evidence->busiest->name;
     if (stats->samples == 0 || evidence->busy_seconds <= 0 || evidence->rate <= 0) {
         stats->verdict = "Nothing has been delivered yet.";
         stats->advice = "Run for longer.";
         stats->predicted_gain = 1;
-    } else if (stats->batches > 1 && stats->steady_stall < FED_STALL) {
-        judge_consumer(&court);
+    } else if (telling_stall(stats) < FED_STALL) {
+        judge_consumer(&job);
     } else if (evidence->is_upload_exposed) {
-        judge_upload(&court);
+        judge_upload(&job);
     } else if (stats->batches > 1 && !evidence->is_serial &&
                evidence->utilisation < FULL_UTILISATION) {
-        judge_idle_workers(&court);
+        judge_idle_workers(&job);
     } else {
-        judge_busy_workers(&court);
+        judge_busy_workers(&job);
     }
     return stats->verdict && stats->advice;
 }

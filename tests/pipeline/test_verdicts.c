@@ -170,6 +170,17 @@ static void test_a_tight_memory_limit_is_named(void **state)
     assert_near(stats->predicted_gain, 2, 0.02);
 }
 
+static void test_a_lone_batch_says_nothing_of_the_consumers_pace(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = MS};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 2, .cpu_budget = 2), 1, MS);
+    assert_string_equal(stats->bottleneck, "warp");
+    assert_says(stats->advice, "twice its 2 cores");
+    stats = run_planted(&costs, ON(.threads = 2, .cpu_budget = 2), 1, 1000 * MS);
+    assert_string_equal(stats->bottleneck, "consumer");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +193,7 @@ int main(void)
         cmocka_unit_test(test_no_prefetch_overlaps_nothing),
         cmocka_unit_test(test_inline_work_is_told_to_use_threads),
         cmocka_unit_test(test_a_tight_memory_limit_is_named),
+        cmocka_unit_test(test_a_lone_batch_says_nothing_of_the_consumers_pace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
