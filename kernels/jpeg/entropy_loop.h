@@ -19,7 +19,7 @@ static const uint8_t stki_natural_order[256] = {
 };
 
 /* A place in the data, and in the block that is being taken from there. */
-typedef struct stki_cursor {
+typedef struct stki_bit_cursor {
     size_t position;
     /* The next 26 bits or more at the top, and those of the last step at the bottom. They come from
      * the load of the step before, so a step's own load runs beside its look-up. */
@@ -28,19 +28,20 @@ typedef struct stki_cursor {
     stki_huffman_step *spare;      /* for a long code's */
     size_t place;
     int16_t *block; /* only if the coefficients are stored */
-} stki_cursor;
+} stki_bit_cursor;
 
 STKI_LOOP_INLINE uint64_t stki_bits_at(const uint8_t *data, size_t position)
 {
     return __builtin_bswap64(stki_load_le64(data + position / 8)) << position % 8;
 }
 
-STKI_LOOP_INLINE stki_cursor stki_cursor_of(const stki_scan *scan, stki_huffman_step *spare)
+STKI_LOOP_INLINE stki_bit_cursor stki_bit_cursor_of(const stki_scan *scan, stki_huffman_step *spare)
 {
-    return (stki_cursor){scan->position, stki_bits_at(scan->data, scan->position), .spare = spare};
+    return (stki_bit_cursor){scan->position, stki_bits_at(scan->data, scan->position),
+                             .spare = spare};
 }
 
-STKI_LOOP_INLINE void stki_take_step(stki_cursor *at, const uint8_t *data,
+STKI_LOOP_INLINE void stki_take_step(stki_bit_cursor *at, const uint8_t *data,
                                      const stki_huffman *table, int window)
 {
     at->step = &table->steps[at->bits >> (64 - window)];
@@ -55,7 +56,7 @@ STKI_LOOP_INLINE void stki_take_step(stki_cursor *at, const uint8_t *data,
     at->position += taken;
 }
 
-STKI_LOOP_INLINE bool stki_begin_block(stki_cursor *at, stki_scan *scan,
+STKI_LOOP_INLINE bool stki_begin_block(stki_bit_cursor *at, stki_scan *scan,
                                        const stki_unit_block *kind, size_t unit, bool stores)
 {
     stki_take_step(at, scan->data, kind->dc, STKI_DC_WINDOW);
@@ -66,7 +67,7 @@ STKI_LOOP_INLINE bool stki_begin_block(stki_cursor *at, stki_scan *scan,
     return at->step->advance != STKI_ADVANCE_BAD_CODE && *dc == (int16_t)*dc;
 }
 
-STKI_LOOP_INLINE void stki_take_values(stki_cursor *at, const uint8_t *data,
+STKI_LOOP_INLINE void stki_take_values(stki_bit_cursor *at, const uint8_t *data,
                                        const stki_huffman *table, bool stores)
 {
     stki_take_step(at, data, table, STKI_AC_WINDOW);
@@ -82,7 +83,7 @@ STKI_LOOP_INLINE void stki_take_values(stki_cursor *at, const uint8_t *data,
 }
 
 /* It has no branch, since real files often fill a block to its last place. */
-STKI_LOOP_INLINE bool stki_end_block(stki_cursor *at, const stki_scan *scan,
+STKI_LOOP_INLINE bool stki_end_block(stki_bit_cursor *at, const stki_scan *scan,
                                      const stki_unit_block *kind, bool stores)
 {
     if (stores) {
@@ -100,7 +101,7 @@ STKI_LOOP_INLINE bool stki_end_block(stki_cursor *at, const stki_scan *scan,
 STKI_LOOP_INLINE bool stki_take_units(stki_scan *scan, size_t first, size_t count, bool stores)
 {
     stki_huffman_step spare;
-    stki_cursor at = stki_cursor_of(scan, &spare);
+    stki_bit_cursor at = stki_bit_cursor_of(scan, &spare);
     const uint8_t *data = scan->data;
     const stki_unit_block *end = scan->blocks + scan->block_count;
     for (size_t unit = first; unit < first + count; unit++) {
@@ -124,7 +125,7 @@ STKI_LOOP_INLINE bool stki_take_units(stki_scan *scan, size_t first, size_t coun
     return true;
 }
 
-STKI_LOOP_INLINE void stki_take_two_blocks(stki_cursor *left, stki_cursor *right,
+STKI_LOOP_INLINE void stki_take_two_blocks(stki_bit_cursor *left, stki_bit_cursor *right,
                                            const uint8_t *data, const stki_huffman *table)
 {
     do {
@@ -143,8 +144,8 @@ STKI_LOOP_INLINE bool stki_take_unit_pairs(stki_scan *const scans[2], const size
                                            size_t count)
 {
     stki_huffman_step spares[2];
-    stki_cursor left = stki_cursor_of(scans[0], &spares[0]);
-    stki_cursor right = stki_cursor_of(scans[1], &spares[1]);
+    stki_bit_cursor left = stki_bit_cursor_of(scans[0], &spares[0]);
+    stki_bit_cursor right = stki_bit_cursor_of(scans[1], &spares[1]);
     const uint8_t *data = scans[0]->data;
     const stki_unit_block *end = scans[0]->blocks + scans[0]->block_count;
     for (size_t unit = 0; unit < count; unit++) {

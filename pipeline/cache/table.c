@@ -3,14 +3,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/pages.h"
 
 enum {
-    /* Entries are cut from large blocks, whose huge pages spare most faults and TLB misses. */
+    /* Entries are cut from large blocks, so that they lie on huge pages. */
     BLOCK_BYTES = 64 << 20,
-    HUGE_PAGE = 2 << 20,
     ALIGNMENT = _Alignof(max_align_t)
 };
 
@@ -92,19 +91,14 @@ static int64_t aligned(int64_t bytes)
 static bool add_block(stki_cache *cache, int64_t bytes, int64_t allowance)
 {
     /* Of the rest of the old block, at most one page was ever touched. */
-    int64_t lost = stki_min(cache->left, HUGE_PAGE);
+    int64_t lost = stki_min(cache->left, STKI_HUGE_PAGE);
     int64_t room = allowance - stki_cache_bytes(cache) - lost;
     int64_t capacity = stki_max(stki_min(room, BLOCK_BYTES), bytes);
-    size_t size = sizeof(block) + (size_t)capacity;
-    bool is_huge = size >= HUGE_PAGE;
-    void *memory;
-    if (room < bytes || posix_memalign(&memory, is_huge ? HUGE_PAGE : ALIGNMENT, size) != 0) {
+    block *added =
+        room < bytes ? NULL : stki_pages_allocate(sizeof *added + (size_t)capacity, ALIGNMENT);
+    if (!added) {
         return false;
     }
-    if (is_huge) {
-        madvise(memory, size, MADV_HUGEPAGE);
-    }
-    block *added = memory;
     added->older = cache->newest;
     cache->newest = added;
     cache->next = (unsigned char *)(added + 1);

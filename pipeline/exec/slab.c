@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/pages.h"
 #include "pipeline/exec/executor.h"
 #include "pipeline/exec/layout.h"
 #include "pipeline/exec/staging.h"
@@ -13,8 +13,7 @@ enum {
     SLAB_BYTES = 512 * 1024,
     MOST_BATCHES_PER_SLAB = 256,
     /* Under a tight ceiling, slabs shrink so that this many still fit. */
-    FEWEST_SMALL_SLABS = 8,
-    HUGE_PAGE = 2 * 1024 * 1024
+    FEWEST_SMALL_SLABS = 8
 };
 
 static stk_status check_fits(const stki_pool *pool, int64_t bytes, stki_failure *failure)
@@ -60,17 +59,11 @@ static void free_memory(stki_executor *executor, stki_slab *slab)
 
 static stk_status allocate_host(stki_slab *slab, int64_t bytes, stki_failure *failure)
 {
-    /* Huge pages save most of the page faults before the first batch, and TLB misses after it. */
-    bool is_huge = bytes >= HUGE_PAGE;
-    void *memory;
-    if (posix_memalign(&memory, is_huge ? HUGE_PAGE : STKI_COLUMN_ALIGNMENT, (size_t)bytes) != 0) {
+    slab->memory = stki_pages_allocate((size_t)bytes, STKI_COLUMN_ALIGNMENT);
+    if (!slab->memory) {
         return stki_fail(failure, STK_E_NOMEM, "out of memory for a batch of %" PRId64 " bytes",
                          bytes);
     }
-    if (is_huge) {
-        madvise(memory, (size_t)bytes, MADV_HUGEPAGE);
-    }
-    slab->memory = memory;
     return STK_OK;
 }
 

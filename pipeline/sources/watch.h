@@ -1,7 +1,8 @@
 /* Watches mapped files for shrinking, after which touching their pages would raise SIGBUS.
  *
  * Readers look at the file's size first. That leaves a moment between looking and reading, which
- * only a signal handler can close, and the library installs none unless the program asks for it. */
+ * only a signal handler can close. The library installs none, but a program's own may call
+ * stk_recover_from_fault(). */
 #ifndef STOKER_PIPELINE_SOURCES_WATCH_H
 #define STOKER_PIPELINE_SOURCES_WATCH_H
 

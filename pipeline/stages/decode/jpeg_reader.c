@@ -52,6 +52,17 @@ static void list_blocks(stki_scan *scan, const stki_jpeg_layout *layout)
     }
 }
 
+/* Goes to the start of the restart interval that holds `unit`. */
+static void enter_interval(stki_jpeg_reader *reader, size_t unit)
+{
+    size_t interval = unit / reader->layout->restart_interval;
+    reader->unit = interval * reader->layout->restart_interval;
+    reader->next_restart = reader->unit + reader->layout->restart_interval;
+    reader->scan.position = reader->bounds[interval];
+    reader->scan.end = reader->bounds[interval + 1];
+    memset(reader->scan.predictions, 0, sizeof reader->scan.predictions);
+}
+
 bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *layout,
                            const stki_jpeg_kernels *kernels, const uint8_t *bytes, size_t size,
                            stki_arena *scratch)
@@ -69,24 +80,8 @@ bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *lay
     reader->kernels = kernels;
     reader->scan.data = data;
     list_blocks(&reader->scan, layout);
-    stki_jpeg_reader_rewind(reader);
-    return true;
-}
-
-/* Goes to the start of the restart interval that holds `unit`. */
-static void enter_interval(stki_jpeg_reader *reader, size_t unit)
-{
-    size_t interval = unit / reader->layout->restart_interval;
-    reader->unit = interval * reader->layout->restart_interval;
-    reader->next_restart = reader->unit + reader->layout->restart_interval;
-    reader->scan.position = reader->bounds[interval];
-    reader->scan.end = reader->bounds[interval + 1];
-    memset(reader->scan.predictions, 0, sizeof reader->scan.predictions);
-}
-
-void stki_jpeg_reader_rewind(stki_jpeg_reader *reader)
-{
     enter_interval(reader, 0);
+    return true;
 }
 
 /* How far it can go towards `end` without meeting a restart. */

@@ -20,9 +20,6 @@ bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *lay
                            const stki_jpeg_kernels *kernels, const uint8_t *bytes, size_t size,
                            stki_arena *scratch);
 
-/* Goes back to unit 0. */
-void stki_jpeg_reader_rewind(stki_jpeg_reader *reader);
-
 /* Both go on to unit `end`, and are false for irregular data. Reading puts unit `origin` at the
  * blocks' targets, and later ones after it. */
 bool stki_jpeg_reader_skip(stki_jpeg_reader *reader, size_t end);
