@@ -149,7 +149,7 @@ static const char *parse_value(const cli_flag *flag, const char *text, void *tar
         return parse_whole(text, 1, INT32_MAX, target) ? NULL
                : offers_none                           ? "a whole number, auto or none"
                : offers_auto                           ? "a whole number from 1, or auto"
-                                                       : "a whole number from 1";
+                                                       : "a whole number from 1 to 2147483647";
     case FLAG_SEED:
         return parse_whole(text, 0, UINT64_MAX, target) ? NULL : "a whole number";
     case FLAG_SIZE:

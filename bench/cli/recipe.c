@@ -155,6 +155,7 @@ static void warn_of_unused(const data_flags *flags, bool is_encoded)
     warn_if_unused(flags->pad, recipe == RECIPE_CROP, "--pad", recipe);
     warn_if_unused(flags->channel_order, shapes && !is_encoded, "--channel-order", recipe);
     warn_if_unused(flags->exif, is_encoded, "--exif", recipe);
+    warn_if_unused(flags->seeks || flags->seek_file, is_encoded, "a seek index", recipe);
     warn_if_unused(flags->dct_scaling, is_encoded && recipe <= RECIPE_EVAL, "--dct-scaling",
                    recipe);
     warn_if_unused(flags->max_length || flags->bucket || flags->vocabulary ||

@@ -91,7 +91,7 @@ static void print_rate(const cli_measurement *measured)
                     seeks->refused > 0 ? ", and is full" : "");
     }
     if (stats->bad_samples > 0) {
-        report_line("bad", "%s samples %s", cli_count((double)stats->bad_samples).text,
+        report_line("bad", "%s %s", cli_counted(stats->bad_samples, "sample", "s").text,
                     measured->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced");
     }
     if (*measured->digest) {

@@ -20,12 +20,6 @@ report_text report_say(const char *format, ...)
     return result;
 }
 
-static report_text counted(int64_t count, const char *noun, const char *plural_ending)
-{
-    return report_say("%s %s%s", cli_count((double)count).text, noun,
-                      count == 1 ? "" : plural_ending);
-}
-
 const char *report_format(const data_flags *flags, const stk_dataset *source)
 {
     return flags->path_count > 0 ? stk_ds_format(source) : "synthetic";
@@ -36,9 +30,9 @@ report_text report_source_summary(const data_flags *flags, const stk_dataset *so
     int64_t length = stk_ds_length(source);
     const stk_classes *classes = stk_ds_classes(source);
     return report_say("%s, %s%s%s", report_format(flags, source),
-                      length >= 0 ? counted(length, "record", "s").text : "a stream",
+                      length >= 0 ? cli_counted(length, "record", "s").text : "a stream",
                       classes ? ", " : "",
-                      classes ? counted(stk_classes_count(classes), "class", "es").text : "");
+                      classes ? cli_counted(stk_classes_count(classes), "class", "es").text : "");
 }
 
 bool report_has_note(const data_flags *flags, const char *note)
@@ -48,8 +42,8 @@ bool report_has_note(const data_flags *flags, const char *note)
 
 report_text report_delivered(const stk_stats *stats)
 {
-    return report_say("%s in %s, in %s", counted(stats->samples, "sample", "s").text,
-                      counted(stats->batches, "batch", "es").text,
+    return report_say("%s in %s, in %s", cli_counted(stats->samples, "sample", "s").text,
+                      cli_counted(stats->batches, "batch", "es").text,
                       cli_duration(stats->seconds).text);
 }
 

@@ -180,6 +180,15 @@ static cli_text in_units(double amount, const char *const *units)
     return result;
 }
 
+cli_text cli_counted(int64_t count, const char *noun, const char *ending)
+{
+    cli_text result = cli_count((double)count);
+    size_t used = strlen(result.text);
+    snprintf(result.text + used, sizeof result.text - used, " %s%s", noun,
+             count == 1 ? "" : ending);
+    return result;
+}
+
 cli_text cli_bytes(double bytes)
 {
     return in_units(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});

@@ -62,6 +62,8 @@ typedef struct cli_text {
 } cli_text;
 
 cli_text cli_count(double count); /* 1,234,567 */
+/* "1 batch" or "2 batches": `ending` makes the plural. */
+cli_text cli_counted(int64_t count, const char *noun, const char *ending);
 cli_text cli_bytes(double bytes); /* 12.3 MB */
 cli_text cli_duration(double seconds);
 cli_text cli_bar(double share);

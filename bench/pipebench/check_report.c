@@ -123,9 +123,9 @@ void findings_print(const bench_job *job, const findings *found)
         cli_put_escaped(found->bad[index].cause, stdout);
         putchar('\n');
     }
-    printf("\n%s%s samples read, %s bad%s%s\n",
+    printf("\n%s%s read, %s bad%s%s\n",
            cli_styled(stdout, found->bad_count ? STYLE_RED : STYLE_GREEN),
-           cli_count((double)found->sound + (double)found->bad_count).text,
+           cli_counted((int64_t)found->sound + (int64_t)found->bad_count, "sample", "s").text,
            cli_count((double)found->bad_count).text, cli_is_interrupted() ? " (interrupted)" : "",
            cli_styled(stdout, STYLE_PLAIN));
 }

@@ -120,14 +120,14 @@ static report_text list_channels(statistic of, const outcome *result)
 static void print_report(const bench_job *job, const outcome *result)
 {
     report_print_source(&job->data, job->source);
-    report_line("packed", "%s images, %s, in %s", cli_count((double)result->samples).text,
+    report_line("packed", "%s, %s, in %s", cli_counted(result->samples, "image", "s").text,
                 cli_bytes((double)result->bytes).text, job->output);
     if (result->sums.shrunk > 0) {
         report_line("", "%s of them shrunk, the rest unchanged",
                     cli_count(result->sums.shrunk).text);
     }
     if (result->skipped > 0) {
-        report_line("bad", "%s samples skipped", cli_count((double)result->skipped).text);
+        report_line("bad", "%s skipped", cli_counted(result->skipped, "sample", "s").text);
     }
     report_line("pixels", "--mean %s --std %s", list_channels(mean_of, result).text,
                 list_channels(deviation_of, result).text);

@@ -66,8 +66,8 @@ static cli_measurement consume(const bench_job *job, cli_feed *feed)
 static void report_dump(const bench_job *job, const cli_measurement *measured)
 {
     report_label("wrote");
-    printf("%s batches (%s samples) to ", cli_count((double)measured->stats->batches).text,
-           cli_count((double)measured->stats->samples).text);
+    printf("%s (%s) to ", cli_counted(measured->stats->batches, "batch", "es").text,
+           cli_counted(measured->stats->samples, "sample", "s").text);
     cli_put_escaped(job->output, stdout);
     putchar('\n');
     report_line("fields", "%s", *measured->fields ? measured->fields : "none");

@@ -42,6 +42,7 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
         return stki_fail(failure, STK_E_INVALID, "state is NULL, but state_size is not 0");
     }
     opts->cpu_budget = (int32_t)stki_min(opts->cpu_budget, MOST_THREADS);
+    opts->max_threads = (int32_t)stki_min(opts->max_threads, MOST_THREADS);
     opts->max_held = opts->max_held ? opts->max_held : DEFAULT_MAX_HELD;
     return STK_OK;
 }

@@ -57,8 +57,9 @@ void stki_placer_start(stki_executor *executor, const stki_cursor *cursor)
     placer->drop_limit = choose_drop_limit(executor);
     if (is_empty(&executor->plan)) {
         stki_failure failure;
-        stki_failure_set(&failure, STK_E_INVALID, 0,
-                         "the dataset is repeated forever, but an epoch has not one whole batch");
+        stki_failure_set(
+            &failure, STK_E_INVALID, 0,
+            "the dataset is repeated forever, but an epoch has too few samples for a batch");
         bool is_endless = executor->plan.schedule.epochs == STKI_NO_LIMIT;
         stki_placer_end(executor, is_endless ? stki_error_new(&failure, "batch", NULL, -1) : NULL);
     }

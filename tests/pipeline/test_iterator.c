@@ -121,7 +121,7 @@ static void data_that_gives_nothing_is_an_error_and_not_a_loop(void **unused)
     assert_fails(stk_ds_repeat(batched(skipping, 10, STK_TAIL_KEEP), STK_FOREVER), NULL, STK_E_DATA,
                  "planted");
     assert_fails(stk_ds_repeat(batched(range(5), 10, STK_TAIL_DROP), STK_FOREVER), NULL,
-                 STK_E_INVALID, "not one whole batch");
+                 STK_E_INVALID, "too few samples for a batch");
     numbers few = {.length = 5};
     assert_fails(stk_ds_repeat(batched(stream_of(&few, false), 10, STK_TAIL_DROP), STK_FOREVER),
                  STK_OPTS(stk_iter_opts, .max_consecutive_drops = 50), STK_E_DATA, "no batch");

@@ -49,6 +49,13 @@ class Usage(ProgramTest):
         self.assertIn(str(rows), self.call("dump", rows, "-o", rows / "out", status=1).stderr)
         self.assertIn("one batch needs", self.call("--memory", "1M", status=1).stderr)
 
+    def test_one_of_a_thing_is_singular_and_an_idle_flag_is_named(self):
+        rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")
+        result = self.call("dump", rows, "-o", self.folder / "out", "--seek-index")
+        self.assertIn("1 batch (1 sample)", result.stdout)
+        self.assertIn("no use for a seek index", result.stderr)
+        self.assertIn("1 sample read", self.call("check", rows).stdout)
+
     def test_no_output_overwrites_the_data(self):
         content = "1\tgood\n0\tbad\n"
         rows = self.text_file("rows.tsv", content)
