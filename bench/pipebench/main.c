@@ -137,9 +137,9 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
 }
 
 /* In `pipebench --report rows.csv`, the file was meant as the source. So only a file with the
- * output's extension, or its first character, is replaced. */
+ * output's extension, or one that starts like a trace or a page, is replaced. */
 static int check_replaceable(const bench_job *job, const char *flag, const char *path,
-                             const char *extension, int first)
+                             const char *extension)
 {
     struct stat info;
     if (!path || stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) {
@@ -149,7 +149,8 @@ static int check_replaceable(const bench_job *job, const char *flag, const char 
     bool is_of_kind = dot && strcmp(dot, extension) == 0;
     FILE *stream = is_of_kind ? NULL : fopen(path, "rbe");
     if (stream) {
-        is_of_kind = getc(stream) == first;
+        int first = getc(stream);
+        is_of_kind = first == '{' || first == '<';
         fclose(stream);
     }
     return is_of_kind ? data_flags_check_output(&job->data, flag, path)
@@ -167,8 +168,8 @@ static int check_outputs(const bench_job *job, const command *chosen)
     /* `pack` may replace a database with itself, and guards its destination on its own. */
     int status =
         chosen->takes & COMMAND_PACKS ? 0 : data_flags_check_output(&job->data, "-o", job->output);
-    status = status ? status : check_replaceable(job, "--trace", job->trace, ".json", '{');
-    status = status ? status : check_replaceable(job, "--report", job->report, ".html", '<');
+    status = status ? status : check_replaceable(job, "--trace", job->trace, ".json");
+    status = status ? status : check_replaceable(job, "--report", job->report, ".html");
     status = status == 0 && job->trace ? feed_check_trace_path(job->trace) : status;
     return status == 0 && job->report ? cli_check_writable(job->report) : status;
 }
