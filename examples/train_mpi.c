@@ -84,14 +84,14 @@ static void run(const stk_comm *comm, const char *images, int64_t epochs, const 
         opts.state = stk_checkpoint_rank_position(checkpoint, comm->rank, &opts.state_size);
     }
     stk_iter *iter =
-        open_shard(stk_ds_random_split(stk_ds_ref(all), 0, 0.9, 0), comm, epochs, &opts);
+        open_shard(stk_ds_random_split(stk_ds_ref(all), 0, 0.9, 0, NULL), comm, epochs, &opts);
     stk_checkpoint_close(checkpoint);
     CHECK(stk_trainer_join(trainer, comm, STK_OPTS(stk_join_opts, .iter = iter), &error));
     train(trainer, iter, path);
     stk_iter_close(iter);
 
     stk_scores scores = {.struct_size = sizeof scores};
-    iter = open_shard(stk_ds_random_split(all, 0.9, 1, 0), comm, 1, &afresh);
+    iter = open_shard(stk_ds_random_split(all, 0.9, 1, 0, NULL), comm, 1, &afresh);
     CHECK(stk_net_evaluate(net, iter, &scores, &error));
     CHECK(stk_scores_merge(&scores, comm, &error));
     if (comm->rank == 0) {

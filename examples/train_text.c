@@ -44,8 +44,8 @@ int main(int argument_count, char **arguments)
         return 2;
     }
     stk_dataset *all = stk_from_path(arguments[1], NULL);
-    stk_dataset *training = stk_ds_random_split(stk_ds_ref(all), 0, 0.9, 0);
-    stk_dataset *held_out = stk_ds_random_split(all, 0.9, 1, 0);
+    stk_dataset *training = stk_ds_random_split(stk_ds_ref(all), 0, 0.9, 0, NULL);
+    stk_dataset *held_out = stk_ds_random_split(all, 0.9, 1, 0, NULL);
     stk_vocab *vocab;
     stk_error *error;
     CHECK(stk_vocab_build(training, "text", NULL, &vocab, &error));

@@ -127,7 +127,7 @@ static stk_dataset *transform_plain(const data_flags *flags, stk_dataset *datase
     }
     if (stk_ds_field(dataset, "data_indices")) {
         return stk_ds_ragged(dataset, (const char *const[]){"data_values", "data_indices", NULL},
-                             "data_offsets");
+                             "data_offsets", NULL);
     }
     if (data && data->ndim == 1 && data->shape[0] == STK_DIM_ANY) {
         return stk_ds_pad_to_longest(dataset, "data", NULL);

@@ -43,7 +43,7 @@ static stk_dataset *batches_of(const bench_job *job, stk_dataset *datums)
 {
     datums = stk_ds_on_bad_sample(datums, job->data.on_bad, NULL);
     datums = job->pack.shuffles ? stk_ds_shuffle(datums, NULL) : datums;
-    datums = stk_ds_ragged(datums, (const char *const[]){"datum", NULL}, "offsets");
+    datums = stk_ds_ragged(datums, (const char *const[]){"datum", NULL}, "offsets", NULL);
     return stk_ds_batch(datums, BATCH_SIZE, STK_TAIL_KEEP, NULL);
 }
 

@@ -118,10 +118,14 @@ STK_API STK_USE stk_dataset *stk_ds_take(stk_dataset *dataset, int64_t count);
 /** All but the first `count` samples, or batches after stk_ds_batch(). */
 STK_API STK_USE stk_dataset *stk_ds_skip(stk_dataset *dataset, int64_t count);
 
+typedef struct stk_split_opts {
+    size_t struct_size;
+} stk_split_opts;
+
 /** The part from `begin` to `end` (0 to 1) of a permutation that depends only on `seed`. So with
  *  one seed, [0, 0.8) and [0.8, 1) never overlap, in any epoch. It must come before any shuffle. */
 STK_API STK_USE stk_dataset *stk_ds_random_split(stk_dataset *dataset, double begin, double end,
-                                                 uint64_t seed);
+                                                 uint64_t seed, const stk_split_opts *opts);
 
 /** All of `first`, then all of `second`. They need the same fields; shapes may differ. */
 STK_API STK_USE stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second);

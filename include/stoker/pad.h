@@ -26,11 +26,15 @@ STK_API STK_USE stk_dataset *stk_ds_pad_to(stk_dataset *dataset, const char *fie
 STK_API STK_USE stk_dataset *stk_ds_pad_to_longest(stk_dataset *dataset, const char *field,
                                                    const stk_pad_opts *opts);
 
+typedef struct stk_ragged_opts {
+    size_t struct_size;
+} stk_ragged_opts;
+
 /** Has the batch join the rows of `fields`, which ends with NULL, along their first axis, and add
  *  the field `offsets` (i64, one more than the rows): row r runs from offsets[r] to offsets[r + 1].
  *  Within a sample the fields must be equally long. With values and column indices, that is CSR. */
 STK_API STK_USE stk_dataset *stk_ds_ragged(stk_dataset *dataset, const char *const *fields,
-                                           const char *offsets);
+                                           const char *offsets, const stk_ragged_opts *opts);
 
 STK_END_DECLS
 #endif

@@ -93,6 +93,7 @@ typedef struct split_arguments {
     double begin;
     double end;
     uint64_t seed;
+    const stk_split_opts *opts;
 } split_arguments;
 
 static int64_t split_boundary(double share, int64_t length)
@@ -104,6 +105,8 @@ static int64_t split_boundary(double share, int64_t length)
 static stk_status build_split(stk_dataset *node, const void *arguments, stki_failure *failure)
 {
     const split_arguments *given = arguments;
+    stk_split_opts opts;
+    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
     STKI_TRY(stki_need_stable_order(node->input, failure));
     if (!(given->begin >= 0 && given->begin <= given->end && given->end <= 1)) {
         return stki_fail(failure, STK_E_INVALID, "it needs 0 <= begin <= end <= 1");
@@ -116,10 +119,11 @@ static stk_status build_split(stk_dataset *node, const void *arguments, stki_fai
     return STK_OK;
 }
 
-stk_dataset *stk_ds_random_split(stk_dataset *dataset, double begin, double end, uint64_t seed)
+stk_dataset *stk_ds_random_split(stk_dataset *dataset, double begin, double end, uint64_t seed,
+                                 const stk_split_opts *opts)
 {
     return stki_node_build(dataset, STKI_NODE_SPLIT, "random_split", build_split,
-                           &(split_arguments){begin, end, seed});
+                           &(split_arguments){begin, end, seed, opts});
 }
 
 static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki_failure *failure)

@@ -192,10 +192,15 @@ stk_dataset *stk_ds_pad_to_longest(stk_dataset *dataset, const char *field,
                            build_collation, &pad.collation);
 }
 
-stk_dataset *stk_ds_ragged(stk_dataset *dataset, const char *const *fields, const char *offsets)
+stk_dataset *stk_ds_ragged(stk_dataset *dataset, const char *const *fields, const char *offsets,
+                           const stk_ragged_opts *opts)
 {
+    stki_failure failure;
+    stk_ragged_opts loaded;
+    if (STKI_LOAD_OPTIONS(&loaded, opts, &failure) != STK_OK) {
+        return stki_ds_fail(dataset, "ragged", &failure);
+    }
     if (!fields || !*fields || !offsets || !*offsets) {
-        stki_failure failure;
         stki_failure_set(&failure, STK_E_INVALID, 0,
                          "it needs at least one field, and a name for the offsets");
         return stki_ds_fail(dataset, "ragged", &failure);

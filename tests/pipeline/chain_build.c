@@ -71,7 +71,7 @@ static stk_dataset *add_tokens(stk_dataset *dataset, int32_t mode)
     const stk_pad_opts padding = {sizeof padding, .value = TOKEN_PADDING};
     dataset = stk_ds_map(dataset, NAMES("value"), FIELDS(&tokens), make_tokens, NULL, NULL);
     if (mode == TOKENS_RAGGED) {
-        return stk_ds_ragged(dataset, NAMES("tokens"), "offsets");
+        return stk_ds_ragged(dataset, NAMES("tokens"), "offsets", NULL);
     }
     return mode == TOKENS_FIXED ? stk_ds_pad_to(dataset, "tokens", FIXED_LENGTH, &padding)
                                 : stk_ds_pad_to_longest(dataset, "tokens", &padding);
@@ -120,7 +120,7 @@ static stk_dataset *build_link(const chain *top, bool delays)
         return stk_ds_skip(input, top->count);
     case OP_SPLIT:
         return stk_ds_random_split(input, (double)top->index / 10, (double)top->count / 10,
-                                   SPLIT_SEED);
+                                   SPLIT_SEED, NULL);
     case OP_SHARD:
         return stk_ds_shard(input, top->index, top->count, top->mode, NULL);
     case OP_CONCAT:

@@ -28,7 +28,11 @@ static void wrong_arguments_are_named(void **unused)
     assert_refused(batched(range(9), 2, 0), STK_E_INVALID, "tail");
     assert_refused(stk_ds_shard(range(9), 2, 2, STK_TAIL_PAD, NULL), STK_E_INVALID,
                    "no shard 2 of 2");
-    assert_refused(stk_ds_random_split(range(9), 0, NAN, 0), STK_E_INVALID, "begin");
+    assert_refused(stk_ds_random_split(range(9), 0, 1, 0, &(stk_split_opts){0}), STK_E_INVALID,
+                   "struct_size");
+    assert_refused(stk_ds_ragged(range(9), NAMES("none"), "offsets", &(stk_ragged_opts){0}),
+                   STK_E_INVALID, "struct_size");
+    assert_refused(stk_ds_random_split(range(9), 0, NAN, 0, NULL), STK_E_INVALID, "begin");
     assert_refused(stk_ds_select(range(9), NAMES("valve")), STK_E_INVALID,
                    "there are \"value\", \"index\"");
     assert_refused(stk_ds_map(range(9), NULL, NULL, NULL, NULL, NULL), STK_E_INVALID, "NULL");
@@ -52,8 +56,8 @@ static void chains_with_no_sound_meaning_are_refused(void **unused)
                    STK_E_UNSUPPORTED, "only skip");
     assert_refused(stk_ds_shuffle(stk_ds_repeat(range(9), STK_FOREVER), NULL), STK_E_INVALID,
                    "endless");
-    assert_refused(stk_ds_random_split(stk_ds_shuffle(range(9), NULL), 0, 0.5, 0), STK_E_INVALID,
-                   "before any shuffle");
+    assert_refused(stk_ds_random_split(stk_ds_shuffle(range(9), NULL), 0, 0.5, 0, NULL),
+                   STK_E_INVALID, "before any shuffle");
     assert_refused(stk_ds_shuffle(stk_ds_take(filtered(), 3), NULL), STK_E_UNSUPPORTED,
                    "survivors");
     assert_refused(randomise(batched(range(9), 2, STK_TAIL_KEEP)), STK_E_UNSUPPORTED,

@@ -51,8 +51,8 @@ static void the_parts_of_a_split_never_overlap(void **unused)
     numbers source = {100, .is_bad = is_tenth};
     int part_of[100] = {0};
     for (int part = 1; part <= 2; part++) {
-        stk_dataset *dataset =
-            stk_ds_random_split(from_numbers(&source), part == 1 ? 0 : 0.8, part == 1 ? 0.8 : 1, 5);
+        stk_dataset *dataset = stk_ds_random_split(from_numbers(&source), part == 1 ? 0 : 0.8,
+                                                   part == 1 ? 0.8 : 1, 5, NULL);
         dataset = stk_ds_shuffle(stk_ds_on_bad_sample(dataset, STK_BAD_REPLACE, NULL), NULL);
         const delivered *rows = read_all(batched(stk_ds_repeat(dataset, 5), 7, STK_TAIL_KEEP),
                                          STK_OPTS(stk_iter_opts, .seed = part));

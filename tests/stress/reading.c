@@ -16,8 +16,8 @@ stk_dataset *batches_of(const char *path)
     } else if (stk_ds_field(data, "text")) {
         data = stk_ds_pad_to_longest(data, "text", NULL);
     } else if (stk_ds_field(data, "data_values")) {
-        data =
-            stk_ds_ragged(data, (const char *[]){"data_values", "data_indices", NULL}, "offsets");
+        data = stk_ds_ragged(data, (const char *[]){"data_values", "data_indices", NULL}, "offsets",
+                             NULL);
     }
     data = stk_ds_on_bad_sample(data, STK_BAD_SKIP, NULL);
     data = stk_ds_is_indexed(data) ? stk_ds_shuffle(data, NULL)
