@@ -42,6 +42,20 @@ static double telling_stall(const stk_stats *stats)
     return stats->batches > 1 ? stats->steady_stall : stats->stall;
 }
 
+/* As many threads as can compute at once, given how much each sleeps. */
+static double useful_threads(const stki_evidence *evidence)
+{
+    return evidence->cores / fmax(1 - evidence->blocked_share, 0.01);
+}
+
+/* The gain if no worker were ever idle. Those beyond the useful ones would only wait for a core. */
+static double gain_at_full_load(const verdict_job *job)
+{
+    const stki_evidence *evidence = job->evidence;
+    double usable = fmin(useful_threads(evidence) / fmax(job->stats->threads, 1), 1);
+    return usable * evidence->loader_rate / evidence->rate;
+}
+
 static void advise(const verdict_job *job, double gain, const char *advice)
 {
     job->stats->advice = advice;
@@ -116,7 +130,7 @@ static void judge_idle_workers(const verdict_job *job)
                          "%d%%. Most of their work is \"%s\".",
                          cause, per_cent(stats->steady_stall), per_cent(1 - evidence->utilisation),
                          evidence->busiest->name);
-    double gain = evidence->loader_rate / evidence->rate;
+    double gain = gain_at_full_load(job);
     /* To ride out the longest wait, the queue needs that many more batches. */
     double batch_seconds = (double)stats->samples / (double)stats->batches /
                            fmin(evidence->loader_rate, evidence->consumer_rate);
@@ -133,11 +147,11 @@ static void advise_on_busy_workers(const verdict_job *job)
     const stk_stage_stats *stage = evidence->busiest;
     int threads = job->stats->threads > 0 ? job->stats->threads : 1;
     double share = stage->busy_seconds / evidence->busy_seconds;
-    double useful = evidence->cores / fmax(1 - evidence->blocked_share, 0.01);
+    double useful = useful_threads(evidence);
     int wanted = (int)fmin(fmin(useful, fmax(evidence->cores, threads * WAITING_THREADS_FACTOR)),
                            ceil(threads * job->ceiling));
     if (evidence->is_serial) {
-        advise(job, evidence->loader_rate / evidence->rate,
+        advise(job, gain_at_full_load(job),
                "A stream is read by one thread. Unpack it, or give an indexed source, so that all "
                "of them can read.");
     } else if (!evidence->has_auto_threads && wanted > threads) {

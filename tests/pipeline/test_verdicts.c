@@ -109,7 +109,8 @@ static void test_rare_slow_samples(void **state)
 {
     (void)state;
     planted costs = {.map_ns = MS, .slow_every = 25 * BATCH, .slow_ns = 100 * MS, .prefetch = 2};
-    const stk_stats *stats = run_planted(&costs, ON(.threads = 4), 5 * BATCHES, 10 * MS);
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 4, .cpu_budget = 4), 5 * BATCHES, 10 * MS);
     assert_string_equal(stats->bottleneck, "warp");
     assert_says(stats->verdict, "Samples are uneven");
     assert_near(stats->median_wait_seconds, 0, 1e-9);
@@ -120,7 +121,7 @@ static void test_rare_slow_samples(void **state)
     double predicted = rate_of(stats) * stats->predicted_gain;
     costs.prefetch = number_in(stats->advice);
     assert_in_range(costs.prefetch, 11, 12);
-    stats = run_planted(&costs, ON(.threads = 4), 5 * BATCHES, 10 * MS);
+    stats = run_planted(&costs, ON(.threads = 4, .cpu_budget = 4), 5 * BATCHES, 10 * MS);
     assert_string_equal(stats->bottleneck, "consumer");
     assert_near(rate_of(stats) / predicted, 1, 0.03);
 }
@@ -139,12 +140,24 @@ static void test_no_prefetch_overlaps_nothing(void **state)
 {
     (void)state;
     planted costs = {.map_ns = 2 * MS, .prefetch = STK_PREFETCH_NONE};
-    const stk_stats *stats = run_planted(&costs, ON(.threads = 2), BATCHES, 8 * MS);
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 2, .cpu_budget = 2), BATCHES, 8 * MS);
     assert_near(stats->seconds, BATCHES * 0.016, 1e-6);
     assert_near(stats->overlap, 0, 1e-9);
     assert_near(stats->stall, 0.5, 1e-6);
     assert_says(stats->verdict, "Nothing is loaded ahead");
     assert_near(stats->predicted_gain, 2, 0.02);
+}
+
+static void test_no_gain_is_predicted_from_threads_that_have_no_core(void **state)
+{
+    (void)state;
+    /* A batch takes 4 ms on four cores and the step 4 ms, so two cores could not beat that. */
+    planted costs = {.map_ns = 2 * MS, .prefetch = STK_PREFETCH_NONE};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 4, .cpu_budget = 2), BATCHES, 4 * MS);
+    assert_says(stats->verdict, "Nothing is loaded ahead");
+    assert_near(stats->predicted_gain, 1, 0.02);
 }
 
 static void test_inline_work_is_told_to_use_threads(void **state)
@@ -163,8 +176,8 @@ static void test_a_tight_memory_limit_is_named(void **state)
     (void)state;
     const uint64_t one_batch = 512;
     planted costs = {.map_ns = 2 * MS};
-    const stk_stats *stats =
-        run_planted(&costs, ON(.threads = 2, .memory_limit = one_batch), BATCHES, 8 * MS);
+    const stk_stats *stats = run_planted(
+        &costs, ON(.threads = 2, .cpu_budget = 2, .memory_limit = one_batch), BATCHES, 8 * MS);
     assert_says(stats->verdict, "The memory limit");
     assert_near(stats->steady_stall, 0.5, 0.01);
     assert_near(stats->predicted_gain, 2, 0.02);
@@ -191,6 +204,7 @@ int main(void)
         cmocka_unit_test(test_rare_slow_samples),
         cmocka_unit_test(test_a_stream_that_one_thread_must_read),
         cmocka_unit_test(test_no_prefetch_overlaps_nothing),
+        cmocka_unit_test(test_no_gain_is_predicted_from_threads_that_have_no_core),
         cmocka_unit_test(test_inline_work_is_told_to_use_threads),
         cmocka_unit_test(test_a_tight_memory_limit_is_named),
         cmocka_unit_test(test_a_lone_batch_says_nothing_of_the_consumers_pace),
