@@ -150,6 +150,10 @@ int pack_check_usage(const bench_job *job)
 
 int command_pack(bench_job *job)
 {
+    if (job->pack.shuffles && !stk_ds_is_indexed(job->source)) {
+        return cli_fail_usage("--shuffle cannot reorder a stream; pack it as it is, and then pack "
+                              "that database with --shuffle");
+    }
     /* Workers that read a pipe are left running at the end, and they use the form. */
     static outcome result;
     stk_dataset *dataset;

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -140,6 +141,14 @@ class Pack(ProgramTest):
         )
         self.pack(self.photos(1), "--on-bad", "replace", status=2)
         self.assertFalse(self.output.exists())
+
+    def test_a_stream_is_shuffled_by_packing_twice(self):
+        archive = shutil.make_archive(str(self.folder / "photos"), "gztar", self.photos(4))
+        first, second = self.folder / "first", self.folder / "second"
+        result = self.call("pack", archive, "-o", first, "--shuffle", status=2)
+        self.assertIn("pack that database with --shuffle", result.stderr)
+        self.call("pack", archive, "-o", first)
+        self.assertEqual(self.json("pack", first, "-o", second, "--shuffle")["samples"], 4)
 
 
 if __name__ == "__main__":
