@@ -1,4 +1,5 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the variables are the caller's
+#!/usr/bin/env sh
+# shellcheck disable=SC2034,SC2154 # the variables are the caller's
 # Sets `libraries` and `loader`, with which the bundle's programs start. It needs the folder $scratch
 # and the file $log. Only our own programs get our libraries, which could upset PyTorch.
 

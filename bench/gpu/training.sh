@@ -1,4 +1,5 @@
-# shellcheck shell=sh disable=SC2154 # the variables and the other functions are those of `run`
+#!/usr/bin/env sh
+# shellcheck disable=SC2154 # the variables and the other functions are those of `run`
 # The training engine's steps and figures.
 
 nets='alexnet smallnet googlenet lstm256 lstm512 lstm1280'
@@ -85,8 +86,9 @@ print_solver() {
     *) parameter_bytes=20 ;;
     esac
     own=$(value "$1" update_ms)
-    parameters=$(sed -n 's/"layers".*//; s/.*"parameters": *\([0-9]*\).*/\1/p' "$scratch/$1" 2>/dev/null)
-    rate=$(quotient $((${parameters:-0} * parameter_bytes * 1000)) "$own")
+    parameters=$(value "$1" parameters)
+    [ "$parameters" != null ] || parameters=0
+    rate=$(quotient $((parameters * parameter_bytes * 1000)) "$own")
     figure "$1_update_ms" "$1: update, ms" "$own"
     figure "$1_over_sgd" "  over SGD" "$(quotient "$own" "$(value sgd update_ms)")"
     figure "$1_bandwidth_share" "  share of the copy bandwidth" \

@@ -16,6 +16,7 @@ endforeach
 net_chips = get_option('b_sanitize') == 'none' ? 'sm_75,sm_80,sm_90' : 'sm_75'
 net_nvcc_command = nvcc_base_command + [
   '--extended-lambda',
+  '-Xfatbin=-compress-all',
   '-gencode=arch=compute_75,code=[compute_75,@0@]'.format(net_chips),
   '-Xptxas=--warn-on-spills,--warn-on-local-memory-usage',
 ]

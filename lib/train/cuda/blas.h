@@ -7,7 +7,7 @@
 typedef struct stki_blas stki_blas;
 
 /* `workspace` is the device's memory, and must outlive it. Close it also after a failure. */
-stk_status stki_blas_open(bool tf32, void *workspace, size_t workspace_bytes, stki_blas **blas,
+stk_status stki_blas_open(bool tf32, void *workspace, size_t workspace_bytes, stki_blas **opened,
                           stki_failure *failure);
 void stki_blas_close(stki_blas *blas);
 

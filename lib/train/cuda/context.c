@@ -87,10 +87,11 @@ void *stki_cuda_allocate(stk_net *net, size_t bytes)
     stki_cuda *cuda = stki_cuda_of(net);
     stki_device_visit visit = stki_cuda_enter(cuda);
     void *memory = NULL;
+    bool was_sound = stki_cuda_ok(cuda);
     STKI_CUDA_DO(cuda, stki_device_allocate(bytes ? bytes : 1, &memory, &cuda->failure));
     if (memory) {
         stki_cuda_clear(net, memory, bytes);
-    } else if (cuda->status == STK_E_NOMEM) {
+    } else if (was_sound && cuda->status == STK_E_NOMEM) {
         /* This one harms nothing, and the caller can say more about it. */
         cuda->status = STK_OK;
         cuda->on.error = cudaSuccess;

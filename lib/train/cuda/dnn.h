@@ -50,7 +50,7 @@ stki_dnn_trial stki_dnn_choose(const stki_dnn_trial *trials, int count, uint64_t
                                size_t limit);
 
 /* Needs no device. Close it also after a failure. */
-stk_status stki_dnn_open(stki_dnn **dnn, stki_failure *failure);
+stk_status stki_dnn_open(stki_dnn **opened, stki_failure *failure);
 void stki_dnn_close(stki_dnn *dnn);
 
 /* Such as 91900. */

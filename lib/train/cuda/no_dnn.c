@@ -3,9 +3,9 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-stk_status stki_dnn_open(stki_dnn **dnn, stki_failure *failure)
+stk_status stki_dnn_open(stki_dnn **opened, stki_failure *failure)
 {
-    *dnn = NULL;
+    *opened = NULL;
     return stki_fail(failure, STK_E_UNSUPPORTED, "this build has no cuDNN");
 }
 

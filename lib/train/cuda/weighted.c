@@ -31,13 +31,14 @@ void stki_cuda_bias_backward(const stk_net *net, const stki_layer *layer)
 void stki_cuda_apply(const stk_net *net, const stki_weights *weights, int64_t rows,
                      const float *input, stki_gpu_target to)
 {
-    stki_cuda_multiply(net, &(stki_blas_product){.rows = rows,
-                                                 .columns = weights->shape[0],
-                                                 .depth = weights->shape[1],
-                                                 .left = {input},
-                                                 .right = {weights->tensor.data, true},
-                                                 .out = to.numbers,
-                                                 .accumulate = to.accumulate});
+    stki_cuda_multiply(
+        net, &(stki_blas_product){.rows = rows,
+                                  .columns = weights->shape[0],
+                                  .depth = weights->shape[1],
+                                  .left = {.numbers = input},
+                                  .right = {.numbers = weights->tensor.data, .transposed = true},
+                                  .out = to.numbers,
+                                  .accumulate = to.accumulate});
 }
 
 void stki_cuda_apply_backward(const stk_net *net, const stki_weights *weights, int64_t rows,
@@ -47,8 +48,8 @@ void stki_cuda_apply_backward(const stk_net *net, const stki_weights *weights, i
         stki_cuda_multiply(net, &(stki_blas_product){.rows = rows,
                                                      .columns = weights->shape[1],
                                                      .depth = weights->shape[0],
-                                                     .left = {gradient},
-                                                     .right = {weights->tensor.data},
+                                                     .left = {.numbers = gradient},
+                                                     .right = {.numbers = weights->tensor.data},
                                                      .out = to.numbers,
                                                      .accumulate = to.accumulate});
     }
@@ -60,8 +61,8 @@ void stki_cuda_learn(const stk_net *net, const stki_weights *weights, int64_t ro
     stki_cuda_multiply(net, &(stki_blas_product){.rows = weights->shape[0],
                                                  .columns = weights->shape[1],
                                                  .depth = rows,
-                                                 .left = {gradient, true},
-                                                 .right = {input},
+                                                 .left = {.numbers = gradient, .transposed = true},
+                                                 .right = {.numbers = input},
                                                  .out = weights->gradient.data,
                                                  .accumulate = net->accumulates});
 }

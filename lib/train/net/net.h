@@ -115,8 +115,8 @@ typedef struct stki_field {
     const char *name;
     const void *data;
     const void *device_data; /* with CUDA, where `data` may be a copy on the host */
-    int64_t count;     /* numbers in all */
-    int64_t row_count; /* numbers in a row */
+    int64_t count;           /* numbers in all */
+    int64_t row_count;       /* numbers in a row */
     stk_dtype dtype;
 } stki_field;
 
@@ -205,9 +205,8 @@ struct stk_net {
     stk_plan_opts plan;
     stk_net_info info;
     const stki_backend *backend;
-    void *device; /* the back end's state */
-    void *stream; /* with CUDA */
-    bool is_timing;
+    void *device;     /* the back end's state */
+    void *stream;     /* with CUDA */
     int64_t timed_ns; /* that a device has spent while the net was timing */
     stki_flat parameters;
     stki_flat gradients;
@@ -219,8 +218,9 @@ struct stk_net {
     int32_t mode;
     stk_pass_opts pass;
     bool accumulates;
-    stk_net_result result;
+    bool is_timing;
     bool awaits_result;
+    stk_net_result result;
 };
 
 static inline int64_t stki_row_size(const stki_shape *shape)
