@@ -102,3 +102,16 @@ if have_train
     dependencies: [train_internal, stoker_internal],
   )
 endif
+
+# A page is made from what its program prints, so that must be able to run here.
+if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
+  foreach program : have_train ? [pipebench, stoker_train_program] : [pipebench]
+    custom_target(
+      output: program.name() + '.1',
+      command: [find_program('cli/manual-page'), program],
+      capture: true,
+      install: true,
+      install_dir: get_option('mandir') / 'man1',
+    )
+  endforeach
+endif

@@ -7,7 +7,7 @@
  * - Optional settings go in a struct that starts with `struct_size`. The pointer may be NULL, and
  *   a zero member always means the default.
  * - Structs that the library hands out may gain members: use them only through their pointers.
- * - Everything is available since 0.1 unless it says otherwise.
+ * - Everything is available since 1.0 unless it says otherwise.
  */
 #ifndef STOKER_CORE_H
 #define STOKER_CORE_H
