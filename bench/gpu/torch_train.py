@@ -20,17 +20,16 @@ from torch.nn import functional as F
 WARM_STEPS = 3
 
 
-class Classifier(nn.Module):
-    def __init__(self, shapes: Mapping[str, list[int]]) -> None:
-        super().__init__()
-        vocabulary, width = shapes["embedding.weight"]
-        classes, hidden = shapes["fc.weight"]
-        self.embedding = nn.Embedding(vocabulary, width)
-        self.lstm = nn.LSTM(width, hidden, num_layers=2)
-        self.fc = nn.Linear(hidden, classes)
-
-    def forward(self, tokens: Tensor) -> Any:
-        return self.fc(self.lstm(self.embedding(tokens))[0][-1])
+def lstm_layers(shapes: Mapping[str, list[int]]) -> nn.ModuleDict:
+    vocabulary, width = shapes["embedding.weight"]
+    classes, hidden = shapes["fc.weight"]
+    return nn.ModuleDict(
+        {
+            "embedding": nn.Embedding(vocabulary, width),
+            "lstm": nn.LSTM(width, hidden, num_layers=2),
+            "fc": nn.Linear(hidden, classes),
+        }
+    )
 
 
 def step_ms(spec: Any, batch: int, layout: torch.memory_format, given: argparse.Namespace) -> float:
@@ -41,7 +40,7 @@ def step_ms(spec: Any, batch: int, layout: torch.memory_format, given: argparse.
         weight = torch.zeros(shape, device=given.device)
         return arranged(nn.init.kaiming_uniform_(weight) if len(shape) > 1 else weight)
 
-    module = Classifier(spec["tensors"]).to(given.device) if given.net.startswith("lstm") else None
+    module = lstm_layers(spec["tensors"]).to(given.device) if given.net.startswith("lstm") else None
     weights: Mapping[str, Tensor]
     if module:
         weights = dict(module.named_parameters())
@@ -57,7 +56,10 @@ def step_ms(spec: Any, batch: int, layout: torch.memory_format, given: argparse.
         start = time.perf_counter()
         for _ in range(steps):
             optimizer.zero_grad()
-            scores = module(x) if module else torch_models.MODELS[given.net](weights, x, True)
+            if module:
+                scores = module.fc(module.lstm(module.embedding(x))[0][-1])
+            else:
+                scores = torch_models.MODELS[given.net](weights, x, True)
             F.cross_entropy(scores, labels).backward()
             optimizer.step()
         if given.device == "cuda":
