@@ -27,8 +27,26 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static stki_watch *watches;
 static atomic_int alarms;
 
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void let_go(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* The child of a fork may open files of its own, so it must not inherit a lock that is held. */
+static void guard_forks(void)
+{
+    pthread_atfork(take_lock, let_go, let_go);
+}
+
 stki_watch *stki_watch_new(const char *path, const struct stat *status, void *start)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_forks);
     stki_watch *watch = malloc(sizeof *watch);
     /* A later chdir() must do no harm. */
     char *resolved = watch ? realpath(path, NULL) : NULL;

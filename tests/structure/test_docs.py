@@ -1,6 +1,7 @@
 """The docs' links lead somewhere, their C compiles, and the reference names every function."""
 
 import re
+import shutil
 import subprocess
 import unittest
 from pathlib import Path
@@ -15,7 +16,7 @@ SURROUNDINGS = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <stoker/stoker.h>
-#include <stoker/train.h>
+#include <stoker/ranks.h>
 stk_dataset *dataset, *ds, *data, *train;
 stk_iter *iter;
 stk_batch *batch;
@@ -38,6 +39,12 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def c_blocks():
+    for page in PAGES:
+        for code in re.findall(r"^```c\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+            yield page, code
+
+
 class Docs(unittest.TestCase):
     def test_links_lead_somewhere(self):
         for page in PAGES:
@@ -50,22 +57,26 @@ class Docs(unittest.TestCase):
         for page in PAGES[1:]:
             self.assertIn(f"(docs/{page.name})", PAGES[0].read_text())
 
-    def test_c_examples_compile(self):
+    def compile_examples(self, with_mpi):
         strict = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-Wno-unused", "-fsyntax-only"]
-        blocks = [
-            (page, block)
-            for page in PAGES
-            for block in re.findall(r"^```c\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-        ]
+        compiler = ["mpicc", "-include", "stoker/mpi.h"] if with_mpi else ["cc"]
+        command = [*compiler, *strict, "-I", ROOT / "include", "-xc", "-"]
+        blocks = [(page, code) for page, code in c_blocks() if ("MPI_" in code) == with_mpi]
         self.assertTrue(blocks)
-        for page, block in blocks:
-            source = block if "#include" in block else SURROUNDINGS + block + "return 0; }"
-            command = ["cc", *strict, "-I", ROOT / "include", "-xc", "-"]
+        for page, code in blocks:
+            text = code if "#include" in code else SURROUNDINGS + code + "return 0; }"
             result = subprocess.run(
-                command, input=source, capture_output=True, text=True, check=False
+                command, input=text, capture_output=True, text=True, check=False
             )
             with self.subTest(page.name):
                 self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_c_examples_compile(self):
+        self.compile_examples(with_mpi=False)
+
+    @unittest.skipUnless(shutil.which("mpicc"), "MPI is not installed")
+    def test_mpi_examples_compile(self):
+        self.compile_examples(with_mpi=True)
 
     def test_the_reference_names_every_function(self):
         code = "".join(header.read_text() for header in (ROOT / "include/stoker").glob("*.h"))
