@@ -242,8 +242,8 @@ typedef struct stk_plan_opts {
     int32_t threads;
     int32_t device; /**< STK_DEVICE_HOST or STK_DEVICE_CUDA. The rest is for the latter. */
     int64_t device_index;
-    /** The cudaStream_t for all of the net's work, which must outlive it. By default it has its own.
-     *  Release every batch that the net was given before that stream goes. */
+    /** The cudaStream_t for all of the net's work, which must outlive it. By default it has its
+     * own. Release every batch that the net was given before that stream goes. */
     void *stream;
     /** Bytes that convolutions may use. Default 4 GiB, or a quarter of the free memory if less. */
     uint64_t workspace_limit;
@@ -271,7 +271,7 @@ typedef struct stk_net_info {
     uint64_t value_bytes;  /**< outputs, their gradients and layers' scratch, which share memory */
     uint64_t thread_bytes; /**< the threads' tiles, such as im2col's */
     int32_t threads;
-    int32_t device; /**< STK_DEVICE_* */
+    int32_t device;           /**< STK_DEVICE_* */
     uint64_t workspace_bytes; /**< with CUDA: the convolutions' part of `peak_bytes` */
     int64_t graph_launches;   /**< passes so far that ran as a CUDA graph */
 } stk_net_info;

@@ -138,7 +138,9 @@ class Axes
         int outer, middle, inner;
     };
 
-    Axes(int middle, int inner) : by_middle(middle), by_inner(inner) {}
+    Axes(int middle, int inner) : by_middle(middle), by_inner(inner)
+    {
+    }
 
     __device__ Place at(int index) const
     {

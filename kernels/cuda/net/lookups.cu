@@ -1,5 +1,5 @@
-/* Kernels that follow indices: into and out of packed sequences, and along sparse rows. The host has
- * checked the tokens, the columns and the offsets. */
+/* Kernels that follow indices: into and out of packed sequences, and along sparse rows. The host
+ * has checked the tokens, the columns and the offsets. */
 #include "kernels/cuda/net/fields.cuh"
 
 namespace

@@ -1,5 +1,6 @@
-/* Every solver as one launch over all parameters, with the arithmetic of kernels/solver/reference.c.
- * A thread takes four numbers, so that each of its loads and stores moves 16 bytes. */
+/* Every solver as one launch over all parameters, with the arithmetic of
+ * kernels/solver/reference.c. A thread takes four numbers, so that each of its loads and stores
+ * moves 16 bytes. */
 #include <float.h>
 
 #include "kernels/cuda/net/sums.cuh"

@@ -40,20 +40,29 @@ static stki_blas_product group_product(const stki_layer *layer, stki_conv_part m
     int64_t output_step = stki_row_size(&layer->shape);
     switch (made) {
     case STKI_CONV_OUTPUT:
-        return (stki_blas_product){sizes.filters, sizes.pixels, sizes.taps,
+        return (stki_blas_product){sizes.filters,
+                                   sizes.pixels,
+                                   sizes.taps,
                                    .left = {filters, false, filters_step},
                                    .right = {columns, false, columns_step},
-                                   .out = output, .out_step = output_step};
+                                   .out = output,
+                                   .out_step = output_step};
     case STKI_CONV_INPUT:
-        return (stki_blas_product){sizes.taps, sizes.pixels, sizes.filters,
+        return (stki_blas_product){sizes.taps,
+                                   sizes.pixels,
+                                   sizes.filters,
                                    .left = {filters, true, filters_step},
                                    .right = {output, false, output_step},
-                                   .out = columns, .out_step = columns_step};
+                                   .out = columns,
+                                   .out_step = columns_step};
     default:
-        return (stki_blas_product){sizes.filters, sizes.taps, sizes.pixels,
+        return (stki_blas_product){sizes.filters,
+                                   sizes.taps,
+                                   sizes.pixels,
                                    .left = {output, false, output_step},
                                    .right = {columns, true, columns_step},
-                                   .out = filters, .out_step = filters_step};
+                                   .out = filters,
+                                   .out_step = filters_step};
     }
 }
 

@@ -63,10 +63,8 @@ static stk_status check(const stki_dnn *dnn, cudnnStatus_t result, const char *a
 static stk_status load(stki_dnn *dnn, stki_failure *failure)
 {
     /* The last only forwards to the others, and ends the process if it misses one. */
-    static const char *const sonames[][2] = {{"libcudnn_graph.so.9"},
-                                             {"libcudnn_ops.so.9"},
-                                             {"libcudnn_cnn.so.9"},
-                                             {"libcudnn.so.9"}};
+    static const char *const sonames[][2] = {
+        {"libcudnn_graph.so.9"}, {"libcudnn_ops.so.9"}, {"libcudnn_cnn.so.9"}, {"libcudnn.so.9"}};
 #define ENTRY(name) STKI_LIBRARY_ENTRY(stki_dnn, name)
     static const stki_library_entry entries[] = {EACH_FUNCTION(ENTRY)};
     void *library;

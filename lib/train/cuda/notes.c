@@ -140,7 +140,8 @@ static stk_status copy_to_host(stk_net *net, stki_layer *layer, int place, stki_
 {
     stki_cuda_state *state = &stki_cuda_of(net)->states[layer->index];
     stki_field *field = &layer->fields[place];
-    size_t bytes = (size_t)stki_multiply_capped(field->count, (int64_t)stk_dtype_size(field->dtype));
+    size_t bytes =
+        (size_t)stki_multiply_capped(field->count, (int64_t)stk_dtype_size(field->dtype));
     if (bytes > state->copy_bytes[place]) {
         void *grown = realloc(state->copies[place], bytes);
         if (!grown) {

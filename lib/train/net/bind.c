@@ -205,8 +205,7 @@ static stk_status bind_loss(binder *self)
     return STK_OK;
 }
 
-stk_status stki_bind(stk_net *net, stki_layer *layer, const stki_feed *feed,
-                     stki_failure *failure)
+stk_status stki_bind(stk_net *net, stki_layer *layer, const stki_feed *feed, stki_failure *failure)
 {
     binder self = {.net = net, .layer = layer, .feed = feed, .failure = failure};
     switch (layer->kind) {

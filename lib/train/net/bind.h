@@ -11,7 +11,6 @@ typedef struct stki_feed {
 } stki_feed;
 
 /* Fills in the layer's `fields`, and an input's packing, for `net->rows` rows: at least one. */
-stk_status stki_bind(stk_net *net, stki_layer *layer, const stki_feed *feed,
-                     stki_failure *failure);
+stk_status stki_bind(stk_net *net, stki_layer *layer, const stki_feed *feed, stki_failure *failure);
 
 #endif

@@ -196,8 +196,8 @@ stk_status stk_net_save(stk_net *net, const char *path, const stk_save_opts *opt
     return stki_file_error(status, &failure, path, error);
 }
 
-static stk_status load(stk_net *net, const stk_checkpoint *checkpoint,
-                       const stk_load_opts *opts, stki_failure *failure)
+static stk_status load(stk_net *net, const stk_checkpoint *checkpoint, const stk_load_opts *opts,
+                       stki_failure *failure)
 {
     stk_load_opts loaded;
     STKI_TRY(STKI_LOAD_OPTIONS(&loaded, opts, failure));

@@ -1,4 +1,5 @@
-/* A stand-in for cuBLAS's column-major products, which OpenBLAS computes when the stream gets there.
+/* A stand-in for cuBLAS's column-major products, which OpenBLAS computes when the stream gets
+ * there.
  */
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-/* Warps. Each lane runs on a stack of its own, and stops at a shuffle until the others are there. */
+/* Warps. Each lane runs on a stack of its own, and stops at a shuffle until the others are there.
+ */
 #include <stdalign.h>
 #include <stdlib.h>
 

@@ -30,10 +30,12 @@ static stk_status make_row(stk_call *call, void *user, int64_t record)
         if (has_tokens(spec)) {
             ((int32_t *)data)[index] = (int32_t)stki_random_below(&random, VOCABULARY);
         } else {
-            ((float *)data)[index] = record && record == spec->nan_record ? NAN : random_float(&random);
+            ((float *)data)[index] =
+                record && record == spec->nan_record ? NAN : random_float(&random);
         }
     }
-    *label = record && record == spec->bad_record ? -1 : stki_random_below(&random, SESSION_CLASSES);
+    *label =
+        record && record == spec->bad_record ? -1 : stki_random_below(&random, SESSION_CLASSES);
     *length = (int32_t)stki_random_below(&random, spec->shape[0] + 1);
     return STK_OK;
 }
@@ -56,8 +58,9 @@ stk_iter *session_iterate(const session *self, int64_t epochs)
                             .dtype = has_tokens(spec) ? STK_I32 : STK_F32};
     const stk_field label = {sizeof label, "label", .dtype = STK_I64};
     const stk_field length = {sizeof length, "length", .dtype = STK_I32};
-    stk_dataset *dataset = stk_from_callback((const stk_field *const[]){&data, &label, &length, NULL},
-                                             SESSION_RECORDS, make_row, (void *)spec, NULL);
+    stk_dataset *dataset =
+        stk_from_callback((const stk_field *const[]){&data, &label, &length, NULL}, SESSION_RECORDS,
+                          make_row, (void *)spec, NULL);
     dataset = stk_ds_repeat(stk_ds_batch(dataset, SESSION_BATCH, STK_TAIL_KEEP, NULL), epochs);
     stk_iter *iter =
         stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = 1, .device = self->device,
@@ -86,7 +89,8 @@ session session_open(const session_spec *spec, int32_t device)
 {
     session self;
     if (session_try(spec, device, &self) != STK_OK) {
-        fail_msg("%s: %s", spec->model, stk_net_error(self.net) ? stk_net_error(self.net)->message : "no trainer");
+        fail_msg("%s: %s", spec->model,
+                 stk_net_error(self.net) ? stk_net_error(self.net)->message : "no trainer");
     }
     self.iter = session_iterate(&self, MANY_EPOCHS);
     return self;
@@ -116,7 +120,8 @@ void session_train(session *self, int steps)
         status = session_step(self, &error);
     }
     if (status != STK_OK || stk_trainer_wait(self->trainer, &error) != STK_OK) {
-        fail_msg("%s: %s", self->spec->model, (error ? error : stk_iter_error(self->iter))->message);
+        fail_msg("%s: %s", self->spec->model,
+                 (error ? error : stk_iter_error(self->iter))->message);
     }
 }
 
@@ -133,7 +138,8 @@ void expect_same_moves(const session *got, const session *expected, double toler
 {
     stk_net *fresh = build(got->spec);
     assert_int_equal(
-        stk_net_plan(fresh, 1, STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING, .threads = 1)),
+        stk_net_plan(fresh, 1,
+                     STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING, .threads = 1)),
         STK_OK);
     for (int32_t index = 0; index < stk_net_tensor_count(fresh); index++) {
         const stk_tensor *first = stk_net_tensor_at(fresh, index);
