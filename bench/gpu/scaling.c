@@ -123,6 +123,9 @@ static void run_rank(const stk_comm *comm, void *user)
     CHECK(stk_trainer_create(net, STK_OPTS(stk_trainer_opts, .solver = solver, .rate = RATE),
                              &trainer, &error));
     stk_batch *batch = make_batch(work, net, comm);
+    /* CUDA loads a kernel at its first launch, and may wait for the device to do so. With a sum
+     * under way that needs another thread of this process to launch, that could be forever. */
+    time_steps(trainer, batch, 1);
     if (work->gpus > 0) {
         CHECK(stk_trainer_join(trainer, comm, NULL, &error));
     }
