@@ -114,7 +114,7 @@ def layer_cases() -> Iterator[Case]:
     yield from (dense_linear("image"), dense_linear("sparse"))
     yield Case(
         "concat",
-        lambda net, x: net("concat", "l", 2, (ctypes.c_int32 * 2)(net("tanh", None, x), x)),
+        lambda net, x: net("concat", "l", 2, (ctypes.c_int32 * 2)(net("tanh", None, x), x), None),
         lambda w, x: torch.cat([x.tanh(), x], 1),
     )
     yield Case(
@@ -122,7 +122,7 @@ def layer_cases() -> Iterator[Case]:
     )
     yield Case(
         "embedding",
-        lambda net, x: net("embedding", "l", x, VOCABULARY, 20),
+        lambda net, x: net("embedding", "l", x, VOCABULARY, 20, None),
         lambda w, x: F.embedding(x, w["l.weight"]),
         "tokens",
     )

@@ -72,7 +72,7 @@ enum {
     STK_LAYER_PEEPHOLES = 4 /**< LSTM */
 };
 
-/** For layers that have nothing else to set. */
+/** For layers that have nothing else to set. Each refuses the flags that are not for it. */
 typedef struct stk_layer_opts {
     size_t struct_size;
     uint64_t flags; /**< STK_LAYER_* */
@@ -136,7 +136,7 @@ STK_API stk_value stk_net_tanh(stk_net *net, const char *name, stk_value input);
 
 /** In training, zeroes each number with `probability` and scales the rest up to match. */
 STK_API stk_value stk_net_dropout(stk_net *net, const char *name, stk_value input,
-                                  double probability);
+                                  double probability, const stk_layer_opts *opts);
 
 /** Fully connected. An image is flattened first, and a sequence is taken step by step.
  *  Tensors: weight [outputs, inputs], bias [outputs]. */
@@ -145,13 +145,13 @@ STK_API stk_value stk_net_linear(stk_net *net, const char *name, stk_value input
 
 /** Joins the channels of images, or the numbers of vectors or of sequences' steps. */
 STK_API stk_value stk_net_concat(stk_net *net, const char *name, int32_t count,
-                                 const stk_value *inputs);
+                                 const stk_value *inputs, const stk_layer_opts *opts);
 
 STK_API stk_value stk_net_add(stk_net *net, const char *name, stk_value left, stk_value right);
 
 /** Turns tokens into a sequence. Tensor: weight [vocabulary, width]. */
 STK_API stk_value stk_net_embedding(stk_net *net, const char *name, stk_value tokens,
-                                    int64_t vocabulary, int64_t width);
+                                    int64_t vocabulary, int64_t width, const stk_layer_opts *opts);
 
 /** From a sequence to a sequence; stack them by calling again. Tensors: weight_ih [4 hidden,
  *  width], weight_hh [4 hidden, hidden] and bias [4 hidden], with the gates in the order i, f, g,

@@ -93,7 +93,7 @@ STK_API STK_USE stk_status stk_trainer_wait(stk_trainer *trainer, stk_error **er
  */
 STK_API void stk_trainer_flush(stk_trainer *trainer);
 
-/** Replaces the `rate` that the schedule scales, by one from 0. Checkpoints do not hold it. */
+/** Replaces the `rate` that the schedule scales. Here 0 means 0. Checkpoints do not hold it. */
 STK_API STK_USE stk_status stk_trainer_set_rate(stk_trainer *trainer, double rate,
                                                 stk_error **error);
 

@@ -51,7 +51,7 @@ static stk_net *plan_net(const recruit *made, int32_t size)
     stk_value value = stk_net_input(net, "data", 1, SHAPE(FEATURES), NULL);
     value = stk_net_linear(net, "first", value, hidden, NULL);
     value = made->has_batch_norm ? stk_net_batch_norm(net, "norm", value, NULL) : value;
-    value = stk_net_dropout(net, "dropout", stk_net_tanh(net, NULL, value), 0.25);
+    value = stk_net_dropout(net, "dropout", stk_net_tanh(net, NULL, value), 0.25, NULL);
     value = stk_net_tanh(net, NULL, stk_net_linear(net, "second", value, hidden, NULL));
     stk_net_softmax_loss(net, NULL, stk_net_linear(net, "scores", value, CLUSTERS, NULL), "label",
                          NULL);

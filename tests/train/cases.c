@@ -13,7 +13,7 @@ enum {
  * output after the plan has given that memory away. So the layers under test work on copies. */
 static stk_value copied(stk_net *net, stk_value value)
 {
-    return stk_net_concat(net, NULL, 1, &value);
+    return stk_net_concat(net, NULL, 1, &value, NULL);
 }
 
 static stk_value kept(stk_net *net, stk_value value)
@@ -92,7 +92,7 @@ static stk_value tanh_case(stk_net *net, const net_case *self)
 
 static stk_value dropout(stk_net *net, const net_case *self)
 {
-    return stk_net_dropout(net, NULL, dense(net, self), self->setting);
+    return stk_net_dropout(net, NULL, dense(net, self), self->setting, NULL);
 }
 
 static stk_value linear(stk_net *net, const net_case *self)
@@ -114,7 +114,7 @@ static stk_value concat(stk_net *net, const net_case *self)
     stk_value other =
         stk_net_input(net, "other", 3, SHAPE(2, self->shape[1], self->shape[2]), NULL);
     return stk_net_concat(net, NULL, 4,
-                          (stk_value[]){input, other, conv_of(net, self, input), input});
+                          (stk_value[]){input, other, conv_of(net, self, input), input}, NULL);
 }
 
 static stk_value add(stk_net *net, const net_case *self)
@@ -139,7 +139,7 @@ static stk_value lstm(stk_net *net, const net_case *self)
 static stk_value text_classifier(stk_net *net, const net_case *self)
 {
     stk_value value = stk_net_token_input(net, "x", self->shape[0], LENGTHS(self));
-    value = stk_net_embedding(net, NULL, value, VOCABULARY, self->shape[1]);
+    value = stk_net_embedding(net, NULL, value, VOCABULARY, self->shape[1], NULL);
     value = stk_net_last_step(net, NULL, lstm_of(net, self, lstm_of(net, self, value)));
     stk_net_softmax_loss(net, NULL, stk_net_linear(net, NULL, value, 3, NULL), CLASS_LABELS, NULL);
     return STK_NO_VALUE;
@@ -150,12 +150,12 @@ static stk_value sequence_graph(stk_net *net, const net_case *self)
 {
     stk_value input = sequence(net, self);
     stk_value early = stk_net_last_step(net, NULL, input);
-    stk_value parts[] = {lstm_of(net, self, input), stk_net_dropout(net, NULL, input, 0.3),
+    stk_value parts[] = {lstm_of(net, self, input), stk_net_dropout(net, NULL, input, 0.3, NULL),
                          stk_net_batch_norm(net, NULL, input, NULL),
                          stk_net_relu(net, NULL, stk_net_linear(net, NULL, input, 4, NULL))};
-    stk_value value = lstm_of(net, self, stk_net_concat(net, NULL, COUNT(parts), parts));
+    stk_value value = lstm_of(net, self, stk_net_concat(net, NULL, COUNT(parts), parts, NULL));
     value = stk_net_last_step(net, NULL, stk_net_add(net, NULL, value, parts[0]));
-    return stk_net_concat(net, NULL, 2, (stk_value[]){value, early});
+    return stk_net_concat(net, NULL, 2, (stk_value[]){value, early}, NULL);
 }
 
 /* Each layer finds its input's gradient already written, by the concatenation. */
@@ -174,10 +174,10 @@ static stk_value fan_out(stk_net *net, const net_case *self)
         stk_net_lrn(net, NULL, input, 3, STK_OPTS(stk_lrn_opts, .alpha = 1)),
         stk_net_batch_norm(net, NULL, input, NULL),
         stk_net_relu(net, NULL, input),
-        stk_net_dropout(net, NULL, input, 0.5),
+        stk_net_dropout(net, NULL, input, 0.5, NULL),
         input,
     };
-    return stk_net_concat(net, NULL, COUNT(parts), parts);
+    return stk_net_concat(net, NULL, COUNT(parts), parts, NULL);
 }
 
 /* No input gradient, a ReLU that cannot be fused, one after another, and a branch with no loss. */

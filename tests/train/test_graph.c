@@ -117,7 +117,8 @@ static void a_wrong_shape_names_the_layer(void **state)
                    "sum: 'image' is an image of 6x8x8, but 'vector' is a vector of width 5");
     EXPECT_MISTAKE(stk_net_add(net, "sum", SEQUENCE, OTHER_SEQUENCE), "their lengths may differ");
     EXPECT_MISTAKE(stk_net_concat(net, "both", 2,
-                                  (stk_value[]){IMAGE, stk_net_max_pool(net, "p", IMAGE, 2, NULL)}),
+                                  (stk_value[]){IMAGE, stk_net_max_pool(net, "p", IMAGE, 2, NULL)},
+                                  NULL),
                    "both: 'image' is an image of 6x8x8, but 'p' is an image of 6x4x4");
     EXPECT_MISTAKE(stk_net_lstm(net, "l", TOKENS, 4, NULL), "'tokens', a row of up to 9 tokens");
     EXPECT_MISTAKE(stk_net_softmax_loss(net, "loss", SEQUENCE, "label", NULL), "loss: ");
@@ -143,14 +144,18 @@ static void a_wrong_setting_names_the_layer(void **state)
     EXPECT_MISTAKE(stk_net_max_pool(net, "p", IMAGE, 2, STK_OPTS(stk_pool_opts, .padding = 2)),
                    "p: the padding must be less");
     EXPECT_MISTAKE(stk_net_lrn(net, "n", IMAGE, 4, NULL), "n: the size must be odd");
-    EXPECT_MISTAKE(stk_net_dropout(net, "d", IMAGE, 1), "d: the probability");
+    EXPECT_MISTAKE(stk_net_dropout(net, "d", IMAGE, 1, NULL), "d: the probability");
     EXPECT_MISTAKE(stk_net_linear(net, "f", IMAGE, 2, STK_OPTS(stk_layer_opts, .flags = 4)),
                    "f: the flags 0x4");
     EXPECT_MISTAKE(stk_net_linear(net, "f", VECTOR, INT64_MAX, NULL), "f: the outputs");
     EXPECT_MISTAKE(stk_net_lstm(net, "l", SEQUENCE, INT64_MIN, NULL), "l: the hidden width");
-    EXPECT_MISTAKE(stk_net_embedding(net, "e", TOKENS, INT32_MAX, INT32_MAX),
+    EXPECT_MISTAKE(stk_net_embedding(net, "e", TOKENS, INT32_MAX, INT32_MAX, NULL),
                    "too many parameters");
-    EXPECT_MISTAKE(stk_net_concat(net, "none", 0, NULL), "none: it needs at least one input");
+    EXPECT_MISTAKE(stk_net_concat(net, "none", 0, NULL, NULL), "none: it needs at least one input");
+    const stk_layer_opts no_bias = {sizeof no_bias, STK_LAYER_NO_BIAS};
+    EXPECT_MISTAKE(stk_net_dropout(net, "d", IMAGE, 0.5, &no_bias), "flags");
+    EXPECT_MISTAKE(stk_net_concat(net, "c", 1, (stk_value[]){IMAGE}, &no_bias), "flags");
+    EXPECT_MISTAKE(stk_net_embedding(net, "e", TOKENS, 2, 2, &no_bias), "flags");
     EXPECT_MISTAKE(stk_net_input(net, NULL, 0, NULL, NULL), "the name of a field");
     EXPECT_MISTAKE(stk_net_input(net, "x", 3, NULL, NULL), "x: it needs a shape");
     EXPECT_MISTAKE(stk_net_keep(net, TOKENS), "tokens: only a vector, image or sequence");

@@ -156,7 +156,7 @@ static void drop_ones(uint64_t seed, int64_t rows, const stk_pass_opts *pass, fl
                               .dtype = STK_U8};
     stk_net *net = stk_net_new();
     stk_value input = stk_net_input(net, "x", 1, SHAPE(DROP_WIDTH), NULL);
-    stk_net_squared_loss(net, NULL, stk_net_dropout(net, NULL, input, 0.2), "x", NULL);
+    stk_net_squared_loss(net, NULL, stk_net_dropout(net, NULL, input, 0.2, NULL), "x", NULL);
     assert_int_equal(stk_net_plan(net, rows, STK_OPTS(stk_plan_opts, .seed = seed)), STK_OK);
     assert_int_equal(stk_net_forward_tensors(net, (const stk_tensor *[]){&field, NULL}, rows,
                                              STK_PASS_TRAIN, pass),

@@ -36,7 +36,8 @@ stk_net *small_net(int64_t hidden, bool is_noisy, int32_t threads)
     stk_value value = stk_net_input(net, "data", 1, SHAPE(FEATURES), NULL);
     value = stk_net_linear(net, "hidden", value, hidden, NULL);
     if (is_noisy) {
-        value = stk_net_dropout(net, NULL, stk_net_batch_norm(net, "norm", value, NULL), 0.25);
+        value =
+            stk_net_dropout(net, NULL, stk_net_batch_norm(net, "norm", value, NULL), 0.25, NULL);
     }
     value = stk_net_linear(net, "scores", stk_net_tanh(net, NULL, value), CLUSTERS, NULL);
     stk_net_softmax_loss(net, NULL, value, "label", NULL);

@@ -235,10 +235,20 @@ stk_value stk_net_tanh(stk_net *net, const char *name, stk_value input)
     return add_activation(net, STKI_TANH, name, input);
 }
 
-stk_value stk_net_dropout(stk_net *net, const char *name, stk_value input, double probability)
+/* For a layer that has none so far. */
+static void refuse_options(stki_draft *draft, const stk_layer_opts *opts)
+{
+    stk_layer_opts loaded;
+    STKI_DRAFT_OPTIONS(draft, &loaded, opts);
+    stki_draft_flags(draft, loaded.flags, 0);
+}
+
+stk_value stk_net_dropout(stk_net *net, const char *name, stk_value input, double probability,
+                          const stk_layer_opts *opts)
 {
     stki_draft draft;
     stki_draft_begin(&draft, net, STKI_DROPOUT, name, &input, 1, STKI_NUMBERS);
+    refuse_options(&draft, opts);
     STKI_DEMAND(&draft, probability >= 0 && probability < 1,
                 "the probability must be at least 0 and less than 1, not %g", probability);
     draft.layer->drop_probability = probability;
@@ -288,10 +298,12 @@ static int64_t match_inputs(stki_draft *draft, bool same_channels)
     return channels;
 }
 
-stk_value stk_net_concat(stk_net *net, const char *name, int32_t count, const stk_value *inputs)
+stk_value stk_net_concat(stk_net *net, const char *name, int32_t count, const stk_value *inputs,
+                         const stk_layer_opts *opts)
 {
     stki_draft draft;
     stki_draft_begin(&draft, net, STKI_CONCAT, name, inputs, inputs ? count : 0, STKI_NUMBERS);
+    refuse_options(&draft, opts);
     STKI_DEMAND(&draft, inputs && count > 0, "it needs at least one input");
     draft.layer->shape.channels = match_inputs(&draft, false);
     return stki_draft_end(&draft);
@@ -306,10 +318,11 @@ stk_value stk_net_add(stk_net *net, const char *name, stk_value left, stk_value 
 }
 
 stk_value stk_net_embedding(stk_net *net, const char *name, stk_value tokens, int64_t vocabulary,
-                            int64_t width)
+                            int64_t width, const stk_layer_opts *opts)
 {
     stki_draft draft;
     stki_draft_begin(&draft, net, STKI_EMBEDDING, name, &tokens, 1, STKI_TOKENS);
+    refuse_options(&draft, opts);
     stki_draft_size(&draft, "the vocabulary", vocabulary);
     stki_draft_size(&draft, "the width", width);
     stki_draft_tensor(&draft, STKI_WEIGHT,

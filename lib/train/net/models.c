@@ -44,8 +44,9 @@ static stk_value linear_relu(stk_net *net, const char *name, stk_value input, in
 static stk_value dropout(stk_net *net, const stk_model_opts *opts, const char *name,
                          stk_value input, double probability)
 {
-    return opts->flags & STK_MODEL_NO_DROPOUT ? input
-                                              : stk_net_dropout(net, name, input, probability);
+    return opts->flags & STK_MODEL_NO_DROPOUT
+               ? input
+               : stk_net_dropout(net, name, input, probability, NULL);
 }
 
 static stk_value dense_input(stk_net *net, const stk_model_opts *opts)
@@ -120,7 +121,7 @@ static stk_value inception(stk_net *net, const inception_block *block, stk_value
     branches[3] = stk_net_max_pool(net, joined(block->name, ".pool").text, input, 3,
                                    STK_OPTS(stk_pool_opts, .stride = 1, .padding = 1));
     branches[3] = branch(net, block, ".project", branches[3], block->pooled, 1);
-    return stk_net_concat(net, block->name, STKI_COUNT(branches), branches);
+    return stk_net_concat(net, block->name, STKI_COUNT(branches), branches, NULL);
 }
 
 static stk_value googlenet(stk_net *net, const stk_model_opts *opts)
@@ -198,7 +199,7 @@ static stk_value lstm(stk_net *net, const stk_model_opts *opts)
     stk_value value =
         stk_net_token_input(net, opts->input_field, opts->shape[0],
                             STK_OPTS(stk_input_opts, .length_field = opts->length_field));
-    value = stk_net_embedding(net, "embedding", value, opts->vocabulary, EMBEDDING_WIDTH);
+    value = stk_net_embedding(net, "embedding", value, opts->vocabulary, EMBEDDING_WIDTH, NULL);
     value = stk_net_lstm(net, "lstm1", value, opts->hidden, peepholes);
     value = stk_net_lstm(net, "lstm2", value, opts->hidden, peepholes);
     return stk_net_linear(net, "fc", stk_net_last_step(net, "last", value), opts->classes, NULL);
