@@ -18,7 +18,7 @@ enum {
 static int find_checkpoint(fit_run *run)
 {
     const train_job *job = run->job;
-    if (asprintf(&run->checkpoint_path, "%s/model.safetensors", job->checkpoint) < 0) {
+    if (asprintf(&run->checkpoint_path, "%s/" CHECKPOINT_NAME, job->checkpoint) < 0) {
         run->checkpoint_path = NULL;
         return cli_fail("out of memory");
     }
@@ -131,6 +131,9 @@ static int64_t divide_up(int64_t value, int64_t divisor)
 
 static int settle_schedule(train_job *job, int64_t epoch_batches)
 {
+    if (job->schedule == 0 && job->schedule_updates) {
+        return cli_fail_usage("--schedule-updates needs --schedule step or cosine");
+    }
     if (job->schedule <= STK_SCHEDULE_CONSTANT || job->schedule_updates) {
         return 0;
     }

@@ -24,6 +24,8 @@ enum {
     MODEL_LSTM
 };
 
+#define CHECKPOINT_NAME "model.safetensors"
+
 /* A real number is negative until it is given. */
 typedef struct train_job {
     data_flags data;

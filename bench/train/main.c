@@ -1,7 +1,9 @@
 /* stoker-train: trains, evaluates and times neural nets. This file reads the command line. */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "bench/cli/system.h"
 #include "bench/cli/terminal.h"
@@ -116,6 +118,17 @@ static int open_machine(train_job *job)
     return status ? status : consumer_open(device, stays_on_host, &job->consumer);
 }
 
+/* The file in a checkpoint's folder, to be freed; NULL if `path` is no folder. */
+static char *weights_in_folder(const char *path)
+{
+    struct stat about;
+    char *file = NULL;
+    if (path && stat(path, &about) == 0 && S_ISDIR(about.st_mode)) {
+        cli_need(asprintf(&file, "%s/" CHECKPOINT_NAME, path) < 0 ? NULL : file);
+    }
+    return file;
+}
+
 static int parse_and_run(char **arguments)
 {
     train_job job = job_default();
@@ -137,7 +150,10 @@ static int parse_and_run(char **arguments)
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
     status = status ? status : check_usage(&job, chosen);
     status = ranks_agree(status ? status : open_machine(&job));
+    char *weights = weights_in_folder(job.weights);
+    job.weights = weights ? weights : job.weights;
     status = status ? status : chosen->run(&job);
+    free(weights);
     consumer_close(job.consumer);
     return status;
 }

@@ -14,7 +14,7 @@ static const cli_flag own_flags[] = {
     {"--hidden", "N", FLAG_POSITIVE, AT(hidden), "the width of mlp and lstm", ALL},
     {"--class-count", "N", FLAG_POSITIVE, AT(class_count), "default: from the class map, or the largest label", ALL},
     {"--columns", "N", FLAG_POSITIVE, AT(columns), "of sparse rows (default: the training set's)", READS},
-    {"--weights", "FILE", FLAG_TEXT, AT(weights), "safetensors to evaluate, or for fit to start from", READS},
+    {"--weights", "FILE", FLAG_TEXT, AT(weights), "safetensors, or a checkpoint's DIR, to evaluate or start from", READS},
 
     {NULL, NULL, FLAG_HEADING, 0, "Solver", LEARNS},
     {"--solver", "sgd|nesterov|adagrad|rmsprop|adadelta|adam|adamw", FLAG_CHOICE, AT(solver), "default sgd", LEARNS},

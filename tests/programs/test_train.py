@@ -86,6 +86,7 @@ class Learning(TrainTest):
         scores = self.train("eval", valid, "--model", "mlp", "--weights", self.weights)
         self.assertEqual((scores["samples"], scores["top5"]), (21, 1))
         self.assertAlmostEqual(scores["loss"], fit["valid_loss"], places=4)
+        self.assertEqual(self.train("eval", valid, "--weights", self.run_folder), scores)
         unknown = self.points("unknown.csv", 4, classes=("ant", "elk"))
         self.assertIn("elk", self.refusal(1, "eval", unknown, "--weights", self.weights))
 
@@ -274,6 +275,7 @@ class Usage(TrainTest):
             "--resume needs --checkpoint": [*fit, "--resume"],
             "rmsprop has no momentum": [*fit, "--solver", "rmsprop", "--momentum", 0.5],
             "--schedule-updates": [*fit, "--schedule", "cosine", "--seconds", 1],
+            "needs --schedule step": [*fit, "--schedule-updates", 3],
             "lstm needs text": [*fit, "--model", "lstm"],
             "needs images": [*fit[:2], "--model", "alexnet"],
             "needs --weights": ["eval", fit[1], "--model", "mlp"],
