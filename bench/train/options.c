@@ -13,7 +13,7 @@ static const cli_flag own_flags[] = {
     {"--model", "mlp|smallnet|alexnet|googlenet|resnet18|lstm", FLAG_CHOICE, AT(model), "required, unless a checkpoint says which", ALL},
     {"--hidden", "N", FLAG_POSITIVE, AT(hidden), "the width of mlp and lstm", ALL},
     {"--class-count", "N", FLAG_POSITIVE, AT(class_count), "default: from the class map, or the largest label", ALL},
-    {"--columns", "N", FLAG_POSITIVE, AT(columns), "of sparse rows (default: the training set's)", READS},
+    {"--columns", "N", FLAG_POSITIVE, AT(columns), "of sparse rows or lists (default: the training set's)", READS},
     {"--weights", "FILE", FLAG_TEXT, AT(weights), "safetensors, or a checkpoint's DIR, to evaluate or start from", READS},
 
     {NULL, NULL, FLAG_HEADING, 0, "Solver", LEARNS},

@@ -145,7 +145,27 @@ static int count_classes(sample_set *set, const train_job *job, int64_t known_cl
     return 0;
 }
 
-int samples_open(sample_set *set, const train_job *job, int64_t known_classes)
+/* A list of numbers, such as a TFRecord's, declares no length. Like a sparse row, it gets the
+ * columns of the training set. */
+static int fix_columns(sample_set *set, train_job *job)
+{
+    const stk_field *data = stk_ds_field(set->batches, "data");
+    if (job->model != MODEL_MLP || !data || data->ndim != 1 || data->shape[0] != STK_DIM_ANY) {
+        return 0;
+    }
+    if (job->columns == 0) {
+        stk_dataset *lists = stk_ds_pad_to_longest(stk_ds_ref(set->batches), "data", NULL);
+        int status = find_largest(set, job, lists, "length", "--columns", &job->columns);
+        if (status != 0) {
+            return status;
+        }
+        job->columns += job->columns == 0;
+    }
+    set->batches = stk_ds_pad_to(set->batches, "data", job->columns, NULL);
+    return 0;
+}
+
+int samples_open(sample_set *set, train_job *job, int64_t known_classes)
 {
     data_flags *flags = &set->flags;
     int status = open_source(set, known_classes);
@@ -164,6 +184,7 @@ int samples_open(sample_set *set, const train_job *job, int64_t known_classes)
     }
     status = is_text ? find_vocabulary(set, job) : 0;
     set->batches = stk_ds_ref(set->source);
+    status = status ? status : fix_columns(set, job);
     status = status ? status : recipe_transform(flags, &set->batches);
     status = status ? status : count_classes(set, job, known_classes);
     set->longest = flags->max_length;

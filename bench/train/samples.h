@@ -20,7 +20,7 @@ typedef struct sample_set {
 
 /* `known_classes` is the model's number of classes, or 0. Close the set also after a failure; a
  * zeroed one is fine too. */
-int samples_open(sample_set *set, const train_job *job, int64_t known_classes);
+int samples_open(sample_set *set, train_job *job, int64_t known_classes);
 void samples_close(sample_set *set);
 
 /* The input of a model for these samples. It points into `set` and `job`, whose `columns` it

@@ -1,5 +1,6 @@
 """stoker-train and the training examples, as a user runs them."""
 
+import io
 import json
 import os
 import random
@@ -140,6 +141,24 @@ class Learning(TrainTest):
         fit = ["fit", rows, "--model", "mlp", "--epochs", 30, "--checkpoint", self.run_folder]
         self.assertEqual(self.train(*fit, "--valid", wider)["valid_accuracy"], 1)
         self.assertEqual(self.train("eval", wider, "--weights", self.weights)["accuracy"], 1)
+
+    def test_the_mlp_learns_from_lists_that_declare_no_length(self):
+        def shard(name, tail):
+            with tarfile.open(self.folder / name, "w") as archive:
+                for row in range(8):
+                    numbers = bytes([row % 2, 1 - row % 2]) + tail
+                    for kind, data in (("bin", numbers), ("cls", b"%d" % (row % 2))):
+                        member = tarfile.TarInfo(f"{row}.{kind}")
+                        member.size = len(data)
+                        archive.addfile(member, io.BytesIO(data))
+            return self.folder / name
+
+        fit = ["fit", shard("train.tar", b"\0"), "--model", "mlp", "--epochs", 30]
+        fit += ["--checkpoint", self.run_folder, "--valid", shard("shorter.tar", b"")]
+        self.assertEqual(self.train(*fit)["valid_accuracy"], 1)
+        self.assertEqual(header_of(self.weights)["fc1.weight"]["shape"][1], 3)
+        longer = shard("longer.tar", b"\0\xff")
+        self.assertEqual(self.train("eval", longer, "--weights", self.weights)["accuracy"], 1)
 
     def test_labels_of_a_stream_are_numbers_also_for_a_folder(self):
         photo = next(self.photos(1).rglob("*.jpg"))
