@@ -92,7 +92,7 @@ static void run(const stk_comm *comm, const char *images, int64_t epochs, const 
 
     stk_scores scores = {.struct_size = sizeof scores};
     iter = open_shard(stk_ds_random_split(all, 0.9, 1, 0, NULL), comm, 1, &afresh);
-    CHECK(stk_net_evaluate(net, iter, &scores, &error));
+    CHECK(stk_net_evaluate(net, iter, NULL, &scores, &error));
     CHECK(stk_scores_merge(&scores, comm, &error));
     if (comm->rank == 0) {
         printf("after %lld steps: %.1f%% of %lld held-out images\n",

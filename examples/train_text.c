@@ -67,7 +67,7 @@ int main(int argument_count, char **arguments)
 
     stk_scores scores = {.struct_size = sizeof scores};
     iter = open_batches(held_out, vocab, 1);
-    CHECK(stk_net_evaluate(net, iter, &scores, &error));
+    CHECK(stk_net_evaluate(net, iter, NULL, &scores, &error));
     printf("%.1f%% of %lld held-out texts\n", 100 * scores.accuracy, (long long)scores.samples);
     stk_iter_close(iter);
     stk_trainer_free(trainer);

@@ -134,8 +134,13 @@ typedef struct stk_scores {
     double top5;
 } stk_scores;
 
+typedef struct stk_evaluate_opts {
+    size_t struct_size;
+} stk_evaluate_opts;
+
 /** Scores the net on all that `iter` has left to give. It changes no weight or buffer. */
-STK_API STK_USE stk_status stk_net_evaluate(stk_net *net, stk_iter *iter, stk_scores *scores,
+STK_API STK_USE stk_status stk_net_evaluate(stk_net *net, stk_iter *iter,
+                                            const stk_evaluate_opts *opts, stk_scores *scores,
                                             stk_error **error);
 
 /** A hash of a planned net's parameters and buffers, to tell whether two are the same. */

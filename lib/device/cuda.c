@@ -1,6 +1,7 @@
 #include "lib/device/device.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include <cuda.h>
@@ -129,8 +130,16 @@ void stki_device_close(stki_device *device)
     }
 }
 
+static void start_ranges(void)
+{
+    nvtxInitialize(NULL);
+}
+
 void stki_range_begin(const char *name)
 {
+    /* NVTX sets itself up on first use, which threads would race to do. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_ranges);
     nvtxRangePushA(name);
 }
 

@@ -56,7 +56,7 @@ if have_cuda
   endif
   # Code for a chip also runs on later ones of its generation, and the PTX on later generations.
   nvcc_command = nvcc_base_command + '-gencode=arch=compute_90,code=compute_90'
-  foreach chip : ['75', '80', '86', '89', '90']
+  foreach chip : get_option('gpu_chips')
     nvcc_command += '-gencode=arch=compute_@0@,code=sm_@0@'.format(chip)
   endforeach
 else

@@ -77,8 +77,9 @@ bool stki_executor_wants_batch(const stki_executor *executor)
     if (executor->threads == 1 && capacity == 1) {
         for_threads = 1;
     }
-    int64_t wanted = stki_max(executor->depth + capacity - 1, for_threads) + capacity - 1;
-    return executor->queued_capacity + capacity <= wanted;
+    /* All but one batch of the oldest slab may have been delivered. */
+    int64_t for_depth = executor->depth + executor->oldest_slab->capacity - 1;
+    return executor->queued_capacity < stki_max(for_depth, for_threads);
 }
 
 void stki_executor_queue_slab(stki_executor *executor, stki_slab *slab)

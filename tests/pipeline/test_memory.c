@@ -8,6 +8,15 @@
 
 #define MB (INT64_C(1) << 20)
 
+/* ThreadSanitizer makes decoding twenty times slower. */
+#ifdef __SANITIZE_THREAD__
+#define EPOCHS 8
+#define PHOTOS 16
+#else
+#define EPOCHS 50
+#define PHOTOS 64
+#endif
+
 static atomic_llong live_bytes;
 static atomic_llong peak_bytes;
 
@@ -120,7 +129,7 @@ static void test_one_huge_image_among_small_ones(void **state)
     album photos = make_album(4000, 6000, NULL, 1001);
     uint64_t digest;
     int64_t peak =
-        peak_of(crops_of(&photos, 1001, 50),
+        peak_of(crops_of(&photos, 1001, EPOCHS),
                 STK_OPTS(stk_iter_opts, .memory_limit = 80 * MB, .cpu_budget = 8), &digest);
     assert_in_range(peak, 40 * MB, 80 * MB);
     free_album(&photos);
@@ -132,9 +141,9 @@ static void test_many_threads_take_turns_at_large_images(void **state)
     (void)state;
     album photos = make_album(2000, 2000, &(jpeg_style){.progressive = true}, 2);
     uint64_t digests[2];
-    peak_of(crops_of(&photos, 64, 1), STK_OPTS(stk_iter_opts, .threads = 1), &digests[0]);
+    peak_of(crops_of(&photos, PHOTOS, 1), STK_OPTS(stk_iter_opts, .threads = 1), &digests[0]);
     int64_t peak =
-        peak_of(crops_of(&photos, 64, 1),
+        peak_of(crops_of(&photos, PHOTOS, 1),
                 STK_OPTS(stk_iter_opts, .memory_limit = 40 * MB, .threads = 16), &digests[1]);
     assert_in_range(peak, 12 * MB, 40 * MB);
     assert_int_equal(digests[0], digests[1]);

@@ -184,7 +184,7 @@ static void score(const stk_comm *comm, void *user)
 {
     teammate *mate = &((team *)user)->mates[comm->rank];
     mate->scores.struct_size = sizeof mate->scores;
-    stk_status own = stk_net_evaluate(mate->net, mate->iter, &mate->scores, NULL);
+    stk_status own = stk_net_evaluate(mate->net, mate->iter, NULL, &mate->scores, NULL);
     stk_status merged = stk_scores_merge(&mate->scores, comm, &mate->error);
     mate->status = own != STK_OK ? own : merged;
 }

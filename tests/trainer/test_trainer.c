@@ -8,7 +8,7 @@ static stk_scores evaluate(stk_net *net, int64_t batch, int32_t tail)
 {
     stk_iter *iter = open_iter(stk_ds_batch(points(-1), batch, tail, NULL), NULL);
     stk_scores scores = {.struct_size = sizeof scores};
-    assert_int_equal(stk_net_evaluate(net, iter, &scores, NULL), STK_OK);
+    assert_int_equal(stk_net_evaluate(net, iter, NULL, &scores, NULL), STK_OK);
     stk_iter_close(iter);
     return scores;
 }

@@ -1,10 +1,14 @@
 #include <math.h>
 
+#include "lib/base/options.h"
 #include "lib/train/trainer/trainer.h"
 
 static stk_status check_arguments(const stk_net *net, const stk_iter *iter,
-                                  const stk_scores *scores, stki_failure *failure)
+                                  const stk_evaluate_opts *given, const stk_scores *scores,
+                                  stki_failure *failure)
 {
+    stk_evaluate_opts opts;
+    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
     if (!iter || !scores || scores->struct_size < sizeof *scores) {
         return stki_fail(failure, STK_E_INVALID,
                          "`iter` or `scores` is NULL, or `struct_size` is not set");
@@ -12,10 +16,12 @@ static stk_status check_arguments(const stk_net *net, const stk_iter *iter,
     return stki_need_planned(net, failure);
 }
 
-stk_status stk_net_evaluate(stk_net *net, stk_iter *iter, stk_scores *scores, stk_error **error)
+stk_status stk_net_evaluate(stk_net *net, stk_iter *iter, const stk_evaluate_opts *opts,
+                            stk_scores *scores, stk_error **error)
 {
     stki_failure failure;
-    STKI_TRY(stki_error_hand_over(check_arguments(net, iter, scores, &failure), &failure, error));
+    STKI_TRY(
+        stki_error_hand_over(check_arguments(net, iter, opts, scores, &failure), &failure, error));
     stk_net_result total = {0};
     stk_batch *batch;
     stk_status status;

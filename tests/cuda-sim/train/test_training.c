@@ -29,7 +29,7 @@ static stk_scores score(const session *self)
 {
     stk_scores scores = {.struct_size = sizeof scores};
     stk_iter *iter = session_iterate(self, 1);
-    assert_int_equal(stk_net_evaluate(self->net, iter, &scores, NULL), STK_OK);
+    assert_int_equal(stk_net_evaluate(self->net, iter, NULL, &scores, NULL), STK_OK);
     stk_iter_close(iter);
     assert_int_equal(scores.samples, SESSION_RECORDS);
     return scores;

@@ -1,0 +1,85 @@
+"""What each release stored, in stored/, still opens and means the same."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import tap
+from harness import ProgramTest
+
+
+class Stored(ProgramTest):
+    def releases(self):
+        """Copies, since some files are brought up to date when they are used."""
+        folders = sorted(Path(__file__).with_name("stored").iterdir())
+        self.assertTrue(folders)
+        return [shutil.copytree(folder, self.folder / folder.name) for folder in folders]
+
+    def test_states_resume(self):
+        flags = ["--size", 8, "--batch", 2, "--seed", 7, "--epochs", 3]
+        for release in self.releases():
+            for source in ["photos", "pack", "shard.tar", "shard.tar.gz"]:
+                whole = self.dump(release / source, *flags)
+                rest = self.dump(
+                    release / source, *flags, "--load-state", release / f"{source}.state"
+                )
+                self.assertEqual(rest, {field: batches[4:] for field, batches in whole.items()})
+                self.assertEqual(len(rest["index"]), 5)
+
+    def test_packs_and_class_maps_give_what_the_folder_does(self):
+        flags = ["--size", 8, "--no-shuffle"]
+        for release in self.releases():
+            expected = self.dump(release / "photos", *flags)
+            for source in ("pack", "photos"):
+                classes = ["--classes", release / "classes.txt"]
+                self.assertEqual(self.dump(release / source, *flags, *classes), expected)
+
+    def test_seek_indexes_are_used(self):
+        flags = ["--size", 8, "--epochs", 1, "--digest"]
+        for release in self.releases():
+            report = self.json(release / "photos", *flags, "--seek-file", release / "photos.seek")
+            self.assertEqual((report["seek_hits"], report["seek_misses"]), (6, 0))
+            self.assertEqual(report["digest"], self.json(release / "photos", *flags)["digest"])
+
+    def test_shard_indexes_load(self):
+        for release in self.releases():
+            names = self.call(*(release / "index").iterdir(), program="LIST_INDEX").stdout.split()
+            self.assertEqual(
+                [name[:5] for name in names], ["cat/1", "cat/2", "cat/3", "dog/4", "dog/5", "dog/6"]
+            )
+
+    def test_vocabularies_give_the_same_tokens(self):
+        for release in self.releases():
+            flags = ["--no-shuffle", "--vocab", release / "vocabulary.txt"]
+            tokens = self.dump(release / "lines.tsv", *flags)["tokens"]
+            self.assertEqual(tokens, [((4, 3), [2, 6, 5, 2, 4, 5, 6, 3, 8, 4, 3, 7])])
+
+    def test_checkpoints_score_the_same_and_resume(self):
+        if "STOKER_TRAIN" not in os.environ:
+            self.skipTest("this build has no training engine")
+        for release in self.releases():
+            lines, run = release / "lines.tsv", release / "run"
+            scores = self.json(
+                "eval", lines, "--weights", run / "model.safetensors", program="STOKER_TRAIN"
+            )
+            expected = json.loads((run / "scores.json").read_text())
+            self.assertAlmostEqual(scores["loss"], expected["loss"], places=4)
+            flags = [
+                "--model",
+                "lstm",
+                "--hidden",
+                2,
+                "--batch",
+                2,
+                "--epochs",
+                3,
+                "--checkpoint",
+                run,
+            ]
+            report = self.json("fit", lines, *flags, "--resume", program="STOKER_TRAIN")
+            self.assertEqual((report["batches"], report["steps"], report["solver"]), (3, 6, "adam"))
+
+
+if __name__ == "__main__":
+    tap.main()
