@@ -67,7 +67,8 @@ libstoker = library(
   cuda_objects,
   objects: internal_library.extract_all_objects(recursive: true),
   dependencies: [library_dependencies, cuda_runtime],
-  link_args: ['-Wl,--exclude-libs,ALL'],
+  link_args: '-Wl,--version-script=' + meson.project_source_root() / 'pipeline/stoker.map',
+  link_depends: 'pipeline/stoker.map',
   soversion: '1',
   install: true,
 )

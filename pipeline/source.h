@@ -57,6 +57,8 @@ typedef struct stki_source {
     int64_t note_count;
     const char *const *ignored_files;
     int64_t ignored_file_count;
+    const char *const *column_names;
+    int64_t column_name_count;
     /* The width of sparse rows. */
     int64_t sparse_columns;
 } stki_source;

@@ -93,6 +93,9 @@ typedef struct stki_value {
 /* A cheaper stk_call_input(). */
 const stki_value *stki_call_value(const stk_call *call, int32_t index);
 
+/* Where that input of the sample that comes next lies, only to prefetch it; or NULL. */
+const void *stki_call_next_data(const stk_call *call, int32_t index);
+
 /* Where to describe a failure. The pipeline adds the stage and the sample's origin. */
 stki_failure *stki_call_failure(stk_call *call);
 

@@ -41,6 +41,7 @@ if have_train
 endif
 subdir('stress')
 subdir('structure')
+subdir('compat')
 
 foreach name, sources : unit_tests
   test(

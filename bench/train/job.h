@@ -25,6 +25,7 @@ enum {
 };
 
 #define CHECKPOINT_NAME "model.safetensors"
+#define SETTING_HEADER_HASH "header-hash"
 
 /* A real number is negative until it is given. */
 typedef struct train_job {
@@ -65,6 +66,7 @@ typedef struct train_job {
     bool json;
 
     cli_consumer *consumer;
+    char header_hash[17];        /* of the training table's column names; empty if it has none */
     bool has_schedule_by_epochs; /* `schedule_updates` was worked out from them */
     int32_t threads;             /* for loader and engine together */
 } train_job;

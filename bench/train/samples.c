@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
 
 #include "bench/cli/feed.h"
 #include "bench/cli/recipe.h"
@@ -165,10 +167,32 @@ static int fix_columns(sample_set *set, train_job *job)
     return 0;
 }
 
+/* Features go by position, so columns in another order would be scored without a word. */
+static int check_header(const sample_set *set, train_job *job)
+{
+    uint64_t hash = 0;
+    int64_t count = 0;
+    for (const char *name; (name = stk_ds_column_name(set->source, count)); count++) {
+        hash = XXH3_64bits_withSeed(name, strlen(name), hash);
+    }
+    char text[sizeof job->header_hash] = "";
+    if (count > 0) {
+        snprintf(text, sizeof text, "%016" PRIx64, hash);
+    }
+    if (!set->is_for_scoring) {
+        memcpy(job->header_hash, text, sizeof text);
+    } else if (*text && *job->header_hash && strcmp(text, job->header_hash) != 0) {
+        return cli_fail("%s: its columns are not the training set's, or not in the same order",
+                        set->flags.paths[0]);
+    }
+    return 0;
+}
+
 int samples_open(sample_set *set, train_job *job, int64_t known_classes)
 {
     data_flags *flags = &set->flags;
     int status = open_source(set, known_classes);
+    status = status ? status : check_header(set, job);
     if (status != 0) {
         return status;
     }

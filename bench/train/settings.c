@@ -44,7 +44,7 @@ char **settings_gather(train_job job)
 {
     cli_table tables[JOB_TABLES];
     job_tables(&job, (unsigned)ANY_COMMAND, tables);
-    char **settings = cli_need(calloc(2 * (REMEMBERED_COUNT + 1) + 1, sizeof *settings));
+    char **settings = cli_need(calloc(2 * (REMEMBERED_COUNT + 2) + 1, sizeof *settings));
     char **end = settings;
     for (int index = 0; index < REMEMBERED_COUNT; index++) {
         char *value = cli_flag_value(tables, remembered[index].flag);
@@ -55,6 +55,10 @@ char **settings_gather(train_job job)
             cli_warn("the checkpoint cannot hold this %s; give it to eval", remembered[index].flag);
             free(value);
         }
+    }
+    if (*job.header_hash) {
+        *end++ = cli_need(strdup(SETTING_HEADER_HASH));
+        *end++ = cli_need(strdup(job.header_hash));
     }
     if (job.has_schedule_by_epochs) {
         *end++ = cli_need(strdup(SETTING_SCHEDULE_BY_EPOCHS));
@@ -87,6 +91,8 @@ int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char
     if (model && job->model && strcmp(model, model_name(job)) != 0) {
         return cli_fail("%s: the checkpoint's model is %s, not %s", path, model, model_name(job));
     }
+    const char *header_hash = stk_checkpoint_setting(checkpoint, SETTING_HEADER_HASH);
+    snprintf(job->header_hash, sizeof job->header_hash, "%s", header_hash ? header_hash : "");
     cli_table tables[JOB_TABLES];
     job_tables(job, (unsigned)ANY_COMMAND, tables);
     for (int index = 0; index < REMEMBERED_COUNT; index++) {

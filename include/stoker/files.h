@@ -58,6 +58,10 @@ STK_API const char *stk_ds_format(const stk_dataset *dataset);
 /** The width of the first source's sparse rows: every index is below it. 0 if it has none. */
 STK_API int64_t stk_ds_sparse_columns(const stk_dataset *dataset);
 
+/** The header's name for number `index` of a table's `data`; NULL past the last, and if the first
+ *  source is no table with a header. Compare them before giving a model another table. */
+STK_API const char *stk_ds_column_name(const stk_dataset *dataset, int64_t index);
+
 /** What the first source decided or passed over when it was opened, for a person to read. Both
  *  lists start at index 0, give NULL past the last, and last as long as the dataset. */
 STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);

@@ -53,6 +53,7 @@ stki_image_kernels stki_image_kernels_choose(void)
     if (level >= STKI_SIMD_AVX512) {
         kernels.resize_down = stki_resize_down_avx512;
         kernels.resize_across = stki_resize_across_avx512;
+        kernels.pick = stki_pick_avx512;
     }
 #endif
     return kernels;

@@ -7,6 +7,7 @@ if host_machine.cpu_family() == 'x86_64'
     'idct_avx2.c',
     'idct_avx512.c',
     'normalize_avx2.c',
+    'pick_avx512.c',
     'rearrange_avx2.c',
     'resize_avx2.c',
     'resize_avx512.c',

@@ -24,6 +24,7 @@ stki_split_fn stki_split_avx2;
 stki_merge_fn stki_merge_avx2;
 stki_normalize_fn stki_normalize_avx2;
 stki_pick_fn stki_pick_avx2;
+stki_pick_fn stki_pick_avx512;
 void stki_end_streaming_avx2(void);
 
 stki_skip_units_fn stki_skip_units_bmi2;

@@ -100,6 +100,14 @@ const stki_value *stki_call_value(const stk_call *call, int32_t index)
     return &call->sample->values[call->step->inputs[index]];
 }
 
+const void *stki_call_next_data(const stk_call *call, int32_t index)
+{
+    const stki_sample *next = call->sample + 1;
+    return next < call->strip_end && next->fate == STKI_ALIVE
+               ? next->values[call->step->inputs[index]].data
+               : NULL;
+}
+
 const stk_tensor *stk_call_input(stk_call *call, int32_t index)
 {
     if (index < 0 || index >= call->step->input_count) {

@@ -107,6 +107,7 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
     stk_status (*run)(stk_call *, void *) = step->stage->run ? step->stage->run : unpack;
     stk_call *call = &worker->call;
     stki_call_begin_step(call, program, step);
+    call->strip_end = samples + count;
     int64_t started = 0;
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
         if (sample->fate != STKI_ALIVE || step_index < sample->first_step) {

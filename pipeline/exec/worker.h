@@ -13,6 +13,7 @@ struct stk_call {
     const stki_program *program;
     const stki_step *step;
     stki_sample *sample;
+    const stki_sample *strip_end; /* set for every stage that has inputs */
     void *local;
     /* Room for stk_call_input(), which therefore cannot fail. */
     stk_tensor *inputs;

@@ -61,6 +61,16 @@ static stk_status choose_features(stki_text_job *job, stki_failure *failure)
                : STK_OK;
 }
 
+static stk_status name_features(stki_text_job *job, stki_failure *failure)
+{
+    for (size_t at = 0; job->sheet.header_line > 0 && at < job->feature_count; at++) {
+        stki_span name = job->sheet.columns[job->features[at]].name;
+        STKI_TRY(stki_texts_add(&job->records->column_names, failure, "%.*s", (int)name.size,
+                                name.size > 0 ? name.data : ""));
+    }
+    return STK_OK;
+}
+
 static stk_status parse_row(stki_text_job *job, stki_failure *failure)
 {
     stki_sheet *sheet = &job->sheet;
@@ -95,6 +105,7 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     STKI_TRY(stki_text_job_adopt_sheet(job, failure));
     if (job->file == 0) {
         STKI_TRY(choose_features(job, failure));
+        STKI_TRY(name_features(job, failure));
     }
     return stki_text_job_read_rows(job, parse_row, failure);
 }
@@ -113,3 +124,10 @@ static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure
 }
 
 const stki_text_parser stki_table_parser = {&stki_format_table, fits, parse, finish};
+
+const char *stk_ds_column_name(const stk_dataset *dataset, int64_t index)
+{
+    const stki_source *source = stki_ds_first_source(dataset);
+    return source && index >= 0 && index < source->column_name_count ? source->column_names[index]
+                                                                     : NULL;
+}

@@ -38,6 +38,7 @@ void stki_records_free(stki_records *records)
         free(records->content);
         stki_texts_free(&records->paths);
         stki_texts_free(&records->notes);
+        stki_texts_free(&records->column_names);
         stki_string_table_free(&records->causes);
         stki_string_table_free(&records->spellings);
         free(records->spelling_facts);
@@ -215,6 +216,8 @@ stk_dataset *stki_ds_records(stki_records *records, const char *format,
         .classes = records->labels ? stki_labels_classes(records->labels) : NULL,
         .notes = records->notes.items,
         .note_count = records->notes.count,
+        .column_names = records->column_names.items,
+        .column_name_count = records->column_names.count,
         .sparse_columns = records->sparse_columns,
     });
 }

@@ -48,6 +48,7 @@ typedef struct stki_records {
     /* It has no header, so its first row might be one that was not recognised. */
     bool may_start_with_header;
     int64_t sparse_columns;
+    stki_texts column_names;
 
     stki_string_table spellings;
     struct stki_spelling *spelling_facts;

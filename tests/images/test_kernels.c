@@ -293,6 +293,7 @@ int main(void)
         AT_LEVEL(split_and_merge_match, avx2),
         AT_LEVEL(normalize_matches, avx2),
         AT_LEVEL(pick_matches, avx2),
+        AT_LEVEL(pick_matches, avx512),
         cmocka_unit_test(halves_round_to_nearest_even),
         cmocka_unit_test(the_limit_gives_the_references),
     };

@@ -135,6 +135,15 @@ class Learning(TrainTest):
         scores = self.train("eval", valid, "--weights", self.weights)
         self.assertAlmostEqual(scores["loss"], fit["valid_loss"], places=4)
 
+    def test_a_table_with_its_columns_in_another_order_is_refused(self):
+        rows = self.text_file("rows.csv", "age,size,label\n1,5,cat\n3,4,dog\n")
+        turned = self.text_file("turned.csv", "size,age,label\n5,1,cat\n4,3,dog\n")
+        moved = self.text_file("moved.csv", "label,age,size\ncat,1,5\ndog,3,4\n")
+        fit = ("fit", rows, "--model", "mlp", "--checkpoint", self.run_folder)
+        self.assertIn("turned.csv: its columns", self.refusal(1, *fit, "--valid", turned))
+        self.assertEqual(self.train(*fit, "--valid", moved)["valid_samples"], 2)
+        self.assertIn("same order", self.refusal(1, "eval", turned, "--weights", self.weights))
+
     def test_the_mlp_learns_from_sparse_rows(self):
         rows = self.text_file("rows.svm", "+1 1:1 3:0.5\n-1 2:1 3:0.5\n" * 8)
         wider = self.text_file("wider.svm", "-1 2:1 9:1\n+1 1:1\n")

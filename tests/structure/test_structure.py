@@ -36,7 +36,8 @@ ALLOWED = {
 
 def symbols(library, which):
     listing = subprocess.check_output(["nm", "-D", which, library], text=True)
-    return {line.split()[-1].split("@")[0] for line in listing.splitlines()}
+    lines = [line for line in listing.splitlines() if " A " not in line]
+    return {line.split()[-1].split("@")[0] for line in lines}
 
 
 def code_of(folder):

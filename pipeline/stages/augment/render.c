@@ -315,7 +315,7 @@ stk_status stki_pass_render(const stki_pass *pass, const stki_image *source,
                             const stki_image *target, bool final, const stki_image_kernels *kernels,
                             stk_call *call)
 {
-    if (stki_pass_render_small(pass, source, target, kernels)) {
+    if (stki_pass_render_small(pass, source, target, kernels, stki_call_next_data(call, 0))) {
         return STK_OK;
     }
     gatherer pixels;

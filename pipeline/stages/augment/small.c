@@ -37,7 +37,8 @@ static void list_rows(const uint8_t **rows, const stki_axis *down, const uint8_t
 }
 
 bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
-                            const stki_image *target, const stki_image_kernels *kernels)
+                            const stki_image *target, const stki_image_kernels *kernels,
+                            const uint8_t *next_source)
 {
     if (!is_small(pass, source, target)) {
         return false;
@@ -58,17 +59,17 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
     };
     int64_t stride = source->row_stride ? source->row_stride : picking.row_size;
     size_t plane_size = (size_t)(target->height * target->width) * stki_pixel_size(&how->format);
-    /* Asking for all of the source at once overlaps its cache misses. */
-    int64_t size = source->height * stride * (int64_t)stki_plane_count(&source->format);
-    for (int64_t at = 0; stride == picking.row_size && at < size; at += CACHE_LINE) {
-        __builtin_prefetch(source->data + at);
-    }
+    int64_t channel_size = source->height * source->width;
     bool is_planar = source->format.layout == STK_CHW;
     for (size_t channel = 0; channel < (size_t)source->format.channels; channel++) {
         int32_t stored = (int32_t)stki_stored_channel(&source->format, channel);
         if (is_planar || channel == 0) {
             list_rows(rows, &pass->view.rows,
                       source->data + (is_planar ? stored * source->height * stride : 0), stride);
+        }
+        /* The next image comes from main memory while this one is written. */
+        for (int64_t at = 0; next_source && at < channel_size; at += CACHE_LINE) {
+            __builtin_prefetch(next_source + (int64_t)channel * channel_size + at);
         }
         picking.first = (int32_t)first_of(across) * pixel_size + (is_planar ? 0 : stored);
         picking.mean = how->means[channel * how->period];

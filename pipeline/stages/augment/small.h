@@ -6,8 +6,9 @@
 #include "kernels/image/kernels.h"
 #include "pipeline/stages/augment/geometry.h"
 
-/* False, with nothing done, for any other pass. */
+/* False, with nothing done, for any other pass. `next_source` may be NULL. */
 bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
-                            const stki_image *target, const stki_image_kernels *kernels);
+                            const stki_image *target, const stki_image_kernels *kernels,
+                            const uint8_t *next_source);
 
 #endif
