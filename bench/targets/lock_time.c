@@ -32,7 +32,7 @@ static int take(int result)
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name) */
 #define FIND_REAL(name)                                                                            \
     static __typeof__(name) *real;                                                                 \
-    real = real ? real : dlsym(RTLD_NEXT, #name)
+    real = real ? real : (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
 
 int pthread_mutex_lock(pthread_mutex_t *mutex)
 {

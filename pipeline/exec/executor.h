@@ -98,9 +98,9 @@ struct stki_executor {
     stki_delivered delivered;
 };
 
-/* Sets everything up, but starts nothing. `*executor` may be set even on failure: close it then. */
+/* Sets everything up, but starts nothing. `*created` may be set even on failure: close it then. */
 stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts *opts,
-                                stki_executor **executor, stki_failure *failure);
+                                stki_executor **created, stki_failure *failure);
 stk_status stki_executor_start(stki_executor *executor, const stki_cursor *cursor,
                                stki_failure *failure);
 void stki_executor_cancel(stki_executor *executor);

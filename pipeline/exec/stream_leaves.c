@@ -76,7 +76,7 @@ static stk_status read_record(stki_worker *worker, stki_stream *stream, stki_sam
     const stki_source *source = program->source;
     stki_packet *packet = sample->packet;
     stk_call *call = &worker->call;
-    size_t values = (size_t)(program->steps->first_output + program->steps->output_count);
+    size_t values = (size_t)program->steps->first_output + (size_t)program->steps->output_count;
     sample->values = packet->values = stki_arena_zeroed(&packet->arena, values, sizeof(stki_value));
     if (!sample->values) {
         return stki_fail_memory(&call->failure);

@@ -113,7 +113,8 @@ static void shuffle_windows(const stki_order *order, stki_visits *visits, int be
 
 static void repeat(const stki_order *order, stki_visits *visits, int begin, int end)
 {
-    int64_t length = stki_order_length(order->input);
+    /* An empty input has no position to ask about. */
+    int64_t length = stki_max(stki_order_length(order->input), 1);
     int64_t epoch = 0;
     for (int index = begin; index < end; index++) {
         /* Neighbours nearly always share an epoch, which saves a division. */

@@ -34,7 +34,7 @@ static const char *reason_to_leave_out(const stki_sheet *sheet, size_t place)
 static stk_status choose_features(stki_text_job *job, stki_failure *failure)
 {
     const stki_sheet *sheet = &job->sheet;
-    job->features = malloc(sheet->width * sizeof *job->features);
+    job->features = calloc(sheet->width, sizeof *job->features);
     if (!job->features) {
         return stki_fail_memory(failure);
     }

@@ -24,6 +24,6 @@ typedef struct stki_callback {
  * failure it has run the user's destroy function. `has_function` says that the function is not
  * NULL. */
 stk_status stki_callback_wrap(stki_stage *stage, const stki_callback *callback, bool has_function,
-                              const stk_fn_opts *opts, stki_failure *failure);
+                              const stk_fn_opts *given, stki_failure *failure);
 
 #endif

@@ -254,7 +254,7 @@ static list shard(reference *context, const chain *link, list input)
 static list draw(reference *context, const chain *link, uint64_t pass, int first_leaf)
 {
     list output = {0};
-    int64_t unit = (int64_t)(double)((INT64_C(1) << 62) / link->index);
+    int64_t unit = (INT64_C(1) << 62) / link->index;
     int64_t total = 0;
     for (int64_t position = 0; position < link->index; position++) {
         total += (int64_t)(weight_at(position) / 4 * (double)unit);
@@ -353,6 +353,7 @@ void reference_run(const chain *top, uint64_t seed, int64_t first_epoch, FILE *s
     const char *bad = "";
     int64_t failure = NONE;
     for (int64_t index = 0; index < count && failure == NONE; index++) {
+        REQUIRE(batches.items);
         const item *batch = &batches.items[index];
         failure = batch->late_failure != NONE ? batch->late_failure : batch->early_failure;
         bad = join(&context, bad, batch->bad);

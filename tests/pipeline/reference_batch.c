@@ -82,6 +82,7 @@ static void shuffle_batches(list batches, int64_t count, uint64_t key)
 static list cut(reference *context, const chain *batch, list rows, uint64_t key)
 {
     list batches = {0};
+    REQUIRE(batch->count > 0);
     sort_rows(rows.items, rows.count, false);
     rows.count -= batch->mode == STK_TAIL_DROP ? rows.count % batch->count : 0;
     sort_rows(rows.items, rows.count, batch->index > 0);

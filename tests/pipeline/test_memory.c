@@ -104,7 +104,8 @@ static stk_dataset *crops_of(album *photos, int64_t count, int64_t epochs)
 /* The most that was allocated at once, from opening to closing. */
 static int64_t peak_of(stk_dataset *dataset, const stk_iter_opts *opts, uint64_t *digest)
 {
-    int64_t before = peak_bytes = live_bytes;
+    int64_t before = live_bytes;
+    peak_bytes = before;
     stk_iter *iter = open_iter(dataset, opts);
     *digest = 0;
     for (stk_batch *batch; (batch = next_batch(iter)); stk_batch_release(batch)) {
