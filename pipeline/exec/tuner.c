@@ -18,6 +18,7 @@ static const double ALWAYS_FULL = 0.999;
 /* Work that sleeps for this share of its time may have more threads than cores. */
 static const double SLEEPY = 0.25;
 static const double VERY_SLEEPY = 0.9;
+static const double LARGEST_LEAP = 64;
 static const double WORTHWHILE_GAIN = 1.1;
 
 enum {
@@ -95,8 +96,10 @@ static void add_threads(stki_tuner *tuner, const stki_window *window)
         }
         return;
     }
+    /* Threads that only sleep cost nothing, so they go straight to what would feed the consumer. */
+    double shortfall = 1 / fmax(1 - window->stall, 1 / LARGEST_LEAP);
     double factor = window->stall <= NOTICEABLE_STALL     ? 1 / COMFORTABLE
-                    : window->blocked_share > VERY_SLEEPY ? 4
+                    : window->blocked_share > VERY_SLEEPY ? fmax(shortfall / COMFORTABLE, 2)
                                                           : 2;
     int32_t threads = (int32_t)fmin(ceil(tuner->threads * factor), allowed);
     if (tuner->threads < tuner->cores) {
