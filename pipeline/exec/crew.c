@@ -10,7 +10,8 @@ enum {
     /* With no memory limit, the tuner keeps the queue within these. */
     QUEUE_BYTES = 256 * 1024 * 1024,
     LEAST_DEEPEST = 4,
-    DEEPEST = 4096
+    DEEPEST = 4096,
+    MOST_AWAKE_FOR_A_CORE = 2
 };
 
 static void *work(void *argument)
@@ -20,7 +21,7 @@ static void *work(void *argument)
     stki_usage_start(&worker->meter);
     pthread_mutex_lock(&executor->lock);
     while (!stki_executor_is_cancelled(executor)) {
-        if (worker->number >= executor->threads) {
+        if (worker->number >= executor->clocks.threads) {
             /* It may have taken a wake-up that another now needs. */
             stki_executor_wake(executor);
             stki_arena_free(&worker->scratch);
@@ -78,6 +79,26 @@ static stki_readings take_readings(stki_executor *executor, int64_t now_ns)
     return readings;
 }
 
+int32_t stki_crew_running(const stki_executor *executor)
+{
+    return stki_tuner_running_threads(&executor->tuner, stki_usage_blocked_share(&executor->usage));
+}
+
+/* If far more threads were asked for than can run, the rest would only fight for the cores and
+ * their caches, so they stay parked. But a user's callback may count on every one of them. */
+static void set_awake(stki_executor *executor, int64_t now_ns)
+{
+    int64_t awake = stki_max(executor->threads, 1);
+    if (!executor->tuner.tunes_threads && !executor->plan.calls_user) {
+        awake = stki_clamp(MOST_AWAKE_FOR_A_CORE * (int64_t)stki_crew_running(executor), 1, awake);
+    }
+    if (awake != executor->clocks.threads) {
+        stki_clocks_settle(&executor->clocks, now_ns);
+        executor->clocks.threads = (int32_t)awake;
+        pthread_cond_broadcast(&executor->parked_wake);
+    }
+}
+
 static void apply_choice(stki_executor *executor, int64_t now_ns)
 {
     const stki_tuner *tuner = &executor->tuner;
@@ -89,11 +110,9 @@ static void apply_choice(stki_executor *executor, int64_t now_ns)
             stki_max(executor->pool.surplus + executor->depth - tuner->depth, 0);
         executor->depth = tuner->depth;
         executor->threads = tuner->threads;
-        stki_clocks_settle(&executor->clocks, now_ns);
-        executor->clocks.threads = (int32_t)stki_max(tuner->threads, 1);
-        pthread_cond_broadcast(&executor->parked_wake);
         pthread_cond_broadcast(&executor->workers_wake);
     }
+    set_awake(executor, now_ns);
 }
 
 stk_status stki_crew_start(stki_executor *executor, stki_failure *failure)
@@ -140,6 +159,7 @@ void stki_crew_tune(stki_executor *executor, int64_t now_ns, bool has_filled)
 {
     stki_tuner *tuner = &executor->tuner;
     const stki_readings *start = &executor->window_start;
+    set_awake(executor, now_ns);
     /* A rate means little until every thread has finished a few tasks. */
     if (!(tuner->tunes_threads || tuner->tunes_depth) ||
         now_ns - start->time_ns < SHORTEST_WINDOW_NS ||

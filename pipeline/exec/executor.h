@@ -116,7 +116,10 @@ static inline bool stki_executor_is_cancelled(const stki_executor *executor)
     return atomic_load_explicit(&executor->is_cancelled, memory_order_relaxed);
 }
 
-/* ---- The crew. The first two need the lock. ---- */
+/* ---- The crew. All but the last need the lock. ---- */
+
+/* How many workers can get on at once, given the cores and how much they sleep. */
+int32_t stki_crew_running(const stki_executor *executor);
 
 stk_status stki_crew_start(stki_executor *executor, stki_failure *failure);
 

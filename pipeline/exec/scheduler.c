@@ -72,8 +72,8 @@ bool stki_executor_wants_batch(const stki_executor *executor)
     int64_t capacity = next_slab_capacity(executor);
     int64_t batch_size = executor->plan.schedule.batch_size;
     int64_t task_rows = stki_min(executor->task_sizes[STKI_TASK_WRITE], capacity * batch_size);
-    int64_t for_threads =
-        stki_divide_up(task_rows * executor->threads * TASKS_PER_THREAD, batch_size);
+    int64_t running = stki_crew_running(executor);
+    int64_t for_threads = stki_divide_up(task_rows * running * TASKS_PER_THREAD, batch_size);
     if (executor->threads == 1 && capacity == 1) {
         for_threads = 1;
     }

@@ -59,10 +59,19 @@ static bool is_saturated(const stki_tuner *tuner, const stki_window *window)
 }
 
 /* As many as can compute at once, given how much each sleeps. */
+static double threads_for_cores(const stki_tuner *tuner, double blocked_share)
+{
+    return round(tuner->cores / (blocked_share < SLEEPY ? 1 : fmax(1 - blocked_share, 1e-3)));
+}
+
 static int32_t useful_threads(const stki_tuner *tuner, const stki_window *window)
 {
-    double awake = window->blocked_share < SLEEPY ? 1 : fmax(1 - window->blocked_share, 1e-3);
-    return (int32_t)fmin(round(tuner->cores / awake), tuner->most_threads);
+    return (int32_t)fmin(threads_for_cores(tuner, window->blocked_share), tuner->most_threads);
+}
+
+int32_t stki_tuner_running_threads(const stki_tuner *tuner, double blocked_share)
+{
+    return (int32_t)fmin(threads_for_cores(tuner, blocked_share), tuner->threads);
 }
 
 static int32_t allowed_threads(const stki_tuner *tuner, const stki_window *window)
@@ -164,7 +173,8 @@ static void deepen(stki_tuner *tuner, const stki_window *window)
 
 static void tune_depth(stki_tuner *tuner, const stki_window *window)
 {
-    bool had_idle_workers = window->load < COMFORTABLE * tuner->threads;
+    bool had_idle_workers =
+        window->load < COMFORTABLE * stki_tuner_running_threads(tuner, window->blocked_share);
     tuner->full_windows = window->queue_fill >= ALWAYS_FULL ? tuner->full_windows + 1 : 0;
     if (window->stall > NOTICEABLE_STALL && had_idle_workers && window->was_held_back) {
         deepen(tuner, window);

@@ -44,6 +44,9 @@ stki_tuner stki_tuner_start(int32_t threads, int64_t depth, int32_t cores, int32
 /* Whether a window shows so clearly that threads are short that it need not span whole batches. */
 bool stki_tuner_is_urgent(const stki_tuner *tuner, const stki_window *window);
 
+/* How many of the threads can get on at once. The rest only wait for a core, and need no work. */
+int32_t stki_tuner_running_threads(const stki_tuner *tuner, double blocked_share);
+
 void stki_tuner_update(stki_tuner *tuner, const stki_window *window);
 
 #endif

@@ -115,6 +115,7 @@ static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dat
         add_value(program, stage->outputs[index]);
     }
     program->step_count++;
+    plan->calls_user |= (stage->flags & STKI_STAGE_CALLS_USER) != 0;
     if (stage->flags & STKI_STAGE_DROPS) {
         program->prepare_count = program->step_count;
     }

@@ -129,6 +129,18 @@ static void test_the_queue_grows_no_further_than_memory_allows(void **state)
     stk_iter_close(iter);
 }
 
+static void test_threads_that_have_no_core_get_no_batches(void **state)
+{
+    (void)state;
+    const int64_t batch_bytes = 512;
+    planted costs = {.map_ns = MS};
+    stk_iter *iter =
+        open_planted(&costs, ON(.threads = 64, .cpu_budget = 2, .memory_limit = 15 * batch_bytes));
+    assert_in_range(take_steps(iter, SETTLING_BATCHES, 0)->buffer_bytes, 1, 4 * batch_bytes);
+    assert_int_equal(take_steps(iter, 0, 0)->prefetch, 2);
+    stk_iter_close(iter);
+}
+
 static void test_what_the_user_set_is_left_alone(void **state)
 {
     (void)state;
@@ -151,6 +163,7 @@ int main(void)
         cmocka_unit_test(test_threads_that_gain_nothing_are_given_up),
         cmocka_unit_test(test_the_queue_grows_to_cover_rare_slow_samples),
         cmocka_unit_test(test_the_queue_grows_no_further_than_memory_allows),
+        cmocka_unit_test(test_threads_that_have_no_core_get_no_batches),
         cmocka_unit_test(test_what_the_user_set_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
