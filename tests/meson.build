@@ -17,6 +17,8 @@ cmocka_tap = find_program('support/cmocka-tap')
 unit_tests = {}
 # Further dependencies of a test, by its name.
 test_extras = {}
+# Slow tests that start no thread, so ThreadSanitizer has nothing to find in them.
+unthreaded_tests = ['images/direct']
 
 subdir('base')
 subdir('pipeline')
@@ -52,7 +54,7 @@ foreach name, sources : unit_tests
       sources,
       dependencies: [test_extras.get(name, []), test_support, stoker_internal],
     ),
-    suite: name.split('/')[0],
+    suite: [name.split('/')[0]] + (name in unthreaded_tests ? ['unthreaded'] : []),
     protocol: 'tap',
     timeout: 180,
   )

@@ -44,8 +44,10 @@ if have_cuda
   library_arguments += cuda_header_arguments
   library_dependencies += dl
 
+  # As meson does for C, so that builds which differ only on the host share their kernels.
+  ccache = find_program('ccache', required: false)
   # Without the last three host flags, the launch stubs would need the C++ runtime.
-  nvcc_base_command = [
+  nvcc_base_command = (ccache.found() ? [ccache] : []) + [
     nvcc, '-c', '@INPUT@', '-o', '@OUTPUT@', '-MD', '-MF', '@DEPFILE@',
     '-O3', '-std=c++17', '-fmad=false', '-lineinfo',
     '-I', meson.project_source_root(), '-I', meson.project_source_root() / 'include',

@@ -79,7 +79,7 @@ test(
   'mutation',
   find_program('mutation/check'),
   args: [meson.project_source_root() / 'pipeline', mutants[1], mutants[0]],
-  suite: 'cuda-sim',
+  suite: ['cuda-sim', 'once'],
   protocol: 'tap',
   timeout: 900,
 )

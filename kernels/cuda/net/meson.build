@@ -13,11 +13,10 @@ foreach name : ['channels', 'elementwise', 'lookups', 'losses', 'lstm', 'solver'
 endforeach
 
 # No kernel uses more than the oldest chip has, so one translation to PTX serves them all.
-net_chips = get_option('b_sanitize') == 'none' ? 'sm_75,sm_80,sm_90' : 'sm_75'
 net_nvcc_command = nvcc_base_command + [
   '--extended-lambda',
   '-Xfatbin=-compress-all',
-  '-gencode=arch=compute_75,code=[compute_75,@0@]'.format(net_chips),
+  '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90]',
   '-Xptxas=--warn-on-spills,--warn-on-local-memory-usage',
 ]
 if get_option('werror')
