@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -105,7 +106,9 @@ class Tune(ProgramTest):
         ) as run:
             os.close(theirs)
             shown = b""
-            while b"warming up" not in shown:
+            # Not at the first line: gcc 12's ThreadSanitizer can drop a signal that comes as a
+            # thread first blocks.
+            while not re.search(rb"warming up +[1-9]", shown):
                 shown += os.read(ours, 4096)
             run.send_signal(signal.SIGINT)
             report = json.load(run.stdout)
