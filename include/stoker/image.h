@@ -36,7 +36,7 @@ enum {
 typedef struct stk_seek_index_opts {
     size_t struct_size;
     /** Once it holds this much, it admits no more files. It needs about 2.5% of their size.
-     *  Default: an eighth of the machine's memory. */
+     *  Default: an eighth of the machine's memory, or of the cgroup's limit. */
     uint64_t max_bytes;
 } stk_seek_index_opts;
 

@@ -1,7 +1,7 @@
 library_sources += files(
   'arena.c',
   'beta.c',
-  'cpu_budget.c',
+  'budget.c',
   'error.c',
   'file.c',
   'grow.c',

@@ -1,4 +1,4 @@
-/* CPU budgets, options from other versions, and atomic files. */
+/* CPU and memory budgets, options from other versions, and atomic files. */
 #include <dirent.h>
 #include <sched.h>
 #include <signal.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/base/cpu_budget.h"
+#include "lib/base/budget.h"
 #include "lib/base/file.h"
 #include "lib/base/options.h"
 #include "tests/support/support.h"
@@ -46,6 +46,20 @@ static void cgroup_v1_quotas_are_followed(void **unused)
     assert_int_equal(cores_of_version_one("e", "200000\n"), 2);
     assert_int_equal(cores_of_version_one("f", "50000\n"), 1);
     assert_int_equal(cores_of_version_one("g", "-1\n"), INT32_MAX);
+}
+
+static void cgroup_memory_limits_are_followed(void **unused)
+{
+    (void)unused;
+    write_text(temporary_path("two/proc/self/cgroup"), "0::/job/step\n");
+    write_text(temporary_path("two/sys/fs/cgroup/job/step/memory.max"), "max\n");
+    assert_int_equal(stki_cgroup_memory(temporary_path("two")), INT64_MAX);
+    write_text(temporary_path("two/sys/fs/cgroup/job/memory.max"), "8589934592\n");
+    assert_int_equal(stki_cgroup_memory(temporary_path("two")), INT64_C(8) << 30);
+
+    write_text(temporary_path("one/proc/self/cgroup"), "5:memory:/box\n4:cpu,cpuacct:/box\n");
+    write_text(temporary_path("one/sys/fs/cgroup/memory/memory.limit_in_bytes"), "1048576\n");
+    assert_int_equal(stki_cgroup_memory(temporary_path("one")), 1 << 20);
 }
 
 static void affinity_is_followed(void **unused)
@@ -138,6 +152,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cgroup_v2_quotas_are_followed),
         cmocka_unit_test(cgroup_v1_quotas_are_followed),
+        cmocka_unit_test(cgroup_memory_limits_are_followed),
         cmocka_unit_test(affinity_is_followed),
         cmocka_unit_test(options_of_other_versions_load),
         cmocka_unit_test(a_write_that_fails_leaves_the_old_file),

@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include <xxhash.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/budget.h"
 #include "lib/base/bytes.h"
 #include "lib/base/options.h"
 
@@ -183,7 +183,7 @@ static stk_status create(const stk_seek_index_opts *given, stk_seek_index **crea
     index->slot_count = FIRST_SLOTS;
     index->max_bytes = opts.max_bytes > INT64_MAX ? INT64_MAX : (int64_t)opts.max_bytes;
     if (opts.max_bytes == 0) {
-        index->max_bytes = sysconf(_SC_PHYS_PAGES) / DEFAULT_PART_OF_MEMORY * sysconf(_SC_PAGESIZE);
+        index->max_bytes = stki_memory_budget() / DEFAULT_PART_OF_MEMORY;
     }
     *created = index;
     return STK_OK;
