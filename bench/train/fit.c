@@ -70,6 +70,7 @@ static int save(fit_run *run)
         return 0;
     }
     int status = ranks_agree(check_last_update(run));
+    status = status ? status : ranks_agree(fit_keep_earlier_checkpoint(run));
     run->cannot_save |= status != 0;
     if (status != 0 || !run->checkpoint_path) {
         return status;

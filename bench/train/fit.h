@@ -12,6 +12,7 @@ typedef struct fit_run {
     char *checkpoint_path;
     stk_checkpoint *start; /* what the run starts from, if anything */
     bool has_resumed;
+    bool has_earlier_checkpoint; /* of another run, in the way of this one's first */
     sample_set train;
     sample_set valid;
     stk_net *net;
@@ -39,6 +40,9 @@ typedef struct fit_run {
 /* Opens the data, the net and the trainer. Close the run also after a failure. */
 int fit_open(fit_run *run);
 void fit_close(fit_run *run);
+
+/* Before a save: gives another run's checkpoint a name of its own, so that it is not lost. */
+int fit_keep_earlier_checkpoint(fit_run *run);
 
 /* With --json, only the last prints anything. Every rank calls them. */
 void fit_print_start(const fit_run *run);

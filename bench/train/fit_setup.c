@@ -1,5 +1,7 @@
 /* All that `fit` does before the first step. */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,12 +31,33 @@ static int find_checkpoint(fit_run *run)
     }
     bool exists = access(path, F_OK) == 0;
     if (status == 0 && exists != job->resume) {
-        cli_warn(exists ? "%s will be replaced; --resume would go on from it"
+        cli_warn(exists ? "%s is from an earlier run; --resume would go on from it"
                         : "%s does not exist yet, so this run starts afresh",
                  path);
     }
     run->has_resumed = exists && job->resume;
+    run->has_earlier_checkpoint = exists && !job->resume && ranks_own() == 0;
     return status;
+}
+
+int fit_keep_earlier_checkpoint(fit_run *run)
+{
+    const char *path = run->checkpoint_path;
+    if (!run->has_earlier_checkpoint || access(path, F_OK) != 0) {
+        return 0;
+    }
+    char kept[PATH_MAX];
+    int number = 0;
+    do {
+        snprintf(kept, sizeof kept, "%s/earlier-%d.safetensors", run->job->checkpoint, ++number);
+    } while (access(kept, F_OK) == 0);
+    /* A link keeps the old name too, in case the save fails. Not every file system has links. */
+    if (linkat(AT_FDCWD, path, AT_FDCWD, kept, AT_SYMLINK_FOLLOW) != 0 && rename(path, kept) != 0) {
+        return cli_fail("cannot keep %s as %s: %s", path, kept, strerror(errno));
+    }
+    cli_warn("the earlier run's checkpoint is kept as %s", kept);
+    run->has_earlier_checkpoint = false;
+    return 0;
 }
 
 static int open_start(fit_run *run)

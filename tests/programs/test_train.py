@@ -281,6 +281,15 @@ class Resuming(TrainTest):
         self.weights.write_bytes(good[:-1])
         self.assertIn("model.safetensors: the file is cut short", self.refusal(1, *fit))
 
+    def test_forgetting_to_resume_loses_no_checkpoint(self):
+        fit = ["fit", self.points("train.csv", 30), "--model", "mlp"]
+        saved = []
+        for epochs in (3, 2, 1):
+            self.train(*fit, "--checkpoint", self.run_folder, "--epochs", epochs)
+            saved.append(self.weights.read_bytes())
+        self.assertEqual(len(set(saved)), 3)
+        self.assertEqual([file.read_bytes() for file in sorted(self.run_folder.iterdir())], saved)
+
     def test_a_bad_sample_ends_the_run_but_keeps_its_work(self):
         photos = self.photos(8)
         (photos / "dog/007.jpg").write_bytes(b"\xff\xd8\xff")
