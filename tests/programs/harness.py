@@ -22,16 +22,16 @@ PROGRAMS = (
     "SOAK",
     "LIST_INDEX",
 )
+BINARIES = {name: path for name, path in os.environ.items() if name.startswith(PROGRAMS)}
 
 
 def emulate_programs(emulator, folder):
     """For a cross-build, each program's variable names a script that starts it."""
-    for name, program in list(os.environ.items()):
-        if name.startswith(PROGRAMS):
-            script = Path(folder, name)
-            script.write_text(f'#!/bin/sh\nexec {emulator} "{program}" "$@"\n')
-            script.chmod(0o755)
-            os.environ[name] = str(script)
+    for name, program in BINARIES.items():
+        script = Path(folder, name)
+        script.write_text(f'#!/bin/sh\nexec {emulator} "{program}" "$@"\n')
+        script.chmod(0o755)
+        os.environ[name] = str(script)
 
 
 if "MESON_EXE_WRAPPER" in os.environ:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import tap
+from harness import BINARIES
 from launching import LaunchTest, needs_mpi
 
 
@@ -22,7 +23,7 @@ class Launch(LaunchTest):
         self.assertRegex(result.stdout, r"stall +compute +communication +host\n +0 .*\n +1 .*\n$")
 
     def test_the_program_itself_links_no_mpi(self):
-        linked = subprocess.check_output(["readelf", "-d", os.environ["STOKER_TRAIN"]], text=True)
+        linked = subprocess.check_output(["readelf", "-d", BINARIES["STOKER_TRAIN"]], text=True)
         self.assertIn("libstoker-train", linked)
         self.assertNotIn("libmpi", linked)
 
