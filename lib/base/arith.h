@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define STKI_COUNT(array) (sizeof(array) / sizeof *(array))
+#define STKI_NO_LIMIT INT64_MAX
 
 static inline int64_t stki_min(int64_t left, int64_t right)
 {

@@ -15,8 +15,6 @@ enum {
     MOST_CPUS = 8192
 };
 
-#define NO_LIMIT INT64_MAX
-
 typedef int64_t limit_reader(const char *folder);
 
 /* Reads up to two numbers. One that is absent, or is "max", comes back as 0. */
@@ -48,7 +46,7 @@ static int64_t cores_of_folder(const char *folder)
         read_numbers(folder, "cpu.cfs_period_us", period);
         quota[1] = period[0];
     }
-    return quota[0] > 0 && quota[1] > 0 ? stki_divide_up(quota[0], quota[1]) : NO_LIMIT;
+    return quota[0] > 0 && quota[1] > 0 ? stki_divide_up(quota[0], quota[1]) : STKI_NO_LIMIT;
 }
 
 static int64_t memory_of_folder(const char *folder)
@@ -58,7 +56,7 @@ static int64_t memory_of_folder(const char *folder)
     if (bytes[0] <= 0) {
         read_numbers(folder, "memory.limit_in_bytes", bytes);
     }
-    return bytes[0] > 0 ? bytes[0] : NO_LIMIT;
+    return bytes[0] > 0 ? bytes[0] : STKI_NO_LIMIT;
 }
 
 /* Walks up to the mount point. In a container only that may exist, standing for the whole path. */
@@ -68,10 +66,10 @@ static int64_t limit_of_group(const char *root, const char *controllers, const c
     char folder[PATH_MAX];
     int mount_length = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s", root, controllers);
     if (mount_length < 0 || (size_t)mount_length >= sizeof folder) {
-        return NO_LIMIT;
+        return STKI_NO_LIMIT;
     }
     snprintf(folder + mount_length, sizeof folder - (size_t)mount_length, "%s", group);
-    int64_t limit = NO_LIMIT;
+    int64_t limit = STKI_NO_LIMIT;
     for (;;) {
         limit = stki_min(limit, read_limit(folder));
         char *slash = strrchr(folder + mount_length, '/');
@@ -88,9 +86,9 @@ static int64_t tightest_limit(const char *root, const char *controller, limit_re
     snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
     FILE *file = fopen(line, "re");
     if (!file) {
-        return NO_LIMIT;
+        return STKI_NO_LIMIT;
     }
-    int64_t limit = NO_LIMIT;
+    int64_t limit = STKI_NO_LIMIT;
     /* Each line is "id:controllers:path"; version 2 names no controllers. */
     while (fgets(line, sizeof line, file)) {
         char *rest = line;

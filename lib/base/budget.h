@@ -8,7 +8,7 @@
  * INT32_MAX. `root` goes before /proc and /sys: it is "" except in tests. */
 int32_t stki_cgroup_cores(const char *root);
 
-/* The same for memory, in bytes, or INT64_MAX. */
+/* The same for memory, in bytes, or STKI_NO_LIMIT. */
 int64_t stki_cgroup_memory(const char *root);
 
 /* The machine's memory or the cgroup's limit, whichever is less. */

@@ -6,11 +6,11 @@
 #include <stdatomic.h>
 
 #include "lib/base/arena.h"
+#include "lib/base/arith.h"
 #include "pipeline/cache/table.h"
 #include "pipeline/source.h"
 
 #define STKI_INDEX_FIELD "index"
-#define STKI_NO_LIMIT INT64_MAX
 
 typedef enum stki_node_kind {
     STKI_NODE_FAILED,
