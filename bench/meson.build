@@ -2,45 +2,45 @@
 program_arguments = ['-Wconversion']
 
 cli_sources = files(
-  'cli/consumer.c',
-  'cli/data_flags.c',
-  'cli/feed.c',
-  'cli/flags.c',
-  'cli/json.c',
-  'cli/measurement.c',
-  'cli/recipe.c',
-  'cli/recipe_images.c',
-  'cli/report.c',
-  'cli/report_json.c',
-  'cli/seeking.c',
-  'cli/report_wording.c',
-  'cli/system.c',
-  'cli/terminal.c',
+  'programs/common/consumer.c',
+  'programs/common/data_flags.c',
+  'programs/common/feed.c',
+  'programs/common/flags.c',
+  'programs/common/json.c',
+  'programs/common/measurement.c',
+  'programs/common/recipe.c',
+  'programs/common/recipe_images.c',
+  'programs/common/report.c',
+  'programs/common/report_json.c',
+  'programs/common/seeking.c',
+  'programs/common/report_wording.c',
+  'programs/common/system.c',
+  'programs/common/terminal.c',
 )
 
 pipebench_sources = files(
-  'pipebench/charts.c',
-  'pipebench/check.c',
-  'pipebench/check_report.c',
-  'pipebench/html.c',
-  'pipebench/main.c',
-  'pipebench/npy.c',
-  'pipebench/page.c',
-  'pipebench/pack.c',
-  'pipebench/pack_database.c',
-  'pipebench/pack_datums.c',
-  'pipebench/pack_jpeg.c',
-  'pipebench/peek.c',
-  'pipebench/run.c',
-  'pipebench/search.c',
-  'pipebench/synthetic.c',
-  'pipebench/timeline.c',
-  'pipebench/tune.c',
-  'pipebench/tune_report.c',
+  'programs/pipebench/charts.c',
+  'programs/pipebench/check.c',
+  'programs/pipebench/check_report.c',
+  'programs/pipebench/html.c',
+  'programs/pipebench/main.c',
+  'programs/pipebench/npy.c',
+  'programs/pipebench/page.c',
+  'programs/pipebench/pack.c',
+  'programs/pipebench/pack_database.c',
+  'programs/pipebench/pack_datums.c',
+  'programs/pipebench/pack_jpeg.c',
+  'programs/pipebench/peek.c',
+  'programs/pipebench/run.c',
+  'programs/pipebench/search.c',
+  'programs/pipebench/synthetic.c',
+  'programs/pipebench/timeline.c',
+  'programs/pipebench/tune.c',
+  'programs/pipebench/tune_report.c',
 )
 
-gpu_source = files('cli/gpu.cu')
-gpu_object = files('cli/no_gpu.c')
+gpu_source = files('programs/common/gpu.cu')
+gpu_object = files('programs/common/no_gpu.c')
 if have_cuda
   gpu_object = custom_target(
     input: gpu_source,
@@ -68,7 +68,7 @@ foreach name : ['bare_decode', 'from_memory']
   executable(
     name,
     'targets' / name + '.c',
-    files('cli/system.c', 'cli/terminal.c'),
+    files('programs/common/system.c', 'programs/common/terminal.c'),
     c_args: program_arguments,
     include_directories: internal_include,
     dependencies: [stoker, math, jpeg],
@@ -108,7 +108,7 @@ if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
   foreach program : have_train ? [pipebench, stoker_train_program] : [pipebench]
     custom_target(
       output: program.name() + '.1',
-      command: [find_program('cli/manual-page'), program],
+      command: [find_program('programs/common/manual-page'), program],
       capture: true,
       install: true,
       install_dir: get_option('mandir') / 'man1',

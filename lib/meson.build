@@ -1,5 +1,7 @@
 subdir('base')
 subdir('device')
+subdir('storage')
+subdir('text')
 
 foreach name : ['stoker-config.cmake', 'stoker-config-version.cmake']
   configure_file(

@@ -16,7 +16,7 @@ if have_train
 endif
 executable(
   'write-images',
-  files('write_images.c', '../cli/system.c', '../cli/terminal.c', '../pipebench/synthetic.c'),
+  files('write_images.c', '../programs/common/system.c', '../programs/common/terminal.c', '../programs/pipebench/synthetic.c'),
   c_args: program_arguments,
   include_directories: internal_include,
   dependencies: [stoker, pipebench_dependencies],

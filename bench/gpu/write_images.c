@@ -6,9 +6,9 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "bench/cli/system.h"
-#include "bench/cli/terminal.h"
-#include "bench/pipebench/pipebench.h"
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
+#include "bench/programs/pipebench/pipebench.h"
 
 static int write_image(const char *folder, const stk_batch *batch)
 {

@@ -2,9 +2,9 @@
  * scripts do: its version once it has a batch, and from then on the samples it has delivered. */
 #include <inttypes.h>
 
-#include "bench/cli/feed.h"
-#include "bench/cli/recipe.h"
-#include "bench/cli/system.h"
+#include "bench/programs/common/feed.h"
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/system.h"
 
 static const double REPORT_SECONDS = 0.05;
 

@@ -9,8 +9,8 @@
 
 #include <jpeglib.h>
 
-#include "bench/cli/system.h"
-#include "bench/cli/terminal.h"
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
 
 enum {
     CROP_TRIES = 10,

@@ -12,8 +12,8 @@
 
 #include <stoker/stoker.h>
 
-#include "bench/cli/system.h"
-#include "bench/cli/terminal.h"
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
 
 enum {
     ROWS = 200000,

@@ -1,9 +1,10 @@
+# Built here, because users' scripts run build/bench/train/stoker-train.
 module_folder = get_option('prefix') / get_option('libdir') / 'stoker'
 mpi_module = []
 if have_mpi
   mpi_module = shared_module(
     'stoker-train-mpi',
-    'ranks_mpi.c',
+    '../programs/stoker-train/ranks_mpi.c',
     name_prefix: '',
     c_args: program_arguments,
     include_directories: internal_include,
@@ -15,20 +16,20 @@ if have_mpi
 endif
 
 stoker_train_sources = files(
-  'budget.c',
-  'eval.c',
-  'fit.c',
-  'fit_report.c',
-  'fit_setup.c',
-  'main.c',
-  'model.c',
-  'options.c',
-  'ranks.c',
-  'ranks_job.c',
-  'ranks_report.c',
-  'samples.c',
-  'settings.c',
-  'time.c',
+  '../programs/stoker-train/budget.c',
+  '../programs/stoker-train/eval.c',
+  '../programs/stoker-train/fit.c',
+  '../programs/stoker-train/fit_report.c',
+  '../programs/stoker-train/fit_setup.c',
+  '../programs/stoker-train/main.c',
+  '../programs/stoker-train/model.c',
+  '../programs/stoker-train/options.c',
+  '../programs/stoker-train/ranks.c',
+  '../programs/stoker-train/ranks_job.c',
+  '../programs/stoker-train/ranks_report.c',
+  '../programs/stoker-train/samples.c',
+  '../programs/stoker-train/settings.c',
+  '../programs/stoker-train/time.c',
 )
 stoker_train_program = executable(
   'stoker-train',

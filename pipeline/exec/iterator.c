@@ -9,8 +9,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
 #include "lib/base/thread.h"
+#include "lib/storage/watch.h"
 #include "pipeline/exec/staging.h"
-#include "pipeline/sources/watch.h"
 
 enum {
     DEFAULT_MAX_HELD = 2,

@@ -1,7 +1,7 @@
 /* The user's own sources: indexed, and sequential. */
 #include "lib/base/options.h"
 #include "pipeline/source.h"
-#include "pipeline/stages/callback.h"
+#include "pipeline/stages/user/callback.h"
 
 static stk_status read_record(stk_call *call, void *state)
 {

@@ -6,8 +6,8 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/options.h"
-#include "pipeline/sources/braces.h"
-#include "pipeline/sources/folder.h"
+#include "lib/storage/folder.h"
+#include "pipeline/sources/common/braces.h"
 #include "pipeline/sources/formats.h"
 
 enum {

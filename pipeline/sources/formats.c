@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
-#include "pipeline/sources/folder.h"
-#include "pipeline/sources/signature.h"
+#include "lib/storage/folder.h"
+#include "pipeline/sources/common/signature.h"
 
 /* They are asked in this order. Those after the NULL have to guess. */
 static const stki_format *const formats[] = {

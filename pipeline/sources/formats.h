@@ -2,8 +2,8 @@
 #ifndef STOKER_PIPELINE_SOURCES_FORMATS_H
 #define STOKER_PIPELINE_SOURCES_FORMATS_H
 
-#include "pipeline/sources/format.h"
-#include "pipeline/sources/texts.h"
+#include "pipeline/sources/common/format.h"
+#include "pipeline/sources/common/texts.h"
 
 stk_status stki_format_by_name(const char *name, const stki_format **format, stki_failure *failure);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/sources/folder.h"
+#include "lib/storage/folder.h"
 #include "pipeline/sources/formats.h"
 
 #define DIGITS "0123456789"

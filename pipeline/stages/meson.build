@@ -1,9 +1,9 @@
-
-library_sources += files('callback.c', 'mixup.c', 'pad.c')
-library_sources += files('tokenize.c')
 library_sources += files(
   'region.c',
 )
 
-subdir('augment')
+subdir('batch')
 subdir('decode')
+subdir('image')
+subdir('text')
+subdir('user')

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/bytes.h"
-#include "pipeline/sources/shard_index.h"
+#include "pipeline/sources/shards/shard_index.h"
 
 int main(int argument_count, char **arguments)
 {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/sources/braces.h"
-#include "pipeline/sources/labels.h"
-#include "pipeline/sources/protobuf.h"
+#include "pipeline/sources/common/braces.h"
+#include "pipeline/sources/common/protobuf.h"
+#include "pipeline/sources/labels/labels.h"
 #include "tests/formats/samples.h"
 
 static stki_failure failure;

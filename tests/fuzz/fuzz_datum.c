@@ -1,7 +1,7 @@
 /* A Caffe Datum, whose shape must match its content. */
 #include <stdlib.h>
 
-#include "pipeline/sources/datum.h"
+#include "pipeline/sources/lmdb/datum.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

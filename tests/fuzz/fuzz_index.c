@@ -7,7 +7,7 @@
 
 #include "lib/base/bytes.h"
 #include "pipeline/fingerprint.h"
-#include "pipeline/sources/tfrecord_frame.h"
+#include "pipeline/sources/shards/tfrecord_frame.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/sources/braces.h"
-#include "pipeline/sources/labels.h"
+#include "pipeline/sources/common/braces.h"
+#include "pipeline/sources/labels/labels.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

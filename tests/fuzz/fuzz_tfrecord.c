@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "lib/base/bytes.h"
-#include "pipeline/sources/tfrecord_frame.h"
+#include "pipeline/sources/shards/tfrecord_frame.h"
 #include "tests/fuzz/fuzz.h"
 
 static void seal(uint8_t *data, size_t size)

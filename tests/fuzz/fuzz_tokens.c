@@ -1,7 +1,7 @@
 /* The input as a text for the tokeniser, and as a vocabulary file. */
 #include <stdlib.h>
 
-#include "pipeline/text/tokenizer.h"
+#include "pipeline/stages/text/tokenizer.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A token must survive being a line of a vocabulary file. */

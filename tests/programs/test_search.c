@@ -1,7 +1,7 @@
 /* The search of `pipebench tune`, on machines that are only a formula. */
 #include <math.h>
 
-#include "bench/pipebench/search.h"
+#include "bench/programs/pipebench/search.h"
 #include "tests/support/support.h"
 
 typedef struct machine {

@@ -11,7 +11,7 @@
 
 #include "lib/base/bytes.h"
 #include "lib/base/grow.h"
-#include "pipeline/sources/crc32c.h"
+#include "pipeline/sources/shards/crc32c.h"
 
 void append(blob *target, const void *data, size_t size)
 {

@@ -3,7 +3,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/random.h"
-#include "pipeline/sources/input.h"
+#include "lib/storage/input.h"
 #include "tests/records/fixtures.h"
 
 enum {

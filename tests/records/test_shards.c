@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "pipeline/sources/shards.h"
+#include "pipeline/sources/shards/shards.h"
 #include "tests/records/fixtures.h"
 
 /* Writes folder/N.tar, with samples whose labels count up through all shards, and returns the

@@ -4,7 +4,7 @@
 
 #include "lib/base/random.h"
 #include "pipeline/source.h"
-#include "pipeline/sources/crc32c.h"
+#include "pipeline/sources/shards/crc32c.h"
 #include "tests/records/fixtures.h"
 
 #define JPEG "\xff\xd8\xff"

@@ -26,11 +26,13 @@ ALLOWED = {
         "kernels/cuda/",
         "lib/base/",
         "lib/device/",
+        "lib/storage/",
+        "lib/text/",
     ),
     "examples": (),
-    "bench/cli": ("bench/",),
-    "bench/pipebench": ("bench/",),
-    "bench/train": ("bench/cli/", "bench/train/"),
+    "bench/programs/common": ("bench/programs/common/",),
+    "bench/programs/pipebench": ("bench/programs/common/", "bench/programs/pipebench/"),
+    "bench/programs/stoker-train": ("bench/programs/common/", "bench/programs/stoker-train/"),
 }
 
 

@@ -9,8 +9,8 @@
 #include <zlib.h>
 
 #include "lib/base/random.h"
-#include "pipeline/text/number.h"
-#include "pipeline/text/reader.h"
+#include "lib/text/number.h"
+#include "lib/text/reader.h"
 #include "tests/text/render.h"
 
 #define MARK "\xef\xbb\xbf"

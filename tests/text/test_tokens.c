@@ -5,7 +5,7 @@
 #include <utf8proc.h>
 
 #include "lib/base/random.h"
-#include "pipeline/text/tokenizer.h"
+#include "pipeline/stages/text/tokenizer.h"
 #include "tests/text/render.h"
 
 #define REVIEWS "1\tb a b, B c\n0\tc a d!\n"

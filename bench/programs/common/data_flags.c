@@ -1,0 +1,157 @@
+#include "bench/programs/common/data_flags.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bench/programs/common/seeking.h"
+#include "bench/programs/common/terminal.h"
+
+#define AT(member) offsetof(data_flags, member)
+#define ALL 0
+#define SHAPES COMMAND_TRANSFORMS
+#define LOOPS COMMAND_ITERATES
+
+/* clang-format off */
+const cli_flag data_flag_table[] = {
+    {NULL, NULL, FLAG_HEADING, 0, "Reading", ALL},
+    {"--format", "NAME", FLAG_TEXT, AT(files.format), "the source's format (default: told from its content)", ALL},
+    {"--labels", "FILE", FLAG_TEXT, AT(files.labels), "labels of an array file (default: found by name)", ALL},
+    {"--label-column", "NAME|N", FLAG_TEXT, AT(files.label_column), "labels of a table, N from 0, or none", ALL},
+    {"--label-dtype", "i64|f32", FLAG_CHOICE, AT(label_dtype), "classes, or regression targets (default: by their values)", ALL},
+    {"--zero-based", NULL, FLAG_SWITCH, AT(zero_based), "LIBSVM indices count from 0, though none is 0", ALL},
+    {"--root", "DIR", FLAG_TEXT, AT(files.root), "base of the names in a list file (default: its folder)", ALL},
+    {"--data-key", "NAME", FLAG_TEXT, AT(files.data_key), "the feature, tar member or column with the sample", ALL},
+    {"--label-key", "NAME", FLAG_TEXT, AT(files.label_key), "the feature or tar member with the label", ALL},
+    {"--classes", "FILE", FLAG_TEXT, AT(classes), "number the classes by this saved class map", ALL},
+    {"--save-classes", "FILE", FLAG_TEXT, AT(save_classes), "save the class map", ALL},
+    {"--index-cache", "DIR", FLAG_TEXT, AT(files.index_cache), "keep the indexes of tar and TFRecord files here", ALL},
+    {"--max-record-size", "SIZE", FLAG_SIZE, AT(files.max_record_bytes), "refuse larger records (default 1G)", ALL},
+    {"--max-line-size", "SIZE", FLAG_SIZE, AT(files.max_line_bytes), "refuse longer lines (default 64M)", ALL},
+    {"--max-pixels", "N", FLAG_SIZE, AT(decode.max_pixels), "refuse larger images (default 256M)", ALL},
+    {"--max-scans", "N", FLAG_POSITIVE, AT(decode.max_scans), "refuse JPEGs with more scans (default 100)", ALL},
+
+    {NULL, NULL, FLAG_HEADING, 0, "Recipe", SHAPES | COMMAND_PACKS},
+    {"--recipe", "train|eval|crop|plain|text", FLAG_CHOICE, AT(recipe), "default: train for encoded images, crop for raw pixels,\n"
+        "                              text for text, else plain", SHAPES},
+    {"--size", "N", FLAG_POSITIVE, AT(size), "output side (default 224; for crop, the image's own)", SHAPES},
+    {"--pad", "N", FLAG_NATURAL, AT(pad), "zeros around the image, for crop (default 0)", SHAPES},
+    {"--dtype", "f32|f16|bf16|u8", FLAG_CHOICE, AT(dtype), "default f32; u8 is not normalised", SHAPES},
+    {"--layout", "chw|hwc", FLAG_CHOICE, AT(layout), "default chw", SHAPES},
+    {"--mean", "R,G,B", FLAG_NUMBERS, AT(mean), "0-255 scale (default: ImageNet's for 3 channels, else 0)", SHAPES},
+    {"--std", "R,G,B", FLAG_NUMBERS, AT(deviation), "(default: ImageNet's for 3 channels, else 255)", SHAPES},
+    {"--channel-order", "rgb|bgr", FLAG_CHOICE, AT(channel_order), "of raw pixels (default: bgr in a Caffe LMDB, else rgb)", SHAPES | COMMAND_PACKS},
+    {"--flip", NULL, FLAG_SWITCH, AT(flip), "mirror half of the images (the default for train)", SHAPES},
+    {"--no-flip", NULL, FLAG_SWITCH, AT(no_flip), "mirror none", SHAPES},
+    {"--exif", NULL, FLAG_SWITCH, AT(exif), "apply EXIF orientation", ALL},
+    {"--dct-scaling", NULL, FLAG_SWITCH, AT(dct_scaling), "decode large JPEGs scaled down: faster, changes pixels", SHAPES},
+    {"--jitter", "X", FLAG_REAL, AT(jitter), "vary brightness, contrast and saturation by up to X", SHAPES},
+    {"--erase", "P", FLAG_REAL, AT(erase), "erase a random rectangle with probability P", SHAPES},
+    {"--mixup", "ALPHA", FLAG_REAL, AT(mixup), "blend pairs of rows", SHAPES},
+    {"--cutmix", "ALPHA", FLAG_REAL, AT(cutmix), "swap a rectangle between pairs of rows", SHAPES},
+    {"--max-length", "N", FLAG_POSITIVE, AT(max_length), "cut and pad text to N tokens (default: the longest)", SHAPES},
+    {"--bucket", NULL, FLAG_SWITCH, AT(bucket), "batch texts of like length, padded to the longest", SHAPES},
+    {"--vocab", "FILE", FLAG_TEXT, AT(vocabulary), "a saved vocabulary (default: built from the source)", SHAPES},
+    {"--vocab-size", "N", FLAG_POSITIVE, AT(vocabulary_size), "entries in a built vocabulary (default 30000)", SHAPES},
+    {"--save-vocab", "FILE", FLAG_TEXT, AT(save_vocabulary), "save the vocabulary", SHAPES},
+
+    {NULL, NULL, FLAG_HEADING, 0, "Order", SHAPES | COMMAND_PACKS},
+    {"--batch", "N", FLAG_POSITIVE, AT(batch), "samples a batch, on each rank (default 64)", SHAPES},
+    {"--seed", "N", FLAG_SEED, AT(seed), "decides the order and all draws (default 0)", SHAPES | COMMAND_PACKS},
+    {"--no-shuffle", NULL, FLAG_SWITCH, AT(no_shuffle), "keep the source's order", SHAPES},
+    {"--shuffle-window", "N", FLAG_POSITIVE, AT(shuffle_window), "shuffle within windows (default for a stream: 1024)", SHAPES},
+    {"--balance", NULL, FLAG_SWITCH, AT(balance), "draw every class equally often", SHAPES},
+    {"--shard", "I/N", FLAG_SHARD, AT(shard), "this rank's part, I from 0", SHAPES},
+    {"--tail", "keep|drop|pad", FLAG_CHOICE, AT(tail), "the last batch (default keep; pad with --shard)", SHAPES},
+    {"--on-bad", "fail|skip|replace", FLAG_CHOICE, AT(on_bad), "what a bad sample does (default fail)", SHAPES | COMMAND_PACKS},
+
+    {NULL, NULL, FLAG_HEADING, 0, "Stopping (at the first limit) and resuming", LOOPS},
+    {"--epochs", "N", FLAG_NATURAL, AT(epochs), "counted from the very start, also after a resume", LOOPS},
+    {"--steps", "N", FLAG_NATURAL, AT(steps), "batches in this run", LOOPS},
+    {"--seconds", "S", FLAG_REAL, AT(seconds), "of wall time (with no limit: one epoch; pipebench run: 5)", LOOPS},
+    {"--save-state", "FILE", FLAG_TEXT, AT(save_state), "save the position after the last batch", LOOPS},
+    {"--load-state", "FILE", FLAG_TEXT, AT(load_state), "start from a saved position", LOOPS},
+
+    {NULL, NULL, FLAG_HEADING, 0, "Machine (never changes the data)", ALL},
+    {"--threads", "N|auto", FLAG_POSITIVE, AT(threads), "workers (default auto)", ALL},
+    {"--prefetch", "N|auto|none", FLAG_POSITIVE, AT(prefetch), "batches kept ready (default auto)", ALL},
+    {"--memory", "SIZE", FLAG_SIZE, AT(memory), "ceiling for buffers, such as 512M", ALL},
+    {"--cache", "SIZE", FLAG_SIZE, AT(cache), "keep decoded samples in this much memory, such as 8G", SHAPES},
+    {"--seek-index", NULL, FLAG_SWITCH, AT(seeks), "from the second epoch on, decode only a JPEG crop's blocks", ALL},
+    {"--seek-file", "FILE", FLAG_TEXT, AT(seek_file), "the same, and keep the index in FILE for later runs", ALL},
+    {"--device", "cpu|cuda[:N]|auto", FLAG_TEXT, AT(device), "where batches go (default auto)", ALL},
+    {0},
+};
+/* clang-format on */
+
+data_flags data_flags_default(void)
+{
+    return (data_flags){
+        .files = {.struct_size = sizeof(stk_files_opts)},
+        .decode = {.struct_size = sizeof(stk_decode_opts)},
+        .batch = 64,
+        .on_bad = STK_BAD_FAIL,
+        .epochs = -1,
+        .steps = -1,
+        .seconds = -1,
+        .device = "auto",
+    };
+}
+
+static int check_format(const char *format)
+{
+    char known[256] = "";
+    for (int32_t index = 0; stk_format_name(index); index++) {
+        if (strcmp(format, stk_format_name(index)) == 0) {
+            return 0;
+        }
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", index > 0 ? "|" : "",
+                 stk_format_name(index));
+    }
+    return cli_fail_usage("--format needs %s, not '%s'", known, format);
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
+int data_flags_check_output(const data_flags *flags, const char *flag, const char *path)
+{
+    struct stat file;
+    if (!path || stat(path, &file) != 0 || !S_ISREG(file.st_mode)) {
+        return 0;
+    }
+    bool is_data = is_same_file(&file, flags->files.labels);
+    for (int index = 0; index < flags->path_count; index++) {
+        is_data |= is_same_file(&file, flags->paths[index]);
+    }
+    return is_data ? cli_fail_usage("%s would overwrite %s, which is part of the data", flag, path)
+                   : 0;
+}
+
+static int check_outputs(const data_flags *flags)
+{
+    int status = data_flags_check_output(flags, "--save-state", flags->save_state);
+    status =
+        status ? status : data_flags_check_output(flags, "--save-classes", flags->save_classes);
+    return status ? status : data_flags_check_output(flags, "--save-vocab", flags->save_vocabulary);
+}
+
+int data_flags_check(const data_flags *flags)
+{
+    if (flags->flip && flags->no_flip) {
+        return cli_fail_usage("--flip and --no-flip contradict each other");
+    }
+    if (flags->no_shuffle && (flags->shuffle_window || flags->balance)) {
+        return cli_fail_usage("--no-shuffle contradicts --shuffle-window and --balance");
+    }
+    if (flags->vocabulary && flags->vocabulary_size) {
+        return cli_fail_usage("--vocab-size is for a vocabulary that is built, not with --vocab");
+    }
+    int status = flags->files.format ? check_format(flags->files.format) : 0;
+    status = status ? status : check_outputs(flags);
+    return status ? status : seeking_open(flags);
+}

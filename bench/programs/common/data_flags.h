@@ -1,0 +1,120 @@
+/* The flags that describe the data, which every program shares. A choice is 0 until it is given. */
+#ifndef STOKER_BENCH_PROGRAMS_COMMON_DATA_FLAGS_H
+#define STOKER_BENCH_PROGRAMS_COMMON_DATA_FLAGS_H
+
+#include <stoker/stoker.h>
+
+#include "bench/programs/common/flags.h"
+
+/* Which groups of flags a command takes. Its own bits start at COMMAND_FIRST_OWN. */
+enum {
+    COMMAND_TRANSFORMS = 1 << 0,
+    COMMAND_ITERATES = 1 << 1,
+    COMMAND_PACKS = 1 << 2,
+    COMMAND_FIRST_OWN = 1 << 3
+};
+
+enum {
+    RECIPE_TRAIN = 1,
+    RECIPE_EVAL,
+    RECIPE_CROP,
+    RECIPE_PLAIN,
+    RECIPE_TEXT
+};
+
+enum {
+    ORDER_RGB = 1,
+    ORDER_BGR
+};
+
+enum {
+    DTYPE_F32 = 1,
+    DTYPE_F16,
+    DTYPE_BF16,
+    DTYPE_U8
+};
+
+enum {
+    LAYOUT_CHW = 1,
+    LAYOUT_HWC
+};
+
+enum {
+    LABELS_CLASSES = 1,
+    LABELS_TARGETS
+};
+
+typedef struct data_flags {
+    const char *const *paths;
+    int path_count;
+    stk_files_opts files;
+    const char *classes;
+    const char *save_classes;
+    stk_decode_opts decode;
+    int label_dtype;
+    bool zero_based;
+
+    int64_t size;
+    int64_t pad;
+    int recipe;
+    int dtype;
+    int layout;
+    int channel_order;
+    cli_numbers mean;
+    cli_numbers deviation;
+    bool flip;
+    bool no_flip;
+    bool exif;
+    bool dct_scaling;
+    bool centres; /* for the crop recipe; no flag sets it */
+    double jitter;
+    double erase;
+    double mixup;
+    double cutmix;
+
+    int64_t max_length;
+    const char *vocabulary;
+    const char *save_vocabulary;
+    int64_t vocabulary_size;
+    bool bucket;
+
+    int64_t batch;
+    uint64_t seed;
+    int64_t shuffle_window;
+    bool no_shuffle;
+    bool balance;
+    bool evens_steps; /* the program copes with shards of unequal length; no flag sets it */
+    cli_shard shard;
+    int tail;   /* STK_TAIL_* */
+    int on_bad; /* STK_BAD_* */
+
+    int64_t epochs; /* these three are negative until they are given */
+    int64_t steps;
+    double seconds;
+    const char *save_state;
+    const char *load_state;
+
+    int64_t threads;
+    int64_t prefetch;
+    int64_t memory;
+    int64_t cache;
+    bool seeks;
+    const char *seek_file;
+    const char *device;
+
+    /* No flag sets this; a program may. `files.classes` likewise stands in for --classes. */
+    const stk_vocab *known_vocabulary;
+} data_flags;
+
+extern const cli_flag data_flag_table[];
+
+data_flags data_flags_default(void);
+
+/* Checks what no one flag can, and opens the seek index. Returns 0, or an exit status after
+ * printing why. */
+int data_flags_check(const data_flags *flags);
+
+/* Refuses, in the same way, a `path` that is one of the data's files. It may be NULL. */
+int data_flags_check_output(const data_flags *flags, const char *flag, const char *path);
+
+#endif

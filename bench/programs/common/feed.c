@@ -1,0 +1,289 @@
+#include "bench/programs/common/feed.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/seeking.h"
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
+
+enum {
+    /* How long Ctrl-C and the time limit can go unnoticed. */
+    POLL_NS = 50 * 1000 * 1000,
+    LARGEST_STATE = 1 << 20,
+    /* Only those that are recorded take up memory. */
+    TRACE_EVENTS = 4 * 1000 * 1000
+};
+
+/* The progress line's figures cover between one and two of these. */
+static const double RECENT_SECONDS = 1;
+
+/* A sample is bad again in every epoch, but is worth one warning. */
+static void warn_of_bad_sample(const stk_error *error, void *user)
+{
+    cli_feed *feed = user;
+    if (feed->is_quiet || feed->warning_count == FEED_MOST_WARNINGS) {
+        return;
+    }
+    for (int index = 0; index < feed->warning_count; index++) {
+        if (strcmp(feed->warned[index], error->message) == 0) {
+            return;
+        }
+    }
+    feed->warned[feed->warning_count++] = cli_need(strdup(error->message));
+    cli_warn("%s %s", feed->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced", error->message);
+    if (feed->warning_count == FEED_MOST_WARNINGS) {
+        cli_warn("any further bad samples are only counted; 'pipebench check' lists them all");
+    }
+}
+
+static int64_t count_epochs(const data_flags *flags, const stk_dataset *epoch)
+{
+    if (flags->epochs >= 0) {
+        return flags->epochs;
+    }
+    bool has_other_limit = flags->steps >= 0 || flags->seconds >= 0;
+    bool can_repeat = stk_ds_is_indexed(epoch) || !recipe_reads_once(flags);
+    return has_other_limit && can_repeat ? STK_FOREVER : 1;
+}
+
+static int check_opened(const cli_feed *feed)
+{
+    const data_flags *flags = feed->flags;
+    const stk_error *error = stk_iter_error(feed->iter);
+    if (error) {
+        const char *name = feed->state ? feed->state_name : flags->load_state;
+        return error->status == STK_E_STATE && name ? cli_fail("%s: %s", name, error->message)
+                                                    : cli_fail("%s", error->message);
+    }
+    const stk_promises *promises = stk_iter_promises(feed->iter);
+    if (flags->save_state && promises->no_resume) {
+        return cli_fail("--save-state: %s", promises->no_resume);
+    }
+    if (flags->shard.count > 1 && promises->unequal_steps && !flags->evens_steps &&
+        !feed->is_quiet) {
+        cli_warn("ranks may not get the same number of batches: %s", promises->unequal_steps);
+    }
+    return 0;
+}
+
+int feed_check_trace_path(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
+        return cli_fail("cannot write %s: a trace needs an ordinary file", path);
+    }
+    return cli_check_writable(path);
+}
+
+/* Now, so that the position can still be saved after the data has been lost. */
+static void take_fingerprint(cli_feed *feed)
+{
+    const void *state;
+    size_t size;
+    if (feed->status == 0 && feed->flags->save_state &&
+        stk_iter_save(feed->iter, &state, &size) != STK_OK) {
+        feed->status = cli_fail("--save-state: %s", stk_iter_error(feed->iter)->message);
+    }
+}
+
+int feed_open(cli_feed *feed, stk_dataset *epoch)
+{
+    const data_flags *flags = feed->flags;
+    stk_iter_opts opts = {
+        .struct_size = sizeof opts,
+        .seed = flags->seed,
+        .state = feed->state,
+        .state_size = feed->state_size,
+        .cpu_budget = feed->cpu_budget,
+        .trace_events = feed->trace_path || feed->keeps_trace ? TRACE_EVENTS : 0,
+        .memory_limit = (uint64_t)flags->memory,
+        .threads = (int32_t)flags->threads,
+        .on_bad_sample = feed->on_bad_sample ? feed->on_bad_sample : warn_of_bad_sample,
+        .on_bad_sample_user = feed->on_bad_sample ? feed->user : feed,
+    };
+    consumer_set_device(feed->consumer, &opts);
+    void *state = NULL;
+    feed->status = feed->trace_path ? feed_check_trace_path(feed->trace_path) : 0;
+    if (feed->status == 0 && flags->save_state) {
+        feed->status = cli_check_writable(flags->save_state);
+    }
+    if (feed->status == 0 && flags->load_state && !feed->state) {
+        feed->status = cli_read_file(flags->load_state, LARGEST_STATE, &state, &opts.state_size);
+        opts.state = state;
+    }
+    if (feed->status == 0) {
+        stk_dataset *all = stk_ds_repeat(stk_ds_ref(epoch), count_epochs(flags, epoch));
+        all = stk_ds_prefetch(all, flags->prefetch);
+        feed->total_batches = opts.state && !feed->state
+                                  ? STK_LENGTH_UNKNOWN
+                                  : stk_ds_length(all) - feed->batches_before;
+        feed->opened_at = cli_now();
+        feed->opened_at_cpu = cli_cpu_seconds();
+        cli_catch_interrupts();
+        feed->iter = stk_iter_open(all, &opts);
+        stk_ds_release(all);
+        feed->status = check_opened(feed);
+        take_fingerprint(feed);
+    }
+    free(state);
+    return feed->status;
+}
+
+static double larger_share(double share, double done, double whole)
+{
+    return whole > 0 && done / whole > share ? done / whole : share;
+}
+
+double feed_share_done(const cli_feed *feed)
+{
+    double share = larger_share(-1, cli_now() - feed->opened_at, feed->flags->seconds);
+    share = larger_share(share, (double)feed->batches, (double)feed->flags->steps);
+    return fmin(larger_share(share, (double)feed->batches, (double)feed->total_batches), 1);
+}
+
+static void show_progress(cli_feed *feed, double elapsed)
+{
+    stk_stats *stats = cli_need(stk_iter_stats(feed->iter));
+    double batches = (double)feed->batches;
+    const feed_mark now = {elapsed, (double)feed->samples, batches, stats->queue_fill * batches};
+    stk_stats_free(stats);
+    if (now.at - feed->newer_mark.at >= RECENT_SECONDS && now.batches > feed->newer_mark.batches) {
+        feed->older_mark = feed->newer_mark;
+        feed->newer_mark = now;
+    }
+    const feed_mark *then = &feed->older_mark;
+    double fill = (now.fill_sum - then->fill_sum) / (now.batches - then->batches);
+    cli_progress(feed_share_done(feed), elapsed, "%s%s  %s/s  queue %3.0f%%",
+                 *feed->note ? feed->note : cli_count(now.samples).text,
+                 *feed->note ? "" : " samples",
+                 cli_count((now.samples - then->samples) / (now.at - then->at)).text,
+                 100 * fmin(fmax(fill, 0), 1));
+}
+
+static bool has_time(cli_feed *feed)
+{
+    double now = cli_now();
+    double elapsed = now - feed->opened_at;
+    if (cli_is_interrupted() || (feed->flags->seconds >= 0 && elapsed >= feed->flags->seconds)) {
+        return false;
+    }
+    if (cli_progress_due(now)) {
+        if (feed->show_progress) {
+            feed->show_progress(feed->user);
+        } else if (feed->batches > 0) {
+            show_progress(feed, elapsed);
+        }
+    }
+    return true;
+}
+
+static void describe_fields(const stk_batch *batch, char text[FEED_FIELDS_SIZE])
+{
+    FILE *stream = cli_need(fmemopen(text, FEED_FIELDS_SIZE - 1, "w"));
+    for (int32_t index = 0; index < stk_batch_field_count(batch); index++) {
+        const stk_tensor *tensor = stk_batch_field_at(batch, index);
+        fprintf(stream, "%s%s %s[", index > 0 ? ", " : "", tensor->name,
+                stk_dtype_name(tensor->dtype));
+        for (int32_t axis = 0; axis < tensor->ndim; axis++) {
+            fprintf(stream, "%s%" PRId64, axis > 0 ? "x" : "", tensor->shape[axis]);
+        }
+        fputc(']', stream);
+    }
+    fclose(stream);
+}
+
+stk_batch *feed_next(cli_feed *feed)
+{
+    if (feed->status != 0 || feed->batches == feed->flags->steps) {
+        return NULL;
+    }
+    do {
+        if (!has_time(feed)) {
+            return NULL;
+        }
+    } while (stk_iter_wait(feed->iter, POLL_NS) == STK_TIMEOUT);
+    stk_batch *batch;
+    stk_status status = consumer_next(feed->consumer, feed->iter, &batch);
+    if (status < 0) {
+        const stk_error *error = stk_iter_error(feed->iter);
+        feed->status = cli_fail("%s", error->message);
+        if (error->status == STK_E_DATA && feed->flags->on_bad == STK_BAD_FAIL &&
+            strcmp(error->stage, "batch") != 0) {
+            cli_hint(
+                "'pipebench check' lists every bad sample; --on-bad skip or replace goes on past "
+                "them.");
+        }
+    } else if (status == STK_OK) {
+        if (feed->batches++ == 0) {
+            feed->first_batch_at = cli_now();
+            describe_fields(batch, feed->fields);
+        }
+        feed->samples += stk_batch_valid_rows(batch);
+    }
+    return batch;
+}
+
+static int save_state(const cli_feed *feed)
+{
+    const void *state;
+    size_t size;
+    cli_output output;
+    if (stk_iter_save(feed->iter, &state, &size) != STK_OK) {
+        return cli_fail("--save-state: %s", stk_iter_error(feed->iter)->message);
+    }
+    if (cli_output_open(&output, feed->flags->save_state) != 0) {
+        return EXIT_FAILURE;
+    }
+    fwrite(state, 1, size, output.stream);
+    return cli_output_close(&output);
+}
+
+/* A run that fails keeps its trace too, since that may show why. */
+static int finish_trace(const cli_feed *feed)
+{
+    stk_stats *stats = feed->trace_path || feed->keeps_trace ? stk_iter_stats(feed->iter) : NULL;
+    if (!stats) {
+        return 0;
+    }
+    if (stats->dropped_trace_events > 0) {
+        cli_warn("the trace holds the first %s events, and lacks the last %s; a shorter run fits",
+                 cli_count(TRACE_EVENTS).text, cli_count((double)stats->dropped_trace_events).text);
+    }
+    stk_stats_free(stats);
+    stk_error *error;
+    if (!feed->trace_path || stk_iter_save_trace(feed->iter, feed->trace_path, &error) == STK_OK) {
+        return 0;
+    }
+    int status = cli_fail("--trace: %s", error->message);
+    stk_error_free(error);
+    return status;
+}
+
+int feed_close(cli_feed *feed)
+{
+    cli_progress_clear();
+    int status = feed->status;
+    /* A run that fails keeps the position that it reached. */
+    if (feed->flags->save_state && (status == 0 || feed->batches > 0) && save_state(feed) != 0) {
+        status = EXIT_FAILURE;
+    }
+    if (finish_trace(feed) != 0) {
+        status = EXIT_FAILURE;
+    }
+    if (seeking_save(feed->flags) != 0) {
+        status = EXIT_FAILURE;
+    }
+    /* Closing waits for a read under way, and a silent pipe would make that forever. */
+    if (!recipe_reads_once(feed->flags)) {
+        stk_iter_close(feed->iter);
+    }
+    for (int index = 0; index < feed->warning_count; index++) {
+        free(feed->warned[index]);
+    }
+    return status == 0 && cli_is_interrupted() ? EXIT_INTERRUPTED : status;
+}

@@ -1,0 +1,296 @@
+#include "bench/programs/common/terminal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <stoker/files.h>
+
+enum {
+    MESSAGE_SIZE = 16384,
+    PROGRESS_SIZE = 256,
+    BAR_WIDTH = 20,
+    SHORTEST_BAR = 5,
+    FEWEST_COLUMNS = 80,
+    MOST_COLUMNS = 100
+};
+
+static const double PROGRESS_PERIOD = 0.1;
+
+static bool (*take_message)(cli_message_kind kind, const char *message);
+static bool is_progress_shown;
+static volatile sig_atomic_t is_interrupted;
+
+static bool is_terminal(FILE *stream)
+{
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+const char *cli_styled(FILE *stream, cli_style style)
+{
+    static const char *const sequences[] = {"\033[0m",    "\033[1m",    "\033[2m",
+                                            "\033[1;31m", "\033[1;33m", "\033[1;32m"};
+    const char *no_color = getenv("NO_COLOR");
+    return is_terminal(stream) && !(no_color && *no_color) ? sequences[style] : "";
+}
+
+int cli_printable_length(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80) {
+        return bytes[0] >= ' ' && bytes[0] != 0x7f;
+    }
+    int length = bytes[0] >= 0xf8   ? 0
+                 : bytes[0] >= 0xf0 ? 4
+                 : bytes[0] >= 0xe0 ? 3
+                 : bytes[0] >= 0xc0 ? 2
+                                    : 0;
+    uint32_t point = bytes[0] & (0xffU >> (length + 1));
+    for (int index = 1; index < length; index++) {
+        if ((bytes[index] & 0xc0) != 0x80) {
+            return 0;
+        }
+        point = point << 6 | (bytes[index] & 0x3fU);
+    }
+    /* Below 0xa0 are the C1 controls; the two ranges at 0x20xx reverse the direction of text. */
+    static const uint32_t smallest[] = {UINT32_MAX, 0, 0xa0, 0x800, 0x10000};
+    bool is_refused = point < smallest[length] || point > 0x10ffff ||
+                      (point >= 0xd800 && point <= 0xdfff) ||
+                      (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return is_refused ? 0 : length;
+}
+
+int cli_put_escaped(const char *text, FILE *stream)
+{
+    int written = 0;
+    while (*text) {
+        int length = cli_printable_length(text);
+        if (length > 0) {
+            written += fwrite(text, (size_t)length, 1, stream) > 0;
+        } else {
+            written += fprintf(stream, "\\x%02x", (unsigned char)*text);
+        }
+        text += length > 0 ? length : 1;
+    }
+    return written;
+}
+
+int cli_columns(void)
+{
+    struct winsize window = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    return window.ws_col < FEWEST_COLUMNS ? FEWEST_COLUMNS
+           : window.ws_col > MOST_COLUMNS ? MOST_COLUMNS
+                                          : window.ws_col;
+}
+
+void cli_divert(bool (*take)(cli_message_kind kind, const char *message))
+{
+    take_message = take;
+}
+
+static void say(cli_message_kind kind, const char *format, va_list arguments)
+{
+    char message[MESSAGE_SIZE];
+    vsnprintf(message, sizeof message, format, arguments);
+    if (take_message && take_message(kind, message)) {
+        return;
+    }
+    cli_progress_clear();
+    if (kind != MESSAGE_HINT) {
+        bool is_error = kind == MESSAGE_ERROR;
+        fprintf(stderr, "%s: %s%s:%s ", program_invocation_short_name,
+                cli_styled(stderr, is_error ? STYLE_RED : STYLE_YELLOW),
+                is_error ? "error" : "warning", cli_styled(stderr, STYLE_PLAIN));
+    }
+    cli_put_escaped(message, stderr);
+    fputc('\n', stderr);
+}
+
+#define SAY(kind, format)                                                                          \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        say(kind, format, arguments);                                                              \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+int cli_fail(const char *format, ...)
+{
+    SAY(MESSAGE_ERROR, format);
+    return EXIT_FAILURE;
+}
+
+int cli_fail_usage(const char *format, ...)
+{
+    SAY(MESSAGE_ERROR, format);
+    cli_hint("Try '%s --help'.", program_invocation_short_name);
+    return EXIT_USAGE;
+}
+
+void cli_warn(const char *format, ...)
+{
+    SAY(MESSAGE_WARNING, format);
+}
+
+void cli_hint(const char *format, ...)
+{
+    SAY(MESSAGE_HINT, format);
+}
+
+void *cli_need(void *memory)
+{
+    if (!memory) {
+        cli_divert(NULL);
+        _exit(cli_fail("out of memory"));
+    }
+    return memory;
+}
+
+cli_text cli_count(double count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%lld", (long long)(count + 0.5));
+    cli_text result = {""};
+    char *end = result.text;
+    for (int index = 0; index < length; index++) {
+        if (index > 0 && (length - index) % 3 == 0) {
+            *end++ = ',';
+        }
+        *end++ = digits[index];
+    }
+    return result;
+}
+
+/* Three significant digits, in the largest of the units, each a thousand times the last, that fits.
+ */
+static cli_text in_units(double amount, const char *const *units)
+{
+    for (; amount >= 999.5 && units[1]; units++) {
+        amount /= 1000;
+    }
+    cli_text result;
+    snprintf(result.text, sizeof result.text, amount < 999.5 ? "%.3g %s" : "%.0f %s", amount,
+             *units);
+    return result;
+}
+
+cli_text cli_counted(int64_t count, const char *noun, const char *ending)
+{
+    cli_text result = cli_count((double)count);
+    size_t used = strlen(result.text);
+    snprintf(result.text + used, sizeof result.text - used, " %s%s", noun,
+             count == 1 ? "" : ending);
+    return result;
+}
+
+cli_text cli_bytes(double bytes)
+{
+    return in_units(bytes, (const char *const[]){"B", "kB", "MB", "GB", "TB", NULL});
+}
+
+cli_text cli_duration(double seconds)
+{
+    if (seconds == 0) {
+        return (cli_text){"0 s"};
+    }
+    return in_units(seconds * 1e9, (const char *const[]){"ns", "us", "ms", "s", NULL});
+}
+
+cli_text cli_bar(double share)
+{
+    cli_text result = {""};
+    for (int index = 0; index < BAR_WIDTH; index++) {
+        result.text[index] = index + 0.5 <= share * BAR_WIDTH ? '#' : '.';
+    }
+    return result;
+}
+
+bool cli_progress_due(double now)
+{
+    static double next_time;
+    if (now < next_time) {
+        return false;
+    }
+    next_time = now + PROGRESS_PERIOD;
+    return is_terminal(stderr);
+}
+
+void cli_progress(double share, double elapsed, const char *format, ...)
+{
+    char text[PROGRESS_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (share > 0) {
+        size_t length = strlen(text);
+        snprintf(text + length, sizeof text - length, "  %.0f s left",
+                 elapsed * (1 - share) / share);
+    }
+    /* A line that wraps could not be drawn over. The bar is the first thing to give way. */
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int room = window.ws_col > 0 ? window.ws_col - 1 : PROGRESS_SIZE;
+    int bar_room = room - (int)(strlen(text) + strlen("[] 100%  "));
+    int bar_width = bar_room < BAR_WIDTH ? bar_room : BAR_WIDTH;
+    char line[2 * PROGRESS_SIZE] = "";
+    if (share >= 0 && bar_width >= SHORTEST_BAR) {
+        snprintf(line, sizeof line, "[%.*s] ", bar_width,
+                 cli_bar(share * bar_width / BAR_WIDTH).text);
+    }
+    size_t length = strlen(line);
+    if (share >= 0) {
+        snprintf(line + length, sizeof line - length, "%3.0f%%  %s", 100 * share, text);
+    }
+    fprintf(stderr, "\r%.*s\033[K", room, share >= 0 ? line : text);
+    is_progress_shown = true;
+}
+
+void cli_progress_clear(void)
+{
+    if (is_progress_shown) {
+        fputs("\r\033[K", stderr);
+    }
+    is_progress_shown = false;
+}
+
+static void note_interrupt(int signal_number)
+{
+    (void)signal_number;
+    is_interrupted = 1;
+}
+
+/* A mapped file was cut short under a worker. Any other fault ends the program as usual. */
+static void recover(int signal_number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    if (fault->si_code <= 0 || !stk_recover_from_fault(fault->si_addr)) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
+    }
+}
+
+void cli_catch_interrupts(void)
+{
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
+    const struct sigaction action = {.sa_handler = note_interrupt,
+                                     .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+void cli_interrupt(void)
+{
+    is_interrupted = 1;
+}
+
+bool cli_is_interrupted(void)
+{
+    return is_interrupted;
+}

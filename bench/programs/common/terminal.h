@@ -1,0 +1,84 @@
+/* Talking to a person: messages, colour, progress, and text that cannot take over a terminal. */
+#ifndef STOKER_BENCH_PROGRAMS_COMMON_TERMINAL_H
+#define STOKER_BENCH_PROGRAMS_COMMON_TERMINAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define CLI_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_INTERRUPTED = 130
+};
+
+/* One line on standard error. The first two return the exit status that goes with them. */
+int cli_fail(const char *format, ...) CLI_PRINTF(1);
+int cli_fail_usage(const char *format, ...) CLI_PRINTF(1);
+void cli_warn(const char *format, ...) CLI_PRINTF(1);
+
+/* A line of advice that follows an error. */
+void cli_hint(const char *format, ...) CLI_PRINTF(1);
+
+typedef enum cli_message_kind {
+    MESSAGE_ERROR,
+    MESSAGE_WARNING,
+    MESSAGE_HINT
+} cli_message_kind;
+
+/* From now on `take`, unless it is NULL, is offered each of those lines. It returns false to have
+ * the line printed as usual. */
+void cli_divert(bool (*take)(cli_message_kind kind, const char *message));
+
+/* A program that has no memory ends, with a message. */
+void *cli_need(void *memory);
+
+/* Writes control characters, and bytes that are not UTF-8, as \xNN. Returns how many
+ * characters that made. */
+int cli_put_escaped(const char *text, FILE *stream);
+
+/* How wide a report may be: the terminal's width, within what reads well. */
+int cli_columns(void);
+
+/* The length of the well-formed, printable character at `text`, or 0. */
+int cli_printable_length(const char *text);
+
+typedef enum cli_style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_DIM,
+    STYLE_RED,
+    STYLE_YELLOW,
+    STYLE_GREEN
+} cli_style;
+
+/* The escape sequence, or "" where colour is not wanted. */
+const char *cli_styled(FILE *stream, cli_style style);
+
+/* Formatted numbers, by value so that several can go in one printf(). */
+typedef struct cli_text {
+    char text[40];
+} cli_text;
+
+cli_text cli_count(double count); /* 1,234,567 */
+/* "1 batch" or "2 batches": `ending` makes the plural. */
+cli_text cli_counted(int64_t count, const char *noun, const char *ending);
+cli_text cli_bytes(double bytes); /* 12.3 MB */
+cli_text cli_duration(double seconds);
+cli_text cli_bar(double share);
+
+/* Whether it is time to redraw the progress line, which is only ever so on a terminal. */
+bool cli_progress_due(double now);
+/* `share` is negative if it is not known. */
+void cli_progress(double share, double elapsed, const char *format, ...) CLI_PRINTF(3);
+void cli_progress_clear(void);
+
+/* From now on, a first Ctrl-C or SIGTERM only sets the flag. */
+void cli_catch_interrupts(void);
+bool cli_is_interrupted(void);
+
+/* Sets that flag, for a signal that another process has had. */
+void cli_interrupt(void);
+
+#endif

@@ -1,0 +1,31 @@
+/* What `check` found. */
+#ifndef STOKER_BENCH_PROGRAMS_PIPEBENCH_CHECK_H
+#define STOKER_BENCH_PROGRAMS_PIPEBENCH_CHECK_H
+
+#include "bench/programs/pipebench/pipebench.h"
+
+/* One number for each sound sample; sorted once all are in. */
+typedef struct numbers {
+    int64_t *values;
+    size_t count;
+} numbers;
+
+typedef struct bad_sample {
+    char *origin;
+    char *cause;
+} bad_sample;
+
+typedef struct findings {
+    int64_t sound;
+    bad_sample *bad;
+    size_t bad_count;
+    numbers labels;
+    numbers heights;
+    numbers widths;
+    int64_t rotated;
+} findings;
+
+void findings_print(const bench_job *job, const findings *found);
+void findings_json(const bench_job *job, const findings *found);
+
+#endif

@@ -1,0 +1,245 @@
+/* pipebench: measures, inspects and checks a data pipeline. This file reads the command line. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/report.h"
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
+#include "bench/programs/pipebench/pipebench.h"
+
+enum {
+    TAKES_OUTPUT = COMMAND_FIRST_OWN << 0,
+    TAKES_STEP = COMMAND_FIRST_OWN << 1,
+    TAKES_DIGEST = COMMAND_FIRST_OWN << 2,
+    TUNES = COMMAND_FIRST_OWN << 3,
+    ANY_COMMAND = -1
+};
+
+typedef struct command {
+    const char *name;
+    int (*run)(bench_job *job);
+    unsigned takes;
+    bool needs_source;
+    const char *usage;
+    const char *purpose;
+} command;
+
+static const command commands[] = {
+    {"run", command_run, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP | TAKES_DIGEST, false,
+     "[run] [SOURCE]", "measure; with no source, on generated JPEGs"},
+    {"tune", command_tune, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP | TUNES, false,
+     "tune [SOURCE]", "find the fewest threads and least prefetch that suffice"},
+    {"dump", command_dump, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_OUTPUT | TAKES_DIGEST,
+     true, "dump SOURCE -o DIR", "write each batch's fields as DIR/FIELD_NNNNNN.npy"},
+    {"check", command_check, 0, true, "check SOURCE", "read every sample, and list the bad ones"},
+    {"peek", command_peek, COMMAND_TRANSFORMS | TAKES_OUTPUT, true, "peek SOURCE -o F.png",
+     "draw one augmented batch as a contact sheet"},
+    {"pack", command_pack, COMMAND_PACKS | TAKES_OUTPUT, true, "pack SOURCE -o DEST",
+     "write the images as a Caffe LMDB"},
+    {0},
+};
+
+/* clang-format off */
+static const cli_flag own_flags[] = {
+    {NULL, NULL, FLAG_HEADING, 0, "Packing", COMMAND_PACKS},
+    {"--shorter-side", "N", FLAG_POSITIVE, offsetof(bench_job, pack.shorter_side), "shrink larger images to this (default: change none)", COMMAND_PACKS},
+    {"--quality", "N", FLAG_POSITIVE, offsetof(bench_job, pack.quality), "of the JPEGs that are shrunk (default 90)", COMMAND_PACKS},
+    {"--shuffle", NULL, FLAG_SWITCH, offsetof(bench_job, pack.shuffles), "store them in random order, as Caffe needs", COMMAND_PACKS},
+    {"--overwrite", NULL, FLAG_SWITCH, offsetof(bench_job, pack.overwrites), "replace a database at DEST", COMMAND_PACKS},
+
+    {NULL, NULL, FLAG_HEADING, 0, "Measuring and output", 0},
+    {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch", TAKES_STEP},
+    {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", TAKES_DIGEST},
+    {"--trace", "F.json", FLAG_TEXT, offsetof(bench_job, trace), "write a timeline that Perfetto opens", TAKES_STEP},
+    {"--report", "F.html", FLAG_TEXT, offsetof(bench_job, report), "write the report, with charts, as one web page", TAKES_STEP},
+    {"--no-warm-up", NULL, FLAG_SWITCH, offsetof(bench_job, no_warm_up), "tune on fresh samples in each trial, for data that is\n"
+        "                              too large for the page cache", TUNES},
+    {"-o", "PATH", FLAG_TEXT, offsetof(bench_job, output), "where dump, peek and pack write", TAKES_OUTPUT},
+    {"--json", NULL, FLAG_SWITCH, offsetof(bench_job, json), "print one JSON object, and nothing else", 0},
+    {0},
+};
+/* clang-format on */
+
+static void print_help(const cli_table *tables, const command *chosen)
+{
+    puts("pipebench measures, inspects and checks a data pipeline.\n");
+    for (const command *listed = commands; listed->name; listed++) {
+        if (!chosen || listed == chosen) {
+            printf("  pipebench %-22s %s\n", listed->usage, listed->purpose);
+        }
+    }
+    puts("\nSOURCE is one or more paths, or a range such as 'train-{000..127}.tar': a folder of "
+         "images\n"
+         "or texts, a list file, LMDB, tar, TFRecord, .npy, IDX, CIFAR, CSV, LIBSVM or labelled "
+         "text.\n\n"
+         "Examples\n"
+         "  pipebench photos/                       how fast is the training recipe here?\n"
+         "  pipebench photos/ --step-ms 80          would a trainer with this step be kept fed?\n"
+         "  pipebench tune photos/ --step-ms 80     what is the least that keeps it fed?\n"
+         "  pipebench photos/ --report run.html     where does the time go?\n"
+         "  pipebench check photos/                 which files are bad?\n"
+         "  pipebench pack photos/ -o photos.lmdb   one file in place of many\n"
+         "  pipebench dump rows.csv -o out          what exactly would the trainer get?");
+    if (chosen && (chosen->takes & TUNES)) {
+        puts("\nA trial lasts a second and 12 batches, or as --seconds, --steps and --epochs say.\n"
+             "--threads or --prefetch fixes that one, and the other is searched.");
+    }
+    cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
+    puts(
+        "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
+        "2 wrong usage, 130 interrupted.");
+}
+
+static const command *find_command(const char *word)
+{
+    for (const command *listed = commands; word && listed->name; listed++) {
+        if (strcmp(word, listed->name) == 0) {
+            return listed;
+        }
+    }
+    return NULL;
+}
+
+/* With the command left out, a mistyped one would be taken for a source. */
+static int check_not_a_command(const char *word)
+{
+    for (const command *listed = commands; listed->name && access(word, F_OK) != 0; listed++) {
+        if (strcmp(word, listed->name) == 0) {
+            return cli_fail_usage("the command %s must come first", word);
+        }
+        if (!strpbrk(word, "./") && cli_slip_distance(word, listed->name) >= 0) {
+            return cli_fail_usage("there is no command or file '%s'; did you mean %s?", word,
+                                  listed->name);
+        }
+    }
+    return 0;
+}
+
+static int check_usage(const bench_job *job, const command *chosen, bool was_named)
+{
+    if (job->data.path_count == 0 && chosen->needs_source) {
+        return cli_fail_usage("%s needs a SOURCE", chosen->name);
+    }
+    if ((chosen->takes & TAKES_OUTPUT) && !job->output) {
+        return cli_fail_usage("%s needs -o: pipebench %s", chosen->name, chosen->usage);
+    }
+    int status =
+        was_named || job->data.path_count == 0 ? 0 : check_not_a_command(job->data.paths[0]);
+    status = status ? status : data_flags_check(&job->data);
+    if (status == 0 && (chosen->takes & COMMAND_PACKS)) {
+        return pack_check_usage(job);
+    }
+    return status == 0 && (chosen->takes & TUNES) ? tune_check_usage(job) : status;
+}
+
+/* In `pipebench --report rows.csv`, the file was meant as the source. So only a file with the
+ * output's extension, or one that starts like a trace or a page, is replaced. */
+static int check_replaceable(const bench_job *job, const char *flag, const char *path,
+                             const char *extension)
+{
+    struct stat info;
+    if (!path || stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) {
+        return 0;
+    }
+    const char *dot = strrchr(path, '.');
+    bool is_of_kind = dot && strcmp(dot, extension) == 0;
+    FILE *stream = is_of_kind ? NULL : fopen(path, "rbe");
+    if (stream) {
+        int first = getc(stream);
+        is_of_kind = first == '{' || first == '<';
+        fclose(stream);
+    }
+    return is_of_kind ? data_flags_check_output(&job->data, flag, path)
+                      : cli_fail_usage("%s would overwrite %s, which holds something else; give it "
+                                       "a %s file to write",
+                                       flag, path, extension);
+}
+
+/* Before anything that takes time. */
+static int check_outputs(const bench_job *job, const command *chosen)
+{
+    if (job->trace && job->report && strcmp(job->trace, job->report) == 0) {
+        return cli_fail_usage("--trace and --report need a file each");
+    }
+    /* `pack` may replace a database with itself, and guards its destination on its own. */
+    int status =
+        chosen->takes & COMMAND_PACKS ? 0 : data_flags_check_output(&job->data, "-o", job->output);
+    status = status ? status : check_replaceable(job, "--trace", job->trace, ".json");
+    status = status ? status : check_replaceable(job, "--report", job->report, ".html");
+    status = status == 0 && job->trace ? feed_check_trace_path(job->trace) : status;
+    return status == 0 && job->report ? cli_check_writable(job->report) : status;
+}
+
+static void name_output(const bench_job *job, const char *label, const char *path, bool exists)
+{
+    if (path && !exists) {
+        cli_warn("the search stopped too early to write its %s to %s", label, path);
+    } else if (path && !job->json) {
+        report_line(label, "%s", path);
+    }
+}
+
+void job_name_outputs(const bench_job *job, bool has_trace, bool has_page)
+{
+    name_output(job, "trace", job->trace, has_trace);
+    name_output(job, "report", job->report, has_page);
+}
+
+int job_build_epoch(bench_job *job, stk_dataset **epoch)
+{
+    *epoch = stk_ds_ref(job->source);
+    int status = recipe_transform(&job->data, epoch);
+    return status ? status : recipe_batch(&job->data, epoch);
+}
+
+static int carry_out(bench_job *job, const command *chosen)
+{
+    /* A command that only looks at the data has no use for a GPU. */
+    int status =
+        consumer_open(job->data.device, !(chosen->takes & COMMAND_ITERATES), &job->consumer);
+    if (status == 0 && job->data.path_count == 0) {
+        job->source = synthetic_source();
+    } else if (status == 0) {
+        status = recipe_open_source(&job->data, &job->source);
+    }
+    status = status ? status : chosen->run(job);
+    stk_ds_release(job->source);
+    consumer_close(job->consumer);
+    return status;
+}
+
+static int parse_and_run(char **arguments)
+{
+    bench_job job = {.data = data_flags_default()};
+    const cli_table tables[] = {{data_flag_table, &job.data}, {own_flags, &job}, {0}};
+    const command *named = find_command(*arguments);
+    if (cli_has_word(arguments, "--help") || cli_has_word(arguments, "-h")) {
+        print_help(tables, named);
+        return 0;
+    }
+    if (cli_has_word(arguments, "--version")) {
+        printf("pipebench %s\n", stk_version());
+        return 0;
+    }
+    const command *chosen = named ? named : commands;
+    arguments += named != NULL;
+    job.data.paths = (const char *const *)arguments;
+    int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
+    status = status ? status : check_usage(&job, chosen, named != NULL);
+    status = status ? status : check_outputs(&job, chosen);
+    return status ? status : carry_out(&job, chosen);
+}
+
+int main(int argument_count, char **arguments)
+{
+    cli_now();
+    int status = parse_and_run(arguments + (argument_count > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        return cli_fail("cannot write the output: %s", strerror(errno));
+    }
+    return status;
+}

@@ -1,0 +1,55 @@
+/* What pipebench's commands share. Each returns the exit status. */
+#ifndef STOKER_BENCH_PROGRAMS_PIPEBENCH_PIPEBENCH_H
+#define STOKER_BENCH_PROGRAMS_PIPEBENCH_PIPEBENCH_H
+
+#include "bench/programs/common/feed.h"
+
+typedef struct pack_flags {
+    int64_t shorter_side;
+    int64_t quality;
+    bool shuffles;
+    bool overwrites;
+} pack_flags;
+
+typedef struct bench_job {
+    data_flags data;
+    pack_flags pack;
+    const char *output;
+    const char *trace;
+    const char *report;
+    double step_ms;
+    bool no_warm_up;
+    bool digest;
+    bool json;
+
+    cli_consumer *consumer;
+    stk_dataset *source;
+} bench_job;
+
+int command_run(bench_job *job);
+int command_dump(bench_job *job);
+int command_check(bench_job *job);
+int command_pack(bench_job *job);
+int command_peek(bench_job *job);
+int command_tune(bench_job *job);
+
+/* Before the source is opened, since opening a pipe uses it up. */
+int pack_check_usage(const bench_job *job);
+int tune_check_usage(const bench_job *job);
+
+/* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */
+int job_build_epoch(bench_job *job, stk_dataset **epoch);
+
+/* What the stand-in trainer does with the batch that it holds. */
+void job_step(const bench_job *job, const cli_feed *feed);
+
+/* Ends a report by saying where --trace and --report went, or that they were not written. */
+void job_name_outputs(const bench_job *job, bool has_trace, bool has_page);
+
+/* Generated photographs in memory, for when no source is given. */
+stk_dataset *synthetic_source(void);
+
+/* Writes `data` as a .npy file with the tensor's type and shape. */
+int npy_write(const char *path, const stk_tensor *tensor, const void *data);
+
+#endif

@@ -1,0 +1,105 @@
+/* `eval`: the accuracy of saved weights. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/report.h"
+#include "bench/programs/stoker-train/ranks.h"
+#include "bench/programs/stoker-train/samples.h"
+
+static void report(const train_job *job, const sample_set *set, const stk_net *net,
+                   const stk_scores *scores)
+{
+    if (job->json) {
+        json_writer json = {.stream = stdout};
+        json_open(&json, NULL, '{');
+        report_json_source(&set->flags, set->source, &json);
+        json_string(&json, "model", model_name(job));
+        json_string(&json, "recipe", recipe_name(set->flags.recipe));
+        json_string(&json, "device", consumer_device(job->consumer));
+        json_integer(&json, "samples", scores->samples);
+        json_number(&json, "accuracy", scores->accuracy);
+        json_number(&json, "top5", scores->top5);
+        json_number(&json, "loss", scores->loss);
+        json_close(&json, '}');
+        return;
+    }
+    report_print_source(&set->flags, set->source);
+    report_line("recipe", "%s, with no augmentation", recipe_name(set->flags.recipe));
+    model_print(job, net);
+    report_line("accuracy", "%.2f%% of %s samples; top 5 %.2f%%; loss %.4f", 100 * scores->accuracy,
+                cli_count((double)scores->samples).text, 100 * scores->top5, scores->loss);
+}
+
+static int open_samples(train_job *job, const stk_checkpoint *checkpoint, sample_set *set)
+{
+    int status = settings_recall(job, checkpoint, job->weights,
+                                 SETTINGS_SHAPE | SETTINGS_SIZES | SETTINGS_RECIPE);
+    if (status == 0 && !job->model) {
+        status = cli_fail_usage("eval needs --model, since %s does not say which", job->weights);
+    }
+    if (status != 0) {
+        return status;
+    }
+    if (job->data.on_bad != STK_BAD_FAIL || job->data.tail == STK_TAIL_DROP) {
+        cli_warn("eval scores every sample once, whatever --on-bad and --tail say");
+    }
+    if (job->class_count == 0) {
+        job->class_count = model_stored_classes(job, checkpoint);
+    }
+    if (job->class_count == 0) {
+        return cli_fail("%s: these are not the weights of %s", job->weights, model_name(job));
+    }
+    bool has_map = job->data.classes || stk_checkpoint_classes(checkpoint);
+    *set = (sample_set){
+        .flags = job->data,
+        .is_for_scoring = true,
+        .has_numbered_classes = !has_map && stk_checkpoint_setting(checkpoint, "class-count"),
+    };
+    set->flags.files.classes = stk_checkpoint_classes(checkpoint);
+    set->flags.known_vocabulary = job->data.vocabulary ? NULL : stk_checkpoint_vocab(checkpoint);
+    if (job->model == MODEL_LSTM && !set->flags.known_vocabulary && !job->data.vocabulary) {
+        return cli_fail_usage("%s has no vocabulary, so eval needs --vocab", job->weights);
+    }
+    status = samples_open(set, job, job->class_count);
+    if (status == 0 && !has_map && set->class_count > 0 && set->class_count != job->class_count) {
+        cli_warn("the source's %" PRId64 " classes were numbered from 0, and the model has %" PRId64
+                 "; --classes FILE numbers them as the model does",
+                 set->class_count, job->class_count);
+    }
+    return status;
+}
+
+int command_eval(train_job *job)
+{
+    stk_checkpoint *checkpoint;
+    stk_error *error;
+    if (stk_checkpoint_open(job->weights, &checkpoint, &error) != STK_OK) {
+        return ranks_agree(recipe_fail(error));
+    }
+    sample_set set = {0};
+    stk_model_opts input;
+    stk_net *net = NULL;
+    int status = open_samples(job, checkpoint, &set);
+    status = status ? status : samples_describe(&set, job, &input);
+    status = status ? status : model_open(job, &input, STK_PLAN_NO_TRAINING, &net);
+    if (status == 0 && stk_net_load(net, checkpoint, NULL, &error) != STK_OK) {
+        status = recipe_fail(error);
+    }
+    status = ranks_agree(status);
+    if (status == 0) {
+        stk_scores scores;
+        status = samples_score(&set, job, net, &scores);
+        if (status == 0 && scores.samples > 0 && !isfinite(scores.loss)) {
+            status = cli_fail("the loss is not finite: %s or the data holds NaN or infinity",
+                              job->weights);
+        }
+        if (status == 0 || status == EXIT_INTERRUPTED) {
+            report(job, &set, net, &scores);
+        }
+    }
+    stk_net_free(net);
+    samples_close(&set);
+    stk_checkpoint_close(checkpoint);
+    return status;
+}

@@ -1,0 +1,52 @@
+/* The parts of `fit`. */
+#ifndef STOKER_BENCH_PROGRAMS_STOKER_TRAIN_FIT_H
+#define STOKER_BENCH_PROGRAMS_STOKER_TRAIN_FIT_H
+
+#include "bench/programs/common/measurement.h"
+#include "bench/programs/stoker-train/budget.h"
+#include "bench/programs/stoker-train/samples.h"
+
+typedef struct fit_run {
+    /* From fit_open(). */
+    train_job *job;
+    char *checkpoint_path;
+    stk_checkpoint *start; /* what the run starts from, if anything */
+    bool has_resumed;
+    bool has_earlier_checkpoint; /* of another run, in the way of this one's first */
+    sample_set train;
+    sample_set valid;
+    stk_net *net;
+    stk_trainer *trainer;
+    char **settings;
+
+    cli_feed feed;
+    thread_budget budget;
+    uint64_t digest;
+    bool has_stepped;
+    bool has_data_ended; /* on every rank */
+    int64_t own_samples;
+    double voting_seconds;
+    /* The last batch that was trained on, and the position after it. */
+    stk_batch *last_batch;
+    void *position;
+    size_t position_size;
+    bool cannot_save;
+    int64_t saved_steps;
+    int64_t saved_updates;
+    double saved_at;
+    stk_scores scores; /* of no samples, unless the last validation was completed */
+} fit_run;
+
+/* Opens the data, the net and the trainer. Close the run also after a failure. */
+int fit_open(fit_run *run);
+void fit_close(fit_run *run);
+
+/* Before a save: gives another run's checkpoint a name of its own, so that it is not lost. */
+int fit_keep_earlier_checkpoint(fit_run *run);
+
+/* With --json, only the last prints anything. Every rank calls them. */
+void fit_print_start(const fit_run *run);
+void fit_print_epoch(const fit_run *run);
+void fit_print_end(const fit_run *run, cli_measurement *measured);
+
+#endif

@@ -1,0 +1,250 @@
+/* All that `fit` does before the first step. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
+#include "bench/programs/stoker-train/fit.h"
+#include "bench/programs/stoker-train/ranks.h"
+
+enum {
+    SCHEDULE_STAGES = 3,
+    FEWEST_CLASSES = 2
+};
+
+static int find_checkpoint(fit_run *run)
+{
+    const train_job *job = run->job;
+    if (asprintf(&run->checkpoint_path, "%s/" CHECKPOINT_NAME, job->checkpoint) < 0) {
+        run->checkpoint_path = NULL;
+        return cli_fail("out of memory");
+    }
+    const char *path = run->checkpoint_path;
+    int status = cli_make_folders(job->checkpoint);
+    if (status == 0 && access(job->checkpoint, W_OK | X_OK) != 0) {
+        status = cli_fail("cannot write in %s: %s", job->checkpoint, strerror(errno));
+    }
+    bool exists = access(path, F_OK) == 0;
+    if (status == 0 && exists != job->resume) {
+        cli_warn(exists ? "%s is from an earlier run; --resume would go on from it"
+                        : "%s does not exist yet, so this run starts afresh",
+                 path);
+    }
+    run->has_resumed = exists && job->resume;
+    run->has_earlier_checkpoint = exists && !job->resume && ranks_own() == 0;
+    return status;
+}
+
+int fit_keep_earlier_checkpoint(fit_run *run)
+{
+    const char *path = run->checkpoint_path;
+    if (!run->has_earlier_checkpoint || access(path, F_OK) != 0) {
+        return 0;
+    }
+    char kept[PATH_MAX];
+    int number = 0;
+    do {
+        snprintf(kept, sizeof kept, "%s/earlier-%d.safetensors", run->job->checkpoint, ++number);
+    } while (access(kept, F_OK) == 0);
+    /* A link keeps the old name too, in case the save fails. Not every file system has links. */
+    if (linkat(AT_FDCWD, path, AT_FDCWD, kept, AT_SYMLINK_FOLLOW) != 0 && rename(path, kept) != 0) {
+        return cli_fail("cannot keep %s as %s: %s", path, kept, strerror(errno));
+    }
+    cli_warn("the earlier run's checkpoint is kept as %s", kept);
+    run->has_earlier_checkpoint = false;
+    return 0;
+}
+
+static int open_start(fit_run *run)
+{
+    train_job *job = run->job;
+    const char *path = run->has_resumed ? run->checkpoint_path : job->weights;
+    stk_error *error;
+    if (!path) {
+        return 0;
+    }
+    if (stk_checkpoint_open(path, &run->start, &error) != STK_OK) {
+        return recipe_fail(error);
+    }
+    unsigned groups = SETTINGS_SHAPE;
+    if (run->has_resumed) {
+        /* --epochs counts from the very start, so it gives the schedule's length anew. */
+        bool keeps_length =
+            job->data.epochs < 0 || !stk_checkpoint_setting(run->start, SETTING_SCHEDULE_BY_EPOCHS);
+        groups |= SETTINGS_SIZES | SETTINGS_SOLVER | (keeps_length ? SETTINGS_SCHEDULE_LENGTH : 0);
+        if (!stk_checkpoint_position(run->start, NULL)) {
+            return cli_fail("%s holds no position in the data; --weights starts from its weights",
+                            path);
+        }
+    }
+    return settings_recall(job, run->start, path, groups);
+}
+
+/* The crop recipe's default size is that of the training images, also for other ones. */
+static int64_t settled_size(const sample_set *train)
+{
+    const stk_field *image = stk_ds_field(train->batches, "image");
+    if (train->flags.recipe != RECIPE_CROP || image->ndim != 3) {
+        return train->flags.size;
+    }
+    const int64_t *sides = image->shape + (image->content == STK_CONTENT_IMAGE_CHW);
+    return sides[0] == sides[1] ? sides[0] : train->flags.size;
+}
+
+static int open_valid(fit_run *run)
+{
+    train_job *job = run->job;
+    data_flags *flags = &run->valid.flags;
+    *flags = run->train.flags;
+    flags->paths = &job->valid;
+    flags->path_count = 1;
+    flags->files.labels = job->valid_labels;
+    flags->files.root = job->valid_root ? job->valid_root : flags->files.root;
+    flags->files.classes = stk_ds_classes(run->train.source);
+    flags->classes = flags->save_classes = flags->save_state = flags->load_state = NULL;
+    flags->size = job->data.size;
+    flags->shard = ranks_count() > 1 ? flags->shard : (cli_shard){0};
+    flags->cache = 0;
+    flags->epochs = flags->steps = -1;
+    flags->seconds = -1;
+    run->valid.is_for_scoring = true;
+    run->valid.has_numbered_classes = !flags->files.classes;
+    /* Better to hear of an unknown class now than after the first epoch. */
+    run->valid.checks_labels = !recipe_reads_once(flags);
+    return samples_open(&run->valid, job, job->class_count);
+}
+
+static int open_data(fit_run *run)
+{
+    train_job *job = run->job;
+    run->train.flags = job->data;
+    if (!job->data.vocabulary) {
+        run->train.flags.known_vocabulary = stk_checkpoint_vocab(run->start);
+    }
+    int status = samples_open(&run->train, job, job->class_count);
+    if (status != 0) {
+        return status;
+    }
+    if (job->class_count == 0) {
+        job->class_count = run->train.class_count;
+        if (job->class_count < FEWEST_CLASSES) {
+            cli_warn("all samples are of one class, so there is nothing to learn");
+            job->class_count = FEWEST_CLASSES;
+        }
+    }
+    job->data.recipe = run->train.flags.recipe;
+    job->data.size = settled_size(&run->train);
+    status = job->valid ? open_valid(run) : 0;
+    /* One net serves both. */
+    if (run->valid.longest > run->train.longest) {
+        run->train.longest = run->valid.longest;
+    }
+    return status;
+}
+
+static int64_t divide_up(int64_t value, int64_t divisor)
+{
+    return value / divisor + (value % divisor != 0);
+}
+
+static int settle_schedule(train_job *job, int64_t epoch_batches)
+{
+    if (job->schedule == 0 && job->schedule_updates) {
+        return cli_fail_usage("--schedule-updates needs --schedule step or cosine");
+    }
+    if (job->schedule <= STK_SCHEDULE_CONSTANT || job->schedule_updates) {
+        return 0;
+    }
+    const data_flags *flags = &job->data;
+    int64_t accumulate = job->accumulate ? job->accumulate : 1;
+    int64_t epochs =
+        flags->epochs < 0 && flags->steps < 0 && flags->seconds < 0 ? 1 : flags->epochs;
+    int64_t updates = 0;
+    job->has_schedule_by_epochs = epochs >= 0 && epoch_batches >= 0;
+    if (job->has_schedule_by_epochs) {
+        if (__builtin_mul_overflow(epochs, divide_up(epoch_batches, accumulate), &updates)) {
+            updates = INT64_MAX;
+        }
+    } else if (flags->steps >= 0) {
+        updates = divide_up(flags->steps, accumulate);
+    } else {
+        return cli_fail_usage("the length of this run is not known, so --schedule needs "
+                              "--schedule-updates or --steps");
+    }
+    updates = job->schedule == STK_SCHEDULE_STEP ? divide_up(updates, SCHEDULE_STAGES) : updates;
+    job->schedule_updates = updates < 1 ? 1 : updates > INT32_MAX ? INT32_MAX : updates;
+    return 0;
+}
+
+static void warn_of_mismatch(const char *message, void *user)
+{
+    cli_warn("%s: %s; passed over", (const char *)user, message);
+}
+
+/* Weights for other classes are for fine-tuning, and need not fit everywhere. */
+static int load_start(fit_run *run)
+{
+    const train_job *job = run->job;
+    stk_error *error;
+    stk_status status = STK_OK;
+    if (run->has_resumed) {
+        status = stk_trainer_restore(run->trainer, run->start, &error);
+    } else if (run->start) {
+        int64_t stored = model_stored_classes(job, run->start);
+        bool has_new_head = stored > 0 && stored != job->class_count;
+        status = stk_net_load(run->net, run->start,
+                              STK_OPTS(stk_load_opts,
+                                       .on_mismatch = has_new_head ? warn_of_mismatch : NULL,
+                                       .on_mismatch_user = (void *)job->weights),
+                              &error);
+    }
+    return status == STK_OK ? 0 : recipe_fail(error);
+}
+
+/* Ranks that went on from different places would not take the same steps. */
+static int agree_on_start(const fit_run *run, int status)
+{
+    int64_t steps =
+        status == 0 && run->has_resumed ? stk_trainer_progress(run->trainer)->steps : -1;
+    ranks_ballot result = ranks_vote((ranks_ballot){.least = steps, .status = status});
+    if (result.status == 0 && result.least != steps) {
+        result.status = cli_fail("%s is missing or older on another rank; --resume needs a folder "
+                                 "that all ranks share",
+                                 run->checkpoint_path);
+    }
+    return ranks_agree(result.status);
+}
+
+int fit_open(fit_run *run)
+{
+    train_job *job = run->job;
+    stk_model_opts input;
+    int status = job->checkpoint ? find_checkpoint(run) : 0;
+    status = status ? status : open_start(run);
+    status = status ? status : open_data(run);
+    status = status ? status : samples_describe(&run->train, job, &input);
+    status = status ? status : settle_schedule(job, stk_ds_length(run->train.batches));
+    status = status ? status : model_open(job, &input, 0, &run->net);
+    status = status ? status : model_open_trainer(job, run->net, &run->trainer);
+    status = status ? status : load_start(run);
+    if (status == 0 && job->checkpoint) {
+        run->settings = settings_gather(*job);
+    }
+    return agree_on_start(run, status);
+}
+
+void fit_close(fit_run *run)
+{
+    settings_free(run->settings);
+    stk_trainer_free(run->trainer);
+    stk_net_free(run->net);
+    samples_close(&run->valid);
+    samples_close(&run->train);
+    stk_checkpoint_close(run->start);
+    free(run->checkpoint_path);
+}

@@ -1,0 +1,128 @@
+/* What stoker-train was asked to do. In all of its files, a function that returns an int gives 0,
+ * or an exit status after printing why. */
+#ifndef STOKER_BENCH_PROGRAMS_STOKER_TRAIN_JOB_H
+#define STOKER_BENCH_PROGRAMS_STOKER_TRAIN_JOB_H
+
+#include <stoker/train.h>
+
+#include "bench/programs/common/consumer.h"
+#include "bench/programs/common/data_flags.h"
+
+enum {
+    COMMAND_FIT = COMMAND_FIRST_OWN << 0,
+    COMMAND_EVAL = COMMAND_FIRST_OWN << 1,
+    COMMAND_TIME = COMMAND_FIRST_OWN << 2,
+    ANY_COMMAND = -1
+};
+
+enum {
+    MODEL_MLP = 1,
+    MODEL_SMALLNET,
+    MODEL_ALEXNET,
+    MODEL_GOOGLENET,
+    MODEL_RESNET18,
+    MODEL_LSTM
+};
+
+#define CHECKPOINT_NAME "model.safetensors"
+#define SETTING_HEADER_HASH "header-hash"
+
+/* A real number is negative until it is given. */
+typedef struct train_job {
+    data_flags data;
+    int model;
+    int64_t hidden;
+    int64_t class_count;
+    int64_t columns;
+    const char *weights;
+
+    int solver;   /* STK_SOLVER_* */
+    int schedule; /* STK_SCHEDULE_* */
+    double rate;
+    double momentum;
+    double weight_decay;
+    double clip;
+    double clip_value;
+    int64_t accumulate;
+    int64_t warmup;
+    int64_t schedule_updates;
+
+    int64_t workspace;
+    bool tf32;
+    bool deterministic;
+    bool no_cudnn;
+    bool no_graphs;
+
+    const char *valid;
+    const char *valid_labels;
+    const char *valid_root;
+    const char *checkpoint;
+    int64_t checkpoint_steps;
+    double checkpoint_seconds;
+    bool resume;
+
+    bool digest;
+    const char *trace;
+    bool json;
+
+    cli_consumer *consumer;
+    char header_hash[17];        /* of the training table's column names; empty if it has none */
+    bool has_schedule_by_epochs; /* `schedule_updates` was worked out from them */
+    int32_t threads;             /* for loader and engine together */
+} train_job;
+
+int command_fit(train_job *job);
+int command_eval(train_job *job);
+int command_time(train_job *job);
+
+/* ---- options.c ---- */
+
+enum {
+    JOB_TABLES = 3
+};
+
+train_job job_default(void);
+
+/* The flags of the commands in the mask, which set the members of `job`. */
+void job_tables(train_job *job, unsigned commands, cli_table tables[JOB_TABLES]);
+
+/* ---- settings.c: flags that a checkpoint remembers ---- */
+
+enum {
+    SETTINGS_SHAPE = 1, /* what decides the model's tensors, apart from the data */
+    SETTINGS_SIZES = 2, /* what was found in the training set */
+    SETTINGS_RECIPE = 4,
+    SETTINGS_SOLVER = 8,
+    SETTINGS_SCHEDULE_LENGTH = 16
+};
+
+#define SETTING_SCHEDULE_BY_EPOCHS "schedule-by-epochs"
+
+/* Keys and values for stk_save_opts. */
+char **settings_gather(train_job job);
+void settings_free(char **settings);
+
+/* Sets those flags of the `groups` that were not given. Refuses a checkpoint of another model. */
+int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char *path,
+                    unsigned groups);
+
+/* ---- model.c ---- */
+
+const char *model_name(const train_job *job);
+
+/* For --device auto: false, after a warning, if there is a GPU on which no net can run. */
+bool model_may_use_gpu(int32_t index);
+
+/* Builds and plans the net. Free it also after a failure. */
+int model_open(const train_job *job, const stk_model_opts *opts, uint64_t plan_flags,
+               stk_net **net);
+
+int model_open_trainer(const train_job *job, stk_net *net, stk_trainer **trainer);
+
+/* The classes that the checkpoint's tensors have for this model, or 0. */
+int64_t model_stored_classes(const train_job *job, const stk_checkpoint *checkpoint);
+
+/* The line of a report that describes the net. */
+void model_print(const train_job *job, const stk_net *net);
+
+#endif

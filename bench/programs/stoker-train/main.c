@@ -1,0 +1,175 @@
+/* stoker-train: trains, evaluates and times neural nets. This file reads the command line. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bench/programs/common/system.h"
+#include "bench/programs/common/terminal.h"
+#include "bench/programs/stoker-train/ranks.h"
+
+typedef struct command {
+    const char *name;
+    int (*run)(train_job *job);
+    unsigned takes;
+    const char *usage;
+    const char *purpose;
+} command;
+
+static const command commands[] = {
+    {"fit", command_fit, COMMAND_FIT | COMMAND_TRANSFORMS | COMMAND_ITERATES,
+     "fit SOURCE --model M", "train a classifier"},
+    {"eval", command_eval, COMMAND_EVAL | COMMAND_TRANSFORMS, "eval SOURCE --model M --weights F",
+     "measure its accuracy"},
+    {"time", command_time, COMMAND_TIME, "time --model M", "time a training step, layer by layer"},
+    {0},
+};
+
+static void print_help(const cli_table *tables, const command *chosen)
+{
+    puts("stoker-train trains, evaluates and times neural nets on Stoker's pipeline.\n");
+    for (const command *listed = commands; listed->name; listed++) {
+        if (!chosen || listed == chosen) {
+            printf("  stoker-train %-35s %s\n", listed->usage, listed->purpose);
+        }
+    }
+    puts(
+        "\nSOURCE is anything that pipebench reads, with a class for each sample. The model's "
+        "input\n"
+        "and its classes follow the data. --threads is for the loader and the engine together.\n"
+        "Under mpirun, fit and eval are data parallel; --batch and --threads are for each rank.\n\n"
+        "Examples\n"
+        "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run\n"
+        "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run "
+        "--resume\n"
+        "  stoker-train eval test/ --model resnet18 --weights run/model.safetensors\n"
+        "  stoker-train fit reviews.tsv --model lstm --solver adam --max-length 100 --epochs 3\n"
+        "  mpirun --bind-to none -n 4 stoker-train fit train/ --model resnet18 --batch 32\n"
+        "  stoker-train time --model alexnet --batch 128 --solver adam");
+    cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
+    puts(
+        "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
+        "2 wrong usage, 130 interrupted.");
+}
+
+static const command *find_command(const char *word)
+{
+    for (const command *listed = commands; word && listed->name; listed++) {
+        if (strcmp(word, listed->name) == 0) {
+            return listed;
+        }
+    }
+    return NULL;
+}
+
+static int fail_without_command(const char *word)
+{
+    for (const command *listed = commands; word && listed->name; listed++) {
+        if (cli_slip_distance(word, listed->name) >= 0) {
+            return cli_fail_usage("there is no command '%s'; did you mean %s?", word, listed->name);
+        }
+    }
+    return cli_fail_usage("a command must come first: fit, eval or time");
+}
+
+static int check_usage(const train_job *job, const command *chosen)
+{
+    bool is_eval = chosen->takes & COMMAND_EVAL;
+    if ((chosen->takes == COMMAND_TIME) != (job->data.path_count == 0)) {
+        return cli_fail_usage("%s %s SOURCE: stoker-train %s", chosen->name,
+                              job->data.path_count ? "takes no" : "needs a", chosen->usage);
+    }
+    if (is_eval ? !job->weights : !job->model) {
+        return cli_fail_usage("%s needs %s: stoker-train %s", chosen->name,
+                              is_eval ? "--weights" : "--model", chosen->usage);
+    }
+    if ((job->resume || job->checkpoint_steps) && !job->checkpoint) {
+        return cli_fail_usage("%s needs --checkpoint DIR",
+                              job->resume ? "--resume" : "--checkpoint-steps");
+    }
+    if ((job->valid_labels || job->valid_root) && !job->valid) {
+        return cli_fail_usage("--valid-labels and --valid-root need --valid");
+    }
+    if (job->resume && job->data.load_state) {
+        return cli_fail_usage("--resume takes the position from the checkpoint, not --load-state");
+    }
+    if (job->hidden && job->model && job->model != MODEL_MLP && job->model != MODEL_LSTM) {
+        return cli_fail_usage("--hidden is for mlp and lstm, not %s", model_name(job));
+    }
+    return data_flags_check(&job->data);
+}
+
+static int open_machine(train_job *job)
+{
+    const char *device = job->data.device;
+    bool is_auto = strcmp(device, "auto") == 0;
+    int32_t gpu = is_auto || strcmp(device, "cuda") == 0 ? ranks_gpu() : 0;
+    bool stays_on_host = is_auto && !model_may_use_gpu(gpu);
+    cli_text own_gpu;
+    if (gpu > 0 && !stays_on_host) {
+        snprintf(own_gpu.text, sizeof own_gpu.text, "cuda:%d", gpu);
+        device = own_gpu.text;
+    }
+    int status = ranks_divide_job(job);
+    /* The loader takes what it needs of the budget. One thread of several cores means just that. */
+    job->data.threads =
+        job->threads == 1 && (stk_cpu_budget() > 1 || ranks_count() > 1) ? STK_THREADS_INLINE : 0;
+    return status ? status : consumer_open(device, stays_on_host, &job->consumer);
+}
+
+/* The file in a checkpoint's folder, to be freed; NULL if `path` is no folder. */
+static char *weights_in_folder(const char *path)
+{
+    struct stat about;
+    char *file = NULL;
+    if (path && stat(path, &about) == 0 && S_ISDIR(about.st_mode)) {
+        cli_need(asprintf(&file, "%s/" CHECKPOINT_NAME, path) < 0 ? NULL : file);
+    }
+    return file;
+}
+
+static int parse_and_run(char **arguments)
+{
+    train_job job = job_default();
+    const command *chosen = find_command(*arguments);
+    cli_table tables[JOB_TABLES];
+    job_tables(&job, chosen ? chosen->takes : (unsigned)ANY_COMMAND, tables);
+    if (cli_has_word(arguments, "--help") || cli_has_word(arguments, "-h")) {
+        print_help(tables, chosen);
+        return 0;
+    }
+    if (cli_has_word(arguments, "--version")) {
+        printf("stoker-train %s\n", stk_version());
+        return 0;
+    }
+    if (!chosen) {
+        return fail_without_command(*arguments);
+    }
+    job.data.paths = (const char *const *)++arguments;
+    int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
+    status = status ? status : check_usage(&job, chosen);
+    status = ranks_agree(status ? status : open_machine(&job));
+    char *weights = weights_in_folder(job.weights);
+    job.weights = weights ? weights : job.weights;
+    status = status ? status : chosen->run(&job);
+    free(weights);
+    consumer_close(job.consumer);
+    return status;
+}
+
+int main(int argument_count, char **arguments)
+{
+    cli_now();
+    /* A limit on the size of files is then an error like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    int status = ranks_start();
+    if (status != 0) {
+        return status;
+    }
+    status = parse_and_run(arguments + (argument_count > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        status = cli_fail("cannot write the output: %s", strerror(errno));
+    }
+    return ranks_finish(status);
+}

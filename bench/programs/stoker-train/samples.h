@@ -1,0 +1,34 @@
+/* A source, made into batches that a model can take. */
+#ifndef STOKER_BENCH_PROGRAMS_STOKER_TRAIN_SAMPLES_H
+#define STOKER_BENCH_PROGRAMS_STOKER_TRAIN_SAMPLES_H
+
+#include "bench/programs/stoker-train/job.h"
+
+typedef struct sample_set {
+    /* Set before opening. The flags hold the class map and the vocabulary, if they are known. */
+    data_flags flags;
+    bool is_for_scoring;       /* use the recipe's fixed form */
+    bool has_numbered_classes; /* the model was trained on labels as stored */
+    bool checks_labels;        /* read them all, even if the number of classes is known */
+
+    stk_dataset *source;
+    stk_dataset *batches; /* of one epoch */
+    stk_vocab *built_vocabulary;
+    int64_t class_count; /* that its labels need; 0 if that was not looked for */
+    int64_t longest;     /* of texts, in tokens */
+} sample_set;
+
+/* `known_classes` is the model's number of classes, or 0. Close the set also after a failure; a
+ * zeroed one is fine too. */
+int samples_open(sample_set *set, train_job *job, int64_t known_classes);
+void samples_close(sample_set *set);
+
+/* The input of a model for these samples. It points into `set` and `job`, whose `columns` it
+ * settles. */
+int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts);
+
+/* Evaluates the net on them, with the other ranks. After Ctrl-C, the scores are of those that it
+ * got to. */
+int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk_scores *scores);
+
+#endif

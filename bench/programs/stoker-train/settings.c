@@ -1,0 +1,107 @@
+/* A checkpoint remembers flags as settings: the key is the name without its dashes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/programs/common/terminal.h"
+#include "bench/programs/stoker-train/job.h"
+
+#define KEY(flag) ((flag) + strlen("--"))
+
+static const struct {
+    const char *flag;
+    unsigned group;
+} remembered[] = {
+    {"--model", SETTINGS_SHAPE},        {"--hidden", SETTINGS_SHAPE},
+    {"--class-count", SETTINGS_SIZES},  {"--columns", SETTINGS_SIZES},
+    {"--recipe", SETTINGS_RECIPE},      {"--size", SETTINGS_RECIPE},
+    {"--pad", SETTINGS_RECIPE},         {"--dtype", SETTINGS_RECIPE},
+    {"--layout", SETTINGS_RECIPE},      {"--mean", SETTINGS_RECIPE},
+    {"--std", SETTINGS_RECIPE},         {"--channel-order", SETTINGS_RECIPE},
+    {"--exif", SETTINGS_RECIPE},        {"--dct-scaling", SETTINGS_RECIPE},
+    {"--max-length", SETTINGS_RECIPE},  {"--label-column", SETTINGS_RECIPE},
+    {"--label-dtype", SETTINGS_RECIPE}, {"--zero-based", SETTINGS_RECIPE},
+    {"--data-key", SETTINGS_RECIPE},    {"--label-key", SETTINGS_RECIPE},
+    {"--solver", SETTINGS_SOLVER},      {"--lr", SETTINGS_SOLVER},
+    {"--momentum", SETTINGS_SOLVER},    {"--weight-decay", SETTINGS_SOLVER},
+    {"--clip", SETTINGS_SOLVER},        {"--clip-value", SETTINGS_SOLVER},
+    {"--accumulate", SETTINGS_SOLVER},  {"--schedule", SETTINGS_SOLVER},
+    {"--warmup", SETTINGS_SOLVER},      {"--schedule-updates", SETTINGS_SCHEDULE_LENGTH},
+};
+
+enum {
+    REMEMBERED_COUNT = sizeof remembered / sizeof *remembered
+};
+
+static bool is_printable(const char *text)
+{
+    while (*text && cli_printable_length(text) > 0) {
+        text += cli_printable_length(text);
+    }
+    return !*text;
+}
+
+char **settings_gather(train_job job)
+{
+    cli_table tables[JOB_TABLES];
+    job_tables(&job, (unsigned)ANY_COMMAND, tables);
+    char **settings = cli_need(calloc(2 * (REMEMBERED_COUNT + 2) + 1, sizeof *settings));
+    char **end = settings;
+    for (int index = 0; index < REMEMBERED_COUNT; index++) {
+        char *value = cli_flag_value(tables, remembered[index].flag);
+        if (value && is_printable(value)) {
+            *end++ = cli_need(strdup(KEY(remembered[index].flag)));
+            *end++ = value;
+        } else if (value) {
+            cli_warn("the checkpoint cannot hold this %s; give it to eval", remembered[index].flag);
+            free(value);
+        }
+    }
+    if (*job.header_hash) {
+        *end++ = cli_need(strdup(SETTING_HEADER_HASH));
+        *end++ = cli_need(strdup(job.header_hash));
+    }
+    if (job.has_schedule_by_epochs) {
+        *end++ = cli_need(strdup(SETTING_SCHEDULE_BY_EPOCHS));
+        *end = cli_need(strdup(""));
+    }
+    return settings;
+}
+
+void settings_free(char **settings)
+{
+    for (char **text = settings; text && *text; text++) {
+        free(*text);
+    }
+    free(settings);
+}
+
+/* A text flag points into the checkpoint afterwards. */
+static int recall(const cli_table *tables, const char *flag, const char *stored)
+{
+    char *given = cli_flag_value(tables, flag);
+    bool is_given = given != NULL;
+    free(given);
+    return is_given ? 0 : cli_set_flag(tables, flag, stored);
+}
+
+int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char *path,
+                    unsigned groups)
+{
+    const char *model = stk_checkpoint_setting(checkpoint, "model");
+    if (model && job->model && strcmp(model, model_name(job)) != 0) {
+        return cli_fail("%s: the checkpoint's model is %s, not %s", path, model, model_name(job));
+    }
+    const char *header_hash = stk_checkpoint_setting(checkpoint, SETTING_HEADER_HASH);
+    snprintf(job->header_hash, sizeof job->header_hash, "%s", header_hash ? header_hash : "");
+    cli_table tables[JOB_TABLES];
+    job_tables(job, (unsigned)ANY_COMMAND, tables);
+    for (int index = 0; index < REMEMBERED_COUNT; index++) {
+        const char *flag = remembered[index].flag;
+        const char *stored = stk_checkpoint_setting(checkpoint, KEY(flag));
+        if (stored && (remembered[index].group & groups) && recall(tables, flag, stored) != 0) {
+            return cli_fail("%s: the checkpoint has '%s' for %s, which this version does not take",
+                            path, stored, flag);
+        }
+    }
+    return 0;
+}

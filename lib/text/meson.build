@@ -1,0 +1,8 @@
+library_dependencies += dependency('libutf8proc')
+library_sources += files(
+  'encoding.c',
+  'number.c',
+  'reader.c',
+  'string_table.c',
+  'utf8.c',
+)

@@ -1,0 +1,125 @@
+#include "pipeline/sources/arrays/array.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+
+stk_status stki_array_load(stki_input *input, stki_header_parser parse, stki_array *array,
+                           bool *has_surplus, stki_failure *failure)
+{
+    const char *path = stki_input_path(input);
+    size_t peeked;
+    const uint8_t *start = stki_input_peek(input, &peeked);
+    int64_t header_size;
+    stk_status status = parse(start, peeked, array, &header_size, failure);
+    if (status != STK_OK) {
+        return stki_fail(failure, status, "%s: %s", path, failure->cause);
+    }
+    array->row_bytes = array->item_size;
+    for (int32_t axis = 0; axis < array->ndim; axis++) {
+        array->row_bytes = stki_multiply_capped(array->row_bytes, array->shape[axis]);
+    }
+    if (array->row_bytes == 0) {
+        return stki_fail(failure, STK_E_DATA, "%s: the rows hold no values", path);
+    }
+    array->is_swapped &= array->item_size > 1;
+    array->is_column_major &= array->ndim > 0;
+    array->row_stride = array->is_column_major ? array->item_size : array->row_bytes;
+
+    int64_t size =
+        stki_add_capped(header_size, stki_multiply_capped(array->rows, array->row_bytes));
+    /* Asking for one byte more reaches the end, where gzip's checksum is. */
+    STKI_TRY(stki_mapping_load(input, stki_add_capped(size, 1), &array->mapping, failure));
+    if ((int64_t)array->mapping.size < size) {
+        return stki_fail(failure, STK_E_DATA,
+                         "%s is cut short: its header needs %" PRId64 " bytes, but there are %zu",
+                         path, size, array->mapping.size);
+    }
+    *has_surplus = (int64_t)array->mapping.size > size;
+    array->data = array->mapping.bytes + header_size;
+    return STK_OK;
+}
+
+bool stki_array_is_native(const stki_array *array)
+{
+    return !array->is_swapped && !array->is_column_major &&
+           (uintptr_t)array->data % (uintptr_t)array->item_size == 0;
+}
+
+bool stki_array_has_same_rows(const stki_array *left, const stki_array *right)
+{
+    return left->dtype == right->dtype && left->ndim == right->ndim &&
+           memcmp(left->shape, right->shape, (size_t)left->ndim * sizeof *left->shape) == 0;
+}
+
+/* `size` is a constant at each call, so that every copy becomes one move. */
+static inline void gather_items(uint8_t *output, const uint8_t *input, int64_t count,
+                                int64_t stride, size_t size)
+{
+    for (int64_t item = 0; item < count; item++) {
+        memcpy(output + (size_t)item * size, input + item * stride, size);
+    }
+}
+
+static void gather_line(uint8_t *output, const uint8_t *input, int64_t count, int64_t stride,
+                        size_t size)
+{
+    if (size == sizeof(uint8_t)) {
+        gather_items(output, input, count, stride, sizeof(uint8_t));
+    } else if (size == sizeof(uint32_t)) {
+        gather_items(output, input, count, stride, sizeof(uint32_t));
+    } else if (size == sizeof(uint64_t)) {
+        gather_items(output, input, count, stride, sizeof(uint64_t));
+    } else {
+        gather_items(output, input, count, stride, size);
+    }
+}
+
+/* Writes the part of a column-major row from `axis` on, and returns the end of it. */
+static uint8_t *gather(const stki_array *array, int32_t axis, const uint8_t *input, int64_t stride,
+                       uint8_t *output)
+{
+    int64_t count = array->shape[axis];
+    if (axis == array->ndim - 1) {
+        gather_line(output, input, count, stride, (size_t)array->item_size);
+        return output + count * array->item_size;
+    }
+    for (int64_t step = 0; step < count; step++) {
+        output = gather(array, axis + 1, input + step * stride, stride * count, output);
+    }
+    return output;
+}
+
+#define SWAP_ALL(bits, bytes, size)                                                                \
+    for (int64_t offset = 0; offset < (size); offset += (bits) / 8) {                              \
+        uint##bits##_t item;                                                                       \
+        memcpy(&item, (bytes) + offset, sizeof item);                                              \
+        item = __builtin_bswap##bits(item);                                                        \
+        memcpy((bytes) + offset, &item, sizeof item);                                              \
+    }
+
+static void swap_row(const stki_array *array, uint8_t *row)
+{
+    int64_t size = array->row_bytes;
+    if (array->dtype == STKI_DTYPE_UTF32_STRING || array->item_size == sizeof(uint32_t)) {
+        SWAP_ALL(32, row, size)
+    } else if (array->item_size == sizeof(uint16_t)) {
+        SWAP_ALL(16, row, size)
+    } else {
+        SWAP_ALL(64, row, size)
+    }
+}
+
+void stki_array_copy_row(const stki_array *array, int64_t row, void *output)
+{
+    const uint8_t *first = array->data + row * array->row_stride;
+    if (array->is_column_major) {
+        gather(array, 0, first, array->rows * array->item_size, output);
+    } else {
+        memcpy(output, first, (size_t)array->row_bytes);
+    }
+    if (array->is_swapped) {
+        swap_row(array, output);
+    }
+}

@@ -1,0 +1,281 @@
+/* Turns an array of labels into class numbers. Integers, strings and floats that are all whole are
+ * classes; other floats, and rows of several values, are targets that stay as they are. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "pipeline/sources/arrays/array_source.h"
+#include "pipeline/sources/labels/labels.h"
+
+typedef union any_item {
+    uint8_t u8;
+    int8_t i8;
+    uint16_t u16;
+    int16_t i16;
+    uint32_t u32;
+    int32_t i32;
+    uint64_t u64;
+    int64_t i64;
+    float f32;
+    double f64;
+} any_item;
+
+static double half_to_double(uint16_t bits)
+{
+    const int fraction_bits = 10;
+    const int bias = 15;
+    const int exponent_mask = 0x1f;
+    int exponent = bits >> fraction_bits & exponent_mask;
+    int fraction = bits & ((1 << fraction_bits) - 1);
+    double size = exponent == exponent_mask ? HUGE_VAL
+                  : exponent == 0
+                      ? ldexp(fraction, 1 - bias - fraction_bits)
+                      : ldexp(fraction + (1 << fraction_bits), exponent - bias - fraction_bits);
+    return bits > INT16_MAX ? -size : size;
+}
+
+/* A long double holds every value of every type. */
+static long double value_of(const stki_array *array, const void *bytes)
+{
+    any_item item = {.u64 = 0};
+    memcpy(&item, bytes, (size_t)array->item_size);
+    switch (array->dtype) {
+    case STK_I8:
+        return item.i8;
+    case STK_I16:
+        return item.i16;
+    case STK_I32:
+        return item.i32;
+    case STK_I64:
+        return item.i64;
+    case STK_U16:
+        return item.u16;
+    case STK_U32:
+        return item.u32;
+    case STK_U64:
+        return item.u64;
+    case STK_F32:
+        return item.f32;
+    case STK_F64:
+        return item.f64;
+    case STK_F16:
+        return half_to_double(item.u16);
+    default:
+        return item.u8;
+    }
+}
+
+/* False if the value is not an i64. */
+static bool load_whole(const stki_array *array, int64_t row, int64_t *whole)
+{
+    any_item item;
+    stki_array_copy_row(array, row, &item);
+    long double number = value_of(array, &item);
+    *whole = number >= -0x1p63L && number < 0x1p63L ? (int64_t)number : 0;
+    return number == *whole;
+}
+
+static stk_status convert_to_floats(stki_array_part *part, stki_failure *failure)
+{
+    stki_array *array = &part->array;
+    int64_t width = array->row_bytes / array->item_size;
+    size_t size = (size_t)(array->rows * width) * sizeof(float);
+    float *values = malloc(size + sizeof(float));
+    uint8_t *stored = malloc(array->rows > 0 ? (size_t)array->row_bytes : 1);
+    if (!values || !stored) {
+        free(values);
+        free(stored);
+        return stki_fail_memory(failure);
+    }
+    for (int64_t row = 0; row < array->rows; row++) {
+        stki_array_copy_row(array, row, stored);
+        for (int64_t item = 0; item < width; item++) {
+            values[row * width + item] = (float)value_of(array, stored + item * array->item_size);
+        }
+    }
+    free(stored);
+    stki_mapping_free(&array->mapping);
+    array->mapping = (stki_mapping){(uint8_t *)values, size, NULL};
+    array->data = array->mapping.bytes;
+    array->dtype = STK_F32;
+    array->item_size = sizeof(float);
+    array->row_bytes = array->row_stride = stki_multiply_capped(width, sizeof(float));
+    array->is_swapped = array->is_column_major = false;
+    part->is_native = true;
+    return STK_OK;
+}
+
+static stk_status make_targets(stki_array_chain *chain, const stk_files_opts *opts,
+                               stki_failure *failure)
+{
+    for (int64_t index = 0; index < chain->paths.count; index++) {
+        if (opts->classes || chain->parts[index].array.dtype < 0) {
+            return stki_fail(failure, STK_E_INVALID,
+                             "label_dtype is f32, but the labels in %s are classes",
+                             chain->paths.items[index]);
+        }
+        STKI_TRY(convert_to_floats(&chain->parts[index], failure));
+    }
+    return stki_array_chain_check(chain, failure);
+}
+
+/* In place, since no character takes more than four bytes. Returns the length, or -1. */
+static int64_t utf32_to_utf8(uint8_t *text, int64_t size)
+{
+    static const uint8_t lead_bits[] = {0x00, 0xc0, 0xe0, 0xf0};
+    const uint32_t last_character = 0x10ffff;
+    int64_t length = 0;
+    for (int64_t offset = 0; offset < size; offset += (int64_t)sizeof(uint32_t)) {
+        uint32_t character;
+        memcpy(&character, text + offset, sizeof character);
+        if (character > last_character) {
+            return -1;
+        }
+        int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+        text[length++] = (uint8_t)(lead_bits[following] | character >> (6 * following));
+        while (following-- > 0) {
+            text[length++] = (uint8_t)(0x80 | (character >> (6 * following) & 0x3f));
+        }
+    }
+    return length;
+}
+
+/* `text` has room for a row. */
+static stk_status add_string(stki_labels *labels, const stki_array *array, int64_t row,
+                             uint8_t *text, int32_t *id, stki_failure *failure)
+{
+    stki_array_copy_row(array, row, text);
+    int64_t length = array->row_bytes;
+    if (array->dtype == STKI_DTYPE_UTF32_STRING && (length = utf32_to_utf8(text, length)) < 0) {
+        return stki_fail(failure, STK_E_DATA, "the label is not valid text");
+    }
+    while (length > 0 && text[length - 1] == 0) {
+        length--;
+    }
+    return stki_labels_add(labels, (const char *)text, (size_t)length, id, failure);
+}
+
+/* Replaces the part's numbers, which for strings are unset, with ids. */
+static stk_status add_part(stki_array_source *source, int64_t index, stki_labels *labels,
+                           stki_failure *failure)
+{
+    const stki_array_part *part = &source->labels.parts[index];
+    const stki_array *array = &part->array;
+    int64_t *numbers = source->label_numbers + part->first_row;
+    uint8_t *text = malloc(array->rows > 0 ? (size_t)array->row_bytes : 1);
+    stk_status status = text ? STK_OK : stki_fail_memory(failure);
+    for (int64_t row = 0; row < array->rows && status == STK_OK; row++) {
+        int32_t id = -1;
+        if (array->dtype < 0) {
+            status = add_string(labels, array, row, text, &id, failure);
+        } else if (source->label_limit == 0 || numbers[row] >= 0) {
+            status = stki_labels_add_integer(labels, numbers[row], &id, failure);
+        }
+        if (status == STK_E_DATA) {
+            stki_failure_set(failure, status, 0, "%s, row %" PRId64 ": %s",
+                             source->labels.paths.items[index], row, failure->cause);
+        }
+        numbers[row] = id;
+    }
+    free(text);
+    return status;
+}
+
+static stk_status apply_rule(stki_array_source *source, stki_labels *labels, stki_failure *failure)
+{
+    for (int64_t index = 0; index < source->labels.paths.count; index++) {
+        STKI_TRY(add_part(source, index, labels, failure));
+    }
+    STKI_TRY(stki_labels_finish(labels, failure));
+    int64_t *numbers = source->label_numbers;
+    for (int64_t row = 0; row < source->labels.rows; row++) {
+        numbers[row] = numbers[row] < 0 ? -1 : stki_labels_value(labels, (int32_t)numbers[row]);
+    }
+    const stk_classes *classes = stki_labels_classes(labels);
+    source->classes = classes ? stki_classes_copy(classes) : NULL;
+    return classes && !source->classes ? stki_fail_memory(failure) : STK_OK;
+}
+
+/* Fills in the numbers as stored. False if one is not whole. */
+static bool load_numbers(stki_array_source *source, bool *has_negative)
+{
+    int64_t *number = source->label_numbers;
+    for (int64_t index = 0; index < source->labels.paths.count; index++) {
+        const stki_array *array = &source->labels.parts[index].array;
+        for (int64_t row = 0; row < array->rows; row++, number++) {
+            if (!load_whole(array, row, number)) {
+                return false;
+            }
+            *has_negative |= *number < 0;
+            if (source->label_limit > 0 && *number >= source->label_limit) {
+                *number = -1;
+            }
+        }
+    }
+    return true;
+}
+
+static stk_status keep_as_stored(stki_array_source *source, const stk_files_opts *opts,
+                                 stki_failure *failure)
+{
+    const char *path = source->labels.paths.items[0];
+    free(source->label_numbers);
+    source->label_numbers = NULL;
+    STKI_TRY(stki_array_chain_check(&source->labels, failure));
+    if (source->labels.parts[0].array.dtype < 0) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "%s has several strings in a row", path);
+    }
+    if (opts->classes || opts->label_dtype == STK_I64) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "%s was given, but %s does not hold one whole number a row",
+                         opts->classes ? "a class map" : "label_dtype", path);
+    }
+    return stki_texts_add(&source->notes, failure,
+                          "the labels are not one whole number a row, so they stay as stored");
+}
+
+stk_status stki_array_number_labels(stki_array_source *source, const stk_files_opts *opts,
+                                    stki_failure *failure)
+{
+    const stki_array_chain *chain = &source->labels;
+    const stk_classes *given = opts->classes;
+    if (!chain->parts && (given || opts->label_dtype != 0)) {
+        return stki_fail(failure, STK_E_INVALID, "%s was given, but %s has no labels",
+                         given ? "a class map" : "label_dtype", source->data.paths.items[0]);
+    }
+    if (!chain->parts) {
+        return STK_OK;
+    }
+    if (opts->label_dtype == STK_F32) {
+        return make_targets(&source->labels, opts, failure);
+    }
+    bool are_strings = chain->parts[0].array.dtype < 0;
+    for (int64_t index = 0; index < chain->paths.count; index++) {
+        const stki_array *array = &chain->parts[index].array;
+        if (array->row_bytes != array->item_size || (array->dtype < 0) != are_strings) {
+            return keep_as_stored(source, opts, failure);
+        }
+    }
+    source->label_numbers = calloc((size_t)chain->rows + 1, sizeof *source->label_numbers);
+    if (!source->label_numbers) {
+        return stki_fail_memory(failure);
+    }
+    bool has_negative = false;
+    if (!are_strings && !load_numbers(source, &has_negative)) {
+        return keep_as_stored(source, opts, failure);
+    }
+    if (!are_strings && !has_negative && !given) {
+        return STK_OK;
+    }
+    stki_labels *labels = stki_labels_new(given, false);
+    stk_status status = labels ? apply_rule(source, labels, failure) : stki_fail_memory(failure);
+    stki_labels_free(labels);
+    if (status == STK_OK && has_negative && !given) {
+        return stki_texts_add(&source->notes, failure,
+                              "some labels are negative, so all are numbered anew from 0; "
+                              "if they are regression targets, set `label_dtype`");
+    }
+    return status;
+}

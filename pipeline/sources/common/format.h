@@ -1,0 +1,54 @@
+/* A file format that stk_from_files() can recognise and open. */
+#ifndef STOKER_PIPELINE_SOURCES_COMMON_FORMAT_H
+#define STOKER_PIPELINE_SOURCES_COMMON_FORMAT_H
+
+#include <stoker/files.h>
+
+#include "lib/storage/input.h"
+#include "pipeline/source.h"
+
+/* The members of stk_files_opts that a format can use. The two limits suit every format. */
+enum {
+    STKI_OPTION_CLASSES = 1 << 0,
+    STKI_OPTION_LABELS = 1 << 1,
+    STKI_OPTION_LABEL_COLUMN = 1 << 2,
+    STKI_OPTION_ROOT = 1 << 3,
+    STKI_OPTION_DATA_KEY = 1 << 4,
+    STKI_OPTION_LABEL_KEY = 1 << 5,
+    STKI_OPTION_INDEX_CACHE = 1 << 6,
+    STKI_OPTION_LABEL_DTYPE = 1 << 7,
+    STKI_OPTION_ZERO_BASED = 1 << 8
+};
+
+typedef struct stki_format {
+    const char *name;
+    /* STKI_OPTION_*. Any other option is refused before `open` runs. */
+    uint32_t options;
+    /* Without this, neither function below is ever given a folder. */
+    bool takes_folders;
+    /* A folder that directly holds such files stands for them. */
+    bool comes_in_shards;
+    /* Whether `first` looks like this format. Formats with a signature are asked before those that
+     * have to guess. For a folder, `first` is NULL; else use stki_input_peek() on it. */
+    bool (*recognise)(const char *path, stki_input *first);
+    /* Opens all the paths, whose braces are expanded, as one source. `opts` has its defaults filled
+     * in. `first` is as above, with nothing consumed, and belongs to this function now: a pipe
+     * cannot be opened again. */
+    stk_dataset *(*open)(const char *const *paths, int64_t count, stki_input *first,
+                         const stk_files_opts *opts);
+} stki_format;
+
+/* The table in formats.c lists these. */
+extern const stki_format stki_format_folder;
+extern const stki_format stki_format_lmdb;
+extern const stki_format stki_format_npy;
+extern const stki_format stki_format_idx;
+extern const stki_format stki_format_cifar;
+extern const stki_format stki_format_tar;
+extern const stki_format stki_format_tfrecord;
+extern const stki_format stki_format_list;
+extern const stki_format stki_format_table;
+extern const stki_format stki_format_libsvm;
+extern const stki_format stki_format_text;
+
+#endif

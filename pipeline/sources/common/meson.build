@@ -1,0 +1,6 @@
+library_sources += files(
+  'braces.c',
+  'fields.c',
+  'protobuf.c',
+  'texts.c',
+)

@@ -1,0 +1,474 @@
+#include "pipeline/sources/folder/file_list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/file.h"
+#include "lib/base/grow.h"
+#include "lib/storage/folder.h"
+#include "pipeline/fingerprint.h"
+#include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/labels/labels.h"
+
+enum {
+    NO_LABEL = -1,
+    /* The record's name is its origin, and the cause follows that in `names`. */
+    BAD_RECORD = -2,
+    FINGERPRINTED_SIZES = 2048,
+    PATH_ROOM = 3 * PATH_MAX + 2
+};
+
+typedef struct file_record {
+    size_t name; /* an offset in `names` */
+    int32_t label_id;
+    int32_t root;
+} file_record;
+
+struct stki_file_list {
+    file_record *records;
+    size_t count;
+    size_t capacity;
+    char *names;
+    size_t names_size;
+    size_t names_capacity;
+    stki_labels *labels;
+    int64_t labelled_count;
+    int64_t unlabelled_count;
+    bool has_given_classes;
+    bool is_scanned; /* each file was seen to exist */
+    stki_texts roots;
+    stki_texts notes;
+    stki_texts ignored;
+    int64_t max_bytes;
+    stk_status (*convert)(stk_call *call, const uint8_t *bytes, size_t size);
+    /* As it was at the start, so that a later chdir() does no harm. Empty if it is unknown. */
+    char working_folder[PATH_MAX];
+};
+
+/* ---- Building ---- */
+
+stki_file_list *stki_file_list_new(const stk_files_opts *opts, bool labels_are_names)
+{
+    stki_file_list *list = calloc(1, sizeof *list);
+    if (!list) {
+        return NULL;
+    }
+    list->max_bytes = opts->max_record_bytes;
+    list->has_given_classes = opts->classes != NULL;
+    list->labels = stki_labels_new(opts->classes, labels_are_names);
+    if (!getcwd(list->working_folder, sizeof list->working_folder)) {
+        list->working_folder[0] = '\0';
+    }
+    stki_failure failure;
+    if (!list->labels || stki_file_list_set_root(list, "", &failure) != STK_OK) {
+        stki_file_list_free(list);
+        return NULL;
+    }
+    return list;
+}
+
+void stki_file_list_free(stki_file_list *list)
+{
+    if (list) {
+        free(list->records);
+        free(list->names);
+        stki_labels_free(list->labels);
+        stki_texts_free(&list->roots);
+        stki_texts_free(&list->notes);
+        stki_texts_free(&list->ignored);
+        free(list);
+    }
+}
+
+int64_t stki_file_list_count(const stki_file_list *list)
+{
+    return (int64_t)list->count;
+}
+
+stki_texts *stki_file_list_notes(stki_file_list *list)
+{
+    return &list->notes;
+}
+
+stk_status stki_file_list_set_root(stki_file_list *list, const char *root, stki_failure *failure)
+{
+    if (strlen(root) >= PATH_MAX) {
+        return stki_fail_system(failure, ENAMETOOLONG, "cannot open %.200s", root);
+    }
+    return stki_texts_add(&list->roots, failure, "%s%s", root, stki_path_separator(root));
+}
+
+static stk_status append_name(stki_file_list *list, const char *name, size_t length,
+                              stki_failure *failure)
+{
+    if (!STKI_RESERVE(list->names, list->names_capacity, list->names_size + length + 1)) {
+        return stki_fail_memory(failure);
+    }
+    memcpy(list->names + list->names_size, name, length);
+    list->names[list->names_size + length] = '\0';
+    list->names_size += length + 1;
+    return STK_OK;
+}
+
+static stk_status append_record(stki_file_list *list, const char *name, size_t length,
+                                int32_t label_id, stki_failure *failure)
+{
+    if (!STKI_RESERVE(list->records, list->capacity, list->count + 1)) {
+        return stki_fail_memory(failure);
+    }
+    file_record record = {list->names_size, label_id, (int32_t)list->roots.count - 1};
+    STKI_TRY(append_name(list, name, length, failure));
+    list->records[list->count++] = record;
+    return STK_OK;
+}
+
+stk_status stki_file_list_add(stki_file_list *list, const char *name, size_t name_length,
+                              const char *label, size_t label_length, stki_failure *failure)
+{
+    if (name_length == 0 || name_length >= PATH_MAX || memchr(name, 0, name_length)) {
+        return stki_fail(failure, STK_E_DATA, "that cannot be the name of a file");
+    }
+    if ((label ? list->unlabelled_count : list->labelled_count) > 0) {
+        return stki_fail(failure, STK_E_DATA, "it has %s label, unlike the files before it",
+                         label ? "a" : "no");
+    }
+    int32_t label_id = NO_LABEL;
+    if (label) {
+        STKI_TRY(stki_labels_add(list->labels, label, label_length, &label_id, failure));
+    }
+    list->labelled_count += label != NULL;
+    list->unlabelled_count += label == NULL;
+    return append_record(list, name, name_length, label_id, failure);
+}
+
+stk_status stki_file_list_add_bad(stki_file_list *list, const char *origin, const char *cause,
+                                  stki_failure *failure)
+{
+    STKI_TRY(append_record(list, origin, strlen(origin), BAD_RECORD, failure));
+    return append_name(list, cause, strlen(cause), failure);
+}
+
+/* ---- A folder with a sub-folder for each class ---- */
+
+typedef struct folder_scan {
+    stki_file_list *list;
+    const char *root;
+    bool (*is_sample)(const char *name);
+    /* The samples directly in the root, whose fate is known only at the end. */
+    stki_texts loose;
+    /* The sub-folders in which no file was seen. */
+    stki_texts empty;
+    bool last_is_empty;
+    int64_t broken_count;
+} folder_scan;
+
+static stk_status ignore(folder_scan *scan, const char *name, stki_failure *failure)
+{
+    return stki_texts_add(&scan->list->ignored, failure, "%s%s%s", scan->root,
+                          stki_path_separator(scan->root), name);
+}
+
+static stk_status add_sample(folder_scan *scan, const char *name, stki_failure *failure)
+{
+    const char *slash = strchr(name, '/');
+    stk_status status = stki_file_list_add(scan->list, name, strlen(name), slash ? name : NULL,
+                                           slash ? (size_t)(slash - name) : 0, failure);
+    if (status == STK_E_DATA) {
+        return stki_fail(failure, STK_E_DATA, "%s%s%s: %s", scan->root,
+                         stki_path_separator(scan->root), name, failure->cause);
+    }
+    return status;
+}
+
+static stk_status visit_entry(void *user, const char *name, stki_entry_kind kind,
+                              stki_failure *failure)
+{
+    folder_scan *scan = user;
+    bool is_loose = strchr(name, '/') == NULL;
+    if (kind == STKI_ENTRY_FOLDER) {
+        scan->last_is_empty |= is_loose;
+        return is_loose ? stki_texts_add(&scan->empty, failure, "%s", name) : STK_OK;
+    }
+    if (!is_loose && scan->last_is_empty) {
+        scan->last_is_empty = false;
+        scan->empty.count--;
+    }
+    if (kind != STKI_ENTRY_FILE || !scan->is_sample(name)) {
+        scan->broken_count += kind != STKI_ENTRY_FILE && scan->is_sample(name);
+        return ignore(scan, name, failure);
+    }
+    return is_loose ? stki_texts_add(&scan->loose, failure, "%s", name)
+                    : add_sample(scan, name, failure);
+}
+
+/* An empty class keeps its number, so that the classes after it keep theirs. */
+static stk_status keep_empty_classes(folder_scan *scan, stki_failure *failure)
+{
+    stki_file_list *list = scan->list;
+    for (int64_t index = 0; index < scan->empty.count && !list->has_given_classes; index++) {
+        const char *name = scan->empty.items[index];
+        int32_t id;
+        STKI_TRY(stki_labels_add(list->labels, name, strlen(name), &id, failure));
+        STKI_TRY(stki_texts_add(&list->notes, failure, "the class %s in %s has no samples", name,
+                                scan->root));
+    }
+    return STK_OK;
+}
+
+static stk_status scan_folder(folder_scan *scan, stki_failure *failure)
+{
+    stki_file_list *list = scan->list;
+    size_t count_before = list->count;
+    STKI_TRY(stki_file_list_set_root(list, scan->root, failure));
+    STKI_TRY(stki_folder_walk(scan->root, visit_entry, scan, failure));
+    bool has_classes = list->count > count_before;
+    for (int64_t index = 0; index < scan->loose.count; index++) {
+        const char *name = scan->loose.items[index];
+        STKI_TRY(has_classes ? ignore(scan, name, failure) : add_sample(scan, name, failure));
+    }
+    if (scan->broken_count > 0) {
+        STKI_TRY(stki_texts_add(&list->notes, failure,
+                                "broken links or special files in %s, left out: %" PRId64,
+                                scan->root, scan->broken_count));
+    }
+    if (has_classes && scan->loose.count > 0) {
+        STKI_TRY(stki_texts_add(&list->notes, failure,
+                                "files in %s that are in no class folder, left out: %" PRId64,
+                                scan->root, scan->loose.count));
+    }
+    return has_classes ? keep_empty_classes(scan, failure) : STK_OK;
+}
+
+stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
+                                     bool (*is_sample)(const char *name), stki_failure *failure)
+{
+    folder_scan scan = {.list = list, .root = root, .is_sample = is_sample};
+    list->is_scanned = true;
+    stk_status status = scan_folder(&scan, failure);
+    stki_texts_free(&scan.loose);
+    stki_texts_free(&scan.empty);
+    return status;
+}
+
+/* ---- Reading ---- */
+
+static const char *root_of(const stki_file_list *list, const file_record *record)
+{
+    bool stands_alone = record->label_id == BAD_RECORD || list->names[record->name] == '/';
+    return stands_alone ? "" : list->roots.items[record->root];
+}
+
+static void build_path(const stki_file_list *list, const char *root, const char *name, char *path)
+{
+    if (*root != '/' && *name != '/') {
+        path = stpcpy(path, list->working_folder);
+        path = stpcpy(path, stki_path_separator(list->working_folder));
+    }
+    stpcpy(stpcpy(path, root), name);
+}
+
+static stk_status read_content(stk_call *call, const stki_file_list *list, int descriptor)
+{
+    stki_failure *failure = stki_call_failure(call);
+    struct stat status;
+    if (fstat(descriptor, &status) != 0) {
+        return stki_fail_system(failure, errno, "cannot read the file");
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return stki_fail(failure, STK_E_DATA, "it is not a regular file");
+    }
+    int64_t size = status.st_size;
+    if (size > list->max_bytes) {
+        return stki_fail(failure, STK_E_DATA,
+                         "the file has %" PRId64 " bytes, and max_record_bytes is %" PRId64, size,
+                         list->max_bytes);
+    }
+    uint8_t *bytes =
+        list->convert ? stk_call_scratch(call, (size_t)size + 1) : stk_call_output(call, 0, &size);
+    if (!bytes) {
+        return STK_E_NOMEM;
+    }
+    STKI_TRY(stki_file_read_at(descriptor, bytes, (size_t)size, 0, "the file", failure));
+    return list->convert ? list->convert(call, bytes, (size_t)size) : STK_OK;
+}
+
+static int64_t label_of(void *state, int64_t record)
+{
+    const stki_file_list *list = state;
+    int32_t id = list->records[record].label_id;
+    return id < 0 ? -1 : stki_labels_value(list->labels, id);
+}
+
+/* A list that names a file which is not there has a bad entry. But a file that vanished, or a whole
+ * folder that is missing, is the system's fault, and skipping it could not be repeated. */
+static stk_status fail_to_open(const stki_file_list *list, const file_record *record, int code,
+                               stki_failure *failure)
+{
+    const char *root = root_of(list, record);
+    char folder[PATH_ROOM];
+    build_path(list, root, ".", folder);
+    if (!list->is_scanned && (code == ENOENT || code == ENOTDIR) && access(folder, X_OK) == 0) {
+        bool is_absolute = list->names[record->name] == '/';
+        return stki_fail(failure, STK_E_DATA, "the list names this file, but it does not exist%s%s",
+                         is_absolute ? "" : "; the root of its names is ",
+                         is_absolute ? ""
+                         : *root     ? root
+                                     : "the working folder");
+    }
+    return stki_fail_system(failure, code, "cannot open the file");
+}
+
+static stk_status read_record(stk_call *call, void *state)
+{
+    const stki_file_list *list = state;
+    const file_record *record = &list->records[stk_call_record(call)];
+    if (record->label_id == BAD_RECORD) {
+        const char *origin = list->names + record->name;
+        return stk_call_fail(call, STK_E_DATA, origin + strlen(origin) + 1);
+    }
+    char path[PATH_ROOM];
+    build_path(list, root_of(list, record), list->names + record->name, path);
+    /* Without O_NONBLOCK, a pipe in a file's place would hang the worker. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return fail_to_open(list, record, errno, stki_call_failure(call));
+    }
+    stk_status status = read_content(call, list, descriptor);
+    close(descriptor);
+    if (status != STK_OK || record->label_id == NO_LABEL) {
+        return status;
+    }
+    return stki_call_output_label(call, 1, stki_labels_value(list->labels, record->label_id));
+}
+
+static int64_t will_need(void *state, int64_t index)
+{
+    const stki_file_list *list = state;
+    const file_record *record = &list->records[index];
+    if (record->label_id == BAD_RECORD) {
+        return 0;
+    }
+    char path[PATH_ROOM];
+    build_path(list, root_of(list, record), list->names + record->name, path);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return 0;
+    }
+    struct stat status;
+    bool will_be_read = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                        status.st_size <= list->max_bytes;
+    int64_t size = will_be_read ? status.st_size : 0;
+    stki_file_request(descriptor, 0, size);
+    close(descriptor);
+    return size;
+}
+
+static void describe(void *state, int64_t index, char *text, size_t size)
+{
+    const stki_file_list *list = state;
+    const file_record *record = &list->records[index];
+    snprintf(text, size, "%s%s", root_of(list, record), list->names + record->name);
+}
+
+static uint64_t fingerprint(void *state)
+{
+    const stki_file_list *list = state;
+    uint64_t hash = stki_labels_fingerprint(list->labels, list->count);
+    int64_t spacing = stki_divide_up((int64_t)list->count, FINGERPRINTED_SIZES);
+    for (int64_t index = 0; index < (int64_t)list->count; index++) {
+        const file_record *record = &list->records[index];
+        hash = stki_combine(hash, (uint64_t)label_of(state, index));
+        if (record->label_id == BAD_RECORD) {
+            continue;
+        }
+        const char *name = list->names + record->name;
+        hash = stki_fingerprint_bytes(hash, name, strlen(name));
+        if (index % spacing == 0) {
+            char path[PATH_ROOM];
+            struct stat status;
+            build_path(list, root_of(list, record), list->names + record->name, path);
+            hash = stki_combine(hash, stat(path, &status) == 0 ? (uint64_t)status.st_size : 0);
+        }
+    }
+    return hash;
+}
+
+static void destroy(void *state)
+{
+    stki_file_list_free(state);
+}
+
+/* Gives back the room that growing left over. */
+static void shrink(stki_file_list *list)
+{
+    if (list->count > 0) {
+        file_record *records = realloc(list->records, list->count * sizeof *records);
+        char *names = realloc(list->names, list->names_size);
+        list->records = records ? records : list->records;
+        list->names = names ? names : list->names;
+    }
+}
+
+bool stki_classes_are_splits(const stk_classes *classes)
+{
+    static const char *const others[] = {"test", "val", "valid", "validation"};
+    int64_t found = 0;
+    for (size_t index = 0; index < STKI_COUNT(others); index++) {
+        found += stk_classes_find(classes, others[index]) >= 0;
+    }
+    return found > 0 && stk_classes_find(classes, "train") >= 0;
+}
+
+static stk_status finish(stki_file_list *list, stki_failure *failure)
+{
+    if (list->has_given_classes && list->unlabelled_count > 0) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "a class map was given, but the files have no labels");
+    }
+    shrink(list);
+    STKI_TRY(stki_labels_finish(list->labels, failure));
+    if (stki_classes_are_splits(stki_labels_classes(list->labels))) {
+        return stki_texts_add(&list->notes, failure,
+                              "the classes are named like the parts of a data set; if that is "
+                              "what they are, open the folder \"train\" instead");
+    }
+    return STK_OK;
+}
+
+stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *reader)
+{
+    stki_failure failure;
+    bool has_labels = list->labelled_count > 0;
+    if (finish(list, &failure) != STK_OK) {
+        stki_file_list_free(list);
+        return stki_ds_fail(NULL, NULL, &failure);
+    }
+    list->convert = reader->convert;
+    const stk_field *outputs[] = {reader->field, has_labels ? &stki_label_field : NULL, NULL};
+    return stki_ds_source(&(stki_source){
+        .stage = {.kind = reader->format,
+                  .name = "read",
+                  .outputs = outputs,
+                  .state = list,
+                  .run = read_record,
+                  .destroy = destroy},
+        .length = (int64_t)list->count,
+        .describe = describe,
+        .fingerprint = fingerprint,
+        .label_of = has_labels ? label_of : NULL,
+        .will_need = will_need,
+        .classes = stki_labels_classes(list->labels),
+        .notes = list->notes.items,
+        .note_count = list->notes.count,
+        .ignored_files = list->ignored.items,
+        .ignored_file_count = list->ignored.count,
+    });
+}

@@ -1,0 +1,57 @@
+/* A source whose records are whole files, perhaps with labels. A record costs 16 bytes and its
+ * name. The fingerprint covers the names, the labels and the sizes of a few thousand files. */
+#ifndef STOKER_PIPELINE_SOURCES_FOLDER_FILE_LIST_H
+#define STOKER_PIPELINE_SOURCES_FOLDER_FILE_LIST_H
+
+#include <stoker/files.h>
+
+#include "pipeline/source.h"
+#include "pipeline/sources/common/texts.h"
+
+typedef struct stki_file_list stki_file_list;
+
+/* Uses `classes` and `max_record_bytes`. For `labels_are_names`, see labels.h. NULL with no
+ * memory. */
+stki_file_list *stki_file_list_new(const stk_files_opts *opts, bool labels_are_names);
+void stki_file_list_free(stki_file_list *list);
+
+/* The folder that later names are relative to, unless they start with a slash. At first it is "",
+ * the working folder. */
+stk_status stki_file_list_set_root(stki_file_list *list, const char *root, stki_failure *failure);
+
+/* Adds a record, without touching the file. `label` is NULL if there is none; either all records
+ * have one or none has. After STK_E_DATA the list is unchanged, and the caller adds the place. */
+stk_status stki_file_list_add(stki_file_list *list, const char *name, size_t name_length,
+                              const char *label, size_t label_length, stki_failure *failure);
+
+/* Adds a record that fails with STK_E_DATA and `cause` when it is read. */
+stk_status stki_file_list_add_bad(stki_file_list *list, const char *origin, const char *cause,
+                                  stki_failure *failure);
+
+/* Adds the files beneath `root` that `is_sample` accepts by their relative name, and lists the
+ * others as ignored. Each sub-folder is a class, unless it holds only files that are not samples.
+ * If no sub-folder has samples, those directly in `root` are taken, with no label. */
+stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
+                                     bool (*is_sample)(const char *name), stki_failure *failure);
+
+int64_t stki_file_list_count(const stki_file_list *list);
+
+/* Whether folders that were taken for classes are named like the parts of a data set. */
+bool stki_classes_are_splits(const stk_classes *classes);
+
+/* For the caller to add to. */
+stki_texts *stki_file_list_notes(stki_file_list *list);
+
+typedef struct stki_file_reader {
+    const char *format;
+    /* u8 of any length. The field `label` follows it, if there are labels. */
+    const stk_field *field;
+    /* Makes output 0 from the file's bytes, which are in scratch memory. If it is NULL, the file is
+     * read straight into the output. */
+    stk_status (*convert)(stk_call *call, const uint8_t *bytes, size_t size);
+} stki_file_reader;
+
+/* Takes over `list`, also when it fails. */
+STK_USE stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *reader);
+
+#endif

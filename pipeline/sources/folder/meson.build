@@ -1,0 +1,4 @@
+library_sources += files(
+  'file_list.c',
+  'image_folder.c',
+)

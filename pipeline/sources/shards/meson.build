@@ -1,0 +1,18 @@
+library_sources += files(
+  'crc32c.c',
+  'example.c',
+  'example_layout.c',
+  'index_cache.c',
+  'shard_index.c',
+  'shards.c',
+  'shards_open.c',
+  'shards_stream.c',
+  'tar.c',
+  'tar_index.c',
+  'tar_member.c',
+  'tar_reader.c',
+  'tar_stream.c',
+  'tfrecord.c',
+  'tfrecord_frame.c',
+  'tfrecord_index.c',
+)

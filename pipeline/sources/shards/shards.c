@@ -1,0 +1,271 @@
+/* Indexed shards as a source. */
+#include "pipeline/sources/shards/shards.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/shards/tfrecord_frame.h"
+
+void stki_shards_destroy(void *state)
+{
+    stki_shards *shards = state;
+    if (!shards) {
+        return;
+    }
+    for (int64_t number = 0; number < shards->count; number++) {
+        stki_shard *shard = &shards->items[number];
+        if (shard->descriptor >= 0) {
+            close(shard->descriptor);
+        }
+        stki_index_free(&shard->index);
+    }
+    stki_input_close(shards->pipe);
+    stki_labels_free(shards->labels);
+    stk_classes_free(shards->given_classes);
+    stki_texts_free(&shards->notes);
+    stki_texts_free(&shards->ignored);
+    stki_arena_free(&shards->arena);
+    free(state);
+}
+
+const stki_shard_entry *stki_shards_find(const stki_shards *shards, int64_t record,
+                                         const stki_shard **shard)
+{
+    /* The last shard that starts at or before the record, which passes over empty ones. */
+    int64_t low = 0;
+    for (int64_t high = shards->count; high - low > 1;) {
+        int64_t middle = low + (high - low) / 2;
+        if (shards->items[middle].first_record <= record) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    *shard = &shards->items[low];
+    return &(*shard)->index.entries[record - (*shard)->first_record];
+}
+
+stk_status stki_shards_check_size(const stki_shards *shards, int64_t size, stki_failure *failure)
+{
+    if (size > shards->max_record_bytes) {
+        return stki_fail(failure, STK_E_DATA,
+                         "the record has %" PRId64 " bytes, and max_record_bytes is %" PRId64, size,
+                         shards->max_record_bytes);
+    }
+    return STK_OK;
+}
+
+stk_status stki_shards_check_entry(const stki_shards *shards, const stki_shard *shard,
+                                   const stki_shard_entry *entry, stki_failure *failure)
+{
+    if (entry->detail == STKI_DETAIL_PROBLEM) {
+        return stki_fail(failure, STK_E_DATA, "%s", stki_entry_detail(&shard->index, entry));
+    }
+    return stki_shards_check_size(shards, entry->size, failure);
+}
+
+stk_status stki_shard_read(const stki_shard *shard, void *buffer, size_t size, int64_t offset,
+                           stki_failure *failure)
+{
+    if (shard->descriptor >= 0) {
+        return stki_file_read_at(shard->descriptor, buffer, size, offset, shard->name, failure);
+    }
+    int descriptor = open(shard->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return stki_fail_system(failure, errno, "cannot open %s", shard->name);
+    }
+    struct stat info;
+    stk_status status = fstat(descriptor, &info) == 0
+                            ? stki_shard_check_unchanged(shard, &info, failure)
+                            : stki_fail_system(failure, errno, "cannot read %s", shard->name);
+    if (status == STK_OK) {
+        status = stki_file_read_at(descriptor, buffer, size, offset, shard->name, failure);
+    }
+    close(descriptor);
+    return status;
+}
+
+static int64_t will_need(void *state, int64_t record)
+{
+    /* Covers the frame round a TFRecord's payload. */
+    const int64_t frame_bytes = STKI_TFRECORD_HEADER_SIZE + STKI_TFRECORD_CHECKSUM_SIZE;
+    const stki_shards *shards = state;
+    const stki_shard *shard;
+    const stki_shard_entry *entry = stki_shards_find(shards, record, &shard);
+    if (entry->detail == STKI_DETAIL_PROBLEM || entry->size > shards->max_record_bytes) {
+        return 0;
+    }
+    bool is_open = shard->descriptor >= 0;
+    int descriptor = is_open ? shard->descriptor : open(shard->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return 0;
+    }
+    stki_file_request(descriptor, entry->offset, entry->size + frame_bytes);
+    if (!is_open) {
+        close(descriptor);
+    }
+    return entry->size;
+}
+
+void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
+                         size_t size)
+{
+    if (*name) {
+        snprintf(text, size, "%s, member %s", shard->name, name);
+    } else {
+        snprintf(text, size, "%s, byte %" PRId64, shard->name, offset);
+    }
+}
+
+static void describe(void *state, int64_t record, char *text, size_t size)
+{
+    const stki_shard *shard;
+    const stki_shard_entry *entry = stki_shards_find(state, record, &shard);
+    stki_shard_describe(shard, stki_entry_name(&shard->index, entry), entry->offset, text, size);
+}
+
+const char *stki_label_in_detail(const void *state, const stki_shard_index *index,
+                                 const stki_shard_entry *entry, size_t *length)
+{
+    (void)state;
+    const char *detail = stki_entry_detail(index, entry);
+    *length = strlen(detail);
+    return entry->detail == STKI_DETAIL_LABEL ? detail : NULL;
+}
+
+static stk_status label_shard(stki_shards *shards, stki_shard *shard, stki_label_text_fn label_text,
+                              stki_failure *failure)
+{
+    for (size_t number = 0; number < shard->index.count; number++) {
+        stki_shard_entry *entry = &shard->index.entries[number];
+        size_t length;
+        const char *text = label_text(shards, &shard->index, entry, &length);
+        entry->label = -1;
+        stk_status status =
+            text ? stki_labels_add(shards->labels, text, length, &entry->label, failure) : STK_OK;
+        if (status == STK_E_DATA) {
+            char origin[STKI_TEXT_SIZE];
+            stki_shard_describe(shard, stki_entry_name(&shard->index, entry), entry->offset, origin,
+                                sizeof origin);
+            return stki_fail(failure, STK_E_DATA, "%s: %s", origin, failure->cause);
+        }
+        STKI_TRY(status);
+    }
+    return STK_OK;
+}
+
+stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text, bool are_names,
+                             stki_failure *failure)
+{
+    stki_labels_free(shards->labels);
+    shards->labels = stki_labels_new(shards->given_classes, are_names);
+    if (!shards->labels) {
+        return stki_fail_memory(failure);
+    }
+    for (int64_t number = 0; number < shards->count; number++) {
+        STKI_TRY(label_shard(shards, &shards->items[number], label_text, failure));
+    }
+    return stki_labels_finish(shards->labels, failure);
+}
+
+const stk_classes *stki_shards_classes(const stki_shards *shards)
+{
+    return shards->labels ? stki_labels_classes(shards->labels) : shards->given_classes;
+}
+
+static int64_t label_of_entry(const stki_shards *shards, const stki_shard_entry *entry)
+{
+    return entry->label < 0 ? -1 : stki_labels_value(shards->labels, entry->label);
+}
+
+static int64_t label_of(void *state, int64_t record)
+{
+    const stki_shard *shard;
+    return label_of_entry(state, stki_shards_find(state, record, &shard));
+}
+
+stk_status stki_shards_output_label(stk_call *call, const stki_shards *shards,
+                                    const stki_shard_entry *entry)
+{
+    if (entry->label < 0) {
+        return stki_fail(stki_call_failure(call), STK_E_DATA, "the index has no label for it");
+    }
+    return stki_call_output_label(call, 1, stki_labels_value(shards->labels, entry->label));
+}
+
+uint64_t stki_shards_key_hash(const stki_shards *shards)
+{
+    uint64_t hash =
+        stki_combine_text(shards->labels_unwanted, shards->data_key ? shards->data_key : "");
+    return stki_combine_text(hash, shards->label_key ? shards->label_key : "");
+}
+
+static uint64_t fingerprint(void *state)
+{
+    const stki_shards *shards = state;
+    uint64_t hash = stki_shards_key_hash(shards);
+    for (int64_t number = 0; number < shards->count; number++) {
+        const stki_shard *shard = &shards->items[number];
+        hash = stki_combine(hash, (uint64_t)shard->stamp.size);
+        hash = stki_combine(hash, shard->stamp.content_hash);
+        for (size_t place = 0; place < shard->index.count; place++) {
+            const stki_shard_entry *entry = &shard->index.entries[place];
+            hash = stki_combine(hash, (uint64_t)entry->offset);
+            hash = stki_combine(hash, (uint64_t)entry->size);
+            hash = stki_combine(hash, (uint64_t)label_of_entry(shards, entry));
+        }
+    }
+    return stki_classes_fingerprint(stki_shards_classes(shards), hash);
+}
+
+stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
+                                stk_status (*read)(stk_call *call, void *state),
+                                const stk_field *field, bool labelled)
+{
+    if (shards->given_classes && !labelled) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_INVALID, 0, "a class map was given, but %s has no labels",
+                         shards->items[0].name);
+        stki_shards_destroy(shards);
+        return stki_ds_fail(NULL, NULL, &failure);
+    }
+    const stk_field *outputs[] = {field, labelled ? &stki_label_field : NULL, NULL};
+    stki_source source = {
+        .stage = {.kind = format,
+                  .name = "read",
+                  .outputs = outputs,
+                  .state = shards,
+                  .destroy = stki_shards_destroy},
+        .fingerprint = fingerprint,
+        .classes = labelled ? stki_shards_classes(shards) : NULL,
+        .notes = shards->notes.items,
+        .note_count = shards->notes.count,
+        .ignored_files = shards->ignored.items,
+        .ignored_file_count = shards->ignored.count,
+    };
+    for (int64_t number = 0; number < shards->count; number++) {
+        stki_shard *shard = &shards->items[number];
+        if (shards->is_stream) {
+            /* It served only to find the classes. */
+            stki_index_free(&shard->index);
+        }
+        shard->first_record = source.length;
+        source.length += (int64_t)shard->index.count;
+    }
+    if (shards->is_stream) {
+        source.stream = shards->has_pipe ? &stki_shard_pipe_stream : &stki_shard_file_stream;
+    } else {
+        source.stage.run = read;
+        source.describe = describe;
+        source.will_need = will_need;
+        source.reads_scans_ahead = true;
+        source.label_of = labelled ? label_of : NULL;
+    }
+    return stki_ds_source(&source);
+}

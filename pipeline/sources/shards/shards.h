@@ -1,0 +1,142 @@
+/* A set of tar or TFRecord files as one source: what the two formats share. */
+#ifndef STOKER_PIPELINE_SOURCES_SHARDS_SHARDS_H
+#define STOKER_PIPELINE_SOURCES_SHARDS_SHARDS_H
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "lib/base/arena.h"
+#include "pipeline/sources/common/format.h"
+#include "pipeline/sources/common/texts.h"
+#include "pipeline/sources/labels/labels.h"
+#include "pipeline/sources/shards/shard_index.h"
+
+enum {
+    STKI_SHARD_OPTIONS =
+        STKI_OPTION_CLASSES | STKI_OPTION_DATA_KEY | STKI_OPTION_LABEL_KEY | STKI_OPTION_INDEX_CACHE
+};
+
+typedef struct stki_shard {
+    /* As it was given, for messages; and absolute, for opening after a change of folder. */
+    const char *name;
+    const char *path;
+    /* -1 if the file is opened anew for each read. */
+    int descriptor;
+    bool is_pipe;
+    bool is_gzip;
+    stki_index_stamp stamp;
+    stki_shard_index index;
+    int64_t first_record;
+} stki_shard;
+
+/* How a format reads a stream. A cursor starts zeroed, and lasts for a pass. */
+typedef struct stki_cursor_ops {
+    size_t size;
+    /* Comes before each file. */
+    void (*start)(void *cursor, stki_input *input);
+    /* Takes in the file's next record, or gives STK_END. Saved states count these calls. */
+    stk_status (*advance)(const void *state, void *cursor, stki_failure *failure);
+    /* The name, which may be empty, and the offset of what `advance` took in or failed on. */
+    const char *(*locate)(const void *cursor, int64_t *offset);
+    stk_status (*deliver)(stk_call *call, const void *state, void *cursor);
+    void (*release)(void *cursor);
+} stki_cursor_ops;
+
+/* The first member of a format's state, so that the functions here can serve as the source's. */
+typedef struct stki_shards {
+    stki_shard *items;
+    int64_t count;
+    /* Some file is a pipe or is compressed. */
+    bool is_stream;
+    bool has_pipe;
+    /* A first file that is a pipe, until a pass takes it. */
+    stki_input *pipe;
+    atomic_bool pipes_used;
+    const stki_cursor_ops *cursor_ops;
+
+    /* Copies of the options. */
+    const char *data_key;
+    const char *label_key;
+    const char *index_cache;
+    stk_classes *given_classes;
+    int64_t max_record_bytes;
+    bool labels_unwanted;
+
+    stki_labels *labels;
+    stki_texts notes;
+    stki_texts ignored;
+    stki_arena arena;
+} stki_shards;
+
+/* ---- Opening, in this order ---- */
+
+/* Looks at every file, and takes over `first`. Returns a format's state of `size` bytes, zeroed
+ * after the shards that it starts with; or NULL. */
+void *stki_shards_open(size_t size, const char *const *paths, int64_t count, stki_input *first,
+                       const stk_files_opts *opts, stki_failure *failure);
+
+/* A hash of the two keys among the options. */
+uint64_t stki_shards_key_hash(const stki_shards *shards);
+
+/* Shows `look` the start of one file after another, for as long as it gives STK_END. A pipe other
+ * than the first file ends that. */
+typedef stk_status (*stki_look_fn)(void *state, stki_input *input, stki_failure *failure);
+stk_status stki_shards_probe(stki_shards *shards, stki_look_fn look, stki_failure *failure);
+
+/* Fills every shard's index, in parallel, from the cache or by `scan`. `settings` is a hash of the
+ * format and of all else that `scan` depends on. No file may be a pipe. */
+typedef stk_status (*stki_scan_fn)(const void *state, stki_input *input, stki_shard_index *index,
+                                   stki_failure *failure);
+stk_status stki_shards_index(stki_shards *shards, stki_scan_fn scan, uint64_t settings,
+                             stki_failure *failure);
+
+/* Numbers the labels of the entries, afresh. `label_text` gives NULL for an entry that has none. */
+typedef const char *(*stki_label_text_fn)(const void *state, const stki_shard_index *index,
+                                          const stki_shard_entry *entry, size_t *length);
+stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text, bool are_names,
+                             stki_failure *failure);
+/* The usual `label_text`: the entry's detail. */
+const char *stki_label_in_detail(const void *state, const stki_shard_index *index,
+                                 const stki_shard_entry *entry, size_t *length);
+
+/* Makes a source that gives `field`, and perhaps `label`. Takes over the state. */
+stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
+                                stk_status (*read)(stk_call *call, void *state),
+                                const stk_field *field, bool labelled);
+
+/* Frees a format's state. NULL is fine. */
+void stki_shards_destroy(void *state);
+
+/* ---- Reading ---- */
+
+const stki_shard_entry *stki_shards_find(const stki_shards *shards, int64_t record,
+                                         const stki_shard **shard);
+
+/* Fails with the entry's problem, or if it is over the limit. */
+stk_status stki_shards_check_entry(const stki_shards *shards, const stki_shard *shard,
+                                   const stki_shard_entry *entry, stki_failure *failure);
+stk_status stki_shards_check_size(const stki_shards *shards, int64_t size, stki_failure *failure);
+
+stk_status stki_shard_read(const stki_shard *shard, void *buffer, size_t size, int64_t offset,
+                           stki_failure *failure);
+
+/* Fails if the file that `info` describes is not the shard as it was opened. */
+stk_status stki_shard_check_unchanged(const stki_shard *shard, const struct stat *info,
+                                      stki_failure *failure);
+
+/* Names a record for an error. */
+void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
+                         size_t size);
+
+/* The class map that labels are looked up in, or NULL. */
+const stk_classes *stki_shards_classes(const stki_shards *shards);
+
+/* Gives the entry's label as output 1. */
+stk_status stki_shards_output_label(stk_call *call, const stki_shards *shards,
+                                    const stki_shard_entry *entry);
+
+/* The two streams: for files, and with no saved position for pipes. */
+extern const stki_stream_ops stki_shard_file_stream;
+extern const stki_stream_ops stki_shard_pipe_stream;
+
+#endif

@@ -1,0 +1,333 @@
+/* Looks at shards and indexes them, in parallel. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "lib/base/thread.h"
+#include "pipeline/fingerprint.h"
+#include "pipeline/sources/shards/shards.h"
+
+enum {
+    MOST_THREADS = 32,
+    /* How much of each end of a file enters its stamp. */
+    END_SIZE = 4096,
+    /* Leaves the program room below the 1,024 that select() can watch. */
+    HIGHEST_KEPT_DESCRIPTOR = 512,
+    /* File times move in steps of up to this, on file systems that keep fractions of a second. */
+    FINE_TICK_NS = 20 * 1000 * 1000
+};
+
+/* One task for each shard. */
+typedef struct job {
+    stki_shards *shards;
+    stk_status (*task)(struct job *work, stki_shard *shard, stki_failure *failure);
+    stki_scan_fn scan;
+    uint64_t settings;
+    stki_failure *failure;
+
+    pthread_mutex_t mutex;
+    int64_t next;
+    /* The number of shards, or of the first that failed: so the error does not depend on timing. */
+    int64_t end;
+    bool cache_noted;
+} job;
+
+static void *work_on(void *argument)
+{
+    job *work = argument;
+    stki_failure failure;
+    pthread_mutex_lock(&work->mutex);
+    while (work->next < work->end) {
+        int64_t number = work->next++;
+        pthread_mutex_unlock(&work->mutex);
+        stk_status status = work->task(work, &work->shards->items[number], &failure);
+        pthread_mutex_lock(&work->mutex);
+        if (status != STK_OK && number < work->end) {
+            work->end = number;
+            *work->failure = failure;
+        }
+    }
+    pthread_mutex_unlock(&work->mutex);
+    return NULL;
+}
+
+static stk_status run_job(job *work)
+{
+    work->end = work->shards->count;
+    pthread_mutex_init(&work->mutex, NULL);
+    pthread_t threads[MOST_THREADS];
+    int64_t wanted = stki_min(stki_min(stk_cpu_budget(), MOST_THREADS), work->end) - 1;
+    int64_t started = 0;
+    /* With fewer threads it only takes longer. */
+    stki_failure unheeded;
+    while (started < wanted && stki_thread_start(&threads[started], "stoker-index", work_on, work,
+                                                 &unheeded) == STK_OK) {
+        started++;
+    }
+    work_on(work);
+    while (started > 0) {
+        pthread_join(threads[--started], NULL);
+    }
+    pthread_mutex_destroy(&work->mutex);
+    return work->end == work->shards->count ? STK_OK : work->failure->status;
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * STKI_NS_PER_SECOND + (uint64_t)time.tv_nsec);
+}
+
+stk_status stki_shard_check_unchanged(const stki_shard *shard, const struct stat *info,
+                                      stki_failure *failure)
+{
+    if (info->st_size != shard->stamp.size ||
+        nanoseconds(info->st_mtim) != shard->stamp.modified_ns) {
+        return stki_fail(failure, STK_E_IO, "%s has changed since it was opened", shard->name);
+    }
+    return STK_OK;
+}
+
+/* Descriptors are handed out lowest first, so a limit on the number of each is a budget that all
+ * the sources in the process share. */
+static bool may_keep(int descriptor)
+{
+    struct rlimit limit;
+    return descriptor < HIGHEST_KEPT_DESCRIPTOR && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)descriptor < limit.rlim_cur / 4;
+}
+
+static stk_status stamp_shard(stki_shard *shard, stki_failure *failure)
+{
+    struct stat info;
+    shard->descriptor = open(shard->path, O_RDONLY | O_CLOEXEC);
+    if (shard->descriptor < 0 || fstat(shard->descriptor, &info) != 0) {
+        return stki_fail_system(failure, errno, "cannot open %s", shard->name);
+    }
+    uint8_t ends[2 * END_SIZE];
+    int64_t size = stki_min(info.st_size, END_SIZE);
+    STKI_TRY(stki_shard_read(shard, ends, (size_t)size, 0, failure));
+    STKI_TRY(stki_shard_read(shard, ends + size, (size_t)size, info.st_size - size, failure));
+    shard->is_gzip = stki_starts_as_gzip(ends, (size_t)size);
+    shard->stamp = (stki_index_stamp){
+        .content_hash = stki_fingerprint_bytes(0, ends, 2 * (size_t)size),
+        .size = info.st_size,
+        .modified_ns = nanoseconds(info.st_mtim),
+        .changed_ns = nanoseconds(info.st_ctim),
+    };
+    return STK_OK;
+}
+
+static stk_status inspect(job *work, stki_shard *shard, stki_failure *failure)
+{
+    (void)work;
+    if (shard->is_pipe) {
+        return STK_OK;
+    }
+    /* Opening a pipe only to close it would cut off its writer. */
+    struct stat info;
+    if (stat(shard->path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
+        shard->is_pipe = true;
+        return STK_OK;
+    }
+    STKI_TRY(stamp_shard(shard, failure));
+    if (shard->is_gzip || !may_keep(shard->descriptor)) {
+        close(shard->descriptor);
+        shard->descriptor = -1;
+    }
+    return STK_OK;
+}
+
+static bool copy_text(stki_shards *shards, const char *text, const char **copy)
+{
+    *copy = text && *text ? stki_arena_text(&shards->arena, text) : NULL;
+    return *copy || !text || !*text;
+}
+
+static bool copy_options(stki_shards *shards, const stk_files_opts *opts)
+{
+    shards->max_record_bytes = opts->max_record_bytes;
+    shards->labels_unwanted = opts->label_key && strcmp(opts->label_key, "none") == 0;
+    shards->given_classes = opts->classes ? stki_classes_copy(opts->classes) : NULL;
+    return (shards->given_classes || !opts->classes) &&
+           copy_text(shards, opts->data_key, &shards->data_key) &&
+           copy_text(shards, shards->labels_unwanted ? NULL : opts->label_key,
+                     &shards->label_key) &&
+           copy_text(shards, opts->index_cache, &shards->index_cache);
+}
+
+static bool list_shards(stki_shards *shards, const char *const *paths, int64_t count)
+{
+    char folder[PATH_MAX];
+    bool knows_folder = getcwd(folder, sizeof folder) != NULL;
+    shards->items = stki_arena_zeroed(&shards->arena, (size_t)count, sizeof *shards->items);
+    for (; shards->items && shards->count < count; shards->count++) {
+        const char *name = paths[shards->count];
+        bool is_pipe = strcmp(name, "-") == 0;
+        const char *path = is_pipe || name[0] == '/' || !knows_folder
+                               ? stki_arena_text(&shards->arena, name)
+                               : stki_arena_format(&shards->arena, "%s/%s", folder, name);
+        if (!path) {
+            return false;
+        }
+        shards->items[shards->count] = (stki_shard){.name = path + strlen(path) - strlen(name),
+                                                    .path = path,
+                                                    .descriptor = -1,
+                                                    .is_pipe = is_pipe};
+    }
+    return shards->items != NULL;
+}
+
+static stk_status open_shards(stki_shards *shards, const char *const *paths, int64_t count,
+                              const stk_files_opts *opts, stki_failure *failure)
+{
+    if (!copy_options(shards, opts) || !list_shards(shards, paths, count)) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(run_job(&(job){.shards = shards, .task = inspect, .failure = failure}));
+    for (int64_t number = 0; number < count; number++) {
+        const stki_shard *shard = &shards->items[number];
+        shards->has_pipe = shards->has_pipe || shard->is_pipe;
+        shards->is_stream = shards->is_stream || shard->is_pipe || shard->is_gzip;
+    }
+    return STK_OK;
+}
+
+void *stki_shards_open(size_t size, const char *const *paths, int64_t count, stki_input *first,
+                       const stk_files_opts *opts, stki_failure *failure)
+{
+    stki_shards *shards = calloc(1, size);
+    if (shards && stki_input_is_pipe(first)) {
+        shards->pipe = first;
+    } else {
+        stki_input_close(first);
+    }
+    if ((shards ? open_shards(shards, paths, count, opts, failure) : stki_fail_memory(failure)) !=
+        STK_OK) {
+        stki_shards_destroy(shards);
+        return NULL;
+    }
+    return shards;
+}
+
+stk_status stki_shards_probe(stki_shards *shards, stki_look_fn look, stki_failure *failure)
+{
+    stk_status status = STK_END;
+    for (int64_t number = 0; number < shards->count && status == STK_END; number++) {
+        if (number == 0 && shards->pipe) {
+            stki_input_hold(shards->pipe);
+            status = look(shards, shards->pipe, failure);
+            stki_input_rewind(shards->pipe);
+        } else if (shards->items[number].is_pipe) {
+            break;
+        } else {
+            stki_input *input;
+            status = stki_input_open(shards->items[number].path, &input, failure);
+            if (status == STK_OK) {
+                status = look(shards, input, failure);
+                stki_input_close(input);
+            } else if (status == STK_E_DATA && number + 1 < shards->count) {
+                status = STK_END;
+            }
+        }
+    }
+    return status;
+}
+
+/* A file that is written again within one tick of its clock keeps its times, so an index of it may
+ * be cached only if the scan starts after that tick. Waits for that, unless it would be long. */
+static bool wait_for_tick(const stki_index_stamp *stamp)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (stamp->changed_ns % STKI_NS_PER_SECOND == 0) {
+        return nanoseconds(now) - 2 * STKI_NS_PER_SECOND > stamp->changed_ns;
+    }
+    if (nanoseconds(now) - FINE_TICK_NS < stamp->changed_ns) {
+        struct timespec rest = {.tv_nsec = FINE_TICK_NS};
+        while (nanosleep(&rest, &rest) != 0 && errno == EINTR) {
+        }
+    }
+    return true;
+}
+
+static stk_status scan_shard(const job *work, stki_shard *shard, stki_failure *failure)
+{
+    stki_input *input;
+    stk_status status = stki_input_open(shard->path, &input, failure);
+    if (status == STK_OK) {
+        status = work->scan(work->shards, input, &shard->index, failure);
+        stki_input_close(input);
+    } else if (status == STK_E_DATA) {
+        status = stki_index_add_damage(&shard->index, 0, failure);
+    }
+    STKI_TRY(status);
+    struct stat info;
+    if (stat(shard->path, &info) != 0) {
+        return stki_fail_system(failure, errno, "cannot read %s", shard->name);
+    }
+    STKI_TRY(stki_shard_check_unchanged(shard, &info, failure));
+    return stki_index_trim(&shard->index, failure);
+}
+
+static stk_status load_index(const job *work, stki_shard *shard, stki_failure *failure)
+{
+    char real_path[PATH_MAX];
+    shard->stamp.identity = stki_combine_text(
+        work->settings, realpath(shard->path, real_path) ? real_path : shard->path);
+    STKI_TRY(stki_index_load(work->shards->index_cache, &shard->stamp, &shard->index, failure));
+    for (size_t number = 0; number < shard->index.count && !shard->is_gzip; number++) {
+        const stki_shard_entry *entry = &shard->index.entries[number];
+        if (entry->size > shard->stamp.size - entry->offset) {
+            stki_index_free(&shard->index);
+            return STK_END;
+        }
+    }
+    return stki_index_trim(&shard->index, failure);
+}
+
+static stk_status save_index(job *work, const stki_shard *shard, stki_failure *failure)
+{
+    stki_shards *shards = work->shards;
+    stk_status status = stki_index_save(shards->index_cache, &shard->stamp, &shard->index, failure);
+    if (status != STK_E_IO) {
+        return status;
+    }
+    status = STK_OK;
+    pthread_mutex_lock(&work->mutex);
+    if (!work->cache_noted) {
+        work->cache_noted = true;
+        status =
+            stki_texts_add(&shards->notes, failure, "the index is not cached: %s", failure->cause);
+    }
+    pthread_mutex_unlock(&work->mutex);
+    return status;
+}
+
+static stk_status index_shard(job *work, stki_shard *shard, stki_failure *failure)
+{
+    if (!work->shards->index_cache) {
+        return scan_shard(work, shard, failure);
+    }
+    stk_status status = load_index(work, shard, failure);
+    if (status != STK_END) {
+        return status;
+    }
+    bool may_cache = wait_for_tick(&shard->stamp);
+    STKI_TRY(scan_shard(work, shard, failure));
+    return may_cache ? save_index(work, shard, failure) : STK_OK;
+}
+
+stk_status stki_shards_index(stki_shards *shards, stki_scan_fn scan, uint64_t settings,
+                             stki_failure *failure)
+{
+    return run_job(&(job){.shards = shards,
+                          .task = index_shard,
+                          .scan = scan,
+                          .settings = settings,
+                          .failure = failure});
+}

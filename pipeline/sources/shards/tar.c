@@ -1,0 +1,342 @@
+/* The format "tar": decides what the samples and labels are, and reads them by the index. */
+#include "pipeline/sources/shards/tar.h"
+
+#include "lib/base/arith.h"
+#include "lib/storage/folder.h"
+#include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/folder/file_list.h"
+
+enum {
+    /* A role is the samples' if it has one key in this many, so a stray logo or README is not. */
+    RAREST_SAMPLE_ROLE = 10
+};
+
+/* What the entries of all the shards add up to. */
+typedef struct survey {
+    int64_t keys_by_role[STKI_ROLE_IMAGE + 1];
+    int64_t keys;
+    int64_t label_members;
+    bool has_label_names;
+    const char *first_image;
+    /* The length of the folders that all images have in common, with the last slash. */
+    size_t common_length;
+} survey;
+
+static bool is_damage(const stki_shard_index *index, const stki_shard_entry *entry)
+{
+    return *stki_entry_name(index, entry) == '\0';
+}
+
+static void survey_image(survey *found, const char *name)
+{
+    if (!found->first_image) {
+        found->first_image = name;
+        found->common_length = strlen(name);
+    }
+    size_t length = 0;
+    for (size_t at = 0; at < found->common_length && name[at] == found->first_image[at]; at++) {
+        length = name[at] == '/' ? at + 1 : length;
+    }
+    found->common_length = length;
+}
+
+static survey take_survey(const stki_shards *shards)
+{
+    survey found = {0};
+    stki_failure unheeded;
+    for (int64_t number = 0; number < shards->count; number++) {
+        const stki_shard_index *index = &shards->items[number].index;
+        for (size_t place = 0; place < index->count; place++) {
+            const stki_shard_entry *entry = &index->entries[place];
+            if (entry->kind != STKI_ROLE_NONE && entry->kind <= STKI_ROLE_IMAGE) {
+                found.keys_by_role[entry->kind]++;
+                found.keys++;
+            }
+            if (entry->kind == STKI_ROLE_IMAGE) {
+                survey_image(&found, stki_entry_name(index, entry));
+            }
+            found.label_members += entry->detail != STKI_DETAIL_NONE && !is_damage(index, entry);
+            if (entry->detail == STKI_DETAIL_LABEL && shards->is_stream && !found.has_label_names) {
+                const char *text = stki_entry_detail(index, entry);
+                found.has_label_names =
+                    stki_label_parse(NULL, text, strlen(text), &(int64_t){0}, &unheeded) != STK_OK;
+            }
+        }
+    }
+    return found;
+}
+
+static const char *class_of_entry(const void *state, const stki_shard_index *index,
+                                  const stki_shard_entry *entry, size_t *length)
+{
+    return entry->kind == STKI_ROLE_IMAGE
+               ? stki_tar_class_of(state, stki_entry_name(index, entry), length)
+               : NULL;
+}
+
+/* It is one if most images lie in sub-folders of the folder that holds them all. With a class map,
+ * as for a validation set, one class may be all there is. */
+static bool is_image_folder(stki_tar *tar, const survey *found)
+{
+    const stki_shards *shards = &tar->shards;
+    int64_t in_classes = 0;
+    tar->class_start = found->common_length;
+    for (int64_t number = 0; number < shards->count; number++) {
+        const stki_shard_index *index = &shards->items[number].index;
+        for (size_t place = 0; place < index->count; place++) {
+            in_classes += class_of_entry(tar, index, &index->entries[place], &(size_t){0}) != NULL;
+        }
+    }
+    if (in_classes > 0 || !shards->given_classes || tar->class_start == 0) {
+        return 2 * in_classes > found->keys_by_role[STKI_ROLE_IMAGE];
+    }
+    do {
+        tar->class_start--;
+    } while (tar->class_start > 0 && found->first_image[tar->class_start - 1] != '/');
+    return true;
+}
+
+static stk_status refuse_without_samples(const stki_shards *shards, stki_failure *failure)
+{
+    for (int64_t number = 0; number < shards->count; number++) {
+        const stki_shard *shard = &shards->items[number];
+        const stki_shard_index *index = &shard->index;
+        if (index->count > 0 && is_damage(index, index->entries)) {
+            return stki_fail(failure, STK_E_DATA, "%s: %s", shard->name,
+                             stki_entry_detail(index, index->entries));
+        }
+        if (index->count > 0) {
+            return stki_fail(failure, shards->data_key ? STK_E_INVALID : STK_E_DATA,
+                             "%s has no %s%s%s; its first member is %s", shard->name,
+                             shards->data_key ? "member with the extension " : "samples",
+                             shards->data_key ? shards->data_key : "",
+                             shards->is_stream ? " near its start" : "",
+                             stki_entry_name(index, index->entries));
+        }
+    }
+    return stki_fail(failure, STK_E_DATA, "%s holds no files", shards->items[0].name);
+}
+
+static stk_status choose_layout(stki_tar *tar, const survey *found, stki_failure *failure)
+{
+    const stki_shards *shards = &tar->shards;
+    if (found->keys == 0) {
+        return refuse_without_samples(shards, failure);
+    }
+    tar->sample_role = STKI_ROLE_IMAGE;
+    while (found->keys_by_role[tar->sample_role] * RAREST_SAMPLE_ROLE < found->keys) {
+        tar->sample_role--;
+    }
+    if (shards->label_key && found->label_members == 0) {
+        return stki_fail(failure, STK_E_INVALID, "%s has no member with the extension %s%s",
+                         shards->items[0].name, shards->label_key,
+                         shards->is_stream ? " near its start" : "");
+    }
+    tar->labels = found->label_members > 0 ? STKI_TAR_BY_MEMBER : STKI_TAR_UNLABELLED;
+    return STK_OK;
+}
+
+static bool may_be_image_folder(const stki_tar *tar)
+{
+    return tar->labels == STKI_TAR_UNLABELLED && tar->sample_role == STKI_ROLE_IMAGE &&
+           !tar->shards.labels_unwanted;
+}
+
+/* Keeps the entries that are records, sound or not, and lists the others as ignored. */
+static stk_status select_records(stki_tar *tar, stki_shard *shard, stki_failure *failure)
+{
+    stki_shard_index *index = &shard->index;
+    size_t kept = 0;
+    for (size_t place = 0; place < index->count; place++) {
+        const stki_shard_entry *entry = &index->entries[place];
+        bool by_folder = tar->labels == STKI_TAR_BY_FOLDER;
+        if ((entry->flags & STKI_TAR_RIVAL) && !by_folder) {
+            continue;
+        }
+        bool is_sample = by_folder ? class_of_entry(tar, index, entry, &(size_t){0}) != NULL
+                                   : entry->kind == tar->sample_role;
+        if (is_sample || entry->detail != STKI_DETAIL_NONE) {
+            index->entries[kept++] = *entry;
+        } else {
+            STKI_TRY(stki_texts_add(&tar->shards.ignored, failure, "%s, member %s", shard->name,
+                                    stki_entry_name(index, entry)));
+        }
+    }
+    bool has_shrunk = kept < index->count;
+    index->count = kept;
+    return has_shrunk ? stki_index_trim(index, failure) : STK_OK;
+}
+
+static stk_status check_entry(const stki_tar *tar, const stki_shard *shard,
+                              const stki_shard_entry *entry, stki_failure *failure)
+{
+    STKI_TRY(stki_shards_check_entry(&tar->shards, shard, entry, failure));
+    return stki_tar_check_key(tar, entry, failure);
+}
+
+static stk_status index_all(stki_tar *tar, stki_failure *failure)
+{
+    stki_shards *shards = &tar->shards;
+    uint64_t settings = stki_combine_text(stki_shards_key_hash(shards), "tar");
+    STKI_TRY(stki_shards_index(shards, stki_tar_scan, settings, failure));
+    survey found = take_survey(shards);
+    STKI_TRY(choose_layout(tar, &found, failure));
+    if (may_be_image_folder(tar) && is_image_folder(tar, &found)) {
+        tar->labels = STKI_TAR_BY_FOLDER;
+        STKI_TRY(stki_texts_add(&shards->notes, failure,
+                                "there are no label members, so the classes are the folders in "
+                                "\"%.*s\"",
+                                (int)stki_max(1, (int64_t)tar->class_start),
+                                tar->class_start > 0 ? found.first_image : "."));
+    }
+    for (int64_t number = 0; number < shards->count; number++) {
+        STKI_TRY(select_records(tar, &shards->items[number], failure));
+    }
+    if (tar->labels == STKI_TAR_UNLABELLED) {
+        return STK_OK;
+    }
+    bool by_folder = tar->labels == STKI_TAR_BY_FOLDER;
+    STKI_TRY(stki_shards_label(shards, by_folder ? class_of_entry : stki_label_in_detail, by_folder,
+                               failure));
+    if (by_folder && stki_classes_are_splits(stki_shards_classes(shards))) {
+        return stki_texts_add(&shards->notes, failure,
+                              "the classes are named like the parts of a data set; if that is "
+                              "what they are, unpack the archive and open the folder \"train\"");
+    }
+    return STK_OK;
+}
+
+/* Leaves what it finds in the first shard's index. */
+static stk_status look_at_start(void *state, stki_input *input, stki_failure *failure)
+{
+    stki_shards *shards = state;
+    stki_index_free(&shards->items[0].index);
+    STKI_TRY(stki_tar_scan_start(shards, input, &shards->items[0].index, failure));
+    return take_survey(shards).keys > 0 ? STK_OK : STK_END;
+}
+
+static bool has_image_in_folder(const stki_shard_index *index)
+{
+    for (size_t place = 0; place < index->count; place++) {
+        const stki_shard_entry *entry = &index->entries[place];
+        if (entry->kind == STKI_ROLE_IMAGE && strchr(stki_entry_name(index, entry), '/')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Goes by the start, unless the labels are names: those can be numbered only once all are known. */
+static stk_status prepare_stream(stki_tar *tar, stki_failure *failure)
+{
+    stki_shards *shards = &tar->shards;
+    stk_status status = stki_shards_probe(shards, look_at_start, failure);
+    if (status < 0) {
+        return status;
+    }
+    survey found = take_survey(shards);
+    STKI_TRY(choose_layout(tar, &found, failure));
+    bool has_folders = may_be_image_folder(tar) && has_image_in_folder(&shards->items[0].index);
+    if (!shards->has_pipe && (has_folders || (found.has_label_names && !shards->given_classes))) {
+        stki_index_free(&shards->items[0].index);
+        return index_all(tar, failure);
+    }
+    if (has_folders && shards->given_classes) {
+        tar->labels = STKI_TAR_BY_FOLDER;
+    } else if (has_folders) {
+        return stki_texts_add(&shards->notes, failure,
+                              "there are no labels: in a pipe, folders are classes only if a class "
+                              "map is given");
+    }
+    return STK_OK;
+}
+
+/* Notes which members are the samples. If there is no sound one, fails as the first would. */
+static stk_status note_first_sample(stki_tar *tar, stki_failure *failure)
+{
+    stki_shards *shards = &tar->shards;
+    stki_failure cause;
+    stk_status status = STK_OK;
+    for (int64_t number = 0; number < shards->count; number++) {
+        const stki_shard *shard = &shards->items[number];
+        for (size_t place = 0; place < shard->index.count; place++) {
+            const stki_shard_entry *entry = &shard->index.entries[place];
+            const char *name = stki_entry_name(&shard->index, entry);
+            if (shards->is_stream ? entry->kind == tar->sample_role
+                                  : check_entry(tar, shard, entry, &cause) == STK_OK) {
+                return stki_texts_add(&shards->notes, failure, "the samples are members such as %s",
+                                      name);
+            }
+            if (status == STK_OK && !shards->is_stream) {
+                status = stki_fail(failure, STK_E_DATA, "no sample can be read: %s%s%s: %s",
+                                   shard->name, *name ? ", member " : "", name, cause.cause);
+            }
+        }
+    }
+    return status;
+}
+
+static stk_status read_record(stk_call *call, void *state)
+{
+    const stki_tar *tar = state;
+    stki_failure *failure = stki_call_failure(call);
+    const stki_shard *shard;
+    const stki_shard_entry *entry = stki_shards_find(&tar->shards, stk_call_record(call), &shard);
+    STKI_TRY(check_entry(tar, shard, entry, failure));
+    if (tar->labels != STKI_TAR_UNLABELLED) {
+        STKI_TRY(stki_shards_output_label(call, &tar->shards, entry));
+    }
+    const char *name = stki_entry_name(&shard->index, entry);
+    size_t size = (size_t)entry->size;
+    bool is_verbatim = stki_tar_is_verbatim(tar, name);
+    void *content =
+        is_verbatim ? stk_call_output(call, 0, &entry->size) : stk_call_scratch(call, size + 1);
+    if (!content) {
+        return STK_E_NOMEM;
+    }
+    STKI_TRY(stki_shard_read(shard, content, size, entry->offset, failure));
+    return is_verbatim ? STK_OK : stki_tar_output(call, tar, name, content, size);
+}
+
+static stk_status prepare(stki_tar *tar, stki_failure *failure)
+{
+    tar->shards.cursor_ops = &stki_tar_cursor_ops;
+    STKI_TRY(tar->shards.is_stream ? prepare_stream(tar, failure) : index_all(tar, failure));
+    return note_first_sample(tar, failure);
+}
+
+static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input *first,
+                             const stk_files_opts *opts)
+{
+    stki_failure failure;
+    stki_tar *tar = stki_shards_open(sizeof *tar, paths, count, first, opts, &failure);
+    if (!tar || prepare(tar, &failure) != STK_OK) {
+        stki_shards_destroy(tar);
+        return stki_ds_fail(NULL, NULL, &failure);
+    }
+    const stk_field *field = &stki_bytes_field;
+    if (tar->sample_role == STKI_ROLE_IMAGE) {
+        field = &stki_encoded_image_field;
+    } else if (tar->sample_role == STKI_ROLE_TEXT) {
+        field = &stki_text_field;
+    }
+    return stki_shards_source(&tar->shards, "tar", read_record, field,
+                              tar->labels != STKI_TAR_UNLABELLED);
+}
+
+/* The extension speaks for a file whose first header is damaged. */
+static bool recognise(const char *path, stki_input *first)
+{
+    size_t size;
+    const uint8_t *start = stki_input_peek(first, &size);
+    return stki_tar_is_header(start, size) ||
+           (stki_has_extension(path, "tar") && size >= STKI_TAR_BLOCK_SIZE);
+}
+
+const stki_format stki_format_tar = {
+    .name = "tar",
+    .options = STKI_SHARD_OPTIONS,
+    .comes_in_shards = true,
+    .recognise = recognise,
+    .open = open_tar,
+};

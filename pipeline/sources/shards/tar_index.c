@@ -1,0 +1,262 @@
+/* Pairs the members of one tar by key, however far apart they lie. */
+#include <stdlib.h>
+
+#include "pipeline/fingerprint.h"
+#include "pipeline/sources/shards/tar.h"
+
+enum {
+    FIRST_SLOT_COUNT = 64,
+    /* The start of a file ends after this many members, or with a few keys after so many bytes. */
+    START_MEMBERS = 1024,
+    START_KEYS = 4,
+    START_BYTES = 8 << 20
+};
+
+/* A hash table of the entries of an index, by a leading part of their names. */
+typedef struct entry_table {
+    stki_shard_index *index;
+    size_t (*key_length)(const char *name);
+    /* Entry numbers plus one. At most half are in use, and their count is a power of two. */
+    uint32_t *slots;
+    size_t slot_count;
+    size_t used;
+} entry_table;
+
+typedef struct tar_scan {
+    const stki_shards *shards;
+    stki_tar_reader reader;
+    int64_t archive;
+    entry_table keys;
+    /* Every member, with its content if that could be a label: any may be a hard link's target.
+     * That takes more memory than the index, so it is done only for a file with hard links. */
+    bool remembers;
+    bool must_remember;
+    stki_shard_index members;
+    entry_table names;
+    uint8_t *content;
+    size_t content_capacity;
+} tar_scan;
+
+static uint32_t *find_slot(const entry_table *table, const char *name)
+{
+    size_t length = table->key_length(name);
+    for (uint64_t probe = stki_fingerprint_bytes(0, name, length);; probe++) {
+        uint32_t *slot = &table->slots[probe & (table->slot_count - 1)];
+        if (*slot == 0) {
+            return slot;
+        }
+        const char *other = stki_entry_name(table->index, &table->index->entries[*slot - 1]);
+        if (strncmp(other, name, length) == 0 && table->key_length(other) == length) {
+            return slot;
+        }
+    }
+}
+
+static bool find_entry(const entry_table *table, const char *name, stki_shard_entry **entry)
+{
+    uint32_t number = table->slots ? *find_slot(table, name) : 0;
+    *entry = number ? &table->index->entries[number - 1] : NULL;
+    return number != 0;
+}
+
+static bool grow_table(entry_table *table)
+{
+    entry_table larger = *table;
+    larger.slot_count = table->slots ? 2 * table->slot_count : FIRST_SLOT_COUNT;
+    larger.slots = calloc(larger.slot_count, sizeof *larger.slots);
+    if (!larger.slots) {
+        return false;
+    }
+    for (size_t place = 0; table->slots && place < table->slot_count; place++) {
+        uint32_t number = table->slots[place];
+        if (number != 0) {
+            const stki_shard_entry *entry = &table->index->entries[number - 1];
+            *find_slot(&larger, stki_entry_name(table->index, entry)) = number;
+        }
+    }
+    free(table->slots);
+    *table = larger;
+    return true;
+}
+
+/* It takes the place in the table of any earlier entry with its key. */
+static stk_status add_entry(entry_table *table, stki_shard_entry entry, const char *name,
+                            const char *detail, stki_failure *failure)
+{
+    if (table->index->count >= UINT32_MAX ||
+        (2 * table->used >= table->slot_count && !grow_table(table))) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(stki_index_add(table->index, entry, name, detail, failure));
+    *find_slot(table, name) = (uint32_t)table->index->count;
+    table->used++;
+    return STK_OK;
+}
+
+static void clear_table(entry_table *table)
+{
+    free(table->slots);
+    *table = (entry_table){.index = table->index, .key_length = table->key_length};
+}
+
+/* Sums up the current member. If it `may_be_label`, its detail becomes the label or what is wrong
+ * with it, and `text` holds that. */
+static stk_status examine(tar_scan *scan, bool may_be_label, stki_shard_entry *entry, char *text,
+                          stki_failure *failure)
+{
+    const stki_tar_member *member = &scan->reader.member;
+    stki_shard_entry *target;
+    if (member->obstacle == STKI_TAR_HARD_LINK &&
+        find_entry(&scan->names, member->link_target, &target)) {
+        *entry = *target;
+        stpcpy(text, stki_entry_detail(&scan->members, target));
+        return STK_OK;
+    }
+    *entry = (stki_shard_entry){.offset = member->offset,
+                                .size = member->size,
+                                .flags = (uint8_t)(member->obstacle << STKI_TAR_OBSTACLE_SHIFT)};
+    *text = '\0';
+    if (!may_be_label) {
+        return STK_OK;
+    }
+    if (member->size <= STKI_TAR_LONGEST_LABEL) {
+        STKI_TRY(stki_tar_read(&scan->reader, &scan->content, &scan->content_capacity, failure));
+    }
+    entry->detail = STKI_DETAIL_LABEL;
+    if (stki_tar_check_readable(member->obstacle, failure) != STK_OK ||
+        stki_tar_parse_label(scan->content, member->size, text, failure) != STK_OK) {
+        entry->detail = STKI_DETAIL_PROBLEM;
+        stpcpy(text, failure->cause);
+    }
+    return STK_OK;
+}
+
+static stk_status add_label(tar_scan *scan, stki_shard_entry member, const char *text,
+                            stki_failure *failure)
+{
+    const char *name = scan->reader.member.name;
+    stki_shard_entry *entry;
+    bool is_known = find_entry(&scan->keys, name, &entry);
+    if (is_known && entry->detail != STKI_DETAIL_NONE) {
+        member.detail = STKI_DETAIL_PROBLEM;
+        text = STKI_TAR_SECOND_LABEL;
+    }
+    if (member.detail == STKI_DETAIL_PROBLEM) {
+        stki_failure_set(failure, STK_E_DATA, 0, STKI_TAR_BAD_LABEL, name, text);
+        text = failure->cause;
+    }
+    if (!is_known) {
+        return add_entry(&scan->keys, member, name, text, failure);
+    }
+    entry->detail = member.detail;
+    return stki_index_set_text(scan->keys.index, entry, NULL, text, failure);
+}
+
+static stk_status add_candidate(tar_scan *scan, stki_shard_entry member, stki_tar_role role,
+                                stki_failure *failure)
+{
+    const char *name = scan->reader.member.name;
+    stki_shard_entry *entry;
+    member.kind = (uint8_t)role;
+    member.detail = STKI_DETAIL_NONE;
+    if (!find_entry(&scan->keys, name, &entry)) {
+        return add_entry(&scan->keys, member, name, "", failure);
+    }
+    if (role > entry->kind) {
+        member.text = entry->text;
+        member.label = entry->label;
+        member.detail = entry->detail;
+        *entry = member;
+        return stki_index_set_text(scan->keys.index, entry, name, NULL, failure);
+    }
+    if (role == entry->kind) {
+        entry->flags |= STKI_TAR_RIVALLED;
+    }
+    if (role == STKI_ROLE_IMAGE) {
+        member.flags |= STKI_TAR_RIVAL;
+        return stki_index_add(scan->keys.index, member, name, "", failure);
+    }
+    return STK_OK;
+}
+
+static stk_status add_member(tar_scan *scan, stki_failure *failure)
+{
+    const stki_tar_member *member = &scan->reader.member;
+    if (member->obstacle == STKI_TAR_HARD_LINK && !scan->remembers) {
+        scan->must_remember = true;
+        return STK_END;
+    }
+    if (member->archive != scan->archive) {
+        scan->archive = member->archive;
+        clear_table(&scan->keys);
+    }
+    stki_tar_role role = stki_tar_role_of(scan->shards, member->name);
+    stki_shard_entry entry;
+    char text[STKI_TEXT_SIZE];
+    STKI_TRY(examine(scan, role == STKI_ROLE_LABEL || scan->remembers, &entry, text, failure));
+    if (scan->remembers) {
+        STKI_TRY(add_entry(&scan->names, entry, member->name, text, failure));
+    }
+    if (role == STKI_ROLE_HIDDEN) {
+        return STK_OK;
+    }
+    return role == STKI_ROLE_LABEL ? add_label(scan, entry, text, failure)
+                                   : add_candidate(scan, entry, role, failure);
+}
+
+static bool is_past_start(const tar_scan *scan, int64_t members)
+{
+    const stki_tar_member *member = &scan->reader.member;
+    return members >= START_MEMBERS || member->size > scan->shards->max_record_bytes ||
+           (member->offset > START_BYTES && scan->keys.index->count >= START_KEYS);
+}
+
+static stk_status run_scan(tar_scan *scan, stki_input *input, stki_shard_index *index,
+                           bool start_only, stki_failure *failure)
+{
+    scan->keys = (entry_table){.index = index, .key_length = stki_tar_key_length};
+    scan->names = (entry_table){.index = &scan->members, .key_length = strlen};
+    stki_tar_start(&scan->reader, input);
+    stk_status status = STK_OK;
+    for (int64_t members = 1; status == STK_OK; members++) {
+        status = stki_tar_next(&scan->reader, failure);
+        if (status == STK_OK) {
+            status = add_member(scan, failure);
+        }
+        if (status == STK_E_DATA) {
+            status = stki_index_add_damage(index, scan->reader.member.offset, failure);
+        }
+        if (status == STK_OK && start_only && is_past_start(scan, members)) {
+            status = STK_END;
+        }
+    }
+    stki_tar_release(&scan->reader);
+    clear_table(&scan->keys);
+    clear_table(&scan->names);
+    stki_index_free(&scan->members);
+    free(scan->content);
+    return status == STK_END ? STK_OK : status;
+}
+
+stk_status stki_tar_scan(const void *shards, stki_input *input, stki_shard_index *index,
+                         stki_failure *failure)
+{
+    tar_scan scan = {.shards = shards};
+    STKI_TRY(run_scan(&scan, input, index, false, failure));
+    if (!scan.must_remember) {
+        return STK_OK;
+    }
+    stki_index_free(index);
+    stki_input *again;
+    STKI_TRY(stki_input_open(stki_input_path(input), &again, failure));
+    scan = (tar_scan){.shards = shards, .remembers = true};
+    stk_status status = run_scan(&scan, again, index, false, failure);
+    stki_input_close(again);
+    return status;
+}
+
+stk_status stki_tar_scan_start(const stki_shards *shards, stki_input *input,
+                               stki_shard_index *index, stki_failure *failure)
+{
+    return run_scan(&(tar_scan){.shards = shards, .remembers = true}, input, index, true, failure);
+}

@@ -1,0 +1,209 @@
+/* Finds a sheet's header, and the titles above it. A row that might be data is never passed over:
+ * at worst it stays, and is reported as a bad row. */
+#include "lib/base/arith.h"
+#include "pipeline/sources/tables/sheet.h"
+
+enum {
+    MOST_ROWS_ABOVE_DATA = 32,
+    LONGEST_NAME = 128,
+    MOST_WORDS_IN_NAME = 4,
+    /* Above any count of cells. */
+    KNOWN_NAME_RANK = INT32_MAX
+};
+
+const char *const stki_label_names[] = {"label",    "labels",   "target",  "class",   "sentiment",
+                                        "polarity", "category", "species", "outcome", NULL};
+const char *const stki_text_names[] = {"text",    "sentence", "review",   "comment_text", "tweet",
+                                       "content", "message",  "document", "body",         NULL};
+
+typedef struct row_summary {
+    /* The places before and after it. */
+    stki_lines before;
+    stki_lines after;
+    size_t cells;
+    /* The names of image files count too: no header has them either. */
+    size_t numbers;
+    bool is_full;
+    bool is_comment;
+    bool has_fraction;
+    bool has_long_cell;
+    bool has_missing_value;
+    bool has_label_name;
+    bool has_text_name;
+    /* Its cells are 0, 1, 2 and so on, which is pandas' header for columns with no names. */
+    bool counts_up;
+} row_summary;
+
+static bool is_asked_for(stki_span cell, const char *option)
+{
+    return option && stki_span_is(cell, option) && !stki_span_is(cell, "none");
+}
+
+static bool is_sentence(stki_span cell)
+{
+    for (int32_t word = 0; word < MOST_WORDS_IN_NAME; word++) {
+        stki_span_take_word(&cell);
+    }
+    return cell.size > 0;
+}
+
+static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_summary *row)
+{
+    const stki_rows *rows = &sheet->rows;
+    row->after = rows->lines;
+    row->is_full = rows->count >= sheet->width && rows->filled <= sheet->width;
+    row->is_comment = stki_rows_is_comment(rows);
+    row->counts_up = rows->filled > 2;
+    for (size_t at = 0; at < rows->filled; at++) {
+        stki_span cell = rows->cells[at];
+        double value;
+        if (stki_number_readings(cell, &value)) {
+            row->counts_up &= value == (double)row->numbers && stki_is_digit(*cell.data) &&
+                              !stki_span_has(cell, '.');
+            row->has_fraction |= !stki_number_is_whole(value);
+            row->numbers++;
+        } else if (stki_cell_names_image(cell)) {
+            row->counts_up = false;
+            row->numbers++;
+        } else if (cell.size > 0) {
+            row->counts_up = false;
+            row->has_long_cell |=
+                cell.size > LONGEST_NAME || (sheet->width == 2 && is_sentence(cell));
+            row->has_missing_value |= stki_is_missing_value(cell) || stki_cell_truth(cell) >= 0;
+            row->has_label_name |= stki_span_among(cell, stki_label_names) >= 0 ||
+                                   is_asked_for(cell, opts->label_column);
+            row->has_text_name |=
+                stki_span_among(cell, stki_text_names) >= 0 || is_asked_for(cell, opts->data_key);
+        }
+        row->cells += cell.size > 0;
+    }
+}
+
+typedef struct top_rows {
+    row_summary rows[MOST_ROWS_ABOVE_DATA];
+    int32_t count;
+    /* How many numbers a row of data has: the median of the later half. */
+    size_t usual_numbers;
+    bool has_fractions;
+} top_rows;
+
+static bool is_usual(const top_rows *top, size_t numbers)
+{
+    int32_t lead = 0;
+    for (int32_t at = top->count / 2; at < top->count; at++) {
+        lead += top->rows[at].numbers >= numbers ? 1 : -1;
+    }
+    return lead >= 0;
+}
+
+static stk_status read_top(stki_sheet *sheet, const stk_files_opts *opts, top_rows *top,
+                           stki_failure *failure)
+{
+    stki_sheet_rewind(sheet);
+    for (; top->count < MOST_ROWS_ABOVE_DATA; top->count++) {
+        row_summary *row = &top->rows[top->count];
+        row->before = sheet->rows.lines;
+        stk_status status = stki_rows_next(&sheet->rows, failure);
+        if (status == STK_END) {
+            break;
+        }
+        STKI_TRY(status);
+        summarise(sheet, opts, row);
+    }
+    for (int32_t at = top->count / 2; at < top->count; at++) {
+        const row_summary *row = &top->rows[at];
+        top->has_fractions |= row->has_fraction;
+        if (row->numbers > top->usual_numbers && is_usual(top, row->numbers)) {
+            top->usual_numbers = row->numbers;
+        }
+    }
+    return STK_OK;
+}
+
+/* How much it looks like the header; 0 if not at all. */
+static int64_t rank_as_header(const stki_sheet *sheet, const top_rows *top, const row_summary *row)
+{
+    if (!row->is_full || row->has_long_cell) {
+        return 0;
+    }
+    /* Names may be numbers, such as wavelengths, but "1,label" is a text with its label. */
+    if (row->numbers == 0 ? row->has_label_name || row->has_text_name
+                          : row->has_label_name && sheet->width > 2) {
+        return KNOWN_NAME_RANK;
+    }
+    if (row->counts_up && top->has_fractions) {
+        return (int64_t)row->cells;
+    }
+    bool is_words = row->numbers == 0 && !row->has_missing_value && top->usual_numbers > 0;
+    return is_words && row->cells * 2 > sheet->width ? (int64_t)row->cells : 0;
+}
+
+/* The place of the header among the top rows, or -1. */
+static int32_t choose_header(const stki_sheet *sheet, const top_rows *top)
+{
+    int32_t header = -1;
+    int64_t best = 1;
+    for (int32_t at = 0; at < top->count && best != KNOWN_NAME_RANK; at++) {
+        const row_summary *row = &top->rows[at];
+        int64_t rank = rank_as_header(sheet, top, row);
+        if (rank >= best) {
+            header = at;
+            best = rank;
+        }
+        bool is_data = rank == 0 && row->numbers * 2 >= top->usual_numbers &&
+                       row->cells * 2 > sheet->width && !row->is_comment &&
+                       (row->is_full || row->cells > sheet->width);
+        if (is_data || (rank > 0 && row->counts_up)) {
+            break;
+        }
+    }
+    return header;
+}
+
+static stk_status take_names(stki_sheet *sheet, stki_failure *failure)
+{
+    stki_rows *rows = &sheet->rows;
+    STKI_TRY(stki_rows_next(rows, failure));
+    sheet->header = rows->line;
+    sheet->header_line = rows->line_number;
+    for (size_t at = 0; at < sheet->width; at++) {
+        stki_span name = rows->cells[at];
+        /* NumPy writes its header as a comment. */
+        if (at == 0 && stki_span_starts_with(name, "# ")) {
+            name = stki_span_trim(stki_span_after(name, 1));
+        }
+        if (name.size > 0) {
+            name.data = stki_arena_copy(&sheet->names, name.data, name.size);
+            if (!name.data) {
+                return stki_fail_memory(failure);
+            }
+            sheet->columns[at].name = name;
+        }
+    }
+    return STK_OK;
+}
+
+stk_status stki_sheet_find_header(stki_sheet *sheet, const stk_files_opts *opts,
+                                  stki_failure *failure)
+{
+    top_rows top = {0};
+    STKI_TRY(read_top(sheet, opts, &top, failure));
+    int32_t header = choose_header(sheet, &top);
+    if (header >= 0) {
+        sheet->title_rows = header;
+        sheet->body = top.rows[header].after;
+        sheet->rows.lines = top.rows[header].before;
+        return take_names(sheet, failure);
+    }
+    /* With no header, only a table of numbers can tell a title from a damaged row. */
+    for (const row_summary *row = top.rows; row < top.rows + top.count; row++) {
+        bool is_title = top.usual_numbers > 1 && row->numbers == 0 && !row->has_missing_value &&
+                        row->cells < sheet->width;
+        if (!is_title && !row->is_comment) {
+            break;
+        }
+        sheet->title_rows++;
+        sheet->body = row->after;
+    }
+    return STK_OK;
+}

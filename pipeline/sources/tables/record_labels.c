@@ -1,0 +1,303 @@
+/* Labels that people typed. One stray label would become a class of its own and renumber all the
+ * others, so it is made a bad record before the rule in labels.h sees it. */
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#include "lib/base/grow.h"
+#include "lib/text/reader.h"
+#include "pipeline/sources/labels/class_map.h"
+#include "pipeline/sources/tables/records.h"
+
+#define COMPOSED (UTF8PROC_STABLE | UTF8PROC_COMPOSE)
+#define FOLDED (COMPOSED | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
+
+enum {
+    LONGEST_LABEL = 1024,
+    INTEGER_ROOM = 24,
+    /* More distinct whole numbers than this, some of them negative, are a quantity. */
+    MOST_SIGNED_CLASSES = 32,
+    /* A class of one stands out only among classes that are this large on average. */
+    USUAL_CLASS_SIZE = 8
+};
+
+typedef struct stki_spelling {
+    /* NaN for a name. */
+    double number;
+    int64_t count;
+    /* A commoner spelling of the same name, or STKI_NONE. */
+    int32_t twin;
+} spelling;
+
+static stk_status keep_spelling(stki_records *records, stki_span text, double number,
+                                stki_failure *failure)
+{
+    int32_t known = records->spellings.count;
+    if (!STKI_RESERVE(records->spelling_facts, records->spelling_capacity, (size_t)known + 1)) {
+        return stki_fail_memory(failure);
+    }
+    records->spelling_facts[known] = (spelling){.number = number, .twin = STKI_NONE};
+    int32_t *id = &records->items[records->count].label.spelling;
+    STKI_TRY(stki_string_table_add(&records->spellings, text, id, failure));
+    records->spelling_facts[*id].count++;
+    return STK_OK;
+}
+
+/* `text` is valid UTF-8. free() the result's data. */
+static stk_status normalise(stki_span text, int options, stki_span *result, stki_failure *failure)
+{
+    uint8_t *mapped;
+    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text.data, (utf8proc_ssize_t)text.size,
+                                         &mapped, (utf8proc_option_t)options);
+    *result = (stki_span){(const char *)mapped, (size_t)size};
+    return size < 0 ? stki_fail_memory(failure) : STK_OK;
+}
+
+static stk_status keep_name(stki_records *records, stki_span name, stki_failure *failure)
+{
+    if (stki_string_table_find(&records->spellings, name) >= 0) {
+        return keep_spelling(records, name, NAN, failure);
+    }
+    const char *problem = name.size > LONGEST_LABEL   ? "is too long"
+                          : !stki_utf8_is_valid(name) ? "is not in the file's encoding"
+                                                      : NULL;
+    for (size_t at = 0; at < name.size && !problem; at++) {
+        problem = (uint8_t)name.data[at] < ' ' ? "holds a control character" : NULL;
+    }
+    if (problem) {
+        return stki_fail(failure, STK_E_DATA, "the label \"%s\" %s", stki_excerpt_of(name).text,
+                         problem);
+    }
+    stki_span composed;
+    STKI_TRY(normalise(name, COMPOSED, &composed, failure));
+    stk_status status = keep_spelling(records, composed, NAN, failure);
+    free((void *)composed.data);
+    return status;
+}
+
+stk_status stki_records_label(stki_records *records, stki_span label, stki_number_style style,
+                              stki_failure *failure)
+{
+    const stk_classes *given = records->opts->classes;
+    if (records->labels_are_names ||
+        (given && stki_classes_find_text(given, label.data, label.size) >= 0)) {
+        return keep_spelling(records, label, NAN, failure);
+    }
+    double number;
+    if (stki_number_parse(label, style, &number) && fabs(number) <= FLT_MAX) {
+        /* The rule for labels knows nothing of decimal commas or thousands marks. */
+        char plain[INTEGER_ROOM];
+        if (stki_number_is_whole(number)) {
+            snprintf(plain, sizeof plain, "%" PRId64, (int64_t)number);
+            label = stki_span_of(plain);
+        }
+        return keep_spelling(records, label, number, failure);
+    }
+    if (label.size == 0) {
+        return stki_fail(failure, STK_E_DATA, "the label is empty");
+    }
+    if (stki_is_missing_value(label) || stki_number_readings(label, &number)) {
+        float unused;
+        const char *problem = stki_number_parse_f32(label, style, &unused);
+        return stki_fail(failure, STK_E_DATA, "the label \"%s\" %s", stki_excerpt_of(label).text,
+                         problem ? problem : "is too large");
+    }
+    return keep_name(records, label, failure);
+}
+
+/* Numbers the names by their letters alone: "Pos", "pos" and "pos." get one key. */
+static stk_status find_key(stki_string_table *keys, stki_span name, int32_t *key,
+                           stki_failure *failure)
+{
+    /* Single letters in both cases are the classes of handwriting data. */
+    int32_t code;
+    if (stki_utf8_decode(name, &code) == name.size) {
+        *key = STKI_NONE;
+        return STK_OK;
+    }
+    stki_span folded;
+    STKI_TRY(normalise(name, FOLDED, &folded, failure));
+    size_t size = folded.size - (folded.size > 1 && folded.data[folded.size - 1] == '.');
+    stk_status status = stki_string_table_add(keys, (stki_span){folded.data, size}, key, failure);
+    free((void *)folded.data);
+    return status;
+}
+
+static stk_status find_twins(stki_records *records, stki_failure *failure)
+{
+    spelling *facts = records->spelling_facts;
+    int32_t count = records->spellings.count;
+    int32_t *commonest = malloc((size_t)count * sizeof *commonest);
+    stki_string_table keys = {0};
+    stk_status status = commonest ? STK_OK : stki_fail_memory(failure);
+    /* `twin` holds the key at first. */
+    for (int32_t id = 0; id < count && status == STK_OK; id++) {
+        int32_t new_key = keys.count;
+        int32_t *key = &facts[id].twin;
+        if (isnan(facts[id].number)) {
+            status = find_key(&keys, stki_string_table_at(&records->spellings, id), key, failure);
+        }
+        if (*key != STKI_NONE &&
+            (*key == new_key || facts[id].count > facts[commonest[*key]].count)) {
+            commonest[*key] = id;
+        }
+    }
+    for (int32_t id = 0; id < count && status == STK_OK; id++) {
+        int32_t key = facts[id].twin;
+        facts[id].twin = key != STKI_NONE && commonest[key] != id ? commonest[key] : STKI_NONE;
+    }
+    stki_string_table_free(&keys);
+    free(commonest);
+    return status;
+}
+
+typedef struct label_census {
+    int64_t numbers;
+    int64_t names;
+    int32_t lone_labels;
+    /* The first of each, or STKI_NONE. */
+    int32_t fraction;
+    int32_t negative;
+} label_census;
+
+static label_census take_census(const stki_records *records)
+{
+    label_census census = {.fraction = STKI_NONE, .negative = STKI_NONE};
+    for (int32_t id = records->spellings.count - 1; id >= 0; id--) {
+        const spelling *facts = &records->spelling_facts[id];
+        census.lone_labels += facts->count == 1;
+        if (isnan(facts->number)) {
+            census.names += facts->count;
+        } else {
+            census.numbers += facts->count;
+            census.fraction = stki_number_is_whole(facts->number) ? census.fraction : id;
+            census.negative = facts->number < 0 ? id : census.negative;
+        }
+    }
+    return census;
+}
+
+static stk_status check_label(const stki_records *records, const label_census *census,
+                              const stki_record *record, stki_failure *failure)
+{
+    const spelling *facts = &records->spelling_facts[record->label.spelling];
+    bool is_name = isnan(facts->number);
+    const char *problem = NULL;
+    if (records->is_regression) {
+        problem = is_name ? "is not a number" : NULL;
+    } else if (census->numbers > census->names) {
+        problem = is_name || !stki_number_is_whole(facts->number)
+                      ? "is not a whole number like the others; if it is a class, give a class map"
+                      : NULL;
+    } else if (record == records->items && records->may_start_with_header && is_name &&
+               facts->count == 1 && census->lone_labels == 1 &&
+               census->names >= (int64_t)records->spellings.count * USUAL_CLASS_SIZE) {
+        problem = "occurs only in the first row; if that is a header, name the label's column "
+                  "with label_column, and if not, give a class map";
+    }
+    if (!problem && facts->twin == STKI_NONE) {
+        return STK_OK;
+    }
+    stki_excerpt label =
+        stki_excerpt_of(stki_string_table_at(&records->spellings, record->label.spelling));
+    if (problem) {
+        return stki_fail(failure, STK_E_DATA, "the label \"%s\" %s", label.text, problem);
+    }
+    return stki_fail(
+        failure, STK_E_DATA,
+        "the label \"%s\" is spelt \"%s\" elsewhere; if they are two classes, give a class map",
+        label.text, stki_excerpt_of(stki_string_table_at(&records->spellings, facts->twin)).text);
+}
+
+static stk_status decide_regression(stki_records *records, const label_census *census,
+                                    stki_failure *failure)
+{
+    int32_t sign = census->fraction;
+    if (sign == STKI_NONE && records->spellings.count > MOST_SIGNED_CLASSES) {
+        sign = census->negative;
+    }
+    records->is_regression = sign != STKI_NONE && census->numbers > census->names;
+    if (!records->is_regression) {
+        return STK_OK;
+    }
+    return stki_texts_add(&records->notes, failure,
+                          "the labels are f32 targets, not classes, because of values such as %s",
+                          stki_excerpt_of(stki_string_table_at(&records->spellings, sign)).text);
+}
+
+stk_status stki_records_vet_labels(stki_records *records, stk_dtype dtype, stki_failure *failure)
+{
+    records->is_regression = dtype == STK_F32;
+    if (records->opts->classes || records->labels_are_names || records->spellings.count == 0) {
+        return STK_OK;
+    }
+    label_census census = take_census(records);
+    if (dtype == 0) {
+        STKI_TRY(decide_regression(records, &census, failure));
+    }
+    STKI_TRY(find_twins(records, failure));
+    for (stki_record *record = records->items; record < records->items + records->count; record++) {
+        if (record->cause == STKI_NONE &&
+            check_label(records, &census, record, failure) != STK_OK) {
+            STKI_TRY(stki_records_spoil(records, record, failure));
+        }
+    }
+    return STK_OK;
+}
+
+static stk_status number_classes(stki_records *records, stki_failure *failure)
+{
+    stki_record *end = records->items + records->count;
+    records->labels = stki_labels_new(records->opts->classes, records->labels_are_names);
+    if (!records->labels) {
+        return stki_fail_memory(failure);
+    }
+    for (stki_record *record = records->items; record < end; record++) {
+        if (record->cause == STKI_NONE) {
+            int32_t *id = &record->label.spelling;
+            stki_span text = stki_string_table_at(&records->spellings, *id);
+            if (stki_labels_add(records->labels, text.data, text.size, id, failure) != STK_OK) {
+                return stki_fail_at_line(failure, records->paths.items[record->file], record->line);
+            }
+        }
+    }
+    STKI_TRY(stki_labels_finish(records->labels, failure));
+    for (stki_record *record = records->items; record < end; record++) {
+        if (record->cause == STKI_NONE) {
+            record->label.number = stki_labels_value(records->labels, record->label.spelling);
+        }
+    }
+    return STK_OK;
+}
+
+stk_status stki_records_finish_labels(stki_records *records, stki_failure *failure)
+{
+    const stk_files_opts *opts = records->opts;
+    if (!records->has_labels) {
+        return opts->classes ? stki_fail(failure, STK_E_INVALID,
+                                         "a class map was given, but %s has no labels",
+                                         records->paths.items[0])
+                             : STK_OK;
+    }
+    if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
+        return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
+    }
+    STKI_TRY(stki_records_vet_labels(records, opts->label_dtype, failure));
+    if (!records->is_regression) {
+        STKI_TRY(number_classes(records, failure));
+    }
+    for (size_t index = 0; index < records->count && records->is_regression; index++) {
+        stki_record *record = &records->items[index];
+        if (record->cause == STKI_NONE) {
+            record->label.target = (float)records->spelling_facts[record->label.spelling].number;
+        }
+    }
+    stki_string_table_free(&records->spellings);
+    free(records->spelling_facts);
+    records->spelling_facts = NULL;
+    return STK_OK;
+}

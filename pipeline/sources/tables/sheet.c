@@ -1,0 +1,176 @@
+#include "pipeline/sources/tables/sheet.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#include "lib/storage/folder.h"
+
+enum {
+    /* Each costs about 100 bytes while the file is opened. */
+    MOST_COLUMNS = 1 << 22,
+    EXTENSION_ROOM = 16
+};
+
+/* Cells that read only with a point, only with a comma, or both ways and hold a point. */
+typedef struct mark_votes {
+    int64_t points;
+    int64_t commas;
+    int64_t ambiguous_points;
+} mark_votes;
+
+int32_t stki_cell_truth(stki_span cell)
+{
+    return stki_span_among(cell, (const char *const[]){"false", "true", NULL});
+}
+
+bool stki_cell_is_number(stki_span cell)
+{
+    double value;
+    return stki_number_readings(cell, &value) != 0;
+}
+
+bool stki_cell_names_image(stki_span cell)
+{
+    char ending[EXTENSION_ROOM] = {0};
+    size_t size = cell.size < sizeof ending ? cell.size : sizeof ending - 1;
+    memcpy(ending, cell.data + cell.size - size, size);
+    return stki_has_image_extension(ending);
+}
+
+bool stki_cell_starts_with_letter(stki_span cell)
+{
+    int32_t code;
+    if (stki_utf8_decode(cell, &code) == 0) {
+        return false;
+    }
+    utf8proc_category_t category = utf8proc_category(code);
+    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
+}
+
+static void survey_cell(stki_column *column, stki_span cell, mark_votes *votes)
+{
+    double value;
+    uint32_t readings = stki_number_readings(cell, &value);
+    if (!readings && stki_is_missing_value(cell)) {
+        return;
+    }
+    column->filled++;
+    column->bytes += cell.size;
+    if (!readings && (value = stki_cell_truth(cell)) < 0) {
+        column->words += stki_cell_starts_with_letter(cell);
+        column->phrases += stki_span_has(cell, ' ');
+        column->files += stki_cell_names_image(cell);
+        return;
+    }
+    votes->points += readings == STKI_READS_WITH_POINT;
+    votes->commas += readings == STKI_READS_WITH_COMMA;
+    votes->ambiguous_points += (readings & STKI_READS_AMBIGUOUSLY) && stki_span_has(cell, '.');
+    column->lowest = column->numbers > 0 && column->lowest < value ? column->lowest : value;
+    column->highest = column->numbers > 0 && column->highest > value ? column->highest : value;
+    column->fractions += !stki_number_is_whole(value);
+    column->numbers++;
+}
+
+/* The majority decides. Thousands marks count only if no cell speaks against it. */
+static stki_number_style elect_style(mark_votes votes, char separator)
+{
+    /* Semicolons come from the countries in which "1.234" is over a thousand. */
+    if (separator != ';') {
+        votes.points += votes.ambiguous_points;
+    }
+    if (votes.points > votes.commas) {
+        return (stki_number_style){'.', votes.commas == 0};
+    }
+    if (votes.commas > 0) {
+        return (stki_number_style){',', votes.points == 0};
+    }
+    return (stki_number_style){separator == ',' ? '.' : '\0', true};
+}
+
+static stk_status survey(stki_sheet *sheet, stki_failure *failure)
+{
+    const stki_rows *rows = &sheet->rows;
+    mark_votes votes = {0};
+    stki_sheet_rewind(sheet);
+    stk_status status;
+    while ((status = stki_sheet_next(sheet, failure)) == STK_OK) {
+        if (rows->count >= sheet->width && !stki_rows_is_comment(rows)) {
+            for (size_t at = 0; at < sheet->width; at++) {
+                survey_cell(&sheet->columns[at], rows->cells[at], &votes);
+            }
+            sheet->row_count++;
+        }
+    }
+    sheet->style = elect_style(votes, rows->separator);
+    stki_sheet_rewind(sheet);
+    return status == STK_END ? STK_OK : status;
+}
+
+stk_status stki_sheet_open(stki_sheet *sheet, const stki_text *text, const stk_files_opts *opts,
+                           stki_failure *failure)
+{
+    STKI_TRY(stki_sheet_find_separator(sheet, text, failure));
+    if (sheet->width == 0) {
+        return STK_OK;
+    }
+    if (sheet->width > MOST_COLUMNS) {
+        return stki_fail(failure, STK_E_DATA, "it has %zu columns, and the limit is %d",
+                         sheet->width, MOST_COLUMNS);
+    }
+    sheet->columns = calloc(sheet->width, sizeof *sheet->columns);
+    if (!sheet->columns) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(stki_sheet_find_header(sheet, opts, failure));
+    return survey(sheet, failure);
+}
+
+void stki_sheet_free(stki_sheet *sheet)
+{
+    stki_rows_free(&sheet->rows);
+    free(sheet->columns);
+    stki_arena_free(&sheet->names);
+    *sheet = (stki_sheet){0};
+}
+
+stk_status stki_sheet_next(stki_sheet *sheet, stki_failure *failure)
+{
+    /* Files that were joined end to end repeat their header. A row of numbers may be data, though.
+     */
+    do {
+        STKI_TRY(stki_rows_next(&sheet->rows, failure));
+    } while (stki_span_equals(sheet->rows.line, sheet->header) &&
+             !stki_cell_is_number(sheet->rows.cells[sheet->rows.filled - 1]));
+    return STK_OK;
+}
+
+stk_status stki_sheet_check_row(stki_sheet *sheet, bool last_is_open, stki_failure *failure)
+{
+    stki_rows *rows = &sheet->rows;
+    if (rows->quoting == STKI_QUOTES_BROKEN && rows->separator != '\t') {
+        return stki_fail(failure, STK_E_DATA,
+                         "a quoted cell is not closed, or a quote within it is not doubled");
+    }
+    if (rows->filled > sheet->width && last_is_open && rows->quoting != STKI_QUOTES_PAIRED) {
+        stki_span *last = &rows->cells[sheet->width - 1];
+        *last = stki_span_trim(stki_span_after(rows->line, (size_t)(last->data - rows->line.data)));
+    } else if (rows->count < sheet->width || rows->filled > sheet->width) {
+        size_t count = rows->count < sheet->width ? rows->count : rows->filled;
+        return stki_fail(failure, STK_E_DATA, "the row has %zu cell%s, not %zu: \"%s\"", count,
+                         count == 1 ? "" : "s", sheet->width, stki_excerpt_of(rows->line).text);
+    }
+    return STK_OK;
+}
+
+stki_column_title stki_sheet_title(const stki_sheet *sheet, int64_t column)
+{
+    stki_column_title title;
+    stki_span name = sheet->columns[column].name;
+    snprintf(title.text, sizeof title.text, "column %" PRId64 "%s%s%s", column,
+             name.size > 0 ? " (\"" : "", stki_excerpt_of(name).text, name.size > 0 ? "\")" : "");
+    return title;
+}

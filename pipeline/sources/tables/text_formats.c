@@ -1,0 +1,282 @@
+#include "pipeline/sources/tables/text_formats.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "lib/storage/folder.h"
+#include "pipeline/fingerprint.h"
+#include "pipeline/sources/formats.h"
+
+/* They are asked in this order. */
+static const stki_text_parser *const parsers[] = {
+    &stki_libsvm_parser,
+    &stki_list_parser,
+    &stki_labelled_text_parser,
+    &stki_table_parser,
+};
+
+/* ---- Steps that the formats share ---- */
+
+stk_status stki_text_job_sheet(stki_text_job *job, stki_failure *failure)
+{
+    if (job->has_sheet) {
+        return STK_OK;
+    }
+    job->has_sheet = true;
+    return stki_sheet_open(&job->sheet, &job->text, job->opts, failure);
+}
+
+static uint64_t hash_names(const stki_sheet *sheet)
+{
+    uint64_t hash = 0;
+    for (size_t column = 0; column < sheet->width; column++) {
+        stki_span name = sheet->columns[column].name;
+        for (size_t at = 0; at < name.size; at++) {
+            hash = stki_combine(hash, (uint64_t)stki_ascii_lower(name.data[at]));
+        }
+        hash = stki_combine(hash, 0);
+    }
+    return hash;
+}
+
+static stk_status choose_label(stki_text_job *job, stki_failure *failure)
+{
+    stki_sheet *sheet = &job->sheet;
+    stki_column_choice choice;
+    STKI_TRY(stki_column_choose_label(sheet, job->opts->label_column, job->sample_column, &choice,
+                                      failure));
+    job->width = sheet->width;
+    job->names_hash = hash_names(sheet);
+    job->label_column = choice.column;
+    job->records->has_labels = choice.column != STKI_NO_COLUMN;
+    job->records->may_start_with_header = sheet->header_line == 0;
+    if (!job->records->has_labels) {
+        return stki_records_note(job->records, failure, "no column is taken as the label");
+    }
+    return stki_records_note(job->records, failure, "the label is %s, because %s",
+                             stki_sheet_title(sheet, choice.column).text, choice.reason);
+}
+
+stk_status stki_text_job_adopt_sheet(stki_text_job *job, stki_failure *failure)
+{
+    const stki_sheet *sheet = &job->sheet;
+    if (job->file == 0) {
+        STKI_TRY(choose_label(job, failure));
+    } else if (sheet->width != job->width) {
+        return stki_fail(failure, STK_E_DATA, "it has %zu columns, but %s has %zu", sheet->width,
+                         job->paths[0], job->width);
+    } else if (sheet->header_line > 0 && hash_names(sheet) != job->names_hash) {
+        return stki_fail(failure, STK_E_DATA, "its header is not that of %s", job->paths[0]);
+    }
+    if (sheet->header_line > 0 && (job->file == 0 || sheet->title_rows > 0)) {
+        STKI_TRY(stki_records_note(job->records, failure, "line %" PRId64 " is the header",
+                                   sheet->header_line));
+    }
+    if (sheet->title_rows > 0) {
+        STKI_TRY(stki_records_note(job->records, failure,
+                                   "rows at the top that are left out as a title: %" PRId64,
+                                   sheet->title_rows));
+    }
+    return sheet->style.decimal_mark == ','
+               ? stki_records_note(job->records, failure, "numbers have a decimal comma")
+               : STK_OK;
+}
+
+static stk_status read_row(stki_text_job *job,
+                           stk_status (*parse_row)(stki_text_job *, stki_failure *),
+                           stki_failure *failure)
+{
+    STKI_TRY(parse_row(job, failure));
+    if (job->label_column == STKI_NO_COLUMN) {
+        return STK_OK;
+    }
+    return stki_records_label(job->records, job->sheet.rows.cells[job->label_column],
+                              job->sheet.style, failure);
+}
+
+stk_status stki_text_job_read_rows(stki_text_job *job,
+                                   stk_status (*parse_row)(stki_text_job *, stki_failure *),
+                                   stki_failure *failure)
+{
+    stki_sheet *sheet = &job->sheet;
+    stki_sheet_rewind(sheet);
+    stk_status status;
+    while ((status = stki_sheet_next(sheet, failure)) == STK_OK) {
+        /* A text or a file's name may start with '#'. */
+        if (job->sample_column != 0 && stki_rows_is_comment(&sheet->rows)) {
+            continue;
+        }
+        STKI_TRY(stki_records_begin(job->records, sheet->rows.line_number, failure));
+        STKI_TRY(stki_records_end(job->records, read_row(job, parse_row, failure), failure));
+    }
+    return status == STK_END ? STK_OK : status;
+}
+
+stk_status stki_text_job_finish(stki_text_job *job, const char *format,
+                                const stk_field *const *fields, stk_dataset **dataset,
+                                stki_failure *failure)
+{
+    STKI_TRY(stki_records_finish_labels(job->records, failure));
+    *dataset = stki_ds_records(job->records, format, fields);
+    job->records = NULL;
+    return STK_OK;
+}
+
+/* ---- Opening ---- */
+
+/* Their lines would pass for texts with no label. */
+static stk_status refuse_markup(const stki_text *text, stki_failure *failure)
+{
+    static const char *const openings[][2] = {
+        {"{\"", "JSON"},       {"{\n", "JSON"},   {"[{", "JSON"},
+        {"[\n", "JSON"},       {"[\"", "JSON"},   {"<?xml", "XML"},
+        {"<!doctype", "HTML"}, {"<html", "HTML"}, {"@relation", "ARFF"},
+    };
+    stki_lines lines = stki_lines_of(text);
+    stki_span line;
+    stki_lines_next_filled(&lines, &line);
+    /* With its end. */
+    line.size++;
+    for (size_t at = 0; at < STKI_COUNT(openings); at++) {
+        if (stki_span_starts_with(line, openings[at][0])) {
+            return stki_fail(failure, STK_E_UNSUPPORTED,
+                             "it is %s, which Stoker does not read; export it as CSV",
+                             openings[at][1]);
+        }
+    }
+    return STK_OK;
+}
+
+static stk_status choose_parser(stki_text_job *job, const stki_text_parser **parser,
+                                stki_failure *failure)
+{
+    const char *name = job->opts->format;
+    if (!name) {
+        STKI_TRY(refuse_markup(&job->text, failure));
+    }
+    for (size_t at = 0; at < STKI_COUNT(parsers); at++) {
+        bool fits = name && strcmp(name, parsers[at]->format->name) == 0;
+        if (!name) {
+            STKI_TRY(parsers[at]->fits(job, &fits, failure));
+        }
+        if (fits) {
+            *parser = parsers[at];
+            return STK_OK;
+        }
+    }
+    return stki_fail(failure, STK_E_UNSUPPORTED,
+                     "the content is not recognised: it is text, but its rows agree on no format; "
+                     "name one of list, table, libsvm and text to see what is wrong with them");
+}
+
+static void close_file(stki_text_job *job)
+{
+    stki_text_free(&job->text);
+    stki_sheet_free(&job->sheet);
+    job->has_sheet = false;
+}
+
+static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser,
+                             stki_failure *failure)
+{
+    stki_lines lines = stki_lines_of(&job->text);
+    stki_span line;
+    if (!stki_lines_next_filled(&lines, &line)) {
+        return job->file == 0 ? stki_fail(failure, STK_E_DATA, "the file is empty")
+                              : stki_records_note(job->records, failure, "the file is empty");
+    }
+    if (job->text.encoding) {
+        STKI_TRY(stki_records_note(job->records, failure, "read as %s", job->text.encoding));
+    }
+    if (!*parser) {
+        STKI_TRY(choose_parser(job, parser, failure));
+        STKI_TRY(stki_format_check_options((*parser)->format, job->opts, "this file", failure));
+    }
+    return (*parser)->parse(job, failure);
+}
+
+static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset **dataset,
+                             stki_failure *failure)
+{
+    const stk_files_opts *opts = job->opts;
+    const stki_text_parser *parser = NULL;
+    for (; job->file < job->path_count; job->file++) {
+        const char *path = job->paths[job->file];
+        STKI_TRY(stki_records_start_file(job->records, path, failure));
+        STKI_TRY(job->file == 0 ? stki_text_read(first, opts->max_line_bytes, &job->text, failure)
+                                : stki_text_load(path, opts->max_line_bytes, &job->text, failure));
+        if (parse_file(job, &parser, failure) != STK_OK) {
+            return stki_fail_at_line(failure, path, 0);
+        }
+        close_file(job);
+    }
+    if (!parser || job->records->count == 0) {
+        return stki_fail(failure, STK_E_DATA, "%s has no rows of data", job->paths[0]);
+    }
+    return parser->finish(job, dataset, failure);
+}
+
+static stk_dataset *open_text(const char *const *paths, int64_t count, stki_input *first,
+                              const stk_files_opts *opts)
+{
+    if (!first) {
+        return stki_ds_text_folders(paths, count, opts);
+    }
+    stki_text_job job = {
+        .opts = opts,
+        .paths = paths,
+        .path_count = count,
+        .records = stki_records_new(opts),
+        .sample_column = STKI_NO_COLUMN,
+        .label_column = STKI_NO_COLUMN,
+    };
+    stki_failure failure;
+    stk_dataset *dataset = NULL;
+    stk_status status =
+        job.records ? read_files(&job, first, &dataset, &failure) : stki_fail_memory(&failure);
+    stki_input_close(first);
+    close_file(&job);
+    stki_records_free(job.records);
+    free(job.features);
+    return status == STK_OK ? dataset : stki_ds_fail(NULL, NULL, &failure);
+}
+
+static bool recognise(const char *path, stki_input *first)
+{
+    return first ? stki_text_is_likely(first) : stki_is_text_folder(path);
+}
+
+/* The first of the four in the table of formats stands for them all until the file is read, so it
+ * accepts all their options. */
+const stki_format stki_format_text = {
+    .name = "text",
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
+               STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_ZERO_BASED,
+    .takes_folders = true,
+    .recognise = recognise,
+    .open = open_text,
+};
+
+const stki_format stki_format_list = {
+    .name = "list",
+    .options =
+        STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY | STKI_OPTION_ROOT,
+    .recognise = recognise,
+    .open = open_text,
+};
+
+const stki_format stki_format_table = {
+    .name = "table",
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_LABEL_DTYPE,
+    .recognise = recognise,
+    .open = open_text,
+};
+
+const stki_format stki_format_libsvm = {
+    .name = "libsvm",
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ZERO_BASED,
+    .recognise = recognise,
+    .open = open_text,
+};

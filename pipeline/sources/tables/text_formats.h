@@ -1,0 +1,76 @@
+/* What the four formats that are text share. Each file is read once and whole, so a pipe works, and
+ * its format is told from all of it. */
+#ifndef STOKER_PIPELINE_SOURCES_TABLES_TEXT_FORMATS_H
+#define STOKER_PIPELINE_SOURCES_TABLES_TEXT_FORMATS_H
+
+#include "pipeline/sources/common/format.h"
+#include "pipeline/sources/tables/columns.h"
+#include "pipeline/sources/tables/records.h"
+
+/* The opening of one source. */
+typedef struct stki_text_job {
+    const stk_files_opts *opts;
+    const char *const *paths;
+    int64_t path_count;
+    stki_records *records;
+
+    /* The file at hand. */
+    int64_t file;
+    stki_text text;
+    stki_sheet sheet;
+    bool has_sheet;
+
+    /* What the first file decided. `width` is 0 if it has no columns. */
+    size_t width;
+    uint64_t names_hash;
+    int64_t sample_column;
+    int64_t label_column;
+    /* The columns that make up a table's `data`. */
+    size_t *features;
+    size_t feature_count;
+    /* With a file for each class, the bytes at both ends that the files' names share. */
+    size_t shared_head;
+    size_t shared_tail;
+    bool folders_differ;
+    /* Most names in a list have an image's extension. */
+    bool lists_images;
+} stki_text_job;
+
+typedef struct stki_text_parser {
+    const stki_format *format;
+    /* Whether the first file looks like this format, given that it is none of those before. */
+    stk_status (*fits)(stki_text_job *job, bool *result, stki_failure *failure);
+    /* Adds the records of the file at hand. The caller puts its path before a failure's cause. */
+    stk_status (*parse)(stki_text_job *job, stki_failure *failure);
+    /* Sets `*dataset`. It may take `job->records`, leaving NULL. */
+    stk_status (*finish)(stki_text_job *job, stk_dataset **dataset, stki_failure *failure);
+} stki_text_parser;
+
+extern const stki_text_parser stki_libsvm_parser;
+extern const stki_text_parser stki_list_parser;
+extern const stki_text_parser stki_labelled_text_parser;
+extern const stki_text_parser stki_table_parser;
+
+/* Fills in `job->sheet`, unless that is done. */
+stk_status stki_text_job_sheet(stki_text_job *job, stki_failure *failure);
+
+/* For the first file, chooses the label's column, given `sample_column`. Each later file must have
+ * the same columns. */
+stk_status stki_text_job_adopt_sheet(stki_text_job *job, stki_failure *failure);
+
+/* Makes a record of each row of the sheet that is no comment: `parse_row` gives its content. */
+stk_status stki_text_job_read_rows(stki_text_job *job,
+                                   stk_status (*parse_row)(stki_text_job *, stki_failure *),
+                                   stki_failure *failure);
+
+/* The usual `finish`. */
+stk_status stki_text_job_finish(stki_text_job *job, const char *format,
+                                const stk_field *const *fields, stk_dataset **dataset,
+                                stki_failure *failure);
+
+/* A folder of text files, with a sub-folder for each class. */
+bool stki_is_text_folder(const char *path);
+STK_USE stk_dataset *stki_ds_text_folders(const char *const *paths, int64_t count,
+                                          const stk_files_opts *opts);
+
+#endif

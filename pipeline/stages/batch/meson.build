@@ -1,0 +1,4 @@
+library_sources += files(
+  'mixup.c',
+  'pad.c',
+)

@@ -1,0 +1,343 @@
+/* A pass goes down the result in strips that fit in the first-level cache. Each strip is gathered
+ * (cropped, resized, flipped, padded), rearranged if the layout changes, and normalised. */
+#include "pipeline/stages/image/render.h"
+
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "pipeline/stages/image/small.h"
+
+enum {
+    STRIP_SIZE = 8 << 10,
+    CACHE_LINE = 64,
+    /* How many rows of the result ahead their source is fetched. */
+    ROWS_AHEAD = 8,
+    /* A result this large would only push the worker's data out of the cache before the trainer
+     * reads it, and writing around the cache spares reading each line first. */
+    STREAMING_SIZE = 256 << 10
+};
+
+/* Some dense rows of each plane. */
+typedef struct strip {
+    uint8_t *data;
+    size_t plane_stride;
+} strip;
+
+/* Reads an image through a view. */
+typedef struct gatherer {
+    const stki_image_kernels *kernels;
+    const stki_image *source;
+    const stki_view *view;
+    size_t pixel_size;
+    bool resizes;
+    stki_filter down;
+    stki_filter across;
+    uint8_t *lines[2]; /* resized down, but not yet across */
+} gatherer;
+
+static strip strip_of(const stki_image *image, int64_t first_row)
+{
+    size_t row_size = (size_t)image->width * stki_pixel_size(&image->format);
+    return (strip){image->data + (size_t)first_row * row_size, (size_t)image->height * row_size};
+}
+
+/* ---- Gathering ---- */
+
+static stk_status build_filter(stki_filter *filter, const stki_axis *axis, stk_call *call)
+{
+    void *memory = stk_call_scratch(call, stki_filter_size(&axis->pixels));
+    if (!memory) {
+        return STK_E_NOMEM;
+    }
+    *filter = stki_filter_build(&axis->pixels, memory);
+    return STK_OK;
+}
+
+static stk_status start_gathering(gatherer *from, const stki_image *source, const stki_view *view,
+                                  const stki_image_kernels *kernels, stk_call *call)
+{
+    from->kernels = kernels;
+    from->source = source;
+    from->view = view;
+    from->pixel_size = stki_pixel_size(&source->format);
+    from->resizes =
+        stki_view_resizes(view) && view->rows.pixels.count > 0 && view->columns.pixels.count > 0;
+    if (!from->resizes) {
+        return STK_OK;
+    }
+    STKI_TRY(build_filter(&from->down, &view->rows, call));
+    STKI_TRY(build_filter(&from->across, &view->columns, call));
+    size_t used = from->across.span * from->pixel_size;
+    size_t slack = from->across.stride * from->pixel_size + STKI_ROW_SLACK;
+    for (size_t line = 0; line < STKI_COUNT(from->lines); line++) {
+        from->lines[line] = stk_call_scratch(call, used + slack);
+        if (!from->lines[line]) {
+            return STK_E_NOMEM;
+        }
+        memset(from->lines[line] + used, 0, slack);
+    }
+    return STK_OK;
+}
+
+/* A cached image comes from main memory, in pieces of rows too short for the CPU to foresee.
+ * Unless it is inlined, GCC drops a function that only prefetches. */
+static inline __attribute__((always_inline)) void
+fetch_ahead(const stki_filter *down, size_t y, const uint8_t *corner, size_t stride, size_t size)
+{
+    size_t ahead = y + ROWS_AHEAD;
+    if (ahead >= down->count) {
+        return;
+    }
+    int32_t end = down->starts[ahead] + down->taps[ahead];
+    for (int32_t row = down->starts[ahead - 1] + down->taps[ahead - 1]; row < end; row++) {
+        for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE) {
+            __builtin_prefetch(corner + (size_t)row * stride + at, 0, 2);
+        }
+    }
+}
+
+/* In both, `rows.source` is the corner of the view's part of the source, and `first` counts the
+ * view's rows of pixels. */
+static void resize_rows(const gatherer *from, stki_rows rows, size_t first)
+{
+    const stki_filter *down = &from->down;
+    size_t stride = (size_t)rows.source_stride;
+    const uint8_t *corner =
+        rows.source + down->begin * stride + from->across.begin * rows.pixel_size;
+    for (size_t row = 0; row < rows.count; row += 2) {
+        size_t last = row + 1 < rows.count ? 1 : 0;
+        for (size_t line = 0; line <= last; line++) {
+            size_t y = first + row + line;
+            fetch_ahead(down, y, corner, stride, from->across.span * rows.pixel_size);
+            from->kernels->resize_down(from->lines[line], corner + (size_t)down->starts[y] * stride,
+                                       stride, from->across.span * rows.pixel_size,
+                                       down->weights + y * down->stride, (size_t)down->taps[y]);
+        }
+        uint8_t *upper = rows.target + row * (size_t)rows.target_stride;
+        uint8_t *const targets[] = {upper, upper + last * (size_t)rows.target_stride};
+        const uint8_t *const lines[] = {from->lines[0], from->lines[last]};
+        from->kernels->resize_across(targets, lines, &from->across, rows.pixel_size);
+    }
+}
+
+static void move_rows(const gatherer *from, stki_rows rows, int64_t first)
+{
+    const stki_resampling *down = &from->view->rows.pixels;
+    const stki_resampling *across = &from->view->columns.pixels;
+    int64_t row = down->first + (down->mirrored ? down->count - 1 - first : first);
+    rows.source += row * rows.source_stride + across->first * (int64_t)rows.pixel_size;
+    rows.source_stride = down->mirrored ? -rows.source_stride : rows.source_stride;
+    if (across->mirrored) {
+        from->kernels->mirror(&rows);
+    } else {
+        stki_copy_rows(&rows);
+    }
+}
+
+/* The view's rows from `top` to `bottom`, in the source's format. */
+static void gather(const gatherer *from, strip target, int64_t top, int64_t bottom)
+{
+    const stki_axis *down = &from->view->rows;
+    const stki_axis *across = &from->view->columns;
+    int64_t pixel_size = (int64_t)from->pixel_size;
+    int64_t target_stride = across->size * pixel_size;
+    int64_t source_stride = stki_max(from->source->width * pixel_size, from->source->row_stride);
+    int64_t first = stki_max(top, down->before);
+    int64_t count = stki_min(bottom, down->before + down->pixels.count) - first;
+    for (size_t plane = 0; plane < stki_plane_count(&from->source->format); plane++) {
+        uint8_t *data = target.data + plane * target.plane_stride;
+        if (count < bottom - top || across->pixels.count < across->size) {
+            memset(data, 0, (size_t)((bottom - top) * target_stride));
+        }
+        if (count <= 0 || across->pixels.count == 0) {
+            continue;
+        }
+        int64_t source_row = (int64_t)plane * from->source->height + down->source_start;
+        stki_rows rows = {
+            .target = data + (first - top) * target_stride + across->before * pixel_size,
+            .source =
+                from->source->data + source_row * source_stride + across->source_start * pixel_size,
+            .target_stride = target_stride,
+            .source_stride = source_stride,
+            .count = (size_t)count,
+            .width = (size_t)across->pixels.count,
+            .pixel_size = from->pixel_size,
+        };
+        if (from->resizes) {
+            resize_rows(from, rows, (size_t)(first - down->before));
+        } else {
+            move_rows(from, rows, first - down->before);
+        }
+    }
+}
+
+/* ---- Rearranging ---- */
+
+/* Planes in another order need no copy: they are just read in that order. */
+static bool needs_rearranging(const stki_pixel_format *from, const stki_pixel_format *to)
+{
+    return from->channels > 1 &&
+           (from->layout != to->layout || (from->bgr && from->layout == STK_HWC));
+}
+
+/* The first element of a channel, by its number in RGB order. */
+static uint8_t *channel_of(strip pixels, const stki_pixel_format *format, size_t channel)
+{
+    size_t step = format->layout == STK_CHW ? pixels.plane_stride : stk_dtype_size(format->dtype);
+    return pixels.data + stki_stored_channel(format, channel) * step;
+}
+
+static void rearrange(strip target, int32_t layout, strip source, const stki_pixel_format *from,
+                      size_t count, const stki_image_kernels *kernels)
+{
+    const stki_pixel_format to = {
+        .dtype = from->dtype, .layout = layout, .channels = from->channels};
+    size_t size = stk_dtype_size(from->dtype);
+    bool is_rgb = size == 1 && from->channels == STKI_RGB;
+    if (is_rgb && from->layout == STK_HWC && layout == STK_CHW) {
+        uint8_t *planes[STKI_RGB];
+        for (size_t channel = 0; channel < STKI_RGB; channel++) {
+            planes[stki_stored_channel(from, channel)] = channel_of(target, &to, channel);
+        }
+        kernels->split(planes, source.data, count);
+    } else if (is_rgb && from->layout == STK_CHW && layout == STK_HWC) {
+        const uint8_t *const planes[] = {channel_of(source, from, 0), channel_of(source, from, 1),
+                                         channel_of(source, from, 2)};
+        kernels->merge(target.data, planes, count);
+    } else if (from->layout == STK_CHW && layout == STK_CHW) {
+        for (size_t channel = 0; channel < (size_t)from->channels; channel++) {
+            memcpy(channel_of(target, &to, channel), channel_of(source, from, channel),
+                   count * size);
+        }
+    } else {
+        for (size_t channel = 0; channel < (size_t)from->channels; channel++) {
+            stki_copy_spaced(channel_of(target, &to, channel), (ptrdiff_t)stki_pixel_size(&to),
+                             channel_of(source, from, channel), (ptrdiff_t)stki_pixel_size(from),
+                             count, size);
+        }
+    }
+}
+
+void stki_image_rearrange(const stki_image *target, const stki_image *source,
+                          const stki_image_kernels *kernels)
+{
+    rearrange(strip_of(target, 0), target->format.layout, strip_of(source, 0), &source->format,
+              (size_t)(source->height * source->width), kernels);
+}
+
+/* ---- Normalising ---- */
+
+typedef struct normalizer {
+    const stki_normalization *how;
+    const gatherer *pixels;
+    gatherer means;
+    int64_t rows; /* in a full strip */
+    strip gathered;
+    strip rearranged;     /* if needed */
+    strip gathered_means; /* if there is a mean image */
+    bool streaming;
+} normalizer;
+
+static stk_status take_strip(strip *taken, const stki_pixel_format *format, int64_t pixels,
+                             stk_call *call)
+{
+    taken->plane_stride = (size_t)pixels * stki_pixel_size(format);
+    taken->data = stk_call_scratch(call, taken->plane_stride * stki_plane_count(format));
+    return taken->data ? STK_OK : STK_E_NOMEM;
+}
+
+static stk_status start_normalizing(normalizer *work, const stki_pass *pass, stk_call *call)
+{
+    const stki_pixel_format *from = &work->pixels->source->format;
+    int64_t width = pass->view.columns.size;
+    int64_t row_size = width * from->channels * (int64_t)stk_dtype_size(from->dtype);
+    /* Rows are resized in pairs. */
+    work->rows = stki_min(stki_max(STRIP_SIZE / row_size / 2, 1) * 2, pass->view.rows.size);
+    STKI_TRY(take_strip(&work->gathered, from, work->rows * width, call));
+    if (needs_rearranging(from, &work->how->format)) {
+        stki_pixel_format between = work->how->format;
+        between.dtype = from->dtype;
+        STKI_TRY(take_strip(&work->rearranged, &between, work->rows * width, call));
+    }
+    const stki_image *mean_image = &work->how->mean_image;
+    if (mean_image->data) {
+        STKI_TRY(take_strip(&work->gathered_means, &mean_image->format, work->rows * width, call));
+        return start_gathering(&work->means, mean_image, &pass->mean_view, work->pixels->kernels,
+                               call);
+    }
+    return STK_OK;
+}
+
+static void normalize_strip(const normalizer *work, strip target, int64_t top, int64_t bottom)
+{
+    const stki_image_kernels *kernels = work->pixels->kernels;
+    const stki_pixel_format *from = &work->pixels->source->format;
+    const stki_pixel_format *to = &work->how->format;
+    size_t count = (size_t)((bottom - top) * work->pixels->view->columns.size);
+    gather(work->pixels, work->gathered, top, bottom);
+    if (to->dtype == STK_U8) {
+        rearrange(target, to->layout, work->gathered, from, count, kernels);
+        return;
+    }
+    if (work->rearranged.data) {
+        rearrange(work->rearranged, to->layout, work->gathered, from, count, kernels);
+    }
+    const strip *means = &work->gathered_means;
+    if (means->data) {
+        gather(&work->means, *means, top, bottom);
+    }
+    for (size_t plane = 0; plane < stki_plane_count(to); plane++) {
+        const stki_scaling scaling = {
+            .mean = work->how->means + plane * work->how->period,
+            .scale = work->how->scales + plane * work->how->period,
+            .period = work->how->period,
+            .mean_image = means->data ? (float *)(means->data + plane * means->plane_stride) : NULL,
+            .source_type = from->dtype,
+            .target_type = to->dtype,
+            .streaming = work->streaming,
+        };
+        const uint8_t *source = work->rearranged.data
+                                    ? work->rearranged.data + plane * work->rearranged.plane_stride
+                                    : channel_of(work->gathered, from, plane);
+        kernels->normalize(target.data + plane * target.plane_stride, source,
+                           count * stki_interleaved_count(to), &scaling);
+    }
+}
+
+/* To u8, a normalisation may have nothing to do. */
+static bool only_gathers(const stki_pass *pass, const stki_pixel_format *from)
+{
+    return !pass->normalization || (pass->normalization->format.dtype == STK_U8 && !from->bgr &&
+                                    !needs_rearranging(from, &pass->normalization->format));
+}
+
+stk_status stki_pass_render(const stki_pass *pass, const stki_image *source,
+                            const stki_image *target, bool final, const stki_image_kernels *kernels,
+                            stk_call *call)
+{
+    if (stki_pass_render_small(pass, source, target, kernels, stki_call_next_data(call, 0))) {
+        return STK_OK;
+    }
+    gatherer pixels;
+    STKI_TRY(start_gathering(&pixels, source, &pass->view, kernels, call));
+    strip whole = strip_of(target, 0);
+    if (only_gathers(pass, &source->format)) {
+        gather(&pixels, whole, 0, target->height);
+        return STK_OK;
+    }
+    normalizer work = {
+        .how = pass->normalization,
+        .pixels = &pixels,
+        .streaming = final && kernels->end_streaming &&
+                     whole.plane_stride * stki_plane_count(&target->format) >= STREAMING_SIZE,
+    };
+    STKI_TRY(start_normalizing(&work, pass, call));
+    for (int64_t top = 0; top < target->height; top += work.rows) {
+        normalize_strip(&work, strip_of(target, top), top,
+                        stki_min(top + work.rows, target->height));
+    }
+    if (work.streaming) {
+        kernels->end_streaming();
+    }
+    return STK_OK;
+}

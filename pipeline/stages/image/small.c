@@ -1,0 +1,80 @@
+#include "pipeline/stages/image/small.h"
+
+enum {
+    LONGEST_SIDE = STKI_WIDEST_PICK,
+    CACHE_LINE = 64,
+    MOST_CHANNELS = 4
+};
+
+static bool is_small(const stki_pass *pass, const stki_image *source, const stki_image *target)
+{
+    const stki_normalization *how = pass->normalization;
+    return how && !how->mean_image.data && how->format.dtype != STK_U8 &&
+           stki_interleaved_count(&how->format) == 1 && source->format.dtype == STK_U8 &&
+           source->format.channels <= MOST_CHANNELS && !stki_view_resizes(&pass->view) &&
+           source->height <= LONGEST_SIDE && source->width <= LONGEST_SIDE &&
+           target->height <= LONGEST_SIDE && target->width <= LONGEST_SIDE;
+}
+
+/* Where in the source the first pixel after the zeros comes from. */
+static int64_t first_of(const stki_axis *axis)
+{
+    int64_t start = axis->source_start + axis->pixels.first;
+    return axis->pixels.mirrored ? start + axis->pixels.count - 1 : start;
+}
+
+static void list_rows(const uint8_t **rows, const stki_axis *down, const uint8_t *plane,
+                      int64_t stride)
+{
+    static const uint8_t zeros[LONGEST_SIDE * MOST_CHANNELS];
+    int64_t first = first_of(down);
+    int64_t step = down->pixels.mirrored ? -1 : 1;
+    for (int64_t y = 0; y < down->size; y++) {
+        int64_t pixel = y - down->before;
+        bool is_inside = (uint64_t)pixel < (uint64_t)down->pixels.count;
+        rows[y] = is_inside ? plane + (first + pixel * step) * stride : zeros;
+    }
+}
+
+bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
+                            const stki_image *target, const stki_image_kernels *kernels,
+                            const uint8_t *next_source)
+{
+    if (!is_small(pass, source, target)) {
+        return false;
+    }
+    const stki_normalization *how = pass->normalization;
+    const stki_axis *across = &pass->view.columns;
+    int32_t pixel_size = (int32_t)stki_interleaved_count(&source->format);
+    const uint8_t *rows[LONGEST_SIDE];
+    stki_picking picking = {
+        .rows = rows,
+        .height = (int32_t)target->height,
+        .width = (int32_t)target->width,
+        .row_size = (int32_t)source->width * pixel_size,
+        .before = (int32_t)across->before,
+        .count = (int32_t)across->pixels.count,
+        .step = across->pixels.mirrored ? -pixel_size : pixel_size,
+        .target_type = how->format.dtype,
+    };
+    int64_t stride = source->row_stride ? source->row_stride : picking.row_size;
+    size_t plane_size = (size_t)(target->height * target->width) * stki_pixel_size(&how->format);
+    int64_t channel_size = source->height * source->width;
+    bool is_planar = source->format.layout == STK_CHW;
+    for (size_t channel = 0; channel < (size_t)source->format.channels; channel++) {
+        int32_t stored = (int32_t)stki_stored_channel(&source->format, channel);
+        if (is_planar || channel == 0) {
+            list_rows(rows, &pass->view.rows,
+                      source->data + (is_planar ? stored * source->height * stride : 0), stride);
+        }
+        /* The next image comes from main memory while this one is written. */
+        for (int64_t at = 0; next_source && at < channel_size; at += CACHE_LINE) {
+            __builtin_prefetch(next_source + (int64_t)channel * channel_size + at);
+        }
+        picking.first = (int32_t)first_of(across) * pixel_size + (is_planar ? 0 : stored);
+        picking.mean = how->means[channel * how->period];
+        picking.scale = how->scales[channel * how->period];
+        kernels->pick(target->data + channel * plane_size, &picking);
+    }
+    return true;
+}

@@ -1,0 +1,6 @@
+library_sources += files(
+  'tokenize.c',
+  'tokenizer.c',
+  'vocab.c',
+  'vocab_build.c',
+)
