@@ -21,23 +21,28 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+lists_are_fresh=false
 install_missing() {
-    local package missing=() available=()
+    local package missing=()
     for package in "$@"; do
         is_installed "$package" || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     echo "Installing with apt-get: ${missing[*]}"
-    as_root apt-get update -qq
-    for package in "${missing[@]}"; do
-        if [[ " ${optional[*]} " == *" $package "* ]] && ! apt-cache show "$package" &>/dev/null; then
-            echo "This release has no $package; going on without it."
-        else
-            available+=("$package")
-        fi
-    done
+    # One unreachable repository fails the update, though the packages may be in another.
+    $lists_are_fresh || as_root apt-get update -qq || true
+    lists_are_fresh=true
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        "${available[@]}" >/dev/null
+        "${missing[@]}" >/dev/null
+}
+
+# apt-get installs all or nothing, so each optional package gets a call of its own.
+install_packages() {
+    local package
+    install_missing "${required[@]}" "$@"
+    for package in "${optional[@]}"; do
+        install_missing "$package" || echo "Going on without $package, which is optional."
+    done
 }
 
 # Ranks that start together must not build over each other.
@@ -45,13 +50,13 @@ exec 9<"$(basename "$0")"
 flock 9
 
 if [ "${1:-}" = --install ]; then
-    install_missing "${required[@]}" "${optional[@]}" "${@:2}"
+    install_packages "${@:2}"
     exit
 fi
 
 if [ ! -f build/build.ninja ]; then
     if command -v dpkg-query >/dev/null; then
-        install_missing "${required[@]}" "${optional[@]}"
+        install_packages
     else
         echo "This is not Debian or Ubuntu. You need the equivalents of: ${required[*]}"
     fi

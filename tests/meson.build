@@ -43,6 +43,7 @@ if have_train
 endif
 subdir('stress')
 subdir('structure')
+subdir('scripts')
 subdir('compat')
 
 foreach name, sources : unit_tests
