@@ -9,7 +9,8 @@ cd "$(dirname "$0")"
 exec >&2
 
 required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcjson-dev libcmocka-dev
-    libcsv-dev libjpeg-dev liblmdb-dev libopenblas-dev libutf8proc-dev libxxhash-dev zlib1g-dev)
+    libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libutf8proc-dev
+    libxxhash-dev zlib1g-dev)
 # Without these there is no PNG or WebP. Older releases do not have the first.
 optional=(libspng-dev libwebp-dev)
 

@@ -1,5 +1,6 @@
 library_sources += files(
   'counting.c',
+  'definition.c',
   'node.c',
   'reorder.c',
   'schema.c',

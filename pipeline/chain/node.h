@@ -8,6 +8,7 @@
 #include "lib/base/arena.h"
 #include "lib/base/arith.h"
 #include "pipeline/cache/table.h"
+#include "pipeline/chain/definition.h"
 #include "pipeline/source.h"
 
 #define STKI_INDEX_FIELD "index"
@@ -95,6 +96,8 @@ struct stk_dataset {
     stk_error *error;
     stk_dataset *input;
     stk_dataset *second;
+    /* Only on the top node of those that one builder added. */
+    stki_invocation invocation;
 
     const stk_field *fields;
     int32_t field_count;
