@@ -1,7 +1,7 @@
 #include <stdatomic.h>
 
 #include "kernels/image/kernels.h"
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 /* Only tests change it, and no level changes any output. */
 static _Atomic stki_simd_level highest_allowed = STKI_SIMD_AVX512;

@@ -1,5 +1,5 @@
+#include "kernels/image/x86/x86.h"
 #include "kernels/jpeg/kernels.h"
-#include "kernels/x86/x86.h"
 
 stki_jpeg_kernels stki_jpeg_kernels_choose(void)
 {

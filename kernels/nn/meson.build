@@ -15,7 +15,7 @@ if host_machine.cpu_family() == 'x86_64'
   nn_variants += {
     'avx2': {'sources': nn_sources, 'flags': ['-mavx2']},
     'avx512': {
-      'sources': nn_sources + files('multiply_avx512.c'),
+      'sources': nn_sources + files('x86/multiply_avx512.c'),
       'flags': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl'],
     },
   }

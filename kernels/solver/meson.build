@@ -2,5 +2,5 @@ train_sources += files('dispatch.c', 'reference.c')
 
 # Each function names its own instruction set, so these need no special flags.
 if host_machine.cpu_family() == 'x86_64'
-  train_sources += files('avx2.c', 'avx512.c')
+  train_sources += files('x86/avx2.c', 'x86/avx512.c')
 endif

@@ -1,6 +1,6 @@
 #include <cpuid.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 /* The built-in also checks that the system saves the registers; not every compiler's knows F16C and
  * MOVBE. */

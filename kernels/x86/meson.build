@@ -3,15 +3,15 @@ if host_machine.cpu_family() == 'x86_64'
   library_arguments += '-DSTKI_WITH_X86'
   library_sources += files(
     'cpu.c',
-    'entropy_bmi2.c',
-    'idct_avx2.c',
-    'idct_avx512.c',
-    'normalize_avx2.c',
-    'pick_avx512.c',
-    'rearrange_avx2.c',
-    'resize_avx2.c',
-    'resize_avx512.c',
-    'samples_avx2.c',
-    'samples_avx512.c',
+    '../jpeg/x86/entropy_bmi2.c',
+    '../jpeg/x86/idct_avx2.c',
+    '../jpeg/x86/idct_avx512.c',
+    '../image/x86/normalize_avx2.c',
+    '../image/x86/pick_avx512.c',
+    '../image/x86/rearrange_avx2.c',
+    '../image/x86/resize_avx2.c',
+    '../image/x86/resize_avx512.c',
+    '../jpeg/x86/samples_avx2.c',
+    '../jpeg/x86/samples_avx512.c',
   )
 endif

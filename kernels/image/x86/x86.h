@@ -1,6 +1,6 @@
 /* The x86-64 variants of the image and JPEG kernels. */
-#ifndef STOKER_KERNELS_X86_H
-#define STOKER_KERNELS_X86_H
+#ifndef STOKER_KERNELS_IMAGE_X86_X86_H
+#define STOKER_KERNELS_IMAGE_X86_X86_H
 
 #include "kernels/image/kernels.h"
 #include "kernels/jpeg/kernels.h"

@@ -3,8 +3,8 @@
  *
  * At full size it checks only the samples. That transform is orthogonal, so if they are within
  * their limit, no earlier value was clamped, saturated or large enough to overflow in libjpeg. */
-#ifndef STOKER_KERNELS_X86_IDCT_LANES_H
-#define STOKER_KERNELS_X86_IDCT_LANES_H
+#ifndef STOKER_KERNELS_JPEG_X86_IDCT_LANES_H
+#define STOKER_KERNELS_JPEG_X86_IDCT_LANES_H
 
 #include <string.h>
 

@@ -1,12 +1,12 @@
 #include <immintrin.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 typedef __m256i vector;
 #define OP(name) _mm256_##name
 #define INLINE STKI_AVX2_INLINE
 
-#include "kernels/x86/color_lanes.h"
+#include "kernels/jpeg/x86/color_lanes.h"
 
 enum {
     LANE = 16,

@@ -1,6 +1,6 @@
 /* YCbCr to RGB for any width of vector. The including file defines `vector`, OP() and INLINE. */
-#ifndef STOKER_KERNELS_X86_COLOR_LANES_H
-#define STOKER_KERNELS_X86_COLOR_LANES_H
+#ifndef STOKER_KERNELS_JPEG_X86_COLOR_LANES_H
+#define STOKER_KERNELS_JPEG_X86_COLOR_LANES_H
 
 /* The reference's factors less their nearest whole numbers, which makes them fit 16 bits. Red and
  * blue have 15 bits of fraction, which rounds the same for every chroma; green has 16. */

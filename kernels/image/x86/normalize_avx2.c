@@ -1,6 +1,6 @@
 #include <immintrin.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 enum {
     LANES = 8,

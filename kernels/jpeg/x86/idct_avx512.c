@@ -1,6 +1,6 @@
 #include <immintrin.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 typedef __m512i vector;
 #define OP(name) _mm512_##name
@@ -40,7 +40,7 @@ INLINE bool is_zero(vector value)
     return _mm512_test_epi32_mask(value, value) == 0;
 }
 
-#include "kernels/x86/idct_lanes.h"
+#include "kernels/jpeg/x86/idct_lanes.h"
 
 STKI_AVX512 bool stki_idct_avx512(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
                                   const stki_quantizer *quantizer, size_t side)

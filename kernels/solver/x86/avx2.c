@@ -11,4 +11,4 @@
 typedef float floats __attribute__((vector_size(sizeof(__m256))));
 typedef __m256d doubles;
 
-#include "kernels/solver/x86_template.h"
+#include "kernels/solver/x86/template.h"

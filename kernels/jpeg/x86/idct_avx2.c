@@ -1,6 +1,6 @@
 #include <immintrin.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 typedef __m256i vector;
 #define OP(name) _mm256_##name
@@ -33,7 +33,7 @@ INLINE bool is_zero(vector value)
     return _mm256_testz_si256(value, value);
 }
 
-#include "kernels/x86/idct_lanes.h"
+#include "kernels/jpeg/x86/idct_lanes.h"
 
 STKI_AVX2 bool stki_idct_avx2(uint8_t *target, size_t stride, int16_t *blocks, size_t count,
                               const stki_quantizer *quantizer, size_t side)

@@ -2,7 +2,7 @@
  * overlaps the one before, so that there is no scalar tail. */
 #include <immintrin.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 enum {
     STEP = 16,

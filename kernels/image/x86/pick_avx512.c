@@ -2,7 +2,7 @@
  * sixteen of its values, and each store is a whole cache line. */
 #include <immintrin.h>
 
-#include "kernels/x86/x86.h"
+#include "kernels/image/x86/x86.h"
 
 enum {
     LANES = 16,

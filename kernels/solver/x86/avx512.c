@@ -11,4 +11,4 @@
 typedef float floats __attribute__((vector_size(sizeof(__m512))));
 typedef __m512d doubles;
 
-#include "kernels/solver/x86_template.h"
+#include "kernels/solver/x86/template.h"
