@@ -1,4 +1,3 @@
 subdir('cuda')
 subdir('image')
 subdir('jpeg')
-subdir('x86')

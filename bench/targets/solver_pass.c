@@ -189,8 +189,7 @@ int main(int argument_count, char **arguments)
         return 2;
     }
     stk_trainer_opts opts = {sizeof opts, find_solver(arguments[1]), .weight_decay = 5e-4};
-    bench job = {.kernels = stki_solver_kernels_at(stki_solver_level_available()),
-                 .count = strtoll(arguments[3], NULL, 10)};
+    bench job = {.kernels = stki_solver_kernels_choose(), .count = strtoll(arguments[3], NULL, 10)};
     int64_t repeats = stki_max(1, strtoll(arguments[5], NULL, 10));
     stki_failure failure;
     if (stki_solver_settle(&opts, &failure) != STK_OK ||

@@ -81,23 +81,9 @@ typedef struct stki_image_kernels {
     void (*end_streaming)(void); /* NULL if `normalize` never streams */
 } stki_image_kernels;
 
-typedef enum stki_simd_level {
-    STKI_SIMD_NONE,
-    STKI_SIMD_AVX2,  /* with F16C, BMI2 and MOVBE */
-    STKI_SIMD_AVX512 /* with BW, VL, VBMI and VNNI */
-} stki_simd_level;
-
-/* The highest level that this CPU and build have. */
-stki_simd_level stki_simd_available(void);
-
-/* For tests: later calls of stki_image_kernels_choose(), and so stages built later, go no higher.
- */
-void stki_simd_limit(stki_simd_level level);
-
-/* The available level, within that limit. */
-stki_simd_level stki_simd_chosen(void);
-
+/* The fastest that stki_cpu_flags() allows. Each architecture replaces the references it can. */
 stki_image_kernels stki_image_kernels_choose(void);
+void stki_image_kernels_x86(stki_image_kernels *kernels);
 
 /* The references. Variants leave to them the cases that they do not speed up. */
 stki_resize_down_fn stki_resize_down_c;

@@ -1,4 +1,4 @@
-#include "kernels/image/x86/x86.h"
+#include "kernels/image/kernels.h"
 #include "kernels/jpeg/kernels.h"
 
 stki_jpeg_kernels stki_jpeg_kernels_choose(void)
@@ -12,21 +12,8 @@ stki_jpeg_kernels stki_jpeg_kernels_choose(void)
         .ycc_to_rgb = stki_ycc_to_rgb_c,
         .merge = stki_image_kernels_choose().merge,
     };
-#ifdef STKI_WITH_X86
-    stki_simd_level level = stki_simd_chosen();
-    if (level >= STKI_SIMD_AVX2) {
-        kernels.skip_units = stki_skip_units_bmi2;
-        kernels.read_units = stki_read_units_bmi2;
-        kernels.read_unit_pairs = stki_read_unit_pairs_bmi2;
-        kernels.idct = stki_idct_avx2;
-        kernels.widen = stki_widen_avx2;
-        kernels.ycc_to_rgb = stki_ycc_to_rgb_avx2;
-        kernels.has_simd = true;
-    }
-    if (level >= STKI_SIMD_AVX512) {
-        kernels.idct = stki_idct_avx512;
-        kernels.ycc_to_rgb = stki_ycc_to_rgb_avx512;
-    }
+#ifdef __x86_64__
+    stki_jpeg_kernels_x86(&kernels);
 #endif
     return kernels;
 }

@@ -114,8 +114,9 @@ typedef struct stki_jpeg_kernels {
     bool has_simd;
 } stki_jpeg_kernels;
 
-/* Heeds stki_simd_limit(). */
+/* The fastest that stki_cpu_flags() allows. Each architecture replaces the references it can. */
 stki_jpeg_kernels stki_jpeg_kernels_choose(void);
+void stki_jpeg_kernels_x86(stki_jpeg_kernels *kernels);
 
 stki_skip_units_fn stki_skip_units_c;
 stki_read_units_fn stki_read_units_c;

@@ -5,3 +5,13 @@ library_sources += files(
   'idct.c',
   'samples.c',
 )
+if host_machine.cpu_family() == 'x86_64'
+  library_sources += files(
+    'x86/dispatch.c',
+    'x86/entropy_bmi2.c',
+    'x86/idct_avx2.c',
+    'x86/idct_avx512.c',
+    'x86/samples_avx2.c',
+    'x86/samples_avx512.c',
+  )
+endif

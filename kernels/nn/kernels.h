@@ -191,17 +191,7 @@ static inline int64_t stki_even_part(int64_t total, int64_t most, int64_t unit)
     return ((total + parts - 1) / parts + unit - 1) / unit * unit;
 }
 
-typedef enum stki_nn_level {
-    STKI_NN_PORTABLE,
-    STKI_NN_AVX2,
-    STKI_NN_AVX512
-} stki_nn_level;
-
-stki_nn_level stki_nn_available(void);
-
-/* For tests: later choices go no higher. */
-void stki_nn_limit(stki_nn_level level);
-
+/* The fastest that stki_cpu_flags() allows. */
 stki_nn_kernels stki_nn_kernels_choose(void);
 
 #endif

@@ -11,7 +11,6 @@ nn_sources = files(
 
 nn_variants = {'portable': {'sources': nn_sources, 'flags': []}}
 if host_machine.cpu_family() == 'x86_64'
-  train_arguments += '-DSTKI_WITH_X86'
   nn_variants += {
     'avx2': {'sources': nn_sources, 'flags': ['-mavx2']},
     'avx512': {

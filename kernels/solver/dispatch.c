@@ -1,28 +1,16 @@
 #include "kernels/solver/solver.h"
+#include "lib/base/cpu.h"
 
-stki_solver_level stki_solver_level_available(void)
+const stki_solver_kernels *stki_solver_kernels_choose(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f")) {
-        return STKI_SOLVER_AVX512;
-    }
-    if (__builtin_cpu_supports("avx2")) {
-        return STKI_SOLVER_AVX2;
-    }
-#endif
-    return STKI_SOLVER_PLAIN;
-}
-
-const stki_solver_kernels *stki_solver_kernels_at(stki_solver_level level)
-{
-    switch (level) {
-#ifdef __x86_64__
-    case STKI_SOLVER_AVX512:
+    unsigned flags = stki_cpu_flags();
+    if (flags & STKI_CPU_AVX512) {
         return &stki_solver_kernels_avx512;
-    case STKI_SOLVER_AVX2:
-        return &stki_solver_kernels_avx2;
-#endif
-    default:
-        return &stki_solver_kernels_c;
     }
+    if (flags & STKI_CPU_AVX2) {
+        return &stki_solver_kernels_avx2;
+    }
+#endif
+    return &stki_solver_kernels_c;
 }

@@ -62,15 +62,8 @@ typedef struct stki_solver_kernels {
     stki_sum_squares_fn *sum_squares;
 } stki_solver_kernels;
 
-typedef enum stki_solver_level {
-    STKI_SOLVER_PLAIN,
-    STKI_SOLVER_AVX2,
-    STKI_SOLVER_AVX512
-} stki_solver_level;
-
-/* The highest level that this CPU and build have, and the kernels of a level up to that. */
-stki_solver_level stki_solver_level_available(void);
-const stki_solver_kernels *stki_solver_kernels_at(stki_solver_level level);
+/* The fastest that stki_cpu_flags() allows. */
+const stki_solver_kernels *stki_solver_kernels_choose(void);
 
 extern const stki_solver_kernels stki_solver_kernels_c;
 extern const stki_solver_kernels stki_solver_kernels_avx2;

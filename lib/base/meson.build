@@ -2,6 +2,7 @@ library_sources += files(
   'arena.c',
   'beta.c',
   'budget.c',
+  'cpu.c',
   'error.c',
   'file.c',
   'grow.c',

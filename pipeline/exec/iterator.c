@@ -7,6 +7,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
+#include "lib/base/cpu.h"
 #include "lib/base/options.h"
 #include "lib/base/thread.h"
 #include "lib/storage/watch.h"
@@ -22,6 +23,7 @@ static const stk_iter no_memory = {.final_error = (stk_error *)&stki_error_no_me
 
 static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
 {
+    STKI_TRY(stki_cpu_check(failure));
     if (opts->threads < STK_THREADS_INLINE || opts->threads > MOST_THREADS) {
         return stki_fail(failure, STK_E_INVALID,
                          "threads must be from 1 to %d, 0 for automatic, or STK_THREADS_INLINE",

@@ -5,6 +5,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
+#include "lib/base/cpu.h"
 
 typedef struct outcome {
     uint8_t *pixels;
@@ -33,13 +34,13 @@ stki_region random_region(stki_random *random, const stki_image_file *file, int3
 
 /* With no SIMD and no index, libjpeg does it all. */
 static void decode(outcome *result, const stki_image_file *file, const stki_jpeg_request *request,
-                   stki_simd_level level)
+                   int level)
 {
     static uint8_t filling;
     stki_arena scratch = {0};
-    stki_simd_limit(level);
+    stki_cpu_limit(level);
     stki_jpeg *jpeg = stki_jpeg_new(&scratch);
-    stki_simd_limit(STKI_SIMD_AVX512);
+    stki_cpu_limit(STKI_LEVEL_ANY);
     result->size = (size_t)(request->region.height * request->region.width) * STKI_RGB;
     result->pixels = malloc(result->size);
     if (!jpeg || !result->pixels) {
@@ -70,7 +71,7 @@ static const char *compare_with_whole(const outcome *part, const stki_image_file
     request.region = (stki_region){.height = stki_divide_up(file->height, request.divisor),
                                    .width = stki_divide_up(file->width, request.divisor)};
     outcome whole;
-    decode(&whole, file, &request, STKI_SIMD_NONE);
+    decode(&whole, file, &request, STKI_LEVEL_C);
     bool is_same = whole.status != STK_OK || part->status == STK_OK;
     for (int64_t row = 0; is_same && whole.status == STK_OK && row < region.height; row++) {
         int64_t first = (region.top + row) * request.region.width + region.left;
@@ -85,17 +86,17 @@ route_report compare_routes(const stki_image_file *file, int32_t divisor, stki_r
 {
     stki_jpeg_request request = {divisor, region, .max_scans = 100, .index_room = INT64_MAX};
     outcome expected;
-    decode(&expected, file, &request, STKI_SIMD_NONE);
+    decode(&expected, file, &request, STKI_LEVEL_C);
     route_report report = {.status = expected.status, .was_sought = true};
     report.fault = expected.route == STKI_JPEG_LIBRARY
                        ? compare_with_whole(&expected, file, request)
                        : "the oracle is not libjpeg";
-    for (stki_simd_level level = 0; level <= stki_simd_available(); level++) {
+    for (int level = 0; stki_cpu_limit(level); level++) {
         stk_seek_index *index;
         if (stk_seek_index_create(NULL, &index, NULL) != STK_OK) {
             abort();
         }
-        for (int pass = level == STKI_SIMD_NONE; pass < 3; pass++) {
+        for (int pass = level == STKI_LEVEL_C; pass < 3; pass++) {
             outcome actual;
             request.index = pass > 0 ? index : NULL;
             decode(&actual, file, &request, level);

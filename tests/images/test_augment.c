@@ -5,6 +5,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
+#include "lib/base/cpu.h"
 #include "tests/images/model.h"
 
 static const float means[MODEL_CHANNELS] = {123.675F, 116.28F, 103.53F, 7, -20};
@@ -198,9 +199,9 @@ static void fusing_and_simd_change_no_byte(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < 400; seed++) {
-        stki_simd_limit(STKI_SIMD_NONE);
+        stki_cpu_limit(STKI_LEVEL_C);
         blob plain = run_any_chain(seed, false);
-        stki_simd_limit(stki_simd_available());
+        stki_cpu_limit(STKI_LEVEL_ANY);
         assert_same(run_any_chain(seed, true), plain);
     }
 }
@@ -222,9 +223,9 @@ static void the_train_recipe_is_the_same_at_every_level(void **state)
     for (int round = 0; round < 2; round++) {
         stk_dtype dtype = round ? STK_F16 : STK_F32;
         int32_t layout = round ? STK_HWC : STK_CHW;
-        stki_simd_limit(STKI_SIMD_NONE);
+        stki_cpu_limit(STKI_LEVEL_C);
         stk_dataset *plain = train_recipe(dtype, layout);
-        stki_simd_limit(stki_simd_available());
+        stki_cpu_limit(STKI_LEVEL_ANY);
         assert_same(collect(train_recipe(dtype, layout), 1), collect(plain, 1));
     }
 }

@@ -5,6 +5,7 @@
 
 #include "kernels/image/kernels.h"
 #include "kernels/jpeg/kernels.h"
+#include "lib/base/cpu.h"
 #include "tests/images/harness.h"
 #include "tests/images/routes.h"
 
@@ -150,8 +151,7 @@ static void every_colour_converts_as_in_the_reference(void **state)
             samples[2][index] = (uint8_t)(index >> 8);
         }
         stki_ycc_to_rgb_c(expected, planes, COUNT);
-        for (stki_simd_level level = 0; level <= stki_simd_available(); level++) {
-            stki_simd_limit(level);
+        for (int level = 0; stki_cpu_limit(level); level++) {
             memset(actual, 0, sizeof actual);
             stki_jpeg_kernels_choose().ycc_to_rgb(actual, planes, COUNT);
             assert_true(memcmp(actual, expected, sizeof actual) == 0);

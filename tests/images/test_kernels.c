@@ -5,6 +5,7 @@
 
 #include "kernels/image/half.h"
 #include "kernels/image/kernels.h"
+#include "lib/base/cpu.h"
 #include "lib/base/random.h"
 #include "tests/support/support.h"
 
@@ -28,13 +29,14 @@ static uint8_t *random_bytes(size_t size)
 
 static stki_image_kernels fast_kernels(void **state)
 {
-    stki_simd_level level = *(stki_simd_level *)*state;
-    if (stki_simd_available() < level) {
+    int level = *(int *)*state;
+    unsigned needed = level == STKI_LEVEL_AVX2 ? STKI_CPU_AVX2 : STKI_CPU_AVX512_ICL;
+    if (!(stki_cpu_flags() & needed)) {
         skip();
     }
-    stki_simd_limit(level);
+    stki_cpu_limit(level);
     stki_image_kernels kernels = stki_image_kernels_choose();
-    stki_simd_limit(stki_simd_available());
+    stki_cpu_limit(STKI_LEVEL_ANY);
     assert_ptr_not_equal(kernels.normalize, stki_normalize_c);
     return kernels;
 }
@@ -267,9 +269,9 @@ static void halves_round_to_nearest_even(void **state)
 static void the_limit_gives_the_references(void **state)
 {
     (void)state;
-    stki_simd_limit(STKI_SIMD_NONE);
+    stki_cpu_limit(STKI_LEVEL_C);
     stki_image_kernels kernels = stki_image_kernels_choose();
-    stki_simd_limit(stki_simd_available());
+    stki_cpu_limit(STKI_LEVEL_ANY);
     assert_ptr_equal(kernels.resize_down, stki_resize_down_c);
     assert_ptr_equal(kernels.normalize, stki_normalize_c);
 }
@@ -281,8 +283,8 @@ static void the_limit_gives_the_references(void **state)
 
 int main(void)
 {
-    static stki_simd_level avx2 = STKI_SIMD_AVX2;
-    static stki_simd_level avx512 = STKI_SIMD_AVX512;
+    static int avx2 = STKI_LEVEL_AVX2;
+    static int avx512 = STKI_LEVEL_AVX512;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_and_stay_inside),
         AT_LEVEL(resize_down_matches, avx2),

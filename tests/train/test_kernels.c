@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/cpu.h"
 #include "lib/train/cpu/multiply.h"
 #include "lib/train/net/numbers.h"
 #include "tests/train/rig.h"
@@ -38,12 +39,6 @@ static void expect_same(float *got, float *expected, int64_t count)
     }
     free(got);
     free(expected);
-}
-
-static stki_nn_kernels kernels_at(int level)
-{
-    stki_nn_limit((stki_nn_level)level);
-    return stki_nn_kernels_choose();
 }
 
 static stki_window draw_window(stki_random *random)
@@ -115,8 +110,8 @@ static void check_tile(const stki_nn_kernels *kernels, stki_random *random)
 static void im2col_and_col2im_move_exactly_their_tile(void **state)
 {
     (void)state;
-    for (int level = 0; level <= (int)stki_nn_available(); level++) {
-        const stki_nn_kernels kernels = kernels_at(level);
+    for (int level = 0; stki_cpu_limit(level); level++) {
+        const stki_nn_kernels kernels = stki_nn_kernels_choose();
         stki_random random = {1};
         for (int trial = 0; trial < 400; trial++) {
             check_tile(&kernels, &random);
@@ -198,7 +193,6 @@ static void check_product(const stki_cpu *cpu, stki_random *random, int trial)
 
 static void check_products(uint64_t flags)
 {
-    stki_nn_limit(STKI_NN_AVX512);
     stk_net *net =
         plan_case(find_case("relu"), 1, STK_OPTS(stk_plan_opts, .flags = flags, .threads = 3));
     stki_random random = {2};
@@ -217,7 +211,7 @@ static void openblas_multiplies_as_a_plain_loop_does(void **state)
 static void the_avx512_kernel_multiplies_as_a_plain_loop_does(void **state)
 {
     (void)state;
-    if (stki_nn_available() < STKI_NN_AVX512) {
+    if (!(stki_cpu_flags() & STKI_CPU_AVX512)) {
         skip();
     }
     check_products(0);
@@ -237,8 +231,8 @@ static void check_activation(const stki_nn_kernels *kernels, float x)
 static void activations_are_precise_everywhere_and_keep_nan(void **state)
 {
     (void)state;
-    for (int level = 0; level <= (int)stki_nn_available(); level++) {
-        const stki_nn_kernels kernels = kernels_at(level);
+    for (int level = 0; stki_cpu_limit(level); level++) {
+        const stki_nn_kernels kernels = stki_nn_kernels_choose();
         for (int step = -3000; step < 3000; step++) {
             check_activation(&kernels, copysignf(powf(1.02F, (float)step), step % 2 ? -1.0F : 1));
             check_activation(&kernels, (float)step / 100);
@@ -257,8 +251,8 @@ static void max_pooling_favours_the_first_maximum_and_nan(void **state)
 {
     (void)state;
     const stki_window window = {1, 1, 2, 2, 1, 1, 2, 2, 1, 0, 1};
-    for (int level = 0; level <= (int)stki_nn_available(); level++) {
-        const stki_nn_kernels kernels = kernels_at(level);
+    for (int level = 0; stki_cpu_limit(level); level++) {
+        const stki_nn_kernels kernels = stki_nn_kernels_choose();
         uint16_t winners[STKI_LINE];
         float output;
         float gradient[4];

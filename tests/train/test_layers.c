@@ -4,11 +4,12 @@
 #include <stdlib.h>
 
 #include "kernels/nn/kernels.h"
+#include "lib/base/cpu.h"
 #include "tests/train/reference.h"
 
 enum {
     /* Each level with OpenBLAS, then the highest with whatever it picks. */
-    MOST_ENGINES = STKI_NN_AVX512 + 2,
+    MOST_ENGINES = STKI_LEVEL_ANY + 1,
     /* A direction that moves every number finds any wrong one; single numbers find small errors. */
     WHOLE_PROBES = 2,
     SINGLE_PROBES = 4,
@@ -117,13 +118,15 @@ static void check_gradient(trial *test, int place, stki_random *random)
 static void check_case(const net_case *self, int32_t mode)
 {
     sample_batch batch = make_batch(self, 0);
-    trial test = {self, reference_open(self, &batch, mode),
-                  .engines = (int)stki_nn_available() + 2};
+    trial test = {self, reference_open(self, &batch, mode), .engines = 1};
+    while (stki_cpu_limit(test.engines - 1)) {
+        test.engines++;
+    }
     reference_run(&test.model);
     for (int engine = 0; engine < test.engines; engine++) {
         uint64_t flags = engine + 1 < test.engines ? STK_PLAN_BLAS_ONLY : 0;
         flags |= mode == STK_PASS_TRAIN ? 0 : STK_PLAN_NO_TRAINING;
-        stki_nn_limit(engine < STKI_NN_AVX512 ? (stki_nn_level)engine : STKI_NN_AVX512);
+        stki_cpu_limit(engine);
         stk_net *net =
             plan_case(self, self->rows, STK_OPTS(stk_plan_opts, .flags = flags, .threads = 1));
         test.runs[engine] = run_net(net, &batch, mode, 0);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/cpu.h"
 #include "lib/train/trainer/solver.h"
 #include "tests/trainer/fixtures.h"
 
@@ -125,11 +126,10 @@ typedef struct arrays {
     float second[LENGTH];
 } arrays;
 
-static void update_arrays(stki_solver_level level, const stki_update *update, arrays *on,
-                          size_t begin, size_t end)
+static void update_arrays(const stki_update *update, arrays *on, size_t begin, size_t end)
 {
     const stki_update_arrays parts = {on->weights, on->gradients, on->first, on->second};
-    stki_solver_kernels_at(level)->update(update, &parts, begin, end);
+    stki_solver_kernels_choose()->update(update, &parts, begin, end);
 }
 
 static stki_update settled_update(int32_t solver, double decay)
@@ -150,7 +150,7 @@ static float draw(unsigned short seed[3])
 static void variants_give_the_bits_of_the_reference(void **state)
 {
     (void)state;
-    if (stki_solver_level_available() == STKI_SOLVER_PLAIN) {
+    if (!stki_cpu_limit(STKI_LEVEL_C + 1)) {
         skip();
     }
     unsigned short seed[3] = {1, 2, 3};
@@ -166,13 +166,14 @@ static void variants_give_the_bits_of_the_reference(void **state)
         size_t begin = (size_t)nrand48(seed) % LENGTH;
         size_t end = begin + (size_t)nrand48(seed) % (LENGTH - begin + 1);
         arrays expected = start;
-        update_arrays(STKI_SOLVER_PLAIN, &update, &expected, begin, end);
-        for (int level = STKI_SOLVER_AVX2; level <= (int)stki_solver_level_available(); level++) {
+        stki_cpu_limit(STKI_LEVEL_C);
+        update_arrays(&update, &expected, begin, end);
+        for (int level = STKI_LEVEL_C + 1; stki_cpu_limit(level); level++) {
             arrays found = start;
-            update_arrays(level, &update, &found, begin, end);
+            update_arrays(&update, &found, begin, end);
             assert_memory_equal(&found, &expected, sizeof found);
             assert_true(
-                stki_solver_kernels_at(level)->sum_squares(start.weights + begin, end - begin) ==
+                stki_solver_kernels_choose()->sum_squares(start.weights + begin, end - begin) ==
                 stki_solver_kernels_c.sum_squares(start.weights + begin, end - begin));
         }
     }
@@ -181,12 +182,12 @@ static void variants_give_the_bits_of_the_reference(void **state)
 static void state_decays_to_zero_and_not_to_subnormals(void **state)
 {
     (void)state;
-    for (int level = 0; level <= (int)stki_solver_level_available(); level++) {
+    for (int level = 0; stki_cpu_limit(level); level++) {
         for (int32_t solver = STK_SOLVER_SGD; solver <= STK_SOLVER_ADAMW; solver++) {
             stki_update update = settled_update(solver, 0);
             arrays found = {
                 .gradients = {0, 0, 1e-21F}, .first = {0, FLT_MIN}, .second = {0, FLT_MIN}};
-            update_arrays(level, &update, &found, 0, LENGTH);
+            update_arrays(&update, &found, 0, LENGTH);
             for (size_t at = 0; at < 3; at++) {
                 assert_true(found.weights[at] == 0 || isnormal(found.weights[at]));
                 assert_true(found.first[at] == 0 || isnormal(found.first[at]));
@@ -202,13 +203,13 @@ static void state_decays_to_zero_and_not_to_subnormals(void **state)
 static void clipping_hides_no_nan_and_the_norm_does_not_overflow(void **state)
 {
     (void)state;
-    for (int level = 0; level <= (int)stki_solver_level_available(); level++) {
+    for (int level = 0; stki_cpu_limit(level); level++) {
         stki_update update = settled_update(STK_SOLVER_SGD, 0.01);
         arrays found = {.gradients = {NAN, 0x1p127F}};
-        update_arrays(level, &update, &found, 0, LENGTH);
+        update_arrays(&update, &found, 0, LENGTH);
         assert_true(isnan(found.weights[0]));
         assert_true(found.weights[1] == -0.01F * 0.5F);
-        assert_true(stki_solver_kernels_at(level)->sum_squares(found.gradients + 1, 64) == 0x1p254);
+        assert_true(stki_solver_kernels_choose()->sum_squares(found.gradients + 1, 64) == 0x1p254);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The same loop as the reference, but its many variable shifts take one instruction each. */
-#include "kernels/image/x86/x86.h"
 #include "kernels/jpeg/entropy_loop.h"
+#include "kernels/jpeg/x86/x86.h"
 
 STKI_BMI2 bool stki_skip_units_bmi2(stki_scan *scan, size_t count)
 {

@@ -1,6 +1,6 @@
 #include <immintrin.h>
 
-#include "kernels/image/x86/x86.h"
+#include "kernels/jpeg/x86/x86.h"
 
 typedef __m256i vector;
 #define OP(name) _mm256_##name

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include "lib/base/cpu.h"
 #include "lib/train/cpu/multiply.h"
 #include "lib/train/net/plan.h"
 
@@ -59,6 +60,7 @@ static const char *choose_kernels(stk_net *net, stki_cpu *cpu)
 
 static stk_status open_cpu(stk_net *net, stki_failure *failure)
 {
+    STKI_TRY(stki_cpu_check(failure));
     stki_cpu *cpu = net->device = stki_arena_zeroed(&net->arena, 1, sizeof *cpu);
     const char *kernels = cpu ? choose_kernels(net, cpu) : NULL;
     if (!kernels) {

@@ -42,7 +42,7 @@ void stki_cpu_update(stk_net *net, stki_update update, const stki_update_arrays 
 {
     int64_t count = net->parameters.count;
     update_job job = {
-        .kernels = stki_solver_kernels_at(stki_solver_level_available()),
+        .kernels = stki_solver_kernels_choose(),
         .arrays = arrays,
         .update = update,
         .count = count,

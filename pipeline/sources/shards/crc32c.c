@@ -1,6 +1,7 @@
 #include "pipeline/sources/shards/crc32c.h"
 
 #include "lib/base/bytes.h"
+#include "lib/base/cpu.h"
 
 uint32_t stki_crc32c_plain(const uint8_t *data, size_t size)
 {
@@ -75,7 +76,7 @@ __attribute__((target("sse4.2"))) static uint32_t crc32c_sse42(const uint8_t *da
 uint32_t stki_crc32c(const uint8_t *data, size_t size)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("sse4.2")) {
+    if (stki_cpu_flags() & STKI_CPU_SSE42) {
         return crc32c_sse42(data, size);
     }
 #endif

@@ -1,0 +1,19 @@
+#include "kernels/jpeg/x86/x86.h"
+
+void stki_jpeg_kernels_x86(stki_jpeg_kernels *kernels)
+{
+    unsigned flags = stki_cpu_flags();
+    if (flags & STKI_CPU_AVX2) {
+        kernels->skip_units = stki_skip_units_bmi2;
+        kernels->read_units = stki_read_units_bmi2;
+        kernels->read_unit_pairs = stki_read_unit_pairs_bmi2;
+        kernels->idct = stki_idct_avx2;
+        kernels->widen = stki_widen_avx2;
+        kernels->ycc_to_rgb = stki_ycc_to_rgb_avx2;
+        kernels->has_simd = true;
+    }
+    if (flags & STKI_CPU_AVX512_ICL) {
+        kernels->idct = stki_idct_avx512;
+        kernels->ycc_to_rgb = stki_ycc_to_rgb_avx512;
+    }
+}
