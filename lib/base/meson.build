@@ -3,6 +3,7 @@ library_sources += files(
   'beta.c',
   'budget.c',
   'cpu.c',
+  'crc32c.c',
   'error.c',
   'file.c',
   'grow.c',

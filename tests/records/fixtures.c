@@ -10,8 +10,8 @@
 #include <zlib.h>
 
 #include "lib/base/bytes.h"
+#include "lib/base/crc32c.h"
 #include "lib/base/grow.h"
-#include "pipeline/sources/shards/crc32c.h"
 
 void append(blob *target, const void *data, size_t size)
 {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/crc32c.h"
 #include "lib/base/random.h"
 #include "pipeline/source.h"
-#include "pipeline/sources/shards/crc32c.h"
 #include "tests/records/fixtures.h"
 
 #define JPEG "\xff\xd8\xff"

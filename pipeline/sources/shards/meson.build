@@ -1,5 +1,4 @@
 library_sources += files(
-  'crc32c.c',
   'example.c',
   'example_layout.c',
   'index_cache.c',

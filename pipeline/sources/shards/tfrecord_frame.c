@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/bytes.h"
-#include "pipeline/sources/shards/crc32c.h"
+#include "lib/base/crc32c.h"
 
 enum {
     LENGTH_SIZE = 8,

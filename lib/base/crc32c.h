@@ -1,6 +1,6 @@
 /* The Castagnoli checksum. */
-#ifndef STOKER_PIPELINE_SOURCES_SHARDS_CRC32C_H
-#define STOKER_PIPELINE_SOURCES_SHARDS_CRC32C_H
+#ifndef STOKER_LIB_BASE_CRC32C_H
+#define STOKER_LIB_BASE_CRC32C_H
 
 #include <stddef.h>
 #include <stdint.h>

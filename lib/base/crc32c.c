@@ -1,4 +1,4 @@
-#include "pipeline/sources/shards/crc32c.h"
+#include "lib/base/crc32c.h"
 
 #include "lib/base/bytes.h"
 #include "lib/base/cpu.h"
