@@ -4,6 +4,7 @@
 
 #include <stoker/classes.h>
 
+#include "lib/storage/cancel.h"
 #include "pipeline/stage.h"
 
 /* A place in a stream, in its own terms, such as a file's number and a record's number within it.
@@ -14,8 +15,10 @@ typedef struct stki_stream_place {
 
 /* Records that come only in sequence. Calls on one reader never overlap. */
 typedef struct stki_stream_ops {
-    /* Starts a pass. One that cannot start again, such as a pipe's, fails and says so. */
-    stk_status (*open)(void *state, void **reader, stki_failure *failure);
+    /* Starts a pass. One that cannot start again, such as a pipe's, fails and says so. No call
+     * on the reader may go on waiting once `cancel` is set. */
+    stk_status (*open)(void *state, const stki_cancel *cancel, void **reader,
+                       stki_failure *failure);
     /* Gives every output, never as a view of the reader's memory; or STK_END. It runs serially, so
      * leave heavy parsing to a stage. After STK_E_DATA the next call goes on with the following
      * record, or gives STK_END; any other error ends the iteration. */

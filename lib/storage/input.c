@@ -14,7 +14,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
-#include "pipeline/sources/shards/tfrecord_frame.h"
+#include "lib/storage/compression.h"
 
 enum {
     BUFFER_SIZE = STKI_INPUT_PEEK_SIZE,
@@ -23,17 +23,18 @@ enum {
     GZIP_WINDOW_BITS = 16 + MAX_WBITS
 };
 
-typedef struct gzip_state {
+typedef struct inflater {
     z_stream stream;
     bool between_members;
     bool truncated;
     /* Reported once the bytes that came before it have been consumed. */
     const char *damage;
     uint8_t compressed[BUFFER_SIZE];
-} gzip_state;
+} inflater;
 
 struct stki_input {
     char *path;
+    const stki_cancel *cancel;
     int descriptor;
     bool is_pipe;
     bool file_ended;
@@ -41,7 +42,8 @@ struct stki_input {
     int64_t size;
     int64_t offset;
     int64_t file_offset;
-    gzip_state *gzip;
+    stki_compression compression;
+    inflater *zlib;
     /* The bytes from `start` to `end` are yet to be consumed. */
     size_t start;
     size_t end;
@@ -50,12 +52,30 @@ struct stki_input {
     size_t refill_size;
 };
 
+/* A FIFO that has had no writer yet would read as ended, but poll() waits for the writer. */
+static stk_status wait_for_pipe(const stki_input *input, stki_failure *failure)
+{
+    struct pollfd pipe = {.fd = input->descriptor, .events = POLLIN};
+    for (;;) {
+        STKI_TRY(stki_cancel_check(input->cancel, failure));
+        int ready = poll(&pipe, 1, input->cancel ? STKI_CANCEL_POLL_MS : -1);
+        if (ready > 0) {
+            return STK_OK;
+        }
+        if (ready < 0 && errno != EINTR) {
+            return stki_fail_system(failure, errno, "cannot read %s", input->path);
+        }
+    }
+}
+
 /* The three functions named pull give at least one byte, or none at the end. */
 static stk_status pull_file(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
                             stki_failure *failure)
 {
     *got = 0;
     while (!input->file_ended) {
+        STKI_TRY(input->is_pipe ? wait_for_pipe(input, failure)
+                                : stki_cancel_check(input->cancel, failure));
         ssize_t count = read(input->descriptor, buffer, size);
         if (count >= 0) {
             input->file_ended = count == 0;
@@ -63,20 +83,17 @@ static stk_status pull_file(stki_input *input, uint8_t *buffer, size_t size, siz
             *got = (size_t)count;
             break;
         }
-        if (errno == EAGAIN) {
-            /* Whoever shares our standard input may have made it non-blocking. */
-            poll(&(struct pollfd){.fd = input->descriptor, .events = POLLIN}, 1, -1);
-        } else if (errno != EINTR) {
+        if (errno != EAGAIN && errno != EINTR) {
             return stki_fail_system(failure, errno, "cannot read %s", input->path);
         }
     }
     return STK_OK;
 }
 
-static stk_status inflate_some(gzip_state *gzip, stki_failure *failure)
+static stk_status inflate_some(inflater *zlib, stki_failure *failure)
 {
-    z_stream *stream = &gzip->stream;
-    if (gzip->between_members) {
+    z_stream *stream = &zlib->stream;
+    if (zlib->between_members) {
         /* Tools that write in blocks pad the last one with zeros. */
         while (stream->avail_in > 0 && *stream->next_in == 0) {
             stream->next_in++;
@@ -88,48 +105,48 @@ static stk_status inflate_some(gzip_state *gzip, stki_failure *failure)
         inflateReset(stream);
     }
     int result = inflate(stream, Z_NO_FLUSH);
-    gzip->between_members = result == Z_STREAM_END;
+    zlib->between_members = result == Z_STREAM_END;
     if (result == Z_MEM_ERROR) {
         return stki_fail_memory(failure);
     }
     if (result == Z_BUF_ERROR) {
-        gzip->truncated = true;
-        gzip->damage = "the file is truncated";
+        zlib->truncated = true;
+        zlib->damage = "the file is truncated";
     } else if (result != Z_OK && result != Z_STREAM_END) {
-        gzip->damage = stream->msg ? stream->msg : "it cannot be decompressed";
+        zlib->damage = stream->msg ? stream->msg : "it cannot be decompressed";
     }
     return STK_OK;
 }
 
 static stk_status fail_damaged(const stki_input *input, stki_failure *failure)
 {
-    return stki_fail(failure, STK_E_DATA, "%s: damaged gzip data at byte %" PRId64 ": %s",
-                     input->path, input->file_offset - input->gzip->stream.avail_in,
-                     input->gzip->damage);
+    return stki_fail(failure, STK_E_DATA, "%s: damaged %s data at byte %" PRId64 ": %s",
+                     input->path, input->compression == STKI_GZIP ? "gzip" : "zlib",
+                     input->file_offset - input->zlib->stream.avail_in, input->zlib->damage);
 }
 
-static stk_status pull_gzip(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
-                            stki_failure *failure)
+static stk_status pull_inflated(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
+                                stki_failure *failure)
 {
-    gzip_state *gzip = input->gzip;
-    z_stream *stream = &gzip->stream;
+    inflater *zlib = input->zlib;
+    z_stream *stream = &zlib->stream;
     stream->next_out = buffer;
     stream->avail_out = size < UINT_MAX ? (uInt)size : UINT_MAX;
     *got = 0;
     while (*got == 0) {
-        if (gzip->damage) {
+        if (zlib->damage) {
             return fail_damaged(input, failure);
         }
         if (stream->avail_in == 0) {
             size_t count;
-            STKI_TRY(pull_file(input, gzip->compressed, BUFFER_SIZE, &count, failure));
-            stream->next_in = gzip->compressed;
+            STKI_TRY(pull_file(input, zlib->compressed, BUFFER_SIZE, &count, failure));
+            stream->next_in = zlib->compressed;
             stream->avail_in = (uInt)count;
-            if (count == 0 && gzip->between_members) {
+            if (count == 0 && zlib->between_members) {
                 break;
             }
         }
-        STKI_TRY(inflate_some(gzip, failure));
+        STKI_TRY(inflate_some(zlib, failure));
         *got = (size_t)(stream->next_out - buffer);
     }
     return STK_OK;
@@ -138,7 +155,7 @@ static stk_status pull_gzip(stki_input *input, uint8_t *buffer, size_t size, siz
 static stk_status pull(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
                        stki_failure *failure)
 {
-    return (input->gzip ? pull_gzip : pull_file)(input, buffer, size, got, failure);
+    return (input->zlib ? pull_inflated : pull_file)(input, buffer, size, got, failure);
 }
 
 static stk_status fill_for_peeking(stki_input *input, stki_failure *failure)
@@ -150,52 +167,30 @@ static stk_status fill_for_peeking(stki_input *input, stki_failure *failure)
     return STK_OK;
 }
 
-/* `literal` may hold zero bytes. */
-#define HAS_AT(input, offset, literal)                                                             \
-    ((input)->end >= (offset) + sizeof(literal) - 1 &&                                             \
-     memcmp((input)->buffer + (offset), literal, sizeof(literal) - 1) == 0)
-
-static const char *unsupported_compression(const stki_input *input)
+static stk_status start_inflating(stki_input *input, stki_failure *failure)
 {
-    /* "BZh" alone could start a text, so the first block's or the end's mark must follow. */
-    if (HAS_AT(input, 0, "BZh") && (HAS_AT(input, 4, "1AY&SY") || HAS_AT(input, 4, "\027rE8P"))) {
-        return "bzip2";
-    }
-    if (HAS_AT(input, 0, "\3757zXZ\0")) {
-        return "xz";
-    }
-    return HAS_AT(input, 0, "\x28\xb5\x2f\xfd") ? "zstd" : NULL;
-}
-
-bool stki_starts_as_gzip(const uint8_t *start, size_t size)
-{
-    /* A TFRecord file whose first record has 559,903 bytes starts with the same signature. */
-    return size >= 3 && memcmp(start, "\x1f\x8b\x08", 3) == 0 &&
-           !stki_tfrecord_is_header(start, size);
-}
-
-static stk_status start_gzip(stki_input *input, stki_failure *failure)
-{
-    gzip_state *gzip = calloc(1, sizeof *gzip);
-    if (!gzip || inflateInit2(&gzip->stream, GZIP_WINDOW_BITS) != Z_OK) {
-        free(gzip);
+    inflater *zlib = calloc(1, sizeof *zlib);
+    int window_bits = input->compression == STKI_GZIP ? GZIP_WINDOW_BITS : MAX_WBITS;
+    if (!zlib || inflateInit2(&zlib->stream, window_bits) != Z_OK) {
+        free(zlib);
         return stki_fail_memory(failure);
     }
-    input->gzip = gzip;
+    input->zlib = zlib;
     input->size = -1;
-    memcpy(gzip->compressed, input->buffer, input->end);
-    gzip->stream.next_in = gzip->compressed;
-    gzip->stream.avail_in = (uInt)input->end;
+    memcpy(zlib->compressed, input->buffer, input->end);
+    zlib->stream.next_in = zlib->compressed;
+    zlib->stream.avail_in = (uInt)input->end;
     stk_status status = fill_for_peeking(input, failure);
     /* What precedes a cut is sound, unlike what precedes other damage. */
-    return status == STK_E_DATA && gzip->truncated && input->end > 0 ? STK_OK : status;
+    return status == STK_E_DATA && zlib->truncated && input->end > 0 ? STK_OK : status;
 }
 
 static stk_status start(stki_input *input, const char *path, stki_failure *failure)
 {
     bool is_standard_input = strcmp(path, "-") == 0;
-    input->descriptor = is_standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                          : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    input->descriptor = is_standard_input
+                            ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     struct stat info;
     if (input->descriptor < 0 || fstat(input->descriptor, &info) != 0) {
         return stki_fail_system(failure, errno, "cannot open %s", path);
@@ -208,22 +203,35 @@ static stk_status start(stki_input *input, const char *path, stki_failure *failu
     input->is_pipe = is_standard_input || !S_ISREG(info.st_mode);
     input->size = input->is_pipe ? -1 : info.st_size;
     STKI_TRY(fill_for_peeking(input, failure));
-    const char *compression = unsupported_compression(input);
+    const char *compression = stki_unsupported_compression(input->buffer, input->end);
     if (compression) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "%s is compressed with %s, and only gzip is supported: decompress it "
                          "first, or through a pipe",
                          path, compression);
     }
-    return stki_starts_as_gzip(input->buffer, input->end) ? start_gzip(input, failure) : STK_OK;
+    input->compression = stki_compression_of(input->buffer, input->end);
+    return input->compression != STKI_UNCOMPRESSED ? start_inflating(input, failure) : STK_OK;
 }
 
 stk_status stki_input_open(const char *path, stki_input **input, stki_failure *failure)
+{
+    return stki_input_open_cancellable(path, NULL, input, failure);
+}
+
+void stki_input_set_cancel(stki_input *input, const stki_cancel *cancel)
+{
+    input->cancel = cancel;
+}
+
+stk_status stki_input_open_cancellable(const char *path, const stki_cancel *cancel,
+                                       stki_input **input, stki_failure *failure)
 {
     *input = calloc(1, sizeof **input);
     if (!*input) {
         return stki_fail_memory(failure);
     }
+    (*input)->cancel = cancel;
     stk_status status = start(*input, path, failure);
     if (status != STK_OK) {
         stki_input_close(*input);
@@ -237,9 +245,9 @@ void stki_input_close(stki_input *input)
     if (!input) {
         return;
     }
-    if (input->gzip) {
-        inflateEnd(&input->gzip->stream);
-        free(input->gzip);
+    if (input->zlib) {
+        inflateEnd(&input->zlib->stream);
+        free(input->zlib);
     }
     if (input->descriptor >= 0) {
         close(input->descriptor);
@@ -252,11 +260,6 @@ void stki_input_close(stki_input *input)
 const char *stki_input_path(const stki_input *input)
 {
     return input->path;
-}
-
-bool stki_input_is_gzip(const stki_input *input)
-{
-    return input->gzip != NULL;
 }
 
 bool stki_input_is_pipe(const stki_input *input)

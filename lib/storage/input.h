@@ -1,10 +1,10 @@
-/* The bytes of a file or a pipe in sequence, with gzip undone. */
+/* The bytes of a file or a pipe in sequence, decompressed if they are gzip or zlib. */
 #ifndef STOKER_LIB_STORAGE_INPUT_H
 #define STOKER_LIB_STORAGE_INPUT_H
 
 #include <stdbool.h>
 
-#include "lib/base/error.h"
+#include "lib/storage/cancel.h"
 
 enum {
     STKI_INPUT_PEEK_SIZE = 64 * 1024
@@ -12,13 +12,17 @@ enum {
 
 typedef struct stki_input stki_input;
 
-/* "-" is standard input. Every failure here names the path; damaged gzip data is STK_E_DATA. */
+/* "-" is standard input. Every failure here names the path; damage to compressed data is
+ * STK_E_DATA. */
 stk_status stki_input_open(const char *path, stki_input **input, stki_failure *failure);
+/* Once `cancel` is set, opening and reading give STK_E_CANCELLED, however silent a pipe is. */
+stk_status stki_input_open_cancellable(const char *path, const stki_cancel *cancel,
+                                       stki_input **input, stki_failure *failure);
+void stki_input_set_cancel(stki_input *input, const stki_cancel *cancel);
 /* NULL is fine. */
 void stki_input_close(stki_input *input);
 
 const char *stki_input_path(const stki_input *input);
-bool stki_input_is_gzip(const stki_input *input);
 /* It is not a regular file, so it can be read only once. */
 bool stki_input_is_pipe(const stki_input *input);
 /* The size of a regular file that is not compressed; else -1. */
@@ -43,8 +47,5 @@ stk_status stki_input_read_growing(stki_input *input, uint8_t **buffer, size_t *
  * consumed stays in memory, and `rewind` goes back to the start, once. */
 void stki_input_hold(stki_input *input);
 void stki_input_rewind(stki_input *input);
-
-/* Whether a file that starts with these bytes is taken for gzip. */
-bool stki_starts_as_gzip(const uint8_t *start, size_t size);
 
 #endif

@@ -1,5 +1,6 @@
 library_dependencies += dependency('zlib')
 library_sources += files(
+  'compression.c',
   'folder.c',
   'input.c',
   'mapping.c',

@@ -58,10 +58,10 @@ void stki_stream_close_source(stki_stream *stream)
     stream->is_open = false;
 }
 
-static stk_status open_source(stki_stream *stream, stki_failure *failure)
+static stk_status open_source(stki_stream *stream, const stki_cancel *cancel, stki_failure *failure)
 {
     const stki_source *source = &stream->order->node->source;
-    STKI_TRY(source->stream->open(source->stage.state, &stream->reader, failure));
+    STKI_TRY(source->stream->open(source->stage.state, cancel, &stream->reader, failure));
     stream->is_open = true;
     if (stream->registers[0] == 0) {
         return STK_OK;
@@ -105,7 +105,8 @@ stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream)
     stki_worker *worker = streams->worker;
     const stki_source *source = &stream->order->node->source;
     stki_failure *failure = &worker->call.failure;
-    if (!stream->is_open && open_source(stream, failure) != STK_OK) {
+    if (!stream->is_open &&
+        open_source(stream, &worker->executor->is_cancelled, failure) != STK_OK) {
         streams->error = stki_error_new(failure, source->stage.name, NULL, -1);
         return NULL;
     }

@@ -34,8 +34,10 @@ static stk_status judge(stk_status status, const char *function, stki_failure *f
                      stk_status_name(status));
 }
 
-static stk_status open_generator(void *state, void **reader, stki_failure *failure)
+static stk_status open_generator(void *state, const stki_cancel *cancel, void **reader,
+                                 stki_failure *failure)
 {
+    (void)cancel; /* a generator asks stk_call_cancelled() */
     stki_callback *callback = state;
     *reader = NULL;
     if (callback->generator.open) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/bytes.h"
+#include "lib/base/crc32c.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/shards/tfrecord_frame.h"
 #include "tests/fuzz/fuzz.h"
@@ -84,9 +85,9 @@ static void set_up_both(void)
     size_t length = sizeof example - 1;
     uint8_t frame[64] = {(uint8_t)length};
     uint8_t *payload = frame + STKI_TFRECORD_HEADER_SIZE;
-    stki_store_le64(frame + sizeof(uint64_t), stki_tfrecord_checksum(frame, sizeof(uint64_t)));
+    stki_store_le64(frame + sizeof(uint64_t), stki_crc32c_masked(frame, sizeof(uint64_t)));
     memcpy(payload, example, length);
-    stki_store_le64(payload + length, stki_tfrecord_checksum(payload, length));
+    stki_store_le64(payload + length, stki_crc32c_masked(payload, length));
     set_up(&shards[1], frame, STKI_TFRECORD_HEADER_SIZE + length + STKI_TFRECORD_CHECKSUM_SIZE);
     atexit(tear_down);
 }

@@ -2,12 +2,13 @@
 #include <stdlib.h>
 
 #include "lib/base/bytes.h"
+#include "lib/base/crc32c.h"
 #include "pipeline/sources/shards/tfrecord_frame.h"
 #include "tests/fuzz/fuzz.h"
 
 static void seal(uint8_t *data, size_t size)
 {
-    uint32_t checksum = htole32(stki_tfrecord_checksum(data, size));
+    uint32_t checksum = htole32(stki_crc32c_masked(data, size));
     memcpy(data + size, &checksum, sizeof checksum);
 }
 

@@ -169,6 +169,25 @@ class Learning(TrainTest):
         longer = shard("longer.tar", b"\0\xff")
         self.assertEqual(self.train("eval", longer, "--weights", self.weights)["accuracy"], 1)
 
+    def test_ctrl_c_ends_the_wait_for_a_silent_pipe(self):
+        shard = self.folder / "first.tar"
+        with tarfile.open(shard, "w") as archive:
+            for row in range(2000):
+                for kind in ("bin", "cls"):
+                    member = tarfile.TarInfo(f"{row}.{kind}")
+                    member.size = 1
+                    archive.addfile(member, io.BytesIO(b"%d" % (row % 2)))
+        pipe = self.folder / "pipe"
+        os.mkfifo(pipe)
+        fit = [os.environ["STOKER_TRAIN"], "fit", shard, pipe, "--model", "mlp", "--threads", "1"]
+        fit += ["--class-count", "2", "--columns", "1"]
+        process = subprocess.Popen(fit, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.addCleanup(process.kill)
+        # This returns once the run has opened the other end.
+        with pipe.open("wb"):
+            process.send_signal(signal.SIGINT)
+            self.assertEqual(process.wait(30), 130)
+
     def test_labels_of_a_stream_are_numbers_also_for_a_folder(self):
         photo = next(self.photos(1).rglob("*.jpg"))
         stream = self.folder / "shard.tgz"

@@ -24,16 +24,26 @@ void append(blob *target, const void *data, size_t size)
     target->size += size;
 }
 
-void append_gzip(blob *target, const void *data, size_t size)
+static void append_deflated(blob *target, const void *data, size_t size, int window_bits)
 {
     z_stream stream = {.next_in = (Bytef *)data, .avail_in = (uInt)size};
-    REQUIRE(deflateInit2(&stream, 1, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) == Z_OK);
+    REQUIRE(deflateInit2(&stream, 1, Z_DEFLATED, window_bits, 8, Z_DEFAULT_STRATEGY) == Z_OK);
     stream.avail_out = (uInt)deflateBound(&stream, size);
     append(target, NULL, stream.avail_out);
     stream.next_out = target->data + target->size - stream.avail_out;
     REQUIRE(deflate(&stream, Z_FINISH) == Z_STREAM_END);
     target->size -= stream.avail_out;
     deflateEnd(&stream);
+}
+
+void append_gzip(blob *target, const void *data, size_t size)
+{
+    append_deflated(target, data, size, 16 + MAX_WBITS);
+}
+
+void append_zlib(blob *target, const void *data, size_t size)
+{
+    append_deflated(target, data, size, MAX_WBITS);
 }
 
 const char *save(blob *source, const char *name)

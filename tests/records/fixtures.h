@@ -15,6 +15,8 @@ typedef struct blob {
 void append(blob *target, const void *data, size_t size);
 /* As one gzip member. */
 void append_gzip(blob *target, const void *data, size_t size);
+/* As TFRecord's ZLIB option stores it. */
+void append_zlib(blob *target, const void *data, size_t size);
 /* Writes a temporary file, empties the blob, and returns the path. */
 const char *save(blob *source, const char *name);
 /* The same for a pipe, which must be able to hold all of it. The path lasts until the next call. */

@@ -55,7 +55,7 @@ static void plain_and_gzip_files_give_their_content(void **state)
         int64_t size = sizes[index];
         stki_input *input = open_input(write_file(temporary_path("plain"), content, size));
         assert_int_equal(stki_input_size(input), size);
-        assert_false(stki_input_is_gzip(input) || stki_input_is_pipe(input));
+        assert_false(stki_input_is_pipe(input));
         assert_content(input, size);
 
         blob file = {0};
@@ -65,7 +65,6 @@ static void plain_and_gzip_files_give_their_content(void **state)
         append(&file, NULL, index * 100);
         input = open_input(save(&file, "members.gz"));
         assert_int_equal(stki_input_size(input), -1);
-        assert_true(stki_input_is_gzip(input));
         assert_content(input, size);
     }
 }

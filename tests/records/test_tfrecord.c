@@ -88,6 +88,42 @@ static void a_plain_file_is_indexed_and_others_are_streams(void **state)
     assert_resumes(dataset, "A=0 C=2 A=0 B=1 C=2 ");
 }
 
+static void zlib_files_are_streams(void **state)
+{
+    (void)state;
+    add_photos();
+    blob packed = {0};
+    append_zlib(&packed, file.data, file.size);
+    assert_samples(stk_from_path(save_to_pipe(&packed), NULL), "A=0 B=1 C=2 ");
+
+    append_zlib(&packed, file.data, file.size);
+    save(&packed, "zlib/0");
+    append_zlib(&packed, "", 0);
+    save(&packed, "zlib/1");
+    append_zlib(&packed, file.data, file.size);
+    packed.size--;
+    save(&packed, "zlib/2");
+    save(&file, "zlib/3");
+    stk_dataset *dataset = stk_from_path(temporary_path("zlib"), NULL);
+    assert_samples(stk_ds_ref(dataset), "A=0 B=1 C=2 A=0 B=1 C=2 ! A=0 B=1 C=2 ");
+    assert_reported("damaged zlib data");
+    assert_resumes(dataset, "A=0 B=1 C=2 A=0 B=1 C=2 A=0 B=1 C=2 ");
+}
+
+static void what_only_starts_like_zlib_is_not_taken_for_it(void **state)
+{
+    (void)state;
+    assert_samples(OPEN(write_text(temporary_path("a"), "HK is a city\n"), .format = "text"),
+                   "HK is a city ");
+    /* The length's low bytes are the usual zlib header. */
+    static const uint8_t filling[0x9c78];
+    tfrecord_frame(&file, filling, sizeof filling);
+    add_photos();
+    stk_dataset *dataset = open_file();
+    assert_true(stk_ds_is_indexed(dataset));
+    assert_samples(dataset, "! A=0 B=1 C=2 ");
+}
+
 static void features_are_found_or_named_or_listed(void **state)
 {
     (void)state;
@@ -268,6 +304,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fast_checksum_equals_the_plain_one),
         cmocka_unit_test(a_plain_file_is_indexed_and_others_are_streams),
+        cmocka_unit_test(zlib_files_are_streams),
+        cmocka_unit_test(what_only_starts_like_zlib_is_not_taken_for_it),
         cmocka_unit_test(features_are_found_or_named_or_listed),
         cmocka_unit_test(raw_images_take_their_shape_from_features),
         cmocka_unit_test(lists_are_read_packed_or_not),

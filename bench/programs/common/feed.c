@@ -106,6 +106,10 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
         .on_bad_sample = feed->on_bad_sample ? feed->on_bad_sample : warn_of_bad_sample,
         .on_bad_sample_user = feed->on_bad_sample ? feed->user : feed,
     };
+    /* This thread must stay free to notice an interrupt while a pipe is silent. */
+    if (opts.threads == STK_THREADS_INLINE && recipe_reads_once(flags)) {
+        opts.threads = 1;
+    }
     consumer_set_device(feed->consumer, &opts);
     void *state = NULL;
     feed->status = feed->trace_path ? feed_check_trace_path(feed->trace_path) : 0;
@@ -278,10 +282,7 @@ int feed_close(cli_feed *feed)
     if (seeking_save(feed->flags) != 0) {
         status = EXIT_FAILURE;
     }
-    /* Closing waits for a read under way, and a silent pipe would make that forever. */
-    if (!recipe_reads_once(feed->flags)) {
-        stk_iter_close(feed->iter);
-    }
+    stk_iter_close(feed->iter);
     for (int index = 0; index < feed->warning_count; index++) {
         free(feed->warned[index]);
     }

@@ -154,8 +154,7 @@ int command_pack(bench_job *job)
         return cli_fail_usage("--shuffle cannot reorder a stream; pack it as it is, and then pack "
                               "that database with --shuffle");
     }
-    /* Workers that read a pipe are left running at the end, and they use the form. */
-    static outcome result;
+    outcome result = {0};
     stk_dataset *dataset;
     pack_database *database = NULL;
     int status = pack_build_datums(job, &result.form, &dataset);

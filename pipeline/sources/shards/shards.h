@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/arena.h"
+#include "lib/storage/compression.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/common/texts.h"
 #include "pipeline/sources/labels/labels.h"
@@ -23,7 +24,7 @@ typedef struct stki_shard {
     /* -1 if the file is opened anew for each read. */
     int descriptor;
     bool is_pipe;
-    bool is_gzip;
+    stki_compression compression;
     stki_index_stamp stamp;
     stki_shard_index index;
     int64_t first_record;

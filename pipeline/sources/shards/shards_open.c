@@ -112,7 +112,7 @@ static stk_status stamp_shard(stki_shard *shard, stki_failure *failure)
     int64_t size = stki_min(info.st_size, END_SIZE);
     STKI_TRY(stki_shard_read(shard, ends, (size_t)size, 0, failure));
     STKI_TRY(stki_shard_read(shard, ends + size, (size_t)size, info.st_size - size, failure));
-    shard->is_gzip = stki_starts_as_gzip(ends, (size_t)size);
+    shard->compression = stki_compression_of(ends, (size_t)size);
     shard->stamp = (stki_index_stamp){
         .content_hash = stki_fingerprint_bytes(0, ends, 2 * (size_t)size),
         .size = info.st_size,
@@ -135,7 +135,7 @@ static stk_status inspect(job *work, stki_shard *shard, stki_failure *failure)
         return STK_OK;
     }
     STKI_TRY(stamp_shard(shard, failure));
-    if (shard->is_gzip || !may_keep(shard->descriptor)) {
+    if (shard->compression || !may_keep(shard->descriptor)) {
         close(shard->descriptor);
         shard->descriptor = -1;
     }
@@ -192,7 +192,7 @@ static stk_status open_shards(stki_shards *shards, const char *const *paths, int
     for (int64_t number = 0; number < count; number++) {
         const stki_shard *shard = &shards->items[number];
         shards->has_pipe = shards->has_pipe || shard->is_pipe;
-        shards->is_stream = shards->is_stream || shard->is_pipe || shard->is_gzip;
+        shards->is_stream = shards->is_stream || shard->is_pipe || shard->compression;
     }
     return STK_OK;
 }
@@ -277,10 +277,12 @@ static stk_status scan_shard(const job *work, stki_shard *shard, stki_failure *f
 static stk_status load_index(const job *work, stki_shard *shard, stki_failure *failure)
 {
     char real_path[PATH_MAX];
-    shard->stamp.identity = stki_combine_text(
-        work->settings, realpath(shard->path, real_path) ? real_path : shard->path);
+    /* Version 1.0.0 cached a ZLIB file as one that is damaged. */
+    uint64_t settings = work->settings + (shard->compression == STKI_ZLIB);
+    shard->stamp.identity =
+        stki_combine_text(settings, realpath(shard->path, real_path) ? real_path : shard->path);
     STKI_TRY(stki_index_load(work->shards->index_cache, &shard->stamp, &shard->index, failure));
-    for (size_t number = 0; number < shard->index.count && !shard->is_gzip; number++) {
+    for (size_t number = 0; number < shard->index.count && !shard->compression; number++) {
         const stki_shard_entry *entry = &shard->index.entries[number];
         if (entry->size > shard->stamp.size - entry->offset) {
             stki_index_free(&shard->index);

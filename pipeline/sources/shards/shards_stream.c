@@ -9,10 +9,12 @@ typedef struct pass {
     uint64_t taken;
     /* NULL until the file is opened. */
     stki_input *input;
+    const stki_cancel *cancel;
     max_align_t cursor[];
 } pass;
 
-static stk_status open_pass(void *state, void **reader, stki_failure *failure)
+static stk_status open_pass(void *state, const stki_cancel *cancel, void **reader,
+                            stki_failure *failure)
 {
     stki_shards *shards = state;
     pass *self = calloc(1, sizeof *self + shards->cursor_ops->size);
@@ -24,6 +26,7 @@ static stk_status open_pass(void *state, void **reader, stki_failure *failure)
         return stki_fail(failure, STK_E_INVALID,
                          "a pipe can be read only once: save it to a file to go through it again");
     }
+    self->cancel = cancel;
     *reader = self;
     return STK_OK;
 }
@@ -42,8 +45,10 @@ static stk_status open_file(stki_shards *shards, pass *self, stki_failure *failu
     if (self->file == 0 && shards->pipe) {
         self->input = shards->pipe;
         shards->pipe = NULL;
+        stki_input_set_cancel(self->input, self->cancel);
     } else {
-        STKI_TRY(stki_input_open(shards->items[self->file].path, &self->input, failure));
+        STKI_TRY(stki_input_open_cancellable(shards->items[self->file].path, self->cancel,
+                                             &self->input, failure));
     }
     shards->cursor_ops->start(self->cursor, self->input);
     return STK_OK;
@@ -97,7 +102,7 @@ static stk_status fail_place(stki_failure *failure)
     return stki_fail(failure, STK_E_STATE, "the saved position lies outside these files");
 }
 
-/* Gzip data has to be decompressed from its start in any case. */
+/* Compressed data has to be decompressed from its start in any case. */
 static stk_status seek(void *state, void *reader, stki_stream_place place, stki_failure *failure)
 {
     stki_shards *shards = state;

@@ -11,15 +11,9 @@ enum {
     LENGTH_BITS = 48
 };
 
-uint32_t stki_tfrecord_checksum(const uint8_t *data, size_t size)
-{
-    uint32_t crc = stki_crc32c(data, size);
-    return ((crc >> 15) | (crc << 17)) + UINT32_C(0xa282ead8);
-}
-
 static bool checksum_follows(const uint8_t *data, size_t size)
 {
-    return stki_load_le32(data + size) == stki_tfrecord_checksum(data, size);
+    return stki_load_le32(data + size) == stki_crc32c_masked(data, size);
 }
 
 bool stki_tfrecord_is_header(const uint8_t *data, size_t size)

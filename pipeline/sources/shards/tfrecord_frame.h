@@ -32,9 +32,6 @@ stk_status stki_tfrecord_read(stki_tfrecord_reader *reader, uint8_t **buffer, si
 
 bool stki_tfrecord_is_header(const uint8_t *data, size_t size);
 
-/* CRC32C, with TFRecord's mask. */
-uint32_t stki_tfrecord_checksum(const uint8_t *data, size_t size);
-
 /* Checks a payload against the checksum that follows it. */
 stk_status stki_tfrecord_verify(const uint8_t *payload, size_t size, stki_failure *failure);
 

@@ -96,7 +96,7 @@ static stk_status add_record(const stki_tfrecord_reader *reader, label_search *s
 {
     search->is_found = false;
     stk_status status = search->name ? search_payload(search, reader->payload_size) : STK_END;
-    /* Damage to gzip data shows again at the next frame. */
+    /* Damage to compressed data shows again at the next frame. */
     if (status < 0 && status != STK_E_DATA) {
         return status;
     }
@@ -185,8 +185,8 @@ static stk_status audit_labels(stki_shards *shards, stki_failure *failure)
     stk_status status = audit.seen ? STK_OK : stki_fail_memory(failure);
     for (int64_t number = 0; number < shards->count; number++) {
         const stki_shard *shard = &shards->items[number];
-        for (size_t place = 0; place < shard->index.count && !shard->is_gzip && status == STK_OK;
-             place++) {
+        for (size_t place = 0;
+             place < shard->index.count && !shard->compression && status == STK_OK; place++) {
             status = audit_entry(shards, &audit, shard, &shard->index.entries[place], failure);
         }
     }
