@@ -28,13 +28,14 @@ internal_include = include_directories('.', 'include')
 threads = dependency('threads')
 math = cc.find_library('m')
 jpeg = dependency('libjpeg')
-lmdb = dependency('lmdb')
+# Only `pipebench pack` and tests write with it. A later release may write what Stoker cannot read.
+lmdb = dependency('lmdb', version: ['>=0.9.14', '<1.1'])
 xxhash = dependency('libxxhash', version: '>=0.8')
 
 # Each folder adds to these.
 library_sources = []
 library_arguments = ['-DSTKI_VERSION="@0@"'.format(meson.project_version()), '-Wconversion']
-library_dependencies = [threads, math, jpeg, lmdb, xxhash]
+library_dependencies = [threads, math, jpeg, xxhash]
 
 subdir('include')
 subdir('lib')

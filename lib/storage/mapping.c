@@ -22,8 +22,8 @@ enum {
     LARGEST_REQUEST = 128 * 1024
 };
 
-static stk_status map_descriptor(int descriptor, const char *path, stki_mapping *mapping,
-                                 stki_failure *failure)
+static stk_status map_descriptor(int descriptor, const char *path, size_t limit,
+                                 stki_mapping *mapping, stki_failure *failure)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0) {
@@ -32,6 +32,7 @@ static stk_status map_descriptor(int descriptor, const char *path, stki_mapping 
     if (status.st_size == 0) {
         return stki_fail(failure, STK_E_DATA, "%s is empty", path);
     }
+    status.st_size = (size_t)status.st_size < limit ? status.st_size : (off_t)limit;
     void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (bytes == MAP_FAILED) {
         return errno == ENOMEM ? stki_fail(failure, STK_E_NOMEM, "no room to map %s", path)
@@ -46,14 +47,15 @@ static stk_status map_descriptor(int descriptor, const char *path, stki_mapping 
     return STK_OK;
 }
 
-stk_status stki_mapping_open(const char *path, stki_mapping *mapping, stki_failure *failure)
+stk_status stki_mapping_open(const char *path, size_t limit, stki_mapping *mapping,
+                             stki_failure *failure)
 {
     *mapping = (stki_mapping){0};
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) {
         return stki_fail_system(failure, errno, "cannot open %s", path);
     }
-    stk_status status = map_descriptor(descriptor, path, mapping, failure);
+    stk_status status = map_descriptor(descriptor, path, limit, mapping, failure);
     close(descriptor);
     return status;
 }
@@ -63,7 +65,7 @@ stk_status stki_mapping_load(stki_input *input, int64_t limit, stki_mapping *map
 {
     const char *path = stki_input_path(input);
     if (stki_input_size(input) >= 0 && strcmp(path, "-") != 0) {
-        return stki_mapping_open(path, mapping, failure);
+        return stki_mapping_open(path, SIZE_MAX, mapping, failure);
     }
     *mapping = (stki_mapping){0};
     size_t capacity = 0;

@@ -16,8 +16,9 @@ typedef struct stki_mapping {
     stki_watch *watch; /* NULL unless it is mapped */
 } stki_mapping;
 
-/* Maps a regular file that is not empty. No descriptor stays open. */
-stk_status stki_mapping_open(const char *path, stki_mapping *mapping, stki_failure *failure);
+/* Maps up to `limit` bytes of a regular file that is not empty. No descriptor stays open. */
+stk_status stki_mapping_open(const char *path, size_t limit, stki_mapping *mapping,
+                             stki_failure *failure);
 
 /* Maps the file of `input`; or, if it is gzipped or a pipe, reads up to `limit` bytes of it. Memory
  * grows with what arrives, so a false `limit` costs nothing. Free it also after a failure. */

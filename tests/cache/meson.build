@@ -3,4 +3,4 @@ unit_tests += {
   'cache/read_ahead': files('test_read_ahead.c', '../records/fixtures.c'),
   'cache/stage': files('test_stage.c'),
 }
-test_extras += {'cache/stage': [pipeline_fixtures]}
+test_extras += {'cache/read_ahead': [lmdb], 'cache/stage': [pipeline_fixtures]}

@@ -4,3 +4,4 @@ unit_tests += {
   'formats/labels': files('test_labels.c', 'samples.c'),
   'formats/lmdb': files('test_lmdb.c', 'samples.c'),
 }
+test_extras += {'formats/lmdb': [lmdb]}

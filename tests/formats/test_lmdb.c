@@ -321,6 +321,43 @@ static void test_cut_or_zeroed_file(void **state)
     free(bytes);
 }
 
+static void test_cut_in_a_value(void **state)
+{
+    (void)state;
+    const char *folder = write_database("cut_value", 5, make_encoded);
+    const char *path = temporary_path("cut_value/data.mdb");
+    struct stat status;
+    REQUIRE(stat(path, &status) == 0 && truncate(path, status.st_size - getpagesize()) == 0);
+    assert_refused(stk_from_path(folder, NULL), STK_E_DATA, "cut short");
+}
+
+/* Pages that one transaction both takes and frees are counted, but never written. */
+static void test_file_may_end_before_its_last_page(void **state)
+{
+    (void)state;
+    const char *folder = write_database("deleted", 300, make_raw);
+    const off_t last_page_field = 136;
+    int descriptor = open(temporary_path("deleted/data.mdb"), O_WRONLY);
+    uint64_t last_page = (uint64_t)lseek(descriptor, 0, SEEK_END) / getpagesize() + 2;
+    REQUIRE(pwrite(descriptor, &last_page, sizeof last_page, getpagesize() + last_page_field) > 0);
+    close(descriptor);
+    assert_true(reads(folder, 300));
+}
+
+static void test_unknown_formats_are_named(void **state)
+{
+    (void)state;
+    const char *folder = write_database("future", 3, make_raw);
+    const char *path = temporary_path("future/data.mdb");
+    const size_t version_field = 20;
+    size_t size;
+    uint8_t *bytes = read_file(path, &size);
+    bytes[version_field] = 4;
+    write_file(path, bytes, size);
+    free(bytes);
+    assert_refused(stk_from_path(folder, NULL), STK_E_DATA, "has LMDB's data format 4");
+}
+
 static void test_damaged_entries_fail_alone(void **state)
 {
     (void)state;
@@ -402,6 +439,15 @@ static void test_any_map_size(void **state)
     (void)state;
     assert_reads_in_little_address_space(with_map_size("terabyte", UINT64_C(1) << 40), 300);
     assert_true(reads(with_map_size("tiny", 8192), 300));
+}
+
+/* MDB_WRITEMAP makes the file as long as the map. */
+static void test_sparse_terabyte(void **state)
+{
+    (void)state;
+    const char *folder = with_map_size("writemap", UINT64_C(1) << 40);
+    REQUIRE(truncate(temporary_path("writemap/data.mdb"), (off_t)1 << 40) == 0);
+    assert_reads_in_little_address_space(folder, 300);
 }
 
 static void test_many_readers(void **state)
@@ -550,9 +596,13 @@ int main(void)
         cmocka_unit_test(test_bad_records_name_their_key),
         cmocka_unit_test(test_other_databases_are_refused),
         cmocka_unit_test(test_cut_or_zeroed_file),
+        cmocka_unit_test(test_cut_in_a_value),
+        cmocka_unit_test(test_file_may_end_before_its_last_page),
+        cmocka_unit_test(test_unknown_formats_are_named),
         cmocka_unit_test(test_damaged_entries_fail_alone),
         cmocka_unit_test(test_read_only_for_another_user),
         cmocka_unit_test(test_any_map_size),
+        cmocka_unit_test(test_sparse_terabyte),
         cmocka_unit_test(test_many_readers),
         cmocka_unit_test(test_cold_shuffle_reads_what_it_delivers),
         cmocka_unit_test(test_cold_scan_reads_ahead),

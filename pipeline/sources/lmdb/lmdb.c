@@ -11,8 +11,8 @@
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/labels/labels.h"
 #include "pipeline/sources/lmdb/datum.h"
-#include "pipeline/sources/lmdb/lmdb_check.h"
 #include "pipeline/sources/lmdb/lmdb_index.h"
+#include "pipeline/sources/lmdb/lmdb_tree.h"
 
 /* Beside data.mdb, if `pipebench pack` wrote it. */
 #define CLASS_FILE "stoker-classes.txt"

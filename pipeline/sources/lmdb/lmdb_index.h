@@ -1,5 +1,4 @@
-/* Where each key and value of some LMDB files lies. liblmdb is needed only to find that out, so its
- * rules on threads, reader slots, fork() and opening twice do not bind the readers. */
+/* Where each key and value of some LMDB files lies. */
 #ifndef STOKER_PIPELINE_SOURCES_LMDB_LMDB_INDEX_H
 #define STOKER_PIPELINE_SOURCES_LMDB_LMDB_INDEX_H
 

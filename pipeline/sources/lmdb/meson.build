@@ -1,6 +1,6 @@
 library_sources += files(
   'datum.c',
   'lmdb.c',
-  'lmdb_check.c',
   'lmdb_index.c',
+  'lmdb_tree.c',
 )
