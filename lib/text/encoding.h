@@ -1,15 +1,17 @@
-/* Tells how a text is encoded, and converts it to UTF-8. */
+/* Conversion to UTF-8, by iconv. The formats of 1.0 choose an encoding by themselves, by the rules
+ * here, which do not grow. All else takes UTF-8, or the encoding that the user names. */
 #ifndef STOKER_LIB_TEXT_ENCODING_H
 #define STOKER_LIB_TEXT_ENCODING_H
 
+#include "lib/base/error.h"
 #include "lib/text/utf8.h"
 
 #define STKI_UTF8_MARK "\xef\xbb\xbf"
 
 typedef struct stki_encoding {
-    /* NULL for UTF-8. */
+    /* As iconv knows it; NULL for UTF-8. */
     const char *name;
-    /* Bytes in a code unit. */
+    /* Bytes in a code unit; 0 if the user named it. */
     size_t unit;
     bool big_endian;
 } stki_encoding;
@@ -17,8 +19,8 @@ typedef struct stki_encoding {
 /* From the start of a file. Any encoding with one-byte units comes out as UTF-8 here. */
 stki_encoding stki_encoding_detect(stki_span start);
 
-/* Whether a whole file with one-byte units is better read as Windows-1252 than as UTF-8. */
-bool stki_encoding_is_legacy(stki_span bytes);
+/* Only the whole file tells UTF-8 from Windows-1252. */
+stki_encoding stki_encoding_refine(stki_encoding encoding, stki_span bytes);
 
 /* Whether it has too many control characters to be text. */
 bool stki_encoding_is_binary(stki_encoding encoding, stki_span start);
@@ -32,8 +34,17 @@ static inline uint32_t stki_encoding_unit_at(stki_encoding encoding, const char 
     return value;
 }
 
-/* Converts from UTF-16, UTF-32 or, with one-byte units, Windows-1252, and returns the size. With
- * `output` NULL it only measures. A unit that is no character becomes one invalid byte. */
-size_t stki_encoding_convert(stki_encoding encoding, stki_span bytes, char *output);
+/* Room for `size` bytes as UTF-8, and one more. The euro sign is one byte in Windows-1252, and
+ * three in UTF-8. */
+static inline size_t stki_encoding_bound(size_t size)
+{
+    return 3 * size + 1;
+}
+
+/* `output` has room for the bound. An encoding that iconv lacks is STK_E_UNSUPPORTED. With one that
+ * the user named, `(stki_encoding){.name = name}`, bytes that are no character are STK_E_DATA. With
+ * a detected one, such a unit becomes one invalid byte, which spoils only its own line. */
+stk_status stki_encoding_convert(stki_encoding encoding, stki_span bytes, char *output,
+                                 size_t *size, stki_failure *failure);
 
 #endif

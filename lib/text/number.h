@@ -18,7 +18,8 @@ typedef struct stki_number_style {
 /* All of `text`, to the nearest double, which may be infinite. "nan" and "inf" are not numbers. */
 bool stki_number_parse(stki_span text, stki_number_style style, double *value);
 
-/* Which decimal marks make `text` a number. `*value` is the reading with a point, if it has one. */
+/* Which decimal marks make `text` a number. `*value` is the reading with a point, if it has one;
+ * with `value` NULL, only the spelling is checked, which is quicker. */
 enum {
     STKI_READS_WITH_POINT = 1,
     STKI_READS_WITH_COMMA = 2,

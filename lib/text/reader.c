@@ -5,21 +5,12 @@
 #include <string.h>
 
 #include "lib/base/grow.h"
-#include "lib/text/encoding.h"
 
 enum {
     CHUNK_SIZE = 256 * 1024,
     /* DOS programs end a file with it. */
     END_OF_FILE_MARK = 0x1a
 };
-
-/* Measures lines while they arrive, so that an endless one is refused in bounded memory. */
-typedef struct line_meter {
-    size_t scanned;
-    size_t line_start;
-    int64_t lines_ended;
-    uint32_t previous;
-} line_meter;
 
 static stki_span start_of(const stki_input *input)
 {
@@ -34,24 +25,39 @@ bool stki_text_is_likely(const stki_input *input)
     return !stki_encoding_is_binary(stki_encoding_detect(start), start);
 }
 
-static bool lines_fit(line_meter *meter, stki_encoding encoding, const stki_text *text,
-                      size_t limit)
+static bool is_line_end(uint32_t code)
 {
-    line_meter now = *meter;
-    bool fit = true;
-    while (fit && now.scanned + encoding.unit <= text->size) {
-        const char *unit = text->data + now.scanned;
-        uint32_t code = encoding.unit == 1 ? (uint8_t)*unit : stki_encoding_unit_at(encoding, unit);
-        now.scanned += encoding.unit;
-        if (code == '\r' || code == '\n') {
-            now.lines_ended += code == '\r' || now.previous != '\r';
-            now.line_start = now.scanned;
+    return code == '\n' || code == '\r';
+}
+
+/* Moves `*start` from line to line, so that an endless one is refused while it arrives. If one is
+ * too long, `*start` is left at it. */
+static bool lines_fit(size_t *start, stki_encoding encoding, const stki_text *text, size_t limit)
+{
+    const size_t reach = limit - limit % encoding.unit;
+    while (text->size - *start >= reach + encoding.unit) {
+        size_t at = *start + reach;
+        for (; !is_line_end(stki_encoding_unit_at(encoding, text->data + at));
+             at -= encoding.unit) {
+            if (at == *start) {
+                return false;
+            }
         }
-        now.previous = code;
-        fit = now.scanned - now.line_start <= limit;
+        *start = at + encoding.unit;
     }
-    *meter = now;
-    return fit;
+    return true;
+}
+
+static int64_t line_number_at(size_t offset, stki_encoding encoding, const stki_text *text)
+{
+    int64_t number = 1;
+    uint32_t previous = 0;
+    for (size_t at = 0; at < offset; at += encoding.unit) {
+        uint32_t code = stki_encoding_unit_at(encoding, text->data + at);
+        number += code == '\r' || (code == '\n' && previous != '\r');
+        previous = code;
+    }
+    return number;
 }
 
 /* Leaves room for one more byte. */
@@ -61,7 +67,7 @@ static stk_status read_all(stki_input *input, stki_encoding encoding, int64_t ma
     /* One byte more than a small file holds, to see its end in one read. */
     size_t start_size = start_of(input).size;
     size_t chunk = start_size < STKI_INPUT_PEEK_SIZE ? start_size + 1 : CHUNK_SIZE;
-    line_meter meter = {0};
+    size_t line_start = 0;
     size_t capacity = 0;
     for (size_t got = chunk; got == chunk;) {
         if (!STKI_RESERVE(text->data, capacity, text->size + chunk)) {
@@ -69,41 +75,39 @@ static stk_status read_all(stki_input *input, stki_encoding encoding, int64_t ma
         }
         STKI_TRY(stki_input_read(input, text->data + text->size, chunk, &got, failure));
         text->size += got;
-        if (!lines_fit(&meter, encoding, text, (size_t)max_line_bytes)) {
+        if (!lines_fit(&line_start, encoding, text, (size_t)max_line_bytes)) {
             return stki_fail(failure, STK_E_DATA,
                              "%s:%" PRId64 ": the line is longer than the limit of %" PRId64
                              " bytes (max_line_bytes)",
-                             stki_input_path(input), meter.lines_ended + 1, max_line_bytes);
+                             stki_input_path(input), line_number_at(line_start, encoding, text),
+                             max_line_bytes);
         }
     }
     return STK_OK;
 }
 
-/* Only the whole file tells UTF-8 from Windows-1252. */
-static stki_encoding refine(stki_encoding encoding, stki_span bytes)
-{
-    if (encoding.unit == 1 && !stki_utf8_is_valid(bytes) && stki_encoding_is_legacy(bytes)) {
-        encoding.name = "Windows-1252";
-    }
-    return encoding;
-}
-
 /* Leaves room for one more byte. */
-static stk_status convert(stki_encoding encoding, stki_text *text, stki_failure *failure)
+static stk_status convert(const char *path, stki_encoding encoding, stki_text *text,
+                          stki_failure *failure)
 {
-    stki_span bytes = {text->data, text->size};
-    encoding = refine(encoding, bytes);
+    stki_text stored = *text;
+    stki_span bytes = {stored.data, stored.size};
+    encoding = stki_encoding_refine(encoding, bytes);
     if (!encoding.name) {
         return STK_OK;
     }
-    char *converted = malloc(stki_encoding_convert(encoding, bytes, NULL) + 1);
-    if (!converted) {
-        return stki_fail_memory(failure);
-    }
-    size_t size = stki_encoding_convert(encoding, bytes, converted);
-    free(text->data);
-    *text = (stki_text){.data = converted, .size = size, .encoding = encoding.name};
-    return STK_OK;
+    *text = (stki_text){.data = malloc(stki_encoding_bound(bytes.size)), .encoding = encoding.name};
+    stk_status status =
+        text->data ? stki_encoding_convert(encoding, bytes, text->data, &text->size, failure)
+                   : stki_fail_memory(failure);
+    stki_text_free(&stored);
+    return status == STK_OK ? STK_OK : stki_fail_at_line(failure, path, 0);
+}
+
+static size_t size_before(stki_span text, char byte)
+{
+    const char *found = memchr(text.data, byte, text.size);
+    return found ? (size_t)(found - text.data) : text.size;
 }
 
 /* Files that were joined end to end have a byte-order mark at the start of a later line too. */
@@ -114,15 +118,17 @@ static void tidy_lines(stki_text *text)
         rest.size--;
     }
     size_t used = 0;
+    const char *next_feed = text->data;
     while (rest.size > 0) {
         if (stki_span_starts_with(rest, STKI_UTF8_MARK)) {
             rest = stki_span_after(rest, strlen(STKI_UTF8_MARK));
             continue;
         }
-        size_t size = 0;
-        while (size < rest.size && rest.data[size] != '\n' && rest.data[size] != '\r') {
-            size++;
+        /* Kept between lines, since a file with CR alone has none. */
+        if (next_feed <= rest.data) {
+            next_feed = rest.data + size_before(rest, '\n');
         }
+        size_t size = size_before((stki_span){rest.data, (size_t)(next_feed - rest.data)}, '\r');
         const char *line = rest.data;
         text->was_unfinished = size == rest.size;
         rest = stki_span_after(rest, size);
@@ -145,7 +151,7 @@ stk_status stki_text_read(stki_input *input, int64_t max_line_bytes, stki_text *
     }
     stk_status status = read_all(input, encoding, max_line_bytes, text, failure);
     if (status == STK_OK) {
-        status = convert(encoding, text, failure);
+        status = convert(stki_input_path(input), encoding, text, failure);
     }
     if (status != STK_OK) {
         stki_text_free(text);
@@ -166,22 +172,22 @@ stk_status stki_text_load(const char *path, int64_t max_line_bytes, stki_text *t
     return status;
 }
 
-bool stki_text_decode(stki_span bytes, stki_text *text)
+stk_status stki_text_decode(stki_span bytes, stki_text *text, stki_failure *failure)
 {
     stki_encoding encoding = stki_encoding_detect(bytes);
     if (stki_encoding_is_binary(encoding, bytes)) {
-        return false;
+        return stki_fail(failure, STK_E_DATA, "it holds binary data, not text");
     }
-    encoding = refine(encoding, bytes);
+    encoding = stki_encoding_refine(encoding, bytes);
     text->encoding = encoding.name;
     if (encoding.name) {
-        text->size = stki_encoding_convert(encoding, bytes, text->data);
+        STKI_TRY(stki_encoding_convert(encoding, bytes, text->data, &text->size, failure));
     } else {
         text->size = bytes.size;
         memcpy(text->data, bytes.data, bytes.size);
     }
     tidy_lines(text);
-    return true;
+    return STK_OK;
 }
 
 void stki_text_free(stki_text *text)

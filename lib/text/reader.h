@@ -3,7 +3,7 @@
 #define STOKER_LIB_TEXT_READER_H
 
 #include "lib/storage/input.h"
-#include "lib/text/utf8.h"
+#include "lib/text/encoding.h"
 
 enum {
     STKI_DEFAULT_LINE_LIMIT = 64 * 1024 * 1024
@@ -32,15 +32,9 @@ stk_status stki_text_load(const char *path, int64_t max_line_bytes, stki_text *t
 
 void stki_text_free(stki_text *text);
 
-/* The same for bytes in memory, with no allocation: the caller sets `text->data`, with room for the
- * bound. False if they are binary. */
-bool stki_text_decode(stki_span bytes, stki_text *text);
-
-static inline size_t stki_text_decoded_bound(size_t size)
-{
-    /* The euro sign is one byte in Windows-1252, and three in UTF-8. */
-    return 3 * size + 1;
-}
+/* The same for bytes in memory. The caller sets `text->data`, with room for stki_encoding_bound().
+ */
+stk_status stki_text_decode(stki_span bytes, stki_text *text, stki_failure *failure);
 
 /* Puts the path, and the line unless that is 0, before the cause. Returns the failure's status. */
 stk_status stki_fail_at_line(stki_failure *failure, const char *path, int64_t line);

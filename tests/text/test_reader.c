@@ -40,8 +40,8 @@ static void assert_text(const char *path, const char *expected, size_t size)
 
     size_t stored_size;
     char *stored = read_file(path, &stored_size);
-    text.data = malloc(stki_text_decoded_bound(stored_size));
-    assert_true(stki_text_decode((stki_span){stored, stored_size}, &text));
+    text.data = malloc(stki_encoding_bound(stored_size));
+    assert_int_equal(stki_text_decode((stki_span){stored, stored_size}, &text, &failure), STK_OK);
     assert_int_equal(text.size, size);
     assert_memory_equal(text.data, expected, size);
     stki_text_free(&text);
@@ -92,6 +92,46 @@ static void windows_1252_matches_iconv(void **state)
     assert_string_equal(
         render(assert_note(open_content("1\tcaf\xe9 noir\n", NULL), "read as Windows-1252")),
         "caf\u00e9 noir|1\n");
+}
+
+static void the_gaps_in_windows_1252_are_latin_1(void **state)
+{
+    (void)state;
+    ASSERT_TEXT(write_text(temporary_path("gaps"), "a\x81\x8d\x8f\x90\x80\x9d"),
+                "a\xc2\x81\xc2\x8d\xc2\x8f\xc2\x90\u20ac\xc2\x9d\n");
+}
+
+static void named_encodings_convert_or_say_why_not(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        const char *stored;
+        stk_status status;
+        const char *expected;
+    } cases[] = {
+        {"shift_jis", " \x93\xfa\x96\x7b\r\n", STK_OK, " \u65e5\u672c\r\n"},
+        {"CP1258", "cafe", STK_OK, "cafe"},
+        {"shift_jis", "ab\x93", STK_E_DATA, "as shift_jis from byte 2 on"},
+        {"Windows-1252", "a\x81", STK_E_DATA, "from byte 1 on"},
+        {"klingon", "a", STK_E_UNSUPPORTED, "no encoding \"klingon\""},
+        {"", "a", STK_E_UNSUPPORTED, "no encoding \"\""},
+    };
+    for (size_t at = 0; at < COUNT(cases); at++) {
+        char output[64] = "";
+        size_t size = 0;
+        stki_failure failure;
+        assert_int_equal(stki_encoding_convert((stki_encoding){.name = cases[at].name},
+                                               stki_span_of(cases[at].stored), output, &size,
+                                               &failure),
+                         cases[at].status);
+        if (cases[at].status == STK_OK) {
+            assert_string_equal(output, cases[at].expected);
+            assert_int_equal(size, strlen(output));
+        } else {
+            assert_non_null(strstr(failure.cause, cases[at].expected));
+        }
+    }
 }
 
 static void a_nul_does_not_make_it_utf16(void **state)
@@ -226,6 +266,8 @@ int main(void)
         cmocka_unit_test(line_ends_become_one_kind),
         cmocka_unit_test(unicode_encodings_agree),
         cmocka_unit_test(windows_1252_matches_iconv),
+        cmocka_unit_test(the_gaps_in_windows_1252_are_latin_1),
+        cmocka_unit_test(named_encodings_convert_or_say_why_not),
         cmocka_unit_test(a_nul_does_not_make_it_utf16),
         cmocka_unit_test(damage_spoils_only_its_line),
         cmocka_unit_test(long_lines_and_binary_data_are_refused),

@@ -51,12 +51,13 @@ stk_status stki_call_output_copy(stk_call *call, const void *data, size_t size,
 stk_status stki_call_output_text(stk_call *call, const uint8_t *bytes, size_t size)
 {
     stki_span stored = {(const char *)bytes, size};
-    stki_text text = {.data = stk_call_scratch(call, stki_text_decoded_bound(size))};
+    stki_text text = {.data = stk_call_scratch(call, stki_encoding_bound(size))};
     if (!text.data) {
         return STK_E_NOMEM;
     }
-    if (!stki_text_decode(stored, &text)) {
-        return stk_call_fail(call, STK_E_DATA, "it holds binary data, not text");
+    stki_failure failure;
+    if (stki_text_decode(stored, &text, &failure) != STK_OK) {
+        return stk_call_fail(call, failure.status, failure.cause);
     }
     while (text.size > 0 && text.data[text.size - 1] == '\n') {
         text.size--;

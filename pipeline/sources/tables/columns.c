@@ -126,7 +126,7 @@ static stk_status weigh(stki_sheet *sheet, int64_t place, evidence *weight, stki
     }
     if (stki_column_mostly(column, column->numbers)) {
         int64_t most = stki_clamp(sheet->row_count / 2, 3, MOST_CLASSES_GUESSED);
-        bool is_classes = column->fractions == 0 && column->lowest >= -1 && column->lowest <= 1 &&
+        bool is_classes = !column->has_fraction && column->lowest >= -1 && column->lowest <= 1 &&
                           range_of(column) < (double)most;
         *weight = !is_classes ? ANY_VALUES : range_of(column) > 0 ? CLASS_NUMBERS : CONSTANT_NUMBER;
         return STK_OK;

@@ -85,10 +85,10 @@ static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
     stki_sheet *sheet = &job->sheet;
     int64_t place = guess_text_column(sheet);
     int64_t numbers = 0;
-    int64_t fractions = 0;
+    bool has_fraction = false;
     for (int64_t at = 0; at < (int64_t)sheet->width; at++) {
         numbers += holds_numbers(&sheet->columns[at]) && !stki_column_is_row_id(sheet, at);
-        fractions += sheet->columns[at].fractions;
+        has_fraction |= sheet->columns[at].has_fraction;
     }
     if (place == STKI_NO_COLUMN || place == stki_column_named(sheet, stki_text_names)) {
         *result = place != STKI_NO_COLUMN;
@@ -97,7 +97,7 @@ static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
     const stki_column *column = &sheet->columns[place];
     /* Single words beside measurements are the classes of a table, and "12 kg" is no text. */
     bool is_wordy = stki_column_mostly(column, column->phrases) ? numbers <= MOST_NUMBER_COLUMNS
-                                                                : numbers <= 1 && fractions == 0;
+                                                                : numbers <= 1 && !has_fraction;
     *result = is_wordy && column->words * 4 > column->filled;
     return STK_OK;
 }

@@ -29,8 +29,7 @@ int32_t stki_cell_truth(stki_span cell)
 
 bool stki_cell_is_number(stki_span cell)
 {
-    double value;
-    return stki_number_readings(cell, &value) != 0;
+    return stki_number_readings(cell, NULL) != 0;
 }
 
 bool stki_cell_names_image(stki_span cell)
@@ -53,8 +52,9 @@ bool stki_cell_starts_with_letter(stki_span cell)
 
 static void survey_cell(stki_column *column, stki_span cell, mark_votes *votes)
 {
-    double value;
-    uint32_t readings = stki_number_readings(cell, &value);
+    /* Values matter only while the column may hold classes. */
+    double value = 0;
+    uint32_t readings = stki_number_readings(cell, column->has_fraction ? NULL : &value);
     if (!readings && stki_is_missing_value(cell)) {
         return;
     }
@@ -71,7 +71,7 @@ static void survey_cell(stki_column *column, stki_span cell, mark_votes *votes)
     votes->ambiguous_points += (readings & STKI_READS_AMBIGUOUSLY) && stki_span_has(cell, '.');
     column->lowest = column->numbers > 0 && column->lowest < value ? column->lowest : value;
     column->highest = column->numbers > 0 && column->highest > value ? column->highest : value;
-    column->fractions += !stki_number_is_whole(value);
+    column->has_fraction = column->has_fraction || !stki_number_is_whole(value);
     column->numbers++;
 }
 

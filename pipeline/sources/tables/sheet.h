@@ -27,9 +27,9 @@ typedef struct stki_column {
     int64_t words;
     int64_t phrases;
     int64_t files;
-    int64_t fractions;
     size_t bytes;
-    /* Of its numbers. */
+    /* Of its numbers. The range holds only if none has a fraction. */
+    bool has_fraction;
     double lowest;
     double highest;
 } stki_column;
