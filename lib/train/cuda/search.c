@@ -40,15 +40,28 @@ static bool is_better(const stki_dnn_trial *trial, const stki_dnn_trial *best, u
     return best->algorithm != 1 && (trial->algorithm == 1 || trial->algorithm < best->algorithm);
 }
 
+/* cuDNN tries the default math too, whichever it was asked for, and that may be TF32. Such a time
+ * says nothing of a run in f32, so it counts only if the algorithm has no trial in f32. */
+static bool speaks_for_f32(const stki_dnn_trial *trial, const stki_dnn_trial *trials, int count)
+{
+    for (const stki_dnn_trial *other = trials; other < trials + count; other++) {
+        if (other->algorithm == trial->algorithm && other->math == STKI_DNN_F32) {
+            return trial->math == STKI_DNN_F32;
+        }
+    }
+    return trial->math == STKI_DNN_DEFAULT;
+}
+
 stki_dnn_trial stki_dnn_choose(const stki_dnn_trial *trials, int count, uint64_t plan_flags,
                                size_t limit)
 {
     bool tf32 = plan_flags & STK_PLAN_TF32;
     stki_dnn_trial best = {0};
     for (const stki_dnn_trial *trial = trials; trial < trials + count; trial++) {
-        bool allowed = trial->worked && trial->milliseconds >= 0 && trial->bytes <= limit &&
-                       trial->math <= (tf32 ? STKI_DNN_TENSOR_CORES : STKI_DNN_DEFAULT) &&
-                       (trial->deterministic || !(plan_flags & STK_PLAN_DETERMINISTIC));
+        bool allowed =
+            trial->worked && trial->milliseconds >= 0 && trial->bytes <= limit &&
+            (tf32 ? trial->math <= STKI_DNN_TENSOR_CORES : speaks_for_f32(trial, trials, count)) &&
+            (trial->deterministic || !(plan_flags & STK_PLAN_DETERMINISTIC));
         if (allowed && (!best.worked || is_better(trial, &best, plan_flags))) {
             best = *trial;
         }

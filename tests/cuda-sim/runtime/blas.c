@@ -82,7 +82,7 @@ static cudaError_t queue_product(cublasHandle_t handle, const product *job)
         !is_valid(job, &job->out) || (job->batch > 1 && job->out.step < extent_of(&job->out))) {
         return sim_violation("a matrix is empty, overlaps itself, or leaves the device's memory");
     }
-    sim_work work = {run_product, {job->out.numbers, job->left.numbers}};
+    sim_work work = {run_product, .uses = {job->out.numbers, job->left.numbers}};
     return sim_enqueue(stream, work, job, sizeof *job);
 }
 

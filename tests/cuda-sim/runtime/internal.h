@@ -12,6 +12,7 @@ typedef struct sim_state {
     int devices;
     sim_pace pace[SIM_SIDES];
     sim_counts counts;
+    sim_cudnn_settings cudnn;
     size_t pinned_limit;
     size_t device_limit;
     bool capturing;
@@ -67,6 +68,8 @@ typedef struct sim_work {
     int64_t (*run)(const void *argument, int64_t start_time);
     /* Up to two addresses that must stay allocated until it has run. */
     const void *uses[2];
+    /* Optional. The stream stands still while this is false. */
+    bool (*may_run)(const void *argument);
 } sim_work;
 
 cudaError_t sim_enqueue(cudaStream_t stream, sim_work work, const void *argument, size_t size);
@@ -93,11 +96,23 @@ sim_mark *sim_mark_stream(cudaStream_t stream);
 void sim_mark_release(sim_mark *mark);
 void sim_enqueue_wait(cudaStream_t stream, sim_mark *mark);
 
-/* Runs what `mark`, which the caller holds, needs. False if a paused stream is in the way. */
+/* Runs what `mark`, which the caller holds, needs. False if a stream that stands still is in the
+ * way. */
 bool sim_reach(sim_mark *mark);
 
 /* The same, but blocks meanwhile. */
 cudaError_t sim_wait_for(sim_mark *mark);
+
+/* These block until all that is queued now has run. */
+cudaError_t sim_drain(cudaStream_t stream);
+void sim_drain_device(int device); /* or SIM_ALL_DEVICES */
+
+enum {
+    SIM_ALL_DEVICES = -1
+};
+
+/* Call it when work's may_run() may have become true. */
+void sim_wake(void);
 
 /* ---- memory.c ---- */
 

@@ -8,6 +8,10 @@ static const struct {
     const sim_function *functions;
 } libraries[] = {
     {"libcublas.so.13", sim_cublas},
+#if SIM_HAS_CUDNN
+    {"libcudnn.so.9", sim_cudnn},         {"libcudnn_cnn.so.9", sim_cudnn},
+    {"libcudnn_graph.so.9", sim_cudnn},   {"libcudnn_ops.so.9", sim_cudnn},
+#endif
 #if SIM_HAS_NCCL
     {"libnccl.so.2", sim_nccl_functions},
 #endif
@@ -26,8 +30,9 @@ void *__wrap_dlopen(const char *soname, int flags)
     if (soname && *soname == '/') {
         return real_module = __real_dlopen(soname, flags);
     }
+    const char *hidden = getenv(SIM_NO_LIBRARIES);
     for (size_t index = 0; soname && index < sizeof libraries / sizeof *libraries; index++) {
-        if (strcmp(soname, libraries[index].soname) == 0 && !getenv(SIM_NO_LIBRARIES)) {
+        if (strcmp(soname, libraries[index].soname) == 0 && !(hidden && strstr(soname, hidden))) {
             return (void *)libraries[index].functions;
         }
     }

@@ -1,6 +1,5 @@
 /* dlopen() and dlsym() are wrapped, so that the product's own loader finds the stand-ins. Every
- * other library is missing: cuDNN has no stand-in, which could only repeat our reading of it.
- * A module that is named by its absolute path is really loaded. */
+ * other library is missing. A module that is named by its absolute path is really loaded. */
 #ifndef STOKER_TESTS_SIM_LIBRARIES_H
 #define STOKER_TESTS_SIM_LIBRARIES_H
 
@@ -15,9 +14,10 @@ typedef struct sim_function {
     }
 
 extern const sim_function sim_cublas[];
+extern const sim_function sim_cudnn[];
 extern const sim_function sim_nccl_functions[];
 
-/* While this variable is in the environment, the stand-ins are missing too. */
+/* The stand-ins whose file names contain this variable's value are missing too. */
 #define SIM_NO_LIBRARIES "STOKER_SIM_NO_LIBRARIES"
 
 #endif

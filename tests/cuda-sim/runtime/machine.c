@@ -379,6 +379,11 @@ void sim_set_capturing(bool capturing)
     LOCKED(sim.capturing = capturing);
 }
 
+void sim_set_cudnn(sim_cudnn_settings settings)
+{
+    LOCKED(sim.cudnn = settings);
+}
+
 const char *sim_take_violation(void)
 {
     const char *text;

@@ -165,7 +165,7 @@ static cudaError_t queue_transfer(transfer copy, enum cudaMemcpyKind kind, cudaS
         sim.counts.uploads++;
         sim.counts.uploaded_bytes += (int64_t)copy.bytes;
     }
-    sim_work work = {run_transfer, {copy.target, copy.source}};
+    sim_work work = {run_transfer, .uses = {copy.target, copy.source}};
     return sim_enqueue(stream, work, &copy, sizeof copy);
 }
 

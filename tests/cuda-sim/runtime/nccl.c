@@ -130,7 +130,8 @@ static void enqueue(cudaStream_t stream, int64_t (*run)(const void *, int64_t),
     if (!stream || !sim_find_stream(stream) || sim_stream_device(stream) != work->device) {
         sim_violation("NCCL was given the default stream, or one of another device");
     } else {
-        sim_enqueue(stream, (sim_work){run, {work->input, work->output}}, work, sizeof *work);
+        sim_enqueue(stream, (sim_work){run, .uses = {work->input, work->output}}, work,
+                    sizeof *work);
     }
     pthread_mutex_unlock(&sim_lock);
 }

@@ -67,6 +67,20 @@ void sim_set_capturing(bool capturing);
 /* The first violation since the last call, or NULL. The text lasts until the next violation. */
 const char *sim_take_violation(void);
 
+/* ---- cuDNN ---- */
+
+typedef struct sim_cudnn_settings {
+    unsigned favourites;   /* a bit for each algorithm that is to be the fastest in f32 */
+    size_t more_workspace; /* that every algorithm needs */
+    /* The least error of any result, as a share of the typical one. Winograd and FFT have 1e-5. */
+    double noise;
+    /* The result that brings `convolutions` below to this count is too large by that share. */
+    int64_t wrong_convolution;
+    double wrong_by;
+} sim_cudnn_settings;
+
+void sim_set_cudnn(sim_cudnn_settings settings);
+
 /* ---- Counts ---- */
 
 typedef struct sim_counts {
@@ -77,6 +91,8 @@ typedef struct sim_counts {
     int64_t uploads;
     int64_t uploaded_bytes;
     int64_t loader_kernels;
+    int64_t convolutions; /* that cuDNN has run */
+    int64_t tf32_convolutions;
     int64_t spinning_waits;  /* waits of the kinds that keep a core busy on real hardware */
     int64_t waits_by_caller; /* of any kind, by the thread that asks */
     int64_t blocked_threads; /* that now wait for a paused stream */

@@ -16,6 +16,7 @@ typedef struct item {
     sim_mark *awaited;
     sim_mark *mark;
     int64_t queued_time;
+    int64_t turn; /* among all items ever queued */
     alignas(max_align_t) char argument[];
 } item;
 
@@ -31,6 +32,7 @@ struct CUstream_st {
 };
 
 static cudaStream_t streams;
+static int64_t turns;
 static cudaStream_t default_streams[SIM_MAX_DEVICES];
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
@@ -114,7 +116,8 @@ static bool run_first(cudaStream_t stream)
 {
     const item *first = stream->first;
     if (sim.pace[stream->side] == SIM_PAUSED ||
-        (first->awaited != NULL && !sim_reach(first->awaited))) {
+        (first->awaited != NULL && !sim_reach(first->awaited)) ||
+        (first->work.may_run != NULL && !first->work.may_run(first->argument))) {
         return false;
     }
     stream->time = later(stream->time, first->queued_time);
@@ -155,6 +158,7 @@ static void settle(void)
 static void append(cudaStream_t stream, item *added)
 {
     added->queued_time = sim_thread_time();
+    added->turn = ++turns;
     if (stream->first == NULL) {
         stream->first = added;
     } else {
@@ -210,6 +214,37 @@ cudaError_t sim_wait_for(sim_mark *mark)
     return sim.faulted ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
+cudaError_t sim_drain(cudaStream_t stream)
+{
+    sim_mark *end = sim_mark_stream(stream);
+    cudaError_t result = sim_wait_for(end);
+    sim_mark_release(end); // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
+    return result;
+}
+
+/* The list of streams may change during any wait, so each is looked for anew. */
+void sim_drain_device(int device)
+{
+    int64_t last_turn = turns;
+    for (cudaStream_t stream = streams; stream != NULL;) {
+        if (stream->first == NULL || stream->first->turn > last_turn ||
+            (device != SIM_ALL_DEVICES && stream->device != device)) {
+            stream = stream->next;
+        } else if (!run_first(stream)) {
+            sim.counts.blocked_threads++;
+            pthread_cond_wait(&changed, &sim_lock);
+            sim.counts.blocked_threads--;
+            stream = streams;
+        }
+    }
+}
+
+void sim_wake(void)
+{
+    settle();
+    pthread_cond_broadcast(&changed);
+}
+
 bool sim_is_in_use(const void *memory, size_t bytes)
 {
     for (cudaStream_t stream = streams; stream != NULL; stream = stream->next) {
@@ -249,8 +284,7 @@ void sim_set_pace(sim_side side, sim_pace pace)
 {
     pthread_mutex_lock(&sim_lock);
     sim.pace[side] = pace;
-    settle();
-    pthread_cond_broadcast(&changed);
+    sim_wake();
     pthread_mutex_unlock(&sim_lock);
 }
 
@@ -285,10 +319,7 @@ static cudaError_t drain(cudaStream_t given)
         return cudaErrorInvalidResourceHandle;
     }
     sim.counts.spinning_waits++;
-    sim_mark *end = sim_mark_stream(stream);
-    cudaError_t result = sim_wait_for(end);
-    sim_mark_release(end); // NOLINT(clang-analyzer-unix.Malloc): it cannot count references
-    return result;
+    return sim_drain(stream);
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)

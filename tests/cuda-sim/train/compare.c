@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/train/net/net.h"
+
 sample_batch upload_batch(const sample_batch *batch)
 {
     sample_batch uploaded = {.rows = batch->rows, .padding = batch->padding, .count = batch->count};
@@ -63,4 +65,36 @@ void expect_outcome(const char *name, outcome got, const outcome *expected, doub
                      tolerance);
     }
     stki_arena_free(&got.arena);
+}
+
+int64_t check_case(const net_case *self, trial test)
+{
+    sample_batch batch = make_batch(self, test.spare_rows);
+    sample_batch uploaded = upload_batch(&batch);
+    int64_t rows = self->rows + test.spare_rows;
+    stk_net *cpu = plan_case(self, rows, STK_OPTS(stk_plan_opts, .threads = 1));
+    stk_net *gpu = plan_case(self, rows, ON_CUDA(.flags = test.flags));
+    for (int round = 0; round < test.rounds; round++) {
+        uint64_t flags = round > 0 && round + 1 == test.rounds ? STK_BACKWARD_ACCUMULATE : 0;
+        outcome expected = run_net(cpu, &batch, test.mode, flags);
+        expect_outcome(self->name, run_net(gpu, &uploaded, test.mode, flags), &expected,
+                       test.tolerance);
+        stki_arena_free(&expected.arena);
+    }
+    int64_t graph_launches = stk_net_describe(gpu)->graph_launches;
+    stk_net_free(gpu);
+    stk_net_free(cpu);
+    free_uploaded(&uploaded);
+    stki_arena_free(&batch.arena);
+    return graph_launches;
+}
+
+const char *conv_method(const stk_net *net)
+{
+    int32_t index = 0;
+    while (net->layers[index]->kind != STKI_CONV) {
+        index++;
+        REQUIRE(index < net->layer_count);
+    }
+    return net->layers[index]->info.method;
 }

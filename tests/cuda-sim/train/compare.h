@@ -7,7 +7,9 @@
 
 enum {
     /* Small, since the simulator fills and guards every byte. */
-    SIMULATED_WORKSPACE = 1 << 16
+    SIMULATED_WORKSPACE = 1 << 16,
+    /* A pass runs plainly, is captured, and is replayed. */
+    ROUNDS = 3
 };
 
 #define ON_CUDA(...)                                                                               \
@@ -24,5 +26,20 @@ void expect_close(const char *name, const char *part, const float *got, const fl
 
 /* Frees `got`. */
 void expect_outcome(const char *name, outcome got, const outcome *expected, double tolerance);
+
+typedef struct trial {
+    uint64_t flags;
+    int32_t mode;
+    int64_t spare_rows;
+    int rounds;
+    double tolerance;
+} trial;
+
+/* Compares the device with the CPU. The last of several rounds adds to the gradients. Returns the
+ * passes that ran as graphs. */
+int64_t check_case(const net_case *self, trial test);
+
+/* How the net's first convolution makes its output and its two gradients. */
+const char *conv_method(const stk_net *net);
 
 #endif

@@ -8,14 +8,17 @@ foreach name, source : net_kernel_sources
   )
 endforeach
 
+cudnn_setting = '-DSIM_HAS_CUDNN=@0@'.format(have_cudnn.to_int())
 stoker_train_simulated = declare_dependency(
   link_whole: static_library(
     'simulated-libraries',
     files('../runtime/blas.c', '../runtime/libraries.c'),
+    have_cudnn ? files('../runtime/convolve.c', '../runtime/cudnn.c') : [],
     have_nccl ? files('../runtime/nccl.c') : [],
     simulated_net_kernels,
-    c_args: '-DSIM_HAS_NCCL=@0@'.format(have_nccl.to_int()),
-    dependencies: [cuda_headers, openblas],
+    c_args: [cudnn_setting, '-DSIM_HAS_NCCL=@0@'.format(have_nccl.to_int())],
+    include_directories: internal_include,
+    dependencies: [cuda_headers, math, openblas],
   ),
   link_args: '-Wl,--wrap=dlopen,--wrap=dlsym',
   dependencies: [train_core, stoker_simulated],
@@ -26,19 +29,21 @@ train_rigs = {
   'cuda-sim': [stoker_train_simulated, cuda_rigs['cuda-sim']],
   'cuda-hardware': [train_internal, cuda_rigs['cuda-hardware']],
 }
+simulated_only = ['resources'] + (have_cudnn ? ['cudnn'] : [])
 foreach suite, rig : train_rigs
   comparisons = static_library(
     suite + '-comparisons',
     files('compare.c', 'session.c'),
     dependencies: cuda_rigs[suite].partial_dependency(compile_args: true, includes: true),
   )
-  foreach name : ['layers', 'models', 'training'] + (suite == 'cuda-sim' ? ['resources'] : [])
+  foreach name : ['layers', 'models', 'training'] + (suite == 'cuda-sim' ? simulated_only : [])
     test(
       'train-' + name,
       cmocka_tap,
       args: executable(
         suite + '-' + name,
         'test_@0@.c'.format(name),
+        c_args: cudnn_setting,
         link_with: [comparisons, net_cases_library],
         link_language: 'c',
         dependencies: rig,

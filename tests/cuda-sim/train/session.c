@@ -76,10 +76,11 @@ stk_status session_try(const session_spec *spec, int32_t device, session *opened
     if (device == STK_DEVICE_CUDA) {
         STKI_TRY(stk_cuda_device_count(&devices, NULL));
     }
-    STKI_TRY(stk_net_plan(opened->net, SESSION_BATCH,
-                          device == STK_DEVICE_CUDA
-                              ? ON_CUDA(.flags = spec->flags, .device_index = devices - 1)
-                              : STK_OPTS(stk_plan_opts, .threads = 1)));
+    STKI_TRY(stk_net_plan(
+        opened->net, SESSION_BATCH,
+        device == STK_DEVICE_CUDA
+            ? ON_CUDA(.flags = spec->flags, .seed = spec->seed, .device_index = devices - 1)
+            : STK_OPTS(stk_plan_opts, .seed = spec->seed, .threads = 1)));
     stk_trainer_opts solver = spec->solver;
     solver.struct_size = sizeof solver;
     return stk_trainer_create(opened->net, &solver, &opened->trainer, NULL);
@@ -137,10 +138,10 @@ static float *numbers_of(stk_net *net, int32_t index)
 void expect_same_moves(const session *got, const session *expected, double tolerance)
 {
     stk_net *fresh = build(got->spec);
-    assert_int_equal(
-        stk_net_plan(fresh, 1,
-                     STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING, .threads = 1)),
-        STK_OK);
+    assert_int_equal(stk_net_plan(fresh, 1,
+                                  STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING,
+                                           .seed = got->spec->seed, .threads = 1)),
+                     STK_OK);
     for (int32_t index = 0; index < stk_net_tensor_count(fresh); index++) {
         const stk_tensor *first = stk_net_tensor_at(fresh, index);
         float *own = numbers_of(got->net, index);

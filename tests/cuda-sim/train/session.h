@@ -19,6 +19,7 @@ typedef struct session_spec {
     bool has_lengths;
     stk_trainer_opts solver;
     uint64_t flags;
+    uint64_t seed;      /* of the weights and of dropout */
     int64_t nan_record; /* unless 0, this one holds NaN */
     int64_t bad_record; /* unless 0, this one has no class */
 } session_spec;

@@ -4,45 +4,12 @@
 #include "tests/cuda-sim/train/compare.h"
 
 enum {
-    RANDOM_CASES = 40,
-    /* A pass runs plainly, is captured, and is replayed. */
-    ROUNDS = 3
+    RANDOM_CASES = 40
 };
 
 static const double tolerance = 1e-4;
 /* cuDNN's Winograd and FFT algorithms round more than a direct sum. */
 static const double cudnn_tolerance = 2e-3;
-
-typedef struct trial {
-    uint64_t flags;
-    int32_t mode;
-    int64_t spare_rows;
-    int rounds;
-    double tolerance;
-} trial;
-
-/* The last of several rounds adds to the gradients. Returns the passes that ran as graphs. */
-static int64_t check_case(const net_case *self, trial test)
-{
-    sample_batch batch = make_batch(self, test.spare_rows);
-    sample_batch uploaded = upload_batch(&batch);
-    int64_t rows = self->rows + test.spare_rows;
-    stk_net *cpu = plan_case(self, rows, STK_OPTS(stk_plan_opts, .threads = 1));
-    stk_net *gpu = plan_case(self, rows, ON_CUDA(.flags = test.flags));
-    for (int round = 0; round < test.rounds; round++) {
-        uint64_t flags = round > 0 && round + 1 == test.rounds ? STK_BACKWARD_ACCUMULATE : 0;
-        outcome expected = run_net(cpu, &batch, test.mode, flags);
-        expect_outcome(self->name, run_net(gpu, &uploaded, test.mode, flags), &expected,
-                       test.tolerance);
-        stki_arena_free(&expected.arena);
-    }
-    int64_t graph_launches = stk_net_describe(gpu)->graph_launches;
-    stk_net_free(gpu);
-    stk_net_free(cpu);
-    free_uploaded(&uploaded);
-    stki_arena_free(&batch.arena);
-    return graph_launches;
-}
 
 static int64_t check_all(trial test)
 {
@@ -101,18 +68,18 @@ static void cudnn_matches_im2col(void **state)
         stk_net *gpu = plan_case(&drawn, drawn.rows + spare_rows, ON_CUDA(.flags = flags));
         if (strstr(stk_net_describe(gpu)->kernels, "in place of cuDNN")) {
             stk_net_free(gpu);
+            assert_false(SIMULATED && SIM_HAS_CUDNN);
             skip();
         }
-        by_cudnn += strstr(stk_net_layer_at(gpu, 1)->method, "im2col") == NULL;
+        by_cudnn += strstr(conv_method(gpu), "im2col") == NULL;
         stk_net *plain = plan_case(&drawn, drawn.rows, ON_CUDA(.flags = STK_PLAN_BLAS_ONLY));
         sample_batch batch = make_batch(&drawn, spare_rows);
         sample_batch uploaded = upload_batch(&batch);
         for (int round = 0; round < ROUNDS; round++) {
             uint64_t adds = round + 1 == ROUNDS ? STK_BACKWARD_ACCUMULATE : 0;
             outcome expected = run_net(plain, &uploaded, STK_PASS_TRAIN, adds);
-            expect_outcome(stk_net_layer_at(gpu, 1)->method,
-                           run_net(gpu, &uploaded, STK_PASS_TRAIN, adds), &expected,
-                           cudnn_tolerance * (flags == STK_PLAN_TF32 ? 10 : 1));
+            expect_outcome(conv_method(gpu), run_net(gpu, &uploaded, STK_PASS_TRAIN, adds),
+                           &expected, cudnn_tolerance * (flags == STK_PLAN_TF32 ? 10 : 1));
             stki_arena_free(&expected.arena);
         }
         assert_int_equal(stk_net_describe(gpu)->graph_launches, spare_rows ? 0 : ROUNDS);

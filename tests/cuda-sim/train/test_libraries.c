@@ -17,7 +17,7 @@ static void the_choice_respects_the_limit_the_precision_and_determinism(void **s
         {7, STKI_DNN_F32, false, true, -1, 0},         {6, STKI_DNN_CONVERTED, true, true, 1, 0},
         {5, STKI_DNN_TENSOR_CORES, true, true, 2, 10}, {0, STKI_DNN_F32, true, false, 4, 0},
         {4, STKI_DNN_DEFAULT, true, true, 3, 100},     {1, STKI_DNN_F32, true, true, 6, 50},
-        {2, STKI_DNN_F32, true, true, 5, 20},
+        {2, STKI_DNN_F32, true, true, 5, 20},          {1, STKI_DNN_DEFAULT, true, true, 2.5F, 50},
     };
     const struct {
         uint64_t flags;

@@ -1,4 +1,5 @@
 /* What only the simulator can show: what a step waits for and takes, and how it meets failure. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,7 +47,7 @@ static void a_step_waits_only_for_the_one_before_and_allocates_nothing(void **st
 }
 
 /* Returns the first failure. */
-static stk_status train_a_little(const sample_batch *batch, uint64_t flags, uint64_t *digest)
+static stk_status train_a_little(const sample_batch *batch, uint64_t flags, double *loss)
 {
     const int64_t shape[] = {1, 2, 2};
     stk_net *net = stk_net_new();
@@ -58,8 +59,7 @@ static stk_status train_a_little(const sample_batch *batch, uint64_t flags, uint
         status = status == STK_OK ? stk_net_backward(net, 0) : status;
     }
     if (status == STK_OK) {
-        double loss = stk_net_last_result(net)->loss_sum;
-        memcpy(digest, &loss, sizeof loss);
+        *loss = stk_net_last_result(net)->loss_sum;
         status = stk_net_error(net) ? stk_net_error(net)->status : STK_OK;
     }
     /* Giving back waits too, and has nobody to tell of a failure. */
@@ -78,20 +78,21 @@ static void each_failing_call_is_an_error_or_is_worked_around(void **state)
         sizeof y, "y", numbers, (int64_t[]){1, 2}, .bytes = sizeof numbers, 2, .dtype = STK_F32};
     sample_batch batch = upload_batch(&(sample_batch){.count = 2, .fields = {&x, &y}});
     int64_t live = sim_count().live;
-    uint64_t expected = 0;
+    const double rounding = 1e-4; /* the way around a failure may be another algorithm */
+    double expected = 0;
     assert_int_equal(train_a_little(&batch, 0, &expected), STK_OK);
     int worked_around = 0;
     for (int variant = 0; variant < 3; variant++) {
         for (int64_t call = 1;; call++) {
             rig_set_up(state);
             sim_fail_call(call, variant == 1);
-            uint64_t digest = 0;
+            double loss = 0;
             stk_status status =
-                train_a_little(&batch, variant == 2 ? STK_PLAN_TIME_LAYERS : 0, &digest);
+                train_a_little(&batch, variant == 2 ? STK_PLAN_TIME_LAYERS : 0, &loss);
             const char *violation = sim_take_violation();
-            bool is_sound = status == STK_OK
-                                ? digest == expected && (variant != 1 || !sim_failed_call())
-                                : status == STK_E_DEVICE || status == STK_E_NOMEM;
+            bool is_sound = status == STK_OK ? fabs(loss - expected) <= rounding * expected &&
+                                                   (variant != 1 || !sim_failed_call())
+                                             : status == STK_E_DEVICE || status == STK_E_NOMEM;
             if (violation || !is_sound || sim_count().live != live) {
                 fail_msg("call %ld, %s: status %d, %s", (long)call, sim_failed_call(), status,
                          violation ? violation : "a leak or a wrong result");
@@ -102,7 +103,7 @@ static void each_failing_call_is_an_error_or_is_worked_around(void **state)
             worked_around += status == STK_OK;
         }
     }
-    /* Those within a capture, after which the net does without graphs. */
+    /* Those within a capture or a search, after which the net does without graphs or cuDNN. */
     assert_true(worked_around > 10);
     rig_set_up(state);
     free_uploaded(&batch);
@@ -151,6 +152,7 @@ static void the_workspace_keeps_to_its_limit_and_the_report_names_im2col(void **
 {
     (void)state;
     const uint64_t limit = 3 << 20;
+    setenv(SIM_NO_LIBRARIES, "cudnn", 1);
     stk_net *net = stk_net_model("smallnet", NULL);
     assert_int_equal(
         stk_net_plan(net, 16,
@@ -161,6 +163,7 @@ static void the_workspace_keeps_to_its_limit_and_the_report_names_im2col(void **
     assert_int_equal(info->peak_bytes + 1, sim_count().device_bytes); /* for no buffers */
     assert_non_null(strstr(info->kernels, "im2col in place of cuDNN: "));
     assert_string_equal(stk_net_layer_at(net, 1)->method, "im2col, -, im2col");
+    unsetenv(SIM_NO_LIBRARIES);
     stk_net_free(net);
 }
 
