@@ -26,6 +26,11 @@ class Usage(ProgramTest):
             (["--batch", 0], "a whole number from 1"),
             (["--batch", "-3"], "a whole number from 1"),
             (["--seconds"], "needs a value"),
+            (["--trace", "--json"], "--trace needs a value"),
+            (["--digest=1"], "--digest takes no value"),
+            (["--thread", 2], "unknown flag --thread; did you mean --threads?"),
+            (["--dig"], "unknown flag --dig"),
+            (["dump", rows, "-output"], "unknown flag -output"),
             (["--shard", "2/2"], "from 0 to N-1"),
             (["--memory", "2X"], "such as 512M"),
             (["--dtype", "f64"], "f32|f16|bf16|u8"),
@@ -40,6 +45,18 @@ class Usage(ProgramTest):
             result = self.call(*arguments, status=2)
             self.assertIn(advice, result.stderr)
             self.assertEqual(result.stdout, "")
+
+    def test_flags_and_operands_come_in_any_order_and_spelling(self):
+        self.text_file("-rows.csv", "a,b,label\n1,2,0\n3,4,1\n")
+        strict = {**os.environ, "POSIXLY_CORRECT": "1"}
+        for output, arguments in [
+            ("a", ["./-rows.csv", "-o", "a", "--batch", 1]),
+            ("b", ["-o=b", "./-rows.csv", "--batch=1"]),
+            ("-c", ["--output", "-c", "--batch", 2, "--batch", 1, "--", "-rows.csv"]),
+            ("--d=", ["--output=--d=", "--batch", 1, "./-rows.csv", "--"]),
+        ]:
+            self.call("dump", *arguments, cwd=self.folder, env=strict)
+            self.assertEqual(len(list((self.folder / output).glob("data_*"))), 2)
 
     def test_failures_exit_with_one_and_name_the_file(self):
         rows = self.text_file("rows.csv", "a,b,label\n1,2,0\n")

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -202,12 +203,13 @@ static const cli_flag *find_flag(const cli_table *tables, const char *name, void
     return NULL;
 }
 
-/* Parses the flag at `**cursor`, and moves past its value if that is a word of its own. */
-static int parse_flag(const cli_table *tables, unsigned command, const char *command_name,
-                      char ***cursor)
+/* Takes the flag that getopt_long() found in `word`. Its name must be whole: an abbreviation would
+ * stop working when a later flag began the same way. */
+static int take_flag(const cli_table *tables, unsigned command, const char *command_name,
+                     char *word)
 {
-    char *value = **cursor;
-    const char *name = strsep(&value, "=");
+    const char *name = strsep(&word, "=");
+    const char *value = word ? word : optarg;
     void *target;
     const cli_flag *flag = find_flag(tables, strcmp(name, "--output") == 0 ? "-o" : name, &target);
     if (!flag) {
@@ -220,28 +222,57 @@ static int parse_flag(const cli_table *tables, unsigned command, const char *com
         *(bool *)target = true;
         return value ? cli_fail_usage("%s takes no value", name) : 0;
     }
-    if (!value && (!(value = *++*cursor) || strncmp(value, "--", 2) == 0)) {
+    if (!word && (!value || strncmp(value, "--", 2) == 0)) {
         return cli_fail_usage("%s needs a value: %s", name, flag->value);
     }
     const char *expected = parse_value(flag, value, target);
     return expected ? cli_fail_usage("%s needs %s, not '%s'", name, expected, value) : 0;
 }
 
+static struct option *long_options(const cli_table *tables)
+{
+    struct option *options = cli_need(calloc(2, sizeof *options));
+    size_t count = 0;
+    options[count++] = (struct option){.name = "output", .has_arg = required_argument};
+    for (; tables->flags; tables++) {
+        for (const cli_flag *flag = tables->flags; flag->help; flag++) {
+            if (flag->name && flag->name[1] == '-') {
+                options = cli_need(reallocarray(options, count + 2, sizeof *options));
+                options[count++] =
+                    (struct option){.name = flag->name + 2, .has_arg = flag->kind != FLAG_SWITCH};
+                options[count] = (struct option){0};
+            }
+        }
+    }
+    return options;
+}
+
 int cli_parse(const cli_table *tables, unsigned command, const char *command_name, int *count,
               char **arguments)
 {
-    bool has_flags_ended = false;
-    *count = 0;
-    for (char **cursor = arguments; *cursor; cursor++) {
-        if (has_flags_ended || (*cursor)[0] != '-' || !(*cursor)[1]) {
-            arguments[(*count)++] = *cursor;
-        } else if (strcmp(*cursor, "--") == 0) {
-            has_flags_ended = true;
-        } else if (parse_flag(tables, command, command_name, &cursor) != 0) {
-            return EXIT_USAGE;
+    char **words = arguments - 1;
+    int total = 1;
+    while (words[total]) {
+        total++;
+    }
+    struct option *options = long_options(tables);
+    int status = 0;
+    *count = optind = 0;
+    /* With "-:", operands come back in order as 1, whatever the environment, and nothing is
+     * printed. */
+    for (int at = 1, found;
+         !status && (found = getopt_long(total, words, "-:o:", options, NULL)) != -1; at = optind) {
+        if (found == 1) {
+            arguments[(*count)++] = optarg;
+        } else {
+            status = take_flag(tables, command, command_name, words[at]);
         }
     }
-    return 0;
+    while (!status && optind < total) {
+        arguments[(*count)++] = words[optind++];
+    }
+    free(options);
+    return status;
 }
 
 void cli_print_flags(const cli_table *tables, unsigned command)

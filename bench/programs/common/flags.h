@@ -50,8 +50,9 @@ typedef struct cli_table {
     void *targets;
 } cli_table;
 
-/* `tables` ends with one that has no flags. Moves the operands to the front of `arguments`, and
- * sets `*count` to their number. Returns 0, or an exit status after printing why. */
+/* `tables` ends with one that has no flags. `arguments` is a tail of argv, from argv[1] or later.
+ * Moves the operands to its front, and sets `*count` to their number. Returns 0, or an exit status
+ * after printing why. */
 int cli_parse(const cli_table *tables, unsigned command, const char *command_name, int *count,
               char **arguments);
 
