@@ -21,6 +21,12 @@ add_project_arguments(
   language: 'c',
 )
 
+# Before 1.8, meson gives a subproject the build type of its parent, which by default is not
+# optimised. Flags in CFLAGS or c_args come later on the command line, so they still win.
+if meson.is_subproject() and get_option('optimize_subproject') and get_option('optimization') == '0'
+  add_project_arguments('-O3', language: 'c')
+endif
+
 public_include = include_directories('include')
 # Internal headers are named from the root, as in "lib/base/error.h".
 internal_include = include_directories('.', 'include')
@@ -76,20 +82,9 @@ libstoker = library(
 stoker = declare_dependency(link_with: libstoker, include_directories: public_include)
 meson.override_dependency('stoker', stoker)
 
-import('pkgconfig').generate(
-  libstoker,
-  name: 'Stoker',
-  filebase: 'stoker',
-  description: 'Data loading that keeps trainers fed',
-)
-
 openblas = dependency('openblas', required: get_option('train'), include_type: 'system')
 cjson = dependency('libcjson', required: get_option('train'), include_type: 'system')
 have_train = openblas.found() and cjson.found()
-# Only programs use it, and no library.
-mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
-have_mpi = have_train and mpi.found()
-summary('MPI', have_mpi, bool_yn: true)
 if have_train
   # Each folder of the training engine adds to these.
   train_sources = []
@@ -104,8 +99,17 @@ if have_train
   subdir('lib/train')
 endif
 
-subdir('bench')
-subdir('examples')
-if get_option('tests')
-  subdir('tests')
+subdir('lib/packaging')
+
+if get_option('programs').disable_auto_if(meson.is_subproject()).allowed()
+  mpi = dependency('mpi', language: 'c', required: get_option('mpi'), include_type: 'system')
+  have_mpi = have_train and mpi.found()
+  summary('MPI', have_mpi, bool_yn: true)
+  subdir('bench')
+  if not meson.is_subproject()
+    subdir('examples')
+    if get_option('tests')
+      subdir('tests')
+    endif
+  endif
 endif

@@ -43,6 +43,7 @@ if have_train
 endif
 subdir('stress')
 subdir('structure')
+subdir('embedding')
 subdir('scripts')
 subdir('compat')
 

@@ -50,11 +50,3 @@ libstoker_train = library(
 )
 stoker_train = declare_dependency(link_with: libstoker_train, dependencies: stoker)
 meson.override_dependency('stoker-train', stoker_train)
-
-import('pkgconfig').generate(
-  libstoker_train,
-  name: 'Stoker training engine',
-  filebase: 'stoker-train',
-  description: 'Neural nets that train on batches from Stoker',
-  requires: 'stoker',
-)

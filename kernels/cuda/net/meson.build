@@ -13,10 +13,16 @@ foreach name : ['channels', 'elementwise', 'lookups', 'losses', 'lstm', 'solver'
 endforeach
 
 # No kernel uses more than the oldest chip has, so one translation to PTX serves them all.
+oldest_chip = '75'
+chip_code = ''
+foreach chip : get_option('gpu_chips')
+  oldest_chip = chip.version_compare('<' + oldest_chip) ? chip : oldest_chip
+  chip_code += ',sm_' + chip
+endforeach
 net_nvcc_command = nvcc_base_command + [
   '--extended-lambda',
   '-Xfatbin=-compress-all',
-  '-gencode=arch=compute_75,code=[compute_75,sm_75,sm_80,sm_90]',
+  '-gencode=arch=compute_@0@,code=[compute_@0@@1@]'.format(oldest_chip, chip_code),
   '-Xptxas=--warn-on-spills,--warn-on-local-memory-usage',
 ]
 if get_option('werror')
