@@ -1,5 +1,5 @@
 # The project's own scripts, run on stand-ins for the programs that they call.
-foreach name : ['setup']
+foreach name : ['setup', 'skips']
   test(
     name,
     python,
