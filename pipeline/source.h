@@ -2,7 +2,7 @@
 #ifndef STOKER_PIPELINE_SOURCE_H
 #define STOKER_PIPELINE_SOURCE_H
 
-#include <stoker/classes.h>
+#include <stoker/files.h>
 
 #include "lib/storage/cancel.h"
 #include "pipeline/stage.h"
@@ -64,6 +64,8 @@ typedef struct stki_source {
     int64_t column_name_count;
     /* The width of sparse rows. */
     int64_t sparse_columns;
+    /* Leave it zero: stki_ds_settle() fills it in. */
+    stk_files_opts settled;
 } stki_source;
 
 /* Takes over `source->stage.state`, also when it fails. */

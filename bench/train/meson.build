@@ -27,6 +27,7 @@ stoker_train_sources = files(
   '../programs/stoker-train/ranks.c',
   '../programs/stoker-train/ranks_job.c',
   '../programs/stoker-train/ranks_report.c',
+  '../programs/stoker-train/reading.c',
   '../programs/stoker-train/samples.c',
   '../programs/stoker-train/settings.c',
   '../programs/stoker-train/time.c',

@@ -30,6 +30,9 @@ typedef struct stk_fn_opts {
     stk_status (*worker_init)(void *user, void **local);
     /** Undoes each successful `worker_init`, at the latest in stk_iter_close(). */
     void (*worker_fini)(void *user, void *local);
+    /** Identifies what a source reads, such as a hash of its files' names and sizes; or the version
+     *  of a map or a filter. State that was saved with another value is refused. */
+    uint64_t fingerprint;
 } stk_fn_opts;
 
 /** The input at `index` in the declared list, or NULL if there is none. Do not write to it. */

@@ -36,6 +36,24 @@ typedef struct stk_files_opts {
     stk_dtype label_dtype;
     /** Non-zero if a LIBSVM file's indices count from 0 even though none of them is 0. */
     int32_t zero_based;
+    /** Non-zero if they count from 1. A file with the index 0 is then refused. */
+    int32_t one_based;
+    /** Non-zero if the labels are whole numbers from 0, which are never numbered anew. That goes
+     *  for the names of class folders too. Files with other labels are refused. */
+    int32_t labels_as_stored;
+    /** The width of sparse rows. Pairs beyond it are left out. By default, what the files need. */
+    int64_t sparse_columns;
+    /** The columns that make up a table's `data`, by numbers from 0, as in "0..3,7". By default,
+     *  all that hold numbers but the label's. */
+    const char *data_columns;
+    /** The header in which the numbers in `label_column`, `data_key` and `data_columns` count. It
+     *  ends with NULL, and has "" for a column with no name. A file with a header must have the
+     *  chosen names, in any order; one with none, as many columns. By default, the file's own. */
+    const char *const *column_names;
+    /** The stk_ds_files_opts() of a source to read these files like, such as the training set.
+     *  Unset options that describe the data set, and not one file, are taken from there. The files
+     *  may have another format. Those that cannot be read that way are refused. */
+    const struct stk_files_opts *like;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in
@@ -54,6 +72,11 @@ STK_API const char *stk_format_name(int32_t index);
 
 /** The format of the dataset's first source, such as "folder", "lmdb" or "arrays". */
 STK_API const char *stk_ds_format(const stk_dataset *dataset);
+
+/** The options of the first source, with all that it inferred filled in, and no `like`. On the same
+ *  files they give the same samples. They last as long as the dataset. NULL if it reads no files.
+ */
+STK_API const stk_files_opts *stk_ds_files_opts(const stk_dataset *dataset);
 
 /** The width of the first source's sparse rows: every index is below it. 0 if it has none. */
 STK_API int64_t stk_ds_sparse_columns(const stk_dataset *dataset);

@@ -9,6 +9,11 @@ static stk_status read_record(stk_call *call, void *state)
     return callback->read(call, callback->user, stk_call_record(call));
 }
 
+static uint64_t fingerprint(void *state)
+{
+    return ((const stki_callback *)state)->opts.fingerprint;
+}
+
 stk_dataset *stk_from_callback(const stk_field *const *fields, int64_t length, stk_record_fn read,
                                void *user, const stk_fn_opts *opts)
 {
@@ -16,6 +21,7 @@ stk_dataset *stk_from_callback(const stk_field *const *fields, int64_t length, s
     stki_source source = {
         .stage = {.kind = "callback", .name = "read", .outputs = fields, .run = read_record},
         .length = length,
+        .fingerprint = fingerprint,
     };
     const stki_callback callback = {.user = user, .read = read};
     if (stki_callback_wrap(&source.stage, &callback, read != NULL, opts, &failure) != STK_OK) {
@@ -99,7 +105,8 @@ stk_dataset *stk_from_generator(const stk_field *const *fields, const stk_genera
     static const stki_stream_ops seekable = {open_generator, next_record, close_generator, tell,
                                              seek};
     stki_failure failure;
-    stki_source source = {.stage = {.kind = "generator", .name = "read", .outputs = fields}};
+    stki_source source = {.stage = {.kind = "generator", .name = "read", .outputs = fields},
+                          .fingerprint = fingerprint};
     const stki_callback callback = {.user = user};
     if (stki_callback_wrap(&source.stage, &callback, generator != NULL, opts, &failure) != STK_OK) {
         return stki_ds_fail(NULL, source.stage.kind, &failure);

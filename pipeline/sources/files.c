@@ -4,11 +4,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/base/arith.h"
 #include "lib/base/options.h"
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/braces.h"
+#include "pipeline/sources/common/settled.h"
 #include "pipeline/sources/formats.h"
+#include "pipeline/sources/labels/labels.h"
 
 enum {
     DEFAULT_MAX_RECORD_BYTES = 1 << 30,
@@ -17,6 +18,7 @@ enum {
 
 typedef struct files_request {
     stk_files_opts opts;
+    stk_files_opts like;
     const stki_format *format;
     stki_texts paths;
     stki_input *first;
@@ -27,9 +29,20 @@ static stk_status load_options(files_request *request, const stk_files_opts *giv
 {
     stk_files_opts *opts = &request->opts;
     STKI_TRY(STKI_LOAD_OPTIONS(opts, given, failure));
-    if (opts->max_record_bytes < 0 || opts->max_line_bytes < 0) {
+    if (opts->like) {
+        STKI_TRY(STKI_LOAD_OPTIONS(&request->like, opts->like, failure));
+        opts->like = &request->like;
+    }
+    if (opts->max_record_bytes < 0 || opts->max_line_bytes < 0 || opts->sparse_columns < 0) {
         return stki_fail(failure, STK_E_INVALID,
-                         "max_record_bytes and max_line_bytes cannot be negative");
+                         "max_record_bytes, max_line_bytes and sparse_columns cannot be negative");
+    }
+    if (opts->zero_based && opts->one_based) {
+        return stki_fail(failure, STK_E_INVALID, "zero_based contradicts one_based");
+    }
+    if (opts->labels_as_stored && (opts->classes || opts->label_dtype == STK_F32)) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "labels_as_stored contradicts a class map, and a label_dtype of f32");
     }
     if (opts->label_dtype != 0 && opts->label_dtype != STK_I64 && opts->label_dtype != STK_F32) {
         return stki_fail(failure, STK_E_INVALID, "label_dtype must be STK_I64, STK_F32 or zero");
@@ -41,34 +54,6 @@ static stk_status load_options(files_request *request, const stk_files_opts *giv
         opts->max_line_bytes = DEFAULT_MAX_LINE_BYTES;
     }
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
-}
-
-stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
-                                     const char *subject, stki_failure *failure)
-{
-    const struct {
-        const char *name;
-        uint32_t option;
-        bool is_set;
-    } members[] = {
-        {"classes", STKI_OPTION_CLASSES, opts->classes},
-        {"labels", STKI_OPTION_LABELS, opts->labels},
-        {"label_column", STKI_OPTION_LABEL_COLUMN, opts->label_column},
-        {"root", STKI_OPTION_ROOT, opts->root},
-        {"data_key", STKI_OPTION_DATA_KEY, opts->data_key},
-        {"label_key", STKI_OPTION_LABEL_KEY, opts->label_key},
-        {"index_cache", STKI_OPTION_INDEX_CACHE, opts->index_cache},
-        {"label_dtype", STKI_OPTION_LABEL_DTYPE, opts->label_dtype != 0},
-        {"zero_based", STKI_OPTION_ZERO_BASED, opts->zero_based != 0},
-    };
-    for (size_t index = 0; index < STKI_COUNT(members); index++) {
-        if (members[index].is_set && !(format->options & members[index].option)) {
-            return stki_fail(failure, STK_E_INVALID,
-                             "the option `%s` does not apply to %s, whose format is \"%s\"",
-                             members[index].name, subject, format->name);
-        }
-    }
-    return STK_OK;
 }
 
 static stk_status add_path(files_request *request, const char *path, stki_failure *failure)
@@ -159,6 +144,71 @@ static stk_status prepare(files_request *request, const char *const *paths, int6
     return stki_format_check_options(request->format, &request->opts, first, failure);
 }
 
+/* Class folders called "0", "1" and "10" would be numbered 0, 1 and 2. Consumes `source`. */
+static stk_dataset *reopen_with_numbers(files_request *request, stk_dataset *source)
+{
+    stki_failure failure;
+    const char *path = request->paths.items[0];
+    stk_files_opts opts = request->opts;
+    stk_classes *numbers = NULL;
+    stki_input *first = NULL;
+    stk_status status = stki_classes_as_numbers(stk_ds_classes(source), path, &numbers, &failure);
+    stk_ds_release(source);
+    if (status == STK_OK && !stki_is_folder(path)) {
+        status = stki_input_open(path, &first, &failure);
+    }
+    opts.classes = numbers;
+    source = status == STK_OK
+                 ? request->format->open(request->paths.items, request->paths.count, first, &opts)
+                 : stki_ds_fail(NULL, NULL, &failure);
+    stk_classes_free(numbers);
+    return source;
+}
+
+/* Holds the labels to what was asked for, and records how they were read. Consumes `source`. */
+static stk_dataset *settle(const files_request *request, stk_dataset *source)
+{
+    stki_failure failure;
+    const stki_format *format;
+    if (stk_ds_error(source)) {
+        return source;
+    }
+    const stk_field *label = stk_ds_field(source, "label");
+    bool has_classes = label && label->dtype == STK_I64 && label->ndim == 0;
+    bool has_targets = label && label->dtype == STK_F32;
+    stk_files_opts found = request->opts;
+    bool lacks_targets = found.like && found.label_dtype == STK_F32 && !has_targets;
+    if (lacks_targets || (found.labels_as_stored && !has_classes)) {
+        stki_failure_set(&failure, STK_E_DATA, 0, "%s has no labels that are %s",
+                         request->paths.items[0], lacks_targets ? "targets" : "class numbers");
+        return stki_ds_fail(source, NULL, &failure);
+    }
+    found.format = stk_ds_format(source);
+    if (stki_format_by_name(found.format, &format, &failure) != STK_OK) {
+        return stki_ds_fail(source, NULL, &failure);
+    }
+    found.classes = stk_ds_classes(source);
+    found.labels_as_stored = has_classes && !found.classes;
+    found.label_dtype = has_targets ? STK_F32 : 0;
+    found.labels = label ? found.labels : "none";
+    found.label_key = label ? found.label_key : "none";
+    return stki_ds_settle(source, &found, format->options);
+}
+
+static stk_dataset *open_prepared(files_request *request)
+{
+    stk_files_opts *opts = &request->opts;
+    if (opts->like) {
+        stki_options_inherit(opts, request->format);
+    }
+    stk_dataset *source =
+        request->format->open(request->paths.items, request->paths.count, request->first, opts);
+    if (opts->labels_as_stored && stk_ds_classes(source)) {
+        source = reopen_with_numbers(request, source);
+    }
+    return settle(request, source);
+}
+
 /* `required` is the only format allowed, or NULL. */
 static stk_dataset *open_files(const char *const *paths, int64_t count, const stk_files_opts *opts,
                                const stki_format *required)
@@ -176,8 +226,7 @@ static stk_dataset *open_files(const char *const *paths, int64_t count, const st
     }
     stk_dataset *dataset;
     if (status == STK_OK) {
-        dataset = request.format->open(request.paths.items, request.paths.count, request.first,
-                                       &request.opts);
+        dataset = open_prepared(&request);
     } else {
         stki_input_close(request.first);
         dataset = stki_ds_fail(NULL, NULL, &failure);

@@ -7,10 +7,6 @@
 
 stk_status stki_format_by_name(const char *name, const stki_format **format, stki_failure *failure);
 
-/* Fails if an option is set that `format` cannot use. `subject` names the file. */
-stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
-                                     const char *subject, stki_failure *failure);
-
 /* It has no signature, so a file that it recognises may well suit another format too. */
 bool stki_format_guesses(const stki_format *format);
 

@@ -153,6 +153,35 @@ static void every_other_mismatch_is_refused(void **unused)
     assert_cannot_open(skipping_shard(1, 4), FROM(state), STK_E_STATE, "rank 0, not 1");
 }
 
+static stk_status read_zero(stk_call *call, void *user, int64_t record)
+{
+    (void)user;
+    (void)record;
+    *(int64_t *)stk_call_output(call, 0, NULL) = 0;
+    return STK_OK;
+}
+
+static stk_dataset *fingerprinted(numbers *source, bool as_stream, uint64_t fingerprint)
+{
+    const stk_fn_opts opts = {.struct_size = sizeof opts, .fingerprint = fingerprint};
+    return batched(
+        as_stream ? stk_from_generator(FIELDS(&value_field), &counting_generator, source, &opts)
+                  : stk_from_callback(FIELDS(&value_field), source->length, read_zero, NULL, &opts),
+        4, STK_TAIL_KEEP);
+}
+
+static void a_callback_source_is_known_by_its_fingerprint(void **unused)
+{
+    (void)unused;
+    for (int as_stream = 0; as_stream < 2; as_stream++) {
+        numbers source = {.length = 20};
+        saved state = save_after(fingerprinted(&source, as_stream, 7), 2);
+        assert_int_equal(read_all(fingerprinted(&source, as_stream, 7), FROM(state))->count, 12);
+        assert_cannot_open(fingerprinted(&source, as_stream, 8), FROM(state), STK_E_STATE,
+                           "another data set");
+    }
+}
+
 static void any_damage_is_refused(void **unused)
 {
     (void)unused;
@@ -242,6 +271,7 @@ int main(void)
         cmocka_unit_test(the_world_size_can_change),
         cmocka_unit_test(a_finished_run_can_be_given_more_epochs),
         cmocka_unit_test(every_other_mismatch_is_refused),
+        cmocka_unit_test(a_callback_source_is_known_by_its_fingerprint),
         cmocka_unit_test(any_damage_is_refused),
         cmocka_unit_test(a_stream_that_cannot_seek_says_so_and_goes_on),
         cmocka_unit_test(the_limit_on_bad_samples_counts_across_resumes),

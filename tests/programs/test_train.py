@@ -135,14 +135,57 @@ class Learning(TrainTest):
         scores = self.train("eval", valid, "--weights", self.weights)
         self.assertAlmostEqual(scores["loss"], fit["valid_loss"], places=4)
 
-    def test_a_table_with_its_columns_in_another_order_is_refused(self):
+    def test_a_table_is_read_by_the_names_of_the_training_columns(self):
+        rows = self.text_file("rows.csv", 'age,"größe, 100%",label\n1,5,cat\n3,4,dog\n')
+        turned = self.text_file("turned.csv", 'label,"größe, 100%",age\ncat,5,1\ndog,4,3\n')
+        other = self.text_file("other.csv", "age,weight,label\n1,5,cat\n3,4,dog\n")
+        fit = ("fit", rows, "--model", "mlp", "--checkpoint", self.run_folder)
+        self.assertIn("other.csv: it lacks the column", self.refusal(1, *fit, "--valid", other))
+        loss = self.train(*fit, "--valid", rows)["valid_loss"]
+        self.assertEqual(self.train(*fit, "--valid", turned)["valid_loss"], loss)
+        scores = self.train("eval", turned, "--weights", self.weights)
+        self.assertAlmostEqual(scores["loss"], loss, places=5)
+        self.assertIn("größe, 100%", self.refusal(1, "eval", other, "--weights", self.weights))
+
+    def test_a_checkpoint_with_only_the_hash_of_a_header_refuses_another_order(self):
         rows = self.text_file("rows.csv", "age,size,label\n1,5,cat\n3,4,dog\n")
         turned = self.text_file("turned.csv", "size,age,label\n5,1,cat\n4,3,dog\n")
-        moved = self.text_file("moved.csv", "label,age,size\ncat,1,5\ndog,3,4\n")
-        fit = ("fit", rows, "--model", "mlp", "--checkpoint", self.run_folder)
-        self.assertIn("turned.csv: its columns", self.refusal(1, *fit, "--valid", turned))
-        self.assertEqual(self.train(*fit, "--valid", moved)["valid_samples"], 2)
+        self.train("fit", rows, "--model", "mlp", "--checkpoint", self.run_folder)
+        data = self.weights.read_bytes()
+        header = header_of(self.weights)
+        dropped = ("stoker.setting.source.", "stoker.checksum", "stoker.version")
+        kept = {
+            key: text for key, text in header["__metadata__"].items() if not key.startswith(dropped)
+        }
+        header["__metadata__"] = kept | {"stoker.setting.header-hash": "e6b243f57ae0f81f"}
+        text = json.dumps(header).encode()
+        tensors = data[8 + struct.unpack_from("<Q", data)[0] :]
+        self.weights.write_bytes(struct.pack("<Q", len(text)) + text + tensors)
+        self.assertEqual(self.train("eval", rows, "--weights", self.weights)["samples"], 2)
         self.assertIn("same order", self.refusal(1, "eval", turned, "--weights", self.weights))
+
+    def test_validation_and_eval_count_libsvm_indices_as_training_did(self):
+        rows = "".join(f"{row % 3} {1 + row % 3}:1\n" for row in range(60))
+        with_zero = self.text_file("zero.svm", "0 0:0.1 1:1\n" + rows)
+        without = self.text_file("without.svm", rows)
+        flags = [
+            "--model",
+            "mlp",
+            "--solver",
+            "adam",
+            "--epochs",
+            50,
+            "--checkpoint",
+            self.run_folder,
+        ]
+        fit = self.train("fit", with_zero, "--valid", without, *flags)
+        self.assertEqual(fit["valid_accuracy"], 1)
+        self.assertEqual(fit["valid_notes"], ["indices count from 0 in this data set"])
+        self.assertEqual(self.train("eval", without, "--weights", self.weights)["accuracy"], 1)
+        text = self.call("fit", without, "--valid", without, *flags, program="STOKER_TRAIN").stdout
+        self.assertRegex(text, r"(?s)\nvalid .*without.svm.*count from 1 in this data set")
+        for command in (["fit", without, *flags, "--valid"], ["eval", "--weights", self.weights]):
+            self.assertIn("zero.svm:1 has the index 0", self.refusal(1, *command, with_zero))
 
     def test_the_mlp_learns_from_sparse_rows(self):
         rows = self.text_file("rows.svm", "+1 1:1 3:0.5\n-1 2:1 3:0.5\n" * 8)

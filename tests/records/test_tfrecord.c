@@ -299,6 +299,26 @@ static void real_files_are_read(void **state)
     assert_real_file("records/mnist_first20.tfrecord", 20, "data", STK_CONTENT_PLAIN);
 }
 
+static void a_second_file_is_read_by_the_features_of_the_first(void **state)
+{
+    (void)state;
+    text_feature(&features, "sentence", "A");
+    integer_feature(&features, "target", 1);
+    end_record();
+    stk_dataset *first = stk_from_path(save(&file, "first"), NULL);
+    const stk_files_opts *like = stk_ds_files_opts(first);
+    text_feature(&features, "text", "other");
+    text_feature(&features, "sentence", "B");
+    integer_feature(&features, "label", 7);
+    integer_feature(&features, "target", 0);
+    end_record();
+    assert_samples(OPEN(save(&file, "second"), .like = like), "B=0 ");
+    add_photos();
+    assert_refused(OPEN(save(&file, "third"), .like = like), STK_E_INVALID,
+                   "no feature \"sentence\"");
+    stk_ds_release(first);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -314,6 +334,7 @@ int main(void)
         cmocka_unit_test(a_cut_at_any_place_is_reported),
         cmocka_unit_test(a_first_length_may_look_like_gzip),
         cmocka_unit_test(real_files_are_read),
+        cmocka_unit_test(a_second_file_is_read_by_the_features_of_the_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,7 +45,12 @@ void report_line(const char *label, const char *format, ...)
 
 void report_print_source(const data_flags *flags, const stk_dataset *source)
 {
-    report_label("source");
+    report_print_source_as("source", flags, source);
+}
+
+void report_print_source_as(const char *label, const data_flags *flags, const stk_dataset *source)
+{
+    report_label(label);
     cli_put_escaped(flags->path_count > 0 ? flags->paths[0] : "generated JPEGs in memory", stdout);
     if (flags->path_count > 1) {
         printf(" and %d more", flags->path_count - 1);

@@ -4,10 +4,10 @@
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 
-void report_json_source(const data_flags *flags, const stk_dataset *source, json_writer *json)
+void report_json_notes(const char *key, const data_flags *flags, const stk_dataset *source,
+                       json_writer *json)
 {
-    json_string(json, "format", report_format(flags, source));
-    json_open(json, "notes", '[');
+    json_open(json, key, '[');
     const char *note;
     for (int64_t index = 0; (note = stk_ds_note(source, index)); index++) {
         if (report_has_note(flags, note)) {
@@ -15,6 +15,12 @@ void report_json_source(const data_flags *flags, const stk_dataset *source, json
         }
     }
     json_close(json, ']');
+}
+
+void report_json_source(const data_flags *flags, const stk_dataset *source, json_writer *json)
+{
+    json_string(json, "format", report_format(flags, source));
+    report_json_notes("notes", flags, source, json);
 }
 
 static void put_feeding(const stk_stats *stats, json_writer *json)

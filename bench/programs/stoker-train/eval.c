@@ -5,6 +5,7 @@
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/stoker-train/ranks.h"
+#include "bench/programs/stoker-train/reading.h"
 #include "bench/programs/stoker-train/samples.h"
 
 static void report(const train_job *job, const sample_set *set, const stk_net *net,
@@ -31,7 +32,8 @@ static void report(const train_job *job, const sample_set *set, const stk_net *n
                 cli_count((double)scores->samples).text, 100 * scores->top5, scores->loss);
 }
 
-static int open_samples(train_job *job, const stk_checkpoint *checkpoint, sample_set *set)
+static int open_samples(train_job *job, const stk_checkpoint *checkpoint, stored_reading *reading,
+                        sample_set *set)
 {
     int status = settings_recall(job, checkpoint, job->weights,
                                  SETTINGS_SHAPE | SETTINGS_SIZES | SETTINGS_RECIPE);
@@ -50,18 +52,17 @@ static int open_samples(train_job *job, const stk_checkpoint *checkpoint, sample
     if (job->class_count == 0) {
         return cli_fail("%s: these are not the weights of %s", job->weights, model_name(job));
     }
-    bool has_map = job->data.classes || stk_checkpoint_classes(checkpoint);
-    *set = (sample_set){
-        .flags = job->data,
-        .is_for_scoring = true,
-        .has_numbered_classes = !has_map && stk_checkpoint_setting(checkpoint, "class-count"),
-    };
-    set->flags.files.classes = stk_checkpoint_classes(checkpoint);
+    bool has_map = job->data.classes || stk_checkpoint_classes(checkpoint) ||
+                   stk_checkpoint_setting(checkpoint, "class-count");
+    *set = (sample_set){.flags = job->data, .is_for_scoring = true};
+    reading_recall(reading, checkpoint, job);
+    set->flags.files.like = &reading->like;
     set->flags.known_vocabulary = job->data.vocabulary ? NULL : stk_checkpoint_vocab(checkpoint);
     if (job->model == MODEL_LSTM && !set->flags.known_vocabulary && !job->data.vocabulary) {
         return cli_fail_usage("%s has no vocabulary, so eval needs --vocab", job->weights);
     }
     status = samples_open(set, job, job->class_count);
+    status = status ? status : reading_check_header(checkpoint, set->source, job->data.paths[0]);
     if (status == 0 && !has_map && set->class_count > 0 && set->class_count != job->class_count) {
         cli_warn("the source's %" PRId64 " classes were numbered from 0, and the model has %" PRId64
                  "; --classes FILE numbers them as the model does",
@@ -77,10 +78,11 @@ int command_eval(train_job *job)
     if (stk_checkpoint_open(job->weights, &checkpoint, &error) != STK_OK) {
         return ranks_agree(recipe_fail(error));
     }
+    stored_reading reading = {0};
     sample_set set = {0};
     stk_model_opts input;
     stk_net *net = NULL;
-    int status = open_samples(job, checkpoint, &set);
+    int status = open_samples(job, checkpoint, &reading, &set);
     status = status ? status : samples_describe(&set, job, &input);
     status = status ? status : model_open(job, &input, STK_PLAN_NO_TRAINING, &net);
     if (status == 0 && stk_net_load(net, checkpoint, NULL, &error) != STK_OK) {
@@ -100,6 +102,7 @@ int command_eval(train_job *job)
     }
     stk_net_free(net);
     samples_close(&set);
+    reading_free(&reading);
     stk_checkpoint_close(checkpoint);
     return status;
 }

@@ -81,7 +81,7 @@ static int save(fit_run *run)
         .position_size = run->position_size,
         .classes = stk_ds_classes(run->train.source),
         .vocab = run->train.flags.known_vocabulary,
-        .settings = (const char *const *)run->settings,
+        .settings = (const char *const *)run->settings.texts,
     };
     stk_error *error;
     if (stk_trainer_save(run->trainer, run->checkpoint_path, &opts, &error) != STK_OK) {

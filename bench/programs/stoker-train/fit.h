@@ -13,11 +13,12 @@ typedef struct fit_run {
     stk_checkpoint *start; /* what the run starts from, if anything */
     bool has_resumed;
     bool has_earlier_checkpoint; /* of another run, in the way of this one's first */
+    stk_files_opts like;         /* how the training set was read */
     sample_set train;
     sample_set valid;
     stk_net *net;
     stk_trainer *trainer;
-    char **settings;
+    setting_list settings;
 
     cli_feed feed;
     thread_budget budget;

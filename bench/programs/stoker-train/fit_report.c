@@ -22,6 +22,9 @@ void fit_print_start(const fit_run *run)
         return;
     }
     report_print_source(&run->train.flags, run->train.source);
+    if (job->valid) {
+        report_print_source_as("valid", &run->valid.flags, run->valid.source);
+    }
     model_print(job, run->net);
     report_line("solver", "%s, starting at rate %g", solver_name(job), progress->rate);
     if (run->has_resumed) {
@@ -103,6 +106,7 @@ static void print_json(const fit_run *run, cli_measurement *measured, const rank
     json_number(&json, "valid_loss", has_scores ? run->scores.loss : NAN);
     json_number(&json, "valid_accuracy", has_scores ? run->scores.accuracy : NAN);
     json_integer(&json, "valid_samples", run->scores.samples);
+    report_json_notes("valid_notes", &run->valid.flags, run->valid.source, &json);
     json_string(&json, "weights_digest", digest);
     ranks_print_json(ranks, ranks_count(), progress->reduction, &json);
     json_close(&json, '}');

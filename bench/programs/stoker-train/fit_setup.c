@@ -11,6 +11,7 @@
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/fit.h"
 #include "bench/programs/stoker-train/ranks.h"
+#include "bench/programs/stoker-train/reading.h"
 
 enum {
     SCHEDULE_STAGES = 3,
@@ -105,7 +106,9 @@ static int open_valid(fit_run *run)
     flags->path_count = 1;
     flags->files.labels = job->valid_labels;
     flags->files.root = job->valid_root ? job->valid_root : flags->files.root;
-    flags->files.classes = stk_ds_classes(run->train.source);
+    run->like = *stk_ds_files_opts(run->train.source);
+    run->like.sparse_columns = job->columns ? job->columns : run->like.sparse_columns;
+    flags->files.like = &run->like;
     flags->classes = flags->save_classes = flags->save_state = flags->load_state = NULL;
     flags->size = job->data.size;
     flags->shard = ranks_count() > 1 ? flags->shard : (cli_shard){0};
@@ -113,7 +116,6 @@ static int open_valid(fit_run *run)
     flags->epochs = flags->steps = -1;
     flags->seconds = -1;
     run->valid.is_for_scoring = true;
-    run->valid.has_numbered_classes = !flags->files.classes;
     /* Better to hear of an unknown class now than after the first epoch. */
     run->valid.checks_labels = !recipe_reads_once(flags);
     return samples_open(&run->valid, job, job->class_count);
@@ -233,14 +235,15 @@ int fit_open(fit_run *run)
     status = status ? status : model_open_trainer(job, run->net, &run->trainer);
     status = status ? status : load_start(run);
     if (status == 0 && job->checkpoint) {
-        run->settings = settings_gather(*job);
+        settings_add_flags(&run->settings, *job);
+        reading_store(&run->settings, stk_ds_files_opts(run->train.source));
     }
     return agree_on_start(run, status);
 }
 
 void fit_close(fit_run *run)
 {
-    settings_free(run->settings);
+    settings_free(&run->settings);
     stk_trainer_free(run->trainer);
     stk_net_free(run->net);
     samples_close(&run->valid);

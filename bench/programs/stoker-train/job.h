@@ -25,7 +25,6 @@ enum {
 };
 
 #define CHECKPOINT_NAME "model.safetensors"
-#define SETTING_HEADER_HASH "header-hash"
 
 /* A real number is negative until it is given. */
 typedef struct train_job {
@@ -66,7 +65,6 @@ typedef struct train_job {
     bool json;
 
     cli_consumer *consumer;
-    char header_hash[17];        /* of the training table's column names; empty if it has none */
     bool has_schedule_by_epochs; /* `schedule_updates` was worked out from them */
     int32_t threads;             /* for loader and engine together */
 } train_job;
@@ -98,9 +96,16 @@ enum {
 
 #define SETTING_SCHEDULE_BY_EPOCHS "schedule-by-epochs"
 
-/* Keys and values for stk_save_opts. */
-char **settings_gather(train_job job);
-void settings_free(char **settings);
+/* Keys and values for stk_save_opts. Start with zeros. */
+typedef struct setting_list {
+    char **texts; /* ends with NULL */
+    size_t count;
+} setting_list;
+
+/* Takes over `value`, which was allocated. */
+void settings_add(setting_list *settings, const char *key, char *value);
+void settings_add_flags(setting_list *settings, train_job job);
+void settings_free(setting_list *settings);
 
 /* Sets those flags of the `groups` that were not given. Refuses a checkpoint of another model. */
 int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char *path,

@@ -2,9 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#include <xxhash.h>
 
 #include "bench/programs/common/feed.h"
 #include "bench/programs/common/recipe.h"
@@ -19,39 +16,10 @@ enum {
     MOST_GUESSED_CLASSES = 1000 * 1000
 };
 
-/* A model that was trained on numbers as stored must not see "0", "1", "10" as 0, 1, 2. */
-static int reopen_with_numbers(sample_set *set, int64_t count)
-{
-    char **names = cli_need(calloc((size_t)count, sizeof *names));
-    for (int64_t label = 0; label < count; label++) {
-        cli_need(asprintf(&names[label], "%" PRId64, label) < 0 ? NULL : names[label]);
-    }
-    stk_classes *numbers = NULL;
-    stk_error *error;
-    int status = stk_classes_create((const char *const *)names, count, &numbers, &error) == STK_OK
-                     ? 0
-                     : recipe_fail(error);
-    if (status == 0) {
-        data_flags flags = set->flags;
-        flags.files.classes = numbers;
-        stk_ds_release(set->source);
-        status = recipe_open_source(&flags, &set->source);
-    }
-    stk_classes_free(numbers);
-    for (int64_t label = 0; label < count; label++) {
-        free(names[label]);
-    }
-    free(names);
-    return status;
-}
-
-static int open_source(sample_set *set, int64_t known_classes)
+static int open_source(sample_set *set)
 {
     const char *path = set->flags.paths[0];
     int status = recipe_open_source(&set->flags, &set->source);
-    if (status == 0 && set->has_numbered_classes && stk_ds_classes(set->source)) {
-        status = reopen_with_numbers(set, known_classes);
-    }
     if (status != 0) {
         return status;
     }
@@ -167,32 +135,10 @@ static int fix_columns(sample_set *set, train_job *job)
     return 0;
 }
 
-/* Features go by position, so columns in another order would be scored without a word. */
-static int check_header(const sample_set *set, train_job *job)
-{
-    uint64_t hash = 0;
-    int64_t count = 0;
-    for (const char *name; (name = stk_ds_column_name(set->source, count)); count++) {
-        hash = XXH3_64bits_withSeed(name, strlen(name), hash);
-    }
-    char text[sizeof job->header_hash] = "";
-    if (count > 0) {
-        snprintf(text, sizeof text, "%016" PRIx64, hash);
-    }
-    if (!set->is_for_scoring) {
-        memcpy(job->header_hash, text, sizeof text);
-    } else if (*text && *job->header_hash && strcmp(text, job->header_hash) != 0) {
-        return cli_fail("%s: its columns are not the training set's, or not in the same order",
-                        set->flags.paths[0]);
-    }
-    return 0;
-}
-
 int samples_open(sample_set *set, train_job *job, int64_t known_classes)
 {
     data_flags *flags = &set->flags;
-    int status = open_source(set, known_classes);
-    status = status ? status : check_header(set, job);
+    int status = open_source(set);
     if (status != 0) {
         return status;
     }

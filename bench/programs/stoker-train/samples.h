@@ -5,11 +5,10 @@
 #include "bench/programs/stoker-train/job.h"
 
 typedef struct sample_set {
-    /* Set before opening. The flags hold the class map and the vocabulary, if they are known. */
+    /* Set before opening. The flags hold what the training set settled, if that is known. */
     data_flags flags;
-    bool is_for_scoring;       /* use the recipe's fixed form */
-    bool has_numbered_classes; /* the model was trained on labels as stored */
-    bool checks_labels;        /* read them all, even if the number of classes is known */
+    bool is_for_scoring; /* use the recipe's fixed form */
+    bool checks_labels;  /* read them all, even if the number of classes is known */
 
     stk_dataset *source;
     stk_dataset *batches; /* of one epoch */

@@ -40,39 +40,39 @@ static bool is_printable(const char *text)
     return !*text;
 }
 
-char **settings_gather(train_job job)
+void settings_add(setting_list *settings, const char *key, char *value)
+{
+    char **texts = cli_need(realloc(settings->texts, (settings->count + 3) * sizeof *texts));
+    texts[settings->count++] = cli_need(strdup(key));
+    texts[settings->count++] = cli_need(value);
+    texts[settings->count] = NULL;
+    settings->texts = texts;
+}
+
+void settings_add_flags(setting_list *settings, train_job job)
 {
     cli_table tables[JOB_TABLES];
     job_tables(&job, (unsigned)ANY_COMMAND, tables);
-    char **settings = cli_need(calloc(2 * (REMEMBERED_COUNT + 2) + 1, sizeof *settings));
-    char **end = settings;
     for (int index = 0; index < REMEMBERED_COUNT; index++) {
         char *value = cli_flag_value(tables, remembered[index].flag);
         if (value && is_printable(value)) {
-            *end++ = cli_need(strdup(KEY(remembered[index].flag)));
-            *end++ = value;
+            settings_add(settings, KEY(remembered[index].flag), value);
         } else if (value) {
             cli_warn("the checkpoint cannot hold this %s; give it to eval", remembered[index].flag);
             free(value);
         }
     }
-    if (*job.header_hash) {
-        *end++ = cli_need(strdup(SETTING_HEADER_HASH));
-        *end++ = cli_need(strdup(job.header_hash));
-    }
     if (job.has_schedule_by_epochs) {
-        *end++ = cli_need(strdup(SETTING_SCHEDULE_BY_EPOCHS));
-        *end = cli_need(strdup(""));
+        settings_add(settings, SETTING_SCHEDULE_BY_EPOCHS, strdup(""));
     }
-    return settings;
 }
 
-void settings_free(char **settings)
+void settings_free(setting_list *settings)
 {
-    for (char **text = settings; text && *text; text++) {
-        free(*text);
+    for (size_t index = 0; index < settings->count; index++) {
+        free(settings->texts[index]);
     }
-    free(settings);
+    free(settings->texts);
 }
 
 /* A text flag points into the checkpoint afterwards. */
@@ -91,8 +91,6 @@ int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char
     if (model && job->model && strcmp(model, model_name(job)) != 0) {
         return cli_fail("%s: the checkpoint's model is %s, not %s", path, model, model_name(job));
     }
-    const char *header_hash = stk_checkpoint_setting(checkpoint, SETTING_HEADER_HASH);
-    snprintf(job->header_hash, sizeof job->header_hash, "%s", header_hash ? header_hash : "");
     cli_table tables[JOB_TABLES];
     job_tables(job, (unsigned)ANY_COMMAND, tables);
     for (int index = 0; index < REMEMBERED_COUNT; index++) {

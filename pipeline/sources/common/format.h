@@ -11,13 +11,16 @@
 enum {
     STKI_OPTION_CLASSES = 1 << 0,
     STKI_OPTION_LABELS = 1 << 1,
+    /* With `column_names` */
     STKI_OPTION_LABEL_COLUMN = 1 << 2,
     STKI_OPTION_ROOT = 1 << 3,
     STKI_OPTION_DATA_KEY = 1 << 4,
     STKI_OPTION_LABEL_KEY = 1 << 5,
     STKI_OPTION_INDEX_CACHE = 1 << 6,
     STKI_OPTION_LABEL_DTYPE = 1 << 7,
-    STKI_OPTION_ZERO_BASED = 1 << 8
+    /* `zero_based`, `one_based` and `sparse_columns` */
+    STKI_OPTION_SPARSE = 1 << 8,
+    STKI_OPTION_DATA_COLUMNS = 1 << 9
 };
 
 typedef struct stki_format {

@@ -2,5 +2,6 @@ library_sources += files(
   'braces.c',
   'fields.c',
   'protobuf.c',
+  'settled.c',
   'texts.c',
 )

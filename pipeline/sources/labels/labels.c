@@ -13,7 +13,9 @@
 enum {
     FIRST_SLOT_COUNT = 64,
     LONGEST_QUOTE = 200,
-    INTEGER_ROOM = 24
+    INTEGER_ROOM = 24,
+    /* A folder with a higher number is called after a date or the like. */
+    MOST_NUMBERED_CLASSES = 1 << 20
 };
 
 /* One distinct text. */
@@ -291,6 +293,33 @@ int64_t stki_labels_value(const stki_labels *labels, int32_t id)
 const stk_classes *stki_labels_classes(const stki_labels *labels)
 {
     return labels->classes;
+}
+
+stk_status stki_classes_as_numbers(const stk_classes *named, const char *path,
+                                   stk_classes **numbers, stki_failure *failure)
+{
+    int64_t count = 0;
+    for (int64_t index = 0; index < stk_classes_count(named); index++) {
+        const char *name = stk_classes_name(named, index);
+        int64_t label;
+        if (stki_label_parse(NULL, name, strlen(name), &label, failure) != STK_OK ||
+            label >= MOST_NUMBERED_CLASSES) {
+            return stki_fail(failure, STK_E_DATA,
+                             "%s has the class \"%.*s\", where labels are numbers used as stored",
+                             path, quoted_length(strlen(name)), name);
+        }
+        count = label < count ? count : label + 1;
+    }
+    stki_arena arena = {0};
+    const char **names = stki_arena_zeroed(&arena, (size_t)count, sizeof *names);
+    for (int64_t label = 0; names && label < count; label++) {
+        names[label] = stki_arena_format(&arena, "%" PRId64, label);
+        names = names[label] ? names : NULL;
+    }
+    stk_status status =
+        names ? stki_classes_new(names, count, numbers, failure) : stki_fail_memory(failure);
+    stki_arena_free(&arena);
+    return status;
 }
 
 uint64_t stki_classes_fingerprint(const stk_classes *classes, uint64_t hash)

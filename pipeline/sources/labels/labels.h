@@ -50,6 +50,11 @@ stk_status stki_label_from_integer(const stk_classes *given, int64_t stored, int
 /* Adds a map, or that there is none, to a fingerprint. */
 uint64_t stki_classes_fingerprint(const stk_classes *classes, uint64_t hash);
 
+/* A map in which "0" is 0 and so on, up to the largest name in `named`. Fails, naming `path`, if
+ * one of those is no whole number from 0. */
+stk_status stki_classes_as_numbers(const stk_classes *named, const char *path,
+                                   stk_classes **numbers, stki_failure *failure);
+
 /* NULL with no memory. */
 stk_classes *stki_classes_copy(const stk_classes *classes);
 

@@ -5,6 +5,7 @@
 
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/common/settled.h"
 
 enum {
     /* How many records of a file may be looked at to decide the layout. */
@@ -261,8 +262,11 @@ static stk_dataset *make_source(stki_tfrecord *source)
     } else if (layout->content != STKI_EXAMPLE_BYTES) {
         field.dtype = layout->content == STKI_EXAMPLE_FLOATS ? STK_F32 : STK_I64;
     }
-    return stki_shards_source(&source->shards, "tfrecord", read_record, &field,
-                              layout->names[STKI_PART_LABEL] != NULL);
+    const stk_files_opts found = {.data_key = layout->names[STKI_PART_SAMPLE],
+                                  .label_key = layout->names[STKI_PART_LABEL]};
+    stk_dataset *dataset =
+        stki_shards_source(&source->shards, "tfrecord", read_record, &field, found.label_key);
+    return stki_ds_settle(dataset, &found, STKI_SHARD_OPTIONS);
 }
 
 static stk_dataset *open_tfrecord(const char *const *paths, int64_t count, stki_input *first,

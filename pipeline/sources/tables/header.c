@@ -32,6 +32,8 @@ typedef struct row_summary {
     bool has_text_name;
     /* Its cells are 0, 1, 2 and so on, which is pandas' header for columns with no names. */
     bool counts_up;
+    /* Its cells are the option `column_names`. */
+    bool has_given_names;
 } row_summary;
 
 static bool is_asked_for(stki_span cell, const char *option)
@@ -47,6 +49,16 @@ static bool is_sentence(stki_span cell)
     return cell.size > 0;
 }
 
+static bool has_names(const stki_rows *rows, const char *const *names)
+{
+    size_t at = 0;
+    while (at < rows->count && names[at] &&
+           stki_span_equals(rows->cells[at], stki_span_of(names[at]))) {
+        at++;
+    }
+    return rows->filled > 0 && at >= rows->filled && !names[at];
+}
+
 static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_summary *row)
 {
     const stki_rows *rows = &sheet->rows;
@@ -54,6 +66,7 @@ static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_s
     row->is_full = rows->count >= sheet->width && rows->filled <= sheet->width;
     row->is_comment = stki_rows_is_comment(rows);
     row->counts_up = rows->filled > 2;
+    row->has_given_names = opts->column_names && has_names(rows, opts->column_names);
     for (size_t at = 0; at < rows->filled; at++) {
         stki_span cell = rows->cells[at];
         double value;
@@ -123,6 +136,9 @@ static stk_status read_top(stki_sheet *sheet, const stk_files_opts *opts, top_ro
 /* How much it looks like the header; 0 if not at all. */
 static int64_t rank_as_header(const stki_sheet *sheet, const top_rows *top, const row_summary *row)
 {
+    if (row->is_full && row->has_given_names) {
+        return KNOWN_NAME_RANK;
+    }
     if (!row->is_full || row->has_long_cell) {
         return 0;
     }

@@ -3,6 +3,7 @@
 
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/common/settled.h"
 #include "pipeline/sources/tables/text_formats.h"
 
 #define NAME_BREAKS "/._- "
@@ -240,11 +241,12 @@ static stk_status choose_text_column(stki_text_job *job, stki_failure *failure)
 
 static stk_status parse(stki_text_job *job, stki_failure *failure)
 {
-    if (job->opts->root || job->opts->zero_based) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "the option `%s` does not apply to this file, whose format is \"text\"",
-                         job->opts->root ? "root" : "zero_based");
-    }
+    static const stki_format own_format = {
+        .name = "text",
+        .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
+                   STKI_OPTION_LABEL_DTYPE,
+    };
+    STKI_TRY(stki_format_check_options(&own_format, job->opts, "this file", failure));
     if (job->file == 0) {
         STKI_TRY(choose_text_column(job, failure));
     }

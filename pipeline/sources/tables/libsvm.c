@@ -160,38 +160,95 @@ static int32_t *indices_of(const stki_records *records, size_t index, size_t *co
     return (int32_t *)content.data + *count;
 }
 
-/* Makes the indices count from 0, and finds the width. */
-static stk_status rebase(stki_records *records, stki_failure *failure)
+/* Finds what the indices count from, and says why unless the options do. */
+static stk_status find_base(stki_records *records, int32_t *base, stki_failure *failure)
 {
+    const stk_files_opts *opts = records->opts;
     const stki_record *zero = NULL;
-    size_t count;
     for (size_t index = 0; index < records->count && !zero; index++) {
+        size_t count;
         const int32_t *indices = indices_of(records, index, &count);
         zero = count > 0 && indices[0] == 0 ? &records->items[index] : NULL;
     }
-    int32_t base = !zero && !records->opts->zero_based;
-    /* A file with no pairs at all is still sparse. */
-    records->sparse_columns = 1;
-    for (size_t index = 0; index < records->count; index++) {
-        int32_t *indices = indices_of(records, index, &count);
-        for (size_t at = 0; at < count; at++) {
-            indices[at] -= base;
-            records->sparse_columns = stki_max(records->sparse_columns, indices[at] + 1);
-        }
+    *base = !zero && !opts->zero_based;
+    if (zero && opts->one_based) {
+        return stki_fail(failure, STK_E_DATA,
+                         "%s:%" PRId64 " has the index 0, but this data set's indices count from "
+                         "1; if they count from 0, read all its files with zero_based",
+                         records->paths.items[zero->file], zero->line);
     }
     if (zero) {
         return stki_texts_add(&records->notes, failure,
                               "%s:%" PRId64 " has the index 0, so indices are taken as they are",
                               records->paths.items[zero->file], zero->line);
     }
-    return base ? stki_texts_add(&records->notes, failure,
-                                 "no index is 0, so they count from 1, and are lowered by one")
-                : STK_OK;
+    if (opts->like && (opts->like->zero_based || opts->like->one_based)) {
+        return stki_texts_add(&records->notes, failure, "indices count from %d in this data set",
+                              *base);
+    }
+    return *base && !opts->one_based
+               ? stki_texts_add(&records->notes, failure,
+                                "no index is 0, so they count from 1, and are lowered by one")
+               : STK_OK;
+}
+
+/* Makes the indices count from 0, and finds the width. */
+static void rebase(stki_records *records, int32_t base)
+{
+    /* A file with no pairs at all is still sparse. */
+    records->sparse_columns = 1;
+    for (size_t index = 0; index < records->count; index++) {
+        size_t count;
+        int32_t *indices = indices_of(records, index, &count);
+        for (size_t at = 0; at < count; at++) {
+            indices[at] -= base;
+            records->sparse_columns = stki_max(records->sparse_columns, indices[at] + 1);
+        }
+    }
+}
+
+/* Leaves out the pairs from column `width` on, and closes the gaps. */
+static stk_status narrow(stki_records *records, int64_t width, stki_failure *failure)
+{
+    size_t start = 0;
+    size_t end = 0;
+    for (stki_record *row = records->items; row < records->items + records->count; row++) {
+        size_t count = (row->end - start) / sizeof(pair);
+        const float *values = (const float *)(records->content + start);
+        const int32_t *indices = (const int32_t *)(records->content + start) + count;
+        while (count > 0 && indices[count - 1] >= width) {
+            count--;
+        }
+        memmove(records->content + end, values, count * sizeof *values);
+        memmove(records->content + end + count * sizeof *values, indices, count * sizeof *indices);
+        start = row->end;
+        row->end = end += count * sizeof(pair);
+    }
+    records->content_size = end;
+    return stki_texts_add(&records->notes, failure,
+                          "pairs beyond the data set's %" PRId64 " columns, left out: %zu", width,
+                          (start - end) / sizeof(pair));
+}
+
+static stk_status settle_columns(stki_text_job *job, stki_failure *failure)
+{
+    stki_records *records = job->records;
+    int32_t base;
+    STKI_TRY(find_base(records, &base, failure));
+    rebase(records, base);
+    int64_t width = job->opts->sparse_columns ? job->opts->sparse_columns : records->sparse_columns;
+    if (width < records->sparse_columns) {
+        STKI_TRY(narrow(records, width, failure));
+    }
+    job->found.zero_based = base == 0;
+    job->found.one_based = base == 1;
+    job->found.sparse_columns = records->sparse_columns = width;
+    return STK_OK;
 }
 
 static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure *failure)
 {
-    STKI_TRY(rebase(job->records, failure));
+    STKI_TRY(settle_columns(job, failure));
     const stk_field values = {
         .struct_size = sizeof values,
         .name = "data_values",

@@ -3,6 +3,7 @@ library_sources += files(
   'columns.c',
   'header.c',
   'labelled_text.c',
+  'layout.c',
   'libsvm.c',
   'list.c',
   'record_labels.c',

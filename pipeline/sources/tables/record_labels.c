@@ -286,7 +286,8 @@ stk_status stki_records_finish_labels(stki_records *records, stki_failure *failu
     if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
         return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
     }
-    STKI_TRY(stki_records_vet_labels(records, opts->label_dtype, failure));
+    stk_dtype dtype = opts->labels_as_stored ? STK_I64 : opts->label_dtype;
+    STKI_TRY(stki_records_vet_labels(records, dtype, failure));
     if (!records->is_regression) {
         STKI_TRY(number_classes(records, failure));
     }

@@ -61,6 +61,18 @@ static stk_status choose_features(stki_text_job *job, stki_failure *failure)
                : STK_OK;
 }
 
+/* For those that the options name. */
+static stk_status check_features(const stki_text_job *job, stki_failure *failure)
+{
+    for (size_t at = 0; at < job->feature_count; at++) {
+        if ((int64_t)job->features[at] == job->label_column) {
+            return stki_fail(failure, STK_E_INVALID, "%s cannot be both data and label",
+                             stki_sheet_title(&job->sheet, job->label_column).text);
+        }
+    }
+    return STK_OK;
+}
+
 static stk_status name_features(stki_text_job *job, stki_failure *failure)
 {
     for (size_t at = 0; job->sheet.header_line > 0 && at < job->feature_count; at++) {
@@ -104,7 +116,7 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     }
     STKI_TRY(stki_text_job_adopt_sheet(job, failure));
     if (job->file == 0) {
-        STKI_TRY(choose_features(job, failure));
+        STKI_TRY(job->features ? check_features(job, failure) : choose_features(job, failure));
         STKI_TRY(name_features(job, failure));
     }
     return stki_text_job_read_rows(job, parse_row, failure);

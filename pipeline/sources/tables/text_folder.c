@@ -5,8 +5,8 @@
 
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/common/settled.h"
 #include "pipeline/sources/folder/file_list.h"
-#include "pipeline/sources/formats.h"
 #include "pipeline/sources/tables/text_formats.h"
 
 /* IMDB's reviews with no label. */

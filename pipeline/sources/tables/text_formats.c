@@ -7,7 +7,7 @@
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
 #include "pipeline/fingerprint.h"
-#include "pipeline/sources/formats.h"
+#include "pipeline/sources/common/settled.h"
 
 /* They are asked in this order. */
 static const stki_text_parser *const parsers[] = {
@@ -56,7 +56,9 @@ static stk_status choose_label(stki_text_job *job, stki_failure *failure)
         return stki_records_note(job->records, failure, "no column is taken as the label");
     }
     return stki_records_note(job->records, failure, "the label is %s, because %s",
-                             stki_sheet_title(sheet, choice.column).text, choice.reason);
+                             stki_sheet_title(sheet, choice.column).text,
+                             job->label_is_inherited ? "it is so in the data that this is read like"
+                                                     : choice.reason);
 }
 
 stk_status stki_text_job_adopt_sheet(stki_text_job *job, stki_failure *failure)
@@ -156,6 +158,11 @@ static stk_status choose_parser(stki_text_job *job, const stki_text_parser **par
     if (!name) {
         STKI_TRY(refuse_markup(&job->text, failure));
     }
+    /* Each of these formats has fields of its own, so a data set has only one of them. */
+    const char *inherited = job->opts->like ? job->opts->like->format : NULL;
+    for (size_t at = 0; at < STKI_COUNT(parsers) && !name && inherited; at++) {
+        name = strcmp(inherited, parsers[at]->format->name) == 0 ? inherited : NULL;
+    }
     for (size_t at = 0; at < STKI_COUNT(parsers); at++) {
         bool fits = name && strcmp(name, parsers[at]->format->name) == 0;
         if (!name) {
@@ -190,11 +197,15 @@ static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser
     if (job->text.encoding) {
         STKI_TRY(stki_records_note(job->records, failure, "read as %s", job->text.encoding));
     }
-    if (!*parser) {
-        STKI_TRY(choose_parser(job, parser, failure));
-        STKI_TRY(stki_format_check_options((*parser)->format, job->opts, "this file", failure));
+    if (*parser) {
+        return (*parser)->parse(job, failure);
     }
-    return (*parser)->parse(job, failure);
+    STKI_TRY(choose_parser(job, parser, failure));
+    STKI_TRY(stki_format_check_options((*parser)->format, job->opts, "this file", failure));
+    STKI_TRY(stki_layout_follow(job, (*parser)->format, failure));
+    STKI_TRY((*parser)->parse(job, failure));
+    job->found.label_column = job->records->has_labels ? NULL : "none";
+    return job->width > 0 ? stki_layout_record(job, failure) : STK_OK;
 }
 
 static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset **dataset,
@@ -215,7 +226,9 @@ static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset 
     if (!parser || job->records->count == 0) {
         return stki_fail(failure, STK_E_DATA, "%s has no rows of data", job->paths[0]);
     }
-    return parser->finish(job, dataset, failure);
+    STKI_TRY(parser->finish(job, dataset, failure));
+    *dataset = stki_ds_settle(*dataset, &job->found, parser->format->options);
+    return STK_OK;
 }
 
 static stk_dataset *open_text(const char *const *paths, int64_t count, stki_input *first,
@@ -225,7 +238,8 @@ static stk_dataset *open_text(const char *const *paths, int64_t count, stki_inpu
         return stki_ds_text_folders(paths, count, opts);
     }
     stki_text_job job = {
-        .opts = opts,
+        .opts = &job.own_opts,
+        .own_opts = *opts,
         .paths = paths,
         .path_count = count,
         .records = stki_records_new(opts),
@@ -240,6 +254,7 @@ static stk_dataset *open_text(const char *const *paths, int64_t count, stki_inpu
     close_file(&job);
     stki_records_free(job.records);
     free(job.features);
+    stki_arena_free(&job.arena);
     return status == STK_OK ? dataset : stki_ds_fail(NULL, NULL, &failure);
 }
 
@@ -253,7 +268,8 @@ static bool recognise(const char *path, stki_input *first)
 const stki_format stki_format_text = {
     .name = "text",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
-               STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_ZERO_BASED,
+               STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_SPARSE |
+               STKI_OPTION_DATA_COLUMNS,
     .takes_folders = true,
     .recognise = recognise,
     .open = open_text,
@@ -269,14 +285,15 @@ const stki_format stki_format_list = {
 
 const stki_format stki_format_table = {
     .name = "table",
-    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_LABEL_DTYPE,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_LABEL_DTYPE |
+               STKI_OPTION_DATA_COLUMNS,
     .recognise = recognise,
     .open = open_text,
 };
 
 const stki_format stki_format_libsvm = {
     .name = "libsvm",
-    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ZERO_BASED,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_DTYPE | STKI_OPTION_SPARSE,
     .recognise = recognise,
     .open = open_text,
 };

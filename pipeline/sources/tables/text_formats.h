@@ -7,9 +7,22 @@
 #include "pipeline/sources/tables/columns.h"
 #include "pipeline/sources/tables/records.h"
 
+enum {
+    STKI_PLACE_ROOM = 24
+};
+
 /* The opening of one source. */
 typedef struct stki_text_job {
+    /* It points to `own_opts`: the caller's, with the columns that stki_layout_follow() finds. */
     const stk_files_opts *opts;
+    stk_files_opts own_opts;
+    char sample_place[STKI_PLACE_ROOM];
+    char label_place[STKI_PLACE_ROOM];
+    bool label_is_inherited;
+    /* What was inferred, for stk_ds_files_opts(). Its texts are in `arena`. */
+    stk_files_opts found;
+    stki_arena arena;
+
     const char *const *paths;
     int64_t path_count;
     stki_records *records;
@@ -67,6 +80,13 @@ stk_status stki_text_job_read_rows(stki_text_job *job,
 stk_status stki_text_job_finish(stki_text_job *job, const char *format,
                                 const stk_field *const *fields, stk_dataset **dataset,
                                 stki_failure *failure);
+
+/* Before the first file is parsed: finds the columns that `column_names` and `data_columns` stand
+ * for, or those that `like` has. */
+stk_status stki_layout_follow(stki_text_job *job, const stki_format *format, stki_failure *failure);
+
+/* After that, if it has columns: puts those that were chosen in `job->found`. */
+stk_status stki_layout_record(stki_text_job *job, stki_failure *failure);
 
 /* A folder of text files, with a sub-folder for each class. */
 bool stki_is_text_folder(const char *path);

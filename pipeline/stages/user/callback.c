@@ -57,6 +57,9 @@ stk_status stki_callback_wrap(stki_stage *stage, const stki_callback *callback, 
     copy->opts = opts;
     stage->name = opts.name && *opts.name ? opts.name : stage->name;
     stage->settings = stki_combine_text(opts.flags, stage->name);
+    if (opts.fingerprint) {
+        stage->settings = stki_combine(stage->settings, opts.fingerprint);
+    }
     stage->flags |= STKI_STAGE_CALLS_USER | (opts.flags & STK_FN_RANDOM ? STKI_STAGE_RANDOM : 0);
     stage->state = copy;
     stage->destroy = destroy;

@@ -1,0 +1,21 @@
+/* The members of stk_files_opts: which a format takes, which another source hands down, and what
+ * they were settled to. docs/formats.md says what belongs to a data set, and what to one file. */
+#ifndef STOKER_PIPELINE_SOURCES_COMMON_SETTLED_H
+#define STOKER_PIPELINE_SOURCES_COMMON_SETTLED_H
+
+#include "pipeline/sources/common/format.h"
+
+/* Fails if an option is set that `format` cannot use, unless `opts->like` has the same value.
+ * `subject` names the file. */
+stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
+                                     const char *subject, stki_failure *failure);
+
+/* Fills unset members from `opts->like`, apart from a table's columns. */
+void stki_options_inherit(stk_files_opts *opts, const stki_format *format);
+
+/* Gives a source that was just made copies of those members of `found` that are among `options`
+ * (STKI_OPTION_*), and that no earlier call has set. Consumes `source`, which may have failed. */
+STK_USE stk_dataset *stki_ds_settle(stk_dataset *source, const stk_files_opts *found,
+                                    uint32_t options);
+
+#endif

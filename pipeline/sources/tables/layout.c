@@ -1,0 +1,241 @@
+/* Reads a sheet with the columns that were chosen in another, and says which were chosen here.
+ *
+ * A choice is a number that counts in `column_names`. Where both sheets have a header, the column
+ * is found by its name. Where one has none, it is found by its place, so the widths must agree. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/grow.h"
+#include "pipeline/sources/tables/text_formats.h"
+
+typedef struct known_columns {
+    const stki_sheet *sheet;
+    /* NULL if numbers count in the sheet itself. */
+    const char *const *names;
+    size_t count;
+    bool has_header;
+    /* How far the last column had moved. The next has most likely moved as far. */
+    size_t shift;
+} known_columns;
+
+static known_columns know_columns(const stki_sheet *sheet, const char *const *names)
+{
+    known_columns known = {.sheet = sheet, .names = names, .count = names ? 0 : sheet->width};
+    for (; names && names[known.count]; known.count++) {
+        known.has_header |= *names[known.count] != '\0';
+    }
+    return known;
+}
+
+static stk_status find_place(known_columns *known, size_t number, size_t *place,
+                             stki_failure *failure)
+{
+    const stki_sheet *sheet = known->sheet;
+    if (number >= known->count) {
+        return stki_fail(failure, STK_E_INVALID, "there is no column %zu among the %zu", number,
+                         known->count);
+    }
+    if (!known->has_header || sheet->header_line == 0) {
+        *place = number;
+        return sheet->width == known->count
+                   ? STK_OK
+                   : stki_fail(failure, STK_E_DATA,
+                               "it has %zu columns, but the data that it is read like has %zu",
+                               sheet->width, known->count);
+    }
+    const char *name = known->names[number];
+    for (size_t step = 0; step < sheet->width; step++) {
+        *place = (number + known->shift + step) % sheet->width;
+        if (stki_span_equals(sheet->columns[*place].name, stki_span_of(name))) {
+            known->shift += step;
+            return STK_OK;
+        }
+    }
+    int64_t similar =
+        *name ? stki_column_named(sheet, (const char *const[]){name, NULL}) : STKI_NO_COLUMN;
+    *place = (size_t)similar;
+    return similar != STKI_NO_COLUMN
+               ? STK_OK
+               : stki_fail(failure, STK_E_DATA,
+                           "it lacks the column \"%s\" of the data that it is read like",
+                           stki_excerpt_of(stki_span_of(name)).text);
+}
+
+static bool take_number(const char **text, size_t *number)
+{
+    char *end;
+    if (!stki_is_digit(**text)) {
+        return false;
+    }
+    *number = strtoull(*text, &end, 10);
+    *text = end;
+    return true;
+}
+
+/* Makes `*option` say where `wanted` is in this sheet. A name or "none" needs no change. */
+static stk_status move_option(known_columns *known, const char *wanted, char room[STKI_PLACE_ROOM],
+                              const char **option, stki_failure *failure)
+{
+    size_t place;
+    const char *rest = *option = wanted;
+    if (wanted && take_number(&rest, &place) && !*rest) {
+        known->shift = 0;
+        STKI_TRY(find_place(known, place, &place, failure));
+        snprintf(room, STKI_PLACE_ROOM, "%zu", place);
+        *option = room;
+    }
+    return STK_OK;
+}
+
+/* `list` is as `data_columns`. */
+static stk_status take_features(stki_text_job *job, known_columns known, const char *list,
+                                stki_failure *failure)
+{
+    size_t capacity = 0;
+    const char *rest = list;
+    do {
+        size_t first = 0;
+        bool is_sound = take_number(&rest, &first);
+        size_t last = first;
+        if (is_sound && strncmp(rest, "..", 2) == 0) {
+            rest += 2;
+            is_sound = take_number(&rest, &last) && last >= first;
+        }
+        if (!is_sound || (*rest && *rest != ',')) {
+            return stki_fail(failure, STK_E_INVALID,
+                             "data_columns is \"%.100s\", and not like \"0..3,7\"", list);
+        }
+        for (size_t number = first; number <= last; number++) {
+            if (!STKI_RESERVE(job->features, capacity, job->feature_count + 1)) {
+                return stki_fail_memory(failure);
+            }
+            STKI_TRY(find_place(&known, number, &job->features[job->feature_count++], failure));
+        }
+    } while (*rest++);
+    return STK_OK;
+}
+
+/* Whether this sheet says more about itself than the known columns can. */
+static bool speaks_for_itself(const known_columns *known, const stki_format *format)
+{
+    const stki_sheet *sheet = known->sheet;
+    if (sheet->header_line > 0) {
+        return !known->has_header && stki_column_named(sheet, stki_label_names) != STKI_NO_COLUMN;
+    }
+    if (format == &stki_format_table) {
+        return sheet->width == 0;
+    }
+    /* A line, or a sample beside its label, leaves nothing to choose. */
+    return sheet->width < 2 || sheet->has_leading_labels || sheet->rows.separator == STKI_BLANKS ||
+           (sheet->width == 2 && (known->has_header || known->count != 2));
+}
+
+/* `from` is the job's own options, or those that it is read like. */
+static stk_status follow(stki_text_job *job, const stk_files_opts *from, const stki_format *format,
+                         stki_failure *failure)
+{
+    stk_files_opts *opts = &job->own_opts;
+    opts->column_names = from->column_names;
+    STKI_TRY(stki_text_job_sheet(job, failure));
+    known_columns known = know_columns(&job->sheet, from->column_names);
+    if (speaks_for_itself(&known, format)) {
+        return STK_OK;
+    }
+    if (from->data_columns && (from == opts || !opts->data_columns)) {
+        STKI_TRY(take_features(job, known, from->data_columns, failure));
+    }
+    if (from == opts || !opts->data_key) {
+        STKI_TRY(move_option(&known, from->data_key, job->sample_place, &opts->data_key, failure));
+    }
+    if (from != opts && opts->label_column) {
+        return STK_OK;
+    }
+    job->label_is_inherited = from != opts;
+    return move_option(&known, from->label_column, job->label_place, &opts->label_column, failure);
+}
+
+stk_status stki_layout_follow(stki_text_job *job, const stki_format *format, stki_failure *failure)
+{
+    stk_files_opts *opts = &job->own_opts;
+    const stk_files_opts *like = opts->like;
+    if (like && (!like->format || strcmp(like->format, format->name) != 0)) {
+        like = NULL;
+    }
+    if (like && !opts->label_column && like->label_column &&
+        strcmp(like->label_column, "none") == 0) {
+        opts->label_column = like->label_column;
+    }
+    const stk_files_opts *from = like && !opts->column_names ? like : opts;
+    if (from->column_names && (format->options & STKI_OPTION_LABEL_COLUMN)) {
+        STKI_TRY(follow(job, from, format, failure));
+    }
+    if (format != &stki_format_table || !opts->data_columns || job->features) {
+        return STK_OK;
+    }
+    STKI_TRY(stki_text_job_sheet(job, failure));
+    return take_features(job, know_columns(&job->sheet, NULL), opts->data_columns, failure);
+}
+
+/* The features as `data_columns`, to be freed; NULL with no memory. */
+static char *list_features(const stki_text_job *job)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream) {
+        return NULL;
+    }
+    const size_t *features = job->features;
+    for (size_t first = 0, last = 0; first < job->feature_count; first = ++last) {
+        while (last + 1 < job->feature_count && features[last + 1] == features[last] + 1) {
+            last++;
+        }
+        fprintf(stream, "%s%zu", first > 0 ? "," : "", features[first]);
+        if (last > first) {
+            fprintf(stream, "..%zu", features[last]);
+        }
+    }
+    bool has_failed = ferror(stream);
+    if (fclose(stream) != 0 || has_failed) {
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
+static const char *place_text(stki_arena *arena, int64_t column)
+{
+    return stki_arena_format(arena, "%" PRId64, column);
+}
+
+stk_status stki_layout_record(stki_text_job *job, stki_failure *failure)
+{
+    const stki_sheet *sheet = &job->sheet;
+    stk_files_opts *found = &job->found;
+    if (sheet->has_leading_labels && job->sample_column != STKI_NO_COLUMN) {
+        return STK_OK;
+    }
+    const char **names = stki_arena_zeroed(&job->arena, sheet->width + 1, sizeof *names);
+    bool is_whole = names != NULL;
+    for (size_t at = 0; is_whole && at < sheet->width; at++) {
+        stki_span name = sheet->columns[at].name;
+        names[at] =
+            name.size > 0 ? stki_arena_format(&job->arena, "%.*s", (int)name.size, name.data) : "";
+        is_whole = names[at] != NULL;
+    }
+    found->column_names = names;
+    if (is_whole && job->label_column != STKI_NO_COLUMN) {
+        is_whole = (found->label_column = place_text(&job->arena, job->label_column)) != NULL;
+    }
+    if (is_whole && job->sample_column != STKI_NO_COLUMN) {
+        is_whole = (found->data_key = place_text(&job->arena, job->sample_column)) != NULL;
+    }
+    if (is_whole && job->feature_count > 0) {
+        char *list = list_features(job);
+        is_whole = list && (found->data_columns = stki_arena_text(&job->arena, list));
+        free(list);
+    }
+    return is_whole ? STK_OK : stki_fail_memory(failure);
+}
