@@ -1,4 +1,5 @@
-/* Where an iterator's time goes. Counts by stage include read-ahead, so they vary between runs. */
+/* Where an iterator's time goes. Counts by stage include read-ahead, so they vary between runs.
+ * "Since opening" also means since stk_iter_reset_stats(). */
 #ifndef STOKER_STATS_H
 #define STOKER_STATS_H
 
@@ -27,7 +28,7 @@ typedef struct stk_stats {
     double first_batch_seconds;
     double wait_seconds; /**< that the consumer waited for data */
     double stall;        /**< `wait_seconds` as a share of `seconds` */
-    double steady_stall; /**< the same, from the first batch on */
+    double steady_stall; /**< the same, from the first batch on, and without the pauses */
     double queue_fill;   /**< mean share of the prefetch depth that was ready when asked for */
     double overlap; /**< share of the time with loading under way that the consumer did not wait */
     const char *bottleneck; /**< "consumer", or the name of the limiting stage */
@@ -48,7 +49,8 @@ typedef struct stk_stats {
     double median_wait_seconds;
     double p99_wait_seconds;
     double longest_wait_seconds;
-    double loader_rate;    /**< samples a second that the threads in use could sustain */
+    double
+        loader_rate; /**< samples a second that the threads in use could sustain on their cores */
     double blocked_share;  /**< of the workers' busy time, spent asleep and not computing */
     int64_t storage_bytes; /**< that the workers read from storage, and not from the page cache */
     int64_t buffer_bytes;  /**< of batches and prepared samples, now */
@@ -66,12 +68,21 @@ typedef struct stk_stats {
     int64_t cache_misses;
     int64_t cache_bytes; /**< that the dataset's caches hold now */
     int64_t cache_room;  /**< their budgets, or as much of them as the memory limit allows */
+
+    /** Rare steps of the consumer that were far longer than its others, such as for validation.
+     *  The verdict and its prediction leave them out, and the time before the first request. */
+    int64_t pauses;
+    double paused_seconds;
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */
 STK_API STK_USE stk_stats *stk_iter_stats(stk_iter *iter);
 
 STK_API void stk_stats_free(stk_stats *stats);
+
+/** Starts the statistics afresh, as if the iterator had just been opened: to leave out a warm-up,
+ * or to judge each epoch alone. Only the consumer may call it. NULL is fine. */
+STK_API void stk_iter_reset_stats(stk_iter *iter);
 
 STK_END_DECLS
 #endif

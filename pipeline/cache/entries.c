@@ -59,8 +59,8 @@ void stki_cache_recall(stki_worker *worker, const stki_program *program, stki_sa
         sample->cached = found->own;
         hits++;
     }
-    stki_count(&worker->cache_hits, hits);
-    stki_count(&worker->cache_misses, count - hits);
+    worker->work.cache_hits += hits;
+    worker->work.cache_misses += count - hits;
 }
 
 const void *stki_call_cached(const stk_call *call)

@@ -11,8 +11,7 @@ static stk_status look(const stk_iter *iter, stki_failure *failure)
 {
     stki_executor *executor = iter->executor;
     const stki_pool *pool = &executor->pool;
-    int64_t delivered =
-        atomic_load_explicit(&iter->executor->delivered.batches, memory_order_relaxed);
+    int64_t delivered = atomic_load_explicit(&iter->executor->delivered, memory_order_relaxed);
     if (stki_executor_is_cancelled(executor)) {
         return stki_fail(failure, STK_E_CANCELLED, "the iterator was cancelled");
     }
@@ -68,8 +67,8 @@ static void set_waiting(stk_iter *iter, bool is_waiting)
     stki_executor *executor = iter->executor;
     int64_t now_ns = stki_now_ns();
     stki_iter_trace(iter, is_waiting ? "step" : "wait", now_ns);
-    stki_clocks_settle(&executor->clocks, now_ns);
-    executor->clocks.is_consumer_waiting = is_waiting;
+    stki_metrics_settle(&executor->metrics, now_ns);
+    executor->metrics.is_consumer_waiting = is_waiting;
     if (is_waiting && executor->depth == 0) {
         stki_executor_wake(executor);
     }
@@ -91,7 +90,7 @@ stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *fa
         set_waiting(iter, false);
     }
     if (status == STK_OK) {
-        stki_clocks_note_arrival(&executor->clocks);
+        stki_metrics_note_arrival(&executor->metrics);
     }
     stki_iter_look_at_queue(iter);
     pthread_mutex_unlock(&executor->lock);

@@ -65,10 +65,9 @@ static bool fits(const stki_executor *executor, int64_t bytes)
 
 static bool can_others_move(const stki_executor *executor)
 {
-    const stki_clocks *clocks = &executor->clocks;
-    return clocks->active_tasks > executor->waiting_claims || !clocks->is_consumer_waiting ||
-           executor->filled > atomic_load(&executor->delivered.batches) ||
-           executor->pool.retiring > 0;
+    const stki_metrics *metrics = &executor->metrics;
+    return metrics->active_tasks > executor->waiting_claims || !metrics->is_consumer_waiting ||
+           executor->filled > atomic_load(&executor->delivered) || executor->pool.retiring > 0;
 }
 
 stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *failure)
@@ -88,13 +87,13 @@ stk_status stki_budget_claim(stki_worker *worker, int64_t bytes, stki_failure *f
     pthread_mutex_lock(&executor->lock);
     executor->most_claimed = stki_max(executor->most_claimed, worker->claimed + bytes);
     worker->kept_bytes =
-        (pool->byte_limit - executor->cache_room) / KEPT_PART / 2 / executor->clocks.threads;
+        (pool->byte_limit - executor->cache_room) / KEPT_PART / 2 / executor->metrics.awake_threads;
     executor->waiting_claims++;
     while (!fits(executor, bytes) && !stki_executor_is_cancelled(executor)) {
         if (pool->idle) {
             stki_pool_free_idle(executor);
         } else if (can_others_move(executor)) {
-            executor->pool.has_met_limit = true;
+            executor->metrics.period.has_met_memory_limit = true;
             stki_condition_wait(&executor->parked_wake, &executor->lock, stki_now_ns() + POLL_NS);
         } else {
             break;

@@ -21,7 +21,7 @@ static void *work(void *argument)
     stki_usage_start(&worker->meter);
     pthread_mutex_lock(&executor->lock);
     while (!stki_executor_is_cancelled(executor)) {
-        if (worker->number >= executor->clocks.threads) {
+        if (worker->number >= executor->metrics.awake_threads) {
             /* It may have taken a wake-up that another now needs. */
             stki_executor_wake(executor);
             stki_arena_free(&worker->scratch);
@@ -65,18 +65,22 @@ static stki_readings take_readings(stki_executor *executor, int64_t now_ns)
 {
     stki_readings readings = {
         .time_ns = now_ns,
-        .totals = stki_clocks_read(&executor->clocks, now_ns),
+        .task_ns = stki_metrics_sums(&executor->metrics, now_ns).task_ns,
         .usage = executor->usage,
         .work = executor->work_done,
         .filled = executor->filled,
-        .consumer_ns = now_ns,
-        .batches = atomic_load(&executor->delivered.batches),
-        .fill_sum = (double)atomic_load(&executor->delivered.fill_sum) / STKI_FULL_QUEUE,
+        .consumer = stki_metrics_consumer_totals(&executor->metrics, now_ns),
     };
     if (executor->staging) {
-        stki_staging_follow_stream(executor, &readings);
+        stki_staging_follow_stream(executor, &readings.consumer);
     }
     return readings;
+}
+
+void stki_crew_start_window(stki_executor *executor, int64_t now_ns)
+{
+    executor->window_start = take_readings(executor, now_ns);
+    executor->was_held_back = false;
 }
 
 int32_t stki_crew_running(const stki_executor *executor)
@@ -92,9 +96,9 @@ static void set_awake(stki_executor *executor, int64_t now_ns)
     if (!executor->tuner.tunes_threads && !executor->plan.calls_user) {
         awake = stki_clamp(MOST_AWAKE_FOR_A_CORE * (int64_t)stki_crew_running(executor), 1, awake);
     }
-    if (awake != executor->clocks.threads) {
-        stki_clocks_settle(&executor->clocks, now_ns);
-        executor->clocks.threads = (int32_t)awake;
+    if (awake != executor->metrics.awake_threads) {
+        stki_metrics_settle(&executor->metrics, now_ns);
+        executor->metrics.awake_threads = (int32_t)awake;
         pthread_cond_broadcast(&executor->parked_wake);
     }
 }
@@ -119,7 +123,7 @@ stk_status stki_crew_start(stki_executor *executor, stki_failure *failure)
 {
     int64_t now_ns = stki_now_ns();
     apply_choice(executor, now_ns);
-    executor->window_start = take_readings(executor, now_ns);
+    stki_crew_start_window(executor, now_ns);
     while (count_workers(executor) < stki_max(executor->threads, 1)) {
         STKI_TRY(add_worker(executor, failure));
     }
@@ -143,11 +147,11 @@ static stki_window compare(const stki_executor *executor, const stki_readings *s
     stki_usage_add(&usage, &start->usage, -1);
     double length_ns = (double)(end->time_ns - start->time_ns);
     return (stki_window){
-        .load = (double)(end->totals.task_ns - start->totals.task_ns) / length_ns,
-        .stall = stki_share(end->totals.wait_ns - start->totals.wait_ns,
-                            end->consumer_ns - start->consumer_ns),
-        .queue_fill =
-            (end->fill_sum - start->fill_sum) / (double)stki_max(end->batches - start->batches, 1),
+        .load = (double)(end->task_ns - start->task_ns) / length_ns,
+        .stall = stki_share(end->consumer.wait_ns - start->consumer.wait_ns,
+                            end->consumer.span_ns - start->consumer.span_ns),
+        .queue_fill = (end->consumer.fill_sum - start->consumer.fill_sum) /
+                      (double)stki_max(end->consumer.batches - start->consumer.batches, 1),
         .blocked_share = stki_usage_blocked_share(usage.busy_ns > 0 ? &usage : &end->usage),
         .rate = (double)(end->work - start->work) / length_ns,
         .was_held_back = executor->was_held_back,
@@ -169,12 +173,16 @@ void stki_crew_tune(stki_executor *executor, int64_t now_ns, bool has_filled)
     const stki_readings end = take_readings(executor, now_ns);
     const stki_window window = compare(executor, start, &end);
     /* A window that ends as a batch is filled covers whole turns of the consumer. */
-    bool is_whole = has_filled && end.filled - start->filled >= 2 && end.batches > start->batches;
+    bool is_whole = has_filled && end.filled - start->filled >= 2 &&
+                    end.consumer.batches > start->consumer.batches;
     if (!is_whole && !stki_tuner_is_urgent(tuner, &window)) {
         return;
     }
-    executor->window_start = end;
-    executor->was_held_back = false;
+    stki_crew_start_window(executor, now_ns);
+    /* Workers that were idle because no batch was wanted are neither spare nor held back. */
+    if (stki_metrics_take_pause(&executor->metrics, now_ns)) {
+        return;
+    }
     stki_tuner_update(tuner, &window);
     stki_failure ignored;
     while (count_workers(executor) < tuner->threads) {

@@ -34,7 +34,7 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
     stki_condition_init(&executor->workers_wake);
     stki_condition_init(&executor->consumer_wakes);
     stki_condition_init(&executor->parked_wake);
-    executor->clocks.opened_ns = stki_now_ns();
+    executor->trace.opened_ns = stki_now_ns();
     executor->process = getpid();
     executor->opts = *opts;
     executor->tuner =
@@ -54,9 +54,15 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
     if (opts->trace_events > 0) {
         executor->trace.entries = calloc((size_t)opts->trace_events, sizeof(stki_trace_entry));
     }
-    if (!furnish_placer(executor) || (opts->trace_events > 0 && !executor->trace.entries)) {
+    stki_metrics *metrics = &executor->metrics;
+    metrics->group_count = executor->plan.group_count;
+    metrics->work.stages = stki_arena_zeroed(&executor->arena, (size_t)metrics->group_count,
+                                             sizeof(stki_stage_counts));
+    if (!furnish_placer(executor) || !metrics->work.stages ||
+        (opts->trace_events > 0 && !executor->trace.entries)) {
         return stki_fail_memory(failure);
     }
+    stki_metrics_reset(metrics, executor->trace.opened_ns);
     STKI_TRY(stki_pool_init(executor, failure));
     executor->index_room = stki_budget_for_indexes(executor);
     executor->cache_room = stki_budget_for_caches(executor);

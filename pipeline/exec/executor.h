@@ -15,31 +15,16 @@
 #include "pipeline/exec/stream.h"
 #include "pipeline/exec/task.h"
 #include "pipeline/exec/tuner.h"
-#include "pipeline/observe/clocks.h"
-
-enum {
-    STKI_FULL_QUEUE = 1 << 16
-};
-
-/* Only the consumer writes these; any thread may read them. */
-typedef struct stki_delivered {
-    atomic_llong batches;
-    atomic_llong samples;
-    atomic_llong bad_samples;
-    atomic_llong fill_sum; /* in units of 1 / STKI_FULL_QUEUE */
-} stki_delivered;
+#include "pipeline/observe/metrics.h"
 
 /* Running totals at one end of a window of the tuner. */
 typedef struct stki_readings {
     int64_t time_ns;
-    stki_clocks_totals totals;
+    int64_t task_ns;
     stki_usage usage;
     int64_t work;
     int64_t filled;
-    /* These and `totals.wait_ns` follow the consumer, which on CUDA is its stream. */
-    int64_t consumer_ns;
-    int64_t batches;
-    double fill_sum;
+    stki_consumer_totals consumer; /* on CUDA, its stream */
 } stki_readings;
 
 struct stki_executor {
@@ -78,6 +63,7 @@ struct stki_executor {
     int64_t placed;
     int64_t filled;
     atomic_llong published;
+    atomic_llong delivered;
     atomic_llong held;
 
     /* Large temporaries, under a memory limit. */
@@ -91,11 +77,9 @@ struct stki_executor {
     stki_readings window_start;
     bool was_held_back;
     int64_t work_done; /* positions and rows */
-    int64_t written_rows;
     stki_usage usage;
-    stki_clocks clocks;
+    stki_metrics metrics;
     stki_trace trace;
-    stki_delivered delivered;
 };
 
 /* Sets everything up, but starts nothing. `*created` may be set even on failure: close it then. */
@@ -122,6 +106,8 @@ static inline bool stki_executor_is_cancelled(const stki_executor *executor)
 int32_t stki_crew_running(const stki_executor *executor);
 
 stk_status stki_crew_start(stki_executor *executor, stki_failure *failure);
+
+void stki_crew_start_window(stki_executor *executor, int64_t now_ns);
 
 /* After each task; `has_filled` says that it completed a batch. */
 void stki_crew_tune(stki_executor *executor, int64_t now_ns, bool has_filled);

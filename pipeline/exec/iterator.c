@@ -15,7 +15,9 @@
 
 enum {
     DEFAULT_MAX_HELD = 2,
-    MOST_THREADS = 4096
+    MOST_THREADS = 4096,
+    /* Against a step this long, taking the lock to time it costs nothing. */
+    LONG_STEP_NS = 100 * 1000
 };
 
 /* Never written: every function looks at `final_error` first. */
@@ -130,7 +132,7 @@ static stk_status finish(stk_iter *iter, stk_error *error)
     iter->has_ended = true;
     if (getpid() == executor->process) {
         pthread_mutex_lock(&executor->lock);
-        executor->clocks.ended_ns = stki_now_ns();
+        executor->metrics.ended_ns = stki_now_ns();
         pthread_mutex_unlock(&executor->lock);
         stki_executor_cancel(executor);
     }
@@ -158,7 +160,7 @@ static stk_error *report_notes(stk_iter *iter, stki_notes *notes, int64_t *total
             error = stki_error_new(&failure, note->error->stage, note->error->origin,
                                    note->error->record);
         } else {
-            stki_count(&iter->executor->delivered.bad_samples, 1);
+            stki_count(&iter->executor->metrics.delivered.bad_samples, 1);
             if (opts->on_bad_sample) {
                 opts->on_bad_sample(note->error, opts->on_bad_sample_user);
             }
@@ -179,35 +181,52 @@ static stk_status reach_end(stk_iter *iter)
     return finish(iter, error ? error : report_notes(iter, &placer->notes, &total));
 }
 
+static void note_step(stk_iter *iter)
+{
+    stki_executor *executor = iter->executor;
+    int64_t now_ns = stki_now_ns();
+    pthread_mutex_lock(&executor->lock);
+    stki_metrics_note_step(&executor->metrics, now_ns);
+    if (iter->taken == iter->slab->capacity) {
+        iter->has_long_steps = now_ns - iter->slab_began_ns > iter->taken * LONG_STEP_NS;
+        iter->slab_began_ns = now_ns;
+        iter->taken = 0;
+        stki_executor_pop_slab(executor);
+        stki_iter_look_at_queue(iter);
+    }
+    pthread_mutex_unlock(&executor->lock);
+    if (executor->trace.entries) {
+        stki_iter_trace(iter, "step", now_ns);
+    }
+}
+
 static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
 {
     stki_executor *executor = iter->executor;
     stki_cursor_copy(&iter->state.cursor, &batch->cursor, executor->register_count);
     atomic_store_explicit(&batch->references, 1, memory_order_relaxed);
     atomic_fetch_add_explicit(&executor->held, 1, memory_order_relaxed);
-    stki_count(&iter->executor->delivered.batches, 1);
-    stki_count(&iter->executor->delivered.samples, batch->valid_rows);
-    stki_count(&iter->executor->delivered.fill_sum,
+    stki_count(&executor->delivered, 1);
+    stki_delivered *delivered = &executor->metrics.delivered;
+    stki_count(&delivered->batches, 1);
+    stki_count(&delivered->samples, batch->valid_rows);
+    stki_count(&delivered->fill_sum,
                ready >= iter->depth ? STKI_FULL_QUEUE : ready * STKI_FULL_QUEUE / iter->depth);
-    if (++iter->taken == iter->slab->capacity) {
+    if (++iter->taken < iter->slab->capacity && !iter->has_long_steps) {
+        return;
+    }
+    if (getpid() == executor->process) {
+        note_step(iter);
+    } else {
+        /* In the child of a fork, the slow path fails the next call. */
         iter->slab = NULL;
-        iter->taken = 0;
-        if (getpid() == executor->process) {
-            pthread_mutex_lock(&executor->lock);
-            stki_executor_pop_slab(executor);
-            stki_iter_look_at_queue(iter);
-            pthread_mutex_unlock(&executor->lock);
-        }
-        if (executor->trace.entries) {
-            stki_iter_trace(iter, "step", stki_now_ns());
-        }
     }
 }
 
 static int64_t count_ready(const stk_iter *iter)
 {
     return atomic_load_explicit(&iter->executor->published, memory_order_acquire) -
-           atomic_load_explicit(&iter->executor->delivered.batches, memory_order_relaxed);
+           atomic_load_explicit(&iter->executor->delivered, memory_order_relaxed);
 }
 
 static stk_status take_batch(stk_iter *iter, stki_request request, void *stream, stk_batch **taken)
@@ -219,7 +238,7 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
     }
     int64_t ready = count_ready(iter);
     stk_status status = STK_OK;
-    if (ready == 0 || !iter->slab || stki_executor_is_cancelled(executor)) {
+    if (ready == 0 || !iter->slab || iter->has_waited || stki_executor_is_cancelled(executor)) {
         status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
     }
     /* Whatever was read since a mapped file shrank may be zeros. */

@@ -16,7 +16,9 @@ struct stk_iter {
     int64_t depth;   /* as last seen, and at least 1 */
     stki_state state;
     unsigned char *saved;
-    int64_t traced_ns; /* where the consumer's last span ended */
+    int64_t slab_began_ns; /* when the previous slab's last batch was taken */
+    bool has_long_steps;   /* so each is timed, where short ones are timed a slab at a time */
+    int64_t traced_ns;     /* where the consumer's last span ended */
 };
 
 /* With the lock: copies what the consumer needs without it. */

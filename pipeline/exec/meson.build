@@ -7,6 +7,7 @@ library_sources += files(
   'cut.c',
   'executor.c',
   'gather.c',
+  'inspect.c',
   'iterator.c',
   'layout.c',
   'placer.c',
@@ -15,7 +16,6 @@ library_sources += files(
   'sample.c',
   'scheduler.c',
   'slab.c',
-  
   'store.c',
   'stream.c',
   'stream_leaves.c',

@@ -1,5 +1,7 @@
 /* Decides what a free worker does next, and how much of it. The work nearest to the consumer comes
- * first: finish, write, prepare, read; and the oldest first within each. */
+ * first: finish, write, prepare, read; and the oldest first within each. But a stream is read by
+ * one worker at a time, and time lost there cannot be made up, so with several workers that is
+ * first. */
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "pipeline/exec/executor.h"
@@ -27,8 +29,7 @@ void stki_executor_wake(stki_executor *executor)
 static void trace_queue(stki_executor *executor)
 {
     if (executor->trace.entries) {
-        int64_t ready =
-            atomic_load(&executor->published) - atomic_load(&executor->delivered.batches);
+        int64_t ready = atomic_load(&executor->published) - atomic_load(&executor->delivered);
         stki_trace_add(&executor->trace, STK_TRACK_COUNTERS, "queue", stki_now_ns(), ready);
     }
 }
@@ -37,7 +38,7 @@ void stki_executor_publish(stki_executor *executor, int64_t count)
 {
     atomic_store_explicit(&executor->published, count, memory_order_release);
     trace_queue(executor);
-    if (executor->clocks.is_consumer_waiting) {
+    if (executor->metrics.is_consumer_waiting) {
         pthread_cond_broadcast(&executor->consumer_wakes);
     }
 }
@@ -59,7 +60,7 @@ bool stki_executor_wants_batch(const stki_executor *executor)
     if (executor->depth == 0) {
         /* Inline, the host may still run ahead of a device. With no prefetch, nothing may. */
         bool is_device_idle = executor->threads == 0 || executor->pool.retiring == 0;
-        return !newest && executor->clocks.is_consumer_waiting && is_device_idle;
+        return !newest && executor->metrics.is_consumer_waiting && is_device_idle;
     }
     if (!newest) {
         return true;
@@ -144,7 +145,7 @@ static bool wants_run(const stki_executor *executor)
         runs->epoch >= executor->plan.schedule.epochs) {
         return false;
     }
-    if (executor->depth == 0 && !executor->clocks.is_consumer_waiting) {
+    if (executor->depth == 0 && !executor->metrics.is_consumer_waiting) {
         return false;
     }
     if (runs->unplaced > 0 && !runs->spent &&
@@ -224,6 +225,9 @@ static bool take_task(stki_executor *executor, stki_task *task)
         runs->epoch = executor->placer.cursor.epoch;
         runs->position = 0;
     }
+    if (executor->streams.root && executor->metrics.awake_threads > 1 && wants_run(executor)) {
+        return take_new_run(executor, task);
+    }
     stk_batch *batch = find_unfinished(executor);
     if (batch) {
         batch->has_stage_begun = true;
@@ -275,7 +279,6 @@ static void complete_write(stki_executor *executor, stk_batch *batch, int64_t ro
             stki_runs_release(&executor->runs, batch->samples[index]->run);
         }
         batch->pending -= end - row;
-        executor->written_rows += stki_max(stki_min(end, batch->valid_rows) - row, 0);
         count -= end - row;
     }
     count_filled(executor);
@@ -317,16 +320,16 @@ static void adapt_size(stki_executor *executor, const stki_task *task, int64_t e
     }
 }
 
-static void count_tasks(stki_clocks *clocks, int change, int64_t now_ns)
+static void count_tasks(stki_metrics *metrics, int change, int64_t now_ns)
 {
-    stki_clocks_settle(clocks, now_ns);
-    clocks->active_tasks += change;
+    stki_metrics_settle(metrics, now_ns);
+    metrics->active_tasks += change;
 }
 
 static void account_for(stki_executor *executor, const stki_task *task, int64_t start_ns,
                         int64_t end_ns)
 {
-    count_tasks(&executor->clocks, -1, end_ns);
+    count_tasks(&executor->metrics, -1, end_ns);
     /* A task that was cancelled has left rows unwritten. */
     if (stki_executor_is_cancelled(executor)) {
         return;
@@ -351,7 +354,7 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
     /* Claims last until the end of a strip, so large samples go one at a time. */
     worker->strip_size = executor->most_claimed > 0 ? 1 : STKI_STRIP;
     worker->task_start_ns = worker->clock_ns = stki_now_ns();
-    count_tasks(&executor->clocks, +1, worker->task_start_ns);
+    count_tasks(&executor->metrics, +1, worker->task_start_ns);
     stki_requests requests = stki_read_ahead_take(executor, &task);
     pthread_mutex_unlock(&executor->lock);
 
@@ -360,7 +363,7 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
     }
     stki_task_run(worker, &task);
     int64_t end_ns = stki_now_ns();
-    stki_span_close(&executor->trace, worker->number, &worker->span);
+    stki_trace_span_close(&executor->trace, worker->number, &worker->span);
     /* Inline, the thread's figures would be the trainer's too. */
     const stki_usage used =
         worker->has_thread ? stki_usage_after_task(&worker->meter, end_ns - worker->task_start_ns)
@@ -368,6 +371,9 @@ bool stki_executor_step(stki_executor *executor, stki_worker *worker)
 
     pthread_mutex_lock(&executor->lock);
     stki_usage_add(&executor->usage, &used, +1);
+    worker->work.usage = used;
+    worker->work.records_read_ahead = requests.records;
+    stki_metrics_take_work(&executor->metrics, &worker->work);
     stki_read_ahead_note(executor, &requests, &used);
     account_for(executor, &task, worker->task_start_ns, end_ns);
     worker->task_start_ns = 0;

@@ -137,7 +137,7 @@ static bool make_room(stki_executor *executor, int64_t bytes)
     while (pool->bytes - (pool->idle ? pool->idle->bytes : 0) > room - bytes) {
         stki_slab *spare = pool->idle;
         if (!spare) {
-            pool->has_met_limit = true;
+            executor->metrics.period.has_met_memory_limit = true;
             return false;
         }
         pool->idle = spare->next;

@@ -68,8 +68,7 @@ typedef struct stki_pool {
     int64_t batches_per_slab; /* at most */
     int64_t batch_bytes;      /* if the plan is fixed */
     int64_t surplus;          /* slabs to free, since the depth has shrunk */
-    bool has_met_limit;
-    bool is_starved; /* the last request found no room */
+    bool is_starved;          /* the last request found no room */
 } stki_pool;
 
 /* All but the first need the executor's lock. */

@@ -4,6 +4,7 @@
 #define STOKER_PIPELINE_EXEC_STAGING_H
 
 #include "pipeline/exec/executor.h"
+#include "pipeline/observe/stats.h"
 
 /* How the consumer asks for a batch. */
 typedef enum stki_request {
@@ -11,21 +12,6 @@ typedef enum stki_request {
     STKI_REQUEST_ON_STREAM, /* stk_iter_next_on() */
     STKI_REQUEST_WAIT       /* stk_iter_wait() */
 } stki_request;
-
-/* Of the uploads that the consumer's stream has reached, by CUDA's clock. */
-typedef struct stki_stream_totals {
-    int64_t uploads;
-    int64_t batches;
-    int64_t samples;
-    int64_t bytes;
-    int64_t copy_ns;
-    int64_t exposed_ns; /* of that, with the consumer waiting */
-    int64_t span_ns;    /* from its first request to its latest batch */
-    int64_t wait_ns;
-    int64_t first_wait_ns;
-    double fill_sum; /* over the batches */
-    stki_waits waits;
-} stki_stream_totals;
 
 /* After the plan and the pool are ready, and before any worker starts. */
 stk_status stki_staging_open(stki_executor *executor, stki_failure *failure);
@@ -49,10 +35,13 @@ stk_status stki_staging_hand_over(stki_executor *executor, stk_batch *batch, stk
                                   void *stream, stki_failure *failure);
 
 /* On any thread, without the lock. False if nothing is uploaded, since batches are only pinned. */
-bool stki_staging_totals(stki_executor *executor, int64_t depth, stki_stream_totals *totals);
+bool stki_staging_measure(stki_executor *executor, stki_upload_metrics *metrics);
+
+/* With the lock, on the consumer's thread. */
+void stki_staging_reset_metrics(stki_executor *executor);
 
 /* With the lock: puts in what the consumer's stream had seen when that was last looked at. */
-void stki_staging_follow_stream(const stki_executor *executor, stki_readings *readings);
+void stki_staging_follow_stream(const stki_executor *executor, stki_consumer_totals *totals);
 
 /* On any thread, without the lock, when the last reference to `batch` goes; also after close. */
 void stki_staging_release(stki_executor *executor, stk_batch *batch);

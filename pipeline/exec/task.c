@@ -123,7 +123,7 @@ static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int 
         samples[index].row = row + index;
     }
     stki_worker_write(worker, samples, count, batch);
-    stki_count(&worker->copied_bytes, stki_layout_store(plan, batch, samples, count));
+    worker->work.copied_bytes += stki_layout_store(plan, batch, samples, count);
     for (int index = 0; index < count; index++) {
         if (samples[index].error || samples[index].notes.first) {
             report(worker->executor, batch, &samples[index]);
@@ -131,6 +131,7 @@ static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int 
     }
     stki_budget_end_strip(worker);
     stki_worker_charge(worker, plan->copy_group, count);
+    worker->work.rows += count;
 }
 
 static void write_rows(stki_worker *worker, stk_batch *batch, int64_t row, int64_t count)

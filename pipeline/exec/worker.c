@@ -24,14 +24,15 @@ stki_worker *stki_worker_new(stki_executor *executor)
     stki_arena *arena = &worker->arena;
     size_t values = (size_t)plan->most_values;
     stki_value *strip_values = stki_arena_zeroed(arena, STKI_STRIP * values, sizeof *strip_values);
-    worker->counters = stki_arena_zeroed(arena, (size_t)plan->group_count, sizeof(stki_counters));
+    worker->work.stages =
+        stki_arena_zeroed(arena, (size_t)plan->group_count, sizeof(stki_stage_counts));
     worker->locals = stki_arena_zeroed(arena, (size_t)plan->local_count, sizeof(stki_local));
     size_t inputs = (size_t)plan->most_inputs;
     stk_call *call = &worker->call;
     call->inputs = stki_arena_zeroed(arena, inputs, sizeof *call->inputs);
     call->input_strides =
         stki_arena_zeroed(arena, inputs * (size_t)plan->most_axes, sizeof(int64_t));
-    if (!strip_values || !worker->counters || !worker->locals || !call->inputs ||
+    if (!strip_values || !worker->work.stages || !worker->locals || !call->inputs ||
         !call->input_strides) {
         stki_worker_free(worker);
         return NULL;
@@ -58,11 +59,11 @@ void stki_worker_free(stki_worker *worker)
 void stki_worker_charge(stki_worker *worker, int32_t group, int64_t samples)
 {
     int64_t now = stki_now_ns();
-    stki_count(&worker->counters[group].busy_ns, now - worker->clock_ns);
-    stki_count(&worker->counters[group].samples, samples);
+    worker->work.stages[group].busy_ns += now - worker->clock_ns;
+    worker->work.stages[group].samples += samples;
     if (worker->executor->trace.entries) {
-        stki_span_extend(&worker->executor->trace, worker->number, &worker->span,
-                         worker->plan->groups[group], worker->clock_ns, now);
+        stki_trace_span_extend(&worker->executor->trace, worker->number, &worker->span,
+                               worker->plan->groups[group], worker->clock_ns, now);
     }
     worker->clock_ns = now;
 }
@@ -103,7 +104,7 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
                      stki_sample *samples, int64_t count)
 {
     const stki_step *step = &program->steps[step_index];
-    stki_counters *counters = &worker->counters[step->group];
+    stki_stage_counts *counts = &worker->work.stages[step->group];
     stk_status (*run)(stk_call *, void *) = step->stage->run ? step->stage->run : unpack;
     stk_call *call = &worker->call;
     stki_call_begin_step(call, program, step);
@@ -126,9 +127,9 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
             sample->failed_step = step_index;
             sample->error =
                 stki_sample_error(worker->plan, sample, step->stage->name, &call->failure);
-            stki_count(&counters->failed, 1);
+            counts->failed++;
         } else if (sample->fate == STKI_DROPPED) {
-            stki_count(&counters->dropped, 1);
+            counts->dropped++;
         }
     }
     stki_worker_charge(worker, step->group, started);

@@ -5,8 +5,8 @@
 #include <pthread.h>
 
 #include "pipeline/exec/slab.h"
+#include "pipeline/observe/metrics.h"
 #include "pipeline/observe/trace.h"
-#include "pipeline/observe/usage.h"
 
 struct stk_call {
     struct stki_worker *worker;
@@ -27,20 +27,6 @@ struct stk_call {
     stki_failure failure;
 };
 
-/* Only its worker writes a counter; anyone may read it. */
-typedef struct stki_counters {
-    atomic_llong samples;
-    atomic_llong dropped;
-    atomic_llong failed;
-    atomic_llong busy_ns;
-} stki_counters;
-
-static inline void stki_count(atomic_llong *counter, int64_t amount)
-{
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
-                          memory_order_relaxed);
-}
-
 typedef struct stki_local {
     void *state;
     bool is_ready;
@@ -57,17 +43,14 @@ typedef struct stki_worker {
     stki_arena arena;
     stki_arena scratch; /* lasts for a strip */
     stki_local *locals;
-    stki_counters *counters; /* for each group */
-    atomic_llong copied_bytes;
-    atomic_llong cache_hits;
-    atomic_llong cache_misses;
+    stki_work work;   /* in this task */
     int64_t clock_ns; /* when the last step ended */
     int64_t claimed;  /* of the memory limit, in this strip */
     int64_t reserved; /* the part of that which the next claims may use */
     int64_t strip_size;
     int64_t kept_bytes; /* the most that an arena of its may keep between samples */
     stki_usage_meter meter;
-    stki_span span;
+    stki_trace_span span;
 
     /* What it is doing, to name a stage that is stuck. The first is under the executor's lock. */
     int64_t task_start_ns; /* 0 when idle */

@@ -1,8 +1,9 @@
 library_sources += files(
-  'clocks.c',
+  'consumer.c',
+  'histogram.c',
+  'metrics.c',
   'stats.c',
   'trace.c',
   'usage.c',
   'verdict.c',
-  'waits.c',
 )

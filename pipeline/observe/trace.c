@@ -9,13 +9,12 @@
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "pipeline/exec/iterator.h"
 
 enum {
     SHORTEST_SPAN_NS = 50 * 1000
 };
 
-void stki_span_close(stki_trace *trace, int32_t track, stki_span *span)
+void stki_trace_span_close(stki_trace *trace, int32_t track, stki_trace_span *span)
 {
     if (span->name) {
         stki_trace_add(trace, track, span->name, span->start_ns, span->end_ns - span->start_ns);
@@ -23,31 +22,29 @@ void stki_span_close(stki_trace *trace, int32_t track, stki_span *span)
     span->name = NULL;
 }
 
-void stki_span_extend(stki_trace *trace, int32_t track, stki_span *span, const char *name,
-                      int64_t start_ns, int64_t end_ns)
+void stki_trace_span_extend(stki_trace *trace, int32_t track, stki_trace_span *span,
+                            const char *name, int64_t start_ns, int64_t end_ns)
 {
     int64_t length_ns = end_ns - start_ns;
     if (!span->name || length_ns >= SHORTEST_SPAN_NS) {
-        stki_span_close(trace, track, span);
-        *span = (stki_span){name, start_ns, end_ns, length_ns};
+        stki_trace_span_close(trace, track, span);
+        *span = (stki_trace_span){name, start_ns, end_ns, length_ns};
     } else if (length_ns > span->longest_ns) {
-        *span = (stki_span){name, span->start_ns, end_ns, length_ns};
+        *span = (stki_trace_span){name, span->start_ns, end_ns, length_ns};
     } else {
         span->end_ns = end_ns;
     }
 }
 
-void stk_iter_read_trace(stk_iter *iter, stk_trace_fn visit, void *user)
+void stki_trace_read(const stki_trace *trace, stk_trace_fn visit, void *user)
 {
-    stki_executor *executor = iter && visit ? iter->executor : NULL;
-    int64_t count =
-        executor ? stki_min(atomic_load(&executor->trace.count), executor->trace.capacity) : 0;
+    int64_t count = stki_min(atomic_load(&trace->count), trace->capacity);
     for (int64_t index = 0; index < count; index++) {
-        stki_trace_entry *entry = &executor->trace.entries[index];
+        const stki_trace_entry *entry = &trace->entries[index];
         stk_trace_event event = {sizeof event, .name = atomic_load(&entry->name)};
         if (event.name) {
             event.track = entry->track;
-            event.start = stki_seconds(entry->start_ns - executor->clocks.opened_ns);
+            event.start = stki_seconds(entry->start_ns - trace->opened_ns);
             event.seconds = event.track == STK_TRACK_COUNTERS ? 0 : stki_seconds(entry->amount);
             event.value = event.track == STK_TRACK_COUNTERS ? (double)entry->amount : 0;
             visit(&event, user);
@@ -102,11 +99,11 @@ static void put_event(const stk_trace_event *event, void *user)
     file->last_track = stki_max(file->last_track, event->track);
 }
 
-static void put_trace(stk_iter *iter, FILE *stream)
+static void put_trace(const stki_trace *trace, FILE *stream)
 {
     chrome_file file = {stream, STK_TRACK_CONSUMER, 0};
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n", stream);
-    stk_iter_read_trace(iter, put_event, &file);
+    stki_trace_read(trace, put_event, &file);
     for (int32_t track = (int32_t)file.first_track; track <= file.last_track; track++) {
         fprintf(stream,
                 "{\"pid\":1,\"tid\":%d,\"ph\":\"M\",\"name\":\"thread_name\",\"args\":{\"name\":\"",
@@ -123,29 +120,19 @@ static void put_trace(stk_iter *iter, FILE *stream)
           stream);
 }
 
-static stk_status save_trace(stk_iter *iter, const char *path, stki_failure *failure)
+stk_status stki_trace_save(const stki_trace *trace, const char *path, stki_failure *failure)
 {
-    if (!iter || !iter->executor || !iter->executor->trace.entries || !path) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "it needs a path, and an iterator that was opened with trace_events");
-    }
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
     if (!stream) {
         return stki_fail_memory(failure);
     }
-    put_trace(iter, stream);
+    put_trace(trace, stream);
     bool has_failed = ferror(stream);
     has_failed |= fclose(stream) != 0 || !text;
     stk_status status = has_failed ? stki_fail_memory(failure)
                                    : stki_file_write_atomically(path, text, size, failure);
     free(text);
     return status;
-}
-
-stk_status stk_iter_save_trace(stk_iter *iter, const char *path, stk_error **error)
-{
-    stki_failure failure;
-    return stki_error_hand_over(save_trace(iter, path, &failure), &failure, error);
 }

@@ -7,6 +7,8 @@
 
 #include <stoker/trace.h>
 
+#include "lib/base/error.h"
+
 typedef struct stki_trace_entry {
     _Atomic(const char *) name; /* set last */
     int64_t start_ns;
@@ -17,6 +19,7 @@ typedef struct stki_trace_entry {
 typedef struct stki_trace {
     stki_trace_entry *entries; /* NULL if tracing is off */
     int64_t capacity;
+    int64_t opened_ns;
     atomic_llong count; /* can pass the capacity */
 } stki_trace;
 
@@ -35,17 +38,20 @@ static inline void stki_trace_add(stki_trace *trace, int32_t track, const char *
     }
 }
 
+void stki_trace_read(const stki_trace *trace, stk_trace_fn visit, void *user);
+stk_status stki_trace_save(const stki_trace *trace, const char *path, stki_failure *failure);
+
 /* One thread's span that is still open. Steps too short to see join it, under the name of the
  * longest, so that tiny samples do not flood the trace. */
-typedef struct stki_span {
+typedef struct stki_trace_span {
     const char *name; /* NULL if none is open */
     int64_t start_ns;
     int64_t end_ns;
     int64_t longest_ns;
-} stki_span;
+} stki_trace_span;
 
-void stki_span_extend(stki_trace *trace, int32_t track, stki_span *span, const char *name,
-                      int64_t start_ns, int64_t end_ns);
-void stki_span_close(stki_trace *trace, int32_t track, stki_span *span);
+void stki_trace_span_extend(stki_trace *trace, int32_t track, stki_trace_span *span,
+                            const char *name, int64_t start_ns, int64_t end_ns);
+void stki_trace_span_close(stki_trace *trace, int32_t track, stki_trace_span *span);
 
 #endif

@@ -36,24 +36,48 @@ static long long whole(double number)
     return llround(fmin(number, 1e15));
 }
 
-/* Without the wait for the first batch, unless there was no other. */
-static double telling_stall(const stk_stats *stats)
+/* The model behind every prediction: what the loader has, and what a sample costs it, in units of
+ * the time that one takes now. */
+typedef struct loader_model {
+    double threads;
+    double cores;
+    double computing;
+    double sleeping;
+    double serial; /* the part of those two that only one thread can do at a time */
+} loader_model;
+
+static loader_model present_model(const verdict_job *job)
 {
-    return stats->batches > 1 ? stats->steady_stall : stats->stall;
+    double sleeping = job->stats->blocked_share;
+    return (loader_model){fmax(job->stats->threads, 1), job->evidence->cores, 1 - sleeping,
+                          sleeping, job->evidence->serial_share};
 }
 
-/* As many threads as can compute at once, given how much each sleeps. */
-static double useful_threads(const stki_evidence *evidence)
+static double time_for_sample(const loader_model *model)
 {
-    return evidence->cores / fmax(1 - evidence->blocked_share, 0.01);
+    return fmax(fmax((model->computing + model->sleeping) / model->threads, model->serial),
+                model->computing / model->cores);
 }
 
-/* The gain if no worker were ever idle. Those beyond the useful ones would only wait for a core. */
+/* The gain if no worker were ever idle. */
 static double gain_at_full_load(const verdict_job *job)
 {
-    const stki_evidence *evidence = job->evidence;
-    double usable = fmin(useful_threads(evidence) / fmax(job->stats->threads, 1), 1);
-    return usable * evidence->loader_rate / evidence->rate;
+    return job->stats->loader_rate / job->evidence->rate;
+}
+
+/* The gain from changing the loader, if the consumer could take any rate. */
+static double gain_from(const verdict_job *job, const loader_model *changed)
+{
+    const loader_model present = present_model(job);
+    double factor = time_for_sample(&present) / time_for_sample(changed);
+    if (job->stats->threads == 0) {
+        return factor * gain_at_full_load(job);
+    }
+    if (job->stats->prefetch > 0) {
+        return factor;
+    }
+    /* With no prefetch the two take turns, and only the wait shrinks. */
+    return 1 / (1 - job->evidence->stall + job->evidence->stall / factor);
 }
 
 static void advise(const verdict_job *job, double gain, const char *advice)
@@ -71,7 +95,7 @@ static const char *activity_of(const verdict_job *job)
 {
     const stk_stage_stats *stage = job->evidence->busiest;
     if (is_named(stage, "read")) {
-        bool is_cold = job->stats->storage_bytes > 0 && job->evidence->blocked_share > 0.1;
+        bool is_cold = job->stats->storage_bytes > 0 && job->stats->blocked_share > 0.1;
         return is_cold ? "Reading from storage" : "Reading";
     }
     if (is_named(stage, "decode") || is_named(stage, "batch")) {
@@ -90,9 +114,10 @@ static void judge_consumer(const verdict_job *job)
         SAY(job,
             "The consumer is the limit, as it should be: it waited %d%% of the time. It takes %lld "
             "samples/s, and the loader could give %lld.",
-            per_cent(telling_stall(stats)), whole(evidence->rate), whole(evidence->loader_rate));
-    int needed =
-        (int)ceil(stats->threads * evidence->rate / evidence->loader_rate / FULL_UTILISATION);
+            per_cent(evidence->stall), whole(evidence->rate), whole(stats->loader_rate));
+    const loader_model present = present_model(job);
+    double busy_at_full_load = 1 / time_for_sample(&present);
+    int needed = (int)ceil(busy_at_full_load / gain_at_full_load(job) / FULL_UTILISATION);
     bool has_spare = !evidence->has_auto_threads && needed > 0 && needed < stats->threads;
     advise(job, 1,
            has_spare
@@ -111,9 +136,30 @@ static void judge_upload(const verdict_job *job)
                          "copies at %lld MB/s.",
                          per_cent(stats->steady_stall),
                          whole((double)stats->upload_bytes / stats->upload_seconds / 1e6));
-    advise(job, fmin(2, job->evidence->loader_rate / job->evidence->rate),
+    advise(job, fmin(2, gain_at_full_load(job)),
            "Halve the bytes: use a narrower type, or end an image chain with normalize so that it "
            "is uploaded as u8.");
+}
+
+static void advise_on_idle_workers(const verdict_job *job)
+{
+    const stk_stats *stats = job->stats;
+    const stki_evidence *evidence = job->evidence;
+    if (stats->threads == 0) {
+        loader_model changed = present_model(job);
+        changed.threads = changed.cores;
+        advise(job, gain_from(job, &changed), "Use worker threads.");
+    } else if (evidence->is_memory_bound) {
+        advise(job, gain_at_full_load(job), "Raise the memory limit, or make the batches smaller.");
+    } else {
+        /* To ride out the longest wait or step, the queue needs that many more batches. */
+        double batch_seconds = (double)stats->samples / (double)stats->batches /
+                               fmin(stats->loader_rate, evidence->consumer_rate);
+        double longest_seconds = fmax(stats->longest_wait_seconds, evidence->step_spread_seconds);
+        long long depth = stats->prefetch + whole(ceil(longest_seconds / batch_seconds));
+        advise(job, gain_at_full_load(job),
+               SAY(job, "Raise prefetch to %lld.", depth > 2 ? depth : 2));
+    }
 }
 
 static void judge_idle_workers(const verdict_job *job)
@@ -122,60 +168,67 @@ static void judge_idle_workers(const verdict_job *job)
     const stki_evidence *evidence = job->evidence;
     const char *cause =
         evidence->is_memory_bound ? "The memory limit leaves too few batches in flight"
-        : stats->prefetch == 0 || stats->threads == 0
-            ? "Nothing is loaded ahead"
+        : stats->prefetch == 0    ? "Nothing is loaded ahead"
+        : evidence->step_spread_seconds > stats->longest_wait_seconds
+            ? "The consumer takes batches in bursts, and the queue is too short to cover one"
             : "Samples are uneven, and the queue is too short to cover the slow ones";
     stats->verdict = SAY(job,
                          "%s: the consumer waited %d%% of the time, yet the workers were idle for "
                          "%d%%. Most of their work is \"%s\".",
-                         cause, per_cent(stats->steady_stall), per_cent(1 - evidence->utilisation),
+                         cause, per_cent(evidence->stall), per_cent(1 - evidence->utilisation),
                          evidence->busiest->name);
-    double gain = gain_at_full_load(job);
-    /* To ride out the longest wait, the queue needs that many more batches. */
-    double batch_seconds = (double)stats->samples / (double)stats->batches /
-                           fmin(evidence->loader_rate, evidence->consumer_rate);
-    long long depth = stats->prefetch + whole(ceil(stats->longest_wait_seconds / batch_seconds));
-    advise(job, gain,
-           evidence->is_memory_bound ? "Raise the memory limit, or make the batches smaller."
-           : stats->threads == 0     ? "Use worker threads."
-                                     : SAY(job, "Raise prefetch to %lld.", depth > 2 ? depth : 2));
+    advise_on_idle_workers(job);
+}
+
+static void advise_on_cores(const verdict_job *job)
+{
+    int cores = job->evidence->cores;
+    const char *also = job->evidence->has_auto_threads ? "" : ", with threads to match";
+    loader_model changed = present_model(job);
+    bool can_feed = job->ceiling < LARGEST_USEFUL_GAIN;
+    changed.cores = can_feed ? ceil(cores * job->ceiling) : 2 * cores;
+    changed.threads = changed.cores / changed.computing;
+    advise(job, gain_from(job, &changed),
+           can_feed ? SAY(job, "Give the loader %d cores, where it has %d%s.", (int)changed.cores,
+                          cores, also)
+                    : SAY(job, "Give the loader twice its %d core%s%s.", cores,
+                          cores == 1 ? "" : "s", also));
 }
 
 static void advise_on_busy_workers(const verdict_job *job)
 {
     const stki_evidence *evidence = job->evidence;
     const stk_stage_stats *stage = evidence->busiest;
-    int threads = job->stats->threads > 0 ? job->stats->threads : 1;
-    double share = stage->busy_seconds / evidence->busy_seconds;
-    double useful = useful_threads(evidence);
-    int wanted = (int)fmin(fmin(useful, fmax(evidence->cores, threads * WAITING_THREADS_FACTOR)),
-                           ceil(threads * job->ceiling));
+    loader_model changed = present_model(job);
+    double useful = fmin(changed.cores / fmax(changed.computing, 0.01),
+                         fmax(changed.cores, changed.threads * WAITING_THREADS_FACTOR));
+    int wanted = (int)fmin(useful, ceil(changed.threads * job->ceiling));
+    const char *advice;
     if (evidence->is_serial) {
-        advise(job, gain_at_full_load(job),
-               "A stream is read by one thread. Unpack it, or give an indexed source, so that all "
-               "of them can read.");
-    } else if (!evidence->has_auto_threads && wanted > threads) {
-        advise(job, (double)wanted / threads,
-               SAY(job, "Raise threads to %d%s.", wanted,
-                   wanted > evidence->cores
-                       ? ", which is more than the cores, since they mostly wait"
-                       : ""));
-    } else if (evidence->blocked_share > MOSTLY && job->stats->storage_bytes > 0 &&
-               is_named(stage, "read")) {
-        advise(job, useful / threads,
-               "Put the data on faster storage, or where it fits in the page cache.");
-    } else if (evidence->blocked_share > MOSTLY) {
-        advise(job, 1 / (1 - share / 2),
-               SAY(job, "Halve the time that \"%s\" waits.", stage->name));
-    } else if (job->ceiling < LARGEST_USEFUL_GAIN) {
-        advise(job, job->ceiling,
-               SAY(job, "Give the loader %d cores, where it has %d, to keep this consumer fed.",
-                   (int)ceil(evidence->cores * job->ceiling), evidence->cores));
+        changed.serial = 0;
+        advice =
+            "A stream is read by one thread. Unpack it, or give an indexed source, so that all "
+            "of them can read.";
+    } else if (!evidence->has_auto_threads && wanted > changed.threads) {
+        changed.threads = wanted;
+        advice =
+            SAY(job, "Raise threads to %d%s.", wanted,
+                wanted > evidence->cores ? ", which is more than the cores, since they mostly wait"
+                                         : "");
+    } else if (changed.sleeping <= MOSTLY) {
+        advise_on_cores(job);
+        return;
+    } else if (job->stats->storage_bytes > 0 && is_named(stage, "read")) {
+        changed.serial *= changed.computing;
+        changed.sleeping = 0;
+        advice = "Put the data on faster storage, or where it fits in the page cache.";
     } else {
-        advise(job, 2,
-               SAY(job, "Give the loader twice its %d core%s.", evidence->cores,
-                   evidence->cores == 1 ? "" : "s"));
+        double saved = fmin(changed.sleeping, stage->busy_seconds / evidence->busy_seconds) / 2;
+        changed.serial -= is_named(stage, "read") ? fmin(saved, changed.serial) : 0;
+        changed.sleeping -= saved;
+        advice = SAY(job, "Halve the time that \"%s\" waits.", stage->name);
     }
+    advise(job, gain_from(job, &changed), advice);
 }
 
 static void judge_busy_workers(const verdict_job *job)
@@ -185,8 +238,8 @@ static void judge_busy_workers(const verdict_job *job)
         job,
         "%s is the limit, with %d%% of the workers' time%s. The consumer waited %d%% of the time.",
         activity_of(job), per_cent(evidence->busiest->busy_seconds / evidence->busy_seconds),
-        evidence->blocked_share > MOSTLY ? ", most of it spent waiting and not computing" : "",
-        per_cent(telling_stall(job->stats)));
+        job->stats->blocked_share > MOSTLY ? ", most of it spent waiting and not computing" : "",
+        per_cent(evidence->stall));
     advise_on_busy_workers(job);
 }
 
@@ -200,7 +253,7 @@ bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *are
         stats->verdict = "Nothing has been delivered yet.";
         stats->advice = "Run for longer.";
         stats->predicted_gain = 1;
-    } else if (telling_stall(stats) < FED_STALL) {
+    } else if (evidence->stall < FED_STALL) {
         judge_consumer(&job);
     } else if (evidence->is_upload_exposed) {
         judge_upload(&job);
@@ -209,6 +262,11 @@ bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *are
         judge_idle_workers(&job);
     } else {
         judge_busy_workers(&job);
+    }
+    if (stats->verdict && stats->pauses > 0) {
+        stats->verdict =
+            SAY(&job, "%s This leaves out %lld pause%s of the consumer.", stats->verdict,
+                (long long)stats->pauses, stats->pauses == 1 ? "" : "s");
     }
     return stats->verdict && stats->advice;
 }

@@ -8,21 +8,21 @@
 
 #include "lib/base/arena.h"
 
-/* What the verdict needs beyond the public figures. */
+/* What the verdict needs beyond the public figures. All of it leaves out the consumer's pauses. */
 typedef struct stki_evidence {
     const stk_stage_stats *busiest; /* of the workers' stages */
     double busy_seconds;            /* of them all */
-    double rate;                    /* these three are samples a second, once going */
-    double loader_rate;             /* with the threads in use never idle */
-    double consumer_rate;           /* if it never waited */
+    double serial_share;            /* of that, spent reading a stream */
     double utilisation;             /* of the threads */
-    double blocked_share;
+    double stall;
+    double rate;                /* samples a second, once going */
+    double consumer_rate;       /* the same, if it never waited */
+    double step_spread_seconds; /* from its median step to its longest */
     int32_t cores;
     bool is_upload_exposed;
     bool is_serial; /* the busiest stage reads a stream */
     bool is_memory_bound;
     bool has_auto_threads;
-
 } stki_evidence;
 
 /* Sets `bottleneck`, `verdict`, `advice` and `predicted_gain`. False with no memory. */

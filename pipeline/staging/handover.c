@@ -180,17 +180,20 @@ void stki_staging_release(stki_executor *executor, stk_batch *batch)
     stki_device_leave(&visit);
 }
 
-bool stki_staging_totals(stki_executor *executor, int64_t depth, stki_stream_totals *totals)
+bool stki_staging_measure(stki_executor *executor, stki_upload_metrics *metrics)
 {
     stki_staging *staging = executor->staging;
     if (!staging->timeline) {
         return false;
     }
-    *totals = (stki_stream_totals){0};
+    *metrics = (stki_upload_metrics){0};
+    pthread_mutex_lock(&executor->lock);
+    int64_t depth = executor->depth;
+    pthread_mutex_unlock(&executor->lock);
     stki_failure failure;
     stki_device_visit visit;
     if (stki_device_enter(staging->device, &visit, &failure) != STK_OK ||
-        stki_timeline_collect(staging->timeline, depth, totals, &failure) != STK_OK) {
+        stki_timeline_collect(staging->timeline, depth, metrics, &failure) != STK_OK) {
         pthread_mutex_lock(&executor->lock);
         stki_staging_fail(executor, &failure);
         pthread_mutex_unlock(&executor->lock);

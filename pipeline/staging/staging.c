@@ -123,10 +123,17 @@ stk_status stki_staging_check(const stki_executor *executor, stki_failure *failu
     return failure->status;
 }
 
-void stki_staging_follow_stream(const stki_executor *executor, stki_readings *readings)
+void stki_staging_follow_stream(const stki_executor *executor, stki_consumer_totals *totals)
 {
     if (executor->staging->timeline) {
-        stki_timeline_read(executor->staging->timeline, readings);
+        stki_timeline_read(executor->staging->timeline, totals);
+    }
+}
+
+void stki_staging_reset_metrics(stki_executor *executor)
+{
+    if (executor->staging->timeline) {
+        stki_timeline_reset(executor->staging->timeline);
     }
 }
 

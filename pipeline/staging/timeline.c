@@ -37,7 +37,8 @@ struct stki_timeline {
     record *collected;   /* the latest, whose arrival the next is measured from */
     record *spare;
     record *made;
-    stki_stream_totals totals;
+    stki_upload_metrics metrics;
+    int64_t uncounted; /* records that were delivered before a reset, and are not collected yet */
     stki_trace *trace;
     int64_t arrived_ns; /* of the latest that was collected, by the host's clock */
 };
@@ -192,7 +193,7 @@ static stk_status count_ready(const record *entry, int64_t enough, int64_t *read
     return STK_OK;
 }
 
-static stk_status add_fill(const record *entry, int64_t depth, stki_stream_totals *totals,
+static stk_status add_fill(const record *entry, int64_t depth, stki_consumer_totals *totals,
                            stki_failure *failure)
 {
     int64_t batches = entry->upload.batches;
@@ -232,6 +233,27 @@ static void trace_record(stki_timeline *timeline, const record *entry, const int
     timeline->arrived_ns = requested_ns + measured->wait_ns;
 }
 
+static void count_record(stki_timeline *timeline, const record *entry, const intervals *measured)
+{
+    stki_upload_metrics *metrics = &timeline->metrics;
+    stki_consumer *consumer = &metrics->consumer;
+    bool is_first = metrics->uploads++ == 0;
+    metrics->bytes += (int64_t)entry->upload.bytes;
+    metrics->copy_ns += measured->copy_ns;
+    /* Copies run in order, so a waiting consumer can only see the one that it waits for. */
+    metrics->exposed_ns += stki_clamp(measured->late_ns, 0, measured->copy_ns);
+    consumer->totals.batches += entry->upload.batches;
+    consumer->totals.samples += entry->upload.samples;
+    consumer->totals.span_ns += is_first ? measured->wait_ns : measured->step_ns;
+    consumer->totals.wait_ns += measured->wait_ns;
+    stki_consumer_add_wait(consumer, measured->wait_ns, is_first);
+    /* The steps on the previous upload's batches were timed as one. */
+    int64_t steps = is_first ? 0 : timeline->collected->upload.batches;
+    for (int64_t step = 0; step < steps; step++) {
+        stki_histogram_add(&consumer->steps, (measured->step_ns - measured->wait_ns) / steps);
+    }
+}
+
 static stk_status add_record(stki_timeline *timeline, const record *entry, int64_t depth,
                              stki_failure *failure)
 {
@@ -246,27 +268,17 @@ static stk_status add_record(stki_timeline *timeline, const record *entry, int64
     STKI_TRY(stki_event_interval(at[REQUESTED], at[COPY_ENDED], &late_ns, failure));
     STKI_TRY(
         stki_event_interval(previous ? previous : at[REQUESTED], at[ARRIVED], &step_ns, failure));
-    stki_stream_totals *totals = &timeline->totals;
-    STKI_TRY(add_fill(entry, stki_max(depth, 1), totals, failure));
     /* With several streams, requests may overlap; the same time must not count twice. */
     step_ns = stki_max(step_ns, 0);
     wait_ns = stki_clamp(wait_ns, 0, step_ns);
-    totals->uploads++;
-    totals->batches += entry->upload.batches;
-    totals->samples += entry->upload.samples;
-    totals->bytes += (int64_t)entry->upload.bytes;
-    totals->copy_ns += copy_ns;
-    /* Copies run in order, so a waiting consumer can only see the one that it waits for. */
-    totals->exposed_ns += stki_clamp(late_ns, 0, copy_ns);
-    totals->span_ns += step_ns;
-    totals->wait_ns += wait_ns;
-    if (previous) {
-        stki_waits_add(&totals->waits, wait_ns);
-    } else {
-        totals->first_wait_ns = wait_ns;
+    const intervals measured = {copy_ns, wait_ns, late_ns, step_ns};
+    trace_record(timeline, entry, &measured);
+    if (timeline->uncounted > 0) {
+        timeline->uncounted--;
+        return STK_OK;
     }
-    trace_record(timeline, entry, &(intervals){copy_ns, wait_ns, late_ns, step_ns});
-    return STK_OK;
+    count_record(timeline, entry, &measured);
+    return add_fill(entry, stki_max(depth, 1), &timeline->metrics.consumer.totals, failure);
 }
 
 static stk_status collect_locked(stki_timeline *timeline, int64_t depth, stki_failure *failure)
@@ -291,24 +303,33 @@ static stk_status collect_locked(stki_timeline *timeline, int64_t depth, stki_fa
     return STK_OK;
 }
 
-stk_status stki_timeline_collect(stki_timeline *timeline, int64_t depth, stki_stream_totals *totals,
-                                 stki_failure *failure)
+stk_status stki_timeline_collect(stki_timeline *timeline, int64_t depth,
+                                 stki_upload_metrics *metrics, stki_failure *failure)
 {
     pthread_mutex_lock(&timeline->lock);
     stk_status status = collect_locked(timeline, depth, failure);
-    if (totals) {
-        *totals = timeline->totals;
+    if (metrics) {
+        *metrics = timeline->metrics;
     }
     pthread_mutex_unlock(&timeline->lock);
     return status;
 }
 
-void stki_timeline_read(stki_timeline *timeline, stki_readings *readings)
+void stki_timeline_read(stki_timeline *timeline, stki_consumer_totals *totals)
 {
     pthread_mutex_lock(&timeline->lock);
-    readings->totals.wait_ns = timeline->totals.wait_ns;
-    readings->consumer_ns = timeline->totals.span_ns;
-    readings->batches = timeline->totals.batches;
-    readings->fill_sum = timeline->totals.fill_sum;
+    *totals = timeline->metrics.consumer.totals;
+    pthread_mutex_unlock(&timeline->lock);
+}
+
+void stki_timeline_reset(stki_timeline *timeline)
+{
+    pthread_mutex_lock(&timeline->lock);
+    timeline->metrics = (stki_upload_metrics){0};
+    timeline->uncounted = 0;
+    for (const record *entry = timeline->oldest; entry != timeline->undelivered;
+         entry = entry->next) {
+        timeline->uncounted++;
+    }
     pthread_mutex_unlock(&timeline->lock);
 }

@@ -39,12 +39,15 @@ stk_status stki_timeline_note_arrival(stki_timeline *timeline, stki_request requ
 stk_status stki_timeline_note_release(stki_timeline *timeline, stki_stream *stream,
                                       stki_failure *failure);
 
-/* Adds up the uploads whose events were all reached, without waiting. Sets `*totals`, which may be
+/* Adds up the uploads whose events were all reached, without waiting. Sets `*metrics`, which may be
  * NULL, also on failure. */
-stk_status stki_timeline_collect(stki_timeline *timeline, int64_t depth, stki_stream_totals *totals,
-                                 stki_failure *failure);
+stk_status stki_timeline_collect(stki_timeline *timeline, int64_t depth,
+                                 stki_upload_metrics *metrics, stki_failure *failure);
 
-/* The consumer's part of `readings`, from what was collected so far. */
-void stki_timeline_read(stki_timeline *timeline, stki_readings *readings);
+/* From what was collected so far. */
+void stki_timeline_read(stki_timeline *timeline, stki_consumer_totals *totals);
+
+/* Counts from the next upload that is delivered. */
+void stki_timeline_reset(stki_timeline *timeline);
 
 #endif

@@ -249,6 +249,82 @@ static void test_a_slow_loader_stalls_the_stream(void **state)
     check_slow_loader(true);
 }
 
+static void take_steps(stk_iter *iter, consumer *user, int steps)
+{
+    for (; steps > 0; steps--) {
+        CUDA(launch_delay(STEP_NS, user->stream));
+        consume(user, iter, 1);
+    }
+}
+
+static stk_stats *settled_stats(stk_iter *iter, consumer *user)
+{
+    consumer_finish(user);
+    for (int poll = 1; poll < SIM_POLLS_UNTIL_READY; poll++) {
+        stk_stats_free(stk_iter_stats(iter));
+    }
+    stk_stats *stats = stk_iter_stats(iter);
+    stk_iter_close(iter);
+    REQUIRE(stats != NULL);
+    return stats;
+}
+
+static void test_a_pause_of_the_stream_is_left_out(void **state)
+{
+    (void)state;
+    sim_set_copy_cost(4 * STEP_NS / FEWEST_UPLOAD_BYTES);
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    take_steps(iter, &user, STEPS / 2);
+    CUDA(launch_delay(INT64_C(100000) * STEP_NS, user.stream));
+    take_steps(iter, &user, STEPS / 2);
+    stk_stats *stats = settled_stats(iter, &user);
+    assert_int_equal(stats->pauses, 1);
+    assert_near(stats->paused_seconds, 100);
+    assert_string_equal(stats->bottleneck, "upload");
+    stk_stats_free(stats);
+}
+
+static void test_a_reset_leaves_out_uploads_that_are_still_under_way(void **state)
+{
+    (void)state;
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    take_steps(iter, &user, 30);
+    stk_iter_reset_stats(iter);
+    take_steps(iter, &user, STEPS - 30);
+    stk_stats *stats = settled_stats(iter, &user);
+    assert_int_equal(stats->batches, STEPS - 30);
+    assert_int_equal(stats->uploads, STEPS - 30);
+    stk_stats_free(stats);
+}
+
+/* The device's time for all steps, if a byte takes `copy_ns` to upload. */
+static double time_with_copy_cost(int64_t copy_ns, double *predicted_gain)
+{
+    sim_reset();
+    sim_set_copy_cost(copy_ns);
+    stk_iter *iter = open_iter(stamped(STEPS), ON_CUDA(.memory_limit = ONE_BATCH_A_SLAB));
+    consumer user = consumer_start(new_stream(), STEPS);
+    take_steps(iter, &user, STEPS);
+    stk_stats *stats = settled_stats(iter, &user);
+    assert_non_null(strstr(stats->advice, "Halve the bytes"));
+    double seconds = stats->wait_seconds / stats->stall;
+    *predicted_gain = stats->predicted_gain;
+    stk_stats_free(stats);
+    return seconds;
+}
+
+static void test_halving_the_uploads_gains_what_was_predicted(void **state)
+{
+    (void)state;
+    const int64_t copy_ns = 8 * STEP_NS / FEWEST_UPLOAD_BYTES;
+    double predicted;
+    double ignored;
+    double before = time_with_copy_cost(copy_ns, &predicted);
+    assert_true(fabs(before / time_with_copy_cost(copy_ns / 2, &ignored) - predicted) < 0.05);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +337,9 @@ int main(void)
         CUDA_TEST(test_slow_uploads_are_the_bottleneck),
         CUDA_TEST(test_a_slow_loader_stalls_the_stream),
         CUDA_TEST(test_small_batches_share_an_upload),
+        CUDA_TEST(test_a_pause_of_the_stream_is_left_out),
+        CUDA_TEST(test_a_reset_leaves_out_uploads_that_are_still_under_way),
+        CUDA_TEST(test_halving_the_uploads_gains_what_was_predicted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,11 +26,12 @@ wrapped = {
   'allocation': ['malloc', 'calloc', 'realloc', 'posix_memalign', 'strdup'],
   'memory': ['malloc', 'calloc', 'realloc', 'posix_memalign', 'free'],
 }
-foreach name : ['trace', 'tuning', 'verdicts']
+foreach name : ['advice', 'trace', 'tuning', 'verdicts']
   unit_tests += {'pipeline/' + name: files('planted.c', 'virtual_time.c', 'test_' + name + '.c')}
   wrapped += {
     name: [
       'clock_gettime',
+      'getrusage',
       'open64',
       'pthread_cond_broadcast',
       'pthread_cond_signal',

@@ -1,5 +1,7 @@
 #include "planted.h"
 
+#include <string.h>
+
 #include "lib/base/clock.h"
 
 enum {
@@ -17,7 +19,11 @@ static stk_status write_value(stk_call *call, int64_t value)
 
 static stk_status read_record(stk_call *call, void *user, int64_t record)
 {
-    virtual_compute(((planted *)user)->read_ns);
+    const planted *costs = user;
+    if (costs->storage_ns > 0) {
+        virtual_read_storage(costs->storage_ns);
+    }
+    virtual_compute(costs->read_ns);
     return write_value(call, record);
 }
 
@@ -48,6 +54,8 @@ static stk_status warp(stk_call *call, void *user)
     return write_value(call, -value);
 }
 
+static int64_t next_record; /* of the iterator that was opened last */
+
 stk_iter *open_planted(planted *costs, const stk_iter_opts *opts)
 {
     static const stk_generator generator = {sizeof generator, .next = read_next};
@@ -58,19 +66,17 @@ stk_iter *open_planted(planted *costs, const stk_iter_opts *opts)
     dataset = stk_ds_map(dataset, NAMES("value"), FIELDS(&value_field), warp, costs,
                          STK_OPTS(stk_fn_opts, .name = "warp"));
     dataset = stk_ds_prefetch(batched(dataset, BATCH, STK_TAIL_DROP), costs->prefetch);
+    next_record = 0;
     return open_iter(dataset, opts);
 }
 
 const stk_stats *take_steps(stk_iter *iter, int64_t batches, int64_t step_ns)
 {
     static stk_stats *stats;
-    stk_stats_free(stats);
-    stats = stk_iter_stats(iter);
-    REQUIRE(stats != NULL);
-    for (int64_t record = stats->samples; batches > 0; batches--) {
+    for (; batches > 0; batches--) {
         stk_batch *batch = next_batch(iter);
-        for (int64_t row = 0; row < BATCH; row++, record++) {
-            assert_int_equal(((const int64_t *)batch_data(batch, "value"))[row], -record);
+        for (int64_t row = 0; row < BATCH; row++, next_record++) {
+            assert_int_equal(((const int64_t *)batch_data(batch, "value"))[row], -next_record);
         }
         virtual_compute(step_ns);
         stk_batch_release(batch);
@@ -79,6 +85,23 @@ const stk_stats *take_steps(stk_iter *iter, int64_t batches, int64_t step_ns)
     stats = stk_iter_stats(iter);
     REQUIRE(stats != NULL);
     return stats;
+}
+
+const stk_stats *take_rounds(stk_iter *iter, int64_t rounds, int64_t batches, int64_t step_ns,
+                             int64_t pause_ns)
+{
+    for (; rounds > 0; rounds--) {
+        take_steps(iter, batches, step_ns);
+        virtual_sleep(pause_ns);
+    }
+    return take_steps(iter, 0, 0);
+}
+
+void assert_says(const char *text, const char *part)
+{
+    if (!strstr(text, part)) {
+        fail_msg("\"%s\" does not say \"%s\"", text, part);
+    }
 }
 
 const stk_stats *run_planted(planted *costs, const stk_iter_opts *opts, int64_t batches,

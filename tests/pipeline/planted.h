@@ -16,6 +16,7 @@ enum {
 /* Times are for one sample, in nanoseconds. The map is called "warp". */
 typedef struct planted {
     int64_t read_ns;
+    int64_t storage_ns; /* that a read waits, on top of that */
     atomic_llong map_ns;
     bool map_sleeps;
     bool map_takes_turns; /* it waits for one server, so more threads gain nothing */
@@ -33,8 +34,14 @@ stk_iter *open_planted(planted *costs, const stk_iter_opts *opts);
  * next call. */
 const stk_stats *take_steps(stk_iter *iter, int64_t batches, int64_t step_ns);
 
+/* Takes batches like take_steps(), in `rounds` rounds that each end with a pause. */
+const stk_stats *take_rounds(stk_iter *iter, int64_t rounds, int64_t batches, int64_t step_ns,
+                             int64_t pause_ns);
+
 /* All of it: opens, takes steps, and closes. */
 const stk_stats *run_planted(planted *costs, const stk_iter_opts *opts, int64_t batches,
                              int64_t step_ns);
+
+void assert_says(const char *text, const char *part);
 
 #endif

@@ -153,6 +153,43 @@ static void test_what_the_user_set_is_left_alone(void **state)
     stk_iter_close(iter);
 }
 
+static void test_pauses_do_not_deepen_the_queue(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 5 * MS};
+    stk_iter *iter = open_planted(&costs, ON(.cpu_budget = 3));
+    virtual_sleep(6000 * MS);
+    for (int round = 0; round < 10; round++) {
+        const stk_stats *stats = take_rounds(iter, 1, 50, 0, 500 * MS);
+        assert_int_equal(stats->prefetch, 2);
+        assert_int_equal(stats->threads, 3);
+    }
+    stk_iter_close(iter);
+}
+
+static void test_a_pause_does_not_spoil_a_trial_of_threads(void **state)
+{
+    (void)state;
+    for (int64_t batches = 3; batches < 12; batches++) {
+        planted costs = {.read_ns = 2 * MS, .map_ns = 6 * MS, .map_sleeps = true};
+        stk_iter *iter = open_planted(&costs, ON(.cpu_budget = 4));
+        take_rounds(iter, 1, batches, 0, 500 * MS);
+        assert_int_equal(take_steps(iter, 100, 0)->threads, 16);
+        stk_iter_close(iter);
+    }
+}
+
+static void test_the_queue_grows_to_cover_bursts(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 5 * MS};
+    stk_iter *iter = open_planted(&costs, ON(.cpu_budget = 2));
+    take_rounds(iter, 20, 8, 0, 400 * MS);
+    stk_iter_reset_stats(iter);
+    assert_true(take_rounds(iter, 20, 8, 0, 400 * MS)->stall < 0.02);
+    stk_iter_close(iter);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +202,9 @@ int main(void)
         cmocka_unit_test(test_the_queue_grows_no_further_than_memory_allows),
         cmocka_unit_test(test_threads_that_have_no_core_get_no_batches),
         cmocka_unit_test(test_what_the_user_set_is_left_alone),
+        cmocka_unit_test(test_pauses_do_not_deepen_the_queue),
+        cmocka_unit_test(test_a_pause_does_not_spoil_a_trial_of_threads),
+        cmocka_unit_test(test_the_queue_grows_to_cover_bursts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

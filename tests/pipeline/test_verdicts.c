@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "planted.h"
 
 #define ON(...) STK_OPTS(stk_iter_opts, __VA_ARGS__)
@@ -10,13 +11,6 @@
 enum {
     BATCHES = 200
 };
-
-static void assert_says(const char *text, const char *part)
-{
-    if (!strstr(text, part)) {
-        fail_msg("\"%s\" does not say \"%s\"", text, part);
-    }
-}
 
 static const stk_stage_stats *stage_named(const stk_stats *stats, const char *name)
 {
@@ -93,7 +87,8 @@ static void test_a_slow_consumer(void **state)
 {
     (void)state;
     planted costs = {.read_ns = MS, .map_ns = MS, .prefetch = 3};
-    const stk_stats *stats = run_planted(&costs, ON(.threads = 4), BATCHES, 50 * MS);
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 4, .cpu_budget = 4), BATCHES, 50 * MS);
     assert_string_equal(stats->bottleneck, "consumer");
     assert_says(stats->verdict, "It takes 160 samples/s, and the loader could give 2000.");
     assert_says(stats->advice, "Threads could go down to 1.");
@@ -194,6 +189,142 @@ static void test_a_lone_batch_says_nothing_of_the_consumers_pace(void **state)
     assert_string_equal(stats->bottleneck, "consumer");
 }
 
+/* Two cores give 400 samples/s, and the consumer could take 1600. */
+static void check_cpu_bound(int64_t delay_ns, int64_t pause_ns)
+{
+    planted costs = {.map_ns = 5 * MS};
+    stk_iter *iter = open_planted(&costs, ON(.cpu_budget = 2));
+    virtual_sleep(delay_ns);
+    const stk_stats *stats = take_rounds(iter, 4, 50, 5 * MS, pause_ns);
+    assert_says(stats->verdict, "\"warp\" is the limit");
+    assert_says(stats->advice, "8 cores, where it has 2");
+    assert_near(stats->predicted_gain, 4, 0.2);
+    assert_near(stats->steady_stall, 0.75, 0.02);
+    assert_int_equal(stats->pauses, pause_ns > 0 ? 4 : 0);
+    assert_near(stats->paused_seconds, 4 * stki_seconds(pause_ns), 1e-3);
+    stk_iter_close(iter);
+}
+
+static void test_a_late_first_request_changes_no_verdict(void **state)
+{
+    (void)state;
+    check_cpu_bound(6000 * MS, 0);
+}
+
+static void test_pauses_change_no_verdict(void **state)
+{
+    (void)state;
+    check_cpu_bound(0, 2000 * MS);
+    /* So long that the waits are under 1% of the time. */
+    check_cpu_bound(6000 * MS, 100000 * MS);
+}
+
+static void test_a_slow_first_step_is_a_pause(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 5 * MS};
+    stk_iter *iter = open_planted(&costs, ON(.cpu_budget = 2));
+    take_steps(iter, 1, 30000 * MS);
+    assert_says(take_steps(iter, 15, 5 * MS)->verdict, "leaves out 1 pause of");
+    assert_string_equal(take_steps(iter, 0, 0)->bottleneck, "warp");
+    stk_iter_close(iter);
+}
+
+static void test_long_steps_are_no_pauses(void **state)
+{
+    (void)state;
+    /* With the cheap samples, hundreds of batches share a slab. */
+    for (int64_t map_ns = 0; map_ns <= 5 * MS; map_ns += 5 * MS) {
+        planted costs = {.map_ns = map_ns, .read_ns = 100};
+        stk_iter *iter = open_planted(&costs, ON(.cpu_budget = 2));
+        for (int64_t batches = 1; batches < 1000; batches *= 3) {
+            const stk_stats *stats = take_steps(iter, batches, 2000 * MS);
+            assert_string_equal(stats->bottleneck, "consumer");
+            assert_says(stats->verdict, "It takes 4 samples/s");
+            assert_int_equal(stats->pauses, 0);
+        }
+        stk_iter_close(iter);
+    }
+}
+
+static void test_pauses_are_seen_between_tiny_batches(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 1000};
+    stk_iter *iter = open_planted(&costs, ON(.threads = 1, .cpu_budget = 1));
+    const stk_stats *stats = take_rounds(iter, 3, 500, 0, 2000 * MS);
+    assert_says(stats->verdict, "\"warp\" is the limit");
+    assert_int_equal(stats->pauses, 3);
+    stk_iter_close(iter);
+}
+
+static void test_a_poll_that_times_out_does_not_hide_the_first_batch(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = MS};
+    stk_iter *iter = open_planted(&costs, ON(.threads = 2, .cpu_budget = 2));
+    assert_int_equal(stk_iter_wait(iter, MS), STK_TIMEOUT);
+    virtual_sleep(9 * MS);
+    const stk_stats *stats = take_steps(iter, 20, 50 * MS);
+    assert_near(stats->first_batch_seconds, 0.010, 1e-9);
+    assert_string_equal(stats->bottleneck, "consumer");
+    stk_iter_close(iter);
+}
+
+static void test_rates_count_only_threads_that_have_a_core(void **state)
+{
+    (void)state;
+    planted costs = {.read_ns = MS, .map_ns = 3 * MS};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 16, .cpu_budget = 2), BATCHES, 100 * MS);
+    assert_near(stats->loader_rate, 500, 2);
+    assert_near(stage_named(stats, "read")->rate, 2000, 8);
+    assert_says(stats->advice, "Threads could go down to 1.");
+
+    /* A thread that sleeps for three quarters of its time needs a quarter of a core. */
+    costs.map_sleeps = true;
+    stats = run_planted(&costs, ON(.threads = 16, .cpu_budget = 2), BATCHES, 100 * MS);
+    assert_near(stats->loader_rate, 2000, 8);
+}
+
+static void test_the_loader_is_no_faster_than_its_stream(void **state)
+{
+    (void)state;
+    planted costs = {.read_ns = 2 * MS, .map_ns = MS, .is_stream = true};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 8, .cpu_budget = 8), BATCHES, 100 * MS);
+    /* Records that were read ahead have cost time, and are no rows yet. */
+    assert_near(stats->loader_rate, 490, 10);
+}
+
+static void test_a_reset_forgets_all_that_came_before(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 10 * MS, .prefetch = 2};
+    stk_iter *iter = open_planted(&costs, ON(.threads = 2, .cpu_budget = 2));
+    assert_string_equal(take_steps(iter, BATCHES, 10 * MS)->bottleneck, "warp");
+    costs.map_ns = MS;
+    take_steps(iter, 10, 10 * MS);
+
+    stk_iter_reset_stats(iter);
+    const stk_stats *stats = take_steps(iter, 0, 0);
+    assert_int_equal(stats->samples, 0);
+    assert_int_equal(stage_named(stats, "warp")->samples, 0);
+    assert_near(stats->seconds, 0, 1e-9);
+    assert_says(stats->verdict, "Nothing has been delivered");
+
+    stats = take_steps(iter, BATCHES, 10 * MS);
+    assert_int_equal(stats->batches, BATCHES);
+    assert_int_equal(stage_named(stats, "warp")->samples, BATCHES * BATCH);
+    assert_near(stats->seconds, BATCHES * 0.010, 1e-9);
+    assert_near(stats->wait_seconds, 0, 1e-9);
+    assert_near(stats->longest_wait_seconds, 0, 1e-9);
+    assert_near(stats->queue_fill, 1, 1e-9);
+    assert_says(stats->verdict, "It takes 800 samples/s, and the loader could give 2000.");
+    stk_iter_close(iter);
+    stk_iter_reset_stats(NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +339,15 @@ int main(void)
         cmocka_unit_test(test_inline_work_is_told_to_use_threads),
         cmocka_unit_test(test_a_tight_memory_limit_is_named),
         cmocka_unit_test(test_a_lone_batch_says_nothing_of_the_consumers_pace),
+        cmocka_unit_test(test_a_late_first_request_changes_no_verdict),
+        cmocka_unit_test(test_pauses_change_no_verdict),
+        cmocka_unit_test(test_a_slow_first_step_is_a_pause),
+        cmocka_unit_test(test_long_steps_are_no_pauses),
+        cmocka_unit_test(test_pauses_are_seen_between_tiny_batches),
+        cmocka_unit_test(test_a_poll_that_times_out_does_not_hide_the_first_batch),
+        cmocka_unit_test(test_rates_count_only_threads_that_have_a_core),
+        cmocka_unit_test(test_the_loader_is_no_faster_than_its_stream),
+        cmocka_unit_test(test_a_reset_forgets_all_that_came_before),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "lib/base/clock.h"
 
@@ -30,6 +31,7 @@ static waiter *waiters; /* the oldest first */
 static int running_threads = 1;
 static atomic_llong now_ns = STKI_NS_PER_SECOND;
 static _Thread_local int64_t cpu_ns;
+static _Thread_local long blocks_read;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 #define WRAPPED(name, ...)                                                                         \
@@ -37,6 +39,7 @@ static _Thread_local int64_t cpu_ns;
     int __wrap_##name(__VA_ARGS__)
 
 WRAPPED(clock_gettime, clockid_t clock, struct timespec *time);
+WRAPPED(getrusage, int who, struct rusage *usage);
 WRAPPED(open64, const char *path, int flags, int mode);
 WRAPPED(pthread_cond_broadcast, pthread_cond_t *condition);
 WRAPPED(pthread_cond_signal, pthread_cond_t *condition);
@@ -146,6 +149,19 @@ void virtual_compute(int64_t nanoseconds)
 {
     cpu_ns += nanoseconds;
     virtual_sleep(nanoseconds);
+}
+
+void virtual_read_storage(int64_t nanoseconds)
+{
+    blocks_read++;
+    virtual_sleep(nanoseconds);
+}
+
+int __wrap_getrusage(int who, struct rusage *usage)
+{
+    (void)who;
+    *usage = (struct rusage){.ru_inblock = blocks_read};
+    return 0;
 }
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)

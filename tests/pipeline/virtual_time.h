@@ -13,4 +13,7 @@ void virtual_sleep(int64_t nanoseconds);
 /* The same, but it counts as this thread's CPU time. There is a core for every thread. */
 void virtual_compute(int64_t nanoseconds);
 
+/* Sleeps, and counts as reading a block from storage. */
+void virtual_read_storage(int64_t nanoseconds);
+
 #endif

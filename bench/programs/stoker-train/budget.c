@@ -27,7 +27,9 @@ static void review(thread_budget *budget, stk_iter *iter)
 {
     stk_stats *stats = cli_need(stk_iter_stats(iter));
     if (stats->loader_rate > 0 && budget->rows > 0) {
-        double loading = stats->threads * (1 - stats->blocked_share) / stats->loader_rate;
+        double at_once =
+            fmin(stats->threads * (1 - stats->blocked_share), budget_for_loader(budget->total));
+        double loading = at_once / stats->loader_rate;
         double learning = budget->engine_core_seconds / (double)budget->rows;
         double cores = round(budget->total * loading / (loading + learning));
         budget->engine = (int32_t)fmax(1, budget->total - cores);

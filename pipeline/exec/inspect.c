@@ -1,0 +1,89 @@
+/* The public ways to look at a running iterator. */
+#include <unistd.h>
+
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+#include "pipeline/exec/iterator.h"
+#include "pipeline/exec/staging.h"
+#include "pipeline/observe/stats.h"
+
+/* NULL if opening failed, and in the child of a fork, where the lock may be taken for good. */
+static stki_executor *executor_of(const stk_iter *iter)
+{
+    return iter && iter->executor && getpid() == iter->executor->process ? iter->executor : NULL;
+}
+
+static stk_stats describe_present(const stki_executor *executor)
+{
+    stk_stats stats = {
+        .threads = executor->threads,
+        .threads_reason = executor->tuner.threads_reason,
+        .prefetch = executor->depth,
+        .prefetch_reason = executor->tuner.depth_reason,
+        .buffer_bytes = executor->pool.bytes + executor->runs.bytes,
+        .cache_room = executor->cache_room,
+        .dropped_trace_events =
+            stki_max(atomic_load(&executor->trace.count) - executor->trace.capacity, 0),
+    };
+    for (int32_t index = 0; index < executor->plan.cache_count; index++) {
+        stats.cache_bytes += stki_cache_bytes(executor->plan.caches[index]);
+    }
+    return stats;
+}
+
+stk_stats *stk_iter_stats(stk_iter *iter)
+{
+    stki_executor *executor = executor_of(iter);
+    if (!executor) {
+        return NULL;
+    }
+    stki_upload_metrics uploads;
+    bool has_uploads = executor->staging && stki_staging_measure(executor, &uploads);
+    pthread_mutex_lock(&executor->lock);
+    stk_stats *stats = stki_stats_new(&(stki_observation){
+        .plan = &executor->plan,
+        .metrics = &executor->metrics,
+        .uploads = has_uploads ? &uploads : NULL,
+        .present = describe_present(executor),
+        .cores = executor->tuner.cores,
+        .has_auto_threads = executor->tuner.tunes_threads,
+    });
+    pthread_mutex_unlock(&executor->lock);
+    return stats;
+}
+
+void stk_iter_reset_stats(stk_iter *iter)
+{
+    stki_executor *executor = executor_of(iter);
+    if (!executor) {
+        return;
+    }
+    pthread_mutex_lock(&executor->lock);
+    int64_t now_ns = stki_now_ns();
+    stki_metrics_reset(&executor->metrics, now_ns);
+    if (executor->staging) {
+        stki_staging_reset_metrics(executor);
+    }
+    stki_crew_start_window(executor, now_ns);
+    pthread_mutex_unlock(&executor->lock);
+    /* The next batch then takes the slow path, which notes it as the first. */
+    iter->slab = NULL;
+}
+
+void stk_iter_read_trace(stk_iter *iter, stk_trace_fn visit, void *user)
+{
+    if (iter && iter->executor && visit) {
+        stki_trace_read(&iter->executor->trace, visit, user);
+    }
+}
+
+stk_status stk_iter_save_trace(stk_iter *iter, const char *path, stk_error **error)
+{
+    stki_failure failure;
+    stk_status status =
+        iter && iter->executor && iter->executor->trace.entries && path
+            ? stki_trace_save(&iter->executor->trace, path, &failure)
+            : stki_fail(&failure, STK_E_INVALID,
+                        "it needs a path, and an iterator that was opened with trace_events");
+    return stki_error_hand_over(status, &failure, error);
+}
