@@ -9,10 +9,10 @@ cd "$(dirname "$0")"
 exec >&2
 
 required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcjson-dev libcmocka-dev
-    libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libutf8proc-dev
-    libxxhash-dev zlib1g-dev)
-# Without these there is no PNG or WebP. Older releases do not have the first.
-optional=(libspng-dev libwebp-dev)
+    libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libpng-dev
+    libutf8proc-dev libxxhash-dev zlib1g-dev)
+# Without this there is no WebP.
+optional=(libwebp-dev)
 
 is_installed() {
     [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]

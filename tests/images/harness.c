@@ -163,3 +163,16 @@ blob cropped(blob pixels, stki_region region)
     }
     return part;
 }
+
+void check_file(blob file, const uint8_t *rgb, int64_t height, int64_t width, size_t spare)
+{
+    blob expected = {(uint8_t *)rgb, (size_t)(height * width * 3), {height, width, 3}};
+    assert_same(decoded(file, NULL, NULL), cropped(expected, (stki_region){0, 0, height, width}));
+    stki_region region = {height / 2, 1, height - height / 2, width - 1};
+    assert_same(decoded(file, &region, NULL), cropped(expected, region));
+    for (size_t size = 0; size + spare < file.size; size++) {
+        blob pixels;
+        stki_failure failure;
+        assert_int_equal(decode_part(file, size, NULL, NULL, &pixels, &failure), STK_E_DATA);
+    }
+}

@@ -1,4 +1,4 @@
-/* Formats other than JPEG, those that are refused, and real files. */
+/* Formats other than JPEG and PNG, those that are refused, and real files. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,29 +6,11 @@
 
 #include "tests/images/harness.h"
 
-#ifdef STKI_WITH_PNG
-#include <spng.h>
-#endif
 #ifdef STKI_WITH_WEBP
 #include <webp/encode.h>
 #endif
 
 #define TEXT(text) ((blob){.data = (uint8_t *)(text), .size = sizeof(text) - 1})
-
-/* Checks the pixels, a region of them, and that no cut of more than `spare` bytes goes unnoticed.
- */
-static void check_file(blob file, const uint8_t *rgb, int64_t height, int64_t width, size_t spare)
-{
-    blob expected = {(uint8_t *)rgb, (size_t)(height * width * 3), {height, width, 3}};
-    assert_same(decoded(file, NULL, NULL), cropped(expected, (stki_region){0, 0, height, width}));
-    stki_region region = {height / 2, 1, height - height / 2, width - 1};
-    assert_same(decoded(file, &region, NULL), cropped(expected, region));
-    for (size_t size = 0; size + spare < file.size; size++) {
-        blob pixels;
-        stki_failure failure;
-        assert_int_equal(decode_part(file, size, NULL, NULL, &pixels, &failure), STK_E_DATA);
-    }
-}
 
 static void other_content_is_refused_by_name(void **state)
 {
@@ -181,59 +163,7 @@ static void a_bad_bmp_is_refused(void **state)
     assert_bad_file(bmp(13000, 13000, 8, 1, PALETTE, TEXT("\0\1")), NULL, "13000x13000");
 }
 
-/* ---- PNG and WebP ---- */
-
-#ifdef STKI_WITH_PNG
-static blob encode_png(struct spng_ihdr header, const void *data, size_t size, blob exif)
-{
-    spng_ctx *context = spng_ctx_new(SPNG_CTX_ENCODER);
-    assert_int_equal(spng_set_option(context, SPNG_ENCODE_TO_BUFFER, 1), 0);
-    assert_int_equal(spng_set_ihdr(context, &header), 0);
-    if (exif.size > 0) {
-        assert_int_equal(spng_set_exif(context, &(struct spng_exif){exif.size, (char *)exif.data}),
-                         0);
-    }
-    assert_int_equal(spng_encode_image(context, data, size, SPNG_FMT_PNG, SPNG_ENCODE_FINALIZE), 0);
-    blob file = {0};
-    int error;
-    file.data = spng_get_png_buffer(context, &file.size, &error);
-    spng_ctx_free(context);
-    REQUIRE(file.data);
-    return file;
-}
-#endif
-
-static void png_decodes(void **state)
-{
-    (void)state;
-#ifdef STKI_WITH_PNG
-    /* The end chunk, and the checksums that follow the last pixel. */
-    const size_t spare = 12 + 8;
-    uint8_t *rgb = make_picture(9, 11, 1);
-    blob file =
-        encode_png((struct spng_ihdr){11, 9, 8, SPNG_COLOR_TYPE_TRUECOLOR, .interlace_method = 1},
-                   rgb, 9 * 11 * 3, TEXT("II*\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\6\0\0\0"));
-    check_file(file, rgb, 9, 11, spare);
-    blob upright = decoded(file, NULL, &(stk_decode_opts){.flags = STK_DECODE_EXIF});
-    assert_int_equal(upright.shape[0], 11);
-    assert_memory_equal(upright.data, rgb + 8 * 11 * 3, 3);
-    file.data[file.size / 2] ^= 1;
-    assert_bad_file(file, NULL, "bad PNG");
-    memcpy(file.data + 16, (const uint8_t[]){0, 0, 0x32, 0xc8, 0, 0, 0x32, 0xc8}, 8);
-    assert_bad_file(file, NULL, "13000x13000");
-    free(upright.data);
-    free(file.data);
-    free(rgb);
-
-    const uint16_t grey_and_alpha[] = {0x00ff, 0, 0xff00, 0x8000, 0xffff, 0xffff};
-    file = encode_png((struct spng_ihdr){3, 1, 16, .color_type = SPNG_COLOR_TYPE_GRAYSCALE_ALPHA},
-                      grey_and_alpha, sizeof grey_and_alpha, TEXT(""));
-    check_file(file, (const uint8_t[]){1, 1, 1, 254, 254, 254, 255, 255, 255}, 1, 3, spare);
-    free(file.data);
-#else
-    skip();
-#endif
-}
+/* ---- WebP ---- */
 
 static void webp_decodes(void **state)
 {
@@ -343,7 +273,6 @@ int main(void)
         cmocka_unit_test(exif_is_read_in_both_byte_orders),
         cmocka_unit_test(every_kind_of_bmp_decodes),
         cmocka_unit_test(a_bad_bmp_is_refused),
-        cmocka_unit_test(png_decodes),
         cmocka_unit_test(webp_decodes),
         cmocka_unit_test(real_files_match_their_table),
         cmocka_unit_test(real_orientations_show_one_picture),

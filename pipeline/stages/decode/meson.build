@@ -19,7 +19,7 @@ library_sources += files(
 )
 
 # The definitions travel with the dependency, so that the tests see them too.
-foreach feature, name : {'png': 'spng', 'webp': 'libwebp'}
+foreach feature, name : {'png': 'libpng', 'webp': 'libwebp'}
   codec = dependency(name, required: get_option(feature))
   if codec.found()
     library_dependencies += declare_dependency(
