@@ -1,6 +1,6 @@
 #include "kernels/image/blend.h"
 
-#include "kernels/image/half.h"
+#include "lib/base/half.h"
 
 static float float_of_bits(uint32_t bits)
 {

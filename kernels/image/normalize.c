@@ -1,5 +1,5 @@
-#include "kernels/image/half.h"
 #include "kernels/image/kernels.h"
+#include "lib/base/half.h"
 
 static void store(void *target, size_t index, stk_dtype type, float value)
 {

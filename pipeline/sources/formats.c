@@ -4,7 +4,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
-#include "pipeline/sources/common/signature.h"
+#include "pipeline/signature.h"
 
 /* They are asked in this order. Those after the NULL have to guess. */
 static const stki_format *const formats[] = {

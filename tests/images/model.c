@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/image/half.h"
+#include "lib/base/half.h"
 
 /* Goes through channel `c`, row `y` and column `x`. */
 #define FOR_EACH_VALUE(image)                                                                      \

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/image/half.h"
 #include "kernels/image/kernels.h"
 #include "lib/base/cpu.h"
+#include "lib/base/half.h"
 #include "lib/base/random.h"
 #include "tests/support/support.h"
 

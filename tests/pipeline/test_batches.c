@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "kernels/image/blend.h"
-#include "kernels/image/half.h"
+#include "lib/base/half.h"
 #include "tests/pipeline/fixtures.h"
 
 enum {

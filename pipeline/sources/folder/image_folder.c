@@ -5,9 +5,9 @@
 
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
+#include "pipeline/signature.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/format.h"
-#include "pipeline/sources/common/signature.h"
 #include "pipeline/sources/folder/file_list.h"
 
 static const stki_signature image_signatures[] = {

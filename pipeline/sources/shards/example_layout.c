@@ -6,7 +6,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/bytes.h"
 #include "lib/base/grow.h"
-#include "pipeline/sources/common/signature.h"
+#include "pipeline/signature.h"
 
 enum {
     MOST_CHANNELS = 4,

@@ -1,6 +1,6 @@
 /* Conversions to the two 16-bit floating-point types, rounding to nearest even. */
-#ifndef STOKER_KERNELS_IMAGE_HALF_H
-#define STOKER_KERNELS_IMAGE_HALF_H
+#ifndef STOKER_LIB_BASE_HALF_H
+#define STOKER_LIB_BASE_HALF_H
 
 #include <stdint.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Fixed bytes near the start of a file that tell its kind. */
-#ifndef STOKER_PIPELINE_SOURCES_COMMON_SIGNATURE_H
-#define STOKER_PIPELINE_SOURCES_COMMON_SIGNATURE_H
+#ifndef STOKER_PIPELINE_SIGNATURE_H
+#define STOKER_PIPELINE_SIGNATURE_H
 
 #include <stddef.h>
 #include <stdint.h>
