@@ -1,4 +1,4 @@
-/* Conversions to the two 16-bit floating-point types, rounding to nearest even. */
+/* Conversions from and to the two 16-bit floating-point types, rounding to nearest even. */
 #ifndef STOKER_LIB_BASE_HALF_H
 #define STOKER_LIB_BASE_HALF_H
 
@@ -13,6 +13,32 @@ static inline uint32_t stki_float_bits(float value)
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
+}
+
+static inline float stki_float_of_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline float stki_float_from_bf16(uint16_t bits)
+{
+    return stki_float_of_bits((uint32_t)bits << 16);
+}
+
+/* No step uses a subnormal float, which the engine's threads would flush to zero. */
+static inline float stki_float_from_f16(uint16_t bits)
+{
+    const uint32_t smallest_normal = 0x400;
+    const uint32_t infinity = 0x7c00;
+    const uint32_t bias_difference = (127 - 15) << 23;
+    uint32_t magnitude = bits & 0x7fffU;
+    /* Twice the difference takes the highest exponent of one type to that of the other. */
+    uint32_t widened = (magnitude << 13) + bias_difference * (magnitude >= infinity ? 2 : 1);
+    uint32_t size =
+        magnitude < smallest_normal ? stki_float_bits((float)magnitude * 0x1p-24F) : widened;
+    return stki_float_of_bits(size | (bits & 0x8000U) << 16);
 }
 
 static inline uint32_t stki_shift_to_even(uint32_t bits, unsigned shift)

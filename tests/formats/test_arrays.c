@@ -1,4 +1,5 @@
 /* .npy, IDX and CIFAR files. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -279,6 +280,20 @@ static stk_dataset *with_labels(const stk_classes *classes, const char *type, co
                          FILES_OPTS(.labels = labels, .classes = classes));
 }
 
+static void test_a_half_precision_nan_target_stays_nan(void **state)
+{
+    (void)state;
+    const char *labels = write_npy("halves", "<f2", "3,", VALUES(uint16_t, 0x7e00, 0x7c00, 0x3800));
+    stk_dataset *dataset = stk_from_path(write_three_rows("rows"),
+                                         FILES_OPTS(.labels = labels, .label_dtype = STK_F32));
+    stk_iter *iter = open_iter(stk_ds_batch(dataset, 3, STK_TAIL_KEEP, NULL), NULL);
+    stk_batch *batch = next_batch(iter);
+    const float *targets = batch_data(batch, "label");
+    assert_true(isnan(targets[0]) && isinf(targets[1]) && targets[2] == 0.5F);
+    stk_batch_release(batch);
+    stk_iter_close(iter);
+}
+
 static void test_labels_become_classes(void **state)
 {
     (void)state;
@@ -528,6 +543,7 @@ int main(void)
         cmocka_unit_test(test_pipe),
         cmocka_unit_test(test_labels_are_found_by_name),
         cmocka_unit_test(test_labels_become_classes),
+        cmocka_unit_test(test_a_half_precision_nan_target_stays_nan),
         cmocka_unit_test(test_targets_stay_as_stored),
         cmocka_unit_test(test_label_dtype),
         cmocka_unit_test(test_fingerprint),

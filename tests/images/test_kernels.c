@@ -266,6 +266,17 @@ static void halves_round_to_nearest_even(void **state)
     }
 }
 
+static void every_half_survives_widening(void **state)
+{
+    (void)state;
+    for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+        float value = stki_float_from_f16((uint16_t)bits);
+        assert_true(((bits & 0x7fff) > 0x7c00) == (isnan(value) != 0));
+        assert_true(isnan(value) || stki_f16_from_float(value) == bits);
+    }
+    assert_true(stki_float_from_f16(1) == 0x1p-24F && stki_float_from_f16(0xfbff) == -65504);
+}
+
 static void the_limit_gives_the_references(void **state)
 {
     (void)state;
@@ -297,6 +308,7 @@ int main(void)
         AT_LEVEL(pick_matches, avx2),
         AT_LEVEL(pick_matches, avx512),
         cmocka_unit_test(halves_round_to_nearest_even),
+        cmocka_unit_test(every_half_survives_widening),
         cmocka_unit_test(the_limit_gives_the_references),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

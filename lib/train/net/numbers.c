@@ -2,29 +2,7 @@
 
 #include <string.h>
 
-static float from_bits(uint32_t bits)
-{
-    float number;
-    memcpy(&number, &bits, sizeof number);
-    return number;
-}
-
-static float from_bf16(uint16_t bits)
-{
-    return from_bits((uint32_t)bits << 16);
-}
-
-static float from_f16(uint16_t bits)
-{
-    const uint32_t smallest_normal = 0x400;
-    const uint32_t infinity = 0x7c00;
-    const uint32_t bias_difference = (127 - 15) << 23;
-    uint32_t magnitude = bits & 0x7fffU;
-    /* Twice the difference takes the highest exponent of one type to that of the other. */
-    uint32_t widened = (magnitude << 13) + bias_difference * (magnitude >= infinity ? 2 : 1);
-    float size = magnitude < smallest_normal ? (float)magnitude * 0x1p-24F : from_bits(widened);
-    return bits >> 15 ? -size : size;
-}
+#include "lib/base/half.h"
 
 /* Each type, with what it is stored as and the function, if any, that decodes that. */
 #define EACH_TYPE(DO)                                                                              \
@@ -37,8 +15,8 @@ static float from_f16(uint16_t bits)
     DO(STK_I32, int32_t, )                                                                         \
     DO(STK_U64, uint64_t, )                                                                        \
     DO(STK_I64, int64_t, )                                                                         \
-    DO(STK_F16, uint16_t, from_f16)                                                                \
-    DO(STK_BF16, uint16_t, from_bf16)                                                              \
+    DO(STK_F16, uint16_t, stki_float_from_f16)                                                     \
+    DO(STK_BF16, uint16_t, stki_float_from_bf16)                                                   \
     DO(STK_F32, float, )                                                                           \
     DO(STK_F64, double, )
 

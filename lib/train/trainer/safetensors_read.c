@@ -9,6 +9,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/bytes.h"
 #include "lib/base/file.h"
+#include "lib/base/half.h"
 #include "lib/train/trainer/safetensors.h"
 
 #define THE_FILE "the file"
@@ -266,29 +267,12 @@ stk_status stki_safetensors_bytes(const stki_safetensors *file, const stki_store
 
 static float from_f16(const char *bytes)
 {
-    enum {
-        FRACTION_BITS = 10,
-        TOP_EXPONENT = 31,
-        EXPONENT_BIAS = 15
-    };
-    uint16_t bits = stki_load_le16(bytes);
-    int exponent = bits >> FRACTION_BITS & TOP_EXPONENT;
-    int fraction = bits & ((1 << FRACTION_BITS) - 1);
-    int digits = exponent > 0 ? fraction + (1 << FRACTION_BITS) : fraction;
-    float size =
-        ldexpf((float)digits, (exponent > 0 ? exponent : 1) - EXPONENT_BIAS - FRACTION_BITS);
-    if (exponent == TOP_EXPONENT) {
-        size = fraction ? NAN : INFINITY;
-    }
-    return bits > INT16_MAX ? -size : size;
+    return stki_float_from_f16(stki_load_le16(bytes));
 }
 
 static float from_bf16(const char *bytes)
 {
-    uint32_t bits = (uint32_t)stki_load_le16(bytes) << 16;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return stki_float_from_bf16(stki_load_le16(bytes));
 }
 
 static float from_f64(const char *bytes)

@@ -1,11 +1,11 @@
 /* Turns an array of labels into class numbers. Integers, strings and floats that are all whole are
  * classes; other floats, and rows of several values, are targets that stay as they are. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/half.h"
 #include "pipeline/sources/arrays/array_source.h"
 #include "pipeline/sources/labels/labels.h"
 
@@ -21,20 +21,6 @@ typedef union any_item {
     float f32;
     double f64;
 } any_item;
-
-static double half_to_double(uint16_t bits)
-{
-    const int fraction_bits = 10;
-    const int bias = 15;
-    const int exponent_mask = 0x1f;
-    int exponent = bits >> fraction_bits & exponent_mask;
-    int fraction = bits & ((1 << fraction_bits) - 1);
-    double size = exponent == exponent_mask ? HUGE_VAL
-                  : exponent == 0
-                      ? ldexp(fraction, 1 - bias - fraction_bits)
-                      : ldexp(fraction + (1 << fraction_bits), exponent - bias - fraction_bits);
-    return bits > INT16_MAX ? -size : size;
-}
 
 /* A long double holds every value of every type. */
 static long double value_of(const stki_array *array, const void *bytes)
@@ -61,7 +47,7 @@ static long double value_of(const stki_array *array, const void *bytes)
     case STK_F64:
         return item.f64;
     case STK_F16:
-        return half_to_double(item.u16);
+        return stki_float_from_f16(item.u16);
     default:
         return item.u8;
     }
