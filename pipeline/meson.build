@@ -1,5 +1,6 @@
 library_sources += files(
   'fingerprint.c',
+  'signature.c',
 )
 
 subdir('cache')

@@ -4,7 +4,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 typedef struct stki_signature {
     size_t offset;
@@ -19,17 +18,14 @@ typedef struct stki_signature {
     }
 
 /* The meaning of the first of `signatures` that `bytes` has, or NULL. */
-static inline const char *stki_signature_find(const stki_signature *signatures, size_t count,
-                                              const uint8_t *bytes, size_t size)
-{
-    for (const stki_signature *signature = signatures; signature < signatures + count;
-         signature++) {
-        if (size >= signature->offset + signature->size &&
-            memcmp(bytes + signature->offset, signature->bytes, signature->size) == 0) {
-            return signature->meaning;
-        }
-    }
-    return NULL;
-}
+const char *stki_signature_find(const stki_signature *signatures, size_t count,
+                                const uint8_t *bytes, size_t size);
+
+/* For bytes that might be anything: the image format that they surely have, or NULL. BMP's two
+ * letters are too few for that. */
+const char *stki_sure_image_format(const uint8_t *bytes, size_t size);
+
+/* For bytes that should be an image: their likely format, even if it is no image's, or NULL. */
+const char *stki_likely_format(const uint8_t *bytes, size_t size);
 
 #endif

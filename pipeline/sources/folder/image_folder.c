@@ -3,19 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/base/arith.h"
 #include "lib/storage/folder.h"
 #include "pipeline/signature.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/folder/file_list.h"
-
-static const stki_signature image_signatures[] = {
-    STKI_SIGNATURE(0, "\xff\xd8\xff", "JPEG"), STKI_SIGNATURE(0, "\x89PNG\r\n\x1a\n", "PNG"),
-    STKI_SIGNATURE(8, "WEBPVP8", "WebP"),      STKI_SIGNATURE(0, "GIF87a", "GIF"),
-    STKI_SIGNATURE(0, "GIF89a", "GIF"),        STKI_SIGNATURE(0, "II*\0", "TIFF"),
-    STKI_SIGNATURE(0, "MM\0*", "TIFF"),
-};
 
 /* "BM" alone could start a text, so the reserved zeros must follow the file's size. */
 static bool is_bmp(const uint8_t *bytes, size_t size)
@@ -35,7 +27,7 @@ static bool recognise(const char *path, stki_input *first)
     size_t size;
     const uint8_t *bytes = stki_input_peek(first, &size);
     return stki_has_image_extension(path) || is_bmp(bytes, size) ||
-           stki_signature_find(image_signatures, STKI_COUNT(image_signatures), bytes, size);
+           stki_sure_image_format(bytes, size);
 }
 
 static stk_status add_folder(stki_file_list *list, const char *path, stki_failure *failure)

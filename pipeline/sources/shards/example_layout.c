@@ -27,13 +27,6 @@ static const char *const width_names[] = {"width", "image/width", "cols", NULL};
 static const char *const depth_names[] = {"depth", "channels", "image/channels", "image/depth",
                                           NULL};
 
-/* These are long enough not to start raw pixels by chance. */
-static const stki_signature image_signatures[] = {
-    STKI_SIGNATURE(0, "\xff\xd8\xff", "JPEG"), STKI_SIGNATURE(0, "\x89PNG", "PNG"),
-    STKI_SIGNATURE(8, "WEBPVP8", "WebP"),      STKI_SIGNATURE(0, "GIF8", "GIF"),
-    STKI_SIGNATURE(0, "II*\0", "TIFF"),        STKI_SIGNATURE(0, "MM\0*", "TIFF"),
-};
-
 typedef struct feature_list {
     stki_feature *items;
     size_t count;
@@ -142,8 +135,7 @@ static bool is_encoded_image(const stki_feature *feature)
         return false;
     }
     /* A BMP file's two letters are followed by its size. */
-    return stki_signature_find(image_signatures, STKI_COUNT(image_signatures), string.data,
-                               string.size) ||
+    return stki_sure_image_format(string.data, string.size) ||
            (string.size > 6 && memcmp(string.data, "BM", 2) == 0 &&
             stki_load_le32(string.data + 2) == string.size);
 }
