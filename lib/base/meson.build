@@ -7,6 +7,7 @@ library_sources += files(
   'error.c',
   'file.c',
   'grow.c',
+  'hash_table.c',
   'names.c',
   'options.c',
   'permutation.c',

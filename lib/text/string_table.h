@@ -4,6 +4,7 @@
 #define STOKER_LIB_TEXT_STRING_TABLE_H
 
 #include "lib/base/error.h"
+#include "lib/base/hash_table.h"
 #include "lib/text/utf8.h"
 
 typedef struct stki_string_table {
@@ -14,8 +15,7 @@ typedef struct stki_string_table {
     size_t byte_capacity;
     size_t *ends;
     size_t end_capacity;
-    struct stki_string_slot *slots;
-    size_t slot_count;
+    stki_hash_table ids;
 } stki_string_table;
 
 /* Gives the number of `text`, which is added if it is new. */

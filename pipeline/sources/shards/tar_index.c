@@ -1,11 +1,11 @@
 /* Pairs the members of one tar by key, however far apart they lie. */
 #include <stdlib.h>
 
+#include "lib/base/hash_table.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/shards/tar.h"
 
 enum {
-    FIRST_SLOT_COUNT = 64,
     /* The start of a file ends after this many members, or with a few keys after so many bytes. */
     START_MEMBERS = 1024,
     START_KEYS = 4,
@@ -16,10 +16,7 @@ enum {
 typedef struct entry_table {
     stki_shard_index *index;
     size_t (*key_length)(const char *name);
-    /* Entry numbers plus one. At most half are in use, and their count is a power of two. */
-    uint32_t *slots;
-    size_t slot_count;
-    size_t used;
+    stki_hash_table ids;
 } entry_table;
 
 typedef struct tar_scan {
@@ -37,65 +34,39 @@ typedef struct tar_scan {
     size_t content_capacity;
 } tar_scan;
 
-static uint32_t *find_slot(const entry_table *table, const char *name)
+static stki_hash_cursor search(const entry_table *table, const char *name)
 {
     size_t length = table->key_length(name);
-    for (uint64_t probe = stki_fingerprint_bytes(0, name, length);; probe++) {
-        uint32_t *slot = &table->slots[probe & (table->slot_count - 1)];
-        if (*slot == 0) {
-            return slot;
-        }
-        const char *other = stki_entry_name(table->index, &table->index->entries[*slot - 1]);
+    stki_hash_cursor cursor = {.hash = (uint32_t)stki_fingerprint_bytes(0, name, length)};
+    while (stki_hash_next(&table->ids, &cursor)) {
+        const char *other = stki_entry_name(table->index, &table->index->entries[cursor.id]);
         if (strncmp(other, name, length) == 0 && table->key_length(other) == length) {
-            return slot;
+            break;
         }
     }
+    return cursor;
 }
 
 static bool find_entry(const entry_table *table, const char *name, stki_shard_entry **entry)
 {
-    uint32_t number = table->slots ? *find_slot(table, name) : 0;
-    *entry = number ? &table->index->entries[number - 1] : NULL;
-    return number != 0;
-}
-
-static bool grow_table(entry_table *table)
-{
-    entry_table larger = *table;
-    larger.slot_count = table->slots ? 2 * table->slot_count : FIRST_SLOT_COUNT;
-    larger.slots = calloc(larger.slot_count, sizeof *larger.slots);
-    if (!larger.slots) {
-        return false;
-    }
-    for (size_t place = 0; table->slots && place < table->slot_count; place++) {
-        uint32_t number = table->slots[place];
-        if (number != 0) {
-            const stki_shard_entry *entry = &table->index->entries[number - 1];
-            *find_slot(&larger, stki_entry_name(table->index, entry)) = number;
-        }
-    }
-    free(table->slots);
-    *table = larger;
-    return true;
+    int32_t id = search(table, name).id;
+    *entry = id >= 0 ? &table->index->entries[id] : NULL;
+    return id >= 0;
 }
 
 /* It takes the place in the table of any earlier entry with its key. */
 static stk_status add_entry(entry_table *table, stki_shard_entry entry, const char *name,
                             const char *detail, stki_failure *failure)
 {
-    if (table->index->count >= UINT32_MAX ||
-        (2 * table->used >= table->slot_count && !grow_table(table))) {
-        return stki_fail_memory(failure);
-    }
+    stki_hash_cursor found = search(table, name);
     STKI_TRY(stki_index_add(table->index, entry, name, detail, failure));
-    *find_slot(table, name) = (uint32_t)table->index->count;
-    table->used++;
-    return STK_OK;
+    return stki_hash_put(&table->ids, &found, table->index->count - 1) ? STK_OK
+                                                                       : stki_fail_memory(failure);
 }
 
 static void clear_table(entry_table *table)
 {
-    free(table->slots);
+    free(table->ids.slots);
     *table = (entry_table){.index = table->index, .key_length = table->key_length};
 }
 

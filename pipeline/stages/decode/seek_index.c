@@ -9,12 +9,14 @@
 #include "lib/base/arith.h"
 #include "lib/base/budget.h"
 #include "lib/base/bytes.h"
+#include "lib/base/grow.h"
+#include "lib/base/hash_table.h"
 #include "lib/base/options.h"
 
 enum {
     WORD = sizeof(uint64_t),
-    FIRST_SLOTS = 64,
-    /* What an entry costs besides its bytes: malloc()'s header, and its share of the slots. */
+    /* What an entry costs besides its bytes: malloc()'s header, and about its share of the table.
+     */
     ENTRY_OVERHEAD = 24 + 4 * sizeof(void *),
     DEFAULT_PART_OF_MEMORY = 8
 };
@@ -26,9 +28,10 @@ struct stk_seek_index {
     int64_t max_bytes;
     /* Held for one look-up an image, which is a thousandth of the work on it. */
     pthread_mutex_t lock;
-    uint8_t **slots; /* open addressing, at most half full */
-    size_t slot_count;
-    int64_t entries;
+    uint8_t **entries;
+    size_t count;
+    size_t capacity;
+    stki_hash_table ids;
     int64_t bytes;
     int64_t refused;
 };
@@ -56,34 +59,14 @@ static size_t entry_size(const stki_seek_key *key)
 
 /* ---- With the lock held ---- */
 
-static uint8_t **slot_for(uint8_t **slots, size_t count, const void *key)
+/* A key starts with a hash. */
+static stki_hash_cursor search(const stk_seek_index *index, const stki_seek_key *key)
 {
-    size_t at = stki_load_le64(key) & (count - 1);
-    while (slots[at] && memcmp(slots[at], key, sizeof(stki_seek_key)) != 0) {
-        at = (at + 1) & (count - 1);
+    stki_hash_cursor cursor = {.hash = stki_load_le32(key)};
+    while (stki_hash_next(&index->ids, &cursor) &&
+           memcmp(index->entries[cursor.id], key, sizeof *key) != 0) {
     }
-    return &slots[at];
-}
-
-static bool make_slot(stk_seek_index *index)
-{
-    if (2 * (size_t)index->entries < index->slot_count) {
-        return true;
-    }
-    size_t count = 2 * index->slot_count;
-    uint8_t **slots = (uint8_t **)calloc(count, sizeof *slots);
-    if (!slots) {
-        return false;
-    }
-    for (size_t at = 0; at < index->slot_count; at++) {
-        if (index->slots[at]) {
-            *slot_for(slots, count, index->slots[at]) = index->slots[at];
-        }
-    }
-    free((void *)index->slots);
-    index->slots = slots;
-    index->slot_count = count;
-    return true;
+    return cursor;
 }
 
 static bool admits(stk_seek_index *index, const stki_seek_key *key, int64_t most_bytes)
@@ -100,7 +83,8 @@ const uint8_t *stki_seek_index_find(stk_seek_index *index, const stki_seek_key *
                                     int64_t most_bytes, bool *has_room)
 {
     pthread_mutex_lock(&index->lock);
-    const uint8_t *entry = *slot_for(index->slots, index->slot_count, key);
+    int32_t id = search(index, key).id;
+    const uint8_t *entry = id >= 0 ? index->entries[id] : NULL;
     *has_room = !entry && admits(index, key, most_bytes);
     pthread_mutex_unlock(&index->lock);
     return entry ? entry + sizeof *key : NULL;
@@ -119,11 +103,12 @@ void stki_seek_index_add(stk_seek_index *index, const stki_seek_key *key, const 
     stki_store_le64(entry + size - WORD, XXH3_64bits(entry, size - WORD));
 
     pthread_mutex_lock(&index->lock);
-    if (!*slot_for(index->slots, index->slot_count, key) && admits(index, key, most_bytes) &&
-        make_slot(index)) {
-        *slot_for(index->slots, index->slot_count, key) = entry;
+    stki_hash_cursor found = search(index, key);
+    if (found.id < 0 && admits(index, key, most_bytes) &&
+        STKI_RESERVE(index->entries, index->capacity, index->count + 1) &&
+        stki_hash_put(&index->ids, &found, index->count)) {
+        index->entries[index->count++] = entry;
         entry = NULL;
-        index->entries++;
         index->bytes += (int64_t)size + ENTRY_OVERHEAD;
     }
     pthread_mutex_unlock(&index->lock);
@@ -139,13 +124,11 @@ void stki_seek_index_count(stk_seek_index *index, bool was_sought)
 struct iovec *stki_seek_index_list(stk_seek_index *index, size_t spare, size_t *count)
 {
     pthread_mutex_lock(&index->lock);
-    *count = (size_t)index->entries;
+    *count = index->count;
     struct iovec *list = malloc((spare + *count) * sizeof *list);
-    for (size_t at = 0; list && at < index->slot_count; at++) {
-        uint8_t *entry = index->slots[at];
-        if (entry) {
-            list[spare++] = (struct iovec){entry, entry_size((const stki_seek_key *)entry)};
-        }
+    for (size_t at = 0; list && at < index->count; at++) {
+        uint8_t *entry = index->entries[at];
+        list[spare + at] = (struct iovec){entry, entry_size((const stki_seek_key *)entry)};
     }
     pthread_mutex_unlock(&index->lock);
     return list;
@@ -171,16 +154,11 @@ static stk_status create(const stk_seek_index_opts *given, stk_seek_index **crea
     stk_seek_index_opts opts;
     STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
     stk_seek_index *index = calloc(1, sizeof *index);
-    uint8_t **slots = (uint8_t **)calloc(FIRST_SLOTS, sizeof *slots);
-    if (!index || !slots) {
-        free(index);
-        free((void *)slots);
+    if (!index) {
         return stki_fail_memory(failure);
     }
     atomic_init(&index->references, 1);
     pthread_mutex_init(&index->lock, NULL);
-    index->slots = slots;
-    index->slot_count = FIRST_SLOTS;
     index->max_bytes = opts.max_bytes > INT64_MAX ? INT64_MAX : (int64_t)opts.max_bytes;
     if (opts.max_bytes == 0) {
         index->max_bytes = stki_memory_budget() / DEFAULT_PART_OF_MEMORY;
@@ -201,10 +179,11 @@ void stk_seek_index_release(stk_seek_index *index)
     if (!index || atomic_fetch_sub(&index->references, 1) > 1) {
         return;
     }
-    for (size_t at = 0; at < index->slot_count; at++) {
-        free(index->slots[at]);
+    for (size_t at = 0; at < index->count; at++) {
+        free(index->entries[at]);
     }
-    free((void *)index->slots);
+    free((void *)index->entries);
+    free(index->ids.slots);
     pthread_mutex_destroy(&index->lock);
     free(index);
 }
@@ -217,7 +196,7 @@ stk_status stk_seek_index_counts(stk_seek_index *index, stk_seek_counts *counts)
     pthread_mutex_lock(&index->lock);
     const stk_seek_counts all = {
         .struct_size = counts->struct_size,
-        .entries = index->entries,
+        .entries = (int64_t)index->count,
         .bytes = index->bytes,
         .refused = index->refused,
         .sought = atomic_load(&index->sought),
