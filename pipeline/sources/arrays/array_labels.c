@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/half.h"
@@ -110,7 +111,6 @@ static stk_status make_targets(stki_array_chain *chain, const stk_files_opts *op
 /* In place, since no character takes more than four bytes. Returns the length, or -1. */
 static int64_t utf32_to_utf8(uint8_t *text, int64_t size)
 {
-    static const uint8_t lead_bits[] = {0x00, 0xc0, 0xe0, 0xf0};
     const uint32_t last_character = 0x10ffff;
     int64_t length = 0;
     for (int64_t offset = 0; offset < size; offset += (int64_t)sizeof(uint32_t)) {
@@ -119,11 +119,7 @@ static int64_t utf32_to_utf8(uint8_t *text, int64_t size)
         if (character > last_character) {
             return -1;
         }
-        int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-        text[length++] = (uint8_t)(lead_bits[following] | character >> (6 * following));
-        while (following-- > 0) {
-            text[length++] = (uint8_t)(0x80 | (character >> (6 * following) & 0x3f));
-        }
+        length += utf8proc_encode_char((int32_t)character, text + length);
     }
     return length;
 }
