@@ -56,6 +56,9 @@ typedef struct stk_join_opts {
      *  data, seed and batch size, and each has its own shard. Nothing is taken from it. */
     stk_iter *iter;
     uint64_t flags; /**< STK_JOIN_* */
+    /** The longest that any one wait for NCCL may take; then it is STK_E_DEVICE, which is final.
+     *  Default 600; INFINITY for no limit. */
+    double nccl_timeout_seconds;
 } stk_join_opts;
 
 /** Collective, and once for a trainer. Makes the ranks' trainers into one: all get the weights, the

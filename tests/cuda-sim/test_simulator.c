@@ -254,6 +254,37 @@ static void test_a_paused_stream_blocks_its_waiters(void **state)
     CUDA(cudaStreamDestroy(stream));
 }
 
+static void *free_on_device(void *memory)
+{
+    return cudaFree(memory) == cudaSuccess ? memory : NULL;
+}
+
+static void *free_pinned(void *memory)
+{
+    return cudaFreeHost(memory) == cudaSuccess ? memory : NULL;
+}
+
+static void test_freeing_waits_for_unrelated_work(void **state)
+{
+    (void)state;
+    for (int pinned = 0; pinned < 2; pinned++) {
+        void *memory = pinned ? new_pinned(BYTES) : new_device_memory(BYTES);
+        sim_set_pace(SIM_CONSUMER, SIM_PAUSED);
+        CUDA(launch_nothing(1, 1, NULL));
+        pthread_t thread;
+        assert_int_equal(
+            pthread_create(&thread, NULL, pinned ? free_pinned : free_on_device, memory), 0);
+        while (sim_count().live > 0) {
+            sched_yield();
+        }
+        assert_int_equal(sim_count().blocked_threads, 1);
+        sim_set_pace(SIM_CONSUMER, SIM_LAZY);
+        void *result;
+        pthread_join(thread, &result);
+        assert_ptr_equal(result, memory);
+    }
+}
+
 static void test_failures_are_injected(void **state)
 {
     (void)state;
@@ -344,6 +375,7 @@ int main(void)
         CUDA_TEST(test_leaks_and_violations_fail_the_program),
         CUDA_TEST(test_address_sanitizer_guards_device_memory),
         CUDA_TEST(test_a_paused_stream_blocks_its_waiters),
+        CUDA_TEST(test_freeing_waits_for_unrelated_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,7 @@ if have_nccl
       'ranks_gpus',
       'test_gpus.c',
       team_sources,
+      link_args: '-Wl,--wrap=nanosleep,--wrap=clock_gettime',
       link_language: 'c',
       dependencies: [test_support, stoker_train_simulated],
     ),

@@ -119,11 +119,34 @@ static stk_status run(team *ranks, void (*body)(const stk_comm *comm, void *user
     return ranks->mates[0].status;
 }
 
+static stk_status broadcast(void *user, void *bytes, size_t size, int32_t root)
+{
+    const stk_comm *comm = ((teammate *)user)->comm;
+    return comm->broadcast(comm->user, bytes, size, root);
+}
+
+static stk_status gather(void *user, const void *own, void *all, size_t size)
+{
+    teammate *mate = user;
+    bool fails = mate->failing_gather > 0 && --mate->failing_gather == 0;
+    return fails ? STK_E_IO : mate->comm->gather(mate->comm->user, own, all, size);
+}
+
+static stk_status sum(void *user, float *numbers, size_t count)
+{
+    const stk_comm *comm = ((teammate *)user)->comm;
+    return comm->sum(comm->user, numbers, count);
+}
+
 static void join(const stk_comm *comm, void *user)
 {
     teammate *mate = &((team *)user)->mates[comm->rank];
-    const stk_join_opts opts = {sizeof opts, mate->iter, mate->recruit.join_flags};
-    mate->status = stk_trainer_join(mate->trainer, comm, &opts, &mate->error);
+    const stk_comm fallible = {sizeof fallible, mate,   comm->rank, comm->size,
+                               broadcast,       gather, sum,        NULL};
+    mate->comm = comm;
+    const stk_join_opts opts = {sizeof opts, mate->iter, mate->recruit.join_flags,
+                                mate->recruit.nccl_timeout_seconds};
+    mate->status = stk_trainer_join(mate->trainer, &fallible, &opts, &mate->error);
 }
 
 stk_status team_join(team *ranks)

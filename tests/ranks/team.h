@@ -30,6 +30,7 @@ typedef struct recruit {
     /* The net's options, apart from the seed. Its batches go to the same device. */
     stk_plan_opts plan;
     uint64_t join_flags;
+    double nccl_timeout_seconds;
 } recruit;
 
 typedef struct teammate {
@@ -37,6 +38,8 @@ typedef struct teammate {
     stk_net *net;
     stk_trainer *trainer;
     stk_iter *iter;
+    const stk_comm *comm;
+    int failing_gather; /* if set, the trainer's gather that is so many from now fails */
     /* Of the last thing that the team did. */
     stk_status status;
     stk_error *error;

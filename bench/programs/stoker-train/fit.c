@@ -236,7 +236,9 @@ static int join_ranks(fit_run *run)
     stk_error *error;
     if (ranks_comm() &&
         stk_trainer_join(run->trainer, ranks_comm(),
-                         STK_OPTS(stk_join_opts, .iter = run->feed.iter), &error) != STK_OK) {
+                         STK_OPTS(stk_join_opts, .iter = run->feed.iter,
+                                  .nccl_timeout_seconds = (double)run->job->nccl_timeout),
+                         &error) != STK_OK) {
         return fail_with(run, error);
     }
     ranks_allow_warnings();

@@ -51,6 +51,7 @@ typedef struct train_job {
     bool deterministic;
     bool no_cudnn;
     bool no_graphs;
+    int64_t nccl_timeout;
 
     const char *valid;
     const char *valid_labels;

@@ -34,6 +34,7 @@ static const cli_flag own_flags[] = {
     {"--deterministic", NULL, FLAG_SWITCH, AT(deterministic), "the same bits in every run, which is slower", ALL},
     {"--no-cudnn", NULL, FLAG_SWITCH, AT(no_cudnn), "convolve by im2col and cuBLAS", ALL},
     {"--no-graphs", NULL, FLAG_SWITCH, AT(no_graphs), "launch each kernel by itself", ALL},
+    {"--nccl-timeout", "SECONDS", FLAG_POSITIVE, AT(nccl_timeout), "give up on a rank that NCCL waits this long for (default 600)", FIT},
 
     {NULL, NULL, FLAG_HEADING, 0, "Validation and checkpoints", FIT},
     {"--valid", "SOURCE", FLAG_TEXT, AT(valid), "evaluate on this after each epoch, and at the end", FIT},

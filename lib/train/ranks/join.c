@@ -171,6 +171,10 @@ static stk_status prepare(stk_trainer *trainer, stki_ranks *ranks, const stk_joi
     if (opts->flags & ~(uint64_t)STK_JOIN_NO_NCCL) {
         return stki_fail(failure, STK_E_INVALID, "unknown flags 0x%" PRIx64, opts->flags);
     }
+    if (!(opts->nccl_timeout_seconds >= 0)) {
+        return stki_fail(failure, STK_E_INVALID, "`nccl_timeout_seconds` is %g",
+                         opts->nccl_timeout_seconds);
+    }
     ranks->net = trainer->net;
     if (trainer->net->info.device == STK_DEVICE_HOST) {
         ranks->reducer = &stki_host_reducer;
@@ -191,7 +195,7 @@ static stk_status join(stk_trainer *trainer, stki_ranks *ranks, const stk_join_o
     STKI_TRY(status);
     STKI_TRY(compare_with_first(trainer, &ranks->comm, opts.iter, failure));
     if (trainer->net->info.device == STK_DEVICE_CUDA) {
-        STKI_TRY(stki_ranks_try_nccl(ranks, !(opts.flags & STK_JOIN_NO_NCCL), failure));
+        STKI_TRY(stki_ranks_try_nccl(ranks, &opts, failure));
     }
     STKI_TRY(copy_trainer(trainer, ranks, failure));
     return stki_comm_agree(&ranks->comm, stki_net_check(trainer->net, failure), failure);

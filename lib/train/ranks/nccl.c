@@ -1,8 +1,11 @@
-/* Sums between GPUs with NCCL, on a stream of its own, so that they overlap the backward pass. */
+/* Sums between GPUs with NCCL, on a stream of its own, so that they overlap the backward pass.
+ * Within a host, NCCL never notices that a rank has gone. So no call of it blocks here, and
+ * whatever is in progress is polled, up to a deadline. */
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "lib/base/clock.h"
 #include "lib/device/device.h"
 #include "lib/train/ranks/nccl_library.h"
 #include "lib/train/ranks/place.h"
@@ -10,6 +13,7 @@
 
 enum {
     NCCL_BUCKET = 1024 * 1024,
+    DEFAULT_TIMEOUT_SECONDS = 600,
     POLL_NS = 20000,
     BUS_NAME_SIZE = 32
 };
@@ -22,6 +26,8 @@ typedef struct nccl_link {
     stki_event *computed; /* on the net's stream */
     stki_event *summed;
     ncclComm_t comm; /* NULL once it was aborted */
+    double timeout_seconds;
+    bool has_timed_out;
     bool is_summing;
 } nccl_link;
 
@@ -32,6 +38,32 @@ static stk_status check(const nccl_link *link, ncclResult_t result, const char *
                ? STK_OK
                : stki_fail(failure, STK_E_DEVICE, "NCCL cannot %s: %s; NCCL_DEBUG=WARN says more",
                            action, link->nccl.ncclGetErrorString(result));
+}
+
+/* Waits for the end of the call that gave `result`, and for `event` unless that is NULL. */
+static stk_status await(nccl_link *link, ncclResult_t result, stki_event *event, const char *action,
+                        stki_failure *failure)
+{
+    STKI_TRY(check(link, result == ncclInProgress ? ncclSuccess : result, action, failure));
+    for (int64_t start = stki_now_ns();;) {
+        /* Read first, so that a process that was suspended looks once more. */
+        bool is_late = stki_seconds(stki_now_ns() - start) > link->timeout_seconds;
+        bool is_reached = true;
+        STKI_TRY(event ? stki_event_query(event, &is_reached, failure) : STK_OK);
+        STKI_TRY(
+            check(link, link->nccl.ncclCommGetAsyncError(link->comm, &result), action, failure));
+        if (result != ncclInProgress && (is_reached || result != ncclSuccess)) {
+            return check(link, result, action, failure);
+        }
+        if (is_late) {
+            link->has_timed_out = true;
+            return stki_fail(failure, STK_E_DEVICE,
+                             "NCCL did not %s within its timeout of %g s: another rank has died or "
+                             "is stuck; NCCL_DEBUG=WARN may say more",
+                             action, link->timeout_seconds);
+        }
+        nanosleep(&(const struct timespec){.tv_nsec = POLL_NS}, NULL);
+    }
 }
 
 /* Ends the sums that are queued, which could otherwise wait forever for a rank that has gone. */
@@ -57,10 +89,11 @@ static stk_status queue_sum(nccl_link *link, float *numbers, int64_t count, stki
     link->is_summing = true;
     STKI_TRY(stki_event_record(link->computed, link->net_stream, failure));
     STKI_TRY(stki_stream_wait(link->stream, link->computed, failure));
-    return check(link,
+    /* Until the call has ended, the sum is not in the stream. */
+    return await(link,
                  link->nccl.ncclAllReduce(numbers, numbers, (size_t)count, ncclFloat, ncclSum,
                                           link->comm, link->stream),
-                 "start a sum", failure);
+                 NULL, "start a sum", failure);
 }
 
 static stk_status start(stki_ranks *ranks, float *numbers, int64_t count, stki_failure *failure)
@@ -78,22 +111,11 @@ static stk_status order_net_after_sums(nccl_link *link, stki_failure *failure)
     return stki_stream_wait(link->net_stream, link->summed, failure);
 }
 
-/* The event is polled, since a wait for it would never hear of an error. */
 static stk_status await_sums(nccl_link *link, stki_failure *failure)
 {
-    for (;;) {
-        bool is_reached;
-        ncclResult_t result = ncclSuccess;
-        STKI_TRY(stki_event_query(link->summed, &is_reached, failure));
-        STKI_TRY(
-            check(link, link->nccl.ncclCommGetAsyncError(link->comm, &result), "report", failure));
-        STKI_TRY(check(link, result, "sum the gradients", failure));
-        if (is_reached) {
-            link->is_summing = false;
-            return STK_OK;
-        }
-        nanosleep(&(const struct timespec){.tv_nsec = POLL_NS}, NULL);
-    }
+    STKI_TRY(await(link, ncclSuccess, link->summed, "sum the gradients", failure));
+    link->is_summing = false;
+    return STK_OK;
 }
 
 static stk_status if_summing(stki_ranks *ranks, stk_status (*work)(nccl_link *, stki_failure *),
@@ -118,6 +140,16 @@ static stk_status settle(stki_ranks *ranks, stki_failure *failure)
     return if_summing(ranks, await_sums, failure);
 }
 
+static void abandon(stki_ranks *ranks)
+{
+    nccl_link *link = ranks->device;
+    stki_failure ignored;
+    stki_device_visit visit;
+    (void)stki_device_enter(link->device, &visit, &ignored);
+    abort_sums(link);
+    stki_device_leave(&visit);
+}
+
 static void close_link(stki_ranks *ranks)
 {
     nccl_link *link = ranks->device;
@@ -125,7 +157,8 @@ static void close_link(stki_ranks *ranks)
     stki_device_visit visit;
     if (link->device) {
         (void)stki_device_enter(link->device, &visit, &ignored);
-        if (link->comm && !link->is_summing) {
+        if (link->comm && !link->is_summing &&
+            await(link, link->nccl.ncclCommFinalize(link->comm), NULL, "end", &ignored) == STK_OK) {
             link->nccl.ncclCommDestroy(link->comm);
             link->comm = NULL;
         }
@@ -148,6 +181,7 @@ static const stki_reducer nccl_reducer = {
     .start = start,
     .finish = finish,
     .settle = settle,
+    .abandon = abandon,
     .close = close_link,
 };
 
@@ -198,7 +232,7 @@ static stk_status prepare(nccl_link *link, int32_t rank, ncclUniqueId *name, stk
                      : STK_OK;
 }
 
-/* Starting blocks until every rank does, so they first agree that all of them can. */
+/* Starting lasts until every rank does, so they first agree that all of them can. */
 static stk_status connect_ranks(const stk_comm *comm, nccl_link *link, stk_status entered,
                                 stki_failure *failure)
 {
@@ -206,24 +240,28 @@ static stk_status connect_ranks(const stk_comm *comm, nccl_link *link, stk_statu
     stk_status status = entered == STK_OK ? prepare(link, comm->rank, &name, failure) : entered;
     STKI_TRY(stki_comm_agree(comm, status, failure));
     STKI_TRY(stki_comm_broadcast(comm, &name, sizeof name, 0, failure));
-    ncclComm_t made = NULL;
-    status = check(link, link->nccl.ncclCommInitRank(&made, comm->size, name, comm->rank),
-                   "connect the ranks", failure);
-    link->comm = status == STK_OK ? made : NULL;
-    return stki_comm_agree(comm, status, failure);
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    status = await(
+        link, link->nccl.ncclCommInitRankConfig(&link->comm, comm->size, name, comm->rank, &config),
+        NULL, "connect the ranks", failure);
+    /* A rank that has gone would never agree. */
+    return link->has_timed_out ? status : stki_comm_agree(comm, status, failure);
 }
 
-stk_status stki_ranks_try_nccl(stki_ranks *ranks, bool is_wanted, stki_failure *failure)
+stk_status stki_ranks_try_nccl(stki_ranks *ranks, const stk_join_opts *opts, stki_failure *failure)
 {
     nccl_link *link = calloc(1, sizeof *link);
     bool suits;
-    stk_status status = decide(ranks, link, is_wanted, &suits, failure);
+    stk_status status = decide(ranks, link, !(opts->flags & STK_JOIN_NO_NCCL), &suits, failure);
     if (!suits) {
         free(link);
         return status;
     }
     ranks->reducer = &nccl_reducer;
     ranks->device = link;
+    link->timeout_seconds =
+        opts->nccl_timeout_seconds > 0 ? opts->nccl_timeout_seconds : DEFAULT_TIMEOUT_SECONDS;
     link->net_stream = stk_net_stream(ranks->net);
     stki_device_visit visit = {0};
     status = stki_device_open((int32_t)ranks->net->plan.device_index, &link->device, failure);

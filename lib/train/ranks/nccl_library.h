@@ -8,10 +8,11 @@
 
 #define STKI_NCCL_FUNCTIONS(DO)                                                                    \
     DO(ncclGetUniqueId)                                                                            \
-    DO(ncclCommInitRank)                                                                           \
+    DO(ncclCommInitRankConfig)                                                                     \
     DO(ncclAllReduce)                                                                              \
     DO(ncclCommGetAsyncError)                                                                      \
     DO(ncclCommAbort)                                                                              \
+    DO(ncclCommFinalize)                                                                           \
     DO(ncclCommDestroy)                                                                            \
     DO(ncclGetErrorString)
 

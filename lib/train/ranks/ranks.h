@@ -19,6 +19,8 @@ typedef struct stki_reducer {
     /* Optional. Waits until the sums are complete, so that no wait for the device after it depends
      * on another rank. */
     stk_status (*settle)(stki_ranks *ranks, stki_failure *failure);
+    /* Optional. After a breakdown, ends the sums that would hold up the device for ever. */
+    void (*abandon)(stki_ranks *ranks);
     /* Optional. Frees `ranks->device`; also after a failure. */
     void (*close)(stki_ranks *ranks);
 } stki_reducer;
@@ -63,7 +65,7 @@ stk_status stki_ranks_await_sums(stki_ranks *ranks, stki_failure *failure);
 
 /* Collective, for nets on CUDA. Makes NCCL the reducer, if every rank wants it, can load it, and
  * has a GPU of its own. */
-stk_status stki_ranks_try_nccl(stki_ranks *ranks, bool is_wanted, stki_failure *failure);
+stk_status stki_ranks_try_nccl(stki_ranks *ranks, const stk_join_opts *opts, stki_failure *failure);
 
 /* ---- What the trainer calls ---- */
 

@@ -18,9 +18,13 @@
         }                                                                                          \
     } while (0)
 
-static stk_status need_intact(const stki_ranks *ranks, stki_failure *failure)
+/* After a breakdown the caller will free memory, which waits for the whole device. */
+static stk_status need_intact(stki_ranks *ranks, stki_failure *failure)
 {
     if (ranks->breakdown.status != STK_OK) {
+        if (ranks->reducer->abandon) {
+            ranks->reducer->abandon(ranks);
+        }
         *failure = ranks->breakdown;
     }
     return ranks->breakdown.status;
@@ -179,6 +183,10 @@ stk_status stki_ranks_step(stk_trainer *trainer, const stk_batch *batch, stki_fa
     stki_enter_epoch(trainer, epoch);
     const stki_note own = run_passes(trainer, batch, failure);
     call_optional(ranks, ranks->reducer->finish);
+    if (trainer->net->is_timing) {
+        /* A timed update waits for the device, and that wait has no deadline. */
+        call_optional(ranks, ranks->reducer->settle);
+    }
     stk_net_result total = {0};
     stk_status status = exchange_notes(ranks, &own, failure);
     status = status == STK_OK ? add_up_notes(trainer, &total, failure) : status;

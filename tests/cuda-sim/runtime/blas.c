@@ -132,6 +132,7 @@ static cudaError_t create(cublasHandle_t *handle)
 
 static cudaError_t destroy(cublasHandle_t handle)
 {
+    sim_drain_device(handle->device);
     free(handle);
     sim.counts.live--;
     return cudaSuccess;

@@ -89,7 +89,8 @@ static cudaError_t allocate(void **memory, size_t bytes, int device)
     return cudaSuccess;
 }
 
-/* Real CUDA may wait for the device here, but does not promise to. So this does not. */
+/* Real CUDA waits for the device here, but does not promise to. So this does both the things that
+ * could hurt: it frees at once, and then waits. Pinned memory is mapped on every device. */
 static cudaError_t give_back(void *memory, bool pinned)
 {
     if (memory == NULL) {
@@ -110,8 +111,10 @@ static cudaError_t give_back(void *memory, bool pinned)
     expose(entry, true);
     *bytes_in_use(entry->device) -= (int64_t)entry->bytes;
     sim.counts.live--;
+    int device = pinned ? SIM_ALL_DEVICES : entry->device;
     free(memory);
     free(entry);
+    sim_drain_device(device);
     return cudaSuccess;
 }
 

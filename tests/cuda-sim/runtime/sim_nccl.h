@@ -11,9 +11,10 @@ typedef struct sim_nccl_state {
     atomic_int aborts;
 
     atomic_bool refuses_to_connect;
-    /* From now on a sum never ends, and after some polls gives a remote error. When all ranks have
-     * aborted, their streams run again. */
+    /* From now on nothing that needs the other ranks ends, and a sum holds up its stream until
+     * that rank aborts. Within a host, NCCL does not notice. */
     atomic_bool has_lost_a_peer;
+    atomic_bool reports_the_loss; /* as it may over a network */
 } sim_nccl_state;
 
 extern sim_nccl_state sim_nccl;
