@@ -10,8 +10,8 @@ library_sources += files(
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files(
     'x86/dispatch.c',
+    'x86/gather_avx512.c',
     'x86/normalize_avx2.c',
-    'x86/pick_avx512.c',
     'x86/rearrange_avx2.c',
     'x86/resize_avx2.c',
     'x86/resize_avx512.c',

@@ -1,7 +1,7 @@
 #include "pipeline/stages/decode/jpeg_direct.h"
 
 #include "lib/base/arith.h"
-#include "pipeline/stages/decode/jpeg_painter.h"
+#include "pipeline/stages/decode/jpeg_output.h"
 #include "pipeline/stages/decode/jpeg_reader.h"
 #include "pipeline/stages/decode/seek_index.h"
 

@@ -7,7 +7,7 @@ library_sources += files(
   'jpeg_header.c',
   'jpeg_layout.c',
   'jpeg_memory.c',
-  'jpeg_painter.c',
+  'jpeg_output.c',
   'jpeg_reader.c',
   'png.c',
   'probe.c',

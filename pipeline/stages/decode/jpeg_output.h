@@ -1,6 +1,6 @@
 /* Turns rows of units into the pixels of a region: IDCT, upsampling and colour conversion. */
-#ifndef STOKER_PIPELINE_DECODE_JPEG_PAINTER_H
-#define STOKER_PIPELINE_DECODE_JPEG_PAINTER_H
+#ifndef STOKER_PIPELINE_STAGES_DECODE_JPEG_OUTPUT_H
+#define STOKER_PIPELINE_STAGES_DECODE_JPEG_OUTPUT_H
 
 #include "pipeline/stages/decode/jpeg_layout.h"
 #include "pipeline/stages/region.h"

@@ -1,4 +1,4 @@
-#include "pipeline/stages/decode/jpeg_painter.h"
+#include "pipeline/stages/decode/jpeg_output.h"
 
 #include <string.h>
 
