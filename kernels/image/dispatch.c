@@ -3,13 +3,13 @@
 stki_image_kernels stki_image_kernels_choose(void)
 {
     stki_image_kernels kernels = {
-        .resize_down = stki_resize_down_c,
-        .resize_across = stki_resize_across_c,
+        .resize_vertical = stki_resize_vertical_c,
+        .resize_horizontal = stki_resize_horizontal_c,
         .mirror = stki_mirror_c,
         .split = stki_split_c,
         .merge = stki_merge_c,
         .normalize = stki_normalize_c,
-        .pick = stki_pick_c,
+        .gather = stki_gather_c,
     };
 #ifdef __x86_64__
     stki_image_kernels_x86(&kernels);

@@ -8,12 +8,12 @@
 
 enum {
     STKI_RGB = 3,
-    /* resize_across may read this many bytes beyond the last padded tap. */
+    /* resize_horizontal may read this many bytes beyond the last padded tap. */
     STKI_ROW_SLACK = 128,
     /* The period that fast variants of normalize take: whole vectors, and whole pixels of 1 to 4
      * channels. */
     STKI_FAST_PERIOD = 24,
-    STKI_WIDEST_PICK = 64
+    STKI_WIDEST_GATHER = 64
 };
 
 /* A rectangle of pixels to move. The strides are in bytes. */
@@ -41,10 +41,10 @@ typedef struct stki_scaling {
 /* A plane of normalised values, straight from u8 rows. Of each row's `width` values, the `count`
  * after the first `before` come from the bytes at `first`, `first + step` and so on; the others
  * come from zeros. */
-typedef struct stki_picking {
+typedef struct stki_gather {
     const uint8_t *const *rows;
     int32_t height;
-    int32_t width;    /* at most STKI_WIDEST_PICK */
+    int32_t width;    /* at most STKI_WIDEST_GATHER */
     int32_t row_size; /* the readable bytes of each */
     int32_t before;
     int32_t count;
@@ -53,31 +53,31 @@ typedef struct stki_picking {
     float mean;
     float scale;
     stk_dtype target_type;
-} stki_picking;
+} stki_gather;
 
 /* One row of `size` bytes, as the weighted sum of `taps` rows. `weights` is padded as a filter's.
  */
-typedef void stki_resize_down_fn(uint8_t *target, const uint8_t *source, size_t stride, size_t size,
-                                 const int16_t *weights, size_t taps);
+typedef void stki_resize_vertical_fn(uint8_t *target, const uint8_t *source, size_t stride,
+                                     size_t size, const int16_t *weights, size_t taps);
 /* Filters two rows of interleaved channels, which start at the filter's `begin`. Each must be
  * readable for filter->stride pixels and STKI_ROW_SLACK bytes beyond the span. */
-typedef void stki_resize_across_fn(uint8_t *const targets[2], const uint8_t *const sources[2],
-                                   const stki_filter *filter, size_t channels);
+typedef void stki_resize_horizontal_fn(uint8_t *const targets[2], const uint8_t *const sources[2],
+                                       const stki_filter *filter, size_t channels);
 typedef void stki_mirror_fn(const stki_rows *rows);
 typedef void stki_split_fn(uint8_t *const planes[STKI_RGB], const uint8_t *pixels, size_t count);
 typedef void stki_merge_fn(uint8_t *pixels, const uint8_t *const planes[STKI_RGB], size_t count);
 typedef void stki_normalize_fn(void *target, const void *source, size_t count,
                                const stki_scaling *scaling);
-typedef void stki_pick_fn(void *target, const stki_picking *picking);
+typedef void stki_gather_fn(void *target, const stki_gather *gather);
 
 typedef struct stki_image_kernels {
-    stki_resize_down_fn *resize_down;
-    stki_resize_across_fn *resize_across;
+    stki_resize_vertical_fn *resize_vertical;
+    stki_resize_horizontal_fn *resize_horizontal;
     stki_mirror_fn *mirror;
     stki_split_fn *split;
     stki_merge_fn *merge;
     stki_normalize_fn *normalize;
-    stki_pick_fn *pick;
+    stki_gather_fn *gather;
     void (*end_streaming)(void); /* NULL if `normalize` never streams */
 } stki_image_kernels;
 
@@ -86,13 +86,13 @@ stki_image_kernels stki_image_kernels_choose(void);
 void stki_image_kernels_x86(stki_image_kernels *kernels);
 
 /* The references. Variants leave to them the cases that they do not speed up. */
-stki_resize_down_fn stki_resize_down_c;
-stki_resize_across_fn stki_resize_across_c;
+stki_resize_vertical_fn stki_resize_vertical_c;
+stki_resize_horizontal_fn stki_resize_horizontal_c;
 stki_mirror_fn stki_mirror_c;
 stki_split_fn stki_split_c;
 stki_merge_fn stki_merge_c;
 stki_normalize_fn stki_normalize_c;
-stki_pick_fn stki_pick_c;
+stki_gather_fn stki_gather_c;
 
 /* ---- Kernels with no variants ---- */
 

@@ -24,15 +24,14 @@ void stki_normalize_c(void *target, const void *source, size_t count, const stki
     }
 }
 
-void stki_pick_c(void *target, const stki_picking *picking)
+void stki_gather_c(void *target, const stki_gather *gather)
 {
     size_t index = 0;
-    for (int32_t y = 0; y < picking->height; y++) {
-        for (int32_t x = -picking->before; x < picking->width - picking->before; x++) {
-            bool is_inside = x >= 0 && x < picking->count;
-            float value =
-                is_inside ? (float)picking->rows[y][picking->first + x * picking->step] : 0;
-            store(target, index++, picking->target_type, (value - picking->mean) * picking->scale);
+    for (int32_t y = 0; y < gather->height; y++) {
+        for (int32_t x = -gather->before; x < gather->width - gather->before; x++) {
+            bool is_inside = x >= 0 && x < gather->count;
+            float value = is_inside ? (float)gather->rows[y][gather->first + x * gather->step] : 0;
+            store(target, index++, gather->target_type, (value - gather->mean) * gather->scale);
         }
     }
 }

@@ -10,16 +10,16 @@ static uint8_t weighted_sum(const uint8_t *source, size_t step, const int16_t *w
     return (uint8_t)(sum >> STKI_WEIGHT_BITS);
 }
 
-void stki_resize_down_c(uint8_t *target, const uint8_t *source, size_t stride, size_t size,
-                        const int16_t *weights, size_t taps)
+void stki_resize_vertical_c(uint8_t *target, const uint8_t *source, size_t stride, size_t size,
+                            const int16_t *weights, size_t taps)
 {
     for (size_t index = 0; index < size; index++) {
         target[index] = weighted_sum(source + index, stride, weights, taps);
     }
 }
 
-void stki_resize_across_c(uint8_t *const targets[2], const uint8_t *const sources[2],
-                          const stki_filter *filter, size_t channels)
+void stki_resize_horizontal_c(uint8_t *const targets[2], const uint8_t *const sources[2],
+                              const stki_filter *filter, size_t channels)
 {
     for (size_t row = 0; row < 2; row++) {
         for (size_t x = 0; x < filter->count; x++) {

@@ -4,11 +4,11 @@
 stki_jpeg_kernels stki_jpeg_kernels_choose(void)
 {
     stki_jpeg_kernels kernels = {
-        .skip_units = stki_skip_units_c,
-        .read_units = stki_read_units_c,
-        .read_unit_pairs = stki_read_unit_pairs_c,
+        .skip_mcus = stki_skip_mcus_c,
+        .read_mcus = stki_read_mcus_c,
+        .read_mcu_pairs = stki_read_mcu_pairs_c,
         .idct = stki_idct_c,
-        .widen = stki_widen_c,
+        .upsample_h2 = stki_upsample_h2_c,
         .ycc_to_rgb = stki_ycc_to_rgb_c,
         .merge = stki_image_kernels_choose().merge,
     };

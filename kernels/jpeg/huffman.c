@@ -7,17 +7,17 @@ enum {
     SIXTEEN_ZEROS = 0xf0
 };
 
-static const stki_huffman_step bad_code = {
+static const stki_huffman_entry bad_code = {
     .bits = 1, .first_advance = 1, .advance = STKI_ADVANCE_BAD_CODE};
 
-static stki_huffman_step single_step(int length, int symbol, bool is_dc)
+static stki_huffman_entry single_entry(int length, int symbol, bool is_dc)
 {
     int size = symbol & LARGEST_SIZE;
     if (size > STKI_LARGEST_AC_SIZE && !is_dc) {
         return bad_code;
     }
     bool ends = size == 0 && symbol != SIXTEEN_ZEROS;
-    return (stki_huffman_step){
+    return (stki_huffman_entry){
         .bits = (uint8_t)(length + size),
         .first_advance = 1,
         .advance = (uint8_t)(ends ? STKI_ADVANCE_END : (symbol >> 4) + 1),
@@ -25,22 +25,22 @@ static stki_huffman_step single_step(int length, int symbol, bool is_dc)
     };
 }
 
-static stki_huffman_step *fill(stki_huffman_step *next, int count, stki_huffman_step step)
+static stki_huffman_entry *fill(stki_huffman_entry *next, int count, stki_huffman_entry entry)
 {
     for (int index = 0; index < count; index++) {
-        next[index] = step;
+        next[index] = entry;
     }
     return next + count;
 }
 
-/* Fills the steps that start with `first`, after which `room` bits of the window are left. */
-static void fill_pairs(stki_huffman_step *next, int room, stki_huffman_step first, int16_t value,
+/* Fills the entries that start with `first`, after which `room` bits of the lookahead are left. */
+static void fill_pairs(stki_huffman_entry *next, int room, stki_huffman_entry first, int16_t value,
                        const uint8_t *counts, const uint8_t *symbols)
 {
-    stki_huffman_step *end = next + (1 << room);
+    stki_huffman_entry *end = next + (1 << room);
     for (int length = 1; length <= room; length++) {
         for (int index = 0; index < counts[length]; index++) {
-            stki_huffman_step pair = single_step(length, *symbols++, false);
+            stki_huffman_entry pair = single_entry(length, *symbols++, false);
             if (pair.advance == STKI_ADVANCE_BAD_CODE) {
                 next = fill(next, 1 << (room - length), first);
                 continue;
@@ -56,27 +56,27 @@ static void fill_pairs(stki_huffman_step *next, int room, stki_huffman_step firs
     fill(next, (int)(end - next), first);
 }
 
-/* Codes rise with their length, so each takes the steps that follow those of the one before. */
-static void fill_steps(stki_huffman *table, const uint8_t *counts)
+/* Codes rise with their length, so each takes the entries that follow those of the one before. */
+static void fill_entries(stki_huffman *table, const uint8_t *counts)
 {
-    int window = table->is_dc ? STKI_DC_WINDOW : STKI_AC_WINDOW;
-    stki_huffman_step *next = table->steps;
+    int lookahead = table->is_dc ? STKI_DC_LOOKAHEAD : STKI_AC_LOOKAHEAD;
+    stki_huffman_entry *next = table->entries;
     const uint8_t *symbol = table->symbols;
-    for (int length = 1; length <= window; length++) {
+    for (int length = 1; length <= lookahead; length++) {
         for (int index = 0; index < counts[length]; index++) {
-            stki_huffman_step step = single_step(length, *symbol++, table->is_dc);
-            int room = window - step.bits;
-            if (table->is_dc || step.advance >= STKI_ADVANCE_BAD_CODE || room <= 0) {
-                next = fill(next, 1 << (window - length), step);
+            stki_huffman_entry entry = single_entry(length, *symbol++, table->is_dc);
+            int room = lookahead - entry.bits;
+            if (table->is_dc || entry.advance >= STKI_ADVANCE_BAD_CODE || room <= 0) {
+                next = fill(next, 1 << (lookahead - length), entry);
                 continue;
             }
-            for (uint32_t bits = 0; bits <= step.mask; bits++, next += 1 << room) {
-                fill_pairs(next, room, step, (int16_t)stki_huffman_value(bits, step.mask), counts,
+            for (uint32_t bits = 0; bits <= entry.mask; bits++, next += 1 << room) {
+                fill_pairs(next, room, entry, (int16_t)stki_huffman_value(bits, entry.mask), counts,
                            table->symbols);
             }
         }
     }
-    fill(next, (int)(table->steps + (1 << window) - next), (stki_huffman_step){0});
+    fill(next, (int)(table->entries + (1 << lookahead) - next), (stki_huffman_entry){0});
 }
 
 static void fill_values(int16_t *values)
@@ -110,20 +110,21 @@ bool stki_huffman_build(stki_huffman *table, const uint8_t *counts, const uint8_
     }
     memcpy(table->symbols, symbols, (size_t)total);
     table->is_dc = is_dc;
-    fill_steps(table, counts);
+    fill_entries(table, counts);
     if (!is_dc) {
         fill_values(table->values);
     }
     return true;
 }
 
-stki_huffman_step stki_huffman_long_step(const stki_huffman *table, uint64_t bits)
+stki_huffman_entry stki_huffman_long_entry(const stki_huffman *table, uint64_t bits)
 {
-    int window = table->is_dc ? STKI_DC_WINDOW : STKI_AC_WINDOW;
-    for (int length = window + 1; length <= STKI_LONGEST_CODE; length++) {
+    int lookahead = table->is_dc ? STKI_DC_LOOKAHEAD : STKI_AC_LOOKAHEAD;
+    for (int length = lookahead + 1; length <= STKI_LONGEST_CODE; length++) {
         int32_t code = (int32_t)(bits >> (64 - length));
         if (code < table->limits[length]) {
-            return single_step(length, table->symbols[code + table->offsets[length]], table->is_dc);
+            return single_entry(length, table->symbols[code + table->offsets[length]],
+                                table->is_dc);
         }
     }
     return bad_code;

@@ -1,5 +1,5 @@
 /* The steps of decoding a sequential Huffman JPEG. Each gives what libjpeg-turbo gives with the
- * accurate IDCT and fancy upsampling, or reports that it cannot vouch for that. */
+ * accurate IDCT and fancy upsampling, or returns false if it cannot be sure of that. */
 #ifndef STOKER_KERNELS_JPEG_KERNELS_H
 #define STOKER_KERNELS_JPEG_KERNELS_H
 
@@ -11,9 +11,9 @@ enum {
     STKI_BLOCK_SIDE = 8,
     STKI_BLOCK_SIZE = 64,
     STKI_MOST_COMPONENTS = 4,
-    STKI_MOST_UNIT_BLOCKS = 10,
-    /* A unit may run this many bytes past the end of the data before that is noticed. */
-    STKI_SCAN_SLACK = STKI_MOST_UNIT_BLOCKS * STKI_BLOCK_SIZE * 4 + 16,
+    STKI_MOST_MCU_BLOCKS = 10,
+    /* An MCU may run this many bytes past the end of the data before that is noticed. */
+    STKI_SCAN_SLACK = STKI_MOST_MCU_BLOCKS * STKI_BLOCK_SIZE * 4 + 16,
     /* The IDCT may round its count of blocks up to a multiple of this. */
     STKI_BLOCK_GROUP = 4,
     /* Upsampling may round its count of samples up to a multiple of this. */
@@ -23,16 +23,15 @@ enum {
     STKI_LARGEST_QUANTIZER = 8191
 };
 
-/* ---- Entropy decoding. A unit is an MCU: the blocks of all components that cover one place. ----
- */
+/* ---- Entropy decoding. An MCU is the blocks of all components that cover one area. ---- */
 
-typedef struct stki_unit_block {
+typedef struct stki_mcu_block {
     const stki_huffman *dc;
     const stki_huffman *ac;
-    int16_t *target; /* for unit 0 */
-    size_t step;     /* to the next unit's */
+    int16_t *target; /* for MCU 0 */
+    size_t stride;   /* to the next MCU's */
     size_t component;
-} stki_unit_block;
+} stki_mcu_block;
 
 typedef struct stki_scan {
     const uint8_t *data; /* without stuffed bytes or markers */
@@ -40,16 +39,16 @@ typedef struct stki_scan {
     size_t end;
     int32_t predictions[STKI_MOST_COMPONENTS];
     size_t block_count;
-    stki_unit_block blocks[STKI_MOST_UNIT_BLOCKS];
+    stki_mcu_block blocks[STKI_MOST_MCU_BLOCKS];
 } stki_scan;
 
-/* All are false for anything irregular. Reading fills zeroed blocks, from unit `first` on. */
-typedef bool stki_skip_units_fn(stki_scan *scan, size_t count);
-typedef bool stki_read_units_fn(stki_scan *scan, size_t first, size_t count);
+/* All are false for anything irregular. Reading fills zeroed blocks, from MCU `first` on. */
+typedef bool stki_skip_mcus_fn(stki_scan *scan, size_t count);
+typedef bool stki_read_mcus_fn(stki_scan *scan, size_t first, size_t count);
 /* Reads from two places in the same data at once. Each look-up waits for the one before it, so two
  * chains of them take little longer than one. */
-typedef bool stki_read_unit_pairs_fn(stki_scan *const scans[2], const size_t firsts[2],
-                                     size_t count);
+typedef bool stki_read_mcu_pairs_fn(stki_scan *const scans[2], const size_t firsts[2],
+                                    size_t count);
 
 /* ---- The inverse DCT ---- */
 
@@ -99,16 +98,16 @@ typedef bool stki_idct_fn(uint8_t *target, size_t stride, int16_t *blocks, size_
 /* Doubles `count` samples. Each is first 3 x `near` + `far`, and then blended with its neighbour in
  * the same proportion, so both rows are also read at -1 and at `count`. The biases round the left
  * and the right result, in sixteenths. */
-typedef void stki_widen_fn(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
-                           int left_bias, int right_bias);
+typedef void stki_upsample_h2_fn(uint8_t *target, const uint8_t *near, const uint8_t *far,
+                                 size_t count, int left_bias, int right_bias);
 typedef void stki_ycc_to_rgb_fn(uint8_t *pixels, const uint8_t *const planes[3], size_t count);
 
 typedef struct stki_jpeg_kernels {
-    stki_skip_units_fn *skip_units;
-    stki_read_units_fn *read_units;
-    stki_read_unit_pairs_fn *read_unit_pairs;
+    stki_skip_mcus_fn *skip_mcus;
+    stki_read_mcus_fn *read_mcus;
+    stki_read_mcu_pairs_fn *read_mcu_pairs;
     stki_idct_fn *idct;
-    stki_widen_fn *widen;
+    stki_upsample_h2_fn *upsample_h2;
     stki_ycc_to_rgb_fn *ycc_to_rgb;
     void (*merge)(uint8_t *pixels, const uint8_t *const planes[3], size_t count);
     bool has_simd;
@@ -118,23 +117,23 @@ typedef struct stki_jpeg_kernels {
 stki_jpeg_kernels stki_jpeg_kernels_choose(void);
 void stki_jpeg_kernels_x86(stki_jpeg_kernels *kernels);
 
-stki_skip_units_fn stki_skip_units_c;
-stki_read_units_fn stki_read_units_c;
-stki_read_unit_pairs_fn stki_read_unit_pairs_c;
+stki_skip_mcus_fn stki_skip_mcus_c;
+stki_read_mcus_fn stki_read_mcus_c;
+stki_read_mcu_pairs_fn stki_read_mcu_pairs_c;
 stki_idct_fn stki_idct_c;
-stki_widen_fn stki_widen_c;
+stki_upsample_h2_fn stki_upsample_h2_c;
 stki_ycc_to_rgb_fn stki_ycc_to_rgb_c;
 
 /* ---- Kernels with no variants ---- */
 
 /* (3 x `near` + `far` + `bias`) / 4 */
-void stki_blend_rows(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
-                     int bias);
+void stki_upsample_v2(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
+                      int bias);
 
 void stki_repeat_samples(uint8_t *target, const uint8_t *source, size_t count, size_t times);
 
 /* Turns CMY pixels, or their complements, into RGB in place. Like Pillow and djpeg, it takes the
  * ink to be inverted, as Adobe's programs store it. */
-void stki_apply_black(uint8_t *pixels, const uint8_t *black, size_t count, bool complemented);
+void stki_cmyk_to_rgb(uint8_t *pixels, const uint8_t *black, size_t count, bool complemented);
 
 #endif

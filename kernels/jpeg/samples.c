@@ -14,8 +14,8 @@ enum {
     BLUE_FROM_CB = 116130
 };
 
-void stki_widen_c(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
-                  int left_bias, int right_bias)
+void stki_upsample_h2_c(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
+                        int left_bias, int right_bias)
 {
     for (ptrdiff_t x = 0; x < (ptrdiff_t)count; x++) {
         int middle = 3 * (3 * near[x] + far[x]);
@@ -24,8 +24,8 @@ void stki_widen_c(uint8_t *target, const uint8_t *near, const uint8_t *far, size
     }
 }
 
-void stki_blend_rows(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
-                     int bias)
+void stki_upsample_v2(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,
+                      int bias)
 {
     for (size_t x = 0; x < count; x++) {
         target[x] = (uint8_t)((uint16_t)(3 * near[x] + far[x] + bias) >> 2);
@@ -58,7 +58,7 @@ void stki_ycc_to_rgb_c(uint8_t *pixels, const uint8_t *const planes[3], size_t c
     }
 }
 
-void stki_apply_black(uint8_t *pixels, const uint8_t *black, size_t count, bool complemented)
+void stki_cmyk_to_rgb(uint8_t *pixels, const uint8_t *black, size_t count, bool complemented)
 {
     for (size_t x = 0; x < count; x++, pixels += STKI_RGB) {
         for (size_t channel = 0; channel < STKI_RGB; channel++) {

@@ -26,7 +26,7 @@ static jpeg_style random_style(void)
         .restart_interval = below(3) ? 0 : 1 + below(20),
         .optimized = below(2),
     };
-    /* A unit has at most ten blocks. */
+    /* An MCU has at most ten blocks. */
     int choices = style.colors == COLORS_YCCK ? 5 : style.colors == COLORS_CMYK ? 9 : 11;
     const int *sampling = samplings[below(below(2) ? 4 : choices)];
     style.across = sampling[0];

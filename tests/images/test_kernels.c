@@ -90,7 +90,7 @@ static void weights_add_up_and_stay_inside(void **state)
     }
 }
 
-static void resize_down_matches(void **state)
+static void resize_vertical_matches(void **state)
 {
     stki_image_kernels fast = fast_kernels(state);
     for (int round = 0; round < 400; round++) {
@@ -101,15 +101,15 @@ static void resize_down_matches(void **state)
         uint8_t *source = random_bytes((taps - 1) * stride + size);
         uint8_t *expected = random_bytes(size);
         uint8_t *actual = random_bytes(size);
-        stki_resize_down_c(expected, source, stride, size, filter.weights, taps);
-        fast.resize_down(actual, source, stride, size, filter.weights, taps);
+        stki_resize_vertical_c(expected, source, stride, size, filter.weights, taps);
+        fast.resize_vertical(actual, source, stride, size, filter.weights, taps);
         assert_equal_and_free(expected, actual, size);
         free(source);
         free(filter.starts);
     }
 }
 
-static void resize_across_matches(void **state)
+static void resize_horizontal_matches(void **state)
 {
     stki_image_kernels fast = fast_kernels(state);
     for (size_t round = 0; round < 4000; round++) {
@@ -120,8 +120,8 @@ static void resize_across_matches(void **state)
         uint8_t *sources[] = {random_bytes(readable), random_bytes(readable)};
         uint8_t *expected[] = {random_bytes(size), random_bytes(size)};
         uint8_t *actual[] = {random_bytes(size), random_bytes(size)};
-        stki_resize_across_c(expected, (const uint8_t **)sources, &filter, channels);
-        fast.resize_across(actual, (const uint8_t **)sources, &filter, channels);
+        stki_resize_horizontal_c(expected, (const uint8_t **)sources, &filter, channels);
+        fast.resize_horizontal(actual, (const uint8_t **)sources, &filter, channels);
         for (size_t row = 0; row < 2; row++) {
             assert_equal_and_free(expected[row], actual[row], size);
             free(sources[row]);
@@ -209,7 +209,7 @@ static void normalize_matches(void **state)
     }
 }
 
-static void pick_matches(void **state)
+static void gather_matches(void **state)
 {
     stki_image_kernels fast = fast_kernels(state);
     for (size_t round = 0; round < 3000; round++) {
@@ -222,7 +222,7 @@ static void pick_matches(void **state)
         bool mirrored = count > 0 && below(2);
         uint8_t *rows[] = {random_bytes(source_width * channels),
                            random_bytes(source_width * channels)};
-        const stki_picking picking = {
+        const stki_gather gather = {
             .rows = (const uint8_t **)rows,
             .height = 2,
             .width = (int32_t)width,
@@ -235,11 +235,11 @@ static void pick_matches(void **state)
             .scale = 1 / (float)(1 + below(64)),
             .target_type = types[round % 3],
         };
-        size_t size = 2 * width * stk_dtype_size(picking.target_type);
+        size_t size = 2 * width * stk_dtype_size(gather.target_type);
         uint8_t *expected = random_bytes(size);
         uint8_t *actual = random_bytes(size);
-        stki_pick_c(expected, &picking);
-        fast.pick(actual, &picking);
+        stki_gather_c(expected, &gather);
+        fast.gather(actual, &gather);
         assert_equal_and_free(expected, actual, size);
         free(rows[0]);
         free(rows[1]);
@@ -283,7 +283,7 @@ static void the_limit_gives_the_references(void **state)
     stki_cpu_limit(STKI_LEVEL_C);
     stki_image_kernels kernels = stki_image_kernels_choose();
     stki_cpu_limit(STKI_LEVEL_ANY);
-    assert_ptr_equal(kernels.resize_down, stki_resize_down_c);
+    assert_ptr_equal(kernels.resize_vertical, stki_resize_vertical_c);
     assert_ptr_equal(kernels.normalize, stki_normalize_c);
 }
 
@@ -298,15 +298,15 @@ int main(void)
     static int avx512 = STKI_LEVEL_AVX512;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_and_stay_inside),
-        AT_LEVEL(resize_down_matches, avx2),
-        AT_LEVEL(resize_down_matches, avx512),
-        AT_LEVEL(resize_across_matches, avx2),
-        AT_LEVEL(resize_across_matches, avx512),
+        AT_LEVEL(resize_vertical_matches, avx2),
+        AT_LEVEL(resize_vertical_matches, avx512),
+        AT_LEVEL(resize_horizontal_matches, avx2),
+        AT_LEVEL(resize_horizontal_matches, avx512),
         AT_LEVEL(mirror_matches, avx2),
         AT_LEVEL(split_and_merge_match, avx2),
         AT_LEVEL(normalize_matches, avx2),
-        AT_LEVEL(pick_matches, avx2),
-        AT_LEVEL(pick_matches, avx512),
+        AT_LEVEL(gather_matches, avx2),
+        AT_LEVEL(gather_matches, avx512),
         cmocka_unit_test(halves_round_to_nearest_even),
         cmocka_unit_test(every_half_survives_widening),
         cmocka_unit_test(the_limit_gives_the_references),

@@ -15,7 +15,7 @@ typedef struct column {
     __mmask16 stored;
 } column;
 
-STKI_AVX512_INLINE column plan_column(const stki_picking *plane, int32_t x)
+STKI_AVX512_INLINE column plan_column(const stki_gather *plane, int32_t x)
 {
     const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     __m512i pixels = _mm512_add_epi32(_mm512_set1_epi32(x - plane->before), lanes);
@@ -28,16 +28,16 @@ STKI_AVX512_INLINE column plan_column(const stki_picking *plane, int32_t x)
     };
 }
 
-STKI_AVX512_INLINE void pick_columns(float *target, const stki_picking *given, int32_t count)
+STKI_AVX512_INLINE void gather_columns(float *target, const stki_gather *given, int32_t count)
 {
-    const stki_picking plane = *given;
+    const stki_gather plane = *given;
     const __m512 mean = _mm512_set1_ps(plane.mean);
     const __m512 scale = _mm512_set1_ps(plane.scale);
     size_t low_size = plane.row_size < HALF ? (size_t)plane.row_size : HALF;
     const __mmask64 low_bytes = _bzhi_u64(UINT64_MAX, (unsigned)low_size);
     const __mmask64 high_bytes =
         _bzhi_u64(UINT64_MAX, (unsigned)((size_t)plane.row_size - low_size));
-    column columns[STKI_WIDEST_PICK / LANES];
+    column columns[STKI_WIDEST_GATHER / LANES];
     for (int32_t index = 0; index < count; index++) {
         columns[index] = plan_column(&plane, index * LANES);
     }
@@ -54,15 +54,15 @@ STKI_AVX512_INLINE void pick_columns(float *target, const stki_picking *given, i
     }
 }
 
-STKI_AVX512 void stki_pick_avx512(void *target, const stki_picking *picking)
+STKI_AVX512 void stki_gather_avx512(void *target, const stki_gather *gather)
 {
-    int32_t count = (picking->width + LANES - 1) / LANES;
-    if (picking->target_type != STK_F32 || picking->row_size > 2 * HALF) {
-        stki_pick_avx2(target, picking);
+    int32_t count = (gather->width + LANES - 1) / LANES;
+    if (gather->target_type != STK_F32 || gather->row_size > 2 * HALF) {
+        stki_gather_avx2(target, gather);
     } else if (count == 2) {
         /* The usual sizes, 28 and 32, keep their plan in registers. */
-        pick_columns(target, picking, 2);
+        gather_columns(target, gather, 2);
     } else {
-        pick_columns(target, picking, count);
+        gather_columns(target, gather, count);
     }
 }

@@ -127,7 +127,7 @@ typedef struct column {
     uint32_t x;
 } column;
 
-STKI_AVX2_INLINE column plan_column(const stki_picking *plane, int32_t x)
+STKI_AVX2_INLINE column plan_column(const stki_gather *plane, int32_t x)
 {
     const __m256i zero = _mm256_setzero_si256();
     __m256i pixels = _mm256_add_epi32(_mm256_set1_epi32(x - plane->before),
@@ -151,12 +151,12 @@ STKI_AVX2_INLINE column plan_column(const stki_picking *plane, int32_t x)
     };
 }
 
-STKI_AVX2_INLINE void pick_columns(void *target, const stki_picking *given, stk_dtype type)
+STKI_AVX2_INLINE void gather_columns(void *target, const stki_gather *given, stk_dtype type)
 {
-    const stki_picking plane = *given;
+    const stki_gather plane = *given;
     const __m256 mean = _mm256_set1_ps(plane.mean);
     const __m256 scale = _mm256_set1_ps(plane.scale);
-    column columns[STKI_WIDEST_PICK / LANES];
+    column columns[STKI_WIDEST_GATHER / LANES];
     column *end = columns;
     for (int32_t x = 0; x < plane.width; x += LANES) {
         *end++ = plan_column(&plane, x + LANES <= plane.width ? x : plane.width - LANES);
@@ -173,16 +173,16 @@ STKI_AVX2_INLINE void pick_columns(void *target, const stki_picking *given, stk_
     }
 }
 
-STKI_AVX2 void stki_pick_avx2(void *target, const stki_picking *picking)
+STKI_AVX2 void stki_gather_avx2(void *target, const stki_gather *gather)
 {
-    if (picking->width < LANES || picking->row_size < (int32_t)sizeof(__m128i)) {
-        stki_pick_c(target, picking);
-    } else if (picking->target_type == STK_F32) {
-        pick_columns(target, picking, STK_F32);
-    } else if (picking->target_type == STK_F16) {
-        pick_columns(target, picking, STK_F16);
+    if (gather->width < LANES || gather->row_size < (int32_t)sizeof(__m128i)) {
+        stki_gather_c(target, gather);
+    } else if (gather->target_type == STK_F32) {
+        gather_columns(target, gather, STK_F32);
+    } else if (gather->target_type == STK_F16) {
+        gather_columns(target, gather, STK_F16);
     } else {
-        pick_columns(target, picking, STK_BF16);
+        gather_columns(target, gather, STK_BF16);
     }
 }
 

@@ -6,9 +6,9 @@
 #include "kernels/image/x86/x86.h"
 
 enum {
-    DOWN_STEP = 32,  /* bytes */
-    ACROSS_STEP = 4, /* pixels */
-    ZERO = -1        /* in a shuffle */
+    VERTICAL_STEP = 32,  /* bytes */
+    HORIZONTAL_STEP = 4, /* pixels */
+    ZERO = -1            /* in a shuffle */
 };
 
 STKI_AVX2_INLINE int32_t load_32(const void *bytes)
@@ -32,10 +32,10 @@ STKI_AVX2_INLINE __m256i narrow(__m256i first, __m256i second, __m256i third, __
                                                   _mm256_srai_epi32(fourth, STKI_WEIGHT_BITS)));
 }
 
-/* ---- Down ---- */
+/* ---- Vertical ---- */
 
-STKI_AVX2_INLINE __m256i down_step(const uint8_t *source, size_t stride, const int16_t *weights,
-                                   size_t taps)
+STKI_AVX2_INLINE __m256i vertical_step(const uint8_t *source, size_t stride, const int16_t *weights,
+                                       size_t taps)
 {
     const __m256i zero = _mm256_setzero_si256();
     const __m256i half = _mm256_set1_epi32(STKI_WEIGHT_ONE / 2);
@@ -54,35 +54,37 @@ STKI_AVX2_INLINE __m256i down_step(const uint8_t *source, size_t stride, const i
     return narrow(sums[0], sums[1], sums[2], sums[3]);
 }
 
-STKI_AVX2_INLINE void down_row(uint8_t *restrict target, const uint8_t *source, size_t stride,
-                               size_t size, const int16_t *restrict weights, size_t taps)
+STKI_AVX2_INLINE void vertical_row(uint8_t *restrict target, const uint8_t *source, size_t stride,
+                                   size_t size, const int16_t *restrict weights, size_t taps)
 {
-    size_t last = size - DOWN_STEP;
-    for (size_t at = 0; at < last; at += DOWN_STEP) {
+    size_t last = size - VERTICAL_STEP;
+    for (size_t at = 0; at < last; at += VERTICAL_STEP) {
         _mm256_storeu_si256((__m256i *)(target + at),
-                            down_step(source + at, stride, weights, taps));
+                            vertical_step(source + at, stride, weights, taps));
     }
     _mm256_storeu_si256((__m256i *)(target + last),
-                        down_step(source + last, stride, weights, taps));
+                        vertical_step(source + last, stride, weights, taps));
 }
 
-STKI_AVX2 void stki_resize_down_avx2(uint8_t *target, const uint8_t *source, size_t stride,
-                                     size_t size, const int16_t *weights, size_t taps)
+STKI_AVX2 void stki_resize_vertical_avx2(uint8_t *target, const uint8_t *source, size_t stride,
+                                         size_t size, const int16_t *weights, size_t taps)
 {
-    if (size < DOWN_STEP) {
-        stki_resize_down_c(target, source, stride, size, weights, taps);
+    if (size < VERTICAL_STEP) {
+        stki_resize_vertical_c(target, source, stride, size, weights, taps);
     } else if (taps == 2) {
-        down_row(target, source, stride, size, weights, 2);
+        vertical_row(target, source, stride, size, weights, 2);
     } else if (taps == 3) {
-        down_row(target, source, stride, size, weights, 3);
+        vertical_row(target, source, stride, size, weights, 3);
     } else if (taps == 4) {
-        down_row(target, source, stride, size, weights, 4);
+        vertical_row(target, source, stride, size, weights, 4);
     } else {
-        down_row(target, source, stride, size, weights, taps);
+        vertical_row(target, source, stride, size, weights, taps);
     }
 }
 
-/* ---- Across. Each of the two rows has a 128-bit lane, so they share offsets and weights. ---- */
+/* ---- Horizontal ---- */
+
+/* Each of the two rows has a 128-bit lane, so they share offsets and weights. */
 
 /* A copy of what the loops read: a byte store could alias the originals, and force reloads. */
 typedef struct row_pair {
@@ -140,14 +142,14 @@ STKI_AVX2_INLINE void rgb_rows(uint8_t *upper, uint8_t *lower, const row_pair *r
                                size_t taps)
 {
     size_t x = 0;
-    for (; x * STKI_RGB + sizeof(__m128i) <= count * STKI_RGB; x += ACROSS_STEP) {
+    for (; x * STKI_RGB + sizeof(__m128i) <= count * STKI_RGB; x += HORIZONTAL_STEP) {
         _mm256_storeu2_m128i((__m128i *)(lower + x * STKI_RGB), (__m128i *)(upper + x * STKI_RGB),
                              rgb_step(rows, x, taps));
     }
-    for (; x < count; x += ACROSS_STEP) {
-        size_t at = x + ACROSS_STEP <= count ? x : count - ACROSS_STEP;
+    for (; x < count; x += HORIZONTAL_STEP) {
+        size_t at = x + HORIZONTAL_STEP <= count ? x : count - HORIZONTAL_STEP;
         store_lanes(upper + at * STKI_RGB, lower + at * STKI_RGB, rgb_step(rows, at, taps),
-                    ACROSS_STEP * STKI_RGB);
+                    HORIZONTAL_STEP * STKI_RGB);
     }
 }
 
@@ -171,21 +173,22 @@ STKI_AVX2_INLINE __m256i grey_pixels(const row_pair *rows, size_t x, size_t taps
 STKI_AVX2_INLINE void grey_rows(uint8_t *upper, uint8_t *lower, const row_pair *rows, size_t count,
                                 size_t taps)
 {
-    for (size_t x = 0; x < count; x += ACROSS_STEP) {
-        size_t at = x + ACROSS_STEP <= count ? x : count - ACROSS_STEP;
+    for (size_t x = 0; x < count; x += HORIZONTAL_STEP) {
+        size_t at = x + HORIZONTAL_STEP <= count ? x : count - HORIZONTAL_STEP;
         __m256i sums =
             _mm256_hadd_epi32(grey_pixels(rows, at, taps), grey_pixels(rows, at + 2, taps));
-        store_lanes(upper + at, lower + at, narrow(sums, sums, sums, sums), ACROSS_STEP);
+        store_lanes(upper + at, lower + at, narrow(sums, sums, sums, sums), HORIZONTAL_STEP);
     }
 }
 
-STKI_AVX2 void stki_resize_across_avx2(uint8_t *const targets[2], const uint8_t *const sources[2],
-                                       const stki_filter *filter, size_t channels)
+STKI_AVX2 void stki_resize_horizontal_avx2(uint8_t *const targets[2],
+                                           const uint8_t *const sources[2],
+                                           const stki_filter *filter, size_t channels)
 {
     row_pair rows = {sources[0], sources[1], filter->starts, filter->weights, filter->stride};
     size_t taps = filter->most_taps;
-    if (filter->count < ACROSS_STEP || (channels != 1 && channels != STKI_RGB)) {
-        stki_resize_across_c(targets, sources, filter, channels);
+    if (filter->count < HORIZONTAL_STEP || (channels != 1 && channels != STKI_RGB)) {
+        stki_resize_horizontal_c(targets, sources, filter, channels);
     } else if (channels == 1) {
         grey_rows(targets[0], targets[1], &rows, filter->count, taps);
     } else if (taps <= 2) {

@@ -7,8 +7,8 @@
 #include "kernels/image/x86/x86.h"
 
 enum {
-    DOWN_STEP = 64,   /* bytes */
-    ACROSS_STEP = 16, /* pixels */
+    VERTICAL_STEP = 64,   /* bytes */
+    HORIZONTAL_STEP = 16, /* pixels */
     /* The bytes that one permutation can choose from. */
     WINDOW = 128,
     MOST_PAIRS = 3
@@ -19,7 +19,7 @@ STKI_AVX512_INLINE __m512i load(const void *bytes)
     return _mm512_loadu_si512(bytes);
 }
 
-/* ---- Down ---- */
+/* ---- Vertical ---- */
 
 STKI_AVX512_INLINE __m512i narrow_pair(__m512i first, __m512i second)
 {
@@ -27,8 +27,8 @@ STKI_AVX512_INLINE __m512i narrow_pair(__m512i first, __m512i second)
                               _mm512_srai_epi32(second, STKI_WEIGHT_BITS));
 }
 
-STKI_AVX512_INLINE __m512i down_step(const uint8_t *source, size_t stride, const int16_t *weights,
-                                     size_t taps)
+STKI_AVX512_INLINE __m512i vertical_step(const uint8_t *source, size_t stride,
+                                         const int16_t *weights, size_t taps)
 {
     const __m512i zero = _mm512_setzero_si512();
     const __m512i half = _mm512_set1_epi32(STKI_WEIGHT_ONE / 2);
@@ -49,33 +49,35 @@ STKI_AVX512_INLINE __m512i down_step(const uint8_t *source, size_t stride, const
     return _mm512_packus_epi16(narrow_pair(sums[0], sums[1]), narrow_pair(sums[2], sums[3]));
 }
 
-STKI_AVX512_INLINE void down_row(uint8_t *restrict target, const uint8_t *source, size_t stride,
-                                 size_t size, const int16_t *restrict weights, size_t taps)
+STKI_AVX512_INLINE void vertical_row(uint8_t *restrict target, const uint8_t *source, size_t stride,
+                                     size_t size, const int16_t *restrict weights, size_t taps)
 {
-    size_t last = size - DOWN_STEP;
-    for (size_t at = 0; at < last; at += DOWN_STEP) {
-        _mm512_storeu_si512(target + at, down_step(source + at, stride, weights, taps));
+    size_t last = size - VERTICAL_STEP;
+    for (size_t at = 0; at < last; at += VERTICAL_STEP) {
+        _mm512_storeu_si512(target + at, vertical_step(source + at, stride, weights, taps));
     }
-    _mm512_storeu_si512(target + last, down_step(source + last, stride, weights, taps));
+    _mm512_storeu_si512(target + last, vertical_step(source + last, stride, weights, taps));
 }
 
-STKI_AVX512 void stki_resize_down_avx512(uint8_t *target, const uint8_t *source, size_t stride,
-                                         size_t size, const int16_t *weights, size_t taps)
+STKI_AVX512 void stki_resize_vertical_avx512(uint8_t *target, const uint8_t *source, size_t stride,
+                                             size_t size, const int16_t *weights, size_t taps)
 {
-    if (size < DOWN_STEP) {
-        stki_resize_down_avx2(target, source, stride, size, weights, taps);
+    if (size < VERTICAL_STEP) {
+        stki_resize_vertical_avx2(target, source, stride, size, weights, taps);
     } else if (taps == 2) {
-        down_row(target, source, stride, size, weights, 2);
+        vertical_row(target, source, stride, size, weights, 2);
     } else if (taps == 3) {
-        down_row(target, source, stride, size, weights, 3);
+        vertical_row(target, source, stride, size, weights, 3);
     } else if (taps == 4) {
-        down_row(target, source, stride, size, weights, 4);
+        vertical_row(target, source, stride, size, weights, 4);
     } else {
-        down_row(target, source, stride, size, weights, taps);
+        vertical_row(target, source, stride, size, weights, taps);
     }
 }
 
-/* ---- Across. A vector holds one channel of 16 outputs, picked from a window of the row. ---- */
+/* ---- Horizontal ---- */
+
+/* A vector holds one channel of 16 outputs, picked from a window of the row. */
 
 /* The weights of one pair of taps, for 16 outputs that have `stride` (4 or 8) weights each. */
 STKI_AVX512_INLINE __m512i weights_of_pair(const int16_t *weights, size_t stride, size_t pair)
@@ -96,8 +98,8 @@ STKI_AVX512_INLINE __m512i weights_of_pair(const int16_t *weights, size_t stride
 }
 
 /* `places` has, in bytes 0 and 2 of each output, where the red of its first two taps is. */
-STKI_AVX512_INLINE void across_step(uint8_t *target, const uint8_t *window, __m512i places,
-                                    const __m512i *weights, size_t pairs)
+STKI_AVX512_INLINE void horizontal_step(uint8_t *target, const uint8_t *window, __m512i places,
+                                        const __m512i *weights, size_t pairs)
 {
     static const uint8_t without_gaps[64] = {0,  1,  2,  4,  5,  6,  8,  9,  10, 12, 13, 14,
                                              16, 17, 18, 20, 21, 22, 24, 25, 26, 28, 29, 30,
@@ -130,16 +132,16 @@ STKI_AVX512_INLINE void across_step(uint8_t *target, const uint8_t *window, __m5
 }
 
 /* False, with the rows unfinished, if some step's taps do not fit in a window. */
-STKI_AVX512_INLINE bool across_rows(uint8_t *const targets[2], const uint8_t *const sources[2],
-                                    const stki_filter *given, size_t stride, size_t pairs)
+STKI_AVX512_INLINE bool horizontal_rows(uint8_t *const targets[2], const uint8_t *const sources[2],
+                                        const stki_filter *given, size_t stride, size_t pairs)
 {
     const stki_filter filter = *given;
     uint8_t *const rows[] = {targets[0], targets[1]};
     const uint8_t *const lines[] = {sources[0], sources[1]};
-    for (size_t next = 0; next < filter.count; next += ACROSS_STEP) {
-        size_t x = next + ACROSS_STEP <= filter.count ? next : filter.count - ACROSS_STEP;
+    for (size_t next = 0; next < filter.count; next += HORIZONTAL_STEP) {
+        size_t x = next + HORIZONTAL_STEP <= filter.count ? next : filter.count - HORIZONTAL_STEP;
         int32_t left = filter.starts[x];
-        int32_t right = filter.starts[x + ACROSS_STEP - 1];
+        int32_t right = filter.starts[x + HORIZONTAL_STEP - 1];
         int32_t first = left < right ? left : right;
         if (((size_t)(left + right - 2 * first) + 2 * pairs) * STKI_RGB > WINDOW) {
             return false;
@@ -154,27 +156,27 @@ STKI_AVX512_INLINE bool across_rows(uint8_t *const targets[2], const uint8_t *co
         }
 #pragma GCC unroll 2
         for (size_t row = 0; row < 2; row++) {
-            across_step(rows[row] + x * STKI_RGB, lines[row] + (size_t)first * STKI_RGB, places,
-                        weights, pairs);
+            horizontal_step(rows[row] + x * STKI_RGB, lines[row] + (size_t)first * STKI_RGB, places,
+                            weights, pairs);
         }
     }
     return true;
 }
 
-STKI_AVX512 void stki_resize_across_avx512(uint8_t *const targets[2],
-                                           const uint8_t *const sources[2],
-                                           const stki_filter *filter, size_t channels)
+STKI_AVX512 void stki_resize_horizontal_avx512(uint8_t *const targets[2],
+                                               const uint8_t *const sources[2],
+                                               const stki_filter *filter, size_t channels)
 {
     bool is_done = false;
-    if (channels == STKI_RGB && filter->count >= ACROSS_STEP) {
+    if (channels == STKI_RGB && filter->count >= HORIZONTAL_STEP) {
         if (filter->stride == 4) {
-            is_done = filter->most_taps <= 2 ? across_rows(targets, sources, filter, 4, 1)
-                                             : across_rows(targets, sources, filter, 4, 2);
+            is_done = filter->most_taps <= 2 ? horizontal_rows(targets, sources, filter, 4, 1)
+                                             : horizontal_rows(targets, sources, filter, 4, 2);
         } else if (filter->stride == 8 && filter->most_taps <= 6) {
-            is_done = across_rows(targets, sources, filter, 8, 3);
+            is_done = horizontal_rows(targets, sources, filter, 8, 3);
         }
     }
     if (!is_done) {
-        stki_resize_across_avx2(targets, sources, filter, channels);
+        stki_resize_horizontal_avx2(targets, sources, filter, channels);
     }
 }

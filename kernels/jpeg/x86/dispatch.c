@@ -4,11 +4,11 @@ void stki_jpeg_kernels_x86(stki_jpeg_kernels *kernels)
 {
     unsigned flags = stki_cpu_flags();
     if (flags & STKI_CPU_AVX2) {
-        kernels->skip_units = stki_skip_units_bmi2;
-        kernels->read_units = stki_read_units_bmi2;
-        kernels->read_unit_pairs = stki_read_unit_pairs_bmi2;
+        kernels->skip_mcus = stki_skip_mcus_bmi2;
+        kernels->read_mcus = stki_read_mcus_bmi2;
+        kernels->read_mcu_pairs = stki_read_mcu_pairs_bmi2;
         kernels->idct = stki_idct_avx2;
-        kernels->widen = stki_widen_avx2;
+        kernels->upsample_h2 = stki_upsample_h2_avx2;
         kernels->ycc_to_rgb = stki_ycc_to_rgb_avx2;
         kernels->has_simd = true;
     }

@@ -30,7 +30,7 @@ INLINE vector part(const vector *rows, size_t first, size_t second, bool high, s
 {
     int32_t weight = stki_idct_weight(side, output, first);
     if (weight > INT16_MAX) {
-        /* Such a weight's partner is zero, so it can take both places. */
+        /* It does not fit 16 bits, but the pair's other weight is zero, so use half of it twice. */
         return weigh(interleave(rows[first], rows[first], high), weight / 2, weight / 2);
     }
     return weigh(interleave(rows[first], rows[second], high), weight,

@@ -38,8 +38,8 @@ INLINE vector blend_across(const uint8_t *near, const uint8_t *far, bool high, v
     return _mm256_or_si256(left, _mm256_slli_epi16(right, 8));
 }
 
-STKI_AVX2 void stki_widen_avx2(uint8_t *target, const uint8_t *near, const uint8_t *far,
-                               size_t count, int left_bias, int right_bias)
+STKI_AVX2 void stki_upsample_h2_avx2(uint8_t *target, const uint8_t *near, const uint8_t *far,
+                                     size_t count, int left_bias, int right_bias)
 {
     const vector left = _mm256_set1_epi16((int16_t)left_bias);
     const vector right = _mm256_set1_epi16((int16_t)right_bias);

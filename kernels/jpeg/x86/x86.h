@@ -5,12 +5,12 @@
 #include "kernels/jpeg/kernels.h"
 #include "lib/base/cpu.h"
 
-stki_skip_units_fn stki_skip_units_bmi2;
-stki_read_units_fn stki_read_units_bmi2;
-stki_read_unit_pairs_fn stki_read_unit_pairs_bmi2;
+stki_skip_mcus_fn stki_skip_mcus_bmi2;
+stki_read_mcus_fn stki_read_mcus_bmi2;
+stki_read_mcu_pairs_fn stki_read_mcu_pairs_bmi2;
 stki_idct_fn stki_idct_avx2;
 stki_idct_fn stki_idct_avx512;
-stki_widen_fn stki_widen_avx2;
+stki_upsample_h2_fn stki_upsample_h2_avx2;
 stki_ycc_to_rgb_fn stki_ycc_to_rgb_avx2;
 stki_ycc_to_rgb_fn stki_ycc_to_rgb_avx512;
 

@@ -118,7 +118,7 @@ static void on_skip(j_decompress_ptr decompressor, long count)
     jpeg->source.bytes_in_buffer -= size;
 }
 
-/* ---- Life ---- */
+/* ---- Creating and freeing ---- */
 
 static bool create(stki_jpeg *jpeg)
 {

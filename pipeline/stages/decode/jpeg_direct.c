@@ -13,7 +13,7 @@ enum {
 /* Where a file's seek points are. Saved indexes depend on this rule. */
 typedef struct point_grid {
     size_t in_each_row;
-    size_t spacing; /* in units */
+    size_t spacing; /* in MCUs */
     size_t point_size;
     size_t size;
 } point_grid;
@@ -21,7 +21,7 @@ typedef struct point_grid {
 typedef struct job {
     stki_jpeg_layout layout;
     stki_jpeg_reader reader;
-    stki_jpeg_painter painter;
+    stki_jpeg_output output;
     point_grid grid;
 } job;
 
@@ -45,14 +45,14 @@ static size_t point_offset(const point_grid *grid, size_t row, size_t point)
     return (row * grid->in_each_row + point) * grid->point_size;
 }
 
-/* Goes on to column `end` of `row`, and keeps the units that the painter wants. */
+/* Goes on to column `end` of `row`, and keeps the MCUs that the region needs. */
 static bool advance(job *work, size_t row, size_t end)
 {
-    const stki_jpeg_painter *painter = &work->painter;
+    const stki_jpeg_output *output = &work->output;
     size_t start = row * work->layout.columns;
-    if (row >= painter->first_row && row < painter->end_row && end > painter->first_column) {
-        size_t origin = start + painter->first_column;
-        size_t stop = start + (end < painter->end_column ? end : painter->end_column);
+    if (row >= output->first_row && row < output->end_row && end > output->first_column) {
+        size_t origin = start + output->first_column;
+        size_t stop = start + (end < output->end_column ? end : output->end_column);
         if (!stki_jpeg_reader_skip(&work->reader, origin) ||
             !stki_jpeg_reader_read(&work->reader, stop, origin)) {
             return false;
@@ -62,9 +62,9 @@ static bool advance(job *work, size_t row, size_t end)
 }
 
 /* Reads the first `rows` rows in order, and notes their seek points unless `points` is NULL. */
-static bool walk(job *work, size_t rows, uint8_t *points)
+static bool decode_in_order(job *work, size_t rows, uint8_t *points)
 {
-    stki_jpeg_painter *painter = &work->painter;
+    stki_jpeg_output *output = &work->output;
     for (size_t row = 0; row < rows; row++) {
         for (size_t point = 0; points && point < work->grid.in_each_row; point++) {
             if (!advance(work, row, point * work->grid.spacing)) {
@@ -72,9 +72,9 @@ static bool walk(job *work, size_t rows, uint8_t *points)
             }
             stki_jpeg_reader_tell(&work->reader, points + point_offset(&work->grid, row, point));
         }
-        bool is_wanted = row >= painter->first_row && row < painter->end_row;
+        bool is_wanted = row >= output->first_row && row < output->end_row;
         if (!advance(work, row, work->layout.columns) ||
-            (is_wanted && !stki_jpeg_painter_paint(painter, row))) {
+            (is_wanted && !stki_jpeg_output_row(output, row))) {
             return false;
         }
     }
@@ -95,30 +95,30 @@ static bool seek(const job *work, stki_jpeg_reader *reader, const uint8_t *point
 }
 
 /* A second reader takes each row's right half, if there is a point to start it from. */
-static bool jump(job *work, const uint8_t *points)
+static bool decode_from_points(job *work, const uint8_t *points)
 {
-    stki_jpeg_painter *painter = &work->painter;
+    stki_jpeg_output *output = &work->output;
     const point_grid *grid = &work->grid;
-    size_t first = point_before(grid, painter->first_column);
+    size_t first = point_before(grid, output->first_column);
     size_t middle =
-        point_before(grid, (painter->first_column + painter->end_column + grid->spacing) / 2);
-    bool is_halved = middle > first && middle * grid->spacing < painter->end_column;
-    size_t half_way = is_halved ? middle * grid->spacing : painter->end_column;
+        point_before(grid, (output->first_column + output->end_column + grid->spacing) / 2);
+    bool is_halved = middle > first && middle * grid->spacing < output->end_column;
+    size_t half_way = is_halved ? middle * grid->spacing : output->end_column;
     /* An entry is seldom in the cache, and each row would wait for it. */
-    for (size_t row = painter->first_row; row < painter->end_row; row++) {
+    for (size_t row = output->first_row; row < output->end_row; row++) {
         __builtin_prefetch(points + point_offset(grid, row, first));
     }
     stki_jpeg_reader right = work->reader;
-    for (size_t row = painter->first_row; row < painter->end_row; row++) {
+    for (size_t row = output->first_row; row < output->end_row; row++) {
         size_t start = row * work->layout.columns;
-        size_t origin = start + painter->first_column;
-        const size_t ends[] = {start + half_way, is_halved ? start + painter->end_column : 0};
+        size_t origin = start + output->first_column;
+        const size_t ends[] = {start + half_way, is_halved ? start + output->end_column : 0};
         if (!seek(work, &work->reader, points, row, first) ||
             (is_halved && !seek(work, &right, points, row, middle)) ||
             !stki_jpeg_reader_skip(&work->reader, origin) ||
             !stki_jpeg_reader_read_both((stki_jpeg_reader *[]){&work->reader, &right}, ends,
                                         origin) ||
-            !stki_jpeg_painter_paint(painter, row)) {
+            !stki_jpeg_output_row(output, row)) {
             return false;
         }
     }
@@ -129,9 +129,9 @@ static bool jump(job *work, const uint8_t *points)
 static size_t rows_to_check(const job *work)
 {
     const stki_jpeg_layout *layout = &work->layout;
-    const stki_region *region = &work->painter.region;
+    const stki_region *region = &work->output.region;
     size_t last = (size_t)(region->top + region->height - 1) + layout->look_ahead;
-    size_t rows = (last / (layout->unit_height * layout->rows_at_once) + 1) * layout->rows_at_once;
+    size_t rows = (last / (layout->mcu_height * layout->rows_at_once) + 1) * layout->rows_at_once;
     return work->reader.ends_file && rows < layout->rows ? rows : layout->rows;
 }
 
@@ -144,16 +144,16 @@ static stki_jpeg_route decode_with_index(job *work, const stki_jpeg_request *req
     const uint8_t *found =
         stki_seek_index_find(request->index, &key, request->index_room, &has_room);
     if (found) {
-        return jump(work, found) ? STKI_JPEG_SOUGHT : STKI_JPEG_LIBRARY;
+        return decode_from_points(work, found) ? STKI_JPEG_SOUGHT : STKI_JPEG_LIBRARY;
     }
     uint8_t *points = has_room ? stki_arena_take(scratch, work->grid.size) : NULL;
-    if (!walk(work, points ? work->layout.rows : rows_to_check(work), points)) {
+    if (!decode_in_order(work, points ? work->layout.rows : rows_to_check(work), points)) {
         return STKI_JPEG_LIBRARY;
     }
     if (points) {
         stki_seek_index_add(request->index, &key, points, request->index_room);
     }
-    return STKI_JPEG_WALKED;
+    return STKI_JPEG_IN_ORDER;
 }
 
 stki_jpeg_route stki_jpeg_decode_directly(const struct jpeg_decompress_struct *header,
@@ -170,13 +170,14 @@ stki_jpeg_route stki_jpeg_decode_directly(const struct jpeg_decompress_struct *h
     if (!stki_jpeg_layout_read(&work.layout, header, (size_t)request->divisor, scratch) ||
         !stki_jpeg_reader_open(&work.reader, &work.layout, kernels, source->next_input_byte,
                                source->bytes_in_buffer, scratch) ||
-        !stki_jpeg_painter_open(&work.painter, &work.layout, kernels, request->region, pixels,
-                                &work.reader.scan, scratch)) {
+        !stki_jpeg_output_open(&work.output, &work.layout, kernels, request->region, pixels,
+                               &work.reader.scan, scratch)) {
         return STKI_JPEG_LIBRARY;
     }
     work.grid = plan_points(&work.layout, source->bytes_in_buffer);
     if (request->index) {
         return decode_with_index(&work, request, file, scratch);
     }
-    return walk(&work, rows_to_check(&work), NULL) ? STKI_JPEG_WALKED : STKI_JPEG_LIBRARY;
+    return decode_in_order(&work, rows_to_check(&work), NULL) ? STKI_JPEG_IN_ORDER
+                                                              : STKI_JPEG_LIBRARY;
 }

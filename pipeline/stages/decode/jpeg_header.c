@@ -73,16 +73,16 @@ static int64_t count_blocks(const stki_image_file *file, const uint8_t *componen
 {
     int64_t most_across = 1;
     int64_t most_down = 1;
-    int64_t in_each_unit = 0;
+    int64_t in_each_mcu = 0;
     for (int index = 0; index < count; index++) {
         int64_t across = components[index * FRAME_COMPONENT_SIZE + 1] >> 4;
         int64_t down = components[index * FRAME_COMPONENT_SIZE + 1] & 0xf;
         most_across = stki_max(most_across, across);
         most_down = stki_max(most_down, down);
-        in_each_unit += across * down;
+        in_each_mcu += across * down;
     }
     return file->width / (BLOCK_SIDE * most_across) * (file->height / (BLOCK_SIDE * most_down)) *
-           in_each_unit;
+           in_each_mcu;
 }
 
 static stk_status read_frame(stki_image_file *file, const segment *frame, stki_failure *failure)

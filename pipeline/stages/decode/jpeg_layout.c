@@ -22,7 +22,7 @@ static bool is_simple(const struct jpeg_decompress_struct *header)
         }
         blocks += info->h_samp_factor * info->v_samp_factor;
     }
-    return blocks <= STKI_MOST_UNIT_BLOCKS;
+    return blocks <= STKI_MOST_MCU_BLOCKS;
 }
 
 /* `built` keeps the tables by number, since components share them. */
@@ -63,25 +63,25 @@ static bool read_tables(stki_jpeg_layout *layout, const struct jpeg_decompress_s
     return true;
 }
 
-/* libjpeg-turbo's choices. It scales a subsampled component less, if that spares stretching it both
+/* libjpeg-turbo's choices. It scales a subsampled component less, if that spares upsampling it both
  * ways. It interpolates only to double, and neither at 1/8 size nor across two samples or fewer. */
 static void plan_stretching(stki_jpeg_component *component, const stki_jpeg_layout *layout,
                             const struct jpeg_decompress_struct *header, size_t divisor)
 {
     size_t side = STKI_BLOCK_SIDE / divisor;
-    size_t across = layout->unit_width / side / component->blocks_across;
-    size_t down = layout->unit_height / side / component->blocks_down;
+    size_t across = layout->mcu_width / side / component->h_blocks;
+    size_t down = layout->mcu_height / side / component->v_blocks;
     for (; side < STKI_BLOCK_SIDE && across % 2 == 0 && down % 2 == 0; side *= 2) {
         across /= 2;
         down /= 2;
     }
     component->side = side;
-    component->stretch_across = across;
-    component->stretch_down = down;
+    component->h_expand = across;
+    component->v_expand = down;
     component->width = divide_up(header->image_width, divisor * across);
     component->height = divide_up(header->image_height, divisor * down);
-    component->blends = divisor < STKI_BLOCK_SIDE && down <= 2 &&
-                        (across == 2 ? component->width > 2 : across == 1 && down == 2);
+    component->interpolates = divisor < STKI_BLOCK_SIDE && down <= 2 &&
+                              (across == 2 ? component->width > 2 : across == 1 && down == 2);
 }
 
 bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
@@ -90,14 +90,14 @@ bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompres
     if (!is_simple(header)) {
         return false;
     }
-    /* The unit of a lone component is one block, whatever sampling it claims. */
+    /* The MCU of a lone component is one block, whatever sampling it claims. */
     bool is_lone = header->num_components == 1;
     size_t most_across = is_lone ? 1 : (size_t)header->max_h_samp_factor;
     size_t most_down = is_lone ? 1 : (size_t)header->max_v_samp_factor;
     layout->colors = header->jpeg_color_space;
     layout->component_count = (size_t)header->num_components;
-    layout->unit_width = most_across * STKI_BLOCK_SIDE / divisor;
-    layout->unit_height = most_down * STKI_BLOCK_SIDE / divisor;
+    layout->mcu_width = most_across * STKI_BLOCK_SIDE / divisor;
+    layout->mcu_height = most_down * STKI_BLOCK_SIDE / divisor;
     layout->columns = divide_up(header->image_width, most_across * STKI_BLOCK_SIDE);
     layout->rows = divide_up(header->image_height, most_down * STKI_BLOCK_SIDE);
     layout->restart_interval =
@@ -106,10 +106,10 @@ bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompres
     layout->look_ahead = 0;
     for (size_t index = 0; index < layout->component_count; index++) {
         stki_jpeg_component *component = &layout->components[index];
-        component->blocks_across = is_lone ? 1 : (size_t)header->comp_info[index].h_samp_factor;
-        component->blocks_down = is_lone ? 1 : (size_t)header->comp_info[index].v_samp_factor;
+        component->h_blocks = is_lone ? 1 : (size_t)header->comp_info[index].h_samp_factor;
+        component->v_blocks = is_lone ? 1 : (size_t)header->comp_info[index].v_samp_factor;
         plan_stretching(component, layout, header, divisor);
-        if (component->blends && component->stretch_down == 2) {
+        if (component->interpolates && component->v_expand == 2) {
             layout->look_ahead = most_down;
         }
     }

@@ -15,26 +15,26 @@ typedef struct stki_jpeg_component {
     const stki_huffman *dc;
     const stki_huffman *ac;
     stki_quantizer quantizer;
-    size_t blocks_across; /* in a unit */
-    size_t blocks_down;
+    size_t h_blocks; /* in an MCU */
+    size_t v_blocks;
     size_t side; /* of a block, in samples */
     size_t width;
     size_t height;
-    size_t stretch_across; /* pixels for each sample */
-    size_t stretch_down;
-    bool blends; /* it is stretched by interpolation, not by repetition */
+    size_t h_expand; /* pixels for each sample */
+    size_t v_expand;
+    bool interpolates; /* it is upsampled by interpolation, not by repetition */
 } stki_jpeg_component;
 
 typedef struct stki_jpeg_layout {
     J_COLOR_SPACE colors;
     size_t component_count;
     stki_jpeg_component components[STKI_MOST_COMPONENTS];
-    size_t unit_width; /* in pixels */
-    size_t unit_height;
-    size_t columns; /* of units */
+    size_t mcu_width; /* in pixels */
+    size_t mcu_height;
+    size_t columns; /* of MCUs */
     size_t rows;
-    size_t restart_interval; /* all the units, if there are no restart markers */
-    /* libjpeg decodes this many rows of units at a time, and this many rows of pixels ahead. */
+    size_t restart_interval; /* all the MCUs, if there are no restart markers */
+    /* libjpeg decodes this many rows of MCUs at a time, and this many rows of pixels ahead. */
     size_t rows_at_once;
     size_t look_ahead;
 } stki_jpeg_layout;

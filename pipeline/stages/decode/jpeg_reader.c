@@ -45,19 +45,19 @@ static void list_blocks(stki_scan *scan, const stki_jpeg_layout *layout)
     scan->block_count = 0;
     for (size_t index = 0; index < layout->component_count; index++) {
         const stki_jpeg_component *component = &layout->components[index];
-        for (size_t block = 0; block < component->blocks_across * component->blocks_down; block++) {
+        for (size_t block = 0; block < component->h_blocks * component->v_blocks; block++) {
             scan->blocks[scan->block_count++] =
-                (stki_unit_block){.dc = component->dc, .ac = component->ac, .component = index};
+                (stki_mcu_block){.dc = component->dc, .ac = component->ac, .component = index};
         }
     }
 }
 
-/* Goes to the start of the restart interval that holds `unit`. */
-static void enter_interval(stki_jpeg_reader *reader, size_t unit)
+/* Goes to the start of the restart interval that holds `mcu`. */
+static void enter_interval(stki_jpeg_reader *reader, size_t mcu)
 {
-    size_t interval = unit / reader->layout->restart_interval;
-    reader->unit = interval * reader->layout->restart_interval;
-    reader->next_restart = reader->unit + reader->layout->restart_interval;
+    size_t interval = mcu / reader->layout->restart_interval;
+    reader->mcu = interval * reader->layout->restart_interval;
+    reader->next_restart = reader->mcu + reader->layout->restart_interval;
     reader->scan.position = reader->bounds[interval];
     reader->scan.end = reader->bounds[interval + 1];
     memset(reader->scan.predictions, 0, sizeof reader->scan.predictions);
@@ -87,27 +87,27 @@ bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *lay
 /* How far it can go towards `end` without meeting a restart. */
 static size_t stretch_to(const stki_jpeg_reader *reader, size_t end)
 {
-    return (end < reader->next_restart ? end : reader->next_restart) - reader->unit;
+    return (end < reader->next_restart ? end : reader->next_restart) - reader->mcu;
 }
 
-static void count_units(stki_jpeg_reader *reader, size_t count)
+static void count_mcus(stki_jpeg_reader *reader, size_t count)
 {
-    reader->unit += count;
-    if (reader->unit == reader->next_restart &&
-        reader->unit < reader->layout->rows * reader->layout->columns) {
-        enter_interval(reader, reader->unit);
+    reader->mcu += count;
+    if (reader->mcu == reader->next_restart &&
+        reader->mcu < reader->layout->rows * reader->layout->columns) {
+        enter_interval(reader, reader->mcu);
     }
 }
 
 static bool move(stki_jpeg_reader *reader, size_t end, size_t origin, bool stores)
 {
-    while (reader->unit < end) {
+    while (reader->mcu < end) {
         size_t count = stretch_to(reader, end);
-        if (stores ? !reader->kernels->read_units(&reader->scan, reader->unit - origin, count)
-                   : !reader->kernels->skip_units(&reader->scan, count)) {
+        if (stores ? !reader->kernels->read_mcus(&reader->scan, reader->mcu - origin, count)
+                   : !reader->kernels->skip_mcus(&reader->scan, count)) {
             return false;
         }
-        count_units(reader, count);
+        count_mcus(reader, count);
     }
     return true;
 }
@@ -127,16 +127,16 @@ bool stki_jpeg_reader_read_both(stki_jpeg_reader *const readers[2], const size_t
 {
     stki_jpeg_reader *left = readers[0];
     stki_jpeg_reader *right = readers[1];
-    while (left->unit < ends[0] && right->unit < ends[1]) {
+    while (left->mcu < ends[0] && right->mcu < ends[1]) {
         size_t count = stretch_to(left, ends[0]);
         count = stretch_to(right, ends[1]) < count ? stretch_to(right, ends[1]) : count;
-        const size_t firsts[] = {left->unit - origin, right->unit - origin};
-        if (!left->kernels->read_unit_pairs((stki_scan *[]){&left->scan, &right->scan}, firsts,
-                                            count)) {
+        const size_t firsts[] = {left->mcu - origin, right->mcu - origin};
+        if (!left->kernels->read_mcu_pairs((stki_scan *[]){&left->scan, &right->scan}, firsts,
+                                           count)) {
             return false;
         }
-        count_units(left, count);
-        count_units(right, count);
+        count_mcus(left, count);
+        count_mcus(right, count);
     }
     return move(left, ends[0], origin, true) && move(right, ends[1], origin, true);
 }
@@ -156,14 +156,14 @@ void stki_jpeg_reader_tell(const stki_jpeg_reader *reader, uint8_t *point)
     }
 }
 
-bool stki_jpeg_reader_seek(stki_jpeg_reader *reader, size_t unit, const uint8_t *point)
+bool stki_jpeg_reader_seek(stki_jpeg_reader *reader, size_t mcu, const uint8_t *point)
 {
-    enter_interval(reader, unit);
+    enter_interval(reader, mcu);
     size_t position = stki_load_le32(point);
     if (position < reader->scan.position || position > reader->scan.end) {
         return false;
     }
-    reader->unit = unit;
+    reader->mcu = mcu;
     reader->scan.position = position;
     for (size_t index = 0; index < reader->layout->component_count; index++) {
         reader->scan.predictions[index] =

@@ -1,4 +1,4 @@
-/* Moves through the units of a scan, across restart markers, and to and from seek points. */
+/* Moves through the MCUs of a scan, across restart markers, and to and from seek points. */
 #ifndef STOKER_PIPELINE_DECODE_JPEG_READER_H
 #define STOKER_PIPELINE_DECODE_JPEG_READER_H
 
@@ -8,7 +8,7 @@ typedef struct stki_jpeg_reader {
     const stki_jpeg_layout *layout;
     const stki_jpeg_kernels *kernels;
     stki_scan scan; /* the caller gives its blocks their targets */
-    size_t unit;    /* the next one, counted from the start of the image */
+    size_t mcu;     /* the next one, counted from the start of the image */
     size_t next_restart;
     uint32_t *bounds; /* in bits: where each restart interval starts, and where the last ends */
     bool ends_file;   /* nothing follows the end marker */
@@ -20,7 +20,7 @@ bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *lay
                            const stki_jpeg_kernels *kernels, const uint8_t *bytes, size_t size,
                            stki_arena *scratch);
 
-/* Both go on to unit `end`, and are false for irregular data. Reading puts unit `origin` at the
+/* Both go on to MCU `end`, and are false for irregular data. Reading puts MCU `origin` at the
  * blocks' targets, and later ones after it. */
 bool stki_jpeg_reader_skip(stki_jpeg_reader *reader, size_t end);
 bool stki_jpeg_reader_read(stki_jpeg_reader *reader, size_t end, size_t origin);
@@ -33,10 +33,10 @@ bool stki_jpeg_reader_read_both(stki_jpeg_reader *const readers[2], const size_t
  * little-endian. Saved indexes hold them. */
 size_t stki_jpeg_point_size(const stki_jpeg_layout *layout);
 
-/* Describes the place before the next unit. */
+/* Describes the place before the next MCU. */
 void stki_jpeg_reader_tell(const stki_jpeg_reader *reader, uint8_t *point);
 
-/* False if `point` cannot be the place before `unit`. */
-bool stki_jpeg_reader_seek(stki_jpeg_reader *reader, size_t unit, const uint8_t *point);
+/* False if `point` cannot be the place before `mcu`. */
+bool stki_jpeg_reader_seek(stki_jpeg_reader *reader, size_t mcu, const uint8_t *point);
 
 #endif

@@ -109,14 +109,15 @@ static void resize_rows(const gatherer *from, stki_rows rows, size_t first)
         for (size_t line = 0; line <= last; line++) {
             size_t y = first + row + line;
             fetch_ahead(down, y, corner, stride, from->across.span * rows.pixel_size);
-            from->kernels->resize_down(from->lines[line], corner + (size_t)down->starts[y] * stride,
-                                       stride, from->across.span * rows.pixel_size,
-                                       down->weights + y * down->stride, (size_t)down->taps[y]);
+            from->kernels->resize_vertical(from->lines[line],
+                                           corner + (size_t)down->starts[y] * stride, stride,
+                                           from->across.span * rows.pixel_size,
+                                           down->weights + y * down->stride, (size_t)down->taps[y]);
         }
         uint8_t *upper = rows.target + row * (size_t)rows.target_stride;
         uint8_t *const targets[] = {upper, upper + last * (size_t)rows.target_stride};
         const uint8_t *const lines[] = {from->lines[0], from->lines[last]};
-        from->kernels->resize_across(targets, lines, &from->across, rows.pixel_size);
+        from->kernels->resize_horizontal(targets, lines, &from->across, rows.pixel_size);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "pipeline/stages/image/small.h"
 
 enum {
-    LONGEST_SIDE = STKI_WIDEST_PICK,
+    LONGEST_SIDE = STKI_WIDEST_GATHER,
     CACHE_LINE = 64,
     MOST_CHANNELS = 4
 };
@@ -47,7 +47,7 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
     const stki_axis *across = &pass->view.columns;
     int32_t pixel_size = (int32_t)stki_interleaved_count(&source->format);
     const uint8_t *rows[LONGEST_SIDE];
-    stki_picking picking = {
+    stki_gather gather = {
         .rows = rows,
         .height = (int32_t)target->height,
         .width = (int32_t)target->width,
@@ -57,7 +57,7 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
         .step = across->pixels.mirrored ? -pixel_size : pixel_size,
         .target_type = how->format.dtype,
     };
-    int64_t stride = source->row_stride ? source->row_stride : picking.row_size;
+    int64_t stride = source->row_stride ? source->row_stride : gather.row_size;
     size_t plane_size = (size_t)(target->height * target->width) * stki_pixel_size(&how->format);
     int64_t channel_size = source->height * source->width;
     bool is_planar = source->format.layout == STK_CHW;
@@ -71,10 +71,10 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
         for (int64_t at = 0; next_source && at < channel_size; at += CACHE_LINE) {
             __builtin_prefetch(next_source + (int64_t)channel * channel_size + at);
         }
-        picking.first = (int32_t)first_of(across) * pixel_size + (is_planar ? 0 : stored);
-        picking.mean = how->means[channel * how->period];
-        picking.scale = how->scales[channel * how->period];
-        kernels->pick(target->data + channel * plane_size, &picking);
+        gather.first = (int32_t)first_of(across) * pixel_size + (is_planar ? 0 : stored);
+        gather.mean = how->means[channel * how->period];
+        gather.scale = how->scales[channel * how->period];
+        kernels->gather(target->data + channel * plane_size, &gather);
     }
     return true;
 }
