@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,8 @@
 #include "lib/base/arith.h"
 
 enum {
-    MOST_CPUS = 8192
+    MOST_CPUS = 8192,
+    FIELDS_BEFORE_TOP = 3
 };
 
 typedef int64_t limit_reader(const char *folder);
@@ -49,30 +51,72 @@ static int64_t cores_of_folder(const char *folder)
     return quota[0] > 0 && quota[1] > 0 ? stki_divide_up(quota[0], quota[1]) : STKI_NO_LIMIT;
 }
 
+/* Above memory.high a process is not killed, but it is throttled until it barely moves. */
 static int64_t memory_of_folder(const char *folder)
 {
-    int64_t bytes[2];
-    read_numbers(folder, "memory.max", bytes);
-    if (bytes[0] <= 0) {
-        read_numbers(folder, "memory.limit_in_bytes", bytes);
+    static const char *const names[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
+    int64_t limit = STKI_NO_LIMIT;
+    for (size_t index = 0; index < sizeof names / sizeof *names; index++) {
+        int64_t bytes[2];
+        read_numbers(folder, names[index], bytes);
+        limit = bytes[0] > 0 ? stki_min(limit, bytes[0]) : limit;
     }
-    return bytes[0] > 0 ? bytes[0] : STKI_NO_LIMIT;
+    return limit;
 }
 
-/* Walks up to the mount point. In a container only that may exist, standing for the whole path. */
-static int64_t limit_of_group(const char *root, const char *controllers, const char *group,
-                              limit_reader *read_limit)
+static bool is_listed(const char *word, const char *list)
 {
+    size_t length = strlen(word);
+    for (const char *at = list; (at = strstr(at, word)); at++) {
+        if ((at == list || at[-1] == ',') && strchr(",\n", at[length])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static FILE *open_own(const char *root, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/proc/self/%s", root, name);
+    return fopen(path, "re");
+}
+
+/* Each line is "id:controllers:path". Version 2 names no controllers, and is asked for by NULL. */
+static bool find_group(const char *root, const char *controller, char group[PATH_MAX])
+{
+    FILE *file = open_own(root, "cgroup");
+    if (!file) {
+        return false;
+    }
+    bool is_found = false;
+    for (char line[PATH_MAX]; !is_found && fgets(line, sizeof line, file);) {
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        is_found = rest && (controller ? is_listed(controller, controllers) : !*controllers);
+        snprintf(group, PATH_MAX, "%s", is_found ? strsep(&rest, "\n") : "");
+    }
+    fclose(file);
+    return is_found;
+}
+
+/* Walks from a group up to the mount point, which shows the group `top`: in a container, that is
+ * the container's own. */
+static int64_t limit_of_group(const char *root, const char *mount, const char *top,
+                              const char *group, limit_reader *read_limit)
+{
+    size_t hidden =
+        strcmp(top, "/") != 0 && strncmp(group, top, strlen(top)) == 0 ? strlen(top) : 0;
     char folder[PATH_MAX];
-    int mount_length = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s", root, controllers);
-    if (mount_length < 0 || (size_t)mount_length >= sizeof folder) {
+    if ((size_t)snprintf(folder, sizeof folder, "%s%s%s", root, mount, group + hidden) >=
+        sizeof folder) {
         return STKI_NO_LIMIT;
     }
-    snprintf(folder + mount_length, sizeof folder - (size_t)mount_length, "%s", group);
     int64_t limit = STKI_NO_LIMIT;
     for (;;) {
         limit = stki_min(limit, read_limit(folder));
-        char *slash = strrchr(folder + mount_length, '/');
+        char *slash = strrchr(folder + strlen(root) + strlen(mount), '/');
         if (!slash) {
             return limit;
         }
@@ -80,24 +124,34 @@ static int64_t limit_of_group(const char *root, const char *controllers, const c
     }
 }
 
+/* A line of mountinfo is "id parent device top mount ... - type source options". */
+static int64_t limit_of_mount(const char *root, char *line, const char *controller,
+                              limit_reader *read_limit)
+{
+    const char *type = strstr(line, " - cgroup");
+    bool is_version_two = type && type[strlen(" - cgroup")] == '2';
+    char group[PATH_MAX];
+    if (!type || (!is_version_two && !is_listed(controller, strrchr(type, ' ') + 1)) ||
+        !find_group(root, is_version_two ? NULL : controller, group)) {
+        return STKI_NO_LIMIT;
+    }
+    for (int field = 0; field < FIELDS_BEFORE_TOP; field++) {
+        strsep(&line, " ");
+    }
+    const char *top = strsep(&line, " ");
+    const char *mount = strsep(&line, " ");
+    return mount ? limit_of_group(root, mount, top, group, read_limit) : STKI_NO_LIMIT;
+}
+
 static int64_t tightest_limit(const char *root, const char *controller, limit_reader *read_limit)
 {
-    char line[PATH_MAX];
-    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
-    FILE *file = fopen(line, "re");
+    FILE *file = open_own(root, "mountinfo");
     if (!file) {
         return STKI_NO_LIMIT;
     }
     int64_t limit = STKI_NO_LIMIT;
-    /* Each line is "id:controllers:path"; version 2 names no controllers. */
-    while (fgets(line, sizeof line, file)) {
-        char *rest = line;
-        strsep(&rest, ":");
-        const char *controllers = strsep(&rest, ":");
-        const char *group = strsep(&rest, "\n");
-        if (group && (!*controllers || strstr(controllers, controller))) {
-            limit = stki_min(limit, limit_of_group(root, controllers, group, read_limit));
-        }
+    for (char line[PATH_MAX]; fgets(line, sizeof line, file);) {
+        limit = stki_min(limit, limit_of_mount(root, line, controller, read_limit));
     }
     fclose(file);
     return limit;

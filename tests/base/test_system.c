@@ -12,8 +12,27 @@
 #include "lib/base/options.h"
 #include "tests/support/support.h"
 
+static void mount_version_two(const char *name)
+{
+    write_text(temporary_path("%s/proc/self/mountinfo", name),
+               "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
+               "30 22 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n");
+}
+
+/* As in a container, whose group is the top of each mount. */
+static void mount_version_one(const char *name)
+{
+    write_text(
+        temporary_path("%s/proc/self/mountinfo", name),
+        "30 22 0:26 / /sys/fs/cgroup ro - tmpfs tmpfs ro,mode=755\n"
+        "31 30 0:27 /box /sys/fs/cgroup/cpuset ro - cgroup cgroup rw,cpuset\n"
+        "32 30 0:28 /box /sys/fs/cgroup/cpu,cpuacct ro master:9 - cgroup none rw,cpuacct,cpu\n"
+        "33 30 0:29 /box /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n");
+}
+
 static int32_t cores_of_version_two(const char *name, const char *parent, const char *own)
 {
+    mount_version_two(name);
     write_text(temporary_path("%s/proc/self/cgroup", name), "0::/job/step\n");
     write_text(temporary_path("%s/sys/fs/cgroup/job/cpu.max", name), parent);
     write_text(temporary_path("%s/sys/fs/cgroup/job/step/cpu.max", name), own);
@@ -30,11 +49,12 @@ static void cgroup_v2_quotas_are_followed(void **unused)
     assert_int_equal(stki_cgroup_cores(temporary_path("nothing")), INT32_MAX);
 }
 
-/* As in a container: the group's own path is not mounted, only its files at the top. */
+/* Some kernels list the controllers in another order than the folder's name has them. */
 static int32_t cores_of_version_one(const char *name, const char *quota)
 {
+    mount_version_one(name);
     write_text(temporary_path("%s/proc/self/cgroup", name),
-               "5:memory:/box\n4:cpu,cpuacct:/box\n3:cpuset:/box\n");
+               "5:memory:/box\n4:cpuset:/other\n3:cpuacct,cpu:/box\n");
     write_text(temporary_path("%s/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", name), quota);
     write_text(temporary_path("%s/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", name), "100000\n");
     return stki_cgroup_cores(temporary_path("%s", name));
@@ -51,15 +71,21 @@ static void cgroup_v1_quotas_are_followed(void **unused)
 static void cgroup_memory_limits_are_followed(void **unused)
 {
     (void)unused;
+    mount_version_two("two");
     write_text(temporary_path("two/proc/self/cgroup"), "0::/job/step\n");
     write_text(temporary_path("two/sys/fs/cgroup/job/step/memory.max"), "max\n");
     assert_int_equal(stki_cgroup_memory(temporary_path("two")), INT64_MAX);
     write_text(temporary_path("two/sys/fs/cgroup/job/memory.max"), "8589934592\n");
     assert_int_equal(stki_cgroup_memory(temporary_path("two")), INT64_C(8) << 30);
+    write_text(temporary_path("two/sys/fs/cgroup/job/memory.high"), "4294967296\n");
+    assert_int_equal(stki_cgroup_memory(temporary_path("two")), INT64_C(4) << 30);
 
-    write_text(temporary_path("one/proc/self/cgroup"), "5:memory:/box\n4:cpu,cpuacct:/box\n");
+    mount_version_one("one");
+    write_text(temporary_path("one/proc/self/cgroup"), "5:memory:/box/inner\n4:cpu,cpuacct:/box\n");
     write_text(temporary_path("one/sys/fs/cgroup/memory/memory.limit_in_bytes"), "1048576\n");
     assert_int_equal(stki_cgroup_memory(temporary_path("one")), 1 << 20);
+    write_text(temporary_path("one/sys/fs/cgroup/memory/inner/memory.limit_in_bytes"), "4096\n");
+    assert_int_equal(stki_cgroup_memory(temporary_path("one")), 4096);
 }
 
 static void affinity_is_followed(void **unused)

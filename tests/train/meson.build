@@ -11,6 +11,26 @@ foreach name : ['graph', 'kernels', 'layers', 'passes', 'resources']
   test_extras += {'train/' + name: [net_cases]}
 endforeach
 counted_allocators = declare_dependency(
-  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',
+  link_args: [
+    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',
+    '-Wl,--wrap=stki_cgroup_memory',
+  ],
 )
 test_extras += {'train/resources': [net_cases, counted_allocators]}
+
+blas_test = executable(
+  'train_blas',
+  'test_blas.c',
+  link_args: '-Wl,--wrap=cblas_sgemm',
+  dependencies: [net_cases, test_support, stoker_internal],
+)
+foreach build : ['openmp', 'pthread', 'serial']
+  test(
+    'blas-' + build,
+    find_program('with-openblas'),
+    args: [build, cmocka_tap.full_path(), blas_test],
+    suite: 'train',
+    protocol: 'tap',
+    timeout: 180,
+  )
+endforeach

@@ -14,6 +14,7 @@
 
 static atomic_llong allocations;
 static atomic_llong failing_allocation = -1;
+static int64_t cgroup_limit = INT64_MAX;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker picks the names
  */
@@ -28,6 +29,13 @@ WRAP(void *, malloc, (size_t size), (size), NULL)
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
 WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
 WRAP(int, posix_memalign, (void **out, size_t align, size_t size), (out, align, size), ENOMEM)
+
+int64_t __wrap_stki_cgroup_memory(const char *root);
+int64_t __wrap_stki_cgroup_memory(const char *root)
+{
+    (void)root;
+    return cgroup_limit;
+}
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 static void no_pass_allocates(void **state)
@@ -68,6 +76,23 @@ static void every_failed_allocation_is_reported(void **state)
             assert_true(failed || failing > 5);
             stk_net_free(net);
         }
+    }
+}
+
+static void a_plan_must_fit_in_the_cgroup(void **state)
+{
+    (void)state;
+    const net_case *self = find_case("fan out");
+    stk_net *net = plan_case(self, 64, NULL);
+    int64_t needed = (int64_t)stk_net_describe(net)->peak_bytes;
+    stk_net_free(net);
+    for (int64_t lacking = 0; lacking <= 1; lacking++) {
+        net = build_case(self);
+        cgroup_limit = needed - lacking;
+        stk_status status = stk_net_plan(net, 64, NULL);
+        cgroup_limit = INT64_MAX;
+        assert_int_equal(status, lacking ? STK_E_NOMEM : STK_OK);
+        stk_net_free(net);
     }
 }
 
@@ -243,6 +268,7 @@ int main(void)
         cmocka_unit_test(idle_threads_sleep_and_openblas_has_none),
         cmocka_unit_test(no_pass_allocates),
         cmocka_unit_test(every_failed_allocation_is_reported),
+        cmocka_unit_test(a_plan_must_fit_in_the_cgroup),
         cmocka_unit_test(blocks_in_use_together_never_overlap),
         cmocka_unit_test(memory_is_reused),
         cmocka_unit_test(the_pool_runs_each_task_once_within_its_limit),

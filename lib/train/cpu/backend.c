@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include "lib/base/budget.h"
 #include "lib/base/cpu.h"
 #include "lib/train/cpu/multiply.h"
 #include "lib/train/net/plan.h"
@@ -54,8 +55,9 @@ static const char *choose_kernels(stk_net *net, stki_cpu *cpu)
         return cpu->kernels.name;
     }
     net->info.threads = (int32_t)stki_min(net->info.threads, MOST_BLAS_THREADS);
-    return stki_arena_format(&net->arena, "%s, OpenBLAS %s", cpu->kernels.name,
-                             stki_blas_prepare());
+    return stki_arena_format(
+        &net->arena, "%s, OpenBLAS %s%s", cpu->kernels.name, stki_blas_prepare(),
+        stki_blas_is_serial() ? " (a serial build: one product at a time)" : "");
 }
 
 static stk_status open_cpu(stk_net *net, stki_failure *failure)
@@ -95,19 +97,22 @@ static void set_threads(stk_net *net, int32_t threads)
     stki_pool_limit(stki_cpu_of(net)->pool, threads);
 }
 
-/* The system would grant more than it has, and end the process when the pages are touched. */
-static bool fits_in_machine(const stk_net *net, size_t bytes)
+/* The system would grant more than the machine or the cgroup has, and end the process when the
+ * pages are touched. */
+static bool fits_in_memory(const stk_net *net, size_t bytes)
 {
+    uint64_t total = bytes + net->info.peak_bytes;
     struct sysinfo machine;
-    return sysinfo(&machine) != 0 || (bytes + net->info.peak_bytes) / machine.mem_unit <=
-                                         (uint64_t)machine.totalram + machine.totalswap;
+    return total <= (uint64_t)stki_cgroup_memory("") &&
+           (sysinfo(&machine) != 0 ||
+            total / machine.mem_unit <= (uint64_t)machine.totalram + machine.totalswap);
 }
 
 static void *allocate(stk_net *net, size_t bytes)
 {
     bool huge = bytes >= HUGE_PAGE;
     void *memory;
-    if (!fits_in_machine(net, bytes) ||
+    if (!fits_in_memory(net, bytes) ||
         posix_memalign(&memory, huge ? HUGE_PAGE : CACHE_LINE, bytes ? bytes : 1) != 0) {
         return NULL;
     }

@@ -10,29 +10,67 @@ enum {
     WANTED_TILES = 16
 };
 
+/* For the whole process, since its nets share one OpenBLAS. */
+static pthread_mutex_t blas_mutex = PTHREAD_MUTEX_INITIALIZER;
+
 /* What OpenBLAS calls before fork(): its workers end, and come back if a threaded call needs them.
  * Builds with no threads of their own lack it. */
 int blas_thread_shutdown_(void) __attribute__((weak));
 
+/* An OpenBLAS that was built with OpenMP brings these with it. */
+int omp_get_max_threads(void) __attribute__((weak));
+void omp_set_num_threads(int threads) __attribute__((weak));
+
 /* The workers that OpenBLAS starts as it loads each spin for about a tenth of a second. */
 __attribute__((constructor)) static void end_blas_workers(void)
 {
-    if (blas_thread_shutdown_) {
+    if (blas_thread_shutdown_ && openblas_get_parallel() == OPENBLAS_THREAD) {
         blas_thread_shutdown_();
     }
 }
 
+/* With OpenMP, each calling thread has a count of its own, and would start a team of that size.
+ * Returns the earlier count, which the program's own parallel regions need back. */
+static int swap_team_size(int size)
+{
+    if (openblas_get_parallel() != OPENBLAS_OPENMP || !omp_set_num_threads) {
+        return 1;
+    }
+    int earlier = omp_get_max_threads();
+    omp_set_num_threads(size);
+    return earlier;
+}
+
+bool stki_blas_is_serial(void)
+{
+    return openblas_get_parallel() == OPENBLAS_SEQUENTIAL;
+}
+
 const char *stki_blas_prepare(void)
 {
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&blas_mutex);
     if (openblas_get_num_threads() != 1) {
+        int team_size = swap_team_size(1);
         /* This starts the workers again. */
         openblas_set_num_threads(1);
         end_blas_workers();
+        swap_team_size(team_size);
     }
-    pthread_mutex_unlock(&mutex);
+    pthread_mutex_unlock(&blas_mutex);
     return openblas_get_corename();
+}
+
+static void multiply_with_blas(const stki_product *product)
+{
+    const stki_matrix *left = &product->left;
+    const stki_matrix *right = &product->right;
+    int team_size = swap_team_size(1);
+    cblas_sgemm(CblasRowMajor, left->transposed ? CblasTrans : CblasNoTrans,
+                right->transposed ? CblasTrans : CblasNoTrans, (int)product->rows,
+                (int)product->columns, (int)product->depth, 1, left->data, (int)left->stride,
+                right->data, (int)right->stride, product->accumulate ? 1 : 0, product->out,
+                (int)product->out_stride);
+    swap_team_size(team_size);
 }
 
 void stki_multiply_tile(const stki_cpu *cpu, const stki_product *product, int32_t thread)
@@ -41,13 +79,14 @@ void stki_multiply_tile(const stki_cpu *cpu, const stki_product *product, int32_
         cpu->kernels.multiply(product, stki_workspace(cpu, thread));
         return;
     }
-    const stki_matrix *left = &product->left;
-    const stki_matrix *right = &product->right;
-    cblas_sgemm(CblasRowMajor, left->transposed ? CblasTrans : CblasNoTrans,
-                right->transposed ? CblasTrans : CblasNoTrans, (int)product->rows,
-                (int)product->columns, (int)product->depth, 1, left->data, (int)left->stride,
-                right->data, (int)right->stride, product->accumulate ? 1 : 0, product->out,
-                (int)product->out_stride);
+    if (stki_blas_is_serial()) {
+        /* It hands out its buffers with no lock, so two callers may get the same one. */
+        pthread_mutex_lock(&blas_mutex);
+        multiply_with_blas(product);
+        pthread_mutex_unlock(&blas_mutex);
+    } else {
+        multiply_with_blas(product);
+    }
     if (product->bias || product->relu) {
         cpu->kernels.finish_product(product);
     }

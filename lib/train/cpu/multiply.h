@@ -12,6 +12,9 @@ enum {
 /* Sets OpenBLAS to one thread, and returns the name of its kernel. */
 const char *stki_blas_prepare(void);
 
+/* Whether OpenBLAS was built without threads, so that products must take turns. */
+bool stki_blas_is_serial(void);
+
 /* Within a task. At most STKI_PRODUCT_SIDE rows. */
 void stki_multiply_tile(const stki_cpu *cpu, const stki_product *product, int32_t thread);
 

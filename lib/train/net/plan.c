@@ -1,5 +1,6 @@
 /* Planning: fuses layers, finds out which gradients are needed, and takes the memory. */
 #include "lib/train/net/plan.h"
+#include "lib/base/budget.h"
 
 #include <inttypes.h>
 
@@ -152,8 +153,11 @@ stk_status stki_plan_allocate(stk_net *net, int64_t bytes, const char *purpose, 
     }
     if (!*memory) {
         return stki_fail(failure, STK_E_NOMEM,
-                         "out of memory: %s need %.1f MB at a batch of %" PRId64, purpose,
-                         (double)bytes / 1e6, net->info.max_rows);
+                         "out of memory: %s need %.1f MB at a batch of %" PRId64
+                         "; the net has %.1f MB "
+                         "already, and the machine or its cgroup allows %.1f MB",
+                         purpose, (double)bytes / 1e6, net->info.max_rows,
+                         (double)net->info.peak_bytes / 1e6, (double)stki_memory_budget() / 1e6);
     }
     net->info.peak_bytes += (uint64_t)bytes;
     return STK_OK;
