@@ -7,11 +7,11 @@
 
 #include "lib/base/arena.h"
 #include "lib/base/grow.h"
+#include "lib/base/hash_table.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/labels/class_map.h"
 
 enum {
-    FIRST_SLOT_COUNT = 64,
     LONGEST_QUOTE = 200,
     INTEGER_ROOM = 24,
     /* A folder with a higher number is called after a date or the like. */
@@ -32,9 +32,7 @@ struct stki_labels {
     spelling *spellings;
     size_t count;
     size_t capacity;
-    /* A hash table of ids plus one, at most half full. Its size is a power of two. */
-    int32_t *slots;
-    size_t slot_count;
+    stki_hash_table ids;
     stk_classes *classes;
     bool are_names;
 };
@@ -116,52 +114,25 @@ void stki_labels_free(stki_labels *labels)
         stk_classes_free(labels->classes);
         stki_arena_free(&labels->arena);
         free(labels->spellings);
-        free(labels->slots);
+        free(labels->ids.slots);
         free(labels);
     }
 }
 
-/* The slot that holds `text`, or the free one where it belongs. */
-static int32_t *find_slot(const stki_labels *labels, const char *text, size_t length)
+static stki_hash_cursor search(const stki_labels *labels, const char *text, size_t length)
 {
-    for (uint64_t probe = stki_fingerprint_bytes(0, text, length);; probe++) {
-        int32_t *slot = &labels->slots[probe & (labels->slot_count - 1)];
-        if (*slot == 0) {
-            return slot;
-        }
-        const spelling *known = &labels->spellings[*slot - 1];
+    stki_hash_cursor cursor = {.hash = (uint32_t)stki_fingerprint_bytes(0, text, length)};
+    while (stki_hash_next(&labels->ids, &cursor)) {
+        const spelling *known = &labels->spellings[cursor.id];
         if (known->length == length && memcmp(known->text, text, length) == 0) {
-            return slot;
+            break;
         }
     }
-}
-
-static bool make_room(stki_labels *labels)
-{
-    if (labels->count == INT32_MAX ||
-        !STKI_RESERVE(labels->spellings, labels->capacity, labels->count + 1)) {
-        return false;
-    }
-    if (2 * labels->count < labels->slot_count) {
-        return true;
-    }
-    size_t slot_count = labels->slot_count ? 2 * labels->slot_count : FIRST_SLOT_COUNT;
-    int32_t *slots = calloc(slot_count, sizeof *slots);
-    if (!slots) {
-        return false;
-    }
-    free(labels->slots);
-    labels->slots = slots;
-    labels->slot_count = slot_count;
-    for (size_t id = 0; id < labels->count; id++) {
-        const spelling *known = &labels->spellings[id];
-        *find_slot(labels, known->text, known->length) = (int32_t)id + 1;
-    }
-    return true;
+    return cursor;
 }
 
 static stk_status add_spelling(stki_labels *labels, const char *text, size_t length,
-                               stki_failure *failure)
+                               const stki_hash_cursor *place, stki_failure *failure)
 {
     if (memchr(text, 0, length)) {
         return stki_fail(failure, STK_E_DATA, "the label holds a zero byte");
@@ -171,7 +142,8 @@ static stk_status add_spelling(stki_labels *labels, const char *text, size_t len
         STKI_TRY(look_up(labels->classes, text, length, labels->are_names, &added.value, failure));
     }
     char *copy = stki_arena_zeroed(&labels->arena, length + 1, 1);
-    if (!copy) {
+    if (!copy || !STKI_RESERVE(labels->spellings, labels->capacity, labels->count + 1) ||
+        !stki_hash_put(&labels->ids, place, labels->count)) {
         return stki_fail_memory(failure);
     }
     added.text = memcpy(copy, text, length);
@@ -186,15 +158,12 @@ stk_status stki_labels_add(stki_labels *labels, const char *text, size_t length,
     if (length == 0) {
         return stki_fail(failure, STK_E_DATA, "the label is empty");
     }
-    if (!make_room(labels)) {
-        return stki_fail_memory(failure);
+    stki_hash_cursor found = search(labels, text, length);
+    if (found.id < 0) {
+        STKI_TRY(add_spelling(labels, text, length, &found, failure));
+        found.id = (int32_t)labels->count - 1;
     }
-    int32_t *slot = find_slot(labels, text, length);
-    if (*slot == 0) {
-        STKI_TRY(add_spelling(labels, text, length, failure));
-        *slot = (int32_t)labels->count;
-    }
-    *id = *slot - 1;
+    *id = found.id;
     return STK_OK;
 }
 
