@@ -123,6 +123,10 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure);
 stk_status stki_plan_finishing(stki_plan *plan, stki_failure *failure);
 void stki_plan_promises(stki_plan *plan);
 
+/* The promise `no_elastic` that the plan would have with such holes and such a final shard. */
+const char *stki_plan_why_not_elastic(const stki_plan *plan, bool has_holes,
+                                      const stki_order *final_shard);
+
 /* The number of the statistics group `name`, which is added if new; -1 with no memory. */
 int32_t stki_plan_group(stki_plan *plan, const char *name);
 

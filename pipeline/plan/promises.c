@@ -77,18 +77,19 @@ static const char *why_no_resume(const stki_plan *plan)
     return NULL;
 }
 
-static const char *why_not_elastic(const stki_plan *plan)
+const char *stki_plan_why_not_elastic(const stki_plan *plan, bool has_holes,
+                                      const stki_order *final_shard)
 {
     if (plan->dataset->traits.is_stream) {
         return "the source is a stream";
     }
-    if (plan->dataset->traits.has_holes) {
+    if (has_holes) {
         return "a filter or the skip policy leaves each rank at a position of its own";
     }
     if (plan->schedule.bucket_field) {
         return "each rank sorts buckets of its own";
     }
-    if (count_shards(plan->order) > (stki_plan_final_shard(plan) ? 1 : 0)) {
+    if (count_shards(plan->order) > (final_shard ? 1 : 0)) {
         return "the shard is not the last change of order, or replacement, before batch";
     }
     return NULL;
@@ -116,7 +117,8 @@ void stki_plan_promises(stki_plan *plan)
         .struct_size = sizeof plan->promises,
         .unequal_steps = why_unequal(plan),
         .no_resume = why_no_resume(plan),
-        .no_elastic = why_not_elastic(plan),
+        .no_elastic = stki_plan_why_not_elastic(plan, plan->dataset->traits.has_holes,
+                                                stki_plan_final_shard(plan)),
         .extra_copy = why_extra_copy(plan),
     };
 }

@@ -57,29 +57,75 @@ static const stk_dataset *find_epoch_repeat(const stki_plan *plan)
     return order && order->is_outermost ? order->node : NULL;
 }
 
-static uint64_t hash_nodes(uint64_t hash, const stk_dataset *node, const stk_dataset *final_shard,
-                           const stk_dataset *epoch_repeat)
+/* A plan as its states describe it: as it is, or as it would be if bad samples failed. */
+typedef struct plan_view {
+    const stki_plan *plan;
+    bool has_policy;
+    bool has_holes;
+    const stki_order *final_shard;
+} plan_view;
+
+static plan_view view_as_built(const stki_plan *plan)
+{
+    return (plan_view){plan, true, plan->dataset->traits.has_holes, stki_plan_final_shard(plan)};
+}
+
+static bool has_filter(const stk_dataset *node)
 {
     for (; node; node = node->input) {
-        if (node->settings != 0 && node != final_shard) {
+        if ((node->source.stage.flags & STKI_STAGE_DROPS) || has_filter(node->second)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Until a sample is bad, every policy delivers the same, so a run that one stopped can go on. */
+static plan_view view_without_policy(const stki_plan *plan)
+{
+    const stki_schedule *schedule = &plan->schedule;
+    bool has_holes = has_filter(plan->dataset);
+    /* Here the policy's holes are what makes a skip, a repeat or a stream's take count otherwise.
+     */
+    if (schedule->counts_survivors && !has_holes &&
+        (schedule->skip > 0 || schedule->batches_span_epochs || plan->dataset->traits.is_stream)) {
+        return view_as_built(plan);
+    }
+    const stki_order *last = plan->order;
+    last = last->node->kind == STKI_NODE_POLICY ? last->input : last;
+    return (plan_view){plan, false, has_holes, last->node->kind == STKI_NODE_SHARD ? last : NULL};
+}
+
+static const char *why_not_elastic(plan_view view)
+{
+    return stki_plan_why_not_elastic(view.plan, view.has_holes, view.final_shard);
+}
+
+static uint64_t hash_nodes(uint64_t hash, const stk_dataset *node, bool has_policy,
+                           const stk_dataset *final_shard, const stk_dataset *epoch_repeat)
+{
+    for (; node; node = node->input) {
+        if (node->settings != 0 && node != final_shard &&
+            (has_policy || node->kind != STKI_NODE_POLICY)) {
             hash = stki_combine(hash, node->settings);
         }
         if (node->kind == STKI_NODE_REPEAT && node != epoch_repeat) {
             hash = stki_combine(hash, (uint64_t)node->count);
         }
-        hash = hash_nodes(hash, node->second, NULL, NULL);
+        hash = hash_nodes(hash, node->second, has_policy, NULL, NULL);
     }
     return hash;
 }
 
 /* Keeping and padding a tail deliver the same samples, so only dropping counts. That lets a run
  * with padded shards go on in one process that has no shard at all. */
-static uint64_t hash_chain(const stki_plan *plan)
+static uint64_t hash_chain(plan_view view)
 {
-    const stki_order *shard = stki_plan_final_shard(plan);
+    const stki_plan *plan = view.plan;
+    const stki_order *shard = view.final_shard;
     bool batch_drops = plan->schedule.tail == STK_TAIL_DROP;
     bool only_shard_drops = !batch_drops && shard && shard->node->mode == STK_TAIL_DROP;
-    return hash_nodes(stki_combine(batch_drops, only_shard_drops), plan->dataset,
+    return hash_nodes(stki_combine(batch_drops, only_shard_drops), plan->dataset, view.has_policy,
                       shard ? shard->node : NULL, find_epoch_repeat(plan));
 }
 
@@ -95,12 +141,13 @@ static void add_shards(const stki_order *order, uint64_t *world, uint64_t *rank)
     }
 }
 
-static void identify(stki_state *state, const stki_plan *plan, uint64_t words[WORD_COUNT])
+static void identify(stki_state *state, plan_view view, uint64_t words[WORD_COUNT])
 {
+    const stki_plan *plan = view.plan;
     words[WORD_MAGIC] = stki_load_le64(MAGIC);
     words[WORD_VERSION] = FORMAT_VERSION;
     words[WORD_DATA] = hash_data(state, plan);
-    words[WORD_CHAIN] = hash_chain(plan);
+    words[WORD_CHAIN] = hash_chain(view);
     words[WORD_SEED] = plan->seed;
     words[WORD_FIRST_EPOCH] = (uint64_t)plan->first_epoch;
     words[WORD_WORLD] = 1;
@@ -110,9 +157,9 @@ static void identify(stki_state *state, const stki_plan *plan, uint64_t words[WO
 }
 
 /* The shard across which positions are saved as global ones, or NULL. */
-static const stki_order *elastic_shard(const stki_plan *plan)
+static const stki_order *elastic_shard(plan_view view)
 {
-    return plan->promises.no_elastic ? NULL : stki_plan_final_shard(plan);
+    return why_not_elastic(view) ? NULL : view.final_shard;
 }
 
 static int64_t to_global(const stki_order *shard, int64_t position)
@@ -142,9 +189,10 @@ static uint64_t checksum(const unsigned char *bytes, size_t size)
 void stki_state_write(stki_state *state, const stki_plan *plan, unsigned char *bytes)
 {
     const stki_cursor *cursor = &state->cursor;
-    const stki_order *shard = elastic_shard(plan);
+    plan_view view = view_as_built(plan);
+    const stki_order *shard = elastic_shard(view);
     uint64_t words[WORD_COUNT];
-    identify(state, plan, words);
+    identify(state, view, words);
     words[WORD_EPOCH] = (uint64_t)cursor->epoch;
     words[WORD_POSITION] =
         (uint64_t)(shard ? to_global(shard, cursor->position) : cursor->position);
@@ -194,7 +242,7 @@ static stk_status need_same(const uint64_t *saved, const uint64_t *ours, enum wo
                      what, saved[word], ours[word]);
 }
 
-static stk_status check_identity(const stki_plan *plan, const uint64_t *saved, const uint64_t *ours,
+static stk_status check_identity(plan_view view, const uint64_t *saved, const uint64_t *ours,
                                  stki_failure *failure)
 {
     if (saved[WORD_DATA] != ours[WORD_DATA]) {
@@ -206,14 +254,15 @@ static stk_status check_identity(const stki_plan *plan, const uint64_t *saved, c
     }
     STKI_TRY(need_same(saved, ours, WORD_SEED, "seed", failure));
     STKI_TRY(need_same(saved, ours, WORD_FIRST_EPOCH, "first epoch", failure));
-    if (plan->promises.no_elastic && need_same(saved, ours, WORD_WORLD, "world size", failure)) {
+    const char *no_elastic = why_not_elastic(view);
+    if (no_elastic && need_same(saved, ours, WORD_WORLD, "world size", failure)) {
         return stki_fail(failure, STK_E_STATE, "%s, and that cannot change because %s",
-                         failure->cause, plan->promises.no_elastic);
+                         failure->cause, no_elastic);
     }
     STKI_TRY(
         need_same(saved, ours, WORD_GLOBAL_BATCH, "a global batch (size times ranks) of", failure));
-    const stki_traits *traits = &plan->dataset->traits;
-    if (traits->has_holes || traits->is_stream || plan->schedule.bucket_field) {
+    if (view.has_holes || view.plan->dataset->traits.is_stream ||
+        view.plan->schedule.bucket_field) {
         return need_same(saved, ours, WORD_RANK, "rank", failure);
     }
     return STK_OK;
@@ -225,13 +274,17 @@ stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsig
     uint64_t saved[WORD_COUNT];
     uint64_t ours[WORD_COUNT];
     STKI_TRY(load_words(bytes, size, saved, failure));
-    identify(state, plan, ours);
-    STKI_TRY(check_identity(plan, saved, ours, failure));
+    plan_view view = view_as_built(plan);
+    if (saved[WORD_CHAIN] != hash_chain(view)) {
+        view = view_without_policy(plan);
+    }
+    identify(state, view, ours);
+    STKI_TRY(check_identity(view, saved, ours, failure));
     if (size != stki_state_size(state)) {
         return stki_fail(failure, STK_E_STATE, "the state has the wrong size for this pipeline");
     }
     stki_cursor *cursor = &state->cursor;
-    const stki_order *shard = elastic_shard(plan);
+    const stki_order *shard = elastic_shard(view);
     int64_t position = (int64_t)saved[WORD_POSITION];
     cursor->epoch = (int64_t)saved[WORD_EPOCH];
     cursor->position = shard ? to_local(shard, position) : position;

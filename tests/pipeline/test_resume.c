@@ -153,6 +153,83 @@ static void every_other_mismatch_is_refused(void **unused)
     assert_cannot_open(skipping_shard(1, 4), FROM(state), STK_E_STATE, "rank 0, not 1");
 }
 
+static bool is_late(int64_t record)
+{
+    return record == 30 || record == 41;
+}
+
+static stk_status keep_most(stk_call *call, void *user, int32_t *keep)
+{
+    (void)user;
+    *keep = stk_call_record(call) % 5 != 0;
+    return STK_OK;
+}
+
+enum {
+    AS_STREAM = 1,
+    FILTERED = 2,
+    SHARDED = 4,
+    POLICY_LAST = 8,
+    TAKEN = 16,
+    ALL_SHAPES = 32
+};
+
+static stk_dataset *guarded_chain(numbers *source, int shape, int32_t policy)
+{
+    stk_dataset *dataset =
+        randomise(shape & AS_STREAM ? stream_of(source, true) : from_numbers(source));
+    dataset = shape & FILTERED ? stk_ds_filter(dataset, NULL, keep_most, NULL, NULL) : dataset;
+    dataset = shape & POLICY_LAST ? dataset : stk_ds_on_bad_sample(dataset, policy, NULL);
+    dataset = stk_ds_shuffle_window(dataset, 4, NULL);
+    dataset = shape & SHARDED ? stk_ds_shard(dataset, 1, 2, STK_TAIL_KEEP, NULL) : dataset;
+    dataset = shape & POLICY_LAST ? stk_ds_on_bad_sample(dataset, policy, NULL) : dataset;
+    dataset = shape & TAKEN ? stk_ds_take(dataset, 45) : dataset;
+    return stk_ds_repeat(batched(dataset, 3, STK_TAIL_KEEP), 2);
+}
+
+static void a_run_that_failed_goes_on_as_if_it_had_always_had_the_policy(void **unused)
+{
+    (void)unused;
+    for (int32_t policy = STK_BAD_SKIP; policy <= STK_BAD_REPLACE; policy++) {
+        for (int shape = 0; shape < ALL_SHAPES; shape++) {
+            bool is_refused = (shape & TAKEN) && !(shape & FILTERED) && policy == STK_BAD_SKIP &&
+                              (shape & (SHARDED | AS_STREAM));
+            if (is_refused || (policy == STK_BAD_REPLACE && (shape & AS_STREAM))) {
+                continue;
+            }
+            numbers source = {50, .is_bad = is_late};
+            delivered whole = *read_all(guarded_chain(&source, shape, policy), NULL);
+            delivered before = {0};
+            stk_iter *iter = open_iter(guarded_chain(&source, shape, STK_BAD_FAIL), NULL);
+            assert_int_equal(read_batches(iter, shape & SHARDED ? 3 : 100, &before),
+                             shape & SHARDED ? STK_OK : STK_E_DATA);
+            saved state = save(iter);
+            stk_iter_close(iter);
+            const delivered *rest = read_all(guarded_chain(&source, shape, policy), FROM(state));
+            assert_true(before.count > 0);
+            assert_int_equal(before.count + rest->count, whole.count);
+            assert_memory_equal(rest->value, whole.value + before.count,
+                                (size_t)rest->count * sizeof(int64_t));
+        }
+    }
+}
+
+static void no_other_change_of_policy_is_taken(void **unused)
+{
+    (void)unused;
+    numbers source = {50, .is_bad = is_late};
+    saved state = save_after(guarded_chain(&source, 0, STK_BAD_SKIP), 12);
+    assert_cannot_open(guarded_chain(&source, 0, STK_BAD_FAIL), FROM(state), STK_E_STATE,
+                       "other stages");
+    assert_cannot_open(guarded_chain(&source, 0, STK_BAD_REPLACE), FROM(state), STK_E_STATE,
+                       "other stages");
+    /* Under the policy, bad samples among the first five would move all the others. */
+    state = save_after(batched(stk_ds_skip(range(40), 5), 4, STK_TAIL_KEEP), 2);
+    stk_dataset *skipping = stk_ds_skip(stk_ds_on_bad_sample(range(40), STK_BAD_SKIP, NULL), 5);
+    assert_cannot_open(batched(skipping, 4, STK_TAIL_KEEP), FROM(state), STK_E_STATE,
+                       "other stages");
+}
+
 static stk_status read_zero(stk_call *call, void *user, int64_t record)
 {
     (void)user;
@@ -271,6 +348,8 @@ int main(void)
         cmocka_unit_test(the_world_size_can_change),
         cmocka_unit_test(a_finished_run_can_be_given_more_epochs),
         cmocka_unit_test(every_other_mismatch_is_refused),
+        cmocka_unit_test(a_run_that_failed_goes_on_as_if_it_had_always_had_the_policy),
+        cmocka_unit_test(no_other_change_of_policy_is_taken),
         cmocka_unit_test(a_callback_source_is_known_by_its_fingerprint),
         cmocka_unit_test(any_damage_is_refused),
         cmocka_unit_test(a_stream_that_cannot_seek_says_so_and_goes_on),

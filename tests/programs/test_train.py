@@ -358,7 +358,65 @@ class Resuming(TrainTest):
         fit = ["fit", photos, "--model", "smallnet", "--size", 8, "--batch", 2, "--no-shuffle"]
         self.assertIn("007.jpg", self.refusal(1, *fit, "--checkpoint", self.run_folder))
         self.assertEqual(header_of(self.weights)["__metadata__"]["stoker.steps"], "3")
-        self.assertIn("007.jpg", self.refusal(1, *fit, "--on-bad", "skip", "--valid", photos))
+        fit += ["--on-bad", "skip", "--valid", photos]
+        self.assertRegex(self.refusal(1, *fit), "(?s)007.jpg.*--valid-on-bad skip")
+        self.assertEqual(self.train(*fit, "--valid-on-bad", "skip")["valid_samples"], 7)
+
+    def stopped_run(self):
+        """A run that a bad photo has stopped after three steps, and that photo."""
+        photos = self.photos(8)
+        (photos / "dog/007.jpg").write_bytes(b"\xff\xd8\xff")
+        fit = ["fit", photos, "--model", "mlp", "--hidden", 4, "--size", 8, "--batch", 2]
+        fit += ["--no-shuffle", "--epochs", 2]
+        self.assertIn("--on-bad", self.refusal(1, *fit, "--checkpoint", self.run_folder))
+        return fit, photos / "dog/007.jpg"
+
+    def test_the_advice_after_a_bad_sample_can_be_followed(self):
+        fit, _ = self.stopped_run()
+        stopped = self.weights.read_bytes()
+        for policy in ("skip", "replace"):
+            self.weights.write_bytes(stopped)
+            whole = self.train(*fit, "--on-bad", policy)
+            rest = self.train(*fit, "--on-bad", policy, "--checkpoint", self.run_folder, "--resume")
+            self.assertEqual(
+                (rest["batches"], rest["weights_digest"]), (5, whole["weights_digest"])
+            )
+
+    def test_eval_heeds_the_policy_that_it_advises(self):
+        fit, bad = self.stopped_run()
+        scoring = ["eval", fit[1], "--weights", self.weights]
+        self.assertIn("--on-bad skip", self.refusal(1, *scoring))
+        scores = [self.train(*scoring, "--on-bad", policy) for policy in ("skip", "replace")]
+        bad.unlink()
+        self.assertEqual(scores, [self.train(*scoring) | {"bad_samples": 1}] * 2)
+
+    def test_restarting_the_epoch_goes_on_with_repaired_data(self):
+        fit, bad = self.stopped_run()
+        fit += ["--checkpoint", self.run_folder, "--resume"]
+        bad.unlink()
+        self.assertIn("--restart-epoch", self.refusal(1, *fit))
+        first = self.train(*fit, "--restart-epoch", "--steps", 5)
+        self.assertEqual((first["steps"], first["samples"]), (8, 9))
+        self.assertEqual(self.train(*fit)["steps"], 11)
+        # The second epoch has ended, so only the third is left.
+        self.assertEqual(self.train(*fit, "--restart-epoch")["batches"], 0)
+        self.assertEqual(
+            self.train(*fit, "--restart-epoch", "--epochs", 3, "--steps", 1)["steps"], 12
+        )
+        self.assertEqual(self.train(*fit, "--epochs", 3)["steps"], 15)
+
+    def test_a_restart_keeps_the_solver_the_order_and_the_classes(self):
+        fit = [*self.mlp(), "--batch", 16, "--solver", "adam"]
+        whole = self.train(*fit, "--epochs", 20)
+        fit += ["--checkpoint", self.run_folder, "--resume", "--restart-epoch"]
+        self.train(*fit, "--epochs", 2)
+        self.assertEqual(
+            self.train(*fit, "--epochs", 20)["weights_digest"], whole["weights_digest"]
+        )
+        self.points("train.csv", 40, classes=("bee", "cow"))
+        self.assertGreater(self.train(*fit, "--epochs", 21, "--lr", 0)["train_accuracy"], 0.9)
+        self.points("train.csv", 40, classes=("bee", "elk"))
+        self.assertIn("elk", self.refusal(1, *fit, "--epochs", 22))
 
 
 class Usage(TrainTest):
@@ -372,6 +430,7 @@ class Usage(TrainTest):
             "smallnet|alexnet": [*fit, "--model", "vgg"],
             "did you mean --solver": [*fit, "--sovler", "sgd"],
             "--resume needs --checkpoint": [*fit, "--resume"],
+            "--restart-epoch needs --resume": [*fit, "--restart-epoch"],
             "rmsprop has no momentum": [*fit, "--solver", "rmsprop", "--momentum", 0.5],
             "--schedule-updates": [*fit, "--schedule", "cosine", "--seconds", 1],
             "needs --schedule step": [*fit, "--schedule-updates", 3],

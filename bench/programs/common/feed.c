@@ -41,14 +41,16 @@ static void warn_of_bad_sample(const stk_error *error, void *user)
     }
 }
 
-static int64_t count_epochs(const data_flags *flags, const stk_dataset *epoch)
+static int64_t count_epochs(const cli_feed *feed, const stk_dataset *epoch)
 {
-    if (flags->epochs >= 0) {
-        return flags->epochs;
-    }
+    const data_flags *flags = feed->flags;
     bool has_other_limit = flags->steps >= 0 || flags->seconds >= 0;
     bool can_repeat = stk_ds_is_indexed(epoch) || !recipe_reads_once(flags);
-    return has_other_limit && can_repeat ? STK_FOREVER : 1;
+    if (flags->epochs < 0 && has_other_limit) {
+        return can_repeat ? STK_FOREVER : 1;
+    }
+    int64_t last = flags->epochs < 0 ? 1 : flags->epochs;
+    return last > feed->first_epoch ? last - feed->first_epoch : 0;
 }
 
 static int check_opened(const cli_feed *feed)
@@ -57,8 +59,11 @@ static int check_opened(const cli_feed *feed)
     const stk_error *error = stk_iter_error(feed->iter);
     if (error) {
         const char *name = feed->state ? feed->state_name : flags->load_state;
-        return error->status == STK_E_STATE && name ? cli_fail("%s: %s", name, error->message)
-                                                    : cli_fail("%s", error->message);
+        if (error->status != STK_E_STATE || !name) {
+            return cli_fail("%s", error->message);
+        }
+        return cli_fail("%s: %s%s", name, error->message,
+                        feed->state_advice ? feed->state_advice : "");
     }
     const stk_promises *promises = stk_iter_promises(feed->iter);
     if (flags->save_state && promises->no_resume) {
@@ -97,6 +102,7 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
     stk_iter_opts opts = {
         .struct_size = sizeof opts,
         .seed = flags->seed,
+        .first_epoch = feed->first_epoch,
         .state = feed->state,
         .state_size = feed->state_size,
         .cpu_budget = feed->cpu_budget,
@@ -121,9 +127,9 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
         opts.state = state;
     }
     if (feed->status == 0) {
-        stk_dataset *all = stk_ds_repeat(stk_ds_ref(epoch), count_epochs(flags, epoch));
+        stk_dataset *all = stk_ds_repeat(stk_ds_ref(epoch), count_epochs(feed, epoch));
         all = stk_ds_prefetch(all, flags->prefetch);
-        feed->total_batches = opts.state && !feed->state
+        feed->total_batches = opts.state && (!feed->state || feed->first_epoch > 0)
                                   ? STK_LENGTH_UNKNOWN
                                   : stk_ds_length(all) - feed->batches_before;
         feed->opened_at = cli_now();
@@ -218,9 +224,8 @@ stk_batch *feed_next(cli_feed *feed)
         feed->status = cli_fail("%s", error->message);
         if (error->status == STK_E_DATA && feed->flags->on_bad == STK_BAD_FAIL &&
             strcmp(error->stage, "batch") != 0) {
-            cli_hint(
-                "'pipebench check' lists every bad sample; --on-bad skip or replace goes on past "
-                "them.");
+            cli_hint("'pipebench check' lists every bad sample; %s goes on past them.",
+                     feed->bad_advice ? feed->bad_advice : "--on-bad skip or replace");
         }
     } else if (status == STK_OK) {
         if (feed->batches++ == 0) {

@@ -30,11 +30,14 @@ typedef struct cli_feed {
     int32_t cpu_budget;
     const void *state; /* to start from, in place of --load-state */
     size_t state_size;
-    const char *state_name; /* for messages: where `state` came from */
-    int64_t batches_before; /* those delivered before `state`, for the progress bar */
-    const char *trace_path; /* checked by feed_open(), and written by feed_close() */
-    bool keeps_trace;       /* for stk_iter_read_trace(), with no `trace_path` too */
-    bool is_quiet;          /* gives no warnings, for a run that repeats another */
+    const char *state_name;   /* for messages: where `state` came from */
+    const char *state_advice; /* ends the message when it is refused */
+    const char *bad_advice;   /* the flag that goes on past a bad sample, if that is not --on-bad */
+    int64_t first_epoch;      /* those before it count towards --epochs, but are not read */
+    int64_t batches_before;   /* those delivered before `state`, for the progress bar */
+    const char *trace_path;   /* checked by feed_open(), and written by feed_close() */
+    bool keeps_trace;         /* for stk_iter_read_trace(), with no `trace_path` too */
+    bool is_quiet;            /* gives no warnings, for a run that repeats another */
     /* If set, it is called in place of drawing the progress line. */
     void (*show_progress)(void *user);
 

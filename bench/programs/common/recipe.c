@@ -186,7 +186,7 @@ data_flags recipe_fixed_form(const data_flags *flags)
     fixed.shuffle_window = 0;
     fixed.balance = fixed.bucket = false;
     fixed.tail = STK_TAIL_KEEP;
-    fixed.on_bad = STK_BAD_FAIL;
+    fixed.on_bad = flags->on_bad == STK_BAD_FAIL ? STK_BAD_FAIL : STK_BAD_SKIP;
     return fixed;
 }
 

@@ -13,7 +13,8 @@ bool recipe_reads_once(const data_flags *flags);
 /* The recipe that was asked for, or else the default for this source. */
 int recipe_choose(const data_flags *flags, const stk_dataset *source);
 
-/* The form for evaluation, which augments, shuffles, drops and replaces nothing. */
+/* The form for evaluation, which augments, shuffles and replaces nothing, and drops only bad
+ * samples. */
 data_flags recipe_fixed_form(const data_flags *flags);
 
 /* Loads or builds the vocabulary. Free it also after a failure. */

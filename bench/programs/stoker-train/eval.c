@@ -19,6 +19,7 @@ static void report(const train_job *job, const sample_set *set, const stk_net *n
         json_string(&json, "recipe", recipe_name(set->flags.recipe));
         json_string(&json, "device", consumer_device(job->consumer));
         json_integer(&json, "samples", scores->samples);
+        json_integer(&json, "bad_samples", set->bad_samples);
         json_number(&json, "accuracy", scores->accuracy);
         json_number(&json, "top5", scores->top5);
         json_number(&json, "loss", scores->loss);
@@ -30,6 +31,9 @@ static void report(const train_job *job, const sample_set *set, const stk_net *n
     model_print(job, net);
     report_line("accuracy", "%.2f%% of %s samples; top 5 %.2f%%; loss %.4f", 100 * scores->accuracy,
                 cli_count((double)scores->samples).text, 100 * scores->top5, scores->loss);
+    if (set->bad_samples > 0) {
+        report_line("bad", "%s skipped", cli_counted(set->bad_samples, "sample", "s").text);
+    }
 }
 
 static int open_samples(train_job *job, const stk_checkpoint *checkpoint, stored_reading *reading,
@@ -43,8 +47,8 @@ static int open_samples(train_job *job, const stk_checkpoint *checkpoint, stored
     if (status != 0) {
         return status;
     }
-    if (job->data.on_bad != STK_BAD_FAIL || job->data.tail == STK_TAIL_DROP) {
-        cli_warn("eval scores every sample once, whatever --on-bad and --tail say");
+    if (job->data.on_bad == STK_BAD_REPLACE || job->data.tail == STK_TAIL_DROP) {
+        cli_warn("eval scores every sound sample once, so it replaces none and drops no tail");
     }
     if (job->class_count == 0) {
         job->class_count = model_stored_classes(job, checkpoint);

@@ -62,7 +62,7 @@ static void note_saved(fit_run *run)
     run->saved_at = cli_now();
 }
 
-static int save(fit_run *run)
+static int save(fit_run *run, bool has_epoch_ended)
 {
     const stk_progress *progress = stk_trainer_progress(run->trainer);
     if ((progress->steps == run->saved_steps && progress->updates == run->saved_updates) ||
@@ -75,6 +75,7 @@ static int save(fit_run *run)
     if (status != 0 || !run->checkpoint_path) {
         return status;
     }
+    settings_add(&run->settings, SETTING_EPOCH_ENDED, strdup(has_epoch_ended ? "1" : "0"));
     const stk_save_opts opts = {
         .struct_size = sizeof opts,
         .position = run->position,
@@ -124,7 +125,7 @@ static int validate(fit_run *run)
 /* Saves first, so that a bad validation sample costs no work. */
 static int take_stock(fit_run *run, bool is_final)
 {
-    int status = run->checkpoint_path || is_final ? save(run) : 0;
+    int status = run->checkpoint_path || is_final ? save(run, !is_final || run->has_data_ended) : 0;
     run->scores.samples = 0;
     if (status == 0 && run->job->valid && (is_final || !recipe_reads_once(&run->valid.flags))) {
         status = validate(run);
@@ -151,7 +152,7 @@ static int train_on(fit_run *run, const stk_batch *batch, ranks_ballot agreed)
         stk_trainer_flush(run->trainer);
         status = take_stock(run, false);
     } else if (agreed.flags & VOTE_SAVE) {
-        status = save(run);
+        status = save(run, false);
     }
     if (status != 0) {
         return status;
@@ -253,10 +254,13 @@ static int train_and_report(fit_run *run)
         .consumer = run->job->consumer,
         .cpu_budget = budget_for_loader(run->job->threads),
         .state_name = run->checkpoint_path,
-        .batches_before = stk_trainer_progress(run->trainer)->steps,
+        .state_advice =
+            "; --restart-epoch keeps the weights and the solver, and starts the epoch afresh",
+        .first_epoch = run->first_epoch,
         .trace_path = run->job->trace,
     };
-    if (run->has_resumed) {
+    if (run->has_resumed && !run->job->restarts_epoch) {
+        feed->batches_before = stk_trainer_progress(run->trainer)->steps;
         feed->state = stk_checkpoint_rank_position(run->start, ranks_own(), &feed->state_size);
     }
     feed->status = ranks_agree(feed_open(feed, run->train.batches));
@@ -272,7 +276,8 @@ static int train_and_report(fit_run *run)
     train(run);
     cli_measurement measured = measurement_take(feed);
     if (run->has_data_ended && !run->has_stepped && !feed->state && !feed->flags->load_state &&
-        feed->flags->epochs != 0) {
+        (feed->flags->epochs < 0 ? run->first_epoch == 0
+                                 : feed->flags->epochs > run->first_epoch)) {
         feed->status = cli_fail("the source gives no batch; is --batch too large for --tail drop?");
     }
     feed->status = ranks_agree(feed->status);
@@ -282,7 +287,7 @@ static int train_and_report(fit_run *run)
         int final_status = take_stock(run, true);
         status = final_status ? final_status : status;
     } else if (run->has_stepped && run->checkpoint_path && !run->cannot_save) {
-        save(run);
+        save(run, false);
     }
     if (status == 0 || status == EXIT_INTERRUPTED) {
         fit_print_end(run, &measured);

@@ -4,6 +4,7 @@
 
 #include "bench/programs/common/measurement.h"
 #include "bench/programs/stoker-train/budget.h"
+#include "bench/programs/stoker-train/reading.h"
 #include "bench/programs/stoker-train/samples.h"
 
 typedef struct fit_run {
@@ -12,6 +13,11 @@ typedef struct fit_run {
     char *checkpoint_path;
     stk_checkpoint *start; /* what the run starts from, if anything */
     bool has_resumed;
+    /* Now or earlier. The data is then no longer what the weights began on, so it is read as the
+     * checkpoint says. */
+    bool has_restarted;
+    stored_reading reading;
+    int64_t first_epoch;
     bool has_earlier_checkpoint; /* of another run, in the way of this one's first */
     stk_files_opts like;         /* how the training set was read */
     sample_set train;

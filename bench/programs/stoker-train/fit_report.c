@@ -28,8 +28,8 @@ void fit_print_start(const fit_run *run)
     model_print(job, run->net);
     report_line("solver", "%s, starting at rate %g", solver_name(job), progress->rate);
     if (run->has_resumed) {
-        report_line("resumed", "after step %s, from %s", cli_count((double)progress->steps).text,
-                    run->checkpoint_path);
+        report_line("resumed", "after step %s, from %s%s", cli_count((double)progress->steps).text,
+                    run->checkpoint_path, job->restarts_epoch ? ", at the start of an epoch" : "");
     }
     printf("\n%s%5s %10s %9s %9s%s%s\n", cli_styled(stdout, STYLE_BOLD), "epoch", "step", "loss",
            "accuracy", job->valid ? "  valid loss  valid accuracy" : "",

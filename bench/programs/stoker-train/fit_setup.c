@@ -1,6 +1,7 @@
 /* All that `fit` does before the first step. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,6 @@
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/fit.h"
 #include "bench/programs/stoker-train/ranks.h"
-#include "bench/programs/stoker-train/reading.h"
 
 enum {
     SCHEDULE_STAGES = 3,
@@ -78,10 +78,14 @@ static int open_start(fit_run *run)
         bool keeps_length =
             job->data.epochs < 0 || !stk_checkpoint_setting(run->start, SETTING_SCHEDULE_BY_EPOCHS);
         groups |= SETTINGS_SIZES | SETTINGS_SOLVER | (keeps_length ? SETTINGS_SCHEDULE_LENGTH : 0);
-        if (!stk_checkpoint_position(run->start, NULL)) {
-            return cli_fail("%s holds no position in the data; --weights starts from its weights",
+        if (!stk_checkpoint_position(run->start, NULL) && !job->restarts_epoch) {
+            return cli_fail("%s holds no position in the data; --restart-epoch does without, and "
+                            "--weights starts from its weights alone",
                             path);
         }
+        run->has_restarted =
+            job->restarts_epoch || stk_checkpoint_setting(run->start, SETTING_FIRST_EPOCH);
+        groups |= run->has_restarted ? SETTINGS_RECIPE : 0;
     }
     return settings_recall(job, run->start, path, groups);
 }
@@ -112,6 +116,7 @@ static int open_valid(fit_run *run)
     flags->classes = flags->save_classes = flags->save_state = flags->load_state = NULL;
     flags->size = job->data.size;
     flags->shard = ranks_count() > 1 ? flags->shard : (cli_shard){0};
+    flags->on_bad = job->valid_on_bad ? job->valid_on_bad : STK_BAD_FAIL;
     flags->cache = 0;
     flags->epochs = flags->steps = -1;
     flags->seconds = -1;
@@ -128,7 +133,14 @@ static int open_data(fit_run *run)
     if (!job->data.vocabulary) {
         run->train.flags.known_vocabulary = stk_checkpoint_vocab(run->start);
     }
+    if (run->has_restarted) {
+        reading_recall(&run->reading, run->start, job);
+        run->train.flags.files.like = &run->reading.like;
+    }
     int status = samples_open(&run->train, job, job->class_count);
+    if (status == 0 && run->has_restarted) {
+        status = reading_check_header(run->start, run->train.source, job->data.paths[0]);
+    }
     if (status != 0) {
         return status;
     }
@@ -208,6 +220,27 @@ static int load_start(fit_run *run)
     return status == STK_OK ? 0 : recipe_fail(error);
 }
 
+static int64_t stored_number(const fit_run *run, const char *key)
+{
+    const char *text = stk_checkpoint_setting(run->start, key);
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+static void gather_settings(fit_run *run)
+{
+    settings_add_flags(&run->settings, *run->job);
+    reading_store(&run->settings, stk_ds_files_opts(run->train.source));
+    if (run->has_restarted) {
+        int64_t stopped_in = stk_trainer_progress(run->trainer)->epoch;
+        run->first_epoch = run->job->restarts_epoch
+                               ? stopped_in + (stored_number(run, SETTING_EPOCH_ENDED) != 0)
+                               : stored_number(run, SETTING_FIRST_EPOCH);
+        cli_text number;
+        snprintf(number.text, sizeof number.text, "%" PRId64, run->first_epoch);
+        settings_add(&run->settings, SETTING_FIRST_EPOCH, strdup(number.text));
+    }
+}
+
 /* Ranks that went on from different places would not take the same steps. */
 static int agree_on_start(const fit_run *run, int status)
 {
@@ -235,8 +268,7 @@ int fit_open(fit_run *run)
     status = status ? status : model_open_trainer(job, run->net, &run->trainer);
     status = status ? status : load_start(run);
     if (status == 0 && job->checkpoint) {
-        settings_add_flags(&run->settings, *job);
-        reading_store(&run->settings, stk_ds_files_opts(run->train.source));
+        gather_settings(run);
     }
     return agree_on_start(run, status);
 }
@@ -248,6 +280,7 @@ void fit_close(fit_run *run)
     stk_net_free(run->net);
     samples_close(&run->valid);
     samples_close(&run->train);
+    reading_free(&run->reading);
     stk_checkpoint_close(run->start);
     free(run->checkpoint_path);
 }

@@ -56,10 +56,12 @@ typedef struct train_job {
     const char *valid;
     const char *valid_labels;
     const char *valid_root;
+    int valid_on_bad; /* STK_BAD_* */
     const char *checkpoint;
     int64_t checkpoint_steps;
     double checkpoint_seconds;
     bool resume;
+    bool restarts_epoch;
 
     bool digest;
     const char *trace;
@@ -96,6 +98,10 @@ enum {
 };
 
 #define SETTING_SCHEDULE_BY_EPOCHS "schedule-by-epochs"
+/* Where the position's pipeline began, if that was by --restart-epoch. */
+#define SETTING_FIRST_EPOCH "first-epoch"
+/* "1" if the position is known to be at the end of an epoch. */
+#define SETTING_EPOCH_ENDED "epoch-ended"
 
 /* Keys and values for stk_save_opts. Start with zeros. */
 typedef struct setting_list {
@@ -103,7 +109,7 @@ typedef struct setting_list {
     size_t count;
 } setting_list;
 
-/* Takes over `value`, which was allocated. */
+/* Takes over `value`, which was allocated. It replaces an earlier one for `key`. */
 void settings_add(setting_list *settings, const char *key, char *value);
 void settings_add_flags(setting_list *settings, train_job job);
 void settings_free(setting_list *settings);

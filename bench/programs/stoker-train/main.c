@@ -88,8 +88,11 @@ static int check_usage(const train_job *job, const command *chosen)
         return cli_fail_usage("%s needs --checkpoint DIR",
                               job->resume ? "--resume" : "--checkpoint-steps");
     }
-    if ((job->valid_labels || job->valid_root) && !job->valid) {
-        return cli_fail_usage("--valid-labels and --valid-root need --valid");
+    if (job->restarts_epoch && !job->resume) {
+        return cli_fail_usage("--restart-epoch needs --resume");
+    }
+    if ((job->valid_labels || job->valid_root || job->valid_on_bad) && !job->valid) {
+        return cli_fail_usage("--valid-labels, --valid-root and --valid-on-bad need --valid");
     }
     if (job->resume && job->data.load_state) {
         return cli_fail_usage("--resume takes the position from the checkpoint, not --load-state");

@@ -40,10 +40,12 @@ static const cli_flag own_flags[] = {
     {"--valid", "SOURCE", FLAG_TEXT, AT(valid), "evaluate on this after each epoch, and at the end", FIT},
     {"--valid-labels", "FILE", FLAG_TEXT, AT(valid_labels), "its --labels", FIT},
     {"--valid-root", "DIR", FLAG_TEXT, AT(valid_root), "its --root (default: the same)", FIT},
+    {"--valid-on-bad", "fail|skip", FLAG_CHOICE, AT(valid_on_bad), "its --on-bad (default fail)", FIT},
     {"--checkpoint", "DIR", FLAG_TEXT, AT(checkpoint), "write DIR/model.safetensors after each epoch, and at the end", FIT},
     {"--checkpoint-steps", "N", FLAG_POSITIVE, AT(checkpoint_steps), "also every N batches", FIT},
     {"--checkpoint-seconds", "S", FLAG_REAL, AT(checkpoint_seconds), "also when it is this old (default 600)", FIT},
     {"--resume", NULL, FLAG_SWITCH, AT(resume), "go on from the checkpoint, if there is one", FIT},
+    {"--restart-epoch", NULL, FLAG_SWITCH, AT(restarts_epoch), "with --resume: start the epoch afresh, on data that has changed", FIT},
 
     {NULL, NULL, FLAG_HEADING, 0, "Output", ALL},
     {"--digest", NULL, FLAG_SWITCH, AT(digest), "hash every byte that is trained on", FIT},

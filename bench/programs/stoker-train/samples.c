@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "bench/programs/common/feed.h"
 #include "bench/programs/common/recipe.h"
@@ -217,11 +218,27 @@ int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts
     return describe_dense(set, job, opts);
 }
 
-int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk_scores *scores)
+static int64_t count_bad_samples(const cli_feed *feed)
+{
+    stk_stats *stats = stk_iter_stats(feed->iter);
+    int64_t own = stats ? stats->bad_samples : 0;
+    stk_stats_free(stats);
+    int64_t *counts = ranks_gather(&own, sizeof own);
+    int64_t total = 0;
+    for (int rank = 0; rank < ranks_count(); rank++) {
+        total += counts[rank];
+    }
+    free(counts);
+    return total;
+}
+
+int samples_score(sample_set *set, const train_job *job, stk_net *net, stk_scores *scores)
 {
     cli_feed feed = {.flags = &set->flags,
                      .consumer = job->consumer,
                      .cpu_budget = budget_for_loader(job->threads),
+                     .bad_advice = job->valid ? "--valid-on-bad skip" : "--on-bad skip",
+                     .is_quiet = set->bad_samples > 0,
                      .note = "evaluating"};
     thread_budget budget = budget_start(net, job->threads);
     stk_net_result total = {0};
@@ -244,5 +261,10 @@ int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk
     *scores = (stk_scores){sizeof *scores, total.rows, total.loss_sum / rows,
                            (double)total.correct / rows, (double)total.correct_top5 / rows};
     ranks_merge_scores(scores);
-    return ranks_agree(feed_close(&feed));
+    set->bad_samples = count_bad_samples(&feed);
+    int status = ranks_agree(feed_close(&feed));
+    if (status == 0 && scores->samples == 0 && set->bad_samples > 0) {
+        return ranks_agree(cli_fail("%s has no sound sample", set->flags.paths[0]));
+    }
+    return status;
 }

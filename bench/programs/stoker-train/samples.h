@@ -14,6 +14,7 @@ typedef struct sample_set {
     stk_dataset *batches; /* of one epoch */
     stk_vocab *built_vocabulary;
     int64_t class_count; /* that its labels need; 0 if that was not looked for */
+    int64_t bad_samples; /* that the last scoring skipped, on all ranks */
     int64_t longest;     /* of texts, in tokens */
 } sample_set;
 
@@ -28,6 +29,6 @@ int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts
 
 /* Evaluates the net on them, with the other ranks. After Ctrl-C, the scores are of those that it
  * got to. */
-int samples_score(const sample_set *set, const train_job *job, stk_net *net, stk_scores *scores);
+int samples_score(sample_set *set, const train_job *job, stk_net *net, stk_scores *scores);
 
 #endif

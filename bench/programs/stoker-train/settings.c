@@ -42,6 +42,13 @@ static bool is_printable(const char *text)
 
 void settings_add(setting_list *settings, const char *key, char *value)
 {
+    for (size_t index = 0; index < settings->count; index += 2) {
+        if (strcmp(settings->texts[index], key) == 0) {
+            free(settings->texts[index + 1]);
+            settings->texts[index + 1] = cli_need(value);
+            return;
+        }
+    }
     char **texts = cli_need(realloc(settings->texts, (settings->count + 3) * sizeof *texts));
     texts[settings->count++] = cli_need(strdup(key));
     texts[settings->count++] = cli_need(value);
