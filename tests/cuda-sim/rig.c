@@ -51,22 +51,19 @@ void begin_capture(cudaStream_t stream)
 {
 #if SIMULATED
     sim_set_capturing(true);
-#else
-    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
 #endif
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     CUDA(launch_nothing(1, 1, stream));
 }
 
 void end_capture(cudaStream_t stream)
 {
 #if SIMULATED
-    (void)stream;
     sim_set_capturing(false);
-#else
+#endif
     cudaGraph_t graph;
     CUDA(cudaStreamEndCapture(stream, &graph));
     CUDA(cudaGraphDestroy(graph));
-#endif
 }
 
 cudaStream_t new_stream(void)

@@ -135,31 +135,43 @@ static float *numbers_of(stk_net *net, int32_t index)
     return numbers;
 }
 
-void expect_same_moves(const session *got, const session *expected, double tolerance)
+stk_net *session_first_weights(const session_spec *spec)
 {
-    stk_net *fresh = build(got->spec);
+    stk_net *fresh = build(spec);
     assert_int_equal(stk_net_plan(fresh, 1,
                                   STK_OPTS(stk_plan_opts, .flags = STK_PLAN_NO_TRAINING,
-                                           .seed = got->spec->seed, .threads = 1)),
+                                           .seed = spec->seed, .threads = 1)),
                      STK_OK);
-    for (int32_t index = 0; index < stk_net_tensor_count(fresh); index++) {
-        const stk_tensor *first = stk_net_tensor_at(fresh, index);
-        float *own = numbers_of(got->net, index);
-        float *other = numbers_of(expected->net, index);
-        double apart = 0;
-        double moved = 0;
-        for (size_t at = 0; at < first->bytes / sizeof(float); at++) {
-            double difference = own[at] - other[at];
-            double move = other[at] - ((const float *)first->data)[at];
-            apart += difference * difference;
-            moved += move * move;
-        }
-        if (!(moved > 0 && sqrt(apart) <= tolerance * sqrt(moved))) {
-            fail_msg("%s: %s has moved by %g, and differs by %g", got->spec->model, first->name,
-                     sqrt(moved), sqrt(apart));
-        }
-        free(own);
-        free(other);
+    return fresh;
+}
+
+double moves_apart(const session *got, const session *expected, const stk_net *start, int32_t index)
+{
+    const stk_tensor *first = stk_net_tensor_at(start, index);
+    float *own = numbers_of(got->net, index);
+    float *other = numbers_of(expected->net, index);
+    double apart = 0;
+    double moved = 0;
+    for (size_t at = 0; at < first->bytes / sizeof(float); at++) {
+        double difference = own[at] - other[at];
+        double move = other[at] - ((const float *)first->data)[at];
+        apart += difference * difference;
+        moved += move * move;
     }
-    stk_net_free(fresh);
+    free(own);
+    free(other);
+    return moved > 0 && !isnan(apart) ? sqrt(apart / moved) : INFINITY;
+}
+
+void expect_same_moves(const session *got, const session *expected, double tolerance)
+{
+    stk_net *start = session_first_weights(got->spec);
+    for (int32_t index = 0; index < stk_net_tensor_count(start); index++) {
+        double apart = moves_apart(got, expected, start, index);
+        if (apart > tolerance) {
+            fail_msg("%s: %s differs by %g of its move", got->spec->model,
+                     stk_net_tensor_at(start, index)->name, apart);
+        }
+    }
+    stk_net_free(start);
 }

@@ -43,6 +43,14 @@ stk_iter *session_iterate(const session *self, int64_t epochs);
 stk_status session_step(session *self, stk_error **error);
 void session_train(session *self, int steps);
 
+/* A net on the CPU that holds the weights which a session starts with. */
+stk_net *session_first_weights(const session_spec *spec);
+
+/* The distance between the two nets' tensor, as a share of how far the expected one is from that of
+ * `start`, a net on the CPU. Infinite if it has not moved, or is NaN. */
+double moves_apart(const session *got, const session *expected, const stk_net *start,
+                   int32_t index);
+
 /* Each tensor must have moved as the other net's has, to within that share of the move. */
 void expect_same_moves(const session *got, const session *expected, double tolerance);
 

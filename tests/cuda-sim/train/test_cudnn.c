@@ -13,8 +13,8 @@ static const double tolerance = 1e-4;
 /* Every algorithm can do this one. */
 static net_case plain_conv(void)
 {
-    net_case self = random_conv_case(0);
-    return (net_case){"3x3", self.build, 2, {4, 6, 5}, .outputs = 3, .window = 3, .padding = 1};
+    return (net_case){
+        "3x3", random_conv_case(0).build, 2, {4, 6, 5}, .outputs = 3, .window = 3, .padding = 1};
 }
 
 static void expect_method(uint64_t flags, const char *method)
@@ -91,6 +91,20 @@ static void im2col_steps_in_when_cudnn_wants_too_much_room(void **state)
     stk_net_free(cpu);
     free_uploaded(&uploaded);
     stki_arena_free(&batch.arena);
+}
+
+/* The other tests set a small limit, which on a GPU they do not. */
+static void the_default_workspace_fits_a_small_device(void **state)
+{
+    (void)state;
+    const size_t device_bytes = 64 << 20;
+    sim_limit_memory(SIZE_MAX, device_bytes);
+    stk_net *net = stk_net_model("smallnet", NULL);
+    assert_int_equal(stk_net_plan(net, 16, STK_OPTS(stk_plan_opts, .device = STK_DEVICE_CUDA)),
+                     STK_OK);
+    assert_in_range(stk_net_describe(net)->workspace_bytes, 1, device_bytes / 4);
+    assert_non_null(strstr(stk_net_describe(net)->kernels, "with im2col in 0 of 3 convolutions"));
+    stk_net_free(net);
 }
 
 static void expect_violation(const char *text)
@@ -171,6 +185,7 @@ int main(void)
         CUDA_TEST(tf32_is_used_when_asked_for),
         CUDA_TEST(a_deterministic_net_ignores_the_times),
         CUDA_TEST(im2col_steps_in_when_cudnn_wants_too_much_room),
+        CUDA_TEST(the_default_workspace_fits_a_small_device),
         CUDA_TEST(each_misuse_of_cudnn_is_a_violation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
