@@ -4,7 +4,7 @@
 
 #include <stoker/files.h>
 
-#include "lib/storage/cancel.h"
+#include "lib/storage/file.h"
 #include "pipeline/stage.h"
 
 /* A place in a stream, in its own terms, such as a file's number and a record's number within it.
@@ -48,9 +48,9 @@ typedef struct stki_source {
     uint64_t (*fingerprint)(void *state);
     /* The field `label` of a record, without reading the sample; negative if it has none. */
     int64_t (*label_of)(void *state, int64_t record);
-    /* Asks storage for a record that will be read soon, without waiting for it, and gives about its
-     * size. Failures are left for the read to find. It runs in parallel. */
-    int64_t (*will_need)(void *state, int64_t record);
+    /* Asks for all that `run` will read of a record, with stki_file_request() or the like, and
+     * gives about its size. It runs in parallel, and must not wait. */
+    int64_t (*will_need)(void *state, int64_t record, stki_reads *reads);
     /* Fails if a file that it has mapped has shrunk. */
     stk_status (*check_files)(void *state, stki_failure *failure);
     /* Records that are read in sequence are fetched ahead even without `will_need`. */
@@ -73,6 +73,9 @@ STK_USE stk_dataset *stki_ds_source(const stki_source *source);
 
 /* The leftmost source beneath `dataset`, or NULL if that is NULL or has failed. */
 const stki_source *stki_ds_first_source(const stk_dataset *dataset);
+
+/* For every read that `run` makes, so that it finds what was read ahead and can be cancelled. */
+stki_reads stki_call_reads(const stk_call *call);
 
 /* For stki_watch_check(): the start of this task, or earlier if looking at `files` would cost more
  * than a small share of the time. */

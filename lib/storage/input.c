@@ -1,25 +1,22 @@
 #include "lib/storage/input.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <zlib.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "lib/storage/compression.h"
+#include "lib/storage/storage.h"
 
 enum {
     BUFFER_SIZE = STKI_INPUT_PEEK_SIZE,
     /* What follows a long skip is mostly a header and another skip. */
     REFILL_AFTER_SEEK = 2048,
+    LONGEST_FETCH = 8 << 20,
     GZIP_WINDOW_BITS = 16 + MAX_WBITS
 };
 
@@ -35,8 +32,9 @@ typedef struct inflater {
 struct stki_input {
     char *path;
     const stki_cancel *cancel;
-    int descriptor;
-    bool is_pipe;
+    stki_file file;
+    /* The latest, if the storage is not at hand. */
+    stki_fetch *fetch;
     bool file_ended;
     bool held;
     int64_t size;
@@ -52,41 +50,64 @@ struct stki_input {
     size_t refill_size;
 };
 
-/* A FIFO that has had no writer yet would read as ended, but poll() waits for the writer. */
-static stk_status wait_for_pipe(const stki_input *input, stki_failure *failure)
+/* The functions named pull give at least one byte, or none at the end. */
+static stk_status pull_pipe(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
+                            stki_failure *failure)
 {
-    struct pollfd pipe = {.fd = input->descriptor, .events = POLLIN};
-    for (;;) {
+    stk_status status = STK_TIMEOUT;
+    while (status == STK_TIMEOUT) {
         STKI_TRY(stki_cancel_check(input->cancel, failure));
-        int ready = poll(&pipe, 1, input->cancel ? STKI_CANCEL_POLL_MS : -1);
-        if (ready > 0) {
-            return STK_OK;
-        }
-        if (ready < 0 && errno != EINTR) {
-            return stki_fail_system(failure, errno, "cannot read %s", input->path);
-        }
+        status = input->file.storage->read_pipe(
+            &input->file, buffer, size, input->cancel ? STKI_CANCEL_POLL_MS : -1, got, failure);
     }
+    return status;
 }
 
-/* The three functions named pull give at least one byte, or none at the end. */
+/* Each fetch is twice as long as the last, so that a look at a file's start is cheap, and reading
+ * or skipping through all of it takes few requests. */
+static stk_status pull_fetched(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
+                               stki_failure *failure)
+{
+    int64_t offset = input->file_offset;
+    if (offset >= input->file.info.size) {
+        return STK_OK;
+    }
+    if (!input->fetch || offset >= input->fetch->offset + input->fetch->size) {
+        int64_t length =
+            input->fetch ? stki_min(2 * input->fetch->size, LONGEST_FETCH) : BUFFER_SIZE;
+        stki_fetch_free(input->fetch);
+        input->fetch = stki_fetch_new(&input->file, offset, length);
+        if (!input->fetch) {
+            return stki_fail_memory(failure);
+        }
+        stki_fetch_now(input->fetch, input->cancel);
+    }
+    const stki_fetch *fetch = input->fetch;
+    STKI_TRY(stki_fetch_status(fetch, failure));
+    *got = (size_t)stki_min((int64_t)size, fetch->offset + fetch->size - offset);
+    memcpy(buffer, fetch->bytes + (offset - fetch->offset), *got);
+    return STK_OK;
+}
+
 static stk_status pull_file(stki_input *input, uint8_t *buffer, size_t size, size_t *got,
                             stki_failure *failure)
 {
+    const stki_storage *storage = input->file.storage;
     *got = 0;
-    while (!input->file_ended) {
-        STKI_TRY(input->is_pipe ? wait_for_pipe(input, failure)
-                                : stki_cancel_check(input->cancel, failure));
-        ssize_t count = read(input->descriptor, buffer, size);
-        if (count >= 0) {
-            input->file_ended = count == 0;
-            input->file_offset += count;
-            *got = (size_t)count;
-            break;
-        }
-        if (errno != EAGAIN && errno != EINTR) {
-            return stki_fail_system(failure, errno, "cannot read %s", input->path);
-        }
+    if (input->file_ended) {
+        return STK_OK;
     }
+    STKI_TRY(stki_cancel_check(input->cancel, failure));
+    if (storage->submit) {
+        STKI_TRY(pull_fetched(input, buffer, size, got, failure));
+    } else if (stki_input_is_pipe(input)) {
+        STKI_TRY(pull_pipe(input, buffer, size, got, failure));
+    } else {
+        STKI_TRY(storage->read(&input->file, &(struct iovec){buffer, size}, 1, input->file_offset,
+                               got, failure));
+    }
+    input->file_ended = *got == 0;
+    input->file_offset += (int64_t)*got;
     return STK_OK;
 }
 
@@ -187,21 +208,13 @@ static stk_status start_inflating(stki_input *input, stki_failure *failure)
 
 static stk_status start(stki_input *input, const char *path, stki_failure *failure)
 {
-    bool is_standard_input = strcmp(path, "-") == 0;
-    input->descriptor = is_standard_input
-                            ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    struct stat info;
-    if (input->descriptor < 0 || fstat(input->descriptor, &info) != 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", path);
-    }
     input->path = strdup(path);
     if (!input->path || !STKI_RESERVE(input->buffer, input->capacity, BUFFER_SIZE)) {
         return stki_fail_memory(failure);
     }
+    STKI_TRY(stki_file_open(&input->file, input->path, input->path, NULL, failure));
     input->refill_size = BUFFER_SIZE;
-    input->is_pipe = is_standard_input || !S_ISREG(info.st_mode);
-    input->size = input->is_pipe ? -1 : info.st_size;
+    input->size = stki_input_is_pipe(input) ? -1 : input->file.info.size;
     STKI_TRY(fill_for_peeking(input, failure));
     const char *compression = stki_unsupported_compression(input->buffer, input->end);
     if (compression) {
@@ -249,9 +262,8 @@ void stki_input_close(stki_input *input)
         inflateEnd(&input->zlib->stream);
         free(input->zlib);
     }
-    if (input->descriptor >= 0) {
-        close(input->descriptor);
-    }
+    stki_file_close(&input->file);
+    stki_fetch_free(input->fetch);
     free(input->buffer);
     free(input->path);
     free(input);
@@ -264,7 +276,7 @@ const char *stki_input_path(const stki_input *input)
 
 bool stki_input_is_pipe(const stki_input *input)
 {
-    return input->is_pipe;
+    return input->file.info.kind == STKI_ENTRY_OTHER;
 }
 
 int64_t stki_input_size(const stki_input *input)
@@ -340,9 +352,6 @@ stk_status stki_input_skip(stki_input *input, int64_t size, int64_t *skipped, st
     int64_t target = stki_min(stki_add_capped(input->offset, size), input->size);
     *skipped = 0;
     if (target > input->file_offset + REFILL_AFTER_SEEK && !input->held) {
-        if (lseek(input->descriptor, target, SEEK_SET) < 0) {
-            return stki_fail_system(failure, errno, "cannot read %s", input->path);
-        }
         *skipped = target - input->offset;
         input->offset = input->file_offset = target;
         input->start = input->end;

@@ -1,15 +1,13 @@
 #include "lib/storage/mapping.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "lib/storage/storage.h"
 
 /* Linux has had it since 5.14; older headers lack the name. */
 #ifndef MADV_POPULATE_READ
@@ -22,41 +20,37 @@ enum {
     LARGEST_REQUEST = 128 * 1024
 };
 
-static stk_status map_descriptor(int descriptor, const char *path, size_t limit,
-                                 stki_mapping *mapping, stki_failure *failure)
+static stk_status map_file(const stki_file *file, size_t limit, stki_mapping *mapping,
+                           stki_failure *failure)
 {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
-        return stki_fail_system(failure, errno, "cannot read %s", path);
+    if (file->info.size == 0) {
+        return stki_fail(failure, STK_E_DATA, "%s is empty", file->name);
     }
-    if (status.st_size == 0) {
-        return stki_fail(failure, STK_E_DATA, "%s is empty", path);
-    }
-    status.st_size = (size_t)status.st_size < limit ? status.st_size : (off_t)limit;
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
-    if (bytes == MAP_FAILED) {
-        return errno == ENOMEM ? stki_fail(failure, STK_E_NOMEM, "no room to map %s", path)
-                               : stki_fail_system(failure, errno, "cannot map %s", path);
-    }
-    stki_watch *watch = stki_watch_new(path, &status, bytes);
+    size_t size = (size_t)file->info.size < limit ? (size_t)file->info.size : limit;
+    void *bytes;
+    STKI_TRY(file->storage->map(file, size, &bytes, failure));
+    stki_watch *watch = stki_watch_new(file, bytes, size);
     if (!watch) {
-        munmap(bytes, (size_t)status.st_size);
+        munmap(bytes, size);
         return stki_fail_memory(failure);
     }
-    *mapping = (stki_mapping){bytes, (size_t)status.st_size, watch};
+    *mapping = (stki_mapping){bytes, size, watch};
     return STK_OK;
+}
+
+bool stki_can_map(const char *path)
+{
+    return stki_storage_of(path)->map != NULL;
 }
 
 stk_status stki_mapping_open(const char *path, size_t limit, stki_mapping *mapping,
                              stki_failure *failure)
 {
     *mapping = (stki_mapping){0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", path);
-    }
-    stk_status status = map_descriptor(descriptor, path, limit, mapping, failure);
-    close(descriptor);
+    stki_file file;
+    STKI_TRY(stki_file_open(&file, path, path, NULL, failure));
+    stk_status status = map_file(&file, limit, mapping, failure);
+    stki_file_close(&file);
     return status;
 }
 
@@ -64,7 +58,7 @@ stk_status stki_mapping_load(stki_input *input, int64_t limit, stki_mapping *map
                              stki_failure *failure)
 {
     const char *path = stki_input_path(input);
-    if (stki_input_size(input) >= 0 && strcmp(path, "-") != 0) {
+    if (stki_input_size(input) >= 0 && stki_can_map(path)) {
         return stki_mapping_open(path, SIZE_MAX, mapping, failure);
     }
     *mapping = (stki_mapping){0};

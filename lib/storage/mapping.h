@@ -16,11 +16,13 @@ typedef struct stki_mapping {
     stki_watch *watch; /* NULL unless it is mapped */
 } stki_mapping;
 
-/* Maps up to `limit` bytes of a regular file that is not empty. No descriptor stays open. */
+bool stki_can_map(const char *path);
+
+/* Maps up to `limit` bytes of a file that is not empty, if stki_can_map(). It stays closed. */
 stk_status stki_mapping_open(const char *path, size_t limit, stki_mapping *mapping,
                              stki_failure *failure);
 
-/* Maps the file of `input`; or, if it is gzipped or a pipe, reads up to `limit` bytes of it. Memory
+/* Maps the file of `input`; or, if it cannot be mapped, reads up to `limit` bytes of it. Memory
  * grows with what arrives, so a false `limit` costs nothing. Free it also after a failure. */
 stk_status stki_mapping_load(stki_input *input, int64_t limit, stki_mapping *mapping,
                              stki_failure *failure);

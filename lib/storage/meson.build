@@ -1,7 +1,20 @@
+# Each is a folder here that adds to storage_sources, and defines stki_storage_NAME.
+storages = [
+  'local',
+]
+
+# Reading and writing files, which the engine does too.
+storage_sources = files('fetch.c', 'file.c', 'folder.c', 'path.c', 'storages.c')
+rows = []
+foreach name : storages
+  subdir(name)
+  rows += 'X(@0@)'.format(name)
+endforeach
+configure_file(output: 'storage_list.h', configuration: {'STKI_EACH_STORAGE(X)': ' '.join(rows)})
+
 library_dependencies += dependency('zlib')
-library_sources += files(
+library_sources += storage_sources + files(
   'compression.c',
-  'folder.c',
   'input.c',
   'mapping.c',
   'watch.c',

@@ -14,8 +14,8 @@
 struct stki_watch {
     struct stki_watch *next;
     char *path;
-    dev_t device;
-    ino_t inode;
+    uint64_t device;
+    uint64_t inode;
     void *start;
     size_t size;
     atomic_llong looked_ns;
@@ -43,21 +43,21 @@ static void guard_forks(void)
     pthread_atfork(take_lock, let_go, let_go);
 }
 
-stki_watch *stki_watch_new(const char *path, const struct stat *status, void *start)
+stki_watch *stki_watch_new(const stki_file *file, void *start, size_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, guard_forks);
     stki_watch *watch = malloc(sizeof *watch);
     /* A later chdir() must do no harm. */
-    char *resolved = watch ? realpath(path, NULL) : NULL;
-    resolved = watch && !resolved ? strdup(path) : resolved;
+    char room[PATH_MAX];
+    char *resolved = watch ? strdup(stki_path_resolve(file->path, room)) : NULL;
     if (!resolved) {
         free(watch);
         return NULL;
     }
     pthread_mutex_lock(&lock);
-    *watch = (stki_watch){watches,        resolved, status->st_dev,
-                          status->st_ino, start,    .size = (size_t)status->st_size};
+    *watch =
+        (stki_watch){watches, resolved, file->info.device, file->info.inode, start, .size = size};
     watches = watch;
     pthread_mutex_unlock(&lock);
     return watch;
@@ -86,10 +86,11 @@ static void raise_alarm(stki_watch *watch)
 /* A file that was deleted, or replaced by renaming, stays whole for those who have it mapped. */
 static void look(stki_watch *watch)
 {
-    struct stat status;
+    stki_file_info now;
+    stki_failure unheeded;
     atomic_store_explicit(&watch->looked_ns, stki_now_ns(), memory_order_relaxed);
-    if (stat(watch->path, &status) == 0 && status.st_dev == watch->device &&
-        status.st_ino == watch->inode && (size_t)status.st_size < watch->size) {
+    if (stki_stat(watch->path, &now, &unheeded) == STK_OK && now.device == watch->device &&
+        now.inode == watch->inode && (size_t)now.size < watch->size) {
         raise_alarm(watch);
     }
 }

@@ -6,15 +6,12 @@
 #ifndef STOKER_LIB_STORAGE_WATCH_H
 #define STOKER_LIB_STORAGE_WATCH_H
 
-#include <stdbool.h>
-#include <sys/stat.h>
-
-#include "lib/base/error.h"
+#include "lib/storage/file.h"
 
 typedef struct stki_watch stki_watch;
 
-/* `status` is the file's as it was mapped at `start`. NULL with no memory. */
-stki_watch *stki_watch_new(const char *path, const struct stat *status, void *start);
+/* `size` bytes of the file are mapped at `start`. NULL with no memory. */
+stki_watch *stki_watch_new(const stki_file *file, void *start, size_t size);
 void stki_watch_free(stki_watch *watch);
 
 /* Fails if the file has shrunk. It looks again unless it has since `since_ns`. NULL is fine. */

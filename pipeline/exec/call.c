@@ -296,6 +296,11 @@ void stki_call_set_origin(stk_call *call, const char *format, ...)
     }
 }
 
+stki_reads stki_call_reads(const stk_call *call)
+{
+    return (stki_reads){.cancel = &call->worker->executor->is_cancelled};
+}
+
 int64_t stki_call_watch_since(const stk_call *call, int64_t files)
 {
     const int64_t ns_for_each = 50 * 1000;

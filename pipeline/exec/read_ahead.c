@@ -100,7 +100,7 @@ static void ask_for_strip(const stki_plan *plan, const stki_visits *visits, int 
         bool is_scan =
             source->reads_scans_ahead && index > 0 && record == visits->position[index - 1] + 1;
         if (source->will_need && !is_scan && !stki_cache_has(program, record)) {
-            requests->bytes += source->will_need(source->stage.state, record);
+            requests->bytes += source->will_need(source->stage.state, record, NULL);
             requests->records++;
         }
     }

@@ -8,7 +8,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
+#include "lib/storage/file.h"
 
 enum {
     SHORTEST_SPAN_NS = 50 * 1000
@@ -131,8 +131,8 @@ stk_status stki_trace_save(const stki_trace *trace, const char *path, stki_failu
     put_trace(trace, stream);
     bool has_failed = ferror(stream);
     has_failed |= fclose(stream) != 0 || !text;
-    stk_status status = has_failed ? stki_fail_memory(failure)
-                                   : stki_file_write_atomically(path, text, size, failure);
+    stk_status status =
+        has_failed ? stki_fail_memory(failure) : stki_write_file(path, text, size, failure);
     free(text);
     return status;
 }

@@ -1,8 +1,6 @@
 /* stk_from_files(): from paths and options to the format that opens them. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "lib/base/options.h"
 #include "lib/storage/folder.h"
@@ -58,11 +56,9 @@ static stk_status load_options(files_request *request, const stk_files_opts *giv
 
 static stk_status add_path(files_request *request, const char *path, stki_failure *failure)
 {
-    struct stat status = {0};
-    if (strcmp(path, "-") != 0 && stat(path, &status) != 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", path);
-    }
-    if (S_ISDIR(status.st_mode)) {
+    stki_file_info info;
+    STKI_TRY(stki_stat(path, &info, failure));
+    if (info.kind == STKI_ENTRY_FOLDER) {
         int64_t count_before = request->paths.count;
         STKI_TRY(stki_find_shards(path, request->format, &request->paths, failure));
         if (request->paths.count > count_before) {
@@ -93,15 +89,16 @@ static stk_status check_same_format(const files_request *request, const char *pa
                                     stki_failure *failure)
 {
     const stki_format *format = request->format;
-    struct stat file;
-    if (strcmp(path, "-") == 0 || stat(path, &file) != 0 ||
-        !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) ||
+    stki_file_info file;
+    STKI_TRY(stki_stat(path, &file, failure));
+    bool is_file = file.kind == STKI_ENTRY_FILE;
+    if (file.kind == STKI_ENTRY_OTHER ||
         (format == &stki_format_folder && stki_has_image_extension(path))) {
         return STK_OK;
     }
     stki_input *input = NULL;
     const stki_format *other = format;
-    stk_status status = S_ISREG(file.st_mode) ? stki_input_open(path, &input, failure) : STK_OK;
+    stk_status status = is_file ? stki_input_open(path, &input, failure) : STK_OK;
     if (status == STK_OK) {
         status = stki_format_recognise(path, input, &other, failure);
         bool fits_both = status == STK_OK && other != format && input &&
@@ -115,8 +112,8 @@ static stk_status check_same_format(const files_request *request, const char *pa
                          request->paths.items[0], format->name, path, other->name);
     }
     bool may_be_damaged = status == STK_E_DATA || status == STK_E_UNSUPPORTED;
-    bool is_excused = format->comes_in_shards || file.st_size == 0;
-    return may_be_damaged && S_ISREG(file.st_mode) && is_excused ? STK_OK : status;
+    bool is_excused = format->comes_in_shards || file.size == 0;
+    return may_be_damaged && is_file && is_excused ? STK_OK : status;
 }
 
 static stk_status prepare(files_request *request, const char *const *paths, int64_t count,

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "lib/base/budget.h"
-#include "lib/base/file.h"
 #include "lib/base/options.h"
+#include "lib/storage/file.h"
 #include "tests/support/support.h"
 
 static void mount_version_two(const char *name)
@@ -137,7 +137,7 @@ static void a_write_that_fails_leaves_the_old_file(void **unused)
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof large / 2, before.rlim_max});
     stki_failure failure;
-    stk_status status = stki_file_write_atomically(path, large, sizeof large, &failure);
+    stk_status status = stki_write_file(path, large, sizeof large, &failure);
     setrlimit(RLIMIT_FSIZE, &before);
     assert_int_equal(status, STK_E_IO);
 
@@ -162,7 +162,7 @@ static void a_write_replaces_no_link_and_no_pipe(void **unused)
     const char *target = write_text(temporary_path("linked/target"), "old");
     const char *link = temporary_path("linked/link");
     assert_int_equal(symlink("target", link), 0);
-    assert_int_equal(stki_file_write_atomically(link, "new", 3, &failure), STK_OK);
+    assert_int_equal(stki_write_file(link, "new", 3, &failure), STK_OK);
     size_t size;
     char *content = read_file(target, &size);
     assert_string_equal(content, "new");
@@ -170,7 +170,7 @@ static void a_write_replaces_no_link_and_no_pipe(void **unused)
 
     const char *pipe = temporary_path("linked/pipe");
     assert_int_equal(mkfifo(pipe, 0600), 0);
-    assert_int_equal(stki_file_write_atomically(pipe, "new", 3, &failure), STK_E_IO);
+    assert_int_equal(stki_write_file(pipe, "new", 3, &failure), STK_E_IO);
 }
 
 int main(void)

@@ -27,8 +27,9 @@ typedef struct ledger {
     atomic_int farthest_lead; /* in records that were asked for and not yet read */
 } ledger;
 
-static int64_t note_request(void *state, int64_t record)
+static int64_t note_request(void *state, int64_t record, stki_reads *reads)
 {
+    (void)reads;
     ((ledger *)state)->asked[record]++;
     return 1;
 }
@@ -171,7 +172,7 @@ static void assert_reads_what_it_needs(stk_dataset *dataset)
     const stki_source *source = stki_ds_first_source(dataset);
     REQUIRE(source);
     int64_t before = storage_bytes();
-    assert_true(source->will_need(source->stage.state, record) >= RECORD_BYTES);
+    assert_true(source->will_need(source->stage.state, record, NULL) >= RECORD_BYTES);
     assert_in_range(storage_bytes() - before, RECORD_BYTES * 9 / 10, RECORD_BYTES * 11 / 10);
     assert_int_equal(cost_of(stk_ds_take(stk_ds_skip(stk_ds_ref(dataset), record), 1)), 0);
     assert_in_range(cost_of(stk_ds_take(stk_ds_shuffle(dataset, NULL), wanted)), RECORD_BYTES,

@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
@@ -65,7 +64,7 @@ static bool is_word(const char *name, const char *word, size_t length)
 /* One of a pair is often gzipped and the other not. */
 static bool exists_in_some_form(char *path)
 {
-    if (access(path, F_OK) == 0) {
+    if (stki_exists(path)) {
         return true;
     }
     size_t length = strlen(path);
@@ -74,7 +73,7 @@ static bool exists_in_some_form(char *path)
     } else {
         memcpy(path + length, ".gz", sizeof ".gz");
     }
-    return access(path, F_OK) == 0;
+    return stki_exists(path);
 }
 
 static bool find_conventional(const char *path, char found[PATH_ROOM])

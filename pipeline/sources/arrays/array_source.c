@@ -133,8 +133,9 @@ static stk_status read_record(stk_call *call, void *state)
     return stki_call_output_view(call, 1, label, NULL);
 }
 
-static int64_t will_need(void *state, int64_t record)
+static int64_t will_need(void *state, int64_t record, stki_reads *reads)
 {
+    (void)reads;
     const stki_array_part *part = find_part(&((const stki_array_source *)state)->data, record);
     const stki_array *array = &part->array;
     if (array->mapping.watch && !array->is_column_major) {

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "lib/storage/path.h"
 
 #include "lib/base/arith.h"
 
@@ -100,7 +101,7 @@ stk_status stki_expand_braces(const char *pattern, int64_t limit, stki_texts *pa
 
 stk_status stki_expand_path(const char *pattern, stki_texts *paths, stki_failure *failure)
 {
-    if (strchr(pattern, '{') && access(pattern, F_OK) == 0) {
+    if (strchr(pattern, '{') && stki_exists(pattern)) {
         return stki_texts_add(paths, failure, "%s", pattern);
     }
     return stki_expand_braces(pattern, MOST_PATHS, paths, failure);

@@ -1,17 +1,13 @@
 #include "pipeline/sources/folder/file_list.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
-#include "lib/base/file.h"
 #include "lib/base/grow.h"
 #include "lib/storage/folder.h"
 #include "pipeline/fingerprint.h"
@@ -49,7 +45,6 @@ struct stki_file_list {
     stki_texts ignored;
     int64_t max_bytes;
     stk_status (*convert)(stk_call *call, const uint8_t *bytes, size_t size);
-    /* As it was at the start, so that a later chdir() does no harm. Empty if it is unknown. */
     char working_folder[PATH_MAX];
 };
 
@@ -64,9 +59,7 @@ stki_file_list *stki_file_list_new(const stk_files_opts *opts, bool labels_are_n
     list->max_bytes = opts->max_record_bytes;
     list->has_given_classes = opts->classes != NULL;
     list->labels = stki_labels_new(opts->classes, labels_are_names);
-    if (!getcwd(list->working_folder, sizeof list->working_folder)) {
-        list->working_folder[0] = '\0';
-    }
+    stki_working_folder(list->working_folder);
     stki_failure failure;
     if (!list->labels || stki_file_list_set_root(list, "", &failure) != STK_OK) {
         stki_file_list_free(list);
@@ -262,30 +255,27 @@ stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
 
 static const char *root_of(const stki_file_list *list, const file_record *record)
 {
-    bool stands_alone = record->label_id == BAD_RECORD || list->names[record->name] == '/';
+    bool stands_alone =
+        record->label_id == BAD_RECORD || stki_path_is_absolute(list->names + record->name);
     return stands_alone ? "" : list->roots.items[record->root];
 }
 
 static void build_path(const stki_file_list *list, const char *root, const char *name, char *path)
 {
-    if (*root != '/' && *name != '/') {
+    if (!stki_path_is_absolute(*root ? root : name)) {
         path = stpcpy(path, list->working_folder);
-        path = stpcpy(path, stki_path_separator(list->working_folder));
     }
     stpcpy(stpcpy(path, root), name);
 }
 
-static stk_status read_content(stk_call *call, const stki_file_list *list, int descriptor)
+static stk_status read_content(stk_call *call, const stki_file_list *list, const stki_file *file,
+                               const stki_reads *reads)
 {
     stki_failure *failure = stki_call_failure(call);
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
-        return stki_fail_system(failure, errno, "cannot read the file");
-    }
-    if (!S_ISREG(status.st_mode)) {
+    if (file->info.kind != STKI_ENTRY_FILE) {
         return stki_fail(failure, STK_E_DATA, "it is not a regular file");
     }
-    int64_t size = status.st_size;
+    int64_t size = file->info.size;
     if (size > list->max_bytes) {
         return stki_fail(failure, STK_E_DATA,
                          "the file has %" PRId64 " bytes, and max_record_bytes is %" PRId64, size,
@@ -296,7 +286,7 @@ static stk_status read_content(stk_call *call, const stki_file_list *list, int d
     if (!bytes) {
         return STK_E_NOMEM;
     }
-    STKI_TRY(stki_file_read_at(descriptor, bytes, (size_t)size, 0, "the file", failure));
+    STKI_TRY(stki_file_read(file, bytes, (size_t)size, 0, reads, failure));
     return list->convert ? list->convert(call, bytes, (size_t)size) : STK_OK;
 }
 
@@ -309,21 +299,23 @@ static int64_t label_of(void *state, int64_t record)
 
 /* A list that names a file which is not there has a bad entry. But a file that vanished, or a whole
  * folder that is missing, is the system's fault, and skipping it could not be repeated. */
-static stk_status fail_to_open(const stki_file_list *list, const file_record *record, int code,
+static stk_status fail_to_open(const stki_file_list *list, const file_record *record,
                                stki_failure *failure)
 {
+    int code = failure->os_error;
     const char *root = root_of(list, record);
     char folder[PATH_ROOM];
-    build_path(list, root, ".", folder);
-    if (!list->is_scanned && (code == ENOENT || code == ENOTDIR) && access(folder, X_OK) == 0) {
-        bool is_absolute = list->names[record->name] == '/';
+    build_path(list, root, "", folder);
+    if (!list->is_scanned && (code == ENOENT || code == ENOTDIR) &&
+        stki_is_folder(*folder ? folder : ".")) {
+        bool is_absolute = stki_path_is_absolute(list->names + record->name);
         return stki_fail(failure, STK_E_DATA, "the list names this file, but it does not exist%s%s",
                          is_absolute ? "" : "; the root of its names is ",
                          is_absolute ? ""
                          : *root     ? root
                                      : "the working folder");
     }
-    return stki_fail_system(failure, code, "cannot open the file");
+    return failure->status;
 }
 
 static stk_status read_record(stk_call *call, void *state)
@@ -336,20 +328,20 @@ static stk_status read_record(stk_call *call, void *state)
     }
     char path[PATH_ROOM];
     build_path(list, root_of(list, record), list->names + record->name, path);
-    /* Without O_NONBLOCK, a pipe in a file's place would hang the worker. */
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) {
-        return fail_to_open(list, record, errno, stki_call_failure(call));
+    const stki_reads reads = stki_call_reads(call);
+    stki_file file;
+    if (stki_file_open(&file, path, "the file", &reads, stki_call_failure(call)) != STK_OK) {
+        return fail_to_open(list, record, stki_call_failure(call));
     }
-    stk_status status = read_content(call, list, descriptor);
-    close(descriptor);
+    stk_status status = read_content(call, list, &file, &reads);
+    stki_file_close(&file);
     if (status != STK_OK || record->label_id == NO_LABEL) {
         return status;
     }
     return stki_call_output_label(call, 1, stki_labels_value(list->labels, record->label_id));
 }
 
-static int64_t will_need(void *state, int64_t index)
+static int64_t will_need(void *state, int64_t index, stki_reads *reads)
 {
     const stki_file_list *list = state;
     const file_record *record = &list->records[index];
@@ -358,17 +350,7 @@ static int64_t will_need(void *state, int64_t index)
     }
     char path[PATH_ROOM];
     build_path(list, root_of(list, record), list->names + record->name, path);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) {
-        return 0;
-    }
-    struct stat status;
-    bool will_be_read = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-                        status.st_size <= list->max_bytes;
-    int64_t size = will_be_read ? status.st_size : 0;
-    stki_file_request(descriptor, 0, size);
-    close(descriptor);
-    return size;
+    return stki_path_request(path, list->max_bytes, reads);
 }
 
 static void describe(void *state, int64_t index, char *text, size_t size)
@@ -393,9 +375,11 @@ static uint64_t fingerprint(void *state)
         hash = stki_fingerprint_bytes(hash, name, strlen(name));
         if (index % spacing == 0) {
             char path[PATH_ROOM];
-            struct stat status;
+            stki_file_info info;
+            stki_failure unheeded;
             build_path(list, root_of(list, record), list->names + record->name, path);
-            hash = stki_combine(hash, stat(path, &status) == 0 ? (uint64_t)status.st_size : 0);
+            hash = stki_combine(
+                hash, stki_stat(path, &info, &unheeded) == STK_OK ? (uint64_t)info.size : 0);
         }
     }
     return hash;

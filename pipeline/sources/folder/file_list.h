@@ -15,7 +15,7 @@ typedef struct stki_file_list stki_file_list;
 stki_file_list *stki_file_list_new(const stk_files_opts *opts, bool labels_are_names);
 void stki_file_list_free(stki_file_list *list);
 
-/* The folder that later names are relative to, unless they start with a slash. At first it is "",
+/* The folder that later names are relative to, unless they are absolute. At first it is "",
  * the working folder. */
 stk_status stki_file_list_set_root(stki_file_list *list, const char *root, stki_failure *failure);
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/file.h"
 #include "lib/base/grow.h"
+#include "lib/storage/file.h"
 #include "lib/text/reader.h"
 #include "pipeline/sources/labels/class_map.h"
 
@@ -193,7 +193,7 @@ static stk_status save(const stk_classes *classes, const char *path, stki_failur
     for (int64_t label = 0; label < count; label++) {
         end = put_name(end, stki_span_of(stk_classes_name(classes, label)));
     }
-    stk_status status = stki_file_write_atomically(path, text, (size_t)(end - text), failure);
+    stk_status status = stki_write_file(path, text, (size_t)(end - text), failure);
     free(text);
     return status;
 }

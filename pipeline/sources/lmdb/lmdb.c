@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "pipeline/fingerprint.h"
@@ -153,8 +152,9 @@ static stk_status read_record(stk_call *call, void *state)
     return STK_OK;
 }
 
-static int64_t will_need(void *state, int64_t number)
+static int64_t will_need(void *state, int64_t number, stki_reads *reads)
 {
+    (void)reads;
     const lmdb_source *source = state;
     const stki_lmdb_record *record = &source->index.records[number];
     uint32_t size = record->value_size <= source->max_bytes ? record->value_size : 0;
@@ -349,7 +349,7 @@ static stk_status load_names(const char *database, stk_classes **names, stki_fai
         snprintf(path, sizeof path, "%s/" CLASS_FILE, database);
     }
     stk_error *error = NULL;
-    if (access(path, F_OK) != 0 || stk_classes_load(path, names, &error) == STK_OK) {
+    if (!stki_exists(path) || stk_classes_load(path, names, &error) == STK_OK) {
         return STK_OK;
     }
     stki_failure_set(failure, error->status, 0, "%s", error->message);
@@ -474,7 +474,7 @@ static bool recognise(const char *path, stki_input *first)
     if (!first) {
         char data_path[STKI_TEXT_SIZE];
         snprintf(data_path, sizeof data_path, "%s/data.mdb", path);
-        return access(data_path, F_OK) == 0;
+        return stki_exists(data_path);
     }
     size_t size;
     const uint8_t *bytes = stki_input_peek(first, &size);

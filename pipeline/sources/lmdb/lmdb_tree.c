@@ -1,14 +1,9 @@
 #include "pipeline/sources/lmdb/lmdb_tree.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/bytes.h"
-#include "lib/base/file.h"
 #include "lib/base/grow.h"
 
 #define MAGIC UINT32_C(0xbeefc0de)
@@ -64,7 +59,7 @@ static const file_format formats[] = {
 
 typedef struct tree_walk {
     const char *path;
-    int descriptor;
+    stki_file file;
     uint64_t file_size;
     const file_format *format;
     size_t page_size;
@@ -165,8 +160,8 @@ static stk_status walk_page(tree_walk *walk, uint64_t number, size_t height, stk
         return damaged(walk, number, failure);
     }
     uint8_t *page = walk->pages + height * walk->page_size;
-    STKI_TRY(stki_file_read_at(walk->descriptor, page, walk->page_size,
-                               (int64_t)(number * walk->page_size), walk->path, failure));
+    STKI_TRY(stki_file_read(&walk->file, page, walk->page_size, (int64_t)(number * walk->page_size),
+                            NULL, failure));
     size_t start = walk->format->header_size;
     size_t end = walk->format->origin + stki_load_le16(page + start + PAGE_POINTERS_END);
     size_t fewest_nodes = height > 0 ? 2 : 1;
@@ -197,8 +192,7 @@ static stk_status read_meta(tree_walk *walk, size_t number, uint8_t *meta, stki_
     if (walk->file_size < offset + sizeof page) {
         return stki_fail(failure, STK_E_DATA, "%s is empty or cut short", walk->path);
     }
-    STKI_TRY(stki_file_read_at(walk->descriptor, page, sizeof page, (int64_t)offset, walk->path,
-                               failure));
+    STKI_TRY(stki_file_read(&walk->file, page, sizeof page, (int64_t)offset, NULL, failure));
     const file_format *format = find_format(page, sizeof page);
     if (!format) {
         return number > 0 ? damaged(walk, number, failure)
@@ -258,11 +252,7 @@ static stk_status walk_tree(tree_walk *walk, const uint8_t *meta, stki_failure *
 
 static stk_status walk_newest_tree(tree_walk *walk, stki_failure *failure)
 {
-    struct stat status;
-    if (fstat(walk->descriptor, &status) != 0) {
-        return stki_fail_system(failure, errno, "cannot read %s", walk->path);
-    }
-    walk->file_size = (uint64_t)status.st_size;
+    walk->file_size = (uint64_t)walk->file.info.size;
     uint8_t metas[META_PAGES][META_SIZE] = {0};
     for (size_t number = 0; number < META_PAGES; number++) {
         STKI_TRY(read_meta(walk, number, metas[number], failure));
@@ -275,13 +265,14 @@ static stk_status walk_newest_tree(tree_walk *walk, stki_failure *failure)
 stk_status stki_lmdb_walk(const char *path, stki_lmdb_index *index, size_t *extent,
                           stki_failure *failure)
 {
-    tree_walk walk = {
-        .path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), .index = index};
-    if (walk.descriptor < 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", path);
+    if (!stki_can_map(path)) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "%s is an LMDB database, which must be mapped: copy it to a disk", path);
     }
+    tree_walk walk = {.path = path, .index = index};
+    STKI_TRY(stki_file_open(&walk.file, path, path, NULL, failure));
     stk_status status = walk_newest_tree(&walk, failure);
-    close(walk.descriptor);
+    stki_file_close(&walk.file);
     free(walk.pages);
     *extent = walk.extent;
     return status;

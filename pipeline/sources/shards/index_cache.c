@@ -1,16 +1,13 @@
 /* Indexes as files. docs/records.md gives the layout. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/bytes.h"
-#include "lib/base/file.h"
+#include "lib/storage/file.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/shards/shard_index.h"
 
@@ -74,25 +71,24 @@ static stk_status decode_entries(const uint8_t *at, const uint8_t *end, stki_sha
     return at == end ? STK_OK : STK_END;
 }
 
-static stk_status load_from(int descriptor, const stki_index_stamp *stamp, stki_shard_index *index,
-                            stki_failure *failure)
+static stk_status load_from(const stki_file *file, const stki_index_stamp *stamp,
+                            stki_shard_index *index, stki_failure *failure)
 {
-    struct stat info;
     uint8_t expected[HEADER_SIZE];
     uint8_t header[HEADER_SIZE];
     encode_header(stamp, expected);
-    if (fstat(descriptor, &info) != 0 || info.st_size < HEADER_SIZE + WORD_SIZE ||
-        stki_file_read_at(descriptor, header, HEADER_SIZE, 0, "", failure) != STK_OK ||
+    if (file->info.size < HEADER_SIZE + WORD_SIZE ||
+        stki_file_read(file, header, HEADER_SIZE, 0, NULL, failure) != STK_OK ||
         memcmp(header, expected, HEADER_SIZE) != 0) {
         return STK_END;
     }
-    size_t size = (size_t)info.st_size - WORD_SIZE;
+    size_t size = (size_t)file->info.size - WORD_SIZE;
     uint8_t *data = malloc(size + WORD_SIZE);
     if (!data) {
         return stki_fail_memory(failure);
     }
     stk_status status = STK_END;
-    if (stki_file_read_at(descriptor, data, size + WORD_SIZE, 0, "", failure) == STK_OK &&
+    if (stki_file_read(file, data, size + WORD_SIZE, 0, NULL, failure) == STK_OK &&
         stki_load_le64(data + size) == stki_fingerprint_bytes(0, data, size)) {
         status = decode_entries(data + HEADER_SIZE, data + size, index, failure);
     }
@@ -104,27 +100,17 @@ stk_status stki_index_load(const char *folder, const stki_index_stamp *stamp,
                            stki_shard_index *index, stki_failure *failure)
 {
     char path[PATH_MAX];
-    int descriptor =
-        make_path(folder, stamp, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (descriptor < 0) {
+    stki_file file;
+    if (!make_path(folder, stamp, path) ||
+        stki_file_open(&file, path, path, NULL, failure) != STK_OK) {
         return STK_END;
     }
-    stk_status status = load_from(descriptor, stamp, index, failure);
-    close(descriptor);
+    stk_status status = load_from(&file, stamp, index, failure);
+    stki_file_close(&file);
     if (status != STK_OK) {
         stki_index_free(index);
     }
     return status;
-}
-
-/* A folder that cannot be made shows when the file is written. */
-static void make_parents(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
 }
 
 stk_status stki_index_save(const char *folder, const stki_index_stamp *stamp,
@@ -152,8 +138,8 @@ stk_status stki_index_save(const char *folder, const stki_index_stamp *stamp,
     }
     size_t size = (size_t)(at - data);
     stki_store_le64(at, stki_fingerprint_bytes(0, data, size));
-    make_parents(path);
-    stk_status status = stki_file_write_atomically(path, data, size + WORD_SIZE, failure);
+    stk_status status = stki_write_parts(path, path, &(struct iovec){data, size + WORD_SIZE}, 1,
+                                         STKI_WRITE_WITH_FOLDERS, failure);
     free(data);
     return status;
 }

@@ -1,16 +1,11 @@
 /* Indexed shards as a source. */
 #include "pipeline/sources/shards/shards.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "lib/base/file.h"
 #include "pipeline/sources/common/fields.h"
-#include "pipeline/sources/shards/tfrecord_frame.h"
 
 void stki_shards_destroy(void *state)
 {
@@ -20,9 +15,7 @@ void stki_shards_destroy(void *state)
     }
     for (int64_t number = 0; number < shards->count; number++) {
         stki_shard *shard = &shards->items[number];
-        if (shard->descriptor >= 0) {
-            close(shard->descriptor);
-        }
+        stki_file_close(&shard->file);
         stki_index_free(&shard->index);
     }
     stki_input_close(shards->pipe);
@@ -70,56 +63,32 @@ stk_status stki_shards_check_entry(const stki_shards *shards, const stki_shard *
     return stki_shards_check_size(shards, entry->size, failure);
 }
 
-stk_status stki_shard_read(const stki_shard *shard, void *buffer, size_t size, int64_t offset,
-                           stki_failure *failure)
+stk_status stki_shard_read(stk_call *call, const stki_shard *shard, stki_range *ranges,
+                           size_t count)
 {
-    if (shard->descriptor >= 0) {
-        return stki_file_read_at(shard->descriptor, buffer, size, offset, shard->name, failure);
-    }
-    int descriptor = open(shard->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", shard->name);
-    }
-    struct stat info;
-    stk_status status = fstat(descriptor, &info) == 0
-                            ? stki_shard_check_unchanged(shard, &info, failure)
-                            : stki_fail_system(failure, errno, "cannot read %s", shard->name);
-    if (status == STK_OK) {
-        status = stki_file_read_at(descriptor, buffer, size, offset, shard->name, failure);
-    }
-    close(descriptor);
-    return status;
+    const stki_reads reads = stki_call_reads(call);
+    return stki_file_read_ranges(&shard->file, ranges, count, &reads, stki_call_failure(call));
 }
 
-static int64_t will_need(void *state, int64_t record)
+static int64_t will_need(void *state, int64_t record, stki_reads *reads)
 {
-    /* Covers the frame round a TFRecord's payload. */
-    const int64_t frame_bytes = STKI_TFRECORD_HEADER_SIZE + STKI_TFRECORD_CHECKSUM_SIZE;
     const stki_shards *shards = state;
     const stki_shard *shard;
     const stki_shard_entry *entry = stki_shards_find(shards, record, &shard);
     if (entry->detail == STKI_DETAIL_PROBLEM || entry->size > shards->max_record_bytes) {
         return 0;
     }
-    bool is_open = shard->descriptor >= 0;
-    int descriptor = is_open ? shard->descriptor : open(shard->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return 0;
-    }
-    stki_file_request(descriptor, entry->offset, entry->size + frame_bytes);
-    if (!is_open) {
-        close(descriptor);
-    }
-    return entry->size;
+    stki_range range = {entry->offset, (size_t)(entry->size + shards->frame_bytes), NULL};
+    return stki_file_request(&shard->file, &range, 1, reads);
 }
 
 void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
                          size_t size)
 {
     if (*name) {
-        snprintf(text, size, "%s, member %s", shard->name, name);
+        snprintf(text, size, "%s, member %s", shard->file.name, name);
     } else {
-        snprintf(text, size, "%s, byte %" PRId64, shard->name, offset);
+        snprintf(text, size, "%s, byte %" PRId64, shard->file.name, offset);
     }
 }
 
@@ -231,7 +200,7 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
     if (shards->given_classes && !labelled) {
         stki_failure failure;
         stki_failure_set(&failure, STK_E_INVALID, 0, "a class map was given, but %s has no labels",
-                         shards->items[0].name);
+                         shards->items[0].file.name);
         stki_shards_destroy(shards);
         return stki_ds_fail(NULL, NULL, &failure);
     }

@@ -3,7 +3,6 @@
 #define STOKER_PIPELINE_SOURCES_SHARDS_SHARDS_H
 
 #include <stdatomic.h>
-#include <sys/stat.h>
 
 #include "lib/base/arena.h"
 #include "lib/storage/compression.h"
@@ -18,11 +17,8 @@ enum {
 };
 
 typedef struct stki_shard {
-    /* As it was given, for messages; and absolute, for opening after a change of folder. */
-    const char *name;
-    const char *path;
-    /* -1 if the file is opened anew for each read. */
-    int descriptor;
+    /* Its name is as it was given; its path is absolute. A pipe has nothing else. */
+    stki_file file;
     bool is_pipe;
     stki_compression compression;
     stki_index_stamp stamp;
@@ -54,6 +50,8 @@ typedef struct stki_shards {
     stki_input *pipe;
     atomic_bool pipes_used;
     const stki_cursor_ops *cursor_ops;
+    /* What a record takes in the file beyond its entry's size. */
+    int64_t frame_bytes;
 
     /* Copies of the options. */
     const char *data_key;
@@ -118,12 +116,10 @@ stk_status stki_shards_check_entry(const stki_shards *shards, const stki_shard *
                                    const stki_shard_entry *entry, stki_failure *failure);
 stk_status stki_shards_check_size(const stki_shards *shards, int64_t size, stki_failure *failure);
 
-stk_status stki_shard_read(const stki_shard *shard, void *buffer, size_t size, int64_t offset,
-                           stki_failure *failure);
-
-/* Fails if the file that `info` describes is not the shard as it was opened. */
-stk_status stki_shard_check_unchanged(const stki_shard *shard, const struct stat *info,
-                                      stki_failure *failure);
+/* Reads the ranges of the call's record, in as few reads as their places allow; it sorts them. Only
+ * what `will_need` in shards.c has asked for is read ahead. */
+stk_status stki_shard_read(stk_call *call, const stki_shard *shard, stki_range *ranges,
+                           size_t count);
 
 /* Names a record for an error. */
 void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,

@@ -1,10 +1,7 @@
 /* Looks at shards and indexes them, in parallel. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
@@ -16,8 +13,6 @@ enum {
     MOST_THREADS = 32,
     /* How much of each end of a file enters its stamp. */
     END_SIZE = 4096,
-    /* Leaves the program room below the 1,024 that select() can watch. */
-    HIGHEST_KEPT_DESCRIPTOR = 512,
     /* File times move in steps of up to this, on file systems that keep fractions of a second. */
     FINE_TICK_NS = 20 * 1000 * 1000
 };
@@ -77,47 +72,20 @@ static stk_status run_job(job *work)
     return work->end == work->shards->count ? STK_OK : work->failure->status;
 }
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return (int64_t)((uint64_t)time.tv_sec * STKI_NS_PER_SECOND + (uint64_t)time.tv_nsec);
-}
-
-stk_status stki_shard_check_unchanged(const stki_shard *shard, const struct stat *info,
-                                      stki_failure *failure)
-{
-    if (info->st_size != shard->stamp.size ||
-        nanoseconds(info->st_mtim) != shard->stamp.modified_ns) {
-        return stki_fail(failure, STK_E_IO, "%s has changed since it was opened", shard->name);
-    }
-    return STK_OK;
-}
-
-/* Descriptors are handed out lowest first, so a limit on the number of each is a budget that all
- * the sources in the process share. */
-static bool may_keep(int descriptor)
-{
-    struct rlimit limit;
-    return descriptor < HIGHEST_KEPT_DESCRIPTOR && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-           (rlim_t)descriptor < limit.rlim_cur / 4;
-}
-
 static stk_status stamp_shard(stki_shard *shard, stki_failure *failure)
 {
-    struct stat info;
-    shard->descriptor = open(shard->path, O_RDONLY | O_CLOEXEC);
-    if (shard->descriptor < 0 || fstat(shard->descriptor, &info) != 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", shard->name);
-    }
+    stki_file *file = &shard->file;
+    STKI_TRY(stki_file_open(file, file->path, file->name, NULL, failure));
     uint8_t ends[2 * END_SIZE];
-    int64_t size = stki_min(info.st_size, END_SIZE);
-    STKI_TRY(stki_shard_read(shard, ends, (size_t)size, 0, failure));
-    STKI_TRY(stki_shard_read(shard, ends + size, (size_t)size, info.st_size - size, failure));
-    shard->compression = stki_compression_of(ends, (size_t)size);
+    size_t size = (size_t)stki_min(file->info.size, END_SIZE);
+    stki_range ranges[] = {{0, size, ends}, {file->info.size - (int64_t)size, size, ends + size}};
+    STKI_TRY(stki_file_read_ranges(file, ranges, STKI_COUNT(ranges), NULL, failure));
+    shard->compression = stki_compression_of(ends, size);
     shard->stamp = (stki_index_stamp){
-        .content_hash = stki_fingerprint_bytes(0, ends, 2 * (size_t)size),
-        .size = info.st_size,
-        .modified_ns = nanoseconds(info.st_mtim),
-        .changed_ns = nanoseconds(info.st_ctim),
+        .content_hash = stki_fingerprint_bytes(0, ends, 2 * size),
+        .size = file->info.size,
+        .modified_ns = file->info.modified_ns,
+        .changed_ns = file->info.changed_ns,
     };
     return STK_OK;
 }
@@ -125,20 +93,15 @@ static stk_status stamp_shard(stki_shard *shard, stki_failure *failure)
 static stk_status inspect(job *work, stki_shard *shard, stki_failure *failure)
 {
     (void)work;
-    if (shard->is_pipe) {
-        return STK_OK;
-    }
     /* Opening a pipe only to close it would cut off its writer. */
-    struct stat info;
-    if (stat(shard->path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) {
-        shard->is_pipe = true;
-        return STK_OK;
+    stki_file_info info;
+    STKI_TRY(stki_stat(shard->file.path, &info, failure));
+    shard->is_pipe = info.kind == STKI_ENTRY_OTHER;
+    if (info.kind == STKI_ENTRY_FOLDER) {
+        return stki_fail_system(failure, EISDIR, "cannot read %s", shard->file.name);
     }
-    STKI_TRY(stamp_shard(shard, failure));
-    if (shard->compression || !may_keep(shard->descriptor)) {
-        close(shard->descriptor);
-        shard->descriptor = -1;
-    }
+    STKI_TRY(shard->is_pipe ? STK_OK : stamp_shard(shard, failure));
+    (shard->compression ? stki_file_close : stki_file_keep)(&shard->file);
     return STK_OK;
 }
 
@@ -163,21 +126,16 @@ static bool copy_options(stki_shards *shards, const stk_files_opts *opts)
 static bool list_shards(stki_shards *shards, const char *const *paths, int64_t count)
 {
     char folder[PATH_MAX];
-    bool knows_folder = getcwd(folder, sizeof folder) != NULL;
+    stki_working_folder(folder);
     shards->items = stki_arena_zeroed(&shards->arena, (size_t)count, sizeof *shards->items);
     for (; shards->items && shards->count < count; shards->count++) {
         const char *name = paths[shards->count];
-        bool is_pipe = strcmp(name, "-") == 0;
-        const char *path = is_pipe || name[0] == '/' || !knows_folder
-                               ? stki_arena_text(&shards->arena, name)
-                               : stki_arena_format(&shards->arena, "%s/%s", folder, name);
+        const char *start = strcmp(name, "-") == 0 || stki_path_is_absolute(name) ? "" : folder;
+        const char *path = stki_arena_format(&shards->arena, "%s%s", start, name);
         if (!path) {
             return false;
         }
-        shards->items[shards->count] = (stki_shard){.name = path + strlen(path) - strlen(name),
-                                                    .path = path,
-                                                    .descriptor = -1,
-                                                    .is_pipe = is_pipe};
+        shards->items[shards->count].file = (stki_file){.path = path, .name = path + strlen(start)};
     }
     return shards->items != NULL;
 }
@@ -226,7 +184,7 @@ stk_status stki_shards_probe(stki_shards *shards, stki_look_fn look, stki_failur
             break;
         } else {
             stki_input *input;
-            status = stki_input_open(shards->items[number].path, &input, failure);
+            status = stki_input_open(shards->items[number].file.path, &input, failure);
             if (status == STK_OK) {
                 status = look(shards, input, failure);
                 stki_input_close(input);
@@ -245,9 +203,9 @@ static bool wait_for_tick(const stki_index_stamp *stamp)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     if (stamp->changed_ns % STKI_NS_PER_SECOND == 0) {
-        return nanoseconds(now) - 2 * STKI_NS_PER_SECOND > stamp->changed_ns;
+        return stki_nanoseconds(now) - 2 * STKI_NS_PER_SECOND > stamp->changed_ns;
     }
-    if (nanoseconds(now) - FINE_TICK_NS < stamp->changed_ns) {
+    if (stki_nanoseconds(now) - FINE_TICK_NS < stamp->changed_ns) {
         struct timespec rest = {.tv_nsec = FINE_TICK_NS};
         while (nanosleep(&rest, &rest) != 0 && errno == EINTR) {
         }
@@ -258,7 +216,7 @@ static bool wait_for_tick(const stki_index_stamp *stamp)
 static stk_status scan_shard(const job *work, stki_shard *shard, stki_failure *failure)
 {
     stki_input *input;
-    stk_status status = stki_input_open(shard->path, &input, failure);
+    stk_status status = stki_input_open(shard->file.path, &input, failure);
     if (status == STK_OK) {
         status = work->scan(work->shards, input, &shard->index, failure);
         stki_input_close(input);
@@ -266,11 +224,9 @@ static stk_status scan_shard(const job *work, stki_shard *shard, stki_failure *f
         status = stki_index_add_damage(&shard->index, 0, failure);
     }
     STKI_TRY(status);
-    struct stat info;
-    if (stat(shard->path, &info) != 0) {
-        return stki_fail_system(failure, errno, "cannot read %s", shard->name);
-    }
-    STKI_TRY(stki_shard_check_unchanged(shard, &info, failure));
+    stki_file_info now;
+    STKI_TRY(stki_stat(shard->file.path, &now, failure));
+    STKI_TRY(stki_file_check_unchanged(&shard->file, &now, failure));
     return stki_index_trim(&shard->index, failure);
 }
 
@@ -280,7 +236,7 @@ static stk_status load_index(const job *work, stki_shard *shard, stki_failure *f
     /* Version 1.0.0 cached a ZLIB file as one that is damaged. */
     uint64_t settings = work->settings + (shard->compression == STKI_ZLIB);
     shard->stamp.identity =
-        stki_combine_text(settings, realpath(shard->path, real_path) ? real_path : shard->path);
+        stki_combine_text(settings, stki_path_resolve(shard->file.path, real_path));
     STKI_TRY(stki_index_load(work->shards->index_cache, &shard->stamp, &shard->index, failure));
     for (size_t number = 0; number < shard->index.count && !shard->compression; number++) {
         const stki_shard_entry *entry = &shard->index.entries[number];

@@ -47,7 +47,7 @@ static stk_status open_file(stki_shards *shards, pass *self, stki_failure *failu
         shards->pipe = NULL;
         stki_input_set_cancel(self->input, self->cancel);
     } else {
-        STKI_TRY(stki_input_open_cancellable(shards->items[self->file].path, self->cancel,
+        STKI_TRY(stki_input_open_cancellable(shards->items[self->file].file.path, self->cancel,
                                              &self->input, failure));
     }
     shards->cursor_ops->start(self->cursor, self->input);
@@ -71,7 +71,7 @@ static stk_status next(stk_call *call, void *state, void *reader)
         const stki_shard *shard = &shards->items[self->file];
         stk_status status = self->input ? STK_OK : open_file(shards, self, failure);
         if (status != STK_OK) {
-            stki_call_set_origin(call, "%s", shard->name);
+            stki_call_set_origin(call, "%s", shard->file.name);
             leave_file(self);
             return status;
         }

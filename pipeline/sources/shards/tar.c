@@ -102,19 +102,19 @@ static stk_status refuse_without_samples(const stki_shards *shards, stki_failure
         const stki_shard *shard = &shards->items[number];
         const stki_shard_index *index = &shard->index;
         if (index->count > 0 && is_damage(index, index->entries)) {
-            return stki_fail(failure, STK_E_DATA, "%s: %s", shard->name,
+            return stki_fail(failure, STK_E_DATA, "%s: %s", shard->file.name,
                              stki_entry_detail(index, index->entries));
         }
         if (index->count > 0) {
             return stki_fail(failure, shards->data_key ? STK_E_INVALID : STK_E_DATA,
-                             "%s has no %s%s%s; its first member is %s", shard->name,
+                             "%s has no %s%s%s; its first member is %s", shard->file.name,
                              shards->data_key ? "member with the extension " : "samples",
                              shards->data_key ? shards->data_key : "",
                              shards->is_stream ? " near its start" : "",
                              stki_entry_name(index, index->entries));
         }
     }
-    return stki_fail(failure, STK_E_DATA, "%s holds no files", shards->items[0].name);
+    return stki_fail(failure, STK_E_DATA, "%s holds no files", shards->items[0].file.name);
 }
 
 static stk_status choose_layout(stki_tar *tar, const survey *found, stki_failure *failure)
@@ -129,7 +129,7 @@ static stk_status choose_layout(stki_tar *tar, const survey *found, stki_failure
     }
     if (shards->label_key && found->label_members == 0) {
         return stki_fail(failure, STK_E_INVALID, "%s has no member with the extension %s%s",
-                         shards->items[0].name, shards->label_key,
+                         shards->items[0].file.name, shards->label_key,
                          shards->is_stream ? " near its start" : "");
     }
     tar->labels = found->label_members > 0 ? STKI_TAR_BY_MEMBER : STKI_TAR_UNLABELLED;
@@ -158,8 +158,8 @@ static stk_status select_records(stki_tar *tar, stki_shard *shard, stki_failure 
         if (is_sample || entry->detail != STKI_DETAIL_NONE) {
             index->entries[kept++] = *entry;
         } else {
-            STKI_TRY(stki_texts_add(&tar->shards.ignored, failure, "%s, member %s", shard->name,
-                                    stki_entry_name(index, entry)));
+            STKI_TRY(stki_texts_add(&tar->shards.ignored, failure, "%s, member %s",
+                                    shard->file.name, stki_entry_name(index, entry)));
         }
     }
     bool has_shrunk = kept < index->count;
@@ -269,7 +269,7 @@ static stk_status note_first_sample(stki_tar *tar, stki_failure *failure)
             }
             if (status == STK_OK && !shards->is_stream) {
                 status = stki_fail(failure, STK_E_DATA, "no sample can be read: %s%s%s: %s",
-                                   shard->name, *name ? ", member " : "", name, cause.cause);
+                                   shard->file.name, *name ? ", member " : "", name, cause.cause);
             }
         }
     }
@@ -294,7 +294,7 @@ static stk_status read_record(stk_call *call, void *state)
     if (!content) {
         return STK_E_NOMEM;
     }
-    STKI_TRY(stki_shard_read(shard, content, size, entry->offset, failure));
+    STKI_TRY(stki_shard_read(call, shard, &(stki_range){entry->offset, size, content}, 1));
     return is_verbatim ? STK_OK : stki_tar_output(call, tar, name, content, size);
 }
 

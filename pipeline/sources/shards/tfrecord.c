@@ -106,7 +106,8 @@ static stk_status read_record(stk_call *call, void *state)
     if (!buffer) {
         return STK_E_NOMEM;
     }
-    STKI_TRY(stki_tfrecord_read_entry(shard, entry, buffer, failure));
+    const stki_reads reads = stki_call_reads(call);
+    STKI_TRY(stki_tfrecord_read_entry(shard, entry, buffer, &reads, failure));
     char label[STKI_EXAMPLE_LONGEST_LABEL + 1];
     STKI_TRY(
         output_sample(call, layout, (stki_proto){buffer, (size_t)entry->size}, may_view, label));
@@ -226,13 +227,14 @@ static stk_status prepare(stki_tfrecord *source, stki_failure *failure)
 {
     stki_shards *shards = &source->shards;
     shards->cursor_ops = &cursor_ops;
+    shards->frame_bytes = STKI_TFRECORD_HEADER_SIZE + STKI_TFRECORD_CHECKSUM_SIZE;
     stk_status status = stki_shards_probe(shards, look_at_start, failure);
     if (status == STK_END && source->refusal.status != STK_OK) {
         *failure = source->refusal;
         return failure->status;
     }
     if (status == STK_END) {
-        return stki_fail(failure, STK_E_DATA, "%s holds no records", shards->items[0].name);
+        return stki_fail(failure, STK_E_DATA, "%s holds no records", shards->items[0].file.name);
     }
     STKI_TRY(status);
     const char *label = source->layout.names[STKI_PART_LABEL];

@@ -18,6 +18,7 @@ stk_status stki_tfrecord_index(stki_tfrecord *source, stki_failure *failure);
 
 /* Reads an entry's payload and checksum into `buffer`, and verifies them. */
 stk_status stki_tfrecord_read_entry(const stki_shard *shard, const stki_shard_entry *entry,
-                                    uint8_t *buffer, stki_failure *failure);
+                                    uint8_t *buffer, const stki_reads *reads,
+                                    stki_failure *failure);
 
 #endif

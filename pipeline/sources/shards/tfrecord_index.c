@@ -128,11 +128,11 @@ static stk_status scan(const void *state, stki_input *input, stki_shard_index *i
 }
 
 stk_status stki_tfrecord_read_entry(const stki_shard *shard, const stki_shard_entry *entry,
-                                    uint8_t *buffer, stki_failure *failure)
+                                    uint8_t *buffer, const stki_reads *reads, stki_failure *failure)
 {
     size_t size = (size_t)entry->size;
-    STKI_TRY(stki_shard_read(shard, buffer, size + STKI_TFRECORD_CHECKSUM_SIZE,
-                             entry->offset + STKI_TFRECORD_HEADER_SIZE, failure));
+    STKI_TRY(stki_file_read(&shard->file, buffer, size + STKI_TFRECORD_CHECKSUM_SIZE,
+                            entry->offset + STKI_TFRECORD_HEADER_SIZE, reads, failure));
     return stki_tfrecord_verify(buffer, size, failure);
 }
 
@@ -170,7 +170,7 @@ static stk_status audit_entry(const stki_shards *shards, label_audit *audit,
                       entry->size + STKI_TFRECORD_CHECKSUM_SIZE)) {
         return stki_fail_memory(failure);
     }
-    stk_status status = stki_tfrecord_read_entry(shard, entry, audit->buffer, failure);
+    stk_status status = stki_tfrecord_read_entry(shard, entry, audit->buffer, NULL, failure);
     audit->is_proven[id] = status == STK_OK;
     if (status == STK_E_DATA) {
         entry->detail = STKI_DETAIL_NONE;

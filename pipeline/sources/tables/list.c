@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/fields.h"
@@ -91,13 +90,13 @@ static bool names_a_file(const stki_text_job *job, stki_span name)
     if (name.size == 0 || name.size >= PATH_MAX) {
         return false;
     }
-    if (*name.data != '/') {
+    snprintf(path, sizeof path, "%.*s", (int)name.size, name.data);
+    if (!stki_path_is_absolute(path)) {
         find_root(job, job->file, root);
+        snprintf(path, sizeof path, "%s%s%.*s", root, stki_path_separator(root), (int)name.size,
+                 name.data);
     }
-    snprintf(path, sizeof path, "%s%s%.*s", root, stki_path_separator(root), (int)name.size,
-             name.data);
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return stki_is_file(path);
 }
 
 /* The column in which most cells name images, or STKI_NO_COLUMN. */

@@ -1,18 +1,15 @@
 /* A saved seek index: a signature, the version and the number of entries (64 bits each,
  * little-endian), and then the entries as seek_index.h describes them. Each has its own checksum,
  * so a file of any size is loaded and saved without a second copy in memory. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <xxhash.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/bytes.h"
-#include "lib/base/file.h"
 #include "lib/base/grow.h"
+#include "lib/storage/file.h"
+#include "lib/storage/input.h"
 #include "pipeline/stages/decode/seek_index.h"
 
 enum {
@@ -25,7 +22,7 @@ static const uint8_t signature[WORD] = {'S', 'T', 'K', 'S', 'E', 'E', 'K', '\n'}
 
 typedef struct loader {
     const char *path;
-    FILE *stream;
+    stki_input *input;
     uint64_t left; /* bytes */
     uint8_t *entry;
     size_t capacity;
@@ -36,14 +33,20 @@ static stk_status fail_damaged(const loader *from, stki_failure *failure)
     return stki_fail(failure, STK_E_DATA, "the seek index %s is damaged or truncated", from->path);
 }
 
+static stk_status fail_foreign(const char *path, stki_failure *failure)
+{
+    return stki_fail(failure, STK_E_INVALID, "%s is not a seek index", path);
+}
+
 static stk_status take(loader *from, void *bytes, size_t size, stki_failure *failure)
 {
-    if (size <= from->left && fread(bytes, 1, size, from->stream) == size) {
-        from->left -= size;
-        return STK_OK;
+    size_t got;
+    STKI_TRY(stki_input_read(from->input, bytes, size, &got, failure));
+    if (got < size || size > from->left) {
+        return fail_damaged(from, failure);
     }
-    return ferror(from->stream) ? stki_fail_system(failure, errno, "cannot read %s", from->path)
-                                : fail_damaged(from, failure);
+    from->left -= size;
+    return STK_OK;
 }
 
 static stk_status load_entry(loader *from, stk_seek_index *index, stki_failure *failure)
@@ -69,17 +72,13 @@ static stk_status load_entry(loader *from, stk_seek_index *index, stki_failure *
 
 static stk_status load_entries(loader *from, stk_seek_index *index, stki_failure *failure)
 {
-    struct stat info;
-    if (fstat(fileno(from->stream), &info) != 0) {
-        return stki_fail_system(failure, errno, "cannot read %s", from->path);
-    }
-    from->left = S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0;
+    from->left = (uint64_t)stki_max(stki_input_size(from->input), 0);
     uint8_t header[HEADER_SIZE] = {0};
     if (from->left >= WORD) {
         STKI_TRY(take(from, header, WORD, failure));
     }
     if (memcmp(header, signature, WORD) != 0) {
-        return stki_fail(failure, STK_E_INVALID, "%s is not a seek index", from->path);
+        return fail_foreign(from->path, failure);
     }
     STKI_TRY(take(from, header + WORD, HEADER_SIZE - WORD, failure));
     if (stki_load_le64(header + WORD) != VERSION) {
@@ -97,19 +96,18 @@ static stk_status load(stk_seek_index *index, const char *path, stki_failure *fa
     if (!index || !path) {
         return stki_fail(failure, STK_E_INVALID, "loading needs a seek index and a path");
     }
-    /* Opening a pipe must not wait for a writer. */
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) {
-        return stki_fail_system(failure, errno, "cannot open %s", path);
+    /* Looking at the start of a pipe would wait for a writer. */
+    stki_file_info info;
+    STKI_TRY(stki_stat(path, &info, failure));
+    loader from = {.path = path};
+    stk_status status = info.kind == STKI_ENTRY_FILE ? stki_input_open(path, &from.input, failure)
+                                                     : STK_E_UNSUPPORTED;
+    if (status != STK_OK) {
+        return status == STK_E_IO || status == STK_E_NOMEM ? status : fail_foreign(path, failure);
     }
-    loader from = {.path = path, .stream = fdopen(descriptor, "rb")};
-    if (!from.stream) {
-        close(descriptor);
-        return stki_fail_memory(failure);
-    }
-    stk_status status = load_entries(&from, index, failure);
+    status = load_entries(&from, index, failure);
     free(from.entry);
-    fclose(from.stream);
+    stki_input_close(from.input);
     return status;
 }
 
@@ -128,7 +126,7 @@ static stk_status save(stk_seek_index *index, const char *path, stki_failure *fa
     stki_store_le64(header + WORD, VERSION);
     stki_store_le64(header + HEADER_SIZE - WORD, count);
     parts[0] = (struct iovec){header, sizeof header};
-    stk_status status = stki_file_write_parts_atomically(path, parts, count + 1, failure);
+    stk_status status = stki_write_parts(path, path, parts, count + 1, STKI_WRITE_PLAIN, failure);
     free(parts);
     return status;
 }

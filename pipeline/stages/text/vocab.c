@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/file.h"
+#include "lib/storage/file.h"
 #include "lib/text/reader.h"
 
 #define SIGNATURE "stoker-vocabulary "
@@ -96,7 +96,7 @@ static stk_status save(const stk_vocab *vocab, const char *path, stki_failure *f
         *end++ = '\n';
     }
     end = stpcpy(end, tail);
-    stk_status status = stki_file_write_atomically(path, content, (size_t)(end - content), failure);
+    stk_status status = stki_write_file(path, content, (size_t)(end - content), failure);
     free(content);
     return status;
 }

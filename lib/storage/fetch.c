@@ -1,0 +1,93 @@
+#include "lib/storage/fetch.h"
+
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/arith.h"
+#include "lib/storage/storage.h"
+
+stki_fetch *stki_fetch_new(const stki_file *file, int64_t offset, int64_t size)
+{
+    stki_fetch *fetch = malloc(sizeof *fetch + strlen(file->path) + strlen(file->name) + 2);
+    if (fetch) {
+        *fetch = (stki_fetch){.file = *file, .offset = offset, .size = size};
+        char *path = (char *)(fetch + 1);
+        char *name = stpcpy(path, file->path) + 1;
+        stpcpy(name, file->name);
+        fetch->file.path = path;
+        fetch->file.name = name;
+    }
+    return fetch;
+}
+
+void stki_fetch_free(stki_fetch *fetch)
+{
+    while (fetch) {
+        stki_fetch *next = fetch->next;
+        free(fetch->bytes);
+        free(fetch->cause);
+        free(fetch);
+        fetch = next;
+    }
+}
+
+void stki_fetch_submit(stki_fetch *fetch)
+{
+    fetch->file.storage->submit(fetch);
+}
+
+stk_status stki_fetch_accept(stki_fetch *fetch, const stki_file_info *info, stki_failure *failure)
+{
+    if (fetch->file.info.size == STKI_UNKNOWN_SIZE) {
+        fetch->file.info = *info;
+        fetch->size = info->size <= fetch->size ? info->size : 0;
+    }
+    STKI_TRY(stki_file_check_unchanged(&fetch->file, info, failure));
+    fetch->size = stki_clamp(info->size - fetch->offset, 0, fetch->size);
+    if (fetch->admit && !fetch->admit(fetch)) {
+        fetch->size = 0;
+    }
+    fetch->bytes = malloc((size_t)fetch->size + 1);
+    return fetch->bytes ? STK_OK : stki_fail_memory(failure);
+}
+
+void stki_fetch_finish(stki_fetch *fetch, stk_status status, const stki_failure *failure)
+{
+    if (status != STK_OK) {
+        fetch->cause = strdup(failure->cause);
+        fetch->status = fetch->cause ? status : STK_E_NOMEM;
+        fetch->os_error = failure->os_error;
+    }
+    fetch->on_finished(fetch);
+}
+
+stk_status stki_fetch_status(const stki_fetch *fetch, stki_failure *failure)
+{
+    if (fetch->status != STK_OK) {
+        stki_failure_set(failure, fetch->status, 0, "%s",
+                         fetch->cause ? fetch->cause : stki_error_no_memory.cause);
+        failure->os_error = fetch->os_error;
+    }
+    return fetch->status;
+}
+
+static void wake_owner(stki_fetch *fetch)
+{
+    sem_post(fetch->owner);
+}
+
+void stki_fetch_now(stki_fetch *fetch, const stki_cancel *cancel)
+{
+    sem_t finished;
+    sem_init(&finished, 0, 0);
+    fetch->cancel = cancel;
+    fetch->owner = &finished;
+    fetch->on_finished = wake_owner;
+    stki_fetch_submit(fetch);
+    /* Only a signal makes it fail. */
+    while (sem_wait(&finished) != 0) {
+    }
+    fetch->owner = NULL;
+    sem_destroy(&finished);
+}

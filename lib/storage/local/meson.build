@@ -1,0 +1,1 @@
+storage_sources += files('local.c', 'write.c')
