@@ -5,7 +5,6 @@ library_sources += files(
   'cpu.c',
   'crc32c.c',
   'error.c',
-  'file.c',
   'grow.c',
   'hash_table.c',
   'names.c',

@@ -1,13 +1,10 @@
 /* Opening a checkpoint, and what it holds besides the net's tensors. */
 #include "lib/train/trainer/checkpoint.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "lib/base/arith.h"
@@ -162,16 +159,11 @@ static stk_status read_maps(stk_checkpoint *checkpoint, stki_arena *scratch, stk
 static stk_status load(stk_checkpoint *checkpoint, const char *path, stki_failure *failure)
 {
     stki_safetensors *file = &checkpoint->file;
-    /* Opening a pipe must not wait for a writer. */
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file->descriptor < 0) {
-        return stki_fail_system(failure, errno, "cannot open the file");
-    }
     checkpoint->path = stki_arena_text(&checkpoint->arena, path);
     if (!checkpoint->path) {
         return stki_fail_memory(failure);
     }
-    STKI_TRY(stki_safetensors_read(file->descriptor, &checkpoint->arena, file, failure));
+    STKI_TRY(stki_safetensors_read(checkpoint->path, &checkpoint->arena, file, failure));
     STKI_TRY(verify(file, failure));
     STKI_TRY(read_bytes(file, STKI_KEY_POSITION, &checkpoint->arena, &checkpoint->position,
                         &checkpoint->position_size, failure));
@@ -209,9 +201,7 @@ void stk_checkpoint_close(stk_checkpoint *checkpoint)
     if (!checkpoint) {
         return;
     }
-    if (checkpoint->file.descriptor >= 0) {
-        close(checkpoint->file.descriptor);
-    }
+    stki_file_close(&checkpoint->file.source);
     stk_classes_free(checkpoint->classes);
     stk_vocab_free(checkpoint->vocab);
     stki_arena_free(&checkpoint->arena);

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "lib/base/arena.h"
+#include "lib/storage/file.h"
 
 #define STKI_SAFETENSORS_METADATA "__metadata__"
 
@@ -32,11 +33,12 @@ typedef struct stki_safetensors {
     size_t tensor_count;
     stki_stored_text *texts;
     size_t text_count;
-    int descriptor; /* when reading */
+    stki_file source; /* when reading */
 } stki_safetensors;
 
-/* Reads and checks the header, into `arena`, and sorts both lists by name. */
-stk_status stki_safetensors_read(int descriptor, stki_arena *arena, stki_safetensors *file,
+/* Reads and checks the header, into `arena`, and sorts both lists by name. `path` is borrowed.
+ * Close `source` also after a failure. */
+stk_status stki_safetensors_read(const char *path, stki_arena *arena, stki_safetensors *file,
                                  stki_failure *failure);
 
 /* The one called PREFIX + NAME in a file that was read, or NULL. */

@@ -1,18 +1,14 @@
 #include <cJSON.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/bytes.h"
-#include "lib/base/file.h"
 #include "lib/base/half.h"
 #include "lib/train/trainer/safetensors.h"
 
-#define THE_FILE "the file"
 #define LARGEST_EXACT 0x1p53
 
 enum {
@@ -136,8 +132,7 @@ static stk_status read_header(size_t size, stki_arena *arena, stki_safetensors *
     if (!text) {
         return stki_fail_memory(failure);
     }
-    stk_status status =
-        stki_file_read_at(file->descriptor, text, size, SIZE_BYTES, THE_FILE, failure);
+    stk_status status = stki_file_read(&file->source, text, size, SIZE_BYTES, NULL, failure);
     if (status == STK_OK) {
         cJSON *header = strlen(text) == size ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
         status = header && cJSON_IsObject(header)
@@ -204,30 +199,28 @@ static stk_status sort_by_name(void *items, size_t count, size_t size, stki_fail
     return STK_OK;
 }
 
-stk_status stki_safetensors_read(int descriptor, stki_arena *arena, stki_safetensors *file,
+stk_status stki_safetensors_read(const char *path, stki_arena *arena, stki_safetensors *file,
                                  stki_failure *failure)
 {
-    *file = (stki_safetensors){.descriptor = descriptor};
-    struct stat info;
-    if (fstat(descriptor, &info) != 0) {
-        return stki_fail_system(failure, errno, "cannot read " THE_FILE);
-    }
-    if (!S_ISREG(info.st_mode)) {
+    *file = (stki_safetensors){0};
+    STKI_TRY(stki_file_open(&file->source, path, "the file", NULL, failure));
+    const stki_file_info info = file->source.info;
+    if (info.kind != STKI_ENTRY_FILE) {
         return stki_fail(failure, STK_E_DATA, "this is not a regular file");
     }
     char start[SIZE_BYTES + 1] = {0};
-    STKI_TRY(stki_file_read_at(descriptor, start, (size_t)stki_min(info.st_size, sizeof start), 0,
-                               THE_FILE, failure));
+    STKI_TRY(stki_file_read(&file->source, start, (size_t)stki_min(info.size, sizeof start), 0,
+                            NULL, failure));
     uint64_t header_size = stki_load_le64(start);
     if (start[SIZE_BYTES] != '{' || header_size > LARGEST_HEADER) {
         return stki_fail(failure, STK_E_DATA, "this is not a safetensors file");
     }
     int64_t data_start = SIZE_BYTES + (int64_t)header_size;
-    if (data_start > info.st_size) {
+    if (data_start > info.size) {
         return stki_fail(failure, STK_E_DATA, "the file is cut short, within its header");
     }
     STKI_TRY(read_header(header_size, arena, file, failure));
-    STKI_TRY(check_places(file, data_start, info.st_size, failure));
+    STKI_TRY(check_places(file, data_start, info.size, failure));
     STKI_TRY(sort_by_name(file->tensors, file->tensor_count, sizeof *file->tensors, failure));
     return sort_by_name(file->texts, file->text_count, sizeof *file->texts, failure);
 }
@@ -261,8 +254,7 @@ const char *stki_safetensors_text(const stki_safetensors *file, const char *pref
 stk_status stki_safetensors_bytes(const stki_safetensors *file, const stki_stored_tensor *tensor,
                                   int64_t start, size_t size, void *buffer, stki_failure *failure)
 {
-    return stki_file_read_at(file->descriptor, buffer, size, tensor->offset + start, THE_FILE,
-                             failure);
+    return stki_file_read(&file->source, buffer, size, tensor->offset + start, NULL, failure);
 }
 
 static float from_f16(const char *bytes)
