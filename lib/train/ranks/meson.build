@@ -1,4 +1,4 @@
-train_sources += files('comm.c', 'host.c', 'join.c', 'place.c', 'step.c')
+train_sources += files('comm.c', 'host.c', 'place.c', 'step.c')
 
 # Non-blocking communicators came with NCCL 2.14.
 have_nccl = have_cuda_training and cc.has_header_symbol(
