@@ -1,9 +1,11 @@
-/* A trainer that has joined other ranks. */
+/* What a trainer needs to work with other ranks. */
 #ifndef STOKER_TRAIN_RANKS_RANKS_H
 #define STOKER_TRAIN_RANKS_RANKS_H
 
+#include "lib/train/net/net.h"
 #include "lib/train/ranks/comm.h"
-#include "lib/train/trainer/trainer.h"
+
+typedef struct stki_ranks stki_ranks;
 
 /* One way to sum numbers of the net's device over the ranks. Every rank makes the same calls. */
 typedef struct stki_reducer {
@@ -55,6 +57,7 @@ struct stki_ranks {
     int64_t communication_ns;
     /* Of the communicator or the reducer. It is final, since the ranks are then out of step. */
     stki_failure breakdown;
+    stki_note own; /* of the step under way */
     stki_note notes[];
 };
 
@@ -69,7 +72,15 @@ stk_status stki_ranks_try_nccl(stki_ranks *ranks, const stk_join_opts *opts, stk
 
 /* ---- What the trainer calls ---- */
 
-stk_status stki_ranks_step(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure);
+/* The parts of a step, in order. The first gives STK_END if no rank has a batch. The passes only
+ * note a failure, with its cause in `failure`, and stki_ranks_add_up() gives it to all ranks. */
+stk_status stki_ranks_agree_on_epoch(stki_ranks *ranks, const stk_batch *batch, int64_t *epoch,
+                                     stki_failure *failure);
+void stki_ranks_forward(stki_ranks *ranks, const stk_batch *batch, int64_t step,
+                        stki_failure *failure);
+void stki_ranks_backward(stki_ranks *ranks, bool accumulates, bool is_update_due);
+stk_status stki_ranks_add_up(stki_ranks *ranks, stk_net_result *total, stki_failure *failure);
+stk_status stki_ranks_settle(stki_ranks *ranks, stki_failure *failure);
 
 /* Leaves on every rank the sum of the gradients that have accumulated. */
 stk_status stki_ranks_sum_pending(stki_ranks *ranks, stki_failure *failure);

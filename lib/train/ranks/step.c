@@ -1,5 +1,5 @@
-/* A step of several ranks. Every rank makes the same collective calls, whatever its batch does: one
- * whose batch is missing or is refused runs a pass of no rows. */
+/* The ranks' parts of a training step. Every rank makes the same collective calls, whatever its
+ * batch does: one whose batch is missing or is refused runs a pass of no rows. */
 #include <stdlib.h>
 
 #include "lib/base/arith.h"
@@ -51,9 +51,8 @@ static stk_status exchange_notes(stki_ranks *ranks, const stki_note *own, stki_f
     return need_intact(ranks, failure);
 }
 
-/* Gives STK_END if no rank has a batch. */
-static stk_status agree_on_epoch(stki_ranks *ranks, const stk_batch *batch, int64_t *epoch,
-                                 stki_failure *failure)
+stk_status stki_ranks_agree_on_epoch(stki_ranks *ranks, const stk_batch *batch, int64_t *epoch,
+                                     stki_failure *failure)
 {
     const stki_note own = {.has_batch = batch != NULL, .epoch = batch ? stk_batch_epoch(batch) : 0};
     STKI_TRY(exchange_notes(ranks, &own, failure));
@@ -68,25 +67,25 @@ static stk_status agree_on_epoch(stki_ranks *ranks, const stk_batch *batch, int6
     return status;
 }
 
-static void note_failure(stki_note *own, const stk_net *net, stki_failure *failure)
+static void note_failure(stki_ranks *ranks, stki_failure *failure)
 {
-    own->has_failed = true;
-    (void)stki_fail(failure, stk_net_error(net)->status, "%s", stk_net_error(net)->message);
+    const stk_error *error = stk_net_error(ranks->net);
+    ranks->own.has_failed = true;
+    (void)stki_fail(failure, error->status, "%s", error->message);
 }
 
-static void run_forward(stk_trainer *trainer, const stk_batch *batch, stki_note *own,
+void stki_ranks_forward(stki_ranks *ranks, const stk_batch *batch, int64_t step,
                         stki_failure *failure)
 {
     static const stk_tensor *const no_fields[] = {NULL};
-    const stk_comm *comm = &trainer->ranks->comm;
-    const stk_pass_opts opts = {sizeof opts, trainer->counts.steps, comm->rank, comm->size};
-    stk_net *net = trainer->net;
-    if (batch && stk_net_forward(net, batch, STK_PASS_TRAIN, &opts) != STK_OK) {
-        note_failure(own, net, failure);
+    const stk_pass_opts opts = {sizeof opts, step, ranks->comm.rank, ranks->comm.size};
+    ranks->own = (stki_note){0};
+    if (batch && stk_net_forward(ranks->net, batch, STK_PASS_TRAIN, &opts) != STK_OK) {
+        note_failure(ranks, failure);
     }
-    if ((!batch || own->has_failed) &&
-        stk_net_forward_tensors(net, no_fields, 0, STK_PASS_TRAIN, &opts) != STK_OK) {
-        note_failure(own, net, &trainer->ranks->breakdown);
+    if ((!batch || ranks->own.has_failed) &&
+        stk_net_forward_tensors(ranks->net, no_fields, 0, STK_PASS_TRAIN, &opts) != STK_OK) {
+        note_failure(ranks, &ranks->breakdown);
     }
 }
 
@@ -115,55 +114,41 @@ static void sum_ready_gradients(void *user, int64_t first)
 
 /* Gradients are summed only for an update. If a checkpoint has had them summed meanwhile, rank 0
  * alone carries that sum on. */
-static void run_backward(stk_trainer *trainer, stki_note *own)
+void stki_ranks_backward(stki_ranks *ranks, bool accumulates, bool is_update_due)
 {
-    stki_ranks *ranks = trainer->ranks;
-    stk_net *net = trainer->net;
-    int64_t pending = trainer->counts.pending_steps;
-    bool accumulates = pending > 0 && (ranks->has_own_gradients || ranks->comm.rank == 0);
-    bool is_update_due = pending + 1 >= trainer->opts.accumulate;
+    stk_net *net = ranks->net;
+    accumulates &= ranks->has_own_gradients || ranks->comm.rank == 0;
     ranks->reduced_from = net->gradients.count;
     ranks->has_own_gradients = !is_update_due;
     if (stki_net_backward(net, accumulates ? STK_BACKWARD_ACCUMULATE : 0,
                           is_update_due ? sum_ready_gradients : NULL, ranks) != STK_OK) {
-        note_failure(own, net, &ranks->breakdown);
+        note_failure(ranks, &ranks->breakdown);
     }
     /* Only now, since a reducer may wait for the device. */
     start_sharing_buffers(ranks);
-}
-
-static stki_note run_passes(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure)
-{
-    stki_ranks *ranks = trainer->ranks;
-    stki_note own = {0};
-    int64_t start = stki_now_ns();
-    run_forward(trainer, batch, &own, failure);
-    int64_t middle = stki_now_ns();
-    int64_t communication_before = ranks->communication_ns;
-    run_backward(trainer, &own);
     /* Before the device is told to wait for the sums, since this may wait for the device. */
-    const stk_net_result *result = stk_net_last_result(trainer->net);
+    const stk_net_result *result = stk_net_last_result(net);
     /* A failed device must not pass for a loss that has diverged. */
     if (ranks->breakdown.status == STK_OK) {
-        (void)stki_net_check(trainer->net, &ranks->breakdown);
+        (void)stki_net_check(net, &ranks->breakdown);
     }
-    own.rows = result->rows;
-    own.correct = result->correct;
-    own.loss_sum = result->loss_sum;
-    trainer->progress.forward_seconds += stki_seconds(middle - start);
-    trainer->progress.backward_seconds +=
-        stki_seconds(stki_now_ns() - middle - (ranks->communication_ns - communication_before));
-    return own;
+    ranks->own.rows = result->rows;
+    ranks->own.correct = result->correct;
+    ranks->own.loss_sum = result->loss_sum;
 }
 
 /* In the order of the ranks, so that all get the same bits. */
-static stk_status add_up_notes(stk_trainer *trainer, stk_net_result *total, stki_failure *failure)
+stk_status stki_ranks_add_up(stki_ranks *ranks, stk_net_result *total, stki_failure *failure)
 {
-    stki_ranks *ranks = trainer->ranks;
+    call_optional(ranks, ranks->reducer->finish);
+    if (ranks->net->is_timing) {
+        /* A timed update waits for the device, and that wait has no deadline. */
+        call_optional(ranks, ranks->reducer->settle);
+    }
+    STKI_TRY(exchange_notes(ranks, &ranks->own, failure));
     for (int32_t rank = 0; rank < ranks->comm.size; rank++) {
         const stki_note *note = &ranks->notes[rank];
         if (note->has_failed) {
-            trainer->counts.pending_steps = trainer->counts.pending_rows = 0;
             ranks->has_own_gradients = false;
             return stki_comm_share_failure(&ranks->comm, rank, failure);
         }
@@ -174,28 +159,10 @@ static stk_status add_up_notes(stk_trainer *trainer, stk_net_result *total, stki
     return STK_OK;
 }
 
-stk_status stki_ranks_step(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure)
+stk_status stki_ranks_settle(stki_ranks *ranks, stki_failure *failure)
 {
-    stki_ranks *ranks = trainer->ranks;
-    int64_t epoch;
-    STKI_TRY(stki_need_sound(trainer, failure));
-    STKI_TRY(agree_on_epoch(ranks, batch, &epoch, failure));
-    stki_enter_epoch(trainer, epoch);
-    const stki_note own = run_passes(trainer, batch, failure);
-    call_optional(ranks, ranks->reducer->finish);
-    if (trainer->net->is_timing) {
-        /* A timed update waits for the device, and that wait has no deadline. */
-        call_optional(ranks, ranks->reducer->settle);
-    }
-    stk_net_result total = {0};
-    stk_status status = exchange_notes(ranks, &own, failure);
-    status = status == STK_OK ? add_up_notes(trainer, &total, failure) : status;
-    status = status == STK_OK ? stki_count_step(trainer, &total, failure) : status;
-    /* By now the update is queued behind the sums, and keeps a device busy while the host starts
-     * the next step. */
     call_optional(ranks, ranks->reducer->settle);
-    STKI_TRY(need_intact(ranks, failure));
-    return status;
+    return need_intact(ranks, failure);
 }
 
 stk_status stki_ranks_sum_pending(stki_ranks *ranks, stki_failure *failure)
@@ -232,4 +199,15 @@ stk_status stki_ranks_gather_positions(stki_ranks *ranks, const stk_save_opts *o
     return *size == 0 ? STK_OK
                       : stki_comm_gather_new(&ranks->comm, loaded.position, positions,
                                              loaded.position_size, failure);
+}
+
+void stki_ranks_free(stki_ranks *ranks)
+{
+    if (ranks) {
+        if (ranks->reducer && ranks->reducer->close) {
+            ranks->reducer->close(ranks);
+        }
+        free(ranks->staging);
+        free(ranks);
+    }
 }

@@ -7,7 +7,7 @@
 #include "lib/base/bytes.h"
 #include "lib/base/options.h"
 #include "lib/base/random.h"
-#include "lib/train/ranks/ranks.h"
+#include "lib/train/trainer/trainer.h"
 
 /* The places of words in an iterator's saved state, as docs/semantics.md gives them. */
 enum {
@@ -219,15 +219,4 @@ stk_status stk_trainer_join(stk_trainer *trainer, const stk_comm *comm, const st
         stki_ranks_free(ranks);
     }
     return stki_error_hand_over(status, &failure, error);
-}
-
-void stki_ranks_free(stki_ranks *ranks)
-{
-    if (ranks) {
-        if (ranks->reducer && ranks->reducer->close) {
-            ranks->reducer->close(ranks);
-        }
-        free(ranks->staging);
-        free(ranks);
-    }
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
-#include "lib/train/ranks/ranks.h"
 #include "lib/train/trainer/checkpoint.h"
 #include "lib/train/trainer/trainer.h"
 

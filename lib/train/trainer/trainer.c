@@ -7,7 +7,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
-#include "lib/train/ranks/ranks.h"
 
 stk_status stki_need_planned(const stk_net *net, stki_failure *failure)
 {
@@ -142,7 +141,7 @@ void stk_trainer_flush(stk_trainer *trainer)
     }
 }
 
-void stki_enter_epoch(stk_trainer *trainer, int64_t epoch)
+static void enter_epoch(stk_trainer *trainer, int64_t epoch)
 {
     stki_counts *counts = &trainer->counts;
     if (epoch != counts->epoch) {
@@ -154,17 +153,34 @@ void stki_enter_epoch(stk_trainer *trainer, int64_t epoch)
     }
 }
 
-/* A failure is the net's. */
-static stk_status run_passes(stk_trainer *trainer, const stk_batch *batch)
+/* The time that ranks spend on communicating is counted apart. */
+static int64_t read_pass_clock(const stk_trainer *trainer)
 {
-    int64_t start = read_clock(trainer->net);
-    STKI_TRY(stk_net_forward(trainer->net, batch, STK_PASS_TRAIN,
-                             STK_OPTS(stk_pass_opts, .step = trainer->counts.steps)));
-    int64_t middle = read_clock(trainer->net);
-    STKI_TRY(stk_net_backward(trainer->net,
-                              trainer->counts.pending_steps > 0 ? STK_BACKWARD_ACCUMULATE : 0));
+    return trainer->ranks ? stki_now_ns() - trainer->ranks->communication_ns
+                          : read_clock(trainer->net);
+}
+
+/* A failure is the net's. Ranks keep theirs in `failure`, until all have heard of it. */
+static stk_status run_passes(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure)
+{
+    const stki_counts *counts = &trainer->counts;
+    int64_t start = read_pass_clock(trainer);
+    if (trainer->ranks) {
+        stki_ranks_forward(trainer->ranks, batch, counts->steps, failure);
+    } else {
+        STKI_TRY(stk_net_forward(trainer->net, batch, STK_PASS_TRAIN,
+                                 STK_OPTS(stk_pass_opts, .step = counts->steps)));
+    }
+    int64_t middle = read_pass_clock(trainer);
+    bool accumulates = counts->pending_steps > 0;
+    if (trainer->ranks) {
+        stki_ranks_backward(trainer->ranks, accumulates,
+                            counts->pending_steps + 1 >= trainer->opts.accumulate);
+    } else {
+        STKI_TRY(stk_net_backward(trainer->net, accumulates ? STK_BACKWARD_ACCUMULATE : 0));
+    }
     trainer->progress.forward_seconds += stki_seconds(middle - start);
-    trainer->progress.backward_seconds += stki_seconds(read_clock(trainer->net) - middle);
+    trainer->progress.backward_seconds += stki_seconds(read_pass_clock(trainer) - middle);
     return STK_OK;
 }
 
@@ -190,8 +206,8 @@ static void count_rows(stk_trainer *trainer, int64_t rows)
     }
 }
 
-stk_status stki_count_step(stk_trainer *trainer, const stk_net_result *result,
-                           stki_failure *failure)
+static stk_status count_step(stk_trainer *trainer, const stk_net_result *result,
+                             stki_failure *failure)
 {
     trainer->has_diverged = !isfinite(result->loss_sum);
     STKI_TRY(stki_need_sound(trainer, failure));
@@ -228,6 +244,21 @@ static stk_status count_queued_step(stk_trainer *trainer, stki_failure *failure)
     return stki_net_check(trainer->net, failure);
 }
 
+static stk_status count_joint_step(stk_trainer *trainer, stki_failure *failure)
+{
+    stk_net_result total = {0};
+    stk_status status = stki_ranks_add_up(trainer->ranks, &total, failure);
+    if (status == STK_OK) {
+        status = count_step(trainer, &total, failure);
+    } else {
+        trainer->counts.pending_steps = trainer->counts.pending_rows = 0;
+    }
+    /* By now the update is queued behind the sums, and keeps a device busy while the host starts
+     * the next step. */
+    STKI_TRY(stki_ranks_settle(trainer->ranks, failure));
+    return status;
+}
+
 stk_status stk_trainer_wait(stk_trainer *trainer, stk_error **error)
 {
     stki_failure failure;
@@ -238,24 +269,32 @@ stk_status stk_trainer_wait(stk_trainer *trainer, stk_error **error)
     return stki_error_hand_over(stki_need_sound(trainer, &failure), &failure, error);
 }
 
+/* Only a trainer that has joined ranks may go without a batch. */
+static stk_status begin_step(stk_trainer *trainer, const stk_batch *batch, stki_failure *failure)
+{
+    if (!batch && !(trainer && trainer->ranks)) {
+        return stki_fail(failure, STK_E_INVALID, "the batch is NULL");
+    }
+    STKI_TRY(stki_need_sound(trainer, failure));
+    int64_t epoch = batch ? stk_batch_epoch(batch) : 0;
+    if (trainer->ranks) {
+        STKI_TRY(stki_ranks_agree_on_epoch(trainer->ranks, batch, &epoch, failure));
+    }
+    enter_epoch(trainer, epoch);
+    return STK_OK;
+}
+
 stk_status stk_trainer_step(stk_trainer *trainer, const stk_batch *batch, stk_error **error)
 {
     stki_failure failure;
-    if (trainer && trainer->ranks) {
-        return stki_error_hand_over(stki_ranks_step(trainer, batch, &failure), &failure, error);
-    }
-    stk_status status = batch ? stki_need_sound(trainer, &failure)
-                              : stki_fail(&failure, STK_E_INVALID, "the batch is NULL");
-    if (status != STK_OK) {
-        return stki_error_hand_over(status, &failure, error);
-    }
-    stki_enter_epoch(trainer, stk_batch_epoch(batch));
-    if (run_passes(trainer, batch) != STK_OK) {
+    STKI_TRY(stki_error_hand_over(begin_step(trainer, batch, &failure), &failure, error));
+    if (run_passes(trainer, batch, &failure) != STK_OK) {
         return stki_pass_on(stk_net_error(trainer->net), error);
     }
-    status = trainer->net->backend->post_result
-                 ? count_queued_step(trainer, &failure)
-                 : stki_count_step(trainer, stk_net_last_result(trainer->net), &failure);
+    stk_status status = trainer->ranks ? count_joint_step(trainer, &failure)
+                        : trainer->net->backend->post_result
+                            ? count_queued_step(trainer, &failure)
+                            : count_step(trainer, stk_net_last_result(trainer->net), &failure);
     return stki_error_hand_over(status, &failure, error);
 }
 

@@ -2,7 +2,7 @@
 #ifndef STOKER_TRAIN_TRAINER_H
 #define STOKER_TRAIN_TRAINER_H
 
-#include "lib/train/net/net.h"
+#include "lib/train/ranks/ranks.h"
 #include "lib/train/trainer/solver.h"
 
 /* All that a checkpoint holds of a trainer, besides the arrays. */
@@ -18,8 +18,6 @@ typedef struct stki_counts {
     int64_t epoch_correct;
     double epoch_loss_sum;
 } stki_counts;
-
-typedef struct stki_ranks stki_ranks;
 
 struct stk_trainer {
     stk_net *net;
@@ -41,11 +39,6 @@ void stki_await_loss(stk_trainer *trainer);
 
 /* Fails for NULL, and for a trainer that has diverged or whose device has failed. */
 stk_status stki_need_sound(const stk_trainer *trainer, stki_failure *failure);
-
-/* The parts of a step before and after its passes. Each makes an update if one is due. */
-void stki_enter_epoch(stk_trainer *trainer, int64_t epoch);
-stk_status stki_count_step(stk_trainer *trainer, const stk_net_result *result,
-                           stki_failure *failure);
 
 /* Gives the caller a copy of `cause`, and returns its status. */
 stk_status stki_pass_on(const stk_error *cause, stk_error **error);
