@@ -40,7 +40,7 @@ static bool is_better(const stki_dnn_trial *trial, const stki_dnn_trial *best, u
     return best->algorithm != 1 && (trial->algorithm == 1 || trial->algorithm < best->algorithm);
 }
 
-/* cuDNN tries the default math too, whichever it was asked for, and that may be TF32. Such a time
+/* cuDNN may try the default math too, whichever it was asked for, and that allows TF32. Such a time
  * says nothing of a run in f32, so it counts only if the algorithm has no trial in f32. */
 static bool speaks_for_f32(const stki_dnn_trial *trial, const stki_dnn_trial *trials, int count)
 {
