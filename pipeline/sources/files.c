@@ -101,8 +101,8 @@ static stk_status check_same_format(const files_request *request, const char *pa
     stk_status status = is_file ? stki_input_open(path, &input, failure) : STK_OK;
     if (status == STK_OK) {
         status = stki_format_recognise(path, input, &other, failure);
-        bool fits_both = status == STK_OK && other != format && input &&
-                         stki_format_guesses(other) && format->recognise(path, input);
+        bool fits_both = status == STK_OK && other != format && input && other->guesses &&
+                         format->recognise(path, input);
         other = fits_both ? format : other;
     }
     stki_input_close(input);

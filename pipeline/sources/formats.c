@@ -6,30 +6,8 @@
 #include "lib/storage/folder.h"
 #include "pipeline/signature.h"
 
-/* They are asked in this order. Those after the NULL have to guess. */
-static const stki_format *const formats[] = {
-    /* clang-format off */
-    /* Records */
-    &stki_format_tfrecord,
-    &stki_format_tar,
-
-    /* Arrays and images */
-    &stki_format_lmdb,
-    &stki_format_npy,
-    &stki_format_idx,
-    &stki_format_folder,
-    &stki_format_cifar,
-
-    NULL,
-
-    /* Text */
-    &stki_format_text,
-    &stki_format_list,
-    &stki_format_table,
-    &stki_format_libsvm,
-
-    /* clang-format on */
-};
+#define ADDRESS(name) &stki_format_##name,
+static const stki_format *const formats[] = {STKI_EACH_FORMAT(ADDRESS)};
 
 static const stki_signature foreign_signatures[] = {
     STKI_SIGNATURE(0, "PK\3\4", "a zip archive; unpack it"),
@@ -54,27 +32,13 @@ static const stki_signature foreign_signatures[] = {
 
 static const stki_format *format_at(int32_t index)
 {
-    for (size_t row = 0; row < STKI_COUNT(formats); row++) {
-        if (formats[row] && index-- == 0) {
-            return formats[row];
-        }
-    }
-    return NULL;
+    return (size_t)index < STKI_COUNT(formats) ? formats[index] : NULL;
 }
 
 const char *stk_format_name(int32_t index)
 {
-    const stki_format *format = index < 0 ? NULL : format_at(index);
+    const stki_format *format = format_at(index);
     return format ? format->name : NULL;
-}
-
-bool stki_format_guesses(const stki_format *format)
-{
-    size_t row = 0;
-    while (formats[row] && formats[row] != format) {
-        row++;
-    }
-    return formats[row] == NULL;
 }
 
 /* Ends the cause with the names of all formats. */
@@ -134,26 +98,37 @@ static stk_status refuse_foreign_folder(const char *path, stki_failure *failure)
     return status;
 }
 
-stk_status stki_format_recognise(const char *path, stki_input *input, const stki_format **format,
-                                 stki_failure *failure)
+/* Gives STK_END if none of those that guess, or of those that do not, recognises the path. */
+static stk_status ask_formats(bool guessing, const char *path, stki_input *input,
+                              const stki_format **format, stki_failure *failure)
 {
-    for (size_t row = 0; row < STKI_COUNT(formats); row++) {
-        *format = formats[row];
-        if (*format == &stki_format_folder && !input) {
-            bool has_image;
-            STKI_TRY(stki_folder_has_image(path, false, &has_image, failure));
-            if (has_image) {
-                return STK_OK;
-            }
+    for (int32_t index = 0; (*format = format_at(index)) != NULL; index++) {
+        if ((*format)->guesses != guessing || !(input || (*format)->takes_folders)) {
+            continue;
         }
-        if (!*format) {
-            STKI_TRY(input ? refuse_foreign_file(path, input, failure)
-                           : refuse_foreign_folder(path, failure));
-        } else if ((input || (*format)->takes_folders) && (*format)->recognise(path, input)) {
+        bool fits = (*format)->recognise(path, input);
+        if (*format == &stki_format_folder && !input) {
+            STKI_TRY(stki_folder_has_image(path, false, &fits, failure));
+        }
+        if (fits) {
             return STK_OK;
         }
     }
-    *format = NULL;
+    return STK_END;
+}
+
+stk_status stki_format_recognise(const char *path, stki_input *input, const stki_format **format,
+                                 stki_failure *failure)
+{
+    stk_status status = ask_formats(false, path, input, format, failure);
+    if (status == STK_END) {
+        STKI_TRY(input ? refuse_foreign_file(path, input, failure)
+                       : refuse_foreign_folder(path, failure));
+        status = ask_formats(true, path, input, format, failure);
+    }
+    if (status != STK_END) {
+        return status;
+    }
     if (!input) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "the folder %s holds no images, texts, shards or LMDB database; if the "

@@ -7,9 +7,6 @@
 
 stk_status stki_format_by_name(const char *name, const stki_format **format, stki_failure *failure);
 
-/* It has no signature, so a file that it recognises may well suit another format too. */
-bool stki_format_guesses(const stki_format *format);
-
 /* `input` is NULL for a folder. If no format fits, it fails with what the path seems to hold. */
 stk_status stki_format_recognise(const char *path, stki_input *input, const stki_format **format,
                                  stki_failure *failure);

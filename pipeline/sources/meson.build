@@ -5,10 +5,28 @@ library_sources += files(
   'shard_folder.c',
 )
 
-subdir('arrays')
-subdir('common')
-subdir('folder')
-subdir('labels')
-subdir('lmdb')
-subdir('shards')
-subdir('tables')
+# FOLDER/NAME: that folder defines stki_format_NAME. A path is offered to them in this order.
+formats = [
+  'shards/tfrecord',
+  'shards/tar',
+  'lmdb/lmdb',
+  'arrays/npy',
+  'arrays/idx',
+  'folder/folder',
+  'arrays/cifar',
+  'tables/text',
+  'tables/list',
+  'tables/table',
+  'tables/libsvm',
+]
+
+folders = ['common', 'labels']
+format_rows = []
+foreach format : formats
+  folder = format.split('/')[0]
+  folders += folder in folders ? [] : [folder]
+  format_rows += 'X(@0@)'.format(format.split('/')[1])
+endforeach
+foreach folder : folders
+  subdir(folder)
+endforeach

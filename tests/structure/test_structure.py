@@ -17,6 +17,7 @@ TRAIN_HEADERS = ("mpi.h", "net.h", "ranks.h", "train.h")
 ALLOWED = {
     "lib/base": ("lib/base/",),
     "lib/device": ("lib/base/", "lib/device/"),
+    "lib/storage": ("lib/base/", "lib/storage/"),
     "lib/train": ("lib/", "kernels/nn/", "kernels/solver/", "kernels/cuda/net/"),
     "kernels": ("kernels/", "lib/base/"),
     "pipeline": (
@@ -33,6 +34,19 @@ ALLOWED = {
     "bench/programs/common": ("bench/programs/common/",),
     "bench/programs/pipebench": ("bench/programs/common/", "bench/programs/pipebench/"),
     "bench/programs/stoker-train": ("bench/programs/common/", "bench/programs/stoker-train/"),
+}
+
+FILE_ACCESS = re.compile(
+    r"(?<![\w.>])(f?(?:re|d)?open|openat|creat|[fl]?stat(?:at|x|v?fs)?|f?access(?:at)?|mmap"
+    r"|(?:fd)?opendir|readdir|scandir|glob|n?ftw|p?readv?2?|fread|p?writev?2?|lseek|posix_fadvise"
+    r"|realpath|readlink|getcwd|rename(?:at2?)?|mkdir|mko?stemp|unlink|remove|fsync)(?:64)? ?\("
+)
+# The calls outside lib/storage/local that reach no data.
+NO_DATA_ACCESS = {
+    "lib/base/budget.c": {"fopen"},  # the cgroup's limits, in /proc and /sys
+    "pipeline/observe/usage.c": {"open", "read"},  # /proc/thread-self/schedstat
+    "lib/storage/path.c": {"getcwd"},
+    "lib/storage/watch.c": {"mmap"},  # zeros in the place of a file that has shrunk
 }
 
 
@@ -63,6 +77,15 @@ class Structure(unittest.TestCase):
             for path, code in code_of(folder):
                 for included in re.findall(r'#include "(.*)"', code):
                     self.assertTrue(included.startswith(allowed), f"{path} includes {included}")
+
+    def test_only_the_local_storage_touches_files(self):
+        found = {}
+        for folder in ("lib", "kernels", "pipeline"):
+            for path, code in code_of(folder):
+                calls = set(FILE_ACCESS.findall(re.sub(r'"(\\.|[^"\\\n])*"', "", code)))
+                if calls and path.parent != ROOT / "lib/storage/local":
+                    found[str(path.relative_to(ROOT))] = calls
+        self.assertEqual(found, NO_DATA_ACCESS)
 
     def test_the_library_never_prints_exits_or_aborts(self):
         # The CUDA runtime is linked in, so the library's imports would not tell.

@@ -6,6 +6,7 @@
 
 #include "lib/storage/input.h"
 #include "pipeline/source.h"
+#include "pipeline/sources/common/format_list.h"
 
 /* The members of stk_files_opts that a format can use. The two limits suit every format. */
 enum {
@@ -31,8 +32,10 @@ typedef struct stki_format {
     bool takes_folders;
     /* A folder that directly holds such files stands for them. */
     bool comes_in_shards;
-    /* Whether `first` looks like this format. Formats with a signature are asked before those that
-     * have to guess. For a folder, `first` is NULL; else use stki_input_peek() on it. */
+    /* It has no signature, so it is asked last, and what it recognises may suit another too. */
+    bool guesses;
+    /* Whether `first` looks like this format. For a folder, `first` is NULL; else use
+     * stki_input_peek() on it. */
     bool (*recognise)(const char *path, stki_input *first);
     /* Opens all the paths, whose braces are expanded, as one source. `opts` has its defaults filled
      * in. `first` is as above, with nothing consumed, and belongs to this function now: a pipe
@@ -41,17 +44,8 @@ typedef struct stki_format {
                          const stk_files_opts *opts);
 } stki_format;
 
-/* The table in formats.c lists these. */
-extern const stki_format stki_format_folder;
-extern const stki_format stki_format_lmdb;
-extern const stki_format stki_format_npy;
-extern const stki_format stki_format_idx;
-extern const stki_format stki_format_cifar;
-extern const stki_format stki_format_tar;
-extern const stki_format stki_format_tfrecord;
-extern const stki_format stki_format_list;
-extern const stki_format stki_format_table;
-extern const stki_format stki_format_libsvm;
-extern const stki_format stki_format_text;
+/* ../meson.build has the list. */
+#define STKI_DECLARE_FORMAT(name) extern const stki_format stki_format_##name;
+STKI_EACH_FORMAT(STKI_DECLARE_FORMAT)
 
 #endif

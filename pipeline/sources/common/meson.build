@@ -5,3 +5,7 @@ library_sources += files(
   'settled.c',
   'texts.c',
 )
+configure_file(
+  output: 'format_list.h',
+  configuration: {'STKI_EACH_FORMAT(X)': ' '.join(format_rows)},
+)

@@ -271,6 +271,7 @@ const stki_format stki_format_text = {
                STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_SPARSE |
                STKI_OPTION_DATA_COLUMNS,
     .takes_folders = true,
+    .guesses = true,
     .recognise = recognise,
     .open = open_text,
 };
@@ -279,6 +280,7 @@ const stki_format stki_format_list = {
     .name = "list",
     .options =
         STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY | STKI_OPTION_ROOT,
+    .guesses = true,
     .recognise = recognise,
     .open = open_text,
 };
@@ -287,6 +289,7 @@ const stki_format stki_format_table = {
     .name = "table",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_LABEL_DTYPE |
                STKI_OPTION_DATA_COLUMNS,
+    .guesses = true,
     .recognise = recognise,
     .open = open_text,
 };
@@ -294,6 +297,7 @@ const stki_format stki_format_table = {
 const stki_format stki_format_libsvm = {
     .name = "libsvm",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_DTYPE | STKI_OPTION_SPARSE,
+    .guesses = true,
     .recognise = recognise,
     .open = open_text,
 };
