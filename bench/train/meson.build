@@ -21,6 +21,8 @@ stoker_train_sources = files(
   '../programs/stoker-train/fit.c',
   '../programs/stoker-train/fit_report.c',
   '../programs/stoker-train/fit_setup.c',
+  '../programs/stoker-train/folder_lock.c',
+  '../programs/stoker-train/launcher.c',
   '../programs/stoker-train/main.c',
   '../programs/stoker-train/model.c',
   '../programs/stoker-train/options.c',

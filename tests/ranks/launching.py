@@ -1,4 +1,4 @@
-"""Starts programs under mpirun, on this machine's loopback and shared memory alone."""
+"""Starts programs under mpirun, on this machine alone."""
 
 import json
 import os
@@ -8,11 +8,10 @@ import subprocess
 import unittest
 
 from harness import ProgramTest, write_npy
+from mpirun import local_mpirun
 
-MPIRUN_FLAGS = (
-    "--oversubscribe --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,vader "
-    "--mca oob_tcp_if_include lo --mca plm isolated --mca odls_base_sigkill_timeout 0"
-)
+# Ranks share cores, and those that are killed need no grace.
+MPIRUN_FLAGS = "--mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0"
 # Only so that a hang fails the test with its output.
 HANG_SECONDS = 150
 
@@ -34,8 +33,7 @@ def weights_of(path):
 class LaunchTest(ProgramTest):
     def command(self, *groups, program="STOKER_TRAIN", binding="none"):
         """Each group is a count of ranks and their arguments. `program` may be a path."""
-        words = [os.environ["MPIRUN"], *MPIRUN_FLAGS.split(), "--bind-to", binding]
-        words += ["--allow-run-as-root"] * (os.geteuid() == 0)
+        words = [*local_mpirun(os.environ["MPIRUN"]), *MPIRUN_FLAGS.split(), "--bind-to", binding]
         for count, *arguments in groups:
             words += ["-n", count, os.environ.get(program, program), *arguments, ":"]
         return [str(word) for word in words[:-1]]

@@ -49,6 +49,7 @@ endif
 
 launch_environment = environment(python_environment)
 launch_environment.append('PYTHONPATH', meson.project_source_root() / 'tests/programs')
+launch_environment.append('PYTHONPATH', meson.project_source_root() / 'bench/targets')
 launch_environment.set('INSTALLED_MPI_MODULE', module_folder / 'stoker-train-mpi.so')
 launched_programs = {'STOKER_TRAIN': stoker_train_program, 'MAKE_PHOTOS': make_photos}
 

@@ -138,7 +138,7 @@ class Trouble(LaunchTest):
     def test_a_killed_rank_ends_the_job(self):
         status, _, errors, _ = self.signal_a_rank(signal.SIGKILL)
         self.assertNotEqual(status, 0)
-        self.assertRegex(errors, r"rank 1 .* signal 9")
+        self.assertRegex(errors, r"rank 1 .*\ssignal 9")
 
     def test_a_rank_that_is_asked_to_stop_has_all_save_and_report(self):
         status, output, _, saved_steps = self.signal_a_rank(signal.SIGTERM)

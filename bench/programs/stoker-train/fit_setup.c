@@ -11,6 +11,7 @@
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/fit.h"
+#include "bench/programs/stoker-train/folder_lock.h"
 #include "bench/programs/stoker-train/ranks.h"
 
 enum {
@@ -29,6 +30,9 @@ static int find_checkpoint(fit_run *run)
     int status = cli_make_folders(job->checkpoint);
     if (status == 0 && access(job->checkpoint, W_OK | X_OK) != 0) {
         status = cli_fail("cannot write in %s: %s", job->checkpoint, strerror(errno));
+    }
+    if (status == 0 && ranks_own() == 0) {
+        status = folder_lock(job->checkpoint);
     }
     bool exists = access(path, F_OK) == 0;
     if (status == 0 && exists != job->resume) {

@@ -8,6 +8,7 @@
 
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/terminal.h"
+#include "bench/programs/stoker-train/launcher.h"
 #include "bench/programs/stoker-train/ranks_mpi.h"
 
 static const mpi_module *mpi;
@@ -69,20 +70,6 @@ void ranks_allow_warnings(void)
 
 /* ---- Starting and ending ---- */
 
-/* By Open MPI's mpirun, by that of MPICH and its kin, and by srun. */
-static long launched_count(void)
-{
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS",
-                                        NULL};
-    for (const char *const *name = names; *name; name++) {
-        const char *value = getenv(*name);
-        if (value) {
-            return strtol(value, NULL, 10);
-        }
-    }
-    return 0;
-}
-
 /* Beside the program, as in a build folder, or else where it is installed. */
 static void find_module(char path[PATH_MAX])
 {
@@ -130,9 +117,17 @@ static int join_world(long count)
     return status;
 }
 
+static int refuse_launcher(launcher started)
+{
+    return cli_fail("%s says that a launcher such as torchrun has started %ld processes, but only "
+                    "MPI joins them, and each would train alone. Use mpirun, or srun --mpi=pmix",
+                    started.variable, started.count);
+}
+
 int ranks_start(void)
 {
-    long count = launched_count();
+    launcher started = launcher_find();
+    long count = started.count;
     if (count > 0) {
         /* mpirun gives its ranks a terminal even when its own output is a file. */
         setenv("NO_COLOR", "1", 1);
@@ -142,7 +137,10 @@ int ranks_start(void)
         place.is_pinned = count == 1 && place.cores == 1 && sysconf(_SC_NPROCESSORS_ONLN) > 1;
         return 0;
     }
-    int status = join_world(count);
+    int status = started.starts_mpi ? join_world(count) : refuse_launcher(started);
+    if (status != 0) {
+        cli_hint("To run this process by itself, set " ALONE_VARIABLE "=1.");
+    }
     if (status == 0 && world.rank != 0 && !freopen("/dev/null", "w", stdout)) {
         status = cli_fail("cannot open /dev/null");
     }
