@@ -1,1 +1,1 @@
-library_sources += files('builder.c', 'entries.c', 'table.c')
+library_sources += files('table.c')

@@ -1,4 +1,5 @@
 library_sources += files(
+  'caching.c',
   'counting.c',
   'definition.c',
   'node.c',

@@ -1,7 +1,7 @@
 #include "pipeline/exec/read_ahead.h"
 
 #include "lib/base/arith.h"
-#include "pipeline/cache/entries.h"
+#include "pipeline/exec/cached.h"
 #include "pipeline/exec/executor.h"
 
 enum {

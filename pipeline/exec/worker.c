@@ -7,7 +7,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
-#include "pipeline/cache/entries.h"
+#include "pipeline/exec/cached.h"
 #include "pipeline/exec/executor.h"
 
 stki_worker *stki_worker_new(stki_executor *executor)

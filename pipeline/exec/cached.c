@@ -1,5 +1,5 @@
 /* An entry is a list of values, then their shapes and data, then the stage's own part. */
-#include "pipeline/cache/entries.h"
+#include "pipeline/exec/cached.h"
 
 #include <string.h>
 

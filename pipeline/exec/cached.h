@@ -1,6 +1,6 @@
 /* What the executor needs of the caches in a plan. */
-#ifndef STOKER_PIPELINE_CACHE_ENTRIES_H
-#define STOKER_PIPELINE_CACHE_ENTRIES_H
+#ifndef STOKER_PIPELINE_EXEC_CACHED_H
+#define STOKER_PIPELINE_EXEC_CACHED_H
 
 #include "pipeline/exec/worker.h"
 
