@@ -1,6 +1,4 @@
 /* The consumer's slow path: waiting for a batch, or making it when there are no workers. */
-#include <unistd.h>
-
 #include "lib/base/clock.h"
 #include "lib/base/thread.h"
 #include "pipeline/exec/iterator.h"
@@ -11,23 +9,24 @@ static stk_status look(const stk_iter *iter, stki_failure *failure)
 {
     stki_executor *executor = iter->executor;
     const stki_pool *pool = &executor->pool;
-    int64_t delivered = atomic_load_explicit(&iter->executor->delivered, memory_order_relaxed);
-    if (stki_executor_is_cancelled(executor)) {
+    int64_t delivered =
+        atomic_load_explicit(&iter->executor->queue.delivered, memory_order_relaxed);
+    if (stki_is_cancelled(&executor->monitor)) {
         return stki_fail(failure, STK_E_CANCELLED, "the iterator was cancelled");
     }
-    if (executor->staging) {
-        STKI_TRY(stki_staging_check(executor, failure));
+    if (executor->pool.staging) {
+        STKI_TRY(stki_staging_check(executor->pool.staging, failure));
     }
-    if (atomic_load(&executor->published) > delivered) {
+    if (atomic_load(&executor->queue.published) > delivered) {
         return STK_OK;
     }
-    if (executor->placed > delivered) {
+    if (executor->queue.placed > delivered) {
         return STK_TIMEOUT;
     }
-    if (executor->placer.has_ended) {
+    if (executor->scheduler.placer.has_ended) {
         return STK_END;
     }
-    if (pool->is_starved && pool->retiring == 0 && atomic_load(&executor->held) > 0) {
+    if (pool->is_starved && pool->retiring == 0 && atomic_load(&executor->pool.held) > 0) {
         return stki_fail(failure, STK_E_BUSY,
                          "the batches that are held fill the memory limit; release one first");
     }
@@ -39,10 +38,12 @@ static stk_status wait_locked(stk_iter *iter, int64_t deadline_ns, stki_failure 
     stki_executor *executor = iter->executor;
     stk_status status;
     for (bool has_time = true; (status = look(iter, failure)) == STK_TIMEOUT && has_time;) {
-        if (executor->threads == 0 && stki_executor_step(executor, executor->workers)) {
+        if (executor->monitor.is_inline &&
+            stki_scheduler_step(&executor->scheduler, executor->threads.workers) != STKI_NO_TASK) {
             has_time = deadline_ns == STKI_NO_DEADLINE || stki_now_ns() < deadline_ns;
-        } else if (executor->threads > 0 || look(iter, failure) == STK_TIMEOUT) {
-            has_time = stki_condition_wait(&executor->consumer_wakes, &executor->lock, deadline_ns);
+        } else if (!executor->monitor.is_inline || look(iter, failure) == STK_TIMEOUT) {
+            has_time = stki_condition_wait(&executor->monitor.consumer_wakes,
+                                           &executor->monitor.lock, deadline_ns);
         }
     }
     return status;
@@ -69,8 +70,8 @@ static void set_waiting(stk_iter *iter, bool is_waiting)
     stki_iter_trace(iter, is_waiting ? "step" : "wait", now_ns);
     stki_metrics_settle(&executor->metrics, now_ns);
     executor->metrics.is_consumer_waiting = is_waiting;
-    if (is_waiting && executor->depth == 0) {
-        stki_executor_wake(executor);
+    if (is_waiting && executor->queue.depth == 0) {
+        stki_wake_worker(&executor->monitor);
     }
 }
 
@@ -78,11 +79,11 @@ stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *fa
 {
     stki_executor *executor = iter->executor;
 
-    if (getpid() != executor->process) {
+    if (stki_has_forked(&executor->monitor)) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "an iterator does not survive fork(); open a new one in the child");
     }
-    pthread_mutex_lock(&executor->lock);
+    pthread_mutex_lock(&executor->monitor.lock);
     stk_status status = look(iter, failure);
     if (status == STK_TIMEOUT) {
         set_waiting(iter, true);
@@ -93,7 +94,7 @@ stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *fa
         stki_metrics_note_arrival(&executor->metrics);
     }
     stki_iter_look_at_queue(iter);
-    pthread_mutex_unlock(&executor->lock);
+    pthread_mutex_unlock(&executor->monitor.lock);
     return status;
 }
 
@@ -102,14 +103,14 @@ stk_error *stki_iter_name_delay(stk_iter *iter)
     stki_executor *executor = iter->executor;
     stki_failure failure;
     stki_worker *oldest = NULL;
-    pthread_mutex_lock(&executor->lock);
-    for (stki_worker *worker = executor->workers; worker; worker = worker->next) {
+    pthread_mutex_lock(&executor->monitor.lock);
+    for (stki_worker *worker = executor->threads.workers; worker; worker = worker->next) {
         if (worker->task_start_ns && (!oldest || worker->task_start_ns < oldest->task_start_ns)) {
             oldest = worker;
         }
     }
     int64_t busy_ns = oldest ? stki_now_ns() - oldest->task_start_ns : 0;
-    pthread_mutex_unlock(&executor->lock);
+    pthread_mutex_unlock(&executor->monitor.lock);
     if (!oldest) {
         stki_failure_set(&failure, STK_TIMEOUT, 0, "no batch is ready yet");
         return stki_error_new(&failure, NULL, NULL, -1);

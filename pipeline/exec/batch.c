@@ -1,11 +1,11 @@
 /* The public side of a batch. */
 #include <string.h>
 
-#include "pipeline/exec/staging.h"
+#include "pipeline/exec/pool.h"
 
 static const stki_plan *plan_of(const stk_batch *batch)
 {
-    return &batch->slab->executor->plan;
+    return batch->slab->pool->plan;
 }
 
 int32_t stk_batch_field_count(const stk_batch *batch)
@@ -45,22 +45,6 @@ int64_t stk_batch_epoch(const stk_batch *batch)
         return 0;
     }
     const stki_plan *plan = plan_of(batch);
-    uint64_t epoch = plan->schedule.batches_span_epochs ? 0 : (uint64_t)batch->cursor.epoch;
-    return (int64_t)((uint64_t)plan->first_epoch + epoch);
-}
-
-void stk_batch_release(stk_batch *batch)
-{
-    if (!batch || atomic_fetch_sub(&batch->references, 1) != 1) {
-        return;
-    }
-    stki_slab *slab = batch->slab;
-    stki_executor *executor = slab->executor;
-    if (executor->staging) {
-        stki_staging_release(executor, batch);
-    }
-    atomic_fetch_sub_explicit(&executor->held, 1, memory_order_relaxed);
-    if (atomic_fetch_sub(&slab->unreleased, 1) == 1) {
-        stki_executor_return_slab(executor, slab);
-    }
+    return (int64_t)stki_plan_pass(plan,
+                                   plan->schedule.batches_span_epochs ? 0 : batch->cursor.epoch);
 }

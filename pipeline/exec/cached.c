@@ -6,7 +6,7 @@
 #include "lib/base/arith.h"
 #include "pipeline/cache/cache.h"
 #include "pipeline/chain/schema.h"
-#include "pipeline/exec/executor.h"
+#include "pipeline/exec/budget.h"
 
 typedef struct entry {
     const void *own;
@@ -100,28 +100,27 @@ static size_t lay_out(const stk_call *call, entry *target)
 }
 
 /* The caches of a plan share what the memory limit leaves them, in proportion to their budgets. */
-static int64_t allowance_of(const stki_executor *executor, const stki_cache *cache)
+static int64_t allowance_of(const stki_worker *worker, const stki_cache *cache)
 {
-    if (executor->cache_room == executor->plan.cache_budget) {
+    if (worker->budget->cache_room == worker->plan->cache_budget) {
         return STKI_NO_LIMIT;
     }
-    double share = stki_share(stki_cache_budget(cache), executor->plan.cache_budget);
-    return (int64_t)(share * (double)executor->cache_room);
+    double share = stki_share(stki_cache_budget(cache), worker->plan->cache_budget);
+    return (int64_t)(share * (double)worker->budget->cache_room);
 }
 
 bool stki_call_admit(stk_call *call, size_t own_bytes, size_t working_bytes,
                      stki_admission *admission)
 {
-    const stki_executor *executor = call->worker->executor;
-    const stki_pool *pool = &executor->pool;
+    const stki_budget *budget = call->worker->budget;
     stki_cache *cache = call->step->cache;
     /* Filling the cache must never be why a sample passes the memory limit. */
-    if ((int64_t)working_bytes > pool->byte_limit - pool->batch_bytes - executor->cache_room) {
+    if ((int64_t)working_bytes > budget->limit - budget->batch_bytes - budget->cache_room) {
         return false;
     }
     size_t offset = lay_out(call, NULL);
     int64_t bytes = (int64_t)(offset + own_bytes);
-    entry *added = stki_cache_take(cache, slot_of(call), bytes, allowance_of(executor, cache));
+    entry *added = stki_cache_take(cache, slot_of(call), bytes, allowance_of(call->worker, cache));
     if (!added) {
         return false;
     }

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "pipeline/chain/schema.h"
-#include "pipeline/exec/executor.h"
+#include "pipeline/exec/budget.h"
+#include "pipeline/exec/worker.h"
 
 /* For failures that stand whatever the stage goes on to return. The first one wins. */
 #define BREAK_CALL(call, status, ...)                                                              \
@@ -59,11 +60,10 @@ static stk_status claim(stk_call *call, size_t bytes)
 {
     /* Smaller pieces are not worth taking the lock for. */
     const size_t large = 64 * 1024;
-    if (bytes < large || call->worker->executor->pool.byte_limit == STKI_NO_LIMIT ||
-        call->has_failed) {
+    if (bytes < large || call->worker->budget->limit == STKI_NO_LIMIT || call->has_failed) {
         return STK_OK;
     }
-    stk_status status = stki_budget_claim(
+    stk_status status = stki_worker_claim(
         call->worker, bytes < INT64_MAX ? (int64_t)bytes : INT64_MAX, &call->failure);
     call->has_failed = status != STK_OK;
     return status;
@@ -267,7 +267,7 @@ double stk_call_uniform(stk_call *call)
 
 int32_t stk_call_cancelled(const stk_call *call)
 {
-    return stki_executor_is_cancelled(call->worker->executor);
+    return stki_is_cancelled(call->worker->monitor);
 }
 
 stki_failure *stki_call_failure(stk_call *call)
@@ -298,7 +298,7 @@ void stki_call_set_origin(stk_call *call, const char *format, ...)
 
 stki_reads stki_call_reads(const stk_call *call)
 {
-    return (stki_reads){.cancel = &call->worker->executor->is_cancelled};
+    return (stki_reads){.cancel = &call->worker->monitor->is_cancelled};
 }
 
 int64_t stki_call_watch_since(const stk_call *call, int64_t files)

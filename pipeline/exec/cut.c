@@ -55,7 +55,7 @@ static void shuffle_cuts(stki_gathered *gathered, const stki_plan *plan)
         count -= gathered->cuts[count - 1].count < plan->schedule.batch_size;
     }
     uint64_t key = stki_combine_text(plan->seed, "bucket");
-    key = stki_combine(key, (uint64_t)plan->first_epoch + (uint64_t)gathered->end.epoch);
+    key = stki_combine(key, stki_plan_pass(plan, gathered->end.epoch));
     stki_random random = {stki_combine(key, (uint64_t)gathered->end.position)};
     for (int64_t index = 1; index < count; index++) {
         stki_cut *other = &gathered->cuts[stki_random_below(&random, index + 1)];

@@ -1,27 +1,26 @@
 /* The public ways to look at a running iterator. */
-#include <unistd.h>
-
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "pipeline/exec/iterator.h"
 #include "pipeline/exec/staging.h"
 #include "pipeline/observe/stats.h"
 
-/* NULL if opening failed, and in the child of a fork, where the lock may be taken for good. */
+/* NULL if opening failed, and in the child of a fork. */
 static stki_executor *executor_of(const stk_iter *iter)
 {
-    return iter && iter->executor && getpid() == iter->executor->process ? iter->executor : NULL;
+    return iter && iter->executor && !stki_has_forked(&iter->executor->monitor) ? iter->executor
+                                                                                : NULL;
 }
 
 static stk_stats describe_present(const stki_executor *executor)
 {
     stk_stats stats = {
-        .threads = executor->threads,
-        .threads_reason = executor->tuner.threads_reason,
-        .prefetch = executor->depth,
-        .prefetch_reason = executor->tuner.depth_reason,
-        .buffer_bytes = executor->pool.bytes + executor->runs.bytes,
-        .cache_room = executor->cache_room,
+        .threads = executor->queue.threads,
+        .threads_reason = executor->threads.tuner.threads_reason,
+        .prefetch = executor->queue.depth,
+        .prefetch_reason = executor->threads.tuner.depth_reason,
+        .buffer_bytes = executor->budget.slab_bytes + executor->budget.run_bytes,
+        .cache_room = executor->budget.cache_room,
         .dropped_trace_events =
             stki_max(atomic_load(&executor->trace.count) - executor->trace.capacity, 0),
     };
@@ -38,17 +37,18 @@ stk_stats *stk_iter_stats(stk_iter *iter)
         return NULL;
     }
     stki_upload_metrics uploads;
-    bool has_uploads = executor->staging && stki_staging_measure(executor, &uploads);
-    pthread_mutex_lock(&executor->lock);
+    bool has_uploads =
+        executor->pool.staging && stki_staging_measure(executor->pool.staging, &uploads);
+    pthread_mutex_lock(&executor->monitor.lock);
     stk_stats *stats = stki_stats_new(&(stki_observation){
         .plan = &executor->plan,
         .metrics = &executor->metrics,
         .uploads = has_uploads ? &uploads : NULL,
         .present = describe_present(executor),
-        .cores = executor->tuner.cores,
-        .has_auto_threads = executor->tuner.tunes_threads,
+        .cores = executor->threads.tuner.cores,
+        .has_auto_threads = executor->threads.tuner.tunes_threads,
     });
-    pthread_mutex_unlock(&executor->lock);
+    pthread_mutex_unlock(&executor->monitor.lock);
     return stats;
 }
 
@@ -58,14 +58,14 @@ void stk_iter_reset_stats(stk_iter *iter)
     if (!executor) {
         return;
     }
-    pthread_mutex_lock(&executor->lock);
+    pthread_mutex_lock(&executor->monitor.lock);
     int64_t now_ns = stki_now_ns();
     stki_metrics_reset(&executor->metrics, now_ns);
-    if (executor->staging) {
-        stki_staging_reset_metrics(executor);
+    if (executor->pool.staging) {
+        stki_staging_reset_metrics(executor->pool.staging);
     }
-    stki_crew_start_window(executor, now_ns);
-    pthread_mutex_unlock(&executor->lock);
+    stki_thread_pool_start_window(&executor->threads, now_ns);
+    pthread_mutex_unlock(&executor->monitor.lock);
     /* The next batch then takes the slow path, which notes it as the first. */
     iter->slab = NULL;
 }

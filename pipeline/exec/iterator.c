@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
@@ -70,13 +69,13 @@ static stk_status check_files(const stki_plan *plan, stki_failure *failure)
 static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_iter_opts *given,
                         stki_failure *failure)
 {
-    stk_iter_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
-    STKI_TRY(check_options(&opts, failure));
-    STKI_TRY(stki_executor_create(dataset, &opts, &iter->executor, failure));
+    stk_iter_opts *opts = &iter->opts;
+    STKI_TRY(STKI_LOAD_OPTIONS(opts, given, failure));
+    STKI_TRY(check_options(opts, failure));
+    STKI_TRY(stki_executor_create(dataset, opts, &iter->executor, failure));
     stki_executor *executor = iter->executor;
     stki_state *state = &iter->state;
-    state->register_count = executor->register_count;
+    state->register_count = executor->pool.register_count;
     state->cursor.registers =
         stki_arena_zeroed(&executor->arena, (size_t)state->register_count, sizeof(int64_t));
     /* Taken now, so that a run can save its position even once memory has run out. */
@@ -84,10 +83,10 @@ static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_it
     if (!state->cursor.registers || !iter->saved) {
         return stki_fail_memory(failure);
     }
-    if (opts.state) {
+    if (opts->state) {
         STKI_TRY(check_resumable(&executor->plan, failure));
         STKI_TRY(check_files(&executor->plan, failure));
-        STKI_TRY(stki_state_read(state, &executor->plan, opts.state, opts.state_size, failure));
+        STKI_TRY(stki_state_read(state, &executor->plan, opts->state, opts->state_size, failure));
     }
     return stki_executor_start(executor, &state->cursor, failure);
 }
@@ -130,10 +129,10 @@ static stk_status finish(stk_iter *iter, stk_error *error)
     stki_executor *executor = iter->executor;
     iter->final_error = error;
     iter->has_ended = true;
-    if (getpid() == executor->process) {
-        pthread_mutex_lock(&executor->lock);
+    if (!stki_has_forked(&executor->monitor)) {
+        pthread_mutex_lock(&executor->monitor.lock);
         executor->metrics.ended_ns = stki_now_ns();
-        pthread_mutex_unlock(&executor->lock);
+        pthread_mutex_unlock(&executor->monitor.lock);
         stki_executor_cancel(executor);
     }
     return error ? error->status : STK_END;
@@ -150,7 +149,7 @@ static stk_status fail(stk_iter *iter, const stki_failure *failure)
 /* Tells the user of bad samples, and adds them to `*total`. Gives an error past the limit. */
 static stk_error *report_notes(stk_iter *iter, stki_notes *notes, int64_t *total)
 {
-    const stk_iter_opts *opts = &iter->executor->opts;
+    const stk_iter_opts *opts = &iter->opts;
     stk_error *error = NULL;
     for (const stki_note *note = notes->first; note && !error; note = note->next) {
         if (++*total > opts->max_bad_samples && opts->max_bad_samples > 0) {
@@ -173,7 +172,7 @@ static stk_error *report_notes(stk_iter *iter, stki_notes *notes, int64_t *total
 /* The placer has stopped, so what it holds needs no lock. */
 static stk_status reach_end(stk_iter *iter)
 {
-    stki_placer *placer = &iter->executor->placer;
+    stki_placer *placer = &iter->executor->scheduler.placer;
     stk_error *error = placer->error;
     placer->error = NULL;
     /* These lie beyond the saved position, so they stay out of the saved count. */
@@ -185,16 +184,16 @@ static void note_step(stk_iter *iter)
 {
     stki_executor *executor = iter->executor;
     int64_t now_ns = stki_now_ns();
-    pthread_mutex_lock(&executor->lock);
+    pthread_mutex_lock(&executor->monitor.lock);
     stki_metrics_note_step(&executor->metrics, now_ns);
     if (iter->taken == iter->slab->capacity) {
         iter->has_long_steps = now_ns - iter->slab_began_ns > iter->taken * LONG_STEP_NS;
         iter->slab_began_ns = now_ns;
         iter->taken = 0;
-        stki_executor_pop_slab(executor);
+        stki_queue_pop(&executor->queue);
         stki_iter_look_at_queue(iter);
     }
-    pthread_mutex_unlock(&executor->lock);
+    pthread_mutex_unlock(&executor->monitor.lock);
     if (executor->trace.entries) {
         stki_iter_trace(iter, "step", now_ns);
     }
@@ -203,10 +202,10 @@ static void note_step(stk_iter *iter)
 static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
 {
     stki_executor *executor = iter->executor;
-    stki_cursor_copy(&iter->state.cursor, &batch->cursor, executor->register_count);
+    stki_cursor_copy(&iter->state.cursor, &batch->cursor, iter->state.register_count);
     atomic_store_explicit(&batch->references, 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&executor->held, 1, memory_order_relaxed);
-    stki_count(&executor->delivered, 1);
+    atomic_fetch_add_explicit(&executor->pool.held, 1, memory_order_relaxed);
+    stki_count(&executor->queue.delivered, 1);
     stki_delivered *delivered = &executor->metrics.delivered;
     stki_count(&delivered->batches, 1);
     stki_count(&delivered->samples, batch->valid_rows);
@@ -215,7 +214,7 @@ static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
     if (++iter->taken < iter->slab->capacity && !iter->has_long_steps) {
         return;
     }
-    if (getpid() == executor->process) {
+    if (!stki_has_forked(&executor->monitor)) {
         note_step(iter);
     } else {
         /* In the child of a fork, the slow path fails the next call. */
@@ -225,20 +224,21 @@ static void deliver(stk_iter *iter, stk_batch *batch, int64_t ready)
 
 static int64_t count_ready(const stk_iter *iter)
 {
-    return atomic_load_explicit(&iter->executor->published, memory_order_acquire) -
-           atomic_load_explicit(&iter->executor->delivered, memory_order_relaxed);
+    return atomic_load_explicit(&iter->executor->queue.published, memory_order_acquire) -
+           atomic_load_explicit(&iter->executor->queue.delivered, memory_order_relaxed);
 }
 
 static stk_status take_batch(stk_iter *iter, stki_request request, void *stream, stk_batch **taken)
 {
     stki_executor *executor = iter->executor;
     stki_failure failure;
-    if (executor->staging && stki_staging_ask(executor, request, stream, &failure) != STK_OK) {
+    if (executor->pool.staging &&
+        stki_staging_ask(executor->pool.staging, request, stream, &failure) != STK_OK) {
         return fail(iter, &failure);
     }
     int64_t ready = count_ready(iter);
     stk_status status = STK_OK;
-    if (ready == 0 || !iter->slab || iter->has_waited || stki_executor_is_cancelled(executor)) {
+    if (ready == 0 || !iter->slab || iter->has_waited || stki_is_cancelled(&executor->monitor)) {
         status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
     }
     /* Whatever was read since a mapped file shrank may be zeros. */
@@ -254,14 +254,14 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
         batch->error = NULL;
         return finish(iter, error);
     }
-    if (atomic_load_explicit(&executor->held, memory_order_relaxed) >= executor->opts.max_held) {
+    if (atomic_load_explicit(&executor->pool.held, memory_order_relaxed) >= iter->opts.max_held) {
         stki_failure_set(&failure, STK_E_BUSY, 0,
                          "%d batches are held; release one, or raise max_held",
-                         executor->opts.max_held);
+                         iter->opts.max_held);
         return refuse(iter, &failure);
     }
-    if (executor->staging &&
-        stki_staging_hand_over(executor, batch, request, stream, &failure) != STK_OK) {
+    if (executor->pool.staging && stki_staging_hand_over(executor->pool.staging, batch, request,
+                                                         stream, &failure) != STK_OK) {
         return fail(iter, &failure);
     }
     int64_t total = iter->state.bad_samples;
@@ -318,13 +318,14 @@ stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
     if (status != STK_OK) {
         return status == STK_END ? STK_OK : status;
     }
-    if (count_ready(iter) > 0 && !stki_executor_is_cancelled(iter->executor)) {
+    if (count_ready(iter) > 0 && !stki_is_cancelled(&iter->executor->monitor)) {
         return STK_OK;
     }
     iter->has_waited = true;
     stki_failure failure;
-    if (iter->executor->staging && timeout_ns > 0 &&
-        stki_staging_ask(iter->executor, STKI_REQUEST_WAIT, NULL, &failure) != STK_OK) {
+    if (iter->executor->pool.staging && timeout_ns > 0 &&
+        stki_staging_ask(iter->executor->pool.staging, STKI_REQUEST_WAIT, NULL, &failure) !=
+            STK_OK) {
         return fail(iter, &failure);
     }
     status =
@@ -371,7 +372,7 @@ const stk_promises *stk_iter_promises(const stk_iter *iter)
 
 void stk_iter_cancel(stk_iter *iter)
 {
-    if (iter && iter->executor && getpid() == iter->executor->process) {
+    if (iter && iter->executor && !stki_has_forked(&iter->executor->monitor)) {
         stki_executor_cancel(iter->executor);
     }
 }
@@ -381,8 +382,7 @@ void stk_iter_close(stk_iter *iter)
     if (!iter || iter == &no_memory) {
         return;
     }
-    /* In the child of a fork the workers do not exist and the lock may be taken for good. */
-    if (iter->executor && getpid() == iter->executor->process) {
+    if (iter->executor && !stki_has_forked(&iter->executor->monitor)) {
         stki_executor_close(iter->executor, iter->taken);
     }
     stk_error_free(iter->final_error);

@@ -6,7 +6,8 @@
 
 struct stk_iter {
     stki_executor *executor; /* NULL if opening failed */
-    stk_error *final_error;  /* once set, every call returns it */
+    stk_iter_opts opts;
+    stk_error *final_error; /* once set, every call returns it */
     stk_error *passing_error;
     bool has_ended;
     bool has_waited; /* for the next batch, in stk_iter_wait() */
@@ -24,8 +25,8 @@ struct stk_iter {
 /* With the lock: copies what the consumer needs without it. */
 static inline void stki_iter_look_at_queue(stk_iter *iter)
 {
-    iter->slab = iter->executor->oldest_slab;
-    iter->depth = iter->executor->depth > 0 ? iter->executor->depth : 1;
+    iter->slab = iter->executor->queue.oldest;
+    iter->depth = iter->executor->queue.depth > 0 ? iter->executor->queue.depth : 1;
 }
 
 /* Ends the consumer's present span of the trace, calling it `name`. */

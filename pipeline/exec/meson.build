@@ -1,6 +1,7 @@
 library_sources += files(
   'await.c',
   'batch.c',
+  'budget.c',
   'cached.c',
   'call.c',
   'claims.c',
@@ -12,6 +13,7 @@ library_sources += files(
   'layout.c',
   'placer.c',
   'pool.c',
+  'queue.c',
   'read_ahead.c',
   'runs.c',
   'sample.c',

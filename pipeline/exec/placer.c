@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
-#include "pipeline/exec/executor.h"
 #include "pipeline/exec/layout.h"
 
 enum {
@@ -14,15 +13,14 @@ enum {
     STREAM_DROPS = 1000000
 };
 
-static int64_t choose_drop_limit(const stki_executor *executor)
+static int64_t choose_drop_limit(const stki_plan *plan, int64_t given)
 {
-    const stki_plan *plan = &executor->plan;
     if (stki_order_length(plan->order) != STK_LENGTH_ENDLESS &&
         plan->schedule.epochs != STKI_NO_LIMIT) {
         return STKI_NO_LIMIT;
     }
-    if (executor->opts.max_consecutive_drops > 0) {
-        return executor->opts.max_consecutive_drops;
+    if (given > 0) {
+        return given;
     }
     int64_t limit = 0;
     for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
@@ -45,23 +43,39 @@ static bool is_empty(const stki_plan *plan)
            (plan->is_direct && most < (needs_full ? schedule->batch_size : 1));
 }
 
-void stki_placer_start(stki_executor *executor, const stki_cursor *cursor)
+stk_status stki_placer_init(stki_placer *placer, int64_t drop_limit, stki_arena *arena,
+                            stki_failure *failure)
 {
-    stki_placer *placer = &executor->placer;
-    stki_cursor_copy(&placer->cursor, cursor, executor->register_count);
+    const stki_plan *plan = placer->plan;
+    size_t count = (size_t)placer->register_count;
+    int64_t *registers = stki_arena_zeroed(arena, 3 * count, sizeof *registers);
+    if (!registers || !stki_layout_init(&placer->layout, plan, arena)) {
+        return stki_fail_memory(failure);
+    }
+    placer->cursor.registers = registers;
+    placer->gathered.start.registers = registers + count;
+    placer->gathered.end.registers = registers + 2 * count;
+    placer->drop_limit = choose_drop_limit(plan, drop_limit);
+    return plan->is_fixed ? stki_layout_measure(&placer->layout, plan, NULL, 0,
+                                                plan->schedule.batch_size, NULL, failure)
+                          : STK_OK;
+}
+
+void stki_placer_start(stki_placer *placer, const stki_cursor *cursor)
+{
+    stki_cursor_copy(&placer->cursor, cursor, placer->register_count);
     placer->cursor.window_batches = 0;
-    stki_cursor_copy(&placer->gathered.start, &placer->cursor, executor->register_count);
+    stki_cursor_copy(&placer->gathered.start, &placer->cursor, placer->register_count);
     placer->batches = cursor->batches;
     placer->delivered_cuts = cursor->window_batches;
     placer->epoch_first_batch = -1;
-    placer->drop_limit = choose_drop_limit(executor);
-    if (is_empty(&executor->plan)) {
+    if (is_empty(placer->plan)) {
         stki_failure failure;
         stki_failure_set(
             &failure, STK_E_INVALID, 0,
             "the dataset is repeated forever, but an epoch has too few samples for a batch");
-        bool is_endless = executor->plan.schedule.epochs == STKI_NO_LIMIT;
-        stki_placer_end(executor, is_endless ? stki_error_new(&failure, "batch", NULL, -1) : NULL);
+        bool is_endless = placer->plan->schedule.epochs == STKI_NO_LIMIT;
+        stki_placer_end(placer, is_endless ? stki_error_new(&failure, "batch", NULL, -1) : NULL);
     }
 }
 
@@ -74,65 +88,46 @@ void stki_placer_free(stki_placer *placer)
     free(placer->gathered.cuts);
 }
 
-void stki_placer_end(stki_executor *executor, stk_error *error)
+void stki_placer_end(stki_placer *placer, stk_error *error)
 {
-    executor->placer.has_ended = true;
-    executor->placer.error = error;
-    pthread_cond_broadcast(&executor->consumer_wakes);
+    placer->has_ended = true;
+    placer->error = error;
+    pthread_cond_broadcast(&placer->queue->monitor->consumer_wakes);
 }
 
-bool stki_placer_check_end(stki_executor *executor)
+bool stki_placer_check_end(stki_placer *placer)
 {
-    const stki_schedule *schedule = &executor->plan.schedule;
-    stki_placer *placer = &executor->placer;
+    const stki_schedule *schedule = &placer->plan->schedule;
     if (!placer->has_ended &&
         (placer->cursor.epoch >= schedule->epochs || placer->batches >= schedule->batch_limit)) {
-        stki_placer_end(executor, NULL);
+        stki_placer_end(placer, NULL);
     }
     return placer->has_ended;
 }
 
-/* `*slab` has room for another batch, or is NULL. */
-static stk_status find_slab(stki_executor *executor, int64_t bytes, stki_slab **slab,
-                            stki_failure *failure)
-{
-    *slab = executor->newest_slab;
-    if (*slab && (*slab)->placed < (*slab)->capacity) {
-        return STK_OK;
-    }
-    STKI_TRY(stki_pool_acquire(executor, bytes * executor->pool.batches_per_slab, slab, failure));
-    if (*slab) {
-        stki_executor_queue_slab(executor, *slab);
-    } else {
-        pthread_cond_broadcast(&executor->consumer_wakes);
-    }
-    return STK_OK;
-}
-
-stk_batch *stki_placer_open_batch(stki_executor *executor, stki_sample *const *samples,
+stk_batch *stki_placer_open_batch(stki_placer *placer, stki_sample *const *samples,
                                   int64_t valid_rows, int64_t rows)
 {
-    const stki_plan *plan = &executor->plan;
-    stki_layout *layout = &executor->placer.layout;
-    if (!stki_executor_wants_batch(executor)) {
+    const stki_plan *plan = placer->plan;
+    stki_layout *layout = &placer->layout;
+    if (!stki_queue_wants_batch(placer->queue)) {
         return NULL;
     }
     stki_failure failure;
     const stki_sample *misfit = NULL;
-    stki_slab *slab = NULL;
+    stk_batch *batch = NULL;
     stk_status status = STK_OK;
     if (!plan->is_fixed || layout->shapes[0] != rows) {
         status = stki_layout_measure(layout, plan, samples, valid_rows, rows, &misfit, &failure);
     }
-    if (status != STK_OK || find_slab(executor, layout->bytes, &slab, &failure) != STK_OK) {
-        stki_placer_end(executor, misfit ? stki_sample_error(plan, misfit, "batch", &failure)
-                                         : stki_error_new(&failure, "batch", NULL, -1));
+    if (status != STK_OK ||
+        stki_queue_add_batch(placer->queue, layout->bytes, &batch, &failure) != STK_OK) {
+        stki_placer_end(placer, misfit ? stki_sample_error(plan, misfit, "batch", &failure)
+                                       : stki_error_new(&failure, "batch", NULL, -1));
+    }
+    if (!batch) {
         return NULL;
     }
-    if (!slab) {
-        return NULL;
-    }
-    stk_batch *batch = &slab->batches[slab->placed];
     batch->rows = rows;
     batch->valid_rows = valid_rows;
     batch->pending = rows + (plan->batch_stage != NULL);
@@ -141,11 +136,10 @@ stk_batch *stki_placer_open_batch(stki_executor *executor, stki_sample *const *s
         memcpy(batch->samples, samples, (size_t)valid_rows * sizeof *samples);
     }
     if (!plan->is_fixed || batch->laid_out_rows != rows) {
-        stki_layout_apply(layout, plan, batch, slab->memory + slab->placed * layout->bytes);
+        stki_layout_apply(layout, plan, batch,
+                          batch->slab->memory + (batch - batch->slab->batches) * layout->bytes);
     }
-    slab->placed++;
-    executor->placed++;
-    executor->placer.batches++;
+    placer->batches++;
     return batch;
 }
 
@@ -160,17 +154,17 @@ static int64_t end_of_samples(const stki_plan *plan)
     return stki_divide_up(from_ours, shard->node->count);
 }
 
-static void place_directly(stki_executor *executor)
+static void place_directly(stki_placer *placer)
 {
-    const stki_plan *plan = &executor->plan;
+    const stki_plan *plan = placer->plan;
     const stki_schedule *schedule = &plan->schedule;
-    stki_cursor *cursor = &executor->placer.cursor;
+    stki_cursor *cursor = &placer->cursor;
     int64_t length = stki_order_length(plan->order);
     int64_t end = stki_min(length < 0 ? STKI_NO_LIMIT : length,
                            stki_add_capped(schedule->skip, schedule->take));
     int64_t fewest = schedule->tail == STK_TAIL_DROP ? schedule->batch_size : 1;
     int64_t samples_end = end_of_samples(plan);
-    while (!stki_placer_check_end(executor)) {
+    while (!stki_placer_check_end(placer)) {
         int64_t first = stki_max(cursor->position, schedule->skip);
         int64_t count = stki_min(end - first, schedule->batch_size);
         if (count < fewest) {
@@ -179,23 +173,23 @@ static void place_directly(stki_executor *executor)
             continue;
         }
         stk_batch *batch =
-            stki_placer_open_batch(executor, NULL, stki_clamp(samples_end - first, 0, count),
+            stki_placer_open_batch(placer, NULL, stki_clamp(samples_end - first, 0, count),
                                    schedule->tail == STK_TAIL_PAD ? schedule->batch_size : count);
         if (!batch) {
             return;
         }
         batch->first_position = first;
         cursor->position = cursor->survivors = first + count;
-        cursor->batches = executor->placer.batches;
+        cursor->batches = placer->batches;
         stki_cursor_copy(&batch->cursor, cursor, 0);
     }
 }
 
-void stki_placer_advance(stki_executor *executor)
+void stki_placer_advance(stki_placer *placer)
 {
-    if (executor->plan.is_direct) {
-        place_directly(executor);
+    if (placer->plan->is_direct) {
+        place_directly(placer);
     } else {
-        stki_placer_gather(executor);
+        stki_placer_gather(placer);
     }
 }

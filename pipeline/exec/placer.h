@@ -4,7 +4,8 @@
 #ifndef STOKER_PIPELINE_EXEC_PLACER_H
 #define STOKER_PIPELINE_EXEC_PLACER_H
 
-#include "pipeline/exec/slab.h"
+#include "pipeline/exec/queue.h"
+#include "pipeline/exec/runs.h"
 
 /* Consecutive gathered rows that make a batch. */
 typedef struct stki_cut {
@@ -28,6 +29,11 @@ typedef struct stki_gathered {
 } stki_gathered;
 
 typedef struct stki_placer {
+    const stki_plan *plan;
+    stki_queue *queue;
+    stki_runs *runs;
+    int32_t register_count;
+
     stki_cursor cursor; /* after the last position that was placed or gathered */
     int64_t batches;
     stki_layout layout;
@@ -43,28 +49,31 @@ typedef struct stki_placer {
     int64_t drop_limit;
 } stki_placer;
 
-/* Starts at `cursor`. */
-void stki_placer_start(stki_executor *executor, const stki_cursor *cursor);
+/* The first four members are set. `drop_limit` is the user's, or 0. With a fixed plan, `layout` is
+ * that of a full batch afterwards. */
+stk_status stki_placer_init(stki_placer *placer, int64_t drop_limit, stki_arena *arena,
+                            stki_failure *failure);
+void stki_placer_start(stki_placer *placer, const stki_cursor *cursor);
 void stki_placer_free(stki_placer *placer);
 
 /* Places all that can be placed now. */
-void stki_placer_advance(stki_executor *executor);
+void stki_placer_advance(stki_placer *placer);
 
 /* ---- Between the parts of the placer ---- */
 
 /* Ends the data, with `error` or without. */
-void stki_placer_end(stki_executor *executor, stk_error *error);
+void stki_placer_end(stki_placer *placer, stk_error *error);
 
 /* Ends the data if the schedule is through, and says whether it has ended. */
-bool stki_placer_check_end(stki_executor *executor);
+bool stki_placer_check_end(stki_placer *placer);
 
 /* Queues a batch for writing; the caller sets its cursor. NULL if there is no room yet, or if
  * placing has ended with an error. */
-stk_batch *stki_placer_open_batch(stki_executor *executor, stki_sample *const *samples,
+stk_batch *stki_placer_open_batch(stki_placer *placer, stki_sample *const *samples,
                                   int64_t valid_rows, int64_t rows);
 
 /* Placing for plans that are not direct. */
-void stki_placer_gather(stki_executor *executor);
+void stki_placer_gather(stki_placer *placer);
 
 /* Fills in the cuts of what is gathered. False with no memory. */
 bool stki_gathered_cut(stki_gathered *gathered, const stki_plan *plan);

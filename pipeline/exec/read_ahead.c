@@ -2,7 +2,6 @@
 
 #include "lib/base/arith.h"
 #include "pipeline/exec/cached.h"
-#include "pipeline/exec/executor.h"
 
 enum {
     /* Enough to keep a device's queue full, and too little to be evicted before it is used. */
@@ -66,10 +65,9 @@ static int64_t find_end(const stki_plan *plan, const stki_task *task, int64_t st
     return end;
 }
 
-stki_requests stki_read_ahead_take(stki_executor *executor, const stki_task *task)
+stki_requests stki_read_ahead_take(stki_read_ahead *ahead, const stki_plan *plan,
+                                   const stki_task *task)
 {
-    const stki_plan *plan = &executor->plan;
-    stki_read_ahead *ahead = &executor->read_ahead;
     if (task->kind != (plan->is_direct ? STKI_TASK_WRITE : STKI_TASK_PREPARE)) {
         return (stki_requests){0};
     }
@@ -113,11 +111,11 @@ void stki_read_ahead_ask(stki_worker *worker, stki_requests *requests)
     int64_t length = count_positions(plan);
     atomic_store_explicit(&worker->group, STKI_READ_GROUP, memory_order_relaxed);
     for (int64_t next = requests->begin;
-         next < requests->end && !stki_executor_is_cancelled(worker->executor);) {
+         next < requests->end && !stki_is_cancelled(worker->monitor);) {
         int count = 0;
         for (; count < STKI_STRIP && next < requests->end; count++, next++) {
             visits->position[count] = first_position(plan) + next % length;
-            visits->pass[count] = (uint64_t)plan->first_epoch + (uint64_t)(next / length);
+            visits->pass[count] = stki_plan_pass(plan, next / length);
         }
         stki_order_resolve(plan->order, visits, 0, count);
         ask_for_strip(plan, visits, count, requests);
@@ -125,13 +123,12 @@ void stki_read_ahead_ask(stki_worker *worker, stki_requests *requests)
     stki_worker_charge(worker, STKI_READ_GROUP, 0);
 }
 
-void stki_read_ahead_note(stki_executor *executor, const stki_requests *requests,
-                          const stki_usage *used)
+void stki_read_ahead_note(stki_read_ahead *ahead, const stki_plan *plan,
+                          const stki_requests *requests, const stki_usage *used)
 {
-    stki_read_ahead *ahead = &executor->read_ahead;
     ahead->records += requests->records;
     ahead->bytes += requests->bytes;
-    if (used->busy_ns == 0 || !executor->plan.can_read_ahead) {
+    if (used->busy_ns == 0 || !plan->can_read_ahead) {
         return;
     }
     bool has_waited = used->storage_bytes > 0 || stki_usage_blocked_share(used) > WAITING_SHARE;

@@ -26,9 +26,10 @@ typedef struct stki_requests {
 } stki_requests;
 
 /* Before a task and after it, with the lock. */
-stki_requests stki_read_ahead_take(stki_executor *executor, const stki_task *task);
-void stki_read_ahead_note(stki_executor *executor, const stki_requests *requests,
-                          const stki_usage *used);
+stki_requests stki_read_ahead_take(stki_read_ahead *ahead, const stki_plan *plan,
+                                   const stki_task *task);
+void stki_read_ahead_note(stki_read_ahead *ahead, const stki_plan *plan,
+                          const stki_requests *requests, const stki_usage *used);
 
 /* In between, without it. */
 void stki_read_ahead_ask(stki_worker *worker, stki_requests *requests);

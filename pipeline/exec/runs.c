@@ -26,13 +26,6 @@ stki_run *stki_runs_add(stki_runs *runs)
     return run;
 }
 
-void stki_runs_weigh(stki_runs *runs, stki_run *run)
-{
-    runs->bytes -= run->bytes;
-    run->bytes = (int64_t)stki_arena_capacity(&run->arena);
-    runs->bytes += run->bytes;
-}
-
 void stki_runs_release(stki_runs *runs, stki_run *run)
 {
     if (--run->references == 0) {

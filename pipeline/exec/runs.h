@@ -13,7 +13,6 @@ typedef struct stki_runs {
     int64_t unplaced;
     stki_run *spent;
     stki_run *made;
-    int64_t bytes; /* in the arenas of all that were made */
 
     /* Where the next run starts. */
     int64_t epoch;
@@ -23,9 +22,6 @@ typedef struct stki_runs {
 
 /* Queues a busy run for the next position. Its old samples are still in it. NULL with no memory. */
 stki_run *stki_runs_add(stki_runs *runs);
-
-/* Brings `bytes` up to date with a run that has been prepared. */
-void stki_runs_weigh(stki_runs *runs, stki_run *run);
 
 void stki_runs_retire_oldest(stki_runs *runs);
 void stki_runs_release(stki_runs *runs, stki_run *run);

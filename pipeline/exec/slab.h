@@ -1,12 +1,10 @@
-/* Batches, the slabs of memory that hold them, and the pool of slabs. Small batches share a slab,
+/* Batches, and the slabs of memory that hold them. Small batches share a slab,
  * so that they share one wake-up and one upload; a large batch has its own. */
 #ifndef STOKER_PIPELINE_EXEC_SLAB_H
 #define STOKER_PIPELINE_EXEC_SLAB_H
 
 #include "pipeline/exec/sample.h"
 #include "pipeline/plan/state.h"
-
-typedef struct stki_executor stki_executor;
 
 /* Where each column of a batch lies. */
 typedef struct stki_layout {
@@ -42,7 +40,7 @@ struct stk_batch {
 
 typedef struct stki_slab {
     struct stki_slab *next;
-    stki_executor *executor;
+    struct stki_pool *pool;
     stki_arena arena;
     stk_batch *batches;
     unsigned char *memory;
@@ -57,30 +55,5 @@ typedef struct stki_slab {
     int64_t issued_rows;
     atomic_llong unreleased;
 } stki_slab;
-
-typedef struct stki_pool {
-    stki_slab *idle;
-    int64_t slab_count;
-    int64_t slab_limit;
-    int64_t retiring; /* slabs that the staging will recycle by itself */
-    int64_t bytes;
-    int64_t byte_limit;
-    int64_t batches_per_slab; /* at most */
-    int64_t batch_bytes;      /* if the plan is fixed */
-    int64_t surplus;          /* slabs to free, since the depth has shrunk */
-    bool is_starved;          /* the last request found no room */
-} stki_pool;
-
-/* All but the first need the executor's lock. */
-stk_status stki_pool_init(stki_executor *executor, stki_failure *failure);
-
-/* A slab of at least `bytes`. `*slab` is NULL, with STK_OK, until a release makes room. */
-stk_status stki_pool_acquire(stki_executor *executor, int64_t bytes, stki_slab **slab,
-                             stki_failure *failure);
-
-/* Takes back a slab that nothing uses any more. Once the iterator is closed, that frees it. */
-void stki_pool_recycle(stki_executor *executor, stki_slab *slab);
-
-void stki_pool_free_idle(stki_executor *executor);
 
 #endif

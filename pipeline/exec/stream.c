@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "lib/base/grow.h"
-#include "pipeline/exec/executor.h"
 #include "pipeline/exec/stream_node.h"
 
 /* Saved registers are not trusted, and counts beyond this could overflow. */
@@ -233,7 +232,7 @@ static stki_packet *pull_by_kind(stki_streams *streams, stki_stream *stream)
 
 static stki_packet *pull(stki_streams *streams, stki_stream *stream)
 {
-    if (stream->has_ended || stki_executor_is_cancelled(streams->worker->executor)) {
+    if (stream->has_ended || stki_is_cancelled(streams->worker->monitor)) {
         return NULL;
     }
     stki_packet *packet = pull_by_kind(streams, stream);

@@ -1,7 +1,6 @@
-/* The leaves of the stream tree, which turn records into packets. */
+/* The sources of the stream tree, which turn records into packets. */
 #include <stdlib.h>
 
-#include "pipeline/exec/executor.h"
 #include "pipeline/exec/stream_node.h"
 
 stki_packet *stki_stream_new_packet(stki_streams *streams)
@@ -87,7 +86,7 @@ static stk_status read_record(stki_worker *worker, stki_stream *stream, stki_sam
     stki_call_begin_step(call, program, program->steps);
     stki_call_begin(call, sample);
     stk_status status = source->stream->next(call, source->stage.state, stream->reader);
-    stki_budget_end_strip(worker);
+    stki_worker_end_strip(worker);
     if (status == STK_END && !call->has_failed) {
         return STK_END;
     }
@@ -106,7 +105,7 @@ stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream)
     const stki_source *source = &stream->order->node->source;
     stki_failure *failure = &worker->call.failure;
     if (!stream->is_open &&
-        open_source(stream, &worker->executor->is_cancelled, failure) != STK_OK) {
+        open_source(stream, &worker->monitor->is_cancelled, failure) != STK_OK) {
         streams->error = stki_error_new(failure, source->stage.name, NULL, -1);
         return NULL;
     }

@@ -3,13 +3,8 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
-#include "pipeline/exec/executor.h"
 #include "pipeline/exec/layout.h"
-
-static uint64_t pass_of(const stki_plan *plan, int64_t epoch)
-{
-    return (uint64_t)plan->first_epoch + (uint64_t)epoch;
-}
+#include "pipeline/exec/runs.h"
 
 /* Starts up to a strip of samples at consecutive positions. */
 static void resolve(stki_worker *worker, int64_t epoch, int64_t position, stki_sample *samples,
@@ -18,7 +13,7 @@ static void resolve(stki_worker *worker, int64_t epoch, int64_t position, stki_s
     stki_visits *visits = &worker->visits;
     for (int index = 0; index < count; index++) {
         visits->position[index] = position + index;
-        visits->pass[index] = pass_of(worker->plan, epoch);
+        visits->pass[index] = stki_plan_pass(worker->plan, epoch);
     }
     stki_order_resolve(worker->plan->order, visits, 0, count);
     for (int index = 0; index < count; index++) {
@@ -27,14 +22,15 @@ static void resolve(stki_worker *worker, int64_t epoch, int64_t position, stki_s
 }
 
 /* Gives an empty run room for `count` samples, or an error. */
-static bool furnish(const stki_executor *executor, stki_run *run, int64_t count)
+static bool allocate_samples(const stki_plan *plan, stki_run *run, int64_t count,
+                             int32_t register_count)
 {
-    size_t values = (size_t)executor->plan.most_values;
+    size_t values = (size_t)plan->most_values;
     stki_value *all_values =
         stki_arena_take(&run->arena, (size_t)count * values * sizeof *all_values);
     run->samples = stki_arena_take(&run->arena, (size_t)count * sizeof *run->samples);
     run->registers =
-        stki_arena_take(&run->arena, (size_t)(count * executor->register_count) * sizeof(int64_t));
+        stki_arena_take(&run->arena, (size_t)(count * register_count) * sizeof(int64_t));
     if (!all_values || !run->samples || !run->registers) {
         run->error = (stk_error *)&stki_error_no_memory;
         return false;
@@ -45,19 +41,17 @@ static bool furnish(const stki_executor *executor, stki_run *run, int64_t count)
     return true;
 }
 
-static void read_run(stki_worker *worker, stki_run *run, int64_t wanted)
+static void read_run(stki_worker *worker, stki_streams *streams, stki_run *run, int64_t wanted)
 {
-    stki_executor *executor = worker->executor;
-    stki_streams *streams = &executor->streams;
     for (int64_t index = 0; index < run->count; index++) {
         stki_streams_recycle(streams, run->samples[index].packet);
     }
     stki_run_clear(run);
     if (streams->epoch != run->epoch) {
         streams->epoch = run->epoch;
-        stki_streams_start(streams, pass_of(worker->plan, run->epoch), NULL);
+        stki_streams_start(streams, stki_plan_pass(worker->plan, run->epoch), NULL);
     }
-    if (!furnish(executor, run, wanted)) {
+    if (!allocate_samples(worker->plan, run, wanted, streams->register_count)) {
         return;
     }
     size_t register_bytes = (size_t)streams->register_count * sizeof(int64_t);
@@ -81,7 +75,7 @@ static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
     bool is_read = worker->plan->dataset->traits.is_stream;
     if (!is_read) {
         stki_run_clear(run);
-        run->count = furnish(worker->executor, run, count) ? count : 0;
+        run->count = allocate_samples(worker->plan, run, count, 0) ? count : 0;
     }
     for (int64_t done = 0; done < run->count; done += worker->strip_size) {
         int strip = (int)stki_min(run->count - done, worker->strip_size);
@@ -89,14 +83,14 @@ static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
             resolve(worker, run->epoch, run->position + done, run->samples + done, strip);
         }
         stki_worker_prepare(worker, run->samples + done, strip, &run->arena);
-        stki_budget_end_strip(worker);
+        stki_worker_end_strip(worker);
     }
 }
 
 /* Hands a sample's error and notes to its batch, which other workers are writing too. */
-static void report(stki_executor *executor, stk_batch *batch, stki_sample *sample)
+static void report(stki_monitor *monitor, stk_batch *batch, stki_sample *sample)
 {
-    pthread_mutex_lock(&executor->lock);
+    pthread_mutex_lock(&monitor->lock);
     stki_notes_insert(&batch->notes, &sample->notes, sample->row);
     if (sample->error && (!batch->error || sample->row < batch->error_row)) {
         stk_error *later = batch->error;
@@ -104,7 +98,7 @@ static void report(stki_executor *executor, stk_batch *batch, stki_sample *sampl
         batch->error_row = sample->row;
         sample->error = later;
     }
-    pthread_mutex_unlock(&executor->lock);
+    pthread_mutex_unlock(&monitor->lock);
     stk_error_free(sample->error);
     sample->error = NULL;
 }
@@ -126,10 +120,10 @@ static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int 
     worker->work.copied_bytes += stki_layout_store(plan, batch, samples, count);
     for (int index = 0; index < count; index++) {
         if (samples[index].error || samples[index].notes.first) {
-            report(worker->executor, batch, &samples[index]);
+            report(worker->monitor, batch, &samples[index]);
         }
     }
-    stki_budget_end_strip(worker);
+    stki_worker_end_strip(worker);
     stki_worker_charge(worker, plan->copy_group, count);
     worker->work.rows += count;
 }
@@ -175,7 +169,7 @@ void stki_task_run(stki_worker *worker, const stki_task *task)
 {
     switch (task->kind) {
     case STKI_TASK_READ:
-        read_run(worker, task->run, task->count);
+        read_run(worker, task->streams, task->run, task->count);
         break;
     case STKI_TASK_PREPARE:
         prepare_run(worker, task->run, task->count);

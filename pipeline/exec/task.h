@@ -3,7 +3,7 @@
 #ifndef STOKER_PIPELINE_EXEC_TASK_H
 #define STOKER_PIPELINE_EXEC_TASK_H
 
-#include "pipeline/exec/worker.h"
+#include "pipeline/exec/stream.h"
 
 typedef enum stki_task_kind {
     STKI_TASK_READ,    /* frames a run of a stream's records */
@@ -15,7 +15,8 @@ typedef enum stki_task_kind {
 
 typedef struct stki_task {
     stki_task_kind kind;
-    int64_t count; /* of positions or rows */
+    int64_t count;         /* of positions or rows */
+    stki_streams *streams; /* for reading */
     stki_run *run;
     stk_batch *batch;
     int64_t row;

@@ -8,16 +8,19 @@
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "pipeline/exec/cached.h"
-#include "pipeline/exec/executor.h"
+#include "pipeline/exec/queue.h"
 
-stki_worker *stki_worker_new(stki_executor *executor)
+stki_worker *stki_worker_new(stki_queue *queue)
 {
-    const stki_plan *plan = &executor->plan;
+    const stki_plan *plan = queue->pool->plan;
     stki_worker *worker = calloc(1, sizeof *worker);
     if (!worker) {
         return NULL;
     }
-    worker->executor = executor;
+    worker->queue = queue;
+    worker->monitor = queue->monitor;
+    worker->trace = queue->trace;
+    worker->budget = queue->pool->budget;
     worker->plan = plan;
     worker->kept_bytes = STKI_NO_LIMIT;
     worker->call.worker = worker;
@@ -61,8 +64,8 @@ void stki_worker_charge(stki_worker *worker, int32_t group, int64_t samples)
     int64_t now = stki_now_ns();
     worker->work.stages[group].busy_ns += now - worker->clock_ns;
     worker->work.stages[group].samples += samples;
-    if (worker->executor->trace.entries) {
-        stki_trace_span_extend(&worker->executor->trace, worker->number, &worker->span,
+    if (worker->trace->entries) {
+        stki_trace_span_extend(worker->trace, worker->number, &worker->span,
                                worker->plan->groups[group], worker->clock_ns, now);
     }
     worker->clock_ns = now;
@@ -114,7 +117,7 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
         if (sample->fate != STKI_ALIVE || step_index < sample->first_step) {
             continue;
         }
-        if (stki_executor_is_cancelled(worker->executor)) {
+        if (stki_is_cancelled(worker->monitor)) {
             sample->fate = STKI_DROPPED;
             continue;
         }

@@ -2,8 +2,7 @@
 #ifndef STOKER_PIPELINE_EXEC_WORKER_H
 #define STOKER_PIPELINE_EXEC_WORKER_H
 
-#include <pthread.h>
-
+#include "pipeline/exec/monitor.h"
 #include "pipeline/exec/slab.h"
 #include "pipeline/observe/metrics.h"
 #include "pipeline/observe/trace.h"
@@ -34,10 +33,13 @@ typedef struct stki_local {
 
 typedef struct stki_worker {
     struct stki_worker *next;
-    stki_executor *executor;
+    struct stki_thread_pool *owner;
     const stki_plan *plan;
+    stki_monitor *monitor;
+    stki_trace *trace;
+    const struct stki_budget *budget; /* without the lock, only its constants may be read */
+    struct stki_queue *queue;         /* only for claims */
     pthread_t thread;
-    bool has_thread;
     int32_t number;
 
     stki_arena arena;
@@ -64,11 +66,18 @@ typedef struct stki_worker {
 } stki_worker;
 
 /* NULL with no memory. */
-stki_worker *stki_worker_new(stki_executor *executor);
+stki_worker *stki_worker_new(struct stki_queue *queue);
 void stki_worker_free(stki_worker *worker);
 
 /* Charges the time since the last step to `group`. */
 void stki_worker_charge(stki_worker *worker, int32_t group, int64_t samples);
+
+/* Makes room under the memory limit for a large temporary, until the end of the strip. It may wait.
+ */
+stk_status stki_worker_claim(stki_worker *worker, int64_t bytes, stki_failure *failure);
+
+/* Empties the scratch memory, and ends the claims. */
+void stki_worker_end_strip(stki_worker *worker);
 
 /* Points the call at a step, and then at a sample, whose outputs for that step it clears. */
 void stki_call_begin_step(stk_call *call, const stki_program *program, const stki_step *step);

@@ -27,6 +27,12 @@ static inline void stki_cursor_copy(stki_cursor *target, const stki_cursor *sour
     }
 }
 
+/* The pass of the order's root in an epoch of the schedule. */
+static inline uint64_t stki_plan_pass(const stki_plan *plan, int64_t epoch)
+{
+    return (uint64_t)plan->first_epoch + (uint64_t)epoch;
+}
+
 typedef struct stki_state {
     stki_cursor cursor;
     int32_t register_count;

@@ -8,13 +8,13 @@
 #include "pipeline/staging/internal.h"
 
 /* Checks all that can be wrong with a user's call, and then visits the device. */
-static stk_status enter_for(const stki_executor *executor, bool has_stream, void *stream,
+static stk_status enter_for(const stki_staging *staging, bool has_stream, void *stream,
                             stki_device_visit *visit, stki_failure *failure)
 {
-    if (getpid() != executor->process) {
+    if (stki_has_forked(staging->monitor)) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "CUDA does not survive fork()");
     }
-    const stki_device *device = executor->staging->device;
+    const stki_device *device = staging->device;
     STKI_TRY(stki_device_enter(device, visit, failure));
     stk_status status = has_stream ? stki_stream_validate(device, stream, failure) : STK_OK;
     if (status != STK_OK) {
@@ -23,15 +23,15 @@ static stk_status enter_for(const stki_executor *executor, bool has_stream, void
     return status;
 }
 
-stk_status stki_staging_ask(stki_executor *executor, stki_request request, void *stream,
+stk_status stki_staging_ask(stki_staging *staging, stki_request request, void *stream,
                             stki_failure *failure)
 {
-    stki_timeline *timeline = executor->staging->timeline;
+    stki_timeline *timeline = staging->timeline;
     if (!timeline || !stki_timeline_wants_request(timeline)) {
         return STK_OK;
     }
     stki_device_visit visit;
-    STKI_TRY(enter_for(executor, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
+    STKI_TRY(enter_for(staging, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
     stk_status status = stki_timeline_note_request(timeline, request, stream, failure);
     stki_device_leave(&visit);
     return status;
@@ -39,7 +39,7 @@ stk_status stki_staging_ask(stki_executor *executor, stki_request request, void 
 
 static void describe_finished(const stk_batch *batch, int32_t column, stk_tensor *tensor)
 {
-    const stki_finish *finish = batch->slab->executor->plan.columns[column].finish;
+    const stki_finish *finish = batch->slab->pool->plan->columns[column].finish;
     int64_t *shape = stki_staged(batch)->shapes + column * STKI_FINISHED_BATCH_AXES;
     int64_t *strides = stki_staged(batch)->strides + column * STKI_FINISHED_BATCH_AXES;
     const int64_t planar[] = {batch->rows, finish->channels, finish->height, finish->width};
@@ -53,19 +53,19 @@ static void describe_finished(const stk_batch *batch, int32_t column, stk_tensor
     tensor->bytes = (size_t)(stki_finish_target_bytes(finish) * batch->rows);
 }
 
-static void describe_tensors(const stki_executor *executor, const stk_batch *batch)
+static void describe_tensors(const stki_staging *staging, const stk_batch *batch)
 {
-    for (int32_t column = 0; column < executor->plan.column_count; column++) {
+    for (int32_t column = 0; column < staging->plan->column_count; column++) {
         stk_tensor *tensor = &stki_staged(batch)->tensors[column];
         *tensor = batch->tensors[column];
-        if (executor->opts.device == STK_DEVICE_PINNED) {
+        if (!staging->upload_stream) {
             tensor->device = STK_DEVICE_PINNED;
         } else if (strcmp(tensor->name, STKI_INDEX_FIELD) != 0) {
             tensor->device = STK_DEVICE_CUDA;
-            tensor->device_index = executor->opts.device_index;
+            tensor->device_index = staging->device_index;
             tensor->data = stki_staged_column(batch, column);
         }
-        if (executor->plan.columns[column].finish) {
+        if (staging->plan->columns[column].finish) {
             describe_finished(batch, column, tensor);
         }
     }
@@ -91,7 +91,7 @@ static stk_status add_use(stk_batch *batch, stki_stream *stream, stki_failure *f
 static stk_status order_arrival(stk_batch *batch, stki_request request, void *stream,
                                 stki_failure *failure)
 {
-    stki_timeline *timeline = batch->slab->executor->staging->timeline;
+    stki_timeline *timeline = batch->slab->pool->staging->timeline;
     if (request == STKI_REQUEST_ON_STREAM) {
         STKI_TRY(add_use(batch, stream, failure));
     } else if (timeline) {
@@ -100,14 +100,14 @@ static stk_status order_arrival(stk_batch *batch, stki_request request, void *st
     return timeline ? stki_timeline_note_arrival(timeline, request, stream, failure) : STK_OK;
 }
 
-stk_status stki_staging_hand_over(stki_executor *executor, stk_batch *batch, stki_request request,
+stk_status stki_staging_hand_over(stki_staging *staging, stk_batch *batch, stki_request request,
                                   void *stream, stki_failure *failure)
 {
-    STKI_TRY(stki_staging_check(executor, failure));
+    STKI_TRY(stki_staging_check(staging, failure));
     stki_device_visit visit;
-    STKI_TRY(enter_for(executor, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
+    STKI_TRY(enter_for(staging, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
     stki_range_begin("stoker: hand over");
-    describe_tensors(executor, batch);
+    describe_tensors(staging, batch);
     stk_status status = order_arrival(batch, request, stream, failure);
     stki_range_end();
     stki_device_leave(&visit);
@@ -119,15 +119,15 @@ static stk_status use_on(stk_batch *batch, void *stream, stki_failure *failure)
     if (!batch) {
         return stki_fail(failure, STK_E_INVALID, "the batch is NULL");
     }
-    stki_executor *executor = batch->slab->executor;
-    if (!executor->staging) {
+    stki_staging *staging = batch->slab->pool->staging;
+    if (!staging) {
         return STK_OK;
     }
     stki_device_visit visit;
-    STKI_TRY(enter_for(executor, true, stream, &visit, failure));
-    pthread_mutex_lock(&executor->staging->uses_lock);
+    STKI_TRY(enter_for(staging, true, stream, &visit, failure));
+    pthread_mutex_lock(&staging->uses_lock);
     stk_status status = add_use(batch, stream, failure);
-    pthread_mutex_unlock(&executor->staging->uses_lock);
+    pthread_mutex_unlock(&staging->uses_lock);
     stki_device_leave(&visit);
     return status;
 }
@@ -145,7 +145,7 @@ const stk_tensor *stk_batch_host_field(const stk_batch *batch, const char *name)
         return delivered;
     }
     ptrdiff_t column = delivered - batch->delivered;
-    return batch->slab->executor->plan.columns[column].finish ? NULL : &batch->tensors[column];
+    return batch->slab->pool->plan->columns[column].finish ? NULL : &batch->tensors[column];
 }
 
 static stk_status mark_uses(const stki_staging *staging, const stki_staged_batch *batch,
@@ -159,19 +159,19 @@ static stk_status mark_uses(const stki_staging *staging, const stki_staged_batch
                : STK_OK;
 }
 
-void stki_staging_release(stki_executor *executor, stk_batch *batch)
+void stki_staging_release(stki_staging *staging, stk_batch *batch)
 {
     const stki_staged_batch *staged = stki_staged(batch);
-    if (staged->use_count == 0 || getpid() != executor->process) {
+    if (staged->use_count == 0 || stki_has_forked(staging->monitor)) {
         return;
     }
     stki_failure failure;
     stki_device_visit visit;
-    if (stki_device_enter(executor->staging->device, &visit, &failure) != STK_OK ||
-        mark_uses(executor->staging, staged, &failure) != STK_OK) {
-        pthread_mutex_lock(&executor->lock);
-        stki_staging_fail(executor, &failure);
-        pthread_mutex_unlock(&executor->lock);
+    if (stki_device_enter(staging->device, &visit, &failure) != STK_OK ||
+        mark_uses(staging, staged, &failure) != STK_OK) {
+        pthread_mutex_lock(&staging->monitor->lock);
+        stki_staging_fail(staging, &failure);
+        pthread_mutex_unlock(&staging->monitor->lock);
         /* With no event to go by, the memory is safe to free only once the streams are idle. */
         for (size_t use = 0; use < staged->use_count; use++) {
             (void)stki_stream_drain(staged->uses[use].stream, &failure);
@@ -180,23 +180,22 @@ void stki_staging_release(stki_executor *executor, stk_batch *batch)
     stki_device_leave(&visit);
 }
 
-bool stki_staging_measure(stki_executor *executor, stki_upload_metrics *metrics)
+bool stki_staging_measure(stki_staging *staging, stki_upload_metrics *metrics)
 {
-    stki_staging *staging = executor->staging;
     if (!staging->timeline) {
         return false;
     }
     *metrics = (stki_upload_metrics){0};
-    pthread_mutex_lock(&executor->lock);
-    int64_t depth = executor->depth;
-    pthread_mutex_unlock(&executor->lock);
+    pthread_mutex_lock(&staging->monitor->lock);
+    int64_t depth = staging->queue->depth;
+    pthread_mutex_unlock(&staging->monitor->lock);
     stki_failure failure;
     stki_device_visit visit;
     if (stki_device_enter(staging->device, &visit, &failure) != STK_OK ||
         stki_timeline_collect(staging->timeline, depth, metrics, &failure) != STK_OK) {
-        pthread_mutex_lock(&executor->lock);
-        stki_staging_fail(executor, &failure);
-        pthread_mutex_unlock(&executor->lock);
+        pthread_mutex_lock(&staging->monitor->lock);
+        stki_staging_fail(staging, &failure);
+        pthread_mutex_unlock(&staging->monitor->lock);
     }
     stki_device_leave(&visit);
     return true;

@@ -9,8 +9,6 @@
 #ifndef STOKER_PIPELINE_STAGING_INTERNAL_H
 #define STOKER_PIPELINE_STAGING_INTERNAL_H
 
-#include <unistd.h>
-
 #include "pipeline/exec/staging.h"
 #include "pipeline/staging/timeline.h"
 
@@ -45,7 +43,12 @@ typedef struct stki_staging_thread {
     bool has_started;
 } stki_staging_thread;
 
-typedef struct stki_staging {
+struct stki_staging {
+    const stki_plan *plan;
+    stki_monitor *monitor;
+    stki_pool *pool;
+    stki_queue *queue;
+    int32_t device_index;
     stki_device *device;
     stki_stream *upload_stream; /* these two are NULL if batches are only pinned */
     stki_timeline *timeline;
@@ -63,7 +66,7 @@ typedef struct stki_staging {
     /* The first failure, which ends the iteration. It never changes once the flag is set. */
     atomic_bool has_failed;
     stki_failure failure;
-} stki_staging;
+};
 
 static inline stki_staged_batch *stki_staged(const stk_batch *batch)
 {
@@ -75,7 +78,7 @@ void *stki_staged_upload_target(const stk_batch *batch, int32_t column);
 void *stki_staged_column(const stk_batch *batch, int32_t column);
 
 /* With the lock. */
-void stki_staging_fail(stki_executor *executor, const stki_failure *failure);
+void stki_staging_fail(stki_staging *staging, const stki_failure *failure);
 
 /* These two are called on a visit to the device. The first makes room for one more use. */
 stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failure);
@@ -83,7 +86,7 @@ stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failu
 static inline stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *failure)
 {
     /* The last batch's event is usually reached last, so this way round the thread sleeps once. */
-    for (int64_t index = slab->executor->pool.batches_per_slab; index-- > 0;) {
+    for (int64_t index = slab->pool->batches_per_slab; index-- > 0;) {
         stki_staged_batch *batch = &slab->staged->batches[index];
         for (; batch->use_count > 0; batch->use_count--) {
             STKI_TRY(stki_event_wait(batch->uses[batch->use_count - 1].released, failure));
@@ -92,6 +95,6 @@ static inline stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *f
     return STK_OK;
 }
 
-stk_status stki_staging_start_threads(stki_executor *executor, stki_failure *failure);
+stk_status stki_staging_start_threads(stki_staging *staging, stki_failure *failure);
 
 #endif

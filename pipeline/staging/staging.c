@@ -47,13 +47,13 @@ void *stki_staged_upload_target(const stk_batch *batch, int32_t column)
 void *stki_staged_column(const stk_batch *batch, int32_t column)
 {
     const stki_slab *slab = batch->slab;
-    const stki_executor *executor = slab->executor;
-    if (!executor->plan.columns[column].finish) {
+    const stki_staging *staging = slab->pool->staging;
+    if (!staging->plan->columns[column].finish) {
         return stki_staged_upload_target(batch, column);
     }
     return slab->staged->device_memory + twin_bytes(slab->bytes) +
-           (batch - slab->batches) * executor->staging->finished_bytes +
-           finished_bytes(&executor->plan, column);
+           (batch - slab->batches) * staging->finished_bytes +
+           finished_bytes(staging->plan, column);
 }
 
 static stk_status open_streams(stki_staging *staging, stki_trace *trace, stki_failure *failure)
@@ -68,29 +68,29 @@ static stk_status open_streams(stki_staging *staging, stki_trace *trace, stki_fa
     return status;
 }
 
-stk_status stki_staging_open(stki_executor *executor, stki_failure *failure)
+stk_status stki_staging_open(stki_queue *queue, const stk_iter_opts *opts, stki_failure *failure)
 {
     stki_device *device;
-    STKI_TRY(stki_device_open(executor->opts.device_index, &device, failure));
-    stki_staging *staging = executor->staging = calloc(1, sizeof *staging);
+    STKI_TRY(stki_device_open(opts->device_index, &device, failure));
+    stki_staging *staging = queue->pool->staging = calloc(1, sizeof *staging);
     if (!staging) {
         stki_device_close(device);
         return stki_fail_memory(failure);
     }
-    staging->device = device;
-    staging->finished_bytes = finished_bytes(&executor->plan, executor->plan.column_count);
+    *staging = (stki_staging){queue->pool->plan,  queue->monitor,  queue->pool, queue,
+                              opts->device_index, .device = device};
+    staging->finished_bytes = finished_bytes(staging->plan, staging->plan->column_count);
     pthread_mutex_init(&staging->uses_lock, NULL);
     stki_condition_init(&staging->uploader.wakes);
     stki_condition_init(&staging->recycler.wakes);
-    if (executor->opts.device == STK_DEVICE_CUDA) {
-        STKI_TRY(open_streams(staging, &executor->trace, failure));
+    if (opts->device == STK_DEVICE_CUDA) {
+        STKI_TRY(open_streams(staging, queue->trace, failure));
     }
-    return stki_staging_start_threads(executor, failure);
+    return stki_staging_start_threads(staging, failure);
 }
 
-void stki_staging_close(stki_executor *executor)
+void stki_staging_close(stki_staging *staging)
 {
-    stki_staging *staging = executor->staging;
     stki_failure ignored;
     stki_device_visit visit;
     (void)stki_device_enter(staging->device, &visit, &ignored);
@@ -104,36 +104,35 @@ void stki_staging_close(stki_executor *executor)
     free(staging);
 }
 
-void stki_staging_fail(stki_executor *executor, const stki_failure *failure)
+void stki_staging_fail(stki_staging *staging, const stki_failure *failure)
 {
-    stki_staging *staging = executor->staging;
     if (!atomic_load(&staging->has_failed)) {
         staging->failure = *failure;
         atomic_store(&staging->has_failed, true);
-        pthread_cond_broadcast(&executor->consumer_wakes);
+        pthread_cond_broadcast(&staging->monitor->consumer_wakes);
     }
 }
 
-stk_status stki_staging_check(const stki_executor *executor, stki_failure *failure)
+stk_status stki_staging_check(const stki_staging *staging, stki_failure *failure)
 {
-    if (!atomic_load(&executor->staging->has_failed)) {
+    if (!atomic_load(&staging->has_failed)) {
         return STK_OK;
     }
-    *failure = executor->staging->failure;
+    *failure = staging->failure;
     return failure->status;
 }
 
-void stki_staging_follow_stream(const stki_executor *executor, stki_consumer_totals *totals)
+void stki_staging_follow_stream(const stki_staging *staging, stki_consumer_totals *totals)
 {
-    if (executor->staging->timeline) {
-        stki_timeline_read(executor->staging->timeline, totals);
+    if (staging->timeline) {
+        stki_timeline_read(staging->timeline, totals);
     }
 }
 
-void stki_staging_reset_metrics(stki_executor *executor)
+void stki_staging_reset_metrics(stki_staging *staging)
 {
-    if (executor->staging->timeline) {
-        stki_timeline_reset(executor->staging->timeline);
+    if (staging->timeline) {
+        stki_timeline_reset(staging->timeline);
     }
 }
 
@@ -152,7 +151,7 @@ stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failu
 
 static stk_status furnish_batch(stki_slab *slab, int64_t index, stki_failure *failure)
 {
-    const stki_plan *plan = &slab->executor->plan;
+    const stki_plan *plan = slab->pool->plan;
     stki_arena *arena = &slab->staged->arena;
     stki_staged_batch *batch = &slab->staged->batches[index];
     size_t axes = (size_t)plan->column_count * STKI_FINISHED_BATCH_AXES;
@@ -168,8 +167,8 @@ static stk_status furnish_batch(stki_slab *slab, int64_t index, stki_failure *fa
 
 static stk_status furnish_slab(stki_slab *slab, int64_t bytes, stki_failure *failure)
 {
-    const stki_staging *staging = slab->executor->staging;
-    int64_t count = slab->executor->pool.batches_per_slab;
+    const stki_staging *staging = slab->pool->staging;
+    int64_t count = slab->pool->batches_per_slab;
     stki_staged_slab *staged = slab->staged;
     for (int64_t index = 0; index < count; index++) {
         STKI_TRY(furnish_batch(slab, index, failure));
@@ -186,10 +185,10 @@ static stk_status furnish_slab(stki_slab *slab, int64_t bytes, stki_failure *fai
     return STK_OK;
 }
 
-stk_status stki_staging_allocate(stki_executor *executor, stki_slab *slab, int64_t bytes,
+stk_status stki_staging_allocate(stki_staging *staging, stki_slab *slab, int64_t bytes,
                                  stki_failure *failure)
 {
-    size_t count = (size_t)executor->pool.batches_per_slab;
+    size_t count = (size_t)staging->pool->batches_per_slab;
     stki_staged_slab *staged = calloc(1, sizeof *staged);
     if (!staged ||
         !(staged->batches = stki_arena_zeroed(&staged->arena, count, sizeof *staged->batches))) {
@@ -199,13 +198,13 @@ stk_status stki_staging_allocate(stki_executor *executor, stki_slab *slab, int64
     /* After a failure, the pool frees the slab along with what it has by then. */
     slab->staged = staged;
     stki_device_visit visit;
-    STKI_TRY(stki_device_enter(executor->staging->device, &visit, failure));
+    STKI_TRY(stki_device_enter(staging->device, &visit, failure));
     stk_status status = furnish_slab(slab, bytes, failure);
     stki_device_leave(&visit);
     return status;
 }
 
-void stki_staging_free(stki_executor *executor, stki_slab *slab)
+void stki_staging_free(stki_staging *staging, stki_slab *slab)
 {
     stki_staged_slab *staged = slab->staged;
     if (!staged) {
@@ -214,9 +213,9 @@ void stki_staging_free(stki_executor *executor, stki_slab *slab)
     /* If these fail, the context is lost, and all work that could use the slab with it. */
     stki_failure ignored;
     stki_device_visit visit;
-    (void)stki_device_enter(executor->staging->device, &visit, &ignored);
+    (void)stki_device_enter(staging->device, &visit, &ignored);
     (void)stki_staged_await_uses(slab, &ignored);
-    for (int64_t index = 0; index < executor->pool.batches_per_slab; index++) {
+    for (int64_t index = 0; index < staging->pool->batches_per_slab; index++) {
         stki_staged_batch *batch = &staged->batches[index];
         for (size_t use = 0; use < batch->event_count; use++) {
             stki_event_destroy(batch->uses[use].released);
