@@ -272,13 +272,14 @@ static stk_status add_record(stki_timeline *timeline, const record *entry, int64
     step_ns = stki_max(step_ns, 0);
     wait_ns = stki_clamp(wait_ns, 0, step_ns);
     const intervals measured = {copy_ns, wait_ns, late_ns, step_ns};
-    trace_record(timeline, entry, &measured);
     if (timeline->uncounted > 0) {
         timeline->uncounted--;
-        return STK_OK;
+    } else {
+        STKI_TRY(add_fill(entry, stki_max(depth, 1), &timeline->metrics.consumer.totals, failure));
+        count_record(timeline, entry, &measured);
     }
-    count_record(timeline, entry, &measured);
-    return add_fill(entry, stki_max(depth, 1), &timeline->metrics.consumer.totals, failure);
+    trace_record(timeline, entry, &measured);
+    return STK_OK;
 }
 
 static stk_status collect_locked(stki_timeline *timeline, int64_t depth, stki_failure *failure)
