@@ -23,12 +23,14 @@ if get_option('default_library') != 'static' and get_option('b_sanitize') == 'no
   )
 endif
 
-test(
-  'docs',
-  python,
-  args: files('test_docs.py'),
-  env: python_environment,
-  suite: ['structure', 'once'],
-  protocol: 'tap',
-  timeout: 180,
-)
+foreach name : ['docs', 'includes']
+  test(
+    name,
+    python,
+    args: files('test_@0@.py'.format(name)),
+    env: python_environment,
+    suite: ['structure', 'once'],
+    protocol: 'tap',
+    timeout: 180,
+  )
+endforeach
