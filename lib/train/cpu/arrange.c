@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/train/cpu/spans.h"
+#include "lib/train/cpu/chunks.h"
 #include "lib/train/net/numbers.h"
 
 enum {

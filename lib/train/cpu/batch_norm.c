@@ -1,7 +1,7 @@
 /* Batch normalisation. Each span sums its own pixels, and the spans are joined in double. */
 #include <math.h>
 
-#include "lib/train/cpu/spans.h"
+#include "lib/train/cpu/chunks.h"
 
 /* The rows, each of all channels, of what a layer saves. */
 enum {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "lib/train/cpu/spans.h"
+#include "lib/train/cpu/chunks.h"
 
 enum {
     /* With fewer tiles than this, they are made half as large. */

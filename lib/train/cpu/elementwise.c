@@ -1,5 +1,5 @@
 /* Layers with no weights that take each number by itself: activations, dropout, add and concat. */
-#include "lib/train/cpu/spans.h"
+#include "lib/train/cpu/chunks.h"
 #include "lib/train/net/dropout.h"
 
 static int64_t numbers_in(const stki_span *span)

@@ -1,8 +1,8 @@
 /* Fully connected layers, for dense and for sparse rows. */
 #include <string.h>
 
+#include "lib/train/cpu/chunks.h"
 #include "lib/train/cpu/multiply.h"
-#include "lib/train/cpu/spans.h"
 
 void stki_linear_forward(const stk_net *net, const stki_layer *layer, float *out)
 {

@@ -4,8 +4,8 @@
  * The layer saves each position's gates, then each position's cell. */
 #include <string.h>
 
+#include "lib/train/cpu/chunks.h"
 #include "lib/train/cpu/multiply.h"
-#include "lib/train/cpu/spans.h"
 
 enum {
     BLOCK_ROWS = 96

@@ -2,6 +2,7 @@ train_sources += files(
   'arrange.c',
   'backend.c',
   'batch_norm.c',
+  'chunks.c',
   'conv.c',
   'conv_filters.c',
   'elementwise.c',
@@ -11,7 +12,6 @@ train_sources += files(
   'multiply.c',
   'pool.c',
   'sequences.c',
-  'spans.c',
   'update.c',
   'windows.c',
 )

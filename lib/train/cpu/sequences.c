@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "lib/train/cpu/spans.h"
+#include "lib/train/cpu/chunks.h"
 #include "lib/train/net/numbers.h"
 
 static int64_t vocabulary_of(const stki_layer *layer)

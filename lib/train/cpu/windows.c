@@ -1,6 +1,6 @@
 /* Layers over windows of pixels or of channels: pooling and LRN. */
+#include "lib/train/cpu/chunks.h"
 #include "lib/train/cpu/conv.h"
-#include "lib/train/cpu/spans.h"
 
 enum {
     /* LRN takes as many pixels at a time as keep its workspace in the nearest cache. */

@@ -1,4 +1,4 @@
-#include "lib/train/cpu/spans.h"
+#include "lib/train/cpu/chunks.h"
 
 enum {
     /* Less work than this does not pay for handing it to another thread. */

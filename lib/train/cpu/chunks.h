@@ -1,6 +1,6 @@
 /* Shares a layer's rows or pixels among the threads, in spans that depend only on their number. */
-#ifndef STOKER_TRAIN_CPU_SPANS_H
-#define STOKER_TRAIN_CPU_SPANS_H
+#ifndef STOKER_LIB_TRAIN_CPU_CHUNKS_H
+#define STOKER_LIB_TRAIN_CPU_CHUNKS_H
 
 #include "lib/train/cpu/cpu.h"
 
