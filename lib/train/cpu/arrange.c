@@ -10,22 +10,22 @@ enum {
     CONVERTED_PIXELS = 256
 };
 
-static void load_image(const stki_span *span, int64_t row)
+static void load_image(const stki_chunk *chunk, int64_t row)
 {
-    const stki_shape *shape = &span->layer->shape;
+    const stki_shape *shape = &chunk->layer->shape;
     int64_t pixels = shape->height * shape->width;
     int64_t start = row * stki_row_size(shape);
-    float *planes = stki_thread_tile(stki_cpu_of(span->net), span->thread);
+    float *planes = stki_thread_tile(stki_cpu_of(chunk->net), chunk->thread);
     for (int64_t first = 0; first < pixels; first += CONVERTED_PIXELS) {
         int64_t count = stki_min(CONVERTED_PIXELS, pixels - first);
         for (int64_t channel = 0; channel < shape->channels; channel++) {
-            stki_numbers_to_floats(&span->layer->fields[STKI_FIELD_DATA],
+            stki_numbers_to_floats(&chunk->layer->fields[STKI_FIELD_DATA],
                                    start + channel * pixels + first, count,
                                    planes + channel * count);
         }
         stki_block_layout layout = {shape->channels, count, count, shape->channels};
-        span->kernels->transpose(&layout, planes,
-                                 span->layer->output + start + first * shape->channels, false);
+        chunk->kernels->transpose(&layout, planes,
+                                  chunk->layer->output + start + first * shape->channels, false);
     }
 }
 
@@ -34,17 +34,17 @@ static bool needs_turning(const stki_shape *shape)
     return shape->form == STKI_IMAGE && shape->channels > 1 && shape->height * shape->width > 1;
 }
 
-static void load_rows(const stki_span *span)
+static void load_rows(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     int64_t size = stki_row_size(&layer->shape);
     if (!needs_turning(&layer->shape)) {
-        stki_numbers_to_floats(&layer->fields[STKI_FIELD_DATA], span->first * size,
-                               span->count * size, layer->output + span->first * size);
+        stki_numbers_to_floats(&layer->fields[STKI_FIELD_DATA], chunk->first * size,
+                               chunk->count * size, layer->output + chunk->first * size);
         return;
     }
-    for (int64_t row = span->first; row < span->first + span->count; row++) {
-        load_image(span, row);
+    for (int64_t row = chunk->first; row < chunk->first + chunk->count; row++) {
+        load_image(chunk, row);
     }
 }
 
@@ -59,18 +59,18 @@ static void dense_measure(const stk_net *net, stki_layer *layer)
 
 static void dense_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, net->rows, stki_row_size(&layer->shape), load_rows);
+    stki_run_chunks(net, layer, net->rows, stki_row_size(&layer->shape), load_rows);
 }
 
 const stki_cpu_layer stki_cpu_dense_input = {dense_measure, NULL, dense_forward, NULL};
 
-static void load_steps(const stki_span *span)
+static void load_steps(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_field *field = &layer->fields[STKI_FIELD_DATA];
     const stki_packing *packing = layer->shape.packing;
     int64_t width = layer->shape.channels;
-    for (int64_t place = span->first; place < span->first + span->count; place++) {
+    for (int64_t place = chunk->first; place < chunk->first + chunk->count; place++) {
         int64_t row = packing->rows[place];
         for (int64_t step = 0; step < packing->lengths[row]; step++) {
             stki_numbers_to_floats(field, row * field->row_count + step * width, width,
@@ -81,7 +81,7 @@ static void load_steps(const stki_span *span)
 
 static void sequence_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, net->rows, stki_row_size(&layer->shape), load_steps);
+    stki_run_chunks(net, layer, net->rows, stki_row_size(&layer->shape), load_steps);
 }
 
 const stki_cpu_layer stki_cpu_sequence_input = {NULL, NULL, sequence_forward, NULL};
@@ -128,30 +128,31 @@ static void turn_images(const stki_nn_kernels *kernels, int64_t images, int64_t 
     }
 }
 
-static void flatten_span(const stki_span *span)
+static void flatten_chunk(const stki_chunk *chunk)
 {
-    const stki_shape *image = &span->input->shape;
-    turn_images(span->kernels, span->count, image->height * image->width, image->channels,
-                stki_span_start(span, span->input->output),
-                stki_span_start(span, span->layer->output), false);
+    const stki_shape *image = &chunk->input->shape;
+    turn_images(chunk->kernels, chunk->count, image->height * image->width, image->channels,
+                stki_chunk_start(chunk, chunk->input->output),
+                stki_chunk_start(chunk, chunk->layer->output), false);
 }
 
-static void flatten_backward_span(const stki_span *span)
+static void flatten_backward_chunk(const stki_chunk *chunk)
 {
-    const stki_shape *image = &span->input->shape;
-    turn_images(span->kernels, span->count, image->channels, image->height * image->width,
-                stki_span_start(span, span->layer->gradient),
-                stki_span_start(span, span->input->gradient), span->layer->inputs[0].accumulates);
+    const stki_shape *image = &chunk->input->shape;
+    turn_images(chunk->kernels, chunk->count, image->channels, image->height * image->width,
+                stki_chunk_start(chunk, chunk->layer->gradient),
+                stki_chunk_start(chunk, chunk->input->gradient),
+                chunk->layer->inputs[0].accumulates);
 }
 
 static void flatten_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_pixels(net, layer, flatten_span);
+    stki_run_pixels(net, layer, flatten_chunk);
 }
 
 static void flatten_backward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_pixels(net, layer, flatten_backward_span);
+    stki_run_pixels(net, layer, flatten_backward_chunk);
 }
 
 const stki_cpu_layer stki_cpu_flatten = {NULL, NULL, flatten_forward, flatten_backward};

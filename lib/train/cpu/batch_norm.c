@@ -1,4 +1,4 @@
-/* Batch normalisation. Each span sums its own pixels, and the spans are joined in double. */
+/* Batch normalisation. Each chunk sums its own pixels, and the chunks are joined in double. */
 #include <math.h>
 
 #include "lib/train/cpu/chunks.h"
@@ -18,19 +18,19 @@ static float *saved_row(const stki_layer *layer, int row)
     return (float *)layer->saved + row * stki_whole_lines(layer->shape.channels);
 }
 
-/* A span has two rows of partial sums. */
-static float *partials_of(const stki_layer *layer, void *scratch, int64_t span, int which)
+/* A chunk has two rows of partial sums. */
+static float *partials_of(const stki_layer *layer, void *scratch, int64_t chunk, int which)
 {
-    return (float *)scratch + (2 * span + which) * stki_whole_lines(layer->shape.channels);
+    return (float *)scratch + (2 * chunk + which) * stki_whole_lines(layer->shape.channels);
 }
 
-static void find_moments(const stki_span *span)
+static void find_moments(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
-    span->kernels->moments(stki_span_start(span, span->input->output), span->count,
-                           layer->shape.channels,
-                           partials_of(layer, layer->forward_scratch, span->index, 0),
-                           partials_of(layer, layer->forward_scratch, span->index, 1));
+    const stki_layer *layer = chunk->layer;
+    chunk->kernels->moments(stki_chunk_start(chunk, chunk->input->output), chunk->count,
+                            layer->shape.channels,
+                            partials_of(layer, layer->forward_scratch, chunk->index, 0),
+                            partials_of(layer, layer->forward_scratch, chunk->index, 1));
 }
 
 typedef struct statistics {
@@ -40,30 +40,31 @@ typedef struct statistics {
 
 static statistics join_moments(const stki_layer *layer, int64_t pixels, int64_t channel)
 {
-    int64_t span_size = stki_span_size(pixels, layer->shape.channels);
+    int64_t chunk_size = stki_chunk_size(pixels, layer->shape.channels);
     double origin = partials_of(layer, layer->forward_scratch, 0, 0)[channel];
     double sum = 0;
     double squares = 0;
-    for (int64_t span = 0; span * span_size < pixels; span++) {
-        double count = (double)stki_min(span_size, pixels - span * span_size);
-        double mean = partials_of(layer, layer->forward_scratch, span, 0)[channel] - origin;
+    for (int64_t chunk = 0; chunk * chunk_size < pixels; chunk++) {
+        double count = (double)stki_min(chunk_size, pixels - chunk * chunk_size);
+        double mean = partials_of(layer, layer->forward_scratch, chunk, 0)[channel] - origin;
         sum += count * mean;
         squares +=
-            partials_of(layer, layer->forward_scratch, span, 1)[channel] + count * mean * mean;
+            partials_of(layer, layer->forward_scratch, chunk, 1)[channel] + count * mean * mean;
     }
     double mean = sum / (double)pixels;
     return (statistics){origin + mean, squares / (double)pixels - mean * mean};
 }
 
-static void normalize_span(const stki_span *span)
+static void normalize_chunk(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_affine map = {.mean = saved_row(layer, MEAN),
                              .x_scale = saved_row(layer, SCALE),
                              .shift = stki_tensor_of(layer, STKI_BIAS),
                              .relu = layer->applies_relu};
-    span->kernels->affine(&map, stki_span_start(span, span->input->output), NULL,
-                          stki_span_start(span, layer->output), span->count, layer->shape.channels);
+    chunk->kernels->affine(&map, stki_chunk_start(chunk, chunk->input->output), NULL,
+                           stki_chunk_start(chunk, layer->output), chunk->count,
+                           layer->shape.channels);
 }
 
 static void forward(stk_net *net, const stki_layer *layer)
@@ -89,38 +90,39 @@ static void forward(stk_net *net, const stki_layer *layer)
         saved_row(layer, INVERSE_DEVIATION)[channel] = inverse;
         saved_row(layer, SCALE)[channel] = inverse * stki_tensor_of(layer, STKI_WEIGHT)[channel];
     }
-    stki_run_pixels(net, layer, normalize_span);
+    stki_run_pixels(net, layer, normalize_chunk);
 }
 
-static void sum_gradients(const stki_span *span)
+static void sum_gradients(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
-    float *gradient = stki_span_start(span, layer->gradient);
-    span->kernels->mask_and_sum(layer->applies_relu ? stki_span_start(span, layer->output) : NULL,
-                                gradient, span->count, layer->shape.channels,
-                                partials_of(layer, layer->backward_scratch, span->index, 0));
-    span->kernels->correlate(stki_span_start(span, span->input->output), gradient,
-                             saved_row(layer, MEAN), span->count, layer->shape.channels,
-                             partials_of(layer, layer->backward_scratch, span->index, 1));
+    const stki_layer *layer = chunk->layer;
+    float *gradient = stki_chunk_start(chunk, layer->gradient);
+    chunk->kernels->mask_and_sum(
+        layer->applies_relu ? stki_chunk_start(chunk, layer->output) : NULL, gradient, chunk->count,
+        layer->shape.channels, partials_of(layer, layer->backward_scratch, chunk->index, 0));
+    chunk->kernels->correlate(stki_chunk_start(chunk, chunk->input->output), gradient,
+                              saved_row(layer, MEAN), chunk->count, layer->shape.channels,
+                              partials_of(layer, layer->backward_scratch, chunk->index, 1));
 }
 
-static void pass_gradient(const stki_span *span)
+static void pass_gradient(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_affine map = {.mean = saved_row(layer, MEAN),
                              .x_scale = saved_row(layer, X_SCALE),
                              .gradient_scale = saved_row(layer, SCALE),
                              .shift = saved_row(layer, SHIFT),
                              .accumulate = layer->inputs[0].accumulates};
-    span->kernels->affine(
-        &map, stki_span_start(span, span->input->output), stki_span_start(span, layer->gradient),
-        stki_span_start(span, span->input->gradient), span->count, layer->shape.channels);
+    chunk->kernels->affine(&map, stki_chunk_start(chunk, chunk->input->output),
+                           stki_chunk_start(chunk, layer->gradient),
+                           stki_chunk_start(chunk, chunk->input->gradient), chunk->count,
+                           layer->shape.channels);
 }
 
 static void backward(stk_net *net, const stki_layer *layer)
 {
     double pixels = (double)stki_pixels(net, &layer->shape);
-    int64_t spans = stki_run_pixels(net, layer, sum_gradients);
+    int64_t chunks = stki_run_pixels(net, layer, sum_gradients);
     float *weights = stki_gradient_of(layer, STKI_WEIGHT);
     float *biases = stki_gradient_of(layer, STKI_BIAS);
     for (int64_t channel = 0; channel < layer->shape.channels; channel++) {
@@ -128,9 +130,9 @@ static void backward(stk_net *net, const stki_layer *layer)
         double scale = saved_row(layer, SCALE)[channel];
         double bias = 0;
         double weight = 0;
-        for (int64_t span = 0; span < spans; span++) {
-            bias += partials_of(layer, layer->backward_scratch, span, 0)[channel];
-            weight += partials_of(layer, layer->backward_scratch, span, 1)[channel] * inverse;
+        for (int64_t chunk = 0; chunk < chunks; chunk++) {
+            bias += partials_of(layer, layer->backward_scratch, chunk, 0)[channel];
+            weight += partials_of(layer, layer->backward_scratch, chunk, 1)[channel] * inverse;
         }
         biases[channel] = (float)bias + (net->accumulates ? biases[channel] : 0);
         weights[channel] = (float)weight + (net->accumulates ? weights[channel] : 0);

@@ -223,15 +223,15 @@ static void forward(stk_net *net, const stki_layer *layer)
 }
 
 /* From [filter, channel, tap] to [filter, tap, channel]. */
-static void put_channels_last(const stki_span *span)
+static void put_channels_last(const stki_chunk *chunk)
 {
-    const stki_conv conv = stki_conv_of(span->net, span->layer, 1);
-    const float *weights = stki_tensor_of(span->layer, STKI_WEIGHT);
-    float *rearranged = span->layer->backward_scratch;
+    const stki_conv conv = stki_conv_of(chunk->net, chunk->layer, 1);
+    const float *weights = stki_tensor_of(chunk->layer, STKI_WEIGHT);
+    float *rearranged = chunk->layer->backward_scratch;
     stki_block_layout layout = {conv.window.channels, conv.taps, conv.taps, conv.window.channels};
-    for (int64_t filter = span->first; filter < span->first + span->count; filter++) {
-        span->kernels->transpose(&layout, weights + filter * conv.depth,
-                                 rearranged + filter * conv.depth, false);
+    for (int64_t filter = chunk->first; filter < chunk->first + chunk->count; filter++) {
+        chunk->kernels->transpose(&layout, weights + filter * conv.depth,
+                                  rearranged + filter * conv.depth, false);
     }
 }
 
@@ -259,22 +259,22 @@ static void scatter_tile(const stki_conv *conv, stki_tile tile, int64_t group, i
     }
 }
 
-/* A span is of whole images, since the tiles of one image add to the same pixels. */
-static void scatter_images(const stki_span *span)
+/* A chunk is of whole images, since the tiles of one image add to the same pixels. */
+static void scatter_images(const stki_chunk *chunk)
 {
-    const stki_conv conv = stki_conv_of(span->net, span->layer, span->count);
-    int64_t image_size = stki_row_size(&span->input->shape);
-    if (!span->layer->inputs[0].accumulates) {
-        memset(span->input->gradient + span->first * image_size, 0,
-               (size_t)(span->count * image_size) * sizeof(float));
+    const stki_conv conv = stki_conv_of(chunk->net, chunk->layer, chunk->count);
+    int64_t image_size = stki_row_size(&chunk->input->shape);
+    if (!chunk->layer->inputs[0].accumulates) {
+        memset(chunk->input->gradient + chunk->first * image_size, 0,
+               (size_t)(chunk->count * image_size) * sizeof(float));
     }
-    int64_t first = span->first * conv.window.out_height * conv.window.out_width;
+    int64_t first = chunk->first * conv.window.out_height * conv.window.out_width;
     int64_t tile_pixels = stki_even_part(conv.pixels, STKI_TILE_PIXELS, 1);
     for (int64_t done = 0; done < conv.pixels; done += tile_pixels) {
         stki_tile tile = {.first_row = first + done,
                           .rows = stki_min(tile_pixels, conv.pixels - done)};
         for (int64_t group = 0; group < conv.groups; group++) {
-            scatter_tile(&conv, tile, group, span->thread);
+            scatter_tile(&conv, tile, group, chunk->thread);
         }
     }
 }
@@ -295,8 +295,8 @@ static void backward(stk_net *net, const stki_layer *layer)
         };
         convolve(&job, pack_reverse);
     } else if (input->gradient) {
-        stki_run_spans(net, layer, layer->shape.channels, conv.depth, put_channels_last);
-        stki_run_spans(net, layer, net->rows, stki_row_size(&input->shape), scatter_images);
+        stki_run_chunks(net, layer, layer->shape.channels, conv.depth, put_channels_last);
+        stki_run_chunks(net, layer, net->rows, stki_row_size(&input->shape), scatter_images);
     }
 }
 

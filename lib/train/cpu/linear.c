@@ -90,15 +90,15 @@ static sparse_rows rows_of(const stki_layer *input)
                          input->fields[STKI_FIELD_OFFSETS].data, input->shape.channels};
 }
 
-/* A span is of outputs, each of which has its own row of weights. */
-static void sparse_forward_span(const stki_span *span)
+/* A chunk is of outputs, each of which has its own row of weights. */
+static void sparse_forward_chunk(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
-    const sparse_rows rows = rows_of(span->input);
+    const stki_layer *layer = chunk->layer;
+    const sparse_rows rows = rows_of(chunk->input);
     const float *bias = stki_tensor_of(layer, STKI_BIAS);
-    for (int64_t output = span->first; output < span->first + span->count; output++) {
+    for (int64_t output = chunk->first; output < chunk->first + chunk->count; output++) {
         const float *weights = stki_tensor_of(layer, STKI_WEIGHT) + output * rows.columns;
-        for (int64_t row = 0; row < span->net->rows; row++) {
+        for (int64_t row = 0; row < chunk->net->rows; row++) {
             float sum = bias ? bias[output] : 0;
             for (int64_t entry = rows.offsets[row]; entry < rows.offsets[row + 1]; entry++) {
                 int32_t column = rows.indices[entry];
@@ -109,16 +109,16 @@ static void sparse_forward_span(const stki_span *span)
     }
 }
 
-static void sparse_backward_span(const stki_span *span)
+static void sparse_backward_chunk(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
-    const sparse_rows rows = rows_of(span->input);
-    for (int64_t output = span->first; output < span->first + span->count; output++) {
+    const stki_layer *layer = chunk->layer;
+    const sparse_rows rows = rows_of(chunk->input);
+    for (int64_t output = chunk->first; output < chunk->first + chunk->count; output++) {
         float *weights = stki_gradient_of(layer, STKI_WEIGHT) + output * rows.columns;
-        if (!span->net->accumulates) {
+        if (!chunk->net->accumulates) {
             memset(weights, 0, (size_t)rows.columns * sizeof *weights);
         }
-        for (int64_t row = 0; row < span->net->rows; row++) {
+        for (int64_t row = 0; row < chunk->net->rows; row++) {
             float gradient = layer->gradient[row * layer->shape.channels + output];
             for (int64_t entry = rows.offsets[row]; entry < rows.offsets[row + 1]; entry++) {
                 if (rows.indices[entry] < rows.columns) {
@@ -137,16 +137,16 @@ static int64_t count_entries(const stk_net *net, const stki_layer *layer)
 
 static void sparse_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, layer->shape.channels, count_entries(net, layer),
-                   sparse_forward_span);
+    stki_run_chunks(net, layer, layer->shape.channels, count_entries(net, layer),
+                    sparse_forward_chunk);
 }
 
 static void sparse_backward(stk_net *net, const stki_layer *layer)
 {
     stki_backward_bias_relu(net, layer);
-    stki_run_spans(net, layer, layer->shape.channels,
-                   count_entries(net, layer) + layer->inputs[0].from->shape.channels,
-                   sparse_backward_span);
+    stki_run_chunks(net, layer, layer->shape.channels,
+                    count_entries(net, layer) + layer->inputs[0].from->shape.channels,
+                    sparse_backward_chunk);
 }
 
 const stki_cpu_layer stki_cpu_sparse_linear = {measure, NULL, sparse_forward, sparse_backward};

@@ -86,12 +86,12 @@ static int64_t rank_of(const float *scores, int64_t classes, int64_t label)
     return better;
 }
 
-static row_score score_softmax(const stki_span *span, int64_t row, const float *scores,
+static row_score score_softmax(const stki_chunk *chunk, int64_t row, const float *scores,
                                float *gradient)
 {
-    int64_t classes = width_of(span->layer);
-    float *target = stki_thread_tile(stki_cpu_of(span->net), span->thread);
-    spread_label(span->layer, row, target);
+    int64_t classes = width_of(chunk->layer);
+    float *target = stki_thread_tile(stki_cpu_of(chunk->net), chunk->thread);
+    spread_label(chunk->layer, row, target);
     float highest = scores[first_maximum(scores, classes)];
     double total = 0;
     double mass = 0;
@@ -105,7 +105,7 @@ static row_score score_softmax(const stki_span *span, int64_t row, const float *
     double scale = mass / total;
     for (int64_t index = 0; index < classes; index++) {
         gradient[index] =
-            (float)(span->layer->loss_weight * (gradient[index] * scale - target[index]));
+            (float)(chunk->layer->loss_weight * (gradient[index] * scale - target[index]));
     }
     return (row_score){loss + mass * log(total),
                        rank_of(scores, classes, first_maximum(target, classes))};
@@ -125,21 +125,21 @@ static row_score score_squares(const stki_layer *layer, int64_t row, const float
     return (row_score){.loss = squares / 2};
 }
 
-static void score_span(const stki_span *span)
+static void score_chunk(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     row_score *scores = layer->forward_scratch;
-    for (int64_t row = span->first; row < span->first + span->count; row++) {
-        const float *input = span->input->output + row * width_of(layer);
+    for (int64_t row = chunk->first; row < chunk->first + chunk->count; row++) {
+        const float *input = chunk->input->output + row * width_of(layer);
         float *gradient = (float *)layer->saved + row * width_of(layer);
-        scores[row] = layer->kind == STKI_SOFTMAX_LOSS ? score_softmax(span, row, input, gradient)
+        scores[row] = layer->kind == STKI_SOFTMAX_LOSS ? score_softmax(chunk, row, input, gradient)
                                                        : score_squares(layer, row, input, gradient);
     }
 }
 
 static void forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, net->rows, width_of(layer), score_span);
+    stki_run_chunks(net, layer, net->rows, width_of(layer), score_chunk);
     const row_score *scores = layer->forward_scratch;
     int64_t correct = 0;
     int64_t correct_top5 = 0;

@@ -193,14 +193,14 @@ static void backward_block(void *context, int64_t task, int32_t thread)
         job->sums + task / job->panels * STKI_LSTM_SUMS * job->hidden + part.first_unit);
 }
 
-/* A span is of steps. The output's gradient has served, and gives way to each position's previous
+/* A chunk is of steps. The output's gradient has served, and gives way to each position's previous
  * output, so that one product can pair them with the gates. */
-static void shift_outputs(const stki_span *span)
+static void shift_outputs(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_packing *packing = layer->shape.packing;
     int64_t hidden = layer->shape.channels;
-    for (int64_t step = span->first; step < span->first + span->count; step++) {
+    for (int64_t step = chunk->first; step < chunk->first + chunk->count; step++) {
         memcpy(layer->gradient + packing->starts[step + 1] * hidden,
                layer->output + packing->starts[step] * hidden,
                (size_t)(rows_at(packing, step + 1) * hidden) * sizeof(float));
@@ -223,7 +223,7 @@ static void recurrent_gradient(const stk_net *net, const lstm_job *job)
         .accumulate = net->accumulates,
     };
     if (product.depth > 0) {
-        stki_run_spans(net, layer, packing->longest - 1, second * job->hidden, shift_outputs);
+        stki_run_chunks(net, layer, packing->longest - 1, second * job->hidden, shift_outputs);
         stki_multiply_shared(job->cpu, &product);
     } else if (!net->accumulates) {
         memset(product.out, 0, layer->tensors[STKI_RECURRENT]->gradient.bytes);

@@ -33,13 +33,13 @@ static stk_status embedding_check(const stk_net *net, const stki_layer *layer,
 }
 
 /* Saves each position's token for the backward pass. */
-static void look_up_span(const stki_span *span)
+static void look_up_chunk(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_packing *packing = layer->shape.packing;
     int64_t width = layer->shape.channels;
     int32_t *tokens = layer->saved;
-    for (int64_t place = span->first; place < span->first + span->count; place++) {
+    for (int64_t place = chunk->first; place < chunk->first + chunk->count; place++) {
         int64_t row = packing->rows[place];
         for (int64_t step = 0; step < packing->lengths[row]; step++) {
             int64_t position = packing->starts[step] + place;
@@ -51,24 +51,24 @@ static void look_up_span(const stki_span *span)
     }
 }
 
-/* A span is of the vocabulary, so that no two add to the same row. */
-static void scatter_span(const stki_span *span)
+/* A chunk is of the vocabulary, so that no two add to the same row. */
+static void scatter_chunk(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     int64_t width = layer->shape.channels;
-    int64_t positions = stki_pixels(span->net, &layer->shape);
+    int64_t positions = stki_pixels(chunk->net, &layer->shape);
     const int32_t *tokens = layer->saved;
     float *gradient = stki_gradient_of(layer, STKI_WEIGHT);
-    if (!span->net->accumulates) {
-        memset(gradient + span->first * width, 0, (size_t)(span->count * width) * sizeof(float));
+    if (!chunk->net->accumulates) {
+        memset(gradient + chunk->first * width, 0, (size_t)(chunk->count * width) * sizeof(float));
     }
     const stki_block_layout layout = {.rows = 1, .columns = width};
-    const int64_t first = span->first;
-    const uint64_t count = (uint64_t)span->count;
+    const int64_t first = chunk->first;
+    const uint64_t count = (uint64_t)chunk->count;
     for (int64_t position = 0; position < positions; position++) {
         if ((uint64_t)(tokens[position] - first) < count) {
-            span->kernels->copy(&layout, layer->gradient + position * width,
-                                gradient + tokens[position] * width, true);
+            chunk->kernels->copy(&layout, layer->gradient + position * width,
+                                 gradient + tokens[position] * width, true);
         }
     }
 }
@@ -80,14 +80,14 @@ static void embedding_measure(const stk_net *net, stki_layer *layer)
 
 static void embedding_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, net->rows, stki_row_size(&layer->shape), look_up_span);
+    stki_run_chunks(net, layer, net->rows, stki_row_size(&layer->shape), look_up_chunk);
 }
 
 static void embedding_backward(stk_net *net, const stki_layer *layer)
 {
-    /* Every span reads all the tokens, so a row counts for little and the spans are few. */
-    stki_run_spans(net, layer, vocabulary_of(layer), layer->shape.channels / STKI_LINE,
-                   scatter_span);
+    /* Every chunk reads all the tokens, so a row counts for little and the chunks are few. */
+    stki_run_chunks(net, layer, vocabulary_of(layer), layer->shape.channels / STKI_LINE,
+                    scatter_chunk);
 }
 
 const stki_cpu_layer stki_cpu_embedding = {embedding_measure, embedding_check, embedding_forward,
@@ -110,10 +110,10 @@ static void last_step_forward(stk_net *net, const stki_layer *layer)
     }
 }
 
-static void clear_input_span(const stki_span *span)
+static void clear_input_chunk(const stki_chunk *chunk)
 {
-    memset(stki_span_start(span, span->input->gradient), 0,
-           (size_t)(span->count * span->layer->shape.channels) * sizeof(float));
+    memset(stki_chunk_start(chunk, chunk->input->gradient), 0,
+           (size_t)(chunk->count * chunk->layer->shape.channels) * sizeof(float));
 }
 
 static void last_step_backward(stk_net *net, const stki_layer *layer)
@@ -122,7 +122,7 @@ static void last_step_backward(stk_net *net, const stki_layer *layer)
     const stki_packing *packing = input->shape.packing;
     int64_t width = layer->shape.channels;
     if (!layer->inputs[0].accumulates) {
-        stki_run_spans(net, layer, stki_pixels(net, &input->shape), width, clear_input_span);
+        stki_run_chunks(net, layer, stki_pixels(net, &input->shape), width, clear_input_chunk);
     }
     const stki_block_layout layout = {.rows = 1, .columns = width};
     for (int64_t place = 0; place < net->rows; place++) {

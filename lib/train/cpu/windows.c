@@ -17,34 +17,34 @@ static uint16_t *winners_of(const stki_layer *layer, int64_t image)
     return (uint16_t *)layer->saved + image * winners_per_image(layer);
 }
 
-static void pool_images(const stki_span *span)
+static void pool_images(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_window window = stki_window_of(layer);
-    for (int64_t image = span->first; image < span->first + span->count; image++) {
-        const float *input = span->input->output + image * stki_row_size(&span->input->shape);
+    for (int64_t image = chunk->first; image < chunk->first + chunk->count; image++) {
+        const float *input = chunk->input->output + image * stki_row_size(&chunk->input->shape);
         float *output = layer->output + image * stki_row_size(&layer->shape);
         if (layer->kind == STKI_MAX_POOL) {
-            span->kernels->max_pool(&window, input, output, winners_of(layer, image));
+            chunk->kernels->max_pool(&window, input, output, winners_of(layer, image));
         } else {
-            span->kernels->average_pool(&window, input, output);
+            chunk->kernels->average_pool(&window, input, output);
         }
     }
 }
 
-static void pool_images_backward(const stki_span *span)
+static void pool_images_backward(const stki_chunk *chunk)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_window window = stki_window_of(layer);
     bool accumulate = layer->inputs[0].accumulates;
-    for (int64_t image = span->first; image < span->first + span->count; image++) {
-        float *input = span->input->gradient + image * stki_row_size(&span->input->shape);
+    for (int64_t image = chunk->first; image < chunk->first + chunk->count; image++) {
+        float *input = chunk->input->gradient + image * stki_row_size(&chunk->input->shape);
         const float *output = layer->gradient + image * stki_row_size(&layer->shape);
         if (layer->kind == STKI_MAX_POOL) {
-            span->kernels->max_pool_backward(&window, winners_of(layer, image), output, input,
-                                             accumulate);
+            chunk->kernels->max_pool_backward(&window, winners_of(layer, image), output, input,
+                                              accumulate);
         } else {
-            span->kernels->average_pool_backward(&window, output, input, accumulate);
+            chunk->kernels->average_pool_backward(&window, output, input, accumulate);
         }
     }
 }
@@ -59,14 +59,14 @@ static void pool_measure(const stk_net *net, stki_layer *layer)
 
 static void pool_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, net->rows, stki_row_size(&layer->inputs[0].from->shape),
-                   pool_images);
+    stki_run_chunks(net, layer, net->rows, stki_row_size(&layer->inputs[0].from->shape),
+                    pool_images);
 }
 
 static void pool_backward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_spans(net, layer, net->rows, stki_row_size(&layer->inputs[0].from->shape),
-                   pool_images_backward);
+    stki_run_chunks(net, layer, net->rows, stki_row_size(&layer->inputs[0].from->shape),
+                    pool_images_backward);
 }
 
 const stki_cpu_layer stki_cpu_pooling = {pool_measure, NULL, pool_forward, pool_backward};
@@ -82,34 +82,34 @@ static int64_t lrn_block_pixels(const stki_lrn *lrn)
     return stki_divide_up(LRN_BLOCK_FLOATS, stki_lrn_workspace(lrn));
 }
 
-static void lrn_blocks(const stki_span *span, bool backward)
+static void lrn_blocks(const stki_chunk *chunk, bool backward)
 {
-    const stki_layer *layer = span->layer;
+    const stki_layer *layer = chunk->layer;
     const stki_lrn lrn = lrn_of(layer);
-    float *workspace = stki_thread_tile(stki_cpu_of(span->net), span->thread);
+    float *workspace = stki_thread_tile(stki_cpu_of(chunk->net), chunk->thread);
     int64_t block = lrn_block_pixels(&lrn);
-    for (int64_t done = 0; done < span->count; done += block) {
-        int64_t pixels = stki_min(block, span->count - done);
-        int64_t start = (span->first + done) * lrn.channels;
-        const float *input = span->input->output + start;
+    for (int64_t done = 0; done < chunk->count; done += block) {
+        int64_t pixels = stki_min(block, chunk->count - done);
+        int64_t start = (chunk->first + done) * lrn.channels;
+        const float *input = chunk->input->output + start;
         if (backward) {
-            span->kernels->lrn_backward(&lrn, pixels, input, layer->gradient + start,
-                                        span->input->gradient + start, layer->inputs[0].accumulates,
-                                        workspace);
+            chunk->kernels->lrn_backward(&lrn, pixels, input, layer->gradient + start,
+                                         chunk->input->gradient + start,
+                                         layer->inputs[0].accumulates, workspace);
         } else {
-            span->kernels->lrn(&lrn, pixels, input, layer->output + start, workspace);
+            chunk->kernels->lrn(&lrn, pixels, input, layer->output + start, workspace);
         }
     }
 }
 
-static void lrn_span(const stki_span *span)
+static void lrn_chunk(const stki_chunk *chunk)
 {
-    lrn_blocks(span, false);
+    lrn_blocks(chunk, false);
 }
 
-static void lrn_backward_span(const stki_span *span)
+static void lrn_backward_chunk(const stki_chunk *chunk)
 {
-    lrn_blocks(span, true);
+    lrn_blocks(chunk, true);
 }
 
 static void lrn_measure(const stk_net *net, stki_layer *layer)
@@ -121,12 +121,12 @@ static void lrn_measure(const stk_net *net, stki_layer *layer)
 
 static void lrn_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_pixels(net, layer, lrn_span);
+    stki_run_pixels(net, layer, lrn_chunk);
 }
 
 static void lrn_backward(stk_net *net, const stki_layer *layer)
 {
-    stki_run_pixels(net, layer, lrn_backward_span);
+    stki_run_pixels(net, layer, lrn_backward_chunk);
 }
 
 const stki_cpu_layer stki_cpu_lrn = {lrn_measure, NULL, lrn_forward, lrn_backward};
