@@ -260,7 +260,7 @@ const net_case net_cases[] = {
     {"lrn", lrn, 2, {35, 6, 5}, .window = 5, .setting = 0.75},
     {"lrn, wider than its input", lrn, 2, {3, 2, 3}, .window = 9, .setting = 0.4},
     {"batch norm", batch_norm, 3, {19, 3, 4}, .setting = 0.3},
-    {"batch norm, many spans", batch_norm, 5, {7, 31, 33}, .relu = true},
+    {"batch norm, many chunks", batch_norm, 5, {7, 31, 33}, .relu = true},
     {"batch norm, vectors", batch_norm, 6, {5}, .relu = true},
     {"relu", dense, 3, {37}, .relu = true},
     {"sigmoid", sigmoid_case, 3, {37}, .relu = false},
