@@ -148,10 +148,10 @@ void stki_range_end(void)
     nvtxRangePop();
 }
 
-stk_status stki_device_enter(const stki_device *device, stki_device_visit *visit,
+stk_status stki_device_enter(const stki_device *device, stki_device_scope *scope,
                              stki_failure *failure)
 {
-    visit->device = NULL;
+    scope->device = NULL;
     STKI_TRY(stki_device_check(device->push(device->context), "select the device", failure));
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     cudaError_t result = cudaThreadExchangeStreamCaptureMode(&mode);
@@ -160,19 +160,19 @@ stk_status stki_device_enter(const stki_device *device, stki_device_visit *visit
         device->pop(&popped);
         return stki_device_check(result, "set the capture mode", failure);
     }
-    *visit = (stki_device_visit){.device = device, .capture_mode = (int)mode};
+    *scope = (stki_device_scope){.device = device, .capture_mode = (int)mode};
     return STK_OK;
 }
 
-void stki_device_leave(const stki_device_visit *visit)
+void stki_device_leave(const stki_device_scope *scope)
 {
-    if (visit->device == NULL) {
+    if (scope->device == NULL) {
         return;
     }
-    enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)visit->capture_mode;
+    enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)scope->capture_mode;
     cudaThreadExchangeStreamCaptureMode(&mode);
     CUcontext popped;
-    visit->device->pop(&popped);
+    scope->device->pop(&popped);
 }
 
 static stk_status check_allocation(cudaError_t result, const char *action, size_t bytes,

@@ -27,16 +27,16 @@ void stki_range_begin(const char *name);
 void stki_range_end(void);
 
 /* What stki_device_leave() puts back. */
-typedef struct stki_device_visit {
+typedef struct stki_device_scope {
     const stki_device *device;
     int capture_mode;
-} stki_device_visit;
+} stki_device_scope;
 
 /* Makes `device` current on this thread, in the relaxed capture mode, so that our calls do not
  * spoil a graph that the program is capturing meanwhile. After a failure, leaving does nothing. */
-stk_status stki_device_enter(const stki_device *device, stki_device_visit *visit,
+stk_status stki_device_enter(const stki_device *device, stki_device_scope *scope,
                              stki_failure *failure);
-void stki_device_leave(const stki_device_visit *visit);
+void stki_device_leave(const stki_device_scope *scope);
 
 /* Turns a cudaError_t into a status; or a CUresult, since the driver numbers its errors alike. */
 stk_status stki_device_check(int64_t result, const char *action, stki_failure *failure);

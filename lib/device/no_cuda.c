@@ -33,13 +33,13 @@ void stki_range_end(void)
 {
 }
 
-stk_status stki_device_enter(const stki_device *device, stki_device_visit *visit,
+stk_status stki_device_enter(const stki_device *device, stki_device_scope *scope,
                              stki_failure *failure)
 {
     return refuse(failure);
 }
 
-void stki_device_leave(const stki_device_visit *visit)
+void stki_device_leave(const stki_device_scope *scope)
 {
 }
 

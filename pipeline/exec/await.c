@@ -116,13 +116,13 @@ stk_error *stki_iter_name_delay(stk_iter *iter)
         return stki_error_new(&failure, NULL, NULL, -1);
     }
     const stki_plan *plan = &executor->plan;
-    int32_t leaf = atomic_load(&oldest->leaf);
+    int32_t number = atomic_load(&oldest->source);
     int64_t record = atomic_load(&oldest->record);
     /* A worker that is moving on can be caught between setting one and the other. */
-    const stki_source *source = plan->programs[leaf].source;
+    const stki_source *source = plan->programs[number].source;
     char origin[STKI_TEXT_SIZE] = "";
     if (source->stream || record < source->length) {
-        stki_plan_describe(plan, leaf, record, origin);
+        stki_plan_describe(plan, number, record, origin);
     }
     const int64_t ns_per_ms = 1000000;
     stki_failure_set(&failure, STK_TIMEOUT, 0, "still busy after %lld ms",

@@ -48,7 +48,7 @@ void stki_cache_recall(stki_worker *worker, const stki_program *program, stki_sa
 {
     int64_t hits = 0;
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
-        const entry *found = find(program, sample->visit.record, &sample->first_step);
+        const entry *found = find(program, sample->id.record, &sample->first_step);
         if (!found) {
             continue;
         }
@@ -71,7 +71,7 @@ const void *stki_call_cached(const stk_call *call)
 
 static int64_t slot_of(const stk_call *call)
 {
-    return call->step->first_slot + call->sample->visit.record;
+    return call->step->first_slot + call->sample->id.record;
 }
 
 /* Gives the offset of the stage's own part. Only measures while `target` is NULL. */

@@ -22,7 +22,7 @@ void stki_call_begin_step(stk_call *call, const stki_program *program, const stk
     call->step = step;
     call->local = NULL;
     atomic_store_explicit(&worker->group, step->group, memory_order_relaxed);
-    atomic_store_explicit(&worker->leaf, (int)(program - worker->plan->programs),
+    atomic_store_explicit(&worker->source, (int)(program - worker->plan->programs),
                           memory_order_relaxed);
 }
 
@@ -48,7 +48,7 @@ stk_status stki_call_end(stk_call *call, stk_status status)
     const stki_step *step = call->step;
     for (int32_t index = 0; index < step->output_count; index++) {
         if (!call->sample->values[step->first_output + index].data &&
-            call->sample->fate == STKI_ALIVE) {
+            call->sample->outcome == STKI_ALIVE) {
             return stki_fail(failure, STK_E_CALLBACK, "the callback gave no output for \"%s\"",
                              step->stage->outputs[index]->name);
         }
@@ -103,7 +103,7 @@ const stki_value *stki_call_value(const stk_call *call, int32_t index)
 const void *stki_call_next_data(const stk_call *call, int32_t index)
 {
     const stki_sample *next = call->sample + 1;
-    return next < call->strip_end && next->fate == STKI_ALIVE
+    return next < call->strip_end && next->outcome == STKI_ALIVE
                ? next->values[call->step->inputs[index]].data
                : NULL;
 }
@@ -221,7 +221,7 @@ void *stki_call_output_space(stk_call *call, int32_t index, size_t bytes)
 
 void stki_call_drop(stk_call *call)
 {
-    call->sample->fate = STKI_DROPPED;
+    call->sample->outcome = STKI_DROPPED;
 }
 
 void *stk_call_local(stk_call *call)
@@ -231,15 +231,14 @@ void *stk_call_local(stk_call *call)
 
 int64_t stk_call_record(const stk_call *call)
 {
-    return call->sample->visit.record;
+    return call->sample->id.record;
 }
 
 stki_random stki_call_random_for(const stk_call *call, uint64_t salt)
 {
-    const stki_visit *visit = &call->sample->visit;
-    uint64_t key =
-        stki_combine(stki_combine(call->worker->plan->seed, salt), (uint64_t)visit->leaf);
-    return (stki_random){stki_combine(stki_combine(key, (uint64_t)visit->record), visit->pass)};
+    const stki_sample_id *id = &call->sample->id;
+    uint64_t key = stki_combine(stki_combine(call->worker->plan->seed, salt), (uint64_t)id->source);
+    return (stki_random){stki_combine(stki_combine(key, (uint64_t)id->record), id->pass)};
 }
 
 static stki_random *own_random(stk_call *call)

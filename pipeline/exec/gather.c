@@ -43,7 +43,7 @@ static void seal(stki_placer *placer)
         cut_rows += cut->count;
         if (index < placer->delivered_cuts) {
             release_samples(placer, cut->begin, cut->begin + cut->count);
-            stki_notes_free(&placer->notes);
+            stki_bad_samples_free(&placer->bad);
             gathered->next_cut++;
         }
     }
@@ -68,12 +68,12 @@ static void fail(stki_placer *placer, stk_error *error)
 
 static void fail_spinning(stki_placer *placer, const char *what)
 {
-    const stki_note *note = placer->notes.last;
+    const stki_bad_sample *entry = placer->bad.last;
     stki_failure failure;
     stki_failure_set(&failure, STK_E_DATA, 0,
                      "an endless dataset gave no %s in over %" PRId64 " positions%s%s", what,
-                     placer->drop_limit, note ? "; the last bad sample was " : "",
-                     note ? note->error->message : "");
+                     placer->drop_limit, entry ? "; the last bad sample was " : "",
+                     entry ? entry->error->message : "");
     fail(placer, stki_error_new(&failure, "batch", NULL, -1));
 }
 
@@ -94,7 +94,7 @@ static bool place_cut(stki_placer *placer)
                      placer->register_count);
     batch->cursor.window_batches = is_last ? 0 : gathered->next_cut;
     batch->cursor.batches = placer->batches;
-    stki_notes_move(&batch->notes, &placer->notes);
+    stki_bad_samples_move(&batch->bad, &placer->bad);
     batch->error = gathered->error;
     batch->error_row = STKI_NO_LIMIT;
     gathered->error = NULL;
@@ -115,10 +115,10 @@ static void end_epoch(stki_placer *placer)
     if (!carries_on) {
         seal(placer);
     }
-    bool was_barren =
-        carries_on ? cursor->survivors <= schedule->skip
-                   : placer->batches == placer->epoch_first_batch && gathered->cut_count == 0;
-    placer->barren_positions = was_barren ? placer->barren_positions + cursor->position + 1 : 0;
+    bool was_empty = carries_on
+                         ? cursor->survivors <= schedule->skip
+                         : placer->batches == placer->epoch_first_batch && gathered->cut_count == 0;
+    placer->empty_positions = was_empty ? placer->empty_positions + cursor->position + 1 : 0;
     placer->epoch_first_batch = placer->batches + gathered->cut_count - gathered->next_cut;
     cursor->epoch++;
     cursor->position = cursor->survivors = 0;
@@ -128,7 +128,7 @@ static void end_epoch(stki_placer *placer)
     if (!carries_on && gathered->cut_count == 0) {
         restart_gathering(placer);
     }
-    if (placer->barren_positions > placer->drop_limit && !placer->has_ended) {
+    if (placer->empty_positions > placer->drop_limit && !placer->has_ended) {
         fail_spinning(placer, "batch");
     }
 }
@@ -141,7 +141,7 @@ static void add_survivor(stki_placer *placer, stki_sample *sample)
     if (placer->cursor.survivors++ < schedule->skip) {
         return;
     }
-    if (sample->fate == STKI_PADDING) {
+    if (sample->outcome == STKI_PADDING) {
         gathered->padding_count++;
     } else if (STKI_RESERVE(gathered->samples, gathered->sample_capacity,
                             gathered->sample_count + 1)) {
@@ -166,12 +166,12 @@ static void take_sample(stki_placer *placer, stki_run *run)
     }
     run->placed++;
     placer->cursor.position++;
-    stki_notes_move(&placer->notes, &sample->notes);
-    if (sample->fate == STKI_FAILED) {
+    stki_bad_samples_move(&placer->bad, &sample->bad);
+    if (sample->outcome == STKI_FAILED) {
         stk_error *error = sample->error;
         sample->error = NULL;
         fail(placer, error);
-    } else if (sample->fate != STKI_DROPPED) {
+    } else if (sample->outcome != STKI_DROPPED) {
         add_survivor(placer, sample);
     } else if (++placer->drops_in_a_row > placer->drop_limit) {
         fail_spinning(placer, "sample");

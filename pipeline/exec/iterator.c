@@ -59,8 +59,8 @@ static stk_status check_resumable(const stki_plan *plan, stki_failure *failure)
 
 static stk_status check_files(const stki_plan *plan, stki_failure *failure)
 {
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        const stki_source *source = plan->programs[leaf].source;
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        const stki_source *source = plan->programs[number].source;
         STKI_TRY(source->check_files ? source->check_files(source->stage.state, failure) : STK_OK);
     }
     return STK_OK;
@@ -147,25 +147,25 @@ static stk_status fail(stk_iter *iter, const stki_failure *failure)
 }
 
 /* Tells the user of bad samples, and adds them to `*total`. Gives an error past the limit. */
-static stk_error *report_notes(stk_iter *iter, stki_notes *notes, int64_t *total)
+static stk_error *report_bad_samples(stk_iter *iter, stki_bad_samples *bad, int64_t *total)
 {
     const stk_iter_opts *opts = &iter->opts;
     stk_error *error = NULL;
-    for (const stki_note *note = notes->first; note && !error; note = note->next) {
+    for (const stki_bad_sample *entry = bad->first; entry && !error; entry = entry->next) {
         if (++*total > opts->max_bad_samples && opts->max_bad_samples > 0) {
             stki_failure failure;
             stki_failure_set(&failure, STK_E_DATA, 0, "%s (more than %" PRId64 " samples were bad)",
-                             note->error->cause, opts->max_bad_samples);
-            error = stki_error_new(&failure, note->error->stage, note->error->origin,
-                                   note->error->record);
+                             entry->error->cause, opts->max_bad_samples);
+            error = stki_error_new(&failure, entry->error->stage, entry->error->origin,
+                                   entry->error->record);
         } else {
             stki_count(&iter->executor->metrics.delivered.bad_samples, 1);
             if (opts->on_bad_sample) {
-                opts->on_bad_sample(note->error, opts->on_bad_sample_user);
+                opts->on_bad_sample(entry->error, opts->on_bad_sample_user);
             }
         }
     }
-    stki_notes_free(notes);
+    stki_bad_samples_free(bad);
     return error;
 }
 
@@ -177,7 +177,7 @@ static stk_status reach_end(stk_iter *iter)
     placer->error = NULL;
     /* These lie beyond the saved position, so they stay out of the saved count. */
     int64_t total = iter->state.bad_samples;
-    return finish(iter, error ? error : report_notes(iter, &placer->notes, &total));
+    return finish(iter, error ? error : report_bad_samples(iter, &placer->bad, &total));
 }
 
 static void note_step(stk_iter *iter)
@@ -265,7 +265,7 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
         return fail(iter, &failure);
     }
     int64_t total = iter->state.bad_samples;
-    stk_error *error = batch->notes.first ? report_notes(iter, &batch->notes, &total) : NULL;
+    stk_error *error = batch->bad.first ? report_bad_samples(iter, &batch->bad, &total) : NULL;
     if (error) {
         return finish(iter, error);
     }

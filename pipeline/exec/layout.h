@@ -25,7 +25,7 @@ void stki_layout_apply(const stki_layout *layout, const stki_plan *plan, stk_bat
 static inline const stki_value *stki_sample_column(const stki_plan *plan, const stki_sample *sample,
                                                    int32_t column)
 {
-    return &sample->values[plan->programs[sample->visit.leaf].column_values[column]];
+    return &sample->values[plan->programs[sample->id.source].column_values[column]];
 }
 
 /* Copies what is not in the row already, and returns how many bytes that was. */

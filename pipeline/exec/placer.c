@@ -23,8 +23,8 @@ static int64_t choose_drop_limit(const stki_plan *plan, int64_t given)
         return given;
     }
     int64_t limit = 0;
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        const stki_source *source = plan->programs[leaf].source;
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        const stki_source *source = plan->programs[number].source;
         limit = stki_add_capped(
             limit,
             source->stream ? STREAM_DROPS : stki_multiply_capped(source->length, DROPS_PER_RECORD));
@@ -81,7 +81,7 @@ void stki_placer_start(stki_placer *placer, const stki_cursor *cursor)
 
 void stki_placer_free(stki_placer *placer)
 {
-    stki_notes_free(&placer->notes);
+    stki_bad_samples_free(&placer->bad);
     stk_error_free(placer->error);
     stk_error_free(placer->gathered.error);
     free(placer->gathered.samples);

@@ -1,6 +1,6 @@
-/* Placing: the one serial step. It gives each survivor a batch and a row, in position order, and
- * touches only metadata. A batch is fully decided before it takes memory, so a later batch can
- * never starve an earlier one. All of it runs under the executor's lock. */
+/* Placing: the one serial step. It gives each sample that was not dropped a batch and a row, in
+ * position order, and touches only metadata. A batch is fully decided before it takes memory, so a
+ * later batch can never starve an earlier one. All of it runs under the executor's lock. */
 #ifndef STOKER_PIPELINE_EXEC_PLACER_H
 #define STOKER_PIPELINE_EXEC_PLACER_H
 
@@ -13,7 +13,7 @@ typedef struct stki_cut {
     int64_t count;
 } stki_cut;
 
-/* The survivors of one batch, or of one window of buckets. */
+/* The samples of one batch, or of one window of buckets. */
 typedef struct stki_gathered {
     stki_sample **samples;
     size_t sample_capacity;
@@ -37,14 +37,14 @@ typedef struct stki_placer {
     stki_cursor cursor; /* after the last position that was placed or gathered */
     int64_t batches;
     stki_layout layout;
-    stki_notes notes; /* that wait for a batch to travel with */
+    stki_bad_samples bad; /* to be reported with the next batch */
     bool has_ended;
     stk_error *error; /* why, if not at the end of the data */
 
     stki_gathered gathered;
     int64_t delivered_cuts; /* of the first window after a resume */
     int64_t drops_in_a_row;
-    int64_t barren_positions; /* in the latest epochs, which gave no batch */
+    int64_t empty_positions; /* in the latest epochs, which gave no batch */
     int64_t epoch_first_batch;
     int64_t drop_limit;
 } stki_placer;

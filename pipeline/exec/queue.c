@@ -124,7 +124,7 @@ void stki_queue_abandon(stki_queue *queue, int64_t taken)
         queue->oldest = slab->next;
         for (int64_t index = taken; index < slab->placed; index++) {
             stk_error_free(slab->batches[index].error);
-            stki_notes_free(&slab->batches[index].notes);
+            stki_bad_samples_free(&slab->batches[index].bad);
         }
         int64_t untaken = slab->capacity - taken;
         if (atomic_fetch_sub(&slab->unreleased, untaken) == untaken) {

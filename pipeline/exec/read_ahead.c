@@ -85,18 +85,18 @@ stki_requests stki_read_ahead_take(stki_read_ahead *ahead, const stki_plan *plan
     return requests;
 }
 
-static void ask_for_strip(const stki_plan *plan, const stki_visits *visits, int count,
+static void ask_for_strip(const stki_plan *plan, const stki_sample_ids *ids, int count,
                           stki_requests *requests)
 {
     for (int index = 0; index < count; index++) {
-        if (visits->leaf[index] == STKI_PADDING_LEAF) {
+        if (ids->source[index] == STKI_NO_SOURCE) {
             continue;
         }
-        const stki_program *program = &plan->programs[visits->leaf[index]];
+        const stki_program *program = &plan->programs[ids->source[index]];
         const stki_source *source = program->source;
-        int64_t record = visits->position[index];
+        int64_t record = ids->position[index];
         bool is_scan =
-            source->reads_scans_ahead && index > 0 && record == visits->position[index - 1] + 1;
+            source->reads_scans_ahead && index > 0 && record == ids->position[index - 1] + 1;
         if (source->will_need && !is_scan && !stki_cache_has(program, record)) {
             requests->bytes += source->will_need(source->stage.state, record, NULL);
             requests->records++;
@@ -107,18 +107,18 @@ static void ask_for_strip(const stki_plan *plan, const stki_visits *visits, int 
 void stki_read_ahead_ask(stki_worker *worker, stki_requests *requests)
 {
     const stki_plan *plan = worker->plan;
-    stki_visits *visits = &worker->visits;
+    stki_sample_ids *ids = &worker->ids;
     int64_t length = count_positions(plan);
     atomic_store_explicit(&worker->group, STKI_READ_GROUP, memory_order_relaxed);
     for (int64_t next = requests->begin;
          next < requests->end && !stki_is_cancelled(worker->monitor);) {
         int count = 0;
         for (; count < STKI_STRIP && next < requests->end; count++, next++) {
-            visits->position[count] = first_position(plan) + next % length;
-            visits->pass[count] = stki_plan_pass(plan, next / length);
+            ids->position[count] = first_position(plan) + next % length;
+            ids->pass[count] = stki_plan_pass(plan, next / length);
         }
-        stki_order_resolve(plan->order, visits, 0, count);
-        ask_for_strip(plan, visits, count, requests);
+        stki_order_resolve(plan->order, ids, 0, count);
+        ask_for_strip(plan, ids, count, requests);
     }
     stki_worker_charge(worker, STKI_READ_GROUP, 0);
 }

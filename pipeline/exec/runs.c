@@ -49,7 +49,7 @@ void stki_run_clear(stki_run *run)
 {
     for (int64_t index = 0; index < run->count; index++) {
         stk_error_free(run->samples[index].error);
-        stki_notes_free(&run->samples[index].notes);
+        stki_bad_samples_free(&run->samples[index].bad);
     }
     run->count = 0;
     stk_error_free(run->error);

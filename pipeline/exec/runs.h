@@ -1,6 +1,6 @@
 /* The runs that are being prepared or wait to be placed, oldest first, and a pool of spent ones.
- * Only unplaced runs count against read-ahead: a selective filter could otherwise fill the window
- * with runs that each wait, for one survivor, on a batch that can then never be completed.
+ * Only unplaced runs count against the limit on runs. A placed run stays in use until its samples
+ * are written, and after a strict filter one batch may need samples from any number of them.
  * All of it runs under the executor's lock. */
 #ifndef STOKER_PIPELINE_EXEC_RUNS_H
 #define STOKER_PIPELINE_EXEC_RUNS_H
@@ -27,7 +27,7 @@ void stki_runs_retire_oldest(stki_runs *runs);
 void stki_runs_release(stki_runs *runs, stki_run *run);
 void stki_runs_free(stki_runs *runs);
 
-/* Frees the errors and notes that nobody took, and forgets the samples. Needs no lock. */
+/* Frees the errors that nobody took, and forgets the samples. Needs no lock. */
 void stki_run_clear(stki_run *run);
 
 #endif

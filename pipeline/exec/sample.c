@@ -2,62 +2,62 @@
 
 #include <stdlib.h>
 
-bool stki_notes_add(stki_notes *notes, stk_error *error)
+bool stki_bad_samples_add(stki_bad_samples *bad, stk_error *error)
 {
-    stki_note *note = malloc(sizeof *note);
-    if (!note) {
+    stki_bad_sample *entry = malloc(sizeof *entry);
+    if (!entry) {
         return false;
     }
-    *note = (stki_note){.error = error, .row = -1};
-    stki_notes_move(notes, &(stki_notes){note, note});
+    *entry = (stki_bad_sample){.error = error, .row = -1};
+    stki_bad_samples_move(bad, &(stki_bad_samples){entry, entry});
     return true;
 }
 
-void stki_notes_move(stki_notes *target, stki_notes *source)
+void stki_bad_samples_move(stki_bad_samples *target, stki_bad_samples *source)
 {
     if (source->first) {
         *(target->last ? &target->last->next : &target->first) = source->first;
         target->last = source->last;
-        *source = (stki_notes){0};
+        *source = (stki_bad_samples){0};
     }
 }
 
-void stki_notes_insert(stki_notes *target, stki_notes *source, int64_t row)
+void stki_bad_samples_insert(stki_bad_samples *target, stki_bad_samples *source, int64_t row)
 {
-    for (stki_note *note = source->first; note; note = note->next) {
-        note->row = row;
+    for (stki_bad_sample *entry = source->first; entry; entry = entry->next) {
+        entry->row = row;
     }
     if (!source->first || !target->last || target->last->row <= row) {
-        stki_notes_move(target, source);
+        stki_bad_samples_move(target, source);
         return;
     }
-    stki_note **link = &target->first;
+    stki_bad_sample **link = &target->first;
     while ((*link)->row <= row) {
         link = &(*link)->next;
     }
     source->last->next = *link;
     *link = source->first;
-    *source = (stki_notes){0};
+    *source = (stki_bad_samples){0};
 }
 
-void stki_notes_free(stki_notes *notes)
+void stki_bad_samples_free(stki_bad_samples *bad)
 {
-    while (notes->first) {
-        stki_note *note = notes->first;
-        notes->first = note->next;
-        stk_error_free(note->error);
-        free(note);
+    while (bad->first) {
+        stki_bad_sample *entry = bad->first;
+        bad->first = entry->next;
+        stk_error_free(entry->error);
+        free(entry);
     }
-    notes->last = NULL;
+    bad->last = NULL;
 }
 
 stk_error *stki_sample_error(const stki_plan *plan, const stki_sample *sample, const char *stage,
                              const stki_failure *failure)
 {
     if (sample->packet && sample->packet->origin) {
-        return stki_error_new(failure, stage, sample->packet->origin, sample->visit.record);
+        return stki_error_new(failure, stage, sample->packet->origin, sample->id.record);
     }
     char origin[STKI_TEXT_SIZE];
-    stki_plan_describe(plan, sample->visit.leaf, sample->visit.record, origin);
-    return stki_error_new(failure, stage, origin, sample->visit.record);
+    stki_plan_describe(plan, sample->id.source, sample->id.record, origin);
+    return stki_error_new(failure, stage, origin, sample->id.record);
 }

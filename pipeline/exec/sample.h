@@ -5,37 +5,37 @@
 #include "pipeline/plan/plan.h"
 
 /* A sample that was skipped or replaced, on its way to `on_bad_sample`. */
-typedef struct stki_note {
-    struct stki_note *next;
+typedef struct stki_bad_sample {
+    struct stki_bad_sample *next;
     stk_error *error;
     int64_t row;
-} stki_note;
+} stki_bad_sample;
 
-/* Notes in order. A zeroed list is an empty one. */
-typedef struct stki_notes {
-    stki_note *first;
-    stki_note *last;
-} stki_notes;
+/* In order. A zeroed list is an empty one. */
+typedef struct stki_bad_samples {
+    stki_bad_sample *first;
+    stki_bad_sample *last;
+} stki_bad_samples;
 
 /* Takes over `error` and returns true, or returns false with no memory. */
-bool stki_notes_add(stki_notes *notes, stk_error *error);
+bool stki_bad_samples_add(stki_bad_samples *bad, stk_error *error);
 /* Both leave `source` empty. The second keeps `target` sorted by row, whichever worker is first. */
-void stki_notes_move(stki_notes *target, stki_notes *source);
-void stki_notes_insert(stki_notes *target, stki_notes *source, int64_t row);
-void stki_notes_free(stki_notes *notes);
+void stki_bad_samples_move(stki_bad_samples *target, stki_bad_samples *source);
+void stki_bad_samples_insert(stki_bad_samples *target, stki_bad_samples *source, int64_t row);
+void stki_bad_samples_free(stki_bad_samples *bad);
 
-/* Where a sample comes from. With the seed, this decides its random draws. */
-typedef struct stki_visit {
+/* Which record a sample is, and on which pass. With the seed, this decides its random draws. */
+typedef struct stki_sample_id {
     int64_t record;
     uint64_t pass;
     uint64_t policy_pass;
-    int32_t leaf;
-} stki_visit;
+    int32_t source;
+} stki_sample_id;
 
-static inline stki_visit stki_visit_at(const stki_visits *visits, int index)
+static inline stki_sample_id stki_sample_id_at(const stki_sample_ids *ids, int index)
 {
-    return (stki_visit){visits->position[index], visits->pass[index], visits->policy_pass[index],
-                        visits->leaf[index]};
+    return (stki_sample_id){ids->position[index], ids->pass[index], ids->policy_pass[index],
+                            ids->source[index]};
 }
 
 /* A position of a chain with streams. A stream's record is held here until it has been written. */
@@ -43,38 +43,38 @@ typedef struct stki_packet {
     struct stki_packet *next_free;
     struct stki_packet *next_made;
     stki_arena arena;
-    stki_visit visit;
+    stki_sample_id id;
     stki_value *values;
     const char *origin; /* or NULL */
     const char *fault;  /* why the record is bad, or NULL */
 } stki_packet;
 
-typedef enum stki_fate {
+typedef enum stki_outcome {
     STKI_ALIVE,
     STKI_DROPPED,
     STKI_FAILED,
     STKI_PADDING
-} stki_fate;
+} stki_outcome;
 
 typedef struct stki_sample {
-    stki_visit visit;
-    stki_fate fate;
+    stki_sample_id id;
+    stki_outcome outcome;
     int32_t failed_step;
     int32_t first_step; /* above 0 after a cache hit */
     const void *cached; /* then, what that step's stage kept */
     int64_t row;
     stki_value *values;
     stk_error *error;
-    stki_notes notes;
+    stki_bad_samples bad;
     stki_packet *packet;  /* with streams */
     struct stki_run *run; /* if it was prepared */
 } stki_sample;
 
-static inline void stki_sample_start(stki_sample *sample, stki_visit visit)
+static inline void stki_sample_start(stki_sample *sample, stki_sample_id id)
 {
-    sample->visit = visit;
+    sample->id = id;
     sample->first_step = 0;
-    sample->fate = visit.leaf == STKI_PADDING_LEAF ? STKI_PADDING : STKI_ALIVE;
+    sample->outcome = id.source == STKI_NO_SOURCE ? STKI_PADDING : STKI_ALIVE;
 }
 
 /* An error that names `sample`. */

@@ -35,7 +35,7 @@ struct stk_batch {
     bool has_stage_begun;
     stk_error *error; /* of the lowest row that failed */
     int64_t error_row;
-    stki_notes notes;
+    stki_bad_samples bad;
 };
 
 typedef struct stki_slab {

@@ -11,7 +11,7 @@ static int64_t store_fixed(const stki_plan *plan, const stk_batch *batch, int32_
     const int64_t bytes = plan->columns[column].row_bytes;
     int64_t copied = 0;
     for (const stki_sample *sample = samples; sample < samples + count; sample++) {
-        if (sample->fate != STKI_ALIVE) {
+        if (sample->outcome != STKI_ALIVE) {
             continue;
         }
         unsigned char *row = batch->columns[column] + sample->row * bytes;
@@ -89,7 +89,7 @@ int64_t stki_layout_store(const stki_plan *plan, stk_batch *batch, const stki_sa
             continue;
         }
         for (int64_t index = 0; index < count; index++) {
-            if (samples[index].fate == STKI_ALIVE) {
+            if (samples[index].outcome == STKI_ALIVE) {
                 copied += store_varying(plan, batch, column, &samples[index]);
             }
         }

@@ -16,7 +16,7 @@ stki_packet *stki_stream_new_packet(stki_streams *streams)
         return NULL;
     }
     stki_arena_reset(&packet->arena);
-    packet->visit = (stki_visit){.leaf = STKI_PADDING_LEAF};
+    packet->id = (stki_sample_id){.source = STKI_NO_SOURCE};
     packet->origin = NULL;
     packet->fault = NULL;
     return packet;
@@ -39,11 +39,11 @@ stki_packet *stki_stream_read_indexed(stki_streams *streams, stki_stream *stream
     }
     stki_packet *packet = stki_stream_new_packet(streams);
     if (packet) {
-        stki_visits *visits = &streams->worker->visits;
-        visits->position[0] = stream->registers[0]++;
-        visits->pass[0] = stream->pass;
-        stki_order_resolve(stream->order, visits, 0, 1);
-        packet->visit = stki_visit_at(visits, 0);
+        stki_sample_ids *ids = &streams->worker->ids;
+        ids->position[0] = stream->registers[0]++;
+        ids->pass[0] = stream->pass;
+        stki_order_resolve(stream->order, ids, 0, 1);
+        packet->id = stki_sample_id_at(ids, 0);
     }
     return packet;
 }
@@ -71,7 +71,7 @@ static stk_status open_source(stki_stream *stream, const stki_cancel *cancel, st
 
 static stk_status read_record(stki_worker *worker, stki_stream *stream, stki_sample *sample)
 {
-    const stki_program *program = &worker->plan->programs[sample->visit.leaf];
+    const stki_program *program = &worker->plan->programs[sample->id.source];
     const stki_source *source = program->source;
     stki_packet *packet = sample->packet;
     stk_call *call = &worker->call;
@@ -113,8 +113,9 @@ stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream)
     if (!packet) {
         return NULL;
     }
-    packet->visit = (stki_visit){stream->registers[0], stream->pass, 0, stream->order->first_leaf};
-    stki_sample sample = {.visit = packet->visit, .packet = packet};
+    packet->id =
+        (stki_sample_id){stream->registers[0], stream->pass, 0, stream->order->first_source};
+    stki_sample sample = {.id = packet->id, .packet = packet};
     stk_status status = read_record(worker, stream, &sample);
     if (status != STK_OK) {
         if (status != STK_END) {

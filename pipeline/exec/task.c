@@ -6,18 +6,18 @@
 #include "pipeline/exec/layout.h"
 #include "pipeline/exec/runs.h"
 
-/* Starts up to a strip of samples at consecutive positions. */
+/* Finds the records at up to a strip of consecutive positions. */
 static void resolve(stki_worker *worker, int64_t epoch, int64_t position, stki_sample *samples,
                     int count)
 {
-    stki_visits *visits = &worker->visits;
+    stki_sample_ids *ids = &worker->ids;
     for (int index = 0; index < count; index++) {
-        visits->position[index] = position + index;
-        visits->pass[index] = stki_plan_pass(worker->plan, epoch);
+        ids->position[index] = position + index;
+        ids->pass[index] = stki_plan_pass(worker->plan, epoch);
     }
-    stki_order_resolve(worker->plan->order, visits, 0, count);
+    stki_order_resolve(worker->plan->order, ids, 0, count);
     for (int index = 0; index < count; index++) {
-        stki_sample_start(&samples[index], stki_visit_at(visits, index));
+        stki_sample_start(&samples[index], stki_sample_id_at(ids, index));
     }
 }
 
@@ -62,7 +62,7 @@ static void read_run(stki_worker *worker, stki_streams *streams, stki_run *run, 
             run->ends_epoch = true;
             break;
         }
-        stki_sample_start(sample, sample->packet->visit);
+        stki_sample_start(sample, sample->packet->id);
         memcpy(run->registers + run->count * streams->register_count, streams->registers,
                register_bytes);
     }
@@ -87,11 +87,11 @@ static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
     }
 }
 
-/* Hands a sample's error and notes to its batch, which other workers are writing too. */
+/* Hands a sample's errors to its batch, which other workers are writing too. */
 static void report(stki_monitor *monitor, stk_batch *batch, stki_sample *sample)
 {
     pthread_mutex_lock(&monitor->lock);
-    stki_notes_insert(&batch->notes, &sample->notes, sample->row);
+    stki_bad_samples_insert(&batch->bad, &sample->bad, sample->row);
     if (sample->error && (!batch->error || sample->row < batch->error_row)) {
         stk_error *later = batch->error;
         batch->error = sample->error;
@@ -119,7 +119,7 @@ static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int 
     stki_worker_write(worker, samples, count, batch);
     worker->work.copied_bytes += stki_layout_store(plan, batch, samples, count);
     for (int index = 0; index < count; index++) {
-        if (samples[index].error || samples[index].notes.first) {
+        if (samples[index].error || samples[index].bad.first) {
             report(worker->monitor, batch, &samples[index]);
         }
     }

@@ -114,11 +114,11 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
     call->strip_end = samples + count;
     int64_t started = 0;
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
-        if (sample->fate != STKI_ALIVE || step_index < sample->first_step) {
+        if (sample->outcome != STKI_ALIVE || step_index < sample->first_step) {
             continue;
         }
         if (stki_is_cancelled(worker->monitor)) {
-            sample->fate = STKI_DROPPED;
+            sample->outcome = STKI_DROPPED;
             continue;
         }
         started++;
@@ -126,12 +126,12 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
         stk_status status = step->local >= 0 ? need_local(call) : STK_OK;
         status = stki_call_end(call, status == STK_OK ? run(call, step->stage->state) : status);
         if (status != STK_OK) {
-            sample->fate = STKI_FAILED;
+            sample->outcome = STKI_FAILED;
             sample->failed_step = step_index;
             sample->error =
                 stki_sample_error(worker->plan, sample, step->stage->name, &call->failure);
             counts->failed++;
-        } else if (sample->fate == STKI_DROPPED) {
+        } else if (sample->outcome == STKI_DROPPED) {
             counts->dropped++;
         }
     }
@@ -141,11 +141,11 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
 /* `samples` are of one source. */
 static void run_phase(stki_worker *worker, stki_sample *samples, int64_t count)
 {
-    const stki_program *program = &worker->plan->programs[samples->visit.leaf];
+    const stki_program *program = &worker->plan->programs[samples->id.source];
     bool is_writing = worker->call.batch != NULL;
     int32_t end = is_writing ? program->step_count : program->prepare_count;
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
-        sample->values[0].data = &sample->visit.record;
+        sample->values[0].data = &sample->id.record;
     }
     int32_t begin = is_writing ? program->prepare_count : 0;
     if (program->last_cache_step > 0 && begin == 0 && end > 0) {
@@ -158,14 +158,14 @@ static void run_phase(stki_worker *worker, stki_sample *samples, int64_t count)
 
 static bool is_bad(const stki_plan *plan, const stki_sample *sample)
 {
-    return sample->fate == STKI_FAILED && sample->error->status == STK_E_DATA &&
-           sample->failed_step < plan->programs[sample->visit.leaf].covered_count;
+    return sample->outcome == STKI_FAILED && sample->error->status == STK_E_DATA &&
+           sample->failed_step < plan->programs[sample->id.source].covered_count;
 }
 
-/* Moves the sample's error to its notes. */
-static bool note_error(stki_sample *sample)
+/* Moves the sample's error to its list of bad samples, so that it is reported and ends nothing. */
+static bool keep_as_bad(stki_sample *sample)
 {
-    if (!stki_notes_add(&sample->notes, sample->error)) {
+    if (!stki_bad_samples_add(&sample->bad, sample->error)) {
         stk_error_free(sample->error);
         sample->error = (stk_error *)&stki_error_no_memory;
         return false;
@@ -174,42 +174,42 @@ static bool note_error(stki_sample *sample)
     return true;
 }
 
-/* Depends only on the bad sample's visit, so it is the same on any thread and at any world size. */
-static stki_visit draw_replacement(stki_worker *worker, const stki_order *policy,
-                                   const stki_visit *bad, int64_t attempt)
+/* Depends only on the bad sample's id, so it is the same on any thread and at any world size. */
+static stki_sample_id draw_replacement(stki_worker *worker, const stki_order *policy,
+                                       const stki_sample_id *bad, int64_t attempt)
 {
-    uint64_t key = stki_combine(policy->key, (uint64_t)bad->leaf);
+    uint64_t key = stki_combine(policy->key, (uint64_t)bad->source);
     key = stki_combine(stki_combine(key, (uint64_t)bad->record), bad->pass);
     key = stki_combine(key, (uint64_t)attempt);
     stki_random random = {key};
-    stki_visits *visits = &worker->visits;
-    visits->position[0] = stki_random_below(&random, stki_order_length(policy));
-    visits->pass[0] = bad->policy_pass;
-    stki_order_resolve(policy, visits, 0, 1);
-    /* A pass of its own, so that it is not a twin of that record's regular visit. */
-    visits->pass[0] = key;
-    return stki_visit_at(visits, 0);
+    stki_sample_ids *ids = &worker->ids;
+    ids->position[0] = stki_random_below(&random, stki_order_length(policy));
+    ids->pass[0] = bad->policy_pass;
+    stki_order_resolve(policy, ids, 0, 1);
+    /* A pass of its own, so that it draws differently from that record's own turn. */
+    ids->pass[0] = key;
+    return stki_sample_id_at(ids, 0);
 }
 
 static void give_up(stki_worker *worker, stki_sample *sample, int64_t attempts)
 {
-    const stk_error *first = sample->notes.first->error;
+    const stk_error *first = sample->bad.first->error;
     stki_failure *failure = &worker->call.failure;
     stki_failure_set(failure, STK_E_DATA, 0, "%s (and %" PRId64 " replacements were bad too)",
                      first->cause, attempts);
     sample->error = stki_error_new(failure, first->stage, first->origin, first->record);
-    sample->fate = STKI_FAILED;
+    sample->outcome = STKI_FAILED;
 }
 
 static void replace(stki_worker *worker, stki_sample *sample, const stki_order *policy)
 {
-    const stki_visit bad = sample->visit;
-    if (!note_error(sample)) {
+    const stki_sample_id bad = sample->id;
+    if (!keep_as_bad(sample)) {
         return;
     }
     for (int64_t attempt = 0; attempt < policy->node->count; attempt++) {
         stki_sample_start(sample, draw_replacement(worker, policy, &bad, attempt));
-        if (sample->fate == STKI_PADDING) {
+        if (sample->outcome == STKI_PADDING) {
             continue;
         }
         run_phase(worker, sample, 1);
@@ -226,10 +226,10 @@ static void replace(stki_worker *worker, stki_sample *sample, const stki_order *
 static void run_strip(stki_worker *worker, stki_sample *samples, int64_t count)
 {
     for (int64_t begin = 0, end = 0; begin < count; begin = end) {
-        while (end < count && samples[end].visit.leaf == samples[begin].visit.leaf) {
+        while (end < count && samples[end].id.source == samples[begin].id.source) {
             end++;
         }
-        if (samples[begin].fate != STKI_PADDING) {
+        if (samples[begin].outcome != STKI_PADDING) {
             run_phase(worker, samples + begin, end - begin);
         }
     }
@@ -237,11 +237,11 @@ static void run_strip(stki_worker *worker, stki_sample *samples, int64_t count)
         if (!is_bad(worker->plan, sample)) {
             continue;
         }
-        const stki_program *program = &worker->plan->programs[sample->visit.leaf];
+        const stki_program *program = &worker->plan->programs[sample->id.source];
         if (program->policy == STK_BAD_REPLACE) {
             replace(worker, sample, program->replacements);
-        } else if (note_error(sample)) {
-            sample->fate = STKI_DROPPED;
+        } else if (keep_as_bad(sample)) {
+            sample->outcome = STKI_DROPPED;
         }
     }
 }

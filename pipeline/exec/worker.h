@@ -1,4 +1,4 @@
-/* One thread's equipment for running steps, and the call through which a stage sees its sample. */
+/* One thread's state for running steps, and the call through which a stage sees its sample. */
 #ifndef STOKER_PIPELINE_EXEC_WORKER_H
 #define STOKER_PIPELINE_EXEC_WORKER_H
 
@@ -57,11 +57,11 @@ typedef struct stki_worker {
     /* What it is doing, to name a stage that is stuck. The first is under the executor's lock. */
     int64_t task_start_ns; /* 0 when idle */
     atomic_int group;
-    atomic_int leaf;
+    atomic_int source;
     atomic_llong record;
 
     stk_call call;
-    stki_visits visits;
+    stki_sample_ids ids;
     stki_sample strip[STKI_STRIP];
 } stki_worker;
 
@@ -91,14 +91,14 @@ static inline void stki_call_begin(stk_call *call, stki_sample *sample)
     for (int32_t index = 0; index < call->step->output_count; index++) {
         sample->values[call->step->first_output + index] = (stki_value){0};
     }
-    atomic_store_explicit(&call->worker->record, sample->visit.record, memory_order_relaxed);
+    atomic_store_explicit(&call->worker->record, sample->id.record, memory_order_relaxed);
 }
 
 /* Judges what a stage returned. Any failure is then described in `call->failure`. */
 stk_status stki_call_end(stk_call *call, stk_status status);
 
 /* Run the steps before and after placing on up to a strip of samples, with the bad-sample policy.
- * Afterwards a sample has its fate, and its error or notes if there are any. */
+ * Afterwards a sample has its outcome, and the errors that it met. */
 void stki_worker_prepare(stki_worker *worker, stki_sample *samples, int64_t count,
                          stki_arena *kept);
 void stki_worker_write(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch);

@@ -38,8 +38,8 @@ static const stki_stage *find_last_stage(const stki_plan *plan, int32_t column)
         return NULL;
     }
     const stki_stage *stage = writer_of(plan->programs, column)->stage;
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        const stki_program *program = &plan->programs[leaf];
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        const stki_program *program = &plan->programs[number];
         if (writer_of(program, column)->stage != stage ||
             is_read_by_a_step(program, program->column_values[column])) {
             return NULL;
@@ -67,8 +67,8 @@ static void apply_split(stki_plan *plan, int32_t index, split *parts)
     parts->outputs[0] = &column->field;
     parts->first_part.outputs = parts->outputs;
     parts->first_part.run = parts->first_part.run_first_part;
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        stki_program *program = &plan->programs[leaf];
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        stki_program *program = &plan->programs[number];
         stki_value_plan *value = &program->values[program->column_values[index]];
         value->field = &column->field;
         value->fixed_bytes = column->row_bytes;

@@ -18,7 +18,7 @@ static uint64_t count_beneath(const stk_dataset *node)
     return count;
 }
 
-static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t first_leaf,
+static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t first_source,
                                  bool is_covered, stki_arena *arena)
 {
     while (!moves_positions(node)) {
@@ -29,18 +29,18 @@ static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t
         return NULL;
     }
     order->node = node;
-    order->first_leaf = first_leaf;
+    order->first_source = first_source;
     order->is_outermost = !is_covered;
     order->key = stki_combine(stki_combine(seed, node->salt), count_beneath(node));
-    order->key = stki_combine(order->key, (uint64_t)first_leaf);
+    order->key = stki_combine(order->key, (uint64_t)first_source);
     if (node->kind == STKI_NODE_SOURCE) {
         return order;
     }
     is_covered |= node->kind != STKI_NODE_SHARD && node->kind != STKI_NODE_TAKE &&
                   node->kind != STKI_NODE_SKIP;
-    order->input = compile(node->input, seed, first_leaf, is_covered, arena);
+    order->input = compile(node->input, seed, first_source, is_covered, arena);
     if (node->second) {
-        order->second = compile(node->second, seed, first_leaf + node->input->traits.source_count,
+        order->second = compile(node->second, seed, first_source + node->input->traits.source_count,
                                 is_covered, arena);
     }
     return order->input && (order->second || !node->second) ? order : NULL;
@@ -51,10 +51,11 @@ const stki_order *stki_order_compile(const stk_dataset *dataset, uint64_t seed, 
     return compile(dataset, seed, 0, dataset->schedule.repeated, arena);
 }
 
-const stki_order *stki_order_policy(const stki_order *order, int32_t leaf)
+const stki_order *stki_order_policy(const stki_order *order, int32_t source)
 {
     while (order && order->node->kind != STKI_NODE_POLICY) {
-        order = order->second && leaf >= order->second->first_leaf ? order->second : order->input;
+        order =
+            order->second && source >= order->second->first_source ? order->second : order->input;
     }
     return order;
 }
@@ -77,73 +78,73 @@ static int64_t advance(int64_t position, int64_t factor, int64_t offset)
     return (int64_t)(((uint64_t)position * (uint64_t)factor + (uint64_t)offset) & INT64_MAX);
 }
 
-static void shuffle(const stki_order *order, stki_visits *visits, int begin, int end)
+static void shuffle(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     for (int stop = begin; begin < end; begin = stop) {
-        while (stop < end && visits->pass[stop] == visits->pass[begin]) {
+        while (stop < end && ids->pass[stop] == ids->pass[begin]) {
             stop++;
         }
         stki_permutation permutation;
-        stki_permutation_init(&permutation, stki_combine(order->key, visits->pass[begin]),
+        stki_permutation_init(&permutation, stki_combine(order->key, ids->pass[begin]),
                               stki_order_length(order));
-        stki_permute_many(&permutation, visits->position + begin, (size_t)(stop - begin));
+        stki_permute_many(&permutation, ids->position + begin, (size_t)(stop - begin));
     }
 }
 
-static void shuffle_windows(const stki_order *order, stki_visits *visits, int begin, int end)
+static void shuffle_windows(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     int64_t window = order->node->count;
     int64_t length = stki_order_length(order) < 0 ? INT64_MAX : stki_order_length(order);
     for (int stop = begin; begin < end; begin = stop) {
-        int64_t number = visits->position[begin] / window;
+        int64_t number = ids->position[begin] / window;
         int64_t start = number * window;
-        while (stop < end && visits->pass[stop] == visits->pass[begin] &&
-               (uint64_t)(visits->position[stop] - start) < (uint64_t)window) {
-            visits->position[stop++] -= start;
+        while (stop < end && ids->pass[stop] == ids->pass[begin] &&
+               (uint64_t)(ids->position[stop] - start) < (uint64_t)window) {
+            ids->position[stop++] -= start;
         }
         stki_permutation permutation;
-        stki_order_window(order, visits->pass[begin], number, stki_clamp(length - start, 1, window),
+        stki_order_window(order, ids->pass[begin], number, stki_clamp(length - start, 1, window),
                           &permutation);
-        stki_permute_many(&permutation, visits->position + begin, (size_t)(stop - begin));
+        stki_permute_many(&permutation, ids->position + begin, (size_t)(stop - begin));
         for (int index = begin; index < stop; index++) {
-            visits->position[index] += start;
+            ids->position[index] += start;
         }
     }
 }
 
-static void repeat(const stki_order *order, stki_visits *visits, int begin, int end)
+static void repeat(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     /* An empty input has no position to ask about. */
     int64_t length = stki_max(stki_order_length(order->input), 1);
     int64_t epoch = 0;
     for (int index = begin; index < end; index++) {
         /* Neighbours nearly always share an epoch, which saves a division. */
-        if ((uint64_t)(visits->position[index] - epoch * length) >= (uint64_t)length) {
-            epoch = visits->position[index] / length;
+        if ((uint64_t)(ids->position[index] - epoch * length) >= (uint64_t)length) {
+            epoch = ids->position[index] / length;
         }
-        visits->position[index] -= epoch * length;
-        visits->pass[index] = stki_order_repeat_pass(order, visits->pass[index], epoch);
+        ids->position[index] -= epoch * length;
+        ids->pass[index] = stki_order_repeat_pass(order, ids->pass[index], epoch);
     }
 }
 
-static void split(const stki_order *order, stki_visits *visits, int begin, int end)
+static void split(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     for (int index = begin; index < end; index++) {
-        visits->position[index] += order->node->index;
+        ids->position[index] += order->node->index;
     }
     stki_permutation permutation;
     stki_permutation_init(&permutation, order->node->salt, stki_order_length(order->input));
-    stki_permute_many(&permutation, visits->position + begin, (size_t)(end - begin));
+    stki_permute_many(&permutation, ids->position + begin, (size_t)(end - begin));
 }
 
-static void draw_by_weight(const stki_order *order, stki_visits *visits, int begin, int end)
+static void draw_by_weight(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     const uint64_t *cumulative = order->node->cumulative_weights;
     int64_t length = stki_order_length(order->input);
     for (int index = begin; index < end; index++) {
         /* A record can recur within an epoch, so each draw is a pass of its own. */
-        visits->pass[index] = stki_combine(visits->pass[index], (uint64_t)visits->position[index]);
-        stki_random random = {stki_combine(order->key, visits->pass[index])};
+        ids->pass[index] = stki_combine(ids->pass[index], (uint64_t)ids->position[index]);
+        stki_random random = {stki_combine(order->key, ids->pass[index])};
         uint64_t point = (uint64_t)stki_random_below(&random, (int64_t)cumulative[length - 1]);
         int64_t low = 0;
         for (int64_t high = length - 1; low < high;) {
@@ -154,71 +155,70 @@ static void draw_by_weight(const stki_order *order, stki_visits *visits, int beg
                 low = middle + 1;
             }
         }
-        visits->position[index] = low;
+        ids->position[index] = low;
     }
 }
 
 /* Sends positions within the first input there. The rest go to the second, or are padding. */
-static void branch(const stki_order *order, stki_visits *visits, int begin, int end)
+static void branch(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     int64_t length = stki_order_length(order->input);
     for (int stop = begin; begin < end; begin = stop) {
-        bool is_first = length < 0 || visits->position[begin] < length;
-        while (stop < end && (length < 0 || visits->position[stop] < length) == is_first) {
-            visits->position[stop] -= is_first ? 0 : length;
-            visits->leaf[stop++] = STKI_PADDING_LEAF;
+        bool is_first = length < 0 || ids->position[begin] < length;
+        while (stop < end && (length < 0 || ids->position[stop] < length) == is_first) {
+            ids->position[stop] -= is_first ? 0 : length;
+            ids->source[stop++] = STKI_NO_SOURCE;
         }
         if (is_first || order->second) {
-            stki_order_resolve(is_first ? order->input : order->second, visits, begin, stop);
+            stki_order_resolve(is_first ? order->input : order->second, ids, begin, stop);
         }
     }
 }
 
-void stki_order_resolve(const stki_order *order, stki_visits *visits, int begin, int end)
+void stki_order_resolve(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     for (; order->input; order = order->input) {
         const stk_dataset *node = order->node;
         switch (node->kind) {
         case STKI_NODE_SHUFFLE:
-            shuffle(order, visits, begin, end);
+            shuffle(order, ids, begin, end);
             break;
         case STKI_NODE_WINDOW:
-            shuffle_windows(order, visits, begin, end);
+            shuffle_windows(order, ids, begin, end);
             break;
         case STKI_NODE_REPEAT:
-            repeat(order, visits, begin, end);
+            repeat(order, ids, begin, end);
             break;
         case STKI_NODE_SPLIT:
-            split(order, visits, begin, end);
+            split(order, ids, begin, end);
             break;
         case STKI_NODE_WEIGHTED:
-            draw_by_weight(order, visits, begin, end);
+            draw_by_weight(order, ids, begin, end);
             break;
         case STKI_NODE_SKIP:
             for (int index = begin; index < end; index++) {
-                visits->position[index] = advance(visits->position[index], 1, node->count);
+                ids->position[index] = advance(ids->position[index], 1, node->count);
             }
             break;
         case STKI_NODE_POLICY:
             for (int index = begin; index < end; index++) {
-                visits->policy_pass[index] = visits->pass[index];
+                ids->policy_pass[index] = ids->pass[index];
             }
             break;
         case STKI_NODE_SHARD:
             for (int index = begin; index < end; index++) {
-                visits->position[index] =
-                    advance(visits->position[index], node->count, node->index);
+                ids->position[index] = advance(ids->position[index], node->count, node->index);
             }
-            branch(order, visits, begin, end);
+            branch(order, ids, begin, end);
             return;
         case STKI_NODE_CONCAT:
-            branch(order, visits, begin, end);
+            branch(order, ids, begin, end);
             return;
         default:
             break;
         }
     }
     for (int index = begin; index < end; index++) {
-        visits->leaf[index] = order->first_leaf;
+        ids->source[index] = order->first_source;
     }
 }

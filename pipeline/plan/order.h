@@ -11,32 +11,32 @@ typedef struct stki_order {
     const struct stki_order *input;
     const struct stki_order *second;
     uint64_t key;
-    int32_t first_leaf; /* sources are numbered from left to right */
+    int32_t first_source; /* sources are numbered from left to right */
     bool
         is_outermost; /* nothing but shard, take or skip is above it: such a repeat counts epochs */
 } stki_order;
 
 enum {
-    STKI_STRIP = 64,
-    STKI_PADDING_LEAF = -1
+    STKI_STRIP = 64,    /* the most samples that go through a step together */
+    STKI_NO_SOURCE = -1 /* a position that only pads a shard */
 };
 
-/* Positions on their way down the tree, a strip at a time. */
-typedef struct stki_visits {
-    int64_t position[STKI_STRIP]; /* in the end, the record */
-    uint64_t pass[STKI_STRIP];    /* tells apart the visits to one record */
-    uint64_t policy_pass[STKI_STRIP];
-    int32_t leaf[STKI_STRIP];
-} stki_visits;
+/* A strip of positions, which each node of the order maps to positions of its input. */
+typedef struct stki_sample_ids {
+    int64_t position[STKI_STRIP];     /* in the end, the record */
+    uint64_t pass[STKI_STRIP];        /* differs each time that one record comes up */
+    uint64_t policy_pass[STKI_STRIP]; /* the pass at the node that replaces bad samples */
+    int32_t source[STKI_STRIP];
+} stki_sample_ids;
 
 /* NULL with no memory. */
 const stki_order *stki_order_compile(const stk_dataset *dataset, uint64_t seed, stki_arena *arena);
 
 /* Resolves entries `begin` to `end`, of which `position` and `pass` are set. */
-void stki_order_resolve(const stki_order *order, stki_visits *visits, int begin, int end);
+void stki_order_resolve(const stki_order *order, stki_sample_ids *ids, int begin, int end);
 
-/* The node that replaces the bad samples of source `leaf`, or NULL. */
-const stki_order *stki_order_policy(const stki_order *order, int32_t leaf);
+/* The node that replaces the bad samples of a source, or NULL. */
+const stki_order *stki_order_policy(const stki_order *order, int32_t source);
 
 /* Streams follow the same two rules. */
 uint64_t stki_order_repeat_pass(const stki_order *repeat, uint64_t pass, int64_t epoch);

@@ -46,14 +46,14 @@ const stki_order *stki_plan_final_shard(const stki_plan *plan)
     return plan->order->node->kind == STKI_NODE_SHARD ? plan->order : NULL;
 }
 
-void stki_plan_describe(const stki_plan *plan, int32_t leaf, int64_t record,
+void stki_plan_describe(const stki_plan *plan, int32_t number, int64_t record,
                         char text[STKI_TEXT_SIZE])
 {
-    const stki_source *source = plan->programs[leaf].source;
+    const stki_source *source = plan->programs[number].source;
     if (source->describe && !source->stream) {
         source->describe(source->stage.state, record, text, STKI_TEXT_SIZE);
     } else if (plan->program_count > 1) {
-        snprintf(text, STKI_TEXT_SIZE, "record %" PRId64 " of source %d", record, leaf);
+        snprintf(text, STKI_TEXT_SIZE, "record %" PRId64 " of source %d", record, number);
     } else {
         snprintf(text, STKI_TEXT_SIZE, "record %" PRId64, record);
     }
@@ -67,8 +67,8 @@ static bool is_direct(const stki_plan *plan)
     if (unsharded->has_padding || unsharded->is_stream) {
         return false;
     }
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        if (plan->programs[leaf].prepare_count > 0) {
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        if (plan->programs[number].prepare_count > 0) {
             return false;
         }
     }

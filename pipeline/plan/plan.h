@@ -141,7 +141,7 @@ bool stki_plan_group_may_wait(const stki_plan *plan, int32_t group);
 const stki_order *stki_plan_final_shard(const stki_plan *plan);
 
 /* Writes where a record is from: its path or key, or else its number. */
-void stki_plan_describe(const stki_plan *plan, int32_t leaf, int64_t record,
+void stki_plan_describe(const stki_plan *plan, int32_t source, int64_t record,
                         char text[STKI_TEXT_SIZE]);
 
 #endif

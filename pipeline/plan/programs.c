@@ -148,8 +148,8 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
                                 stki_failure *failure)
 {
     const stk_dataset *source = path[length - 1];
-    int32_t leaf = plan->program_count++;
-    stki_program *program = &plan->programs[leaf];
+    int32_t number = plan->program_count++;
+    stki_program *program = &plan->programs[number];
     size_t values = 1;
     for (size_t index = 0; index < length; index++) {
         values += (size_t)path[index]->output_count;
@@ -161,7 +161,7 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
         .column_values =
             stki_arena_zeroed(&plan->arena, (size_t)plan->field_count, sizeof(int32_t)),
         .policy = STK_BAD_FAIL,
-        .replacements = stki_order_policy(plan->order, leaf),
+        .replacements = stki_order_policy(plan->order, number),
     };
     if (!program->steps || !program->values || !program->column_values) {
         return stki_fail_memory(failure);
@@ -237,12 +237,12 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
     STKI_TRY(walk(plan, plan->dataset, path, 0, failure));
 
     bool any_prepares = false;
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        any_prepares |= plan->programs[leaf].prepare_count > 0;
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        any_prepares |= plan->programs[number].prepare_count > 0;
     }
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
+    for (int32_t number = 0; number < plan->program_count; number++) {
         /* A replacement may be dropped or have another size, so it cannot be left to the write. */
-        stki_program *program = &plan->programs[leaf];
+        stki_program *program = &plan->programs[number];
         if (any_prepares) {
             program->prepare_count =
                 (int32_t)stki_max(program->prepare_count, program->covered_count);

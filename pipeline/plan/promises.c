@@ -68,8 +68,8 @@ static const char *why_unequal(const stki_plan *plan)
 
 static const char *why_no_resume(const stki_plan *plan)
 {
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        const stki_stream_ops *stream = plan->programs[leaf].source->stream;
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        const stki_stream_ops *stream = plan->programs[number].source->stream;
         if (stream && !stream->seek) {
             return "a stream that cannot seek, such as a pipe, has no position to save";
         }
@@ -97,8 +97,8 @@ const char *stki_plan_why_not_elastic(const stki_plan *plan, bool has_holes,
 
 static const char *why_extra_copy(const stki_plan *plan)
 {
-    for (int32_t leaf = 0; leaf < plan->program_count; leaf++) {
-        const stki_program *program = &plan->programs[leaf];
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        const stki_program *program = &plan->programs[number];
         for (int32_t column = 0; column < plan->field_count; column++) {
             const stki_value_plan *value = &program->values[program->column_values[column]];
             if (value->is_kept && value->writer > 0) {

@@ -52,34 +52,35 @@ static stk_status accumulate(stk_dataset *node, const double *weights, int64_t c
     return STK_OK;
 }
 
-static const stki_source *find_source(const stki_order *order, int32_t leaf)
+static const stki_source *find_source(const stki_order *order, int32_t number)
 {
     while (order->input) {
-        order = order->second && leaf >= order->second->first_leaf ? order->second : order->input;
+        order =
+            order->second && number >= order->second->first_source ? order->second : order->input;
     }
     return &order->node->source;
 }
 
 static stk_status read_labels(const stki_order *order, int64_t *labels, stki_failure *failure)
 {
-    stki_visits visits;
+    stki_sample_ids ids;
     int64_t count = stki_order_length(order);
     for (int64_t first = 0; first < count; first += STKI_STRIP) {
         int strip = (int)stki_min(count - first, STKI_STRIP);
         for (int index = 0; index < strip; index++) {
-            visits.position[index] = first + index;
-            visits.pass[index] = 0;
+            ids.position[index] = first + index;
+            ids.pass[index] = 0;
         }
-        stki_order_resolve(order, &visits, 0, strip);
+        stki_order_resolve(order, &ids, 0, strip);
         for (int index = 0; index < strip; index++) {
-            const stki_source *source = find_source(order, visits.leaf[index]);
+            const stki_source *source = find_source(order, ids.source[index]);
             if (!source->label_of) {
                 return stki_fail(failure, STK_E_UNSUPPORTED,
                                  "this %s source has no class labels that can be read ahead; give "
                                  "weights to sample_weighted",
                                  source->stage.kind);
             }
-            labels[first + index] = source->label_of(source->stage.state, visits.position[index]);
+            labels[first + index] = source->label_of(source->stage.state, ids.position[index]);
         }
     }
     return STK_OK;

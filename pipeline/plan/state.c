@@ -37,8 +37,8 @@ enum {
 
 static uint64_t hash_data(stki_state *state, const stki_plan *plan)
 {
-    for (int32_t leaf = 0; leaf < plan->program_count && !state->has_data_hash; leaf++) {
-        const stki_source *source = plan->programs[leaf].source;
+    for (int32_t number = 0; number < plan->program_count && !state->has_data_hash; number++) {
+        const stki_source *source = plan->programs[number].source;
         uint64_t content = source->fingerprint ? source->fingerprint(source->stage.state) : 0;
         uint64_t length = source->stream ? 0 : (uint64_t)source->length;
         state->data_hash = stki_combine(stki_combine(state->data_hash, length), content);

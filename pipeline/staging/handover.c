@@ -7,18 +7,18 @@
 #include "pipeline/chain/schema.h"
 #include "pipeline/staging/internal.h"
 
-/* Checks all that can be wrong with a user's call, and then visits the device. */
+/* Checks all that can be wrong with a user's call, and then makes the device current. */
 static stk_status enter_for(const stki_staging *staging, bool has_stream, void *stream,
-                            stki_device_visit *visit, stki_failure *failure)
+                            stki_device_scope *scope, stki_failure *failure)
 {
     if (stki_has_forked(staging->monitor)) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "CUDA does not survive fork()");
     }
     const stki_device *device = staging->device;
-    STKI_TRY(stki_device_enter(device, visit, failure));
+    STKI_TRY(stki_device_enter(device, scope, failure));
     stk_status status = has_stream ? stki_stream_validate(device, stream, failure) : STK_OK;
     if (status != STK_OK) {
-        stki_device_leave(visit);
+        stki_device_leave(scope);
     }
     return status;
 }
@@ -30,10 +30,10 @@ stk_status stki_staging_ask(stki_staging *staging, stki_request request, void *s
     if (!timeline || !stki_timeline_wants_request(timeline)) {
         return STK_OK;
     }
-    stki_device_visit visit;
-    STKI_TRY(enter_for(staging, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
+    stki_device_scope scope;
+    STKI_TRY(enter_for(staging, request == STKI_REQUEST_ON_STREAM, stream, &scope, failure));
     stk_status status = stki_timeline_note_request(timeline, request, stream, failure);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return status;
 }
 
@@ -104,13 +104,13 @@ stk_status stki_staging_hand_over(stki_staging *staging, stk_batch *batch, stki_
                                   void *stream, stki_failure *failure)
 {
     STKI_TRY(stki_staging_check(staging, failure));
-    stki_device_visit visit;
-    STKI_TRY(enter_for(staging, request == STKI_REQUEST_ON_STREAM, stream, &visit, failure));
+    stki_device_scope scope;
+    STKI_TRY(enter_for(staging, request == STKI_REQUEST_ON_STREAM, stream, &scope, failure));
     stki_range_begin("stoker: hand over");
     describe_tensors(staging, batch);
     stk_status status = order_arrival(batch, request, stream, failure);
     stki_range_end();
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return status;
 }
 
@@ -123,12 +123,12 @@ static stk_status use_on(stk_batch *batch, void *stream, stki_failure *failure)
     if (!staging) {
         return STK_OK;
     }
-    stki_device_visit visit;
-    STKI_TRY(enter_for(staging, true, stream, &visit, failure));
+    stki_device_scope scope;
+    STKI_TRY(enter_for(staging, true, stream, &scope, failure));
     pthread_mutex_lock(&staging->uses_lock);
     stk_status status = add_use(batch, stream, failure);
     pthread_mutex_unlock(&staging->uses_lock);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return status;
 }
 
@@ -166,8 +166,8 @@ void stki_staging_release(stki_staging *staging, stk_batch *batch)
         return;
     }
     stki_failure failure;
-    stki_device_visit visit;
-    if (stki_device_enter(staging->device, &visit, &failure) != STK_OK ||
+    stki_device_scope scope;
+    if (stki_device_enter(staging->device, &scope, &failure) != STK_OK ||
         mark_uses(staging, staged, &failure) != STK_OK) {
         pthread_mutex_lock(&staging->monitor->lock);
         stki_staging_fail(staging, &failure);
@@ -177,7 +177,7 @@ void stki_staging_release(stki_staging *staging, stk_batch *batch)
             (void)stki_stream_drain(staged->uses[use].stream, &failure);
         }
     }
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 bool stki_staging_measure(stki_staging *staging, stki_upload_metrics *metrics)
@@ -190,13 +190,13 @@ bool stki_staging_measure(stki_staging *staging, stki_upload_metrics *metrics)
     int64_t depth = staging->queue->depth;
     pthread_mutex_unlock(&staging->monitor->lock);
     stki_failure failure;
-    stki_device_visit visit;
-    if (stki_device_enter(staging->device, &visit, &failure) != STK_OK ||
+    stki_device_scope scope;
+    if (stki_device_enter(staging->device, &scope, &failure) != STK_OK ||
         stki_timeline_collect(staging->timeline, depth, metrics, &failure) != STK_OK) {
         pthread_mutex_lock(&staging->monitor->lock);
         stki_staging_fail(staging, &failure);
         pthread_mutex_unlock(&staging->monitor->lock);
     }
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return true;
 }

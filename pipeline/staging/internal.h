@@ -1,6 +1,6 @@
 /* Staging: how a slab gets to a device and back to the pool (docs/cuda.md).
  *
- * A slab has pinned memory and, on CUDA, a twin on the device. Workers fill the first. The uploader
+ * A slab has pinned memory and, on CUDA, a copy on the device. Workers fill the first. The uploader
  * queues the copy, records the slab's `ready` event and only then publishes, since an event that is
  * not recorded yet counts as reached. Each stream that uses a batch waits for `ready`, and gets an
  * event at the release. The recycler sleeps until those are reached, and then returns the slab.
@@ -31,7 +31,7 @@ typedef struct stki_staged_batch {
 typedef struct stki_staged_slab {
     stki_arena arena;
     stki_staged_batch *batches;
-    /* The twin of the pinned memory, followed by each batch's finished columns. NULL if pinned. */
+    /* The copy of the pinned memory, followed by each batch's finished columns. NULL if pinned. */
     unsigned char *device_memory;
     stki_event *ready;
     int64_t uploaded; /* batches; under the executor's lock */
@@ -80,7 +80,7 @@ void *stki_staged_column(const stk_batch *batch, int32_t column);
 /* With the lock. */
 void stki_staging_fail(stki_staging *staging, const stki_failure *failure);
 
-/* These two are called on a visit to the device. The first makes room for one more use. */
+/* These two need the device to be current. The first makes room for one more use. */
 stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failure);
 
 static inline stk_status stki_staged_await_uses(stki_slab *slab, stki_failure *failure)

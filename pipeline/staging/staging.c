@@ -34,7 +34,7 @@ static int64_t finished_bytes(const stki_plan *plan, int32_t count)
     return total;
 }
 
-static size_t twin_bytes(int64_t slab_bytes)
+static size_t copy_bytes(int64_t slab_bytes)
 {
     return stki_align_up((size_t)slab_bytes, STKI_COLUMN_ALIGNMENT);
 }
@@ -51,20 +51,20 @@ void *stki_staged_column(const stk_batch *batch, int32_t column)
     if (!staging->plan->columns[column].finish) {
         return stki_staged_upload_target(batch, column);
     }
-    return slab->staged->device_memory + twin_bytes(slab->bytes) +
+    return slab->staged->device_memory + copy_bytes(slab->bytes) +
            (batch - slab->batches) * staging->finished_bytes +
            finished_bytes(staging->plan, column);
 }
 
 static stk_status open_streams(stki_staging *staging, stki_trace *trace, stki_failure *failure)
 {
-    stki_device_visit visit;
-    STKI_TRY(stki_device_enter(staging->device, &visit, failure));
+    stki_device_scope scope;
+    STKI_TRY(stki_device_enter(staging->device, &scope, failure));
     stk_status status = stki_stream_create(&staging->upload_stream, failure);
     if (status == STK_OK) {
         status = stki_timeline_open(&staging->timeline, trace, failure);
     }
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return status;
 }
 
@@ -92,11 +92,11 @@ stk_status stki_staging_open(stki_queue *queue, const stk_iter_opts *opts, stki_
 void stki_staging_close(stki_staging *staging)
 {
     stki_failure ignored;
-    stki_device_visit visit;
-    (void)stki_device_enter(staging->device, &visit, &ignored);
+    stki_device_scope scope;
+    (void)stki_device_enter(staging->device, &scope, &ignored);
     stki_timeline_close(staging->timeline);
     stki_stream_destroy(staging->upload_stream);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     stki_device_close(staging->device);
     pthread_cond_destroy(&staging->uploader.wakes);
     pthread_cond_destroy(&staging->recycler.wakes);
@@ -149,7 +149,7 @@ stk_status stki_staged_reserve_use(stki_staged_batch *batch, stki_failure *failu
     return STK_OK;
 }
 
-static stk_status furnish_batch(stki_slab *slab, int64_t index, stki_failure *failure)
+static stk_status allocate_batch(stki_slab *slab, int64_t index, stki_failure *failure)
 {
     const stki_plan *plan = slab->pool->plan;
     stki_arena *arena = &slab->staged->arena;
@@ -165,19 +165,19 @@ static stk_status furnish_batch(stki_slab *slab, int64_t index, stki_failure *fa
     return stki_staged_reserve_use(batch, failure);
 }
 
-static stk_status furnish_slab(stki_slab *slab, int64_t bytes, stki_failure *failure)
+static stk_status allocate_slab(stki_slab *slab, int64_t bytes, stki_failure *failure)
 {
     const stki_staging *staging = slab->pool->staging;
     int64_t count = slab->pool->batches_per_slab;
     stki_staged_slab *staged = slab->staged;
     for (int64_t index = 0; index < count; index++) {
-        STKI_TRY(furnish_batch(slab, index, failure));
+        STKI_TRY(allocate_batch(slab, index, failure));
     }
     void *memory;
     if (staging->upload_stream) {
         STKI_TRY(stki_event_create(false, &staged->ready, failure));
         size_t finished = (size_t)stki_multiply_capped(staging->finished_bytes, count);
-        STKI_TRY(stki_device_allocate(twin_bytes(bytes) + finished, &memory, failure));
+        STKI_TRY(stki_device_allocate(copy_bytes(bytes) + finished, &memory, failure));
         staged->device_memory = memory;
     }
     STKI_TRY(stki_pinned_allocate((size_t)bytes, &memory, failure));
@@ -197,10 +197,10 @@ stk_status stki_staging_allocate(stki_staging *staging, stki_slab *slab, int64_t
     }
     /* After a failure, the pool frees the slab along with what it has by then. */
     slab->staged = staged;
-    stki_device_visit visit;
-    STKI_TRY(stki_device_enter(staging->device, &visit, failure));
-    stk_status status = furnish_slab(slab, bytes, failure);
-    stki_device_leave(&visit);
+    stki_device_scope scope;
+    STKI_TRY(stki_device_enter(staging->device, &scope, failure));
+    stk_status status = allocate_slab(slab, bytes, failure);
+    stki_device_leave(&scope);
     return status;
 }
 
@@ -212,8 +212,8 @@ void stki_staging_free(stki_staging *staging, stki_slab *slab)
     }
     /* If these fail, the context is lost, and all work that could use the slab with it. */
     stki_failure ignored;
-    stki_device_visit visit;
-    (void)stki_device_enter(staging->device, &visit, &ignored);
+    stki_device_scope scope;
+    (void)stki_device_enter(staging->device, &scope, &ignored);
     (void)stki_staged_await_uses(slab, &ignored);
     for (int64_t index = 0; index < staging->pool->batches_per_slab; index++) {
         stki_staged_batch *batch = &staged->batches[index];
@@ -225,7 +225,7 @@ void stki_staging_free(stki_staging *staging, stki_slab *slab)
     stki_event_destroy(staged->ready);
     stki_device_free(staged->device_memory);
     stki_pinned_free(slab->memory);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     stki_arena_free(&staged->arena);
     free(staged);
     slab->staged = NULL;

@@ -139,14 +139,14 @@ static void *run_on_device(stki_staging *staging,
                            stk_status (*run)(stki_staging *staging, stki_failure *failure))
 {
     stki_failure failure;
-    stki_device_visit visit;
-    stk_status status = stki_device_enter(staging->device, &visit, &failure);
+    stki_device_scope scope;
+    stk_status status = stki_device_enter(staging->device, &scope, &failure);
     pthread_mutex_lock(&staging->monitor->lock);
     if (status != STK_OK || run(staging, &failure) != STK_OK) {
         stki_staging_fail(staging, &failure);
     }
     pthread_mutex_unlock(&staging->monitor->lock);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return NULL;
 }
 
@@ -192,10 +192,10 @@ void stki_staging_stop(stki_staging *staging)
 
     /* Uploads of batches that nobody took may still be under way. */
     stki_failure ignored;
-    stki_device_visit visit;
-    if (staging->upload_stream && stki_device_enter(staging->device, &visit, &ignored) == STK_OK) {
+    stki_device_scope scope;
+    if (staging->upload_stream && stki_device_enter(staging->device, &scope, &ignored) == STK_OK) {
         (void)stki_stream_drain(staging->upload_stream, &ignored);
-        stki_device_leave(&visit);
+        stki_device_leave(&scope);
     }
     pthread_mutex_lock(&staging->monitor->lock);
     while (staging->oldest_retiring) {

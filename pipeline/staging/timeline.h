@@ -4,7 +4,7 @@
  * it waits for the upload's first batch. Between the last two that stream is idle for want of data.
  * A consumer with no stream gets an idle one of ours, whose events tell when the host got there.
  *
- * Every function that can fail, and closing, is called on a visit to the device. */
+ * Every function that can fail, and closing, needs the device to be current. */
 #ifndef STOKER_PIPELINE_STAGING_TIMELINE_H
 #define STOKER_PIPELINE_STAGING_TIMELINE_H
 

@@ -76,12 +76,12 @@ static bool counts_survivors(const chain *link)
 }
 
 static uint64_t order_key(const reference *context, const chain *link, const char *kind,
-                          int first_leaf)
+                          int first_source)
 {
     uint64_t salt = kind ? stki_combine(stki_combine_text(0, kind), 0) : 0;
     uint64_t key = stki_combine(context->seed, salt);
     return stki_combine(stki_combine(key, count_links(link->input, link->operation, false)),
-                        (uint64_t)first_leaf);
+                        (uint64_t)first_source);
 }
 
 /* ---- Stages on one sample ---- */
@@ -99,7 +99,7 @@ static void apply(const reference *context, const chain *link, item *sample)
     } else if (is_sound(sample) && link->operation == OP_MAP) {
         uint64_t salt =
             stki_combine(stki_combine_text(0, "map"), count_links(link->input, OP_MAP, true));
-        uint64_t key = stki_combine(stki_combine(context->seed, salt), (uint64_t)sample->leaf);
+        uint64_t key = stki_combine(stki_combine(context->seed, salt), (uint64_t)sample->source);
         stki_random random = {
             stki_combine(stki_combine(key, (uint64_t)sample->record), sample->pass)};
         sample->value = stki_combine(sample->value, link->flag ? stki_random_next(&random) : 1);
@@ -111,10 +111,10 @@ static void apply(const reference *context, const chain *link, item *sample)
     }
 }
 
-static item read_record(const chain *source, int leaf, int64_t record, uint64_t pass)
+static item read_record(const chain *source, int number, int64_t record, uint64_t pass)
 {
     item sample = blank_item;
-    sample.leaf = leaf;
+    sample.source = number;
     sample.record = record;
     sample.pass = pass;
     sample.value = source_value(source, record);
@@ -123,16 +123,16 @@ static item read_record(const chain *source, int leaf, int64_t record, uint64_t 
 }
 
 /* The same record in another pass, through the stages up to `link`, among which is no policy. */
-static item revisit(const reference *context, const chain *link, int first_leaf, const item *sample,
-                    uint64_t pass)
+static item read_again(const reference *context, const chain *link, int first_source,
+                       const item *sample, uint64_t pass)
 {
     if (link->operation == OP_SOURCE) {
-        return read_record(link, sample->leaf, sample->record, pass);
+        return read_record(link, sample->source, sample->record, pass);
     }
-    int second_leaf = first_leaf + (int)count_links(link->input, OP_SOURCE, true);
-    item result = sample->leaf >= second_leaf
-                      ? revisit(context, link->second, second_leaf, sample, pass)
-                      : revisit(context, link->input, first_leaf, sample, pass);
+    int second_source = first_source + (int)count_links(link->input, OP_SOURCE, true);
+    item result = sample->source >= second_source
+                      ? read_again(context, link->second, second_source, sample, pass)
+                      : read_again(context, link->input, first_source, sample, pass);
     apply(context, link, &result);
     return result;
 }
@@ -142,17 +142,18 @@ static bool has_failed(const item *sample)
     return sample->early_failure != NONE || sample->late_failure != NONE;
 }
 
-static item replace(const reference *context, const chain *policy, int first_leaf, list input,
+static item replace(const reference *context, const chain *policy, int first_source, list input,
                     const item *bad)
 {
-    uint64_t key = stki_combine(order_key(context, policy, NULL, first_leaf), (uint64_t)bad->leaf);
+    uint64_t key =
+        stki_combine(order_key(context, policy, NULL, first_source), (uint64_t)bad->source);
     key = stki_combine(stki_combine(key, (uint64_t)bad->record), bad->pass);
     for (int64_t attempt = 0; attempt < policy->count; attempt++) {
         stki_random random = {stki_combine(key, (uint64_t)attempt)};
         uint64_t pass = random.counter;
         const item *drawn = &input.items[stki_random_below(&random, input.count)];
         if (!drawn->is_padding) {
-            item replacement = revisit(context, policy->input, first_leaf, drawn, pass);
+            item replacement = read_again(context, policy->input, first_source, drawn, pass);
             if (!has_failed(&replacement)) {
                 return replacement;
             }
@@ -163,7 +164,7 @@ static item replace(const reference *context, const chain *policy, int first_lea
     return failed;
 }
 
-static item apply_policy(reference *context, const chain *policy, int first_leaf, list input,
+static item apply_policy(reference *context, const chain *policy, int first_source, list input,
                          item sample)
 {
     if (!has_failed(&sample)) {
@@ -172,7 +173,7 @@ static item apply_policy(reference *context, const chain *policy, int first_leaf
     item result = blank_item;
     result.is_hole = true;
     if (policy->mode == STK_BAD_REPLACE) {
-        result = replace(context, policy, first_leaf, input, &sample);
+        result = replace(context, policy, first_source, input, &sample);
     }
     result.bad = stki_arena_format(&context->arena, " %" PRId64, sample.record);
     return result;
@@ -180,7 +181,7 @@ static item apply_policy(reference *context, const chain *policy, int first_leaf
 
 /* ---- Order ---- */
 
-static list run(reference *context, const chain *link, uint64_t pass, int first_leaf,
+static list run(reference *context, const chain *link, uint64_t pass, int first_source,
                 bool is_outermost);
 
 static void add_permuted(reference *context, list *output, const item *items, int64_t count,
@@ -193,7 +194,7 @@ static void add_permuted(reference *context, list *output, const item *items, in
     }
 }
 
-static list repeat(reference *context, const chain *link, uint64_t pass, int first_leaf,
+static list repeat(reference *context, const chain *link, uint64_t pass, int first_source,
                    bool is_outermost)
 {
     list output = {0};
@@ -203,7 +204,7 @@ static list repeat(reference *context, const chain *link, uint64_t pass, int fir
          epoch++) {
         uint64_t inner =
             counts_epochs ? pass + (uint64_t)epoch : stki_combine(pass, (uint64_t)epoch);
-        list once = run(context, link->input, inner, first_leaf, false);
+        list once = run(context, link->input, inner, first_source, false);
         for (int64_t index = 0; index < once.count; index++) {
             list_add(context, &output, once.items[index]);
         }
@@ -251,7 +252,7 @@ static list shard(reference *context, const chain *link, list input)
     return output;
 }
 
-static list draw(reference *context, const chain *link, uint64_t pass, int first_leaf)
+static list draw(reference *context, const chain *link, uint64_t pass, int first_source)
 {
     list output = {0};
     int64_t unit = (INT64_C(1) << 62) / link->index;
@@ -262,12 +263,12 @@ static list draw(reference *context, const chain *link, uint64_t pass, int first
     for (int64_t number = 0; number < link->count; number++) {
         uint64_t inner = stki_combine(pass, (uint64_t)number);
         stki_random random = {
-            stki_combine(order_key(context, link, "weighted", first_leaf), inner)};
+            stki_combine(order_key(context, link, "weighted", first_source), inner)};
         int64_t position = -1;
         for (int64_t point = stki_random_below(&random, total); point >= 0;) {
             point -= (int64_t)(weight_at(++position) / 4 * (double)unit);
         }
-        list input = run(context, link->input, inner, first_leaf, false);
+        list input = run(context, link->input, inner, first_source, false);
         REQUIRE(position < input.count);
         list_add(context, &output, input.items[position]);
     }
@@ -275,14 +276,14 @@ static list draw(reference *context, const chain *link, uint64_t pass, int first
 }
 
 static list rearrange(reference *context, const chain *link, list input, uint64_t pass,
-                      int first_leaf)
+                      int first_source)
 {
     list output = {0};
     if (link->operation == OP_SHUFFLE) {
         add_permuted(context, &output, input.items, input.count,
-                     stki_combine(order_key(context, link, "shuffle", first_leaf), pass));
+                     stki_combine(order_key(context, link, "shuffle", first_source), pass));
     } else if (link->operation == OP_WINDOW) {
-        uint64_t key = stki_combine(order_key(context, link, "window", first_leaf), pass);
+        uint64_t key = stki_combine(order_key(context, link, "window", first_source), pass);
         for (int64_t start = 0; start < input.count; start += link->count) {
             add_permuted(context, &output, input.items + start,
                          input.count - start < link->count ? input.count - start : link->count,
@@ -298,27 +299,27 @@ static list rearrange(reference *context, const chain *link, list input, uint64_
     return output;
 }
 
-static list run(reference *context, const chain *link, uint64_t pass, int first_leaf,
+static list run(reference *context, const chain *link, uint64_t pass, int first_source,
                 bool is_outermost)
 {
     list output = {0};
     operation kind = link->operation;
     if (kind == OP_SOURCE) {
         for (int64_t record = 0; record < link->count; record++) {
-            list_add(context, &output, read_record(link, first_leaf, record, pass));
+            list_add(context, &output, read_record(link, first_source, record, pass));
         }
         return output;
     }
     if (kind == OP_REPEAT || kind == OP_WEIGHTED) {
-        return kind == OP_REPEAT ? repeat(context, link, pass, first_leaf, is_outermost)
-                                 : draw(context, link, pass, first_leaf);
+        return kind == OP_REPEAT ? repeat(context, link, pass, first_source, is_outermost)
+                                 : draw(context, link, pass, first_source);
     }
     bool rearranges = kind == OP_SHUFFLE || kind == OP_WINDOW || kind == OP_SPLIT;
     bool covers =
         rearranges || kind == OP_CONCAT || (kind == OP_POLICY && link->mode == STK_BAD_REPLACE);
-    list input = run(context, link->input, pass, first_leaf, is_outermost && !covers);
+    list input = run(context, link->input, pass, first_source, is_outermost && !covers);
     if (rearranges) {
-        return rearrange(context, link, input, pass, first_leaf);
+        return rearrange(context, link, input, pass, first_source);
     }
     if (kind == OP_TAKE || kind == OP_SKIP) {
         return slice(context, link, input);
@@ -331,12 +332,12 @@ static list run(reference *context, const chain *link, uint64_t pass, int first_
         item sample = input.items[index];
         apply(context, link, &sample);
         list_add(context, &output,
-                 kind == OP_POLICY ? apply_policy(context, link, first_leaf, input, sample)
+                 kind == OP_POLICY ? apply_policy(context, link, first_source, input, sample)
                                    : sample);
     }
     if (kind == OP_CONCAT) {
         list second = run(context, link->second, pass,
-                          first_leaf + (int)count_links(link->input, OP_SOURCE, true), false);
+                          first_source + (int)count_links(link->input, OP_SOURCE, true), false);
         for (int64_t index = 0; index < second.count; index++) {
             list_add(context, &output, second.items[index]);
         }

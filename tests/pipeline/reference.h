@@ -14,7 +14,7 @@ typedef struct item {
     bool is_hole;
     bool is_passed_over; /* a hole that still goes through the stages, in case one fails early */
     bool is_padding;
-    int leaf;
+    int source;
     int64_t record;
     uint64_t pass;
     uint64_t value;

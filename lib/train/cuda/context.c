@@ -32,14 +32,14 @@ stk_status stki_cuda_status(const stk_net *net, stki_failure *failure)
 }
 
 /* It tries after a failure too, since memory is still to be given back. */
-stki_device_visit stki_cuda_enter(stki_cuda *cuda)
+stki_device_scope stki_cuda_enter(stki_cuda *cuda)
 {
-    stki_device_visit visit;
+    stki_device_scope scope;
     stki_failure failure;
-    if (stki_device_enter(cuda->device, &visit, &failure) != STK_OK) {
+    if (stki_device_enter(cuda->device, &scope, &failure) != STK_OK) {
         STKI_CUDA_DO(cuda, stki_fail(&cuda->failure, failure.status, "%s", failure.cause));
     }
-    return visit;
+    return scope;
 }
 
 void stki_cuda_use_stream(stki_cuda *cuda, stki_stream *stream)
@@ -77,15 +77,15 @@ static void wait_for_stream(const stk_net *net)
 
 void stki_cuda_wait(stk_net *net)
 {
-    stki_device_visit visit = stki_cuda_enter(stki_cuda_of(net));
+    stki_device_scope scope = stki_cuda_enter(stki_cuda_of(net));
     wait_for_stream(net);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 void *stki_cuda_allocate(stk_net *net, size_t bytes)
 {
     stki_cuda *cuda = stki_cuda_of(net);
-    stki_device_visit visit = stki_cuda_enter(cuda);
+    stki_device_scope scope = stki_cuda_enter(cuda);
     void *memory = NULL;
     bool was_sound = stki_cuda_ok(cuda);
     STKI_CUDA_DO(cuda, stki_device_allocate(bytes ? bytes : 1, &memory, &cuda->failure));
@@ -96,7 +96,7 @@ void *stki_cuda_allocate(stk_net *net, size_t bytes)
         cuda->status = STK_OK;
         cuda->on.error = cudaSuccess;
     }
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return memory;
 }
 
@@ -104,25 +104,25 @@ void stki_cuda_release(stk_net *net, void *memory, size_t bytes)
 {
     (void)bytes;
     if (memory) {
-        stki_device_visit visit = stki_cuda_enter(stki_cuda_of(net));
+        stki_device_scope scope = stki_cuda_enter(stki_cuda_of(net));
         wait_for_stream(net);
         stki_device_free(memory);
-        stki_device_leave(&visit);
+        stki_device_leave(&scope);
     }
 }
 
 void stki_cuda_zero(stk_net *net, void *memory, size_t bytes)
 {
-    stki_device_visit visit = stki_cuda_enter(stki_cuda_of(net));
+    stki_device_scope scope = stki_cuda_enter(stki_cuda_of(net));
     stki_cuda_clear(net, memory, bytes);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 /* After a failure, a download gives NaN. */
 static void transfer(stk_net *net, char *to, const char *from, size_t bytes, bool is_upload)
 {
     stki_cuda *cuda = stki_cuda_of(net);
-    stki_device_visit visit = stki_cuda_enter(cuda);
+    stki_device_scope scope = stki_cuda_enter(cuda);
     for (size_t done = 0; done < bytes && stki_cuda_ok(cuda); done += TRANSFER_BYTES) {
         size_t size = bytes - done < TRANSFER_BYTES ? bytes - done : TRANSFER_BYTES;
         if (is_upload) {
@@ -142,7 +142,7 @@ static void transfer(stk_net *net, char *to, const char *from, size_t bytes, boo
     if (!is_upload && !stki_cuda_ok(cuda)) {
         memset(to, 0xff, bytes);
     }
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 void stki_cuda_upload(stk_net *net, void *device, const void *host, size_t bytes)
@@ -235,10 +235,10 @@ stk_status stki_cuda_open(stk_net *net, stki_failure *failure)
     }
     cuda->avoids_graphs = net->plan.flags & STK_PLAN_NO_GRAPHS;
     STKI_TRY(stki_device_open((int32_t)net->plan.device_index, &cuda->device, failure));
-    stki_device_visit visit;
-    STKI_TRY(stki_device_enter(cuda->device, &visit, failure));
+    stki_device_scope scope;
+    STKI_TRY(stki_device_enter(cuda->device, &scope, failure));
     stk_status status = start(net, cuda, failure);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     return status;
 }
 
@@ -254,7 +254,7 @@ void stki_cuda_close(stk_net *net)
     if (!cuda || !cuda->device) {
         return;
     }
-    stki_device_visit visit = stki_cuda_enter(cuda);
+    stki_device_scope scope = stki_cuda_enter(cuda);
     if (cuda->idle) {
         wait_for_stream(net);
     }
@@ -281,7 +281,7 @@ void stki_cuda_close(stk_net *net)
     stki_event_destroy(cuda->idle);
     stki_stream_destroy(cuda->capture_stream);
     stki_stream_destroy(cuda->own_stream);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
     stki_device_close(cuda->device);
     net->stream = NULL;
 }

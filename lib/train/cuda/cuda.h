@@ -96,7 +96,7 @@ bool stki_cuda_ok(stki_cuda *cuda);
     STKI_CUDA_DO(cuda, stki_device_check((call), (action), &(cuda)->failure))
 
 /* Pair it with stki_device_leave(). */
-stki_device_visit stki_cuda_enter(stki_cuda *cuda);
+stki_device_scope stki_cuda_enter(stki_cuda *cuda);
 
 /* Points the kernels and the libraries to `stream`. */
 void stki_cuda_use_stream(stki_cuda *cuda, stki_stream *stream);

@@ -129,7 +129,7 @@ static void queue_pass(stk_net *net, const stki_walk *walk)
 
 void stki_cuda_run_pass(stk_net *net, const stki_walk *walk)
 {
-    stki_device_visit visit = stki_cuda_enter(stki_cuda_of(net));
+    stki_device_scope scope = stki_cuda_enter(stki_cuda_of(net));
     stki_range_begin(walk->is_backward ? "stoker: backward" : "stoker: forward");
     if (walk->is_backward) {
         queue_pass(net, walk);
@@ -139,13 +139,13 @@ void stki_cuda_run_pass(stk_net *net, const stki_walk *walk)
         stki_cuda_post_result(net, STKI_LAST_RESULT);
     }
     stki_range_end();
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 void stki_cuda_post_result(stk_net *net, int slot)
 {
     stki_cuda *cuda = stki_cuda_of(net);
-    stki_device_visit visit = stki_cuda_enter(cuda);
+    stki_device_scope scope = stki_cuda_enter(cuda);
     const stki_gpu_totals *totals = (const void *)cuda->notes;
     if (slot != STKI_LAST_RESULT) {
         stki_gpu_judge_loss(&cuda->on, totals, cuda->verdict);
@@ -155,13 +155,13 @@ void stki_cuda_post_result(stk_net *net, int slot)
                                    cudaMemcpyDeviceToHost, net->stream),
                    "read the loss");
     STKI_CUDA_DO(cuda, stki_event_record(cuda->result_events[slot], net->stream, &cuda->failure));
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 void stki_cuda_await_result(stk_net *net, int slot, stk_net_result *result)
 {
     stki_cuda *cuda = stki_cuda_of(net);
-    stki_device_visit visit = stki_cuda_enter(cuda);
+    stki_device_scope scope = stki_cuda_enter(cuda);
     STKI_CUDA_DO(cuda, stki_event_wait(cuda->result_events[slot], &cuda->failure));
     const stki_gpu_totals totals =
         stki_cuda_ok(cuda) ? cuda->results[slot] : (stki_gpu_totals){.loss_sum = NAN};
@@ -172,18 +172,18 @@ void stki_cuda_await_result(stk_net *net, int slot, stk_net_result *result)
         /* The trainer knows now, and queues no more updates until it is restored. */
         stki_cuda_clear(net, cuda->verdict, sizeof *cuda->verdict);
     }
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 void stki_cuda_update(stk_net *net, stki_update update, const stki_update_arrays *arrays,
                       double clip_norm)
 {
     stki_cuda *cuda = stki_cuda_of(net);
-    stki_device_visit visit = stki_cuda_enter(cuda);
+    stki_device_scope scope = stki_cuda_enter(cuda);
     stki_cuda_start_watch(net, &cuda->watch);
     stki_gpu_update(&cuda->on, update, *arrays, (int32_t)net->parameters.count, clip_norm,
                     cuda->verdict, cuda->norm_scratch);
     stki_cuda_stop_watch(net, &cuda->watch);
     net->timed_ns += read_watch(cuda, &cuda->watch);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }

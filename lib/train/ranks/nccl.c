@@ -75,12 +75,12 @@ static void abort_sums(nccl_link *link)
     }
 }
 
-static stk_status leave(nccl_link *link, const stki_device_visit *visit, stk_status status)
+static stk_status leave(nccl_link *link, const stki_device_scope *scope, stk_status status)
 {
     if (status != STK_OK) {
         abort_sums(link);
     }
-    stki_device_leave(visit);
+    stki_device_leave(scope);
     return status;
 }
 
@@ -99,9 +99,9 @@ static stk_status queue_sum(nccl_link *link, float *numbers, int64_t count, stki
 static stk_status start(stki_ranks *ranks, float *numbers, int64_t count, stki_failure *failure)
 {
     nccl_link *link = ranks->device;
-    stki_device_visit visit;
-    stk_status status = stki_device_enter(link->device, &visit, failure);
-    return leave(link, &visit,
+    stki_device_scope scope;
+    stk_status status = stki_device_enter(link->device, &scope, failure);
+    return leave(link, &scope,
                  status == STK_OK ? queue_sum(link, numbers, count, failure) : status);
 }
 
@@ -125,9 +125,9 @@ static stk_status if_summing(stki_ranks *ranks, stk_status (*work)(nccl_link *, 
     if (!link->is_summing) {
         return STK_OK;
     }
-    stki_device_visit visit;
-    stk_status status = stki_device_enter(link->device, &visit, failure);
-    return leave(link, &visit, status == STK_OK ? work(link, failure) : status);
+    stki_device_scope scope;
+    stk_status status = stki_device_enter(link->device, &scope, failure);
+    return leave(link, &scope, status == STK_OK ? work(link, failure) : status);
 }
 
 static stk_status finish(stki_ranks *ranks, stki_failure *failure)
@@ -144,19 +144,19 @@ static void abandon(stki_ranks *ranks)
 {
     nccl_link *link = ranks->device;
     stki_failure ignored;
-    stki_device_visit visit;
-    (void)stki_device_enter(link->device, &visit, &ignored);
+    stki_device_scope scope;
+    (void)stki_device_enter(link->device, &scope, &ignored);
     abort_sums(link);
-    stki_device_leave(&visit);
+    stki_device_leave(&scope);
 }
 
 static void close_link(stki_ranks *ranks)
 {
     nccl_link *link = ranks->device;
     stki_failure ignored;
-    stki_device_visit visit;
+    stki_device_scope scope;
     if (link->device) {
-        (void)stki_device_enter(link->device, &visit, &ignored);
+        (void)stki_device_enter(link->device, &scope, &ignored);
         if (link->comm && !link->is_summing &&
             await(link, link->nccl.ncclCommFinalize(link->comm), NULL, "end", &ignored) == STK_OK) {
             link->nccl.ncclCommDestroy(link->comm);
@@ -169,7 +169,7 @@ static void close_link(stki_ranks *ranks)
         stki_event_destroy(link->computed);
         stki_event_destroy(link->summed);
         stki_stream_destroy(link->stream);
-        stki_device_leave(&visit);
+        stki_device_leave(&scope);
         stki_device_close(link->device);
     }
     free(link);
@@ -263,8 +263,8 @@ stk_status stki_ranks_try_nccl(stki_ranks *ranks, const stk_join_opts *opts, stk
     link->timeout_seconds =
         opts->nccl_timeout_seconds > 0 ? opts->nccl_timeout_seconds : DEFAULT_TIMEOUT_SECONDS;
     link->net_stream = stk_net_stream(ranks->net);
-    stki_device_visit visit = {0};
+    stki_device_scope scope = {0};
     status = stki_device_open((int32_t)ranks->net->plan.device_index, &link->device, failure);
-    status = status == STK_OK ? stki_device_enter(link->device, &visit, failure) : status;
-    return leave(link, &visit, connect_ranks(&ranks->comm, link, status, failure));
+    status = status == STK_OK ? stki_device_enter(link->device, &scope, failure) : status;
+    return leave(link, &scope, connect_ranks(&ranks->comm, link, status, failure));
 }
