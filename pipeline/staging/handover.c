@@ -169,9 +169,7 @@ void stki_staging_release(stki_staging *staging, stk_batch *batch)
     stki_device_scope scope;
     if (stki_device_enter(staging->device, &scope, &failure) != STK_OK ||
         mark_uses(staging, staged, &failure) != STK_OK) {
-        pthread_mutex_lock(&staging->monitor->lock);
         stki_staging_fail(staging, &failure);
-        pthread_mutex_unlock(&staging->monitor->lock);
         /* With no event to go by, the memory is safe to free only once the streams are idle. */
         for (size_t use = 0; use < staged->use_count; use++) {
             (void)stki_stream_drain(staged->uses[use].stream, &failure);
@@ -193,9 +191,7 @@ bool stki_staging_measure(stki_staging *staging, stki_upload_metrics *metrics)
     stki_device_scope scope;
     if (stki_device_enter(staging->device, &scope, &failure) != STK_OK ||
         stki_timeline_collect(staging->timeline, depth, metrics, &failure) != STK_OK) {
-        pthread_mutex_lock(&staging->monitor->lock);
         stki_staging_fail(staging, &failure);
-        pthread_mutex_unlock(&staging->monitor->lock);
     }
     stki_device_leave(&scope);
     return true;

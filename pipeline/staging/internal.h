@@ -38,9 +38,10 @@ typedef struct stki_staged_slab {
 } stki_staged_slab;
 
 typedef struct stki_staging_thread {
+    stki_staging *owner;
+    stk_status (*run)(stki_staging *staging, stki_failure *failure); /* NULL unless started */
     pthread_t handle;
     pthread_cond_t wakes;
-    bool has_started;
 } stki_staging_thread;
 
 struct stki_staging {
@@ -77,7 +78,7 @@ static inline stki_staged_batch *stki_staged(const stk_batch *batch)
 void *stki_staged_upload_target(const stk_batch *batch, int32_t column);
 void *stki_staged_column(const stk_batch *batch, int32_t column);
 
-/* With the lock. */
+/* Ends the iteration. Without the lock. */
 void stki_staging_fail(stki_staging *staging, const stki_failure *failure);
 
 /* These two need the device to be current. The first makes room for one more use. */

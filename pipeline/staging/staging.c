@@ -106,11 +106,13 @@ void stki_staging_close(stki_staging *staging)
 
 void stki_staging_fail(stki_staging *staging, const stki_failure *failure)
 {
+    pthread_mutex_lock(&staging->monitor->lock);
     if (!atomic_load(&staging->has_failed)) {
         staging->failure = *failure;
         atomic_store(&staging->has_failed, true);
         pthread_cond_broadcast(&staging->monitor->consumer_wakes);
     }
+    pthread_mutex_unlock(&staging->monitor->lock);
 }
 
 stk_status stki_staging_check(const stki_staging *staging, stki_failure *failure)

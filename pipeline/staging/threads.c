@@ -135,47 +135,46 @@ static stk_status run_recycler(stki_staging *staging, stki_failure *failure)
     return STK_OK;
 }
 
-static void *run_on_device(stki_staging *staging,
-                           stk_status (*run)(stki_staging *staging, stki_failure *failure))
+static void *run_on_device(void *argument)
 {
+    const stki_staging_thread *thread = argument;
+    stki_staging *staging = thread->owner;
     stki_failure failure;
     stki_device_scope scope;
     stk_status status = stki_device_enter(staging->device, &scope, &failure);
     pthread_mutex_lock(&staging->monitor->lock);
-    if (status != STK_OK || run(staging, &failure) != STK_OK) {
+    status = status == STK_OK ? thread->run(staging, &failure) : status;
+    pthread_mutex_unlock(&staging->monitor->lock);
+    if (status != STK_OK) {
         stki_staging_fail(staging, &failure);
     }
-    pthread_mutex_unlock(&staging->monitor->lock);
     stki_device_leave(&scope);
     return NULL;
 }
 
-static void *uploader_main(void *staging)
+static stk_status start(stki_staging *staging, stki_staging_thread *thread, const char *name,
+                        stk_status (*run)(stki_staging *, stki_failure *), stki_failure *failure)
 {
-    return run_on_device(staging, run_uploader);
-}
-
-static void *recycler_main(void *staging)
-{
-    return run_on_device(staging, run_recycler);
+    thread->owner = staging;
+    thread->run = run;
+    stk_status status = stki_thread_start(&thread->handle, name, run_on_device, thread, failure);
+    if (status != STK_OK) {
+        thread->run = NULL;
+    }
+    return status;
 }
 
 stk_status stki_staging_start_threads(stki_staging *staging, stki_failure *failure)
 {
-    STKI_TRY(stki_thread_start(&staging->recycler.handle, "stoker-recycler", recycler_main, staging,
-                               failure));
-    staging->recycler.has_started = true;
-    if (staging->upload_stream) {
-        STKI_TRY(stki_thread_start(&staging->uploader.handle, "stoker-uploader", uploader_main,
-                                   staging, failure));
-        staging->uploader.has_started = true;
-    }
-    return STK_OK;
+    STKI_TRY(start(staging, &staging->recycler, "stoker-recycler", run_recycler, failure));
+    return staging->upload_stream
+               ? start(staging, &staging->uploader, "stoker-uploader", run_uploader, failure)
+               : STK_OK;
 }
 
 static void join(const stki_staging_thread *thread)
 {
-    if (thread->has_started) {
+    if (thread->run) {
         pthread_join(thread->handle, NULL);
     }
 }
