@@ -14,13 +14,7 @@ if have_train
     dependencies: [stoker_train, math, threads],
   )
 endif
-executable(
-  'write-images',
-  files('write_images.c', '../programs/common/system.c', '../programs/common/terminal.c', '../programs/pipebench/synthetic.c'),
-  c_args: program_arguments,
-  include_directories: internal_include,
-  dependencies: [stoker, pipebench_dependencies],
-)
+write_images = executable('write-images', 'write_images.c', c_args: program_arguments, dependencies: jpeg)
 if have_train
-  executable('model-shapes', 'model_shapes.c', c_args: program_arguments, dependencies: stoker_train)
+  model_shapes = executable('model-shapes', 'model_shapes.c', c_args: program_arguments, dependencies: stoker_train)
 endif

@@ -1,6 +1,5 @@
-#!/usr/bin/env sh
-# shellcheck disable=SC2154 # the variables and the other functions are those of `run`
-# The training engine's steps and figures.
+# shellcheck shell=sh disable=SC2154 # the variables and the other functions are those of `run`
+# The parts `f32`, `tf32` and `training`: the engine's steps and figures.
 
 nets='alexnet smallnet googlenet lstm256 lstm512 lstm1280'
 solvers='sgd nesterov adagrad rmsprop adadelta adam adamw'
@@ -12,58 +11,57 @@ batches_of() {
     esac
 }
 
-engine_step() {
-    if [ -f "$scratch/find-cublas" ]; then
-        ours "$@"
-    else
-        note "$1" skipped "no GPU, or no cuBLAS"
-    fi
-}
-
-run_training_tests() {
-    gpu_step find-cublas 30 bin/stoker-train time --device cuda --model smallnet --steps 1 --json
-    engine_step test-layers 90 bin/cuda-hardware-layers
-    engine_step test-training 40 bin/cuda-hardware-training
-    engine_step test-models 60 bin/cuda-hardware-models
-}
-
-# run_net NET f32|tf32: ours and PyTorch's in turn, so that what there is time for comes in pairs.
-run_net() {
-    net=$1 maths=$2
-    set -- --model "$net"
-    [ "${net#lstm}" = "$net" ] || set -- --model lstm --hidden "${net#lstm}"
+# time_net NET BATCH f32|tf32
+time_net() {
+    name=$1-$2-$3 maths=$3
+    case $1 in
+    lstm*) set -- --model lstm --hidden "${1#lstm}" --batch "$2" ;;
+    *) set -- --model "$1" --batch "$2" ;;
+    esac
     [ "$maths" = f32 ] || set -- "$@" --tf32
-    for rows in $(batches_of "$net"); do
-        engine_step "$net-$rows-$maths" 40 bin/stoker-train time "$@" --batch "$rows" --steps 20 \
-            --device cuda --json
+    gpu_step "$name" 60 bin/stoker-train time "$@" --steps 20 --device cuda --json
+}
+
+# run_nets f32|tf32: ours and PyTorch's in turn, so that what there is time for comes in pairs.
+run_nets() {
+    for net in $nets; do
+        for rows in $(batches_of "$net"); do
+            time_net "$net" "$rows" "$1"
+        done
+        # shellcheck disable=SC2046 # one word for each batch
+        has_gpu "torch-$net-$1" && step "torch-$net-$1" 120 \
+            python3 torch_train.py shapes.json "$net" $(batches_of "$net") --maths "$1"
     done
-    # shellcheck disable=SC2046 # one word for each batch
-    [ -z "$has_torch" ] ||
-        step "torch-$net-$maths" 90 python3 torch_train.py shapes.json "$net" $(batches_of "$net") \
-            --maths "$maths"
+}
+
+run_f32() {
+    run_nets f32
+}
+
+run_tf32() {
+    run_nets tf32
 }
 
 run_training() {
-    if [ ! -f "$scratch/find-cublas" ]; then
-        note training skipped "no GPU, or no cuBLAS"
-        return
-    fi
-    probe='import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))'
-    has_torch=$(timeout 5 python3 -c "$probe" 2>>"$log" && echo yes)
-    [ -n "$has_torch" ] || note torch-training skipped "python3 has no torch"
-    engine_step device-copy 15 bin/copy-baseline 200000000
+    # Batches of varying length get no graphs, and buffers that come and go.
+    write_texts
+    set -- bin/stoker-train fit "$texts" --model lstm --hidden 256 --batch 64 --solver adam \
+        --seconds 10 --device cuda --json
+    gpu_step text-varying 60 "$@" --bucket
+    gpu_step text-fixed 60 "$@" --max-length 100
+
+    write_images
+    time_net googlenet 128 f32
+    has_images loader-alone && gpu_step loader-alone 30 bin/pipebench run "$images" --json \
+        --batch 128 --device cuda --seconds 3
+    has_images from-jpegs && gpu_step from-jpegs 90 bin/stoker-train fit "$images" --json \
+        --model googlenet --class-count 1000 --batch 128 --tail drop --lr 1e-6 --seconds 10 \
+        --device cuda
+
+    gpu_step device-copy 20 bin/copy-baseline 200000000
     for solver in $solvers; do
-        engine_step "$solver" 15 bin/stoker-train time --model mlp --hidden 65536 --batch 1 \
+        gpu_step "$solver" 30 bin/stoker-train time --model mlp --hidden 65536 --batch 1 \
             --steps 1 --solver "$solver" --device cuda --json
-    done
-    for each in $nets; do
-        run_net "$each" f32
-    done
-    ours loader-alone 15 bin/pipebench run "$images" --json --batch 128 --device cuda --seconds 3
-    engine_step from-jpegs 50 bin/stoker-train fit "$images" --model googlenet --class-count 1000 \
-        --batch 128 --tail drop --lr 1e-6 --seconds 10 --device cuda --json
-    for each in $nets; do
-        run_net "$each" tf32
     done
 }
 
@@ -77,6 +75,24 @@ print_net() {
         figure "$1_${rows}_$2_torch_ms" "  PyTorch" "$theirs"
         figure "$1_${rows}_$2_ratio" "  ratio" "$(quotient "$own" "$theirs")" "<=" $target
     done
+}
+
+# The heading tells if cuDNN was not used, which would explain the figures.
+print_nets() {
+    kernels=$(cat "$scratch"/*net-[0-9]*-"$1" 2>/dev/null |
+        sed -n 's/.*"kernels": *"\([^"]*\)".*/\1/p' | head -n 1)
+    figure '' "A training step in $1${kernels:+, with $kernels}"
+    for net in $nets; do
+        print_net "$net" "$1"
+    done
+}
+
+print_f32() {
+    print_nets f32
+}
+
+print_tf32() {
+    print_nets tf32
 }
 
 # An update reads the gradients, and reads and writes the weights and one or two arrays of state.
@@ -96,16 +112,11 @@ print_solver() {
 }
 
 print_training() {
-    echo "Training with $(sed -n 's/.*"kernels": *"\([^"]*\)".*/\1/p' "$scratch/find-cublas" \
-        2>/dev/null | grep . || echo "no GPU or no cuBLAS")"
-    for maths in f32 tf32; do
-        for net in $nets; do
-            print_net "$net" $maths
-        done
-    done
-    for solver in $solvers; do
-        print_solver "$solver"
-    done
+    figure '' "Training from files, and the solvers"
+    figure text_varying_per_s "lstm256, texts/s: 8 to 400 words, bucketed" \
+        "$(value text-varying samples_per_s)"
+    figure text_fixed_per_s "  cut or padded to 100, about their mean" \
+        "$(value text-fixed samples_per_s)"
     resident=$(quotient 128000 "$(value googlenet-128-f32 step_ms)")
     headroom=$(quotient "$(value loader-alone samples_per_s)" "$resident")
     figure loader_headroom "googlenet: loader alone over engine alone" "$headroom"
@@ -114,4 +125,7 @@ print_training() {
     awk -v x="$headroom" 'BEGIN { exit !(x + 0 < 1) }' || set -- ">=" 0.95
     figure from_jpegs_share "  from JPEGs over engine alone" \
         "$(quotient "$(value from-jpegs samples_per_s)" "$resident")" "$@"
+    for solver in $solvers; do
+        print_solver "$solver"
+    done
 }

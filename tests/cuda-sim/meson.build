@@ -106,16 +106,17 @@ test(
   ),
   suite: 'cuda-sim',
 )
+simulated_pipebench = executable(
+  'simulated-pipebench',
+  host_objects['gpu'],
+  objects: pipebench.extract_objects(cli_sources + pipebench_sources),
+  link_language: 'c',
+  dependencies: [stoker_simulated, pipebench_dependencies],
+)
 test(
   'pipebench',
   find_program('pipebench-test'),
-  args: executable(
-    'simulated-pipebench',
-    host_objects['gpu'],
-    objects: pipebench.extract_objects(cli_sources + pipebench_sources),
-    link_language: 'c',
-    dependencies: [stoker_simulated, pipebench_dependencies],
-  ),
+  args: simulated_pipebench,
   suite: 'cuda-sim',
   protocol: 'tap',
   timeout: 180,

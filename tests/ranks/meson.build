@@ -19,14 +19,15 @@ if have_nccl
     timeout: 300,
   )
   # The bundle's benchmark, which fails unless NCCL leaves both ranks with the same weights.
+  simulated_scaling = executable(
+    'simulated-scaling',
+    files('../../bench/gpu/scaling.c', '../../bench/gpu/thread_ranks.c'),
+    link_language: 'c',
+    dependencies: stoker_train_simulated,
+  )
   test(
     'scaling',
-    executable(
-      'simulated-scaling',
-      files('../../bench/gpu/scaling.c', '../../bench/gpu/thread_ranks.c'),
-      link_language: 'c',
-      dependencies: stoker_train_simulated,
-    ),
+    simulated_scaling,
     args: ['mlp', '8', '2', '2', '0'],
     suite: ['ranks', 'cuda-sim', 'once'],
     timeout: 180,

@@ -1,5 +1,5 @@
 # The project's own scripts, run on stand-ins for the programs that they call.
-foreach name : ['setup', 'skips']
+foreach name : ['bundle', 'setup', 'skips']
   test(
     name,
     python,
@@ -10,3 +10,35 @@ foreach name : ['setup', 'skips']
     timeout: 180,
   )
 endforeach
+
+if have_train and have_cuda_training and have_nccl
+  rehearsed = {
+    'copy-baseline': executable(
+      'simulated-copy-baseline',
+      files('../../bench/gpu/copy_baseline.c'),
+      link_language: 'c',
+      dependencies: [cuda_headers, stoker_simulated],
+    ),
+    'model-shapes': model_shapes,
+    'pipebench': simulated_pipebench,
+    'scaling': simulated_scaling,
+    'stoker-train': simulated_stoker_train,
+    'write-images': write_images,
+  }
+  rehearsal_environment = environment(python_environment)
+  rehearsal_needs = []
+  foreach name, program : rehearsed
+    rehearsal_environment.set(name.underscorify().to_upper(), program.full_path())
+    rehearsal_needs += program
+  endforeach
+  test(
+    'rehearsal',
+    python,
+    args: files('test_rehearsal.py'),
+    env: rehearsal_environment,
+    depends: rehearsal_needs,
+    suite: ['scripts', 'once'],
+    protocol: 'tap',
+    timeout: 600,
+  )
+endif
