@@ -58,6 +58,13 @@ class Installed(unittest.TestCase):
         outside.run("cc", *flags, "-o", "program", EXAMPLES / source, *found)
         self.check("./program", arguments, expected, is_static="--static" in query)
 
+    def link_fully_static(self, example):
+        has_cjson = Path(outside.run("cc", "-print-file-name=libcjson.a").strip()).is_absolute()
+        if "-lcjson" in pkg_config("--static", "--libs", example[0]) and not has_cjson:
+            self.skipTest("there is no libcjson.a, which Debian does not ship")
+        self.link(example, ["--static"], "-static")
+        self.assertNotIn("INTERP", outside.run("readelf", "--segments", "program"))
+
     def cmake(self, source, build, *options):
         outside.run("cmake", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={PREFIX}", *options)
         outside.run("cmake", "--build", build)
@@ -69,10 +76,17 @@ class Installed(unittest.TestCase):
         # Some compilers drop a shared library that went unused, and others do not.
         self.link(LOADER, ["--static"], "-Wl,--no-as-needed")
 
+    def test_a_fully_static_program(self):
+        self.link_fully_static(LOADER)
+
     @needs_engine
     def test_the_engine_links_both_ways(self):
         self.link(ENGINE, [])
         self.link(ENGINE, ["--static"], "-Wl,--no-as-needed")
+
+    @needs_engine
+    def test_a_fully_static_engine(self):
+        self.link_fully_static(ENGINE)
 
     @needs_cmake
     def test_cmake_links_both_ways(self):
