@@ -67,6 +67,9 @@ STK_USE stk_dataset *stki_ds_stage(stk_dataset *input, const stki_stage *stage);
 STK_USE stk_dataset *stki_ds_fail(stk_dataset *input, const char *builder,
                                   const stki_failure *failure);
 
+/* Says what may be wrong, for stk_ds_warning(). `dataset` has just been built, or has failed. */
+STK_USE stk_dataset *stki_ds_warn(stk_dataset *dataset, const char *format, ...) STKI_PRINTF(2, 3);
+
 /* ---- Questions while building. `input` is borrowed. ---- */
 
 /* The field called `name`. Fails if there is none, listing those that there are, or if `input` is

@@ -30,6 +30,7 @@ subdir('formats')
 subdir('fuzz')
 subdir('images')
 subdir('records')
+subdir('spec')
 subdir('storage')
 if have_train
   subdir('train')

@@ -25,6 +25,11 @@ STK_API void stk_ds_release(stk_dataset *dataset);
 /** The first failure in building the chain, or NULL. It lasts as long as the dataset. */
 STK_API const stk_error *stk_ds_error(const stk_dataset *dataset);
 
+/** What may be wrong with any source or stage of the chain, for a person to read: from index 0, and
+ *  NULL past the last. A note says what was chosen; a warning, that the choice deserves a look.
+ * They last as long as the dataset. Since 1.1. */
+STK_API const char *stk_ds_warning(const stk_dataset *dataset, int64_t index);
+
 enum {
     STK_LENGTH_UNKNOWN = -1,
     STK_LENGTH_ENDLESS = -2
@@ -59,6 +64,19 @@ STK_API STK_USE stk_dataset *stk_ds_filter(stk_dataset *dataset, const char *con
 
 /** Keeps only the fields in `names`, which ends with NULL. `index` is always kept. */
 STK_API STK_USE stk_dataset *stk_ds_select(stk_dataset *dataset, const char *const *names);
+
+/** Calls the field `field` by the new name `to`, at no cost. Since 1.1. */
+STK_API STK_USE stk_dataset *stk_ds_rename(stk_dataset *dataset, const char *field, const char *to);
+
+typedef struct stk_cast_opts {
+    size_t struct_size;
+} stk_cast_opts;
+
+/** Converts the numbers of `field` to `dtype`. A floating-point type takes the nearest value. A
+ *  sample is bad if it has a finite number beyond the range of `dtype`, or one that an integer type
+ *  cannot hold exactly. Since 1.1. */
+STK_API STK_USE stk_dataset *stk_ds_cast(stk_dataset *dataset, const char *field, stk_dtype dtype,
+                                         const stk_cast_opts *opts);
 
 typedef struct stk_cache_opts {
     size_t struct_size;

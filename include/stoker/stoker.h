@@ -12,6 +12,7 @@
 #include <stoker/iter.h>
 #include <stoker/mixup.h>
 #include <stoker/pad.h>
+#include <stoker/pipeline.h>
 #include <stoker/sampling.h>
 #include <stoker/source.h>
 #include <stoker/stats.h>

@@ -74,6 +74,14 @@ stk_error *stki_error_copy(const stk_error *error)
     return assemble(error);
 }
 
+stk_status stki_fail_with(stki_failure *failure, stk_error *error)
+{
+    stki_failure_set(failure, error->status, 0, "%s", error->message);
+    failure->os_error = error->os_error;
+    stk_error_free(error);
+    return failure->status;
+}
+
 stk_status stki_error_hand_over(stk_status status, const stki_failure *failure, stk_error **error)
 {
     if (error) {

@@ -47,6 +47,9 @@ stk_error *stki_error_new(const stki_failure *failure, const char *stage, const 
                           int64_t record);
 stk_error *stki_error_copy(const stk_error *error);
 
+/* Makes `error` the failure, frees it, and gives its status. */
+stk_status stki_fail_with(stki_failure *failure, stk_error *error);
+
 /* For public functions with an `stk_error **`: sets it if `status` is an error, and returns that.
  */
 stk_status stki_error_hand_over(stk_status status, const stki_failure *failure, stk_error **error);

@@ -1,5 +1,4 @@
 /* Where a cache may stand, and the stage that does nothing else. */
-#include "lib/base/options.h"
 #include "pipeline/cache/cache.h"
 #include "pipeline/chain/node.h"
 
@@ -64,29 +63,38 @@ static stk_status run(stk_call *call, void *state)
     return STK_OK;
 }
 
-static stk_status check(const stk_dataset *dataset, const stk_cache_opts *given,
-                        stki_failure *failure)
-{
+typedef struct cache_arguments {
+    uint64_t budget;
     stk_cache_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
-    if (find_beneath(dataset, shuffles)) {
+} cache_arguments;
+
+static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    if (find_beneath(*dataset, shuffles)) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "a cache keeps samples and not their order; put it before the shuffle");
     }
-    return STK_OK;
+    const stki_stage stage = {.kind = "cache", .name = "cache", .run = run};
+    *dataset = stki_ds_stage(*dataset, &stage);
+    STKI_TRY(stki_node_check(*dataset, failure));
+    /* A state that was saved with a cache loads without one, and the other way round. */
+    (*dataset)->settings = 0;
+    return attach(*dataset, ((cache_arguments *)arguments)->budget, failure);
 }
+
+const stki_definition stki_def_cache = {
+    "cache",
+    "Keeps samples in memory, so that the earlier stages do not run again",
+    (const stki_param[]){
+        {STKI_PARAM(cache_arguments, budget, UNSIGNED), "The most bytes to keep",
+         .is_required = true},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(cache_arguments),
+    .build = build,
+};
 
 stk_dataset *stk_ds_cache(stk_dataset *dataset, uint64_t budget, const stk_cache_opts *opts)
 {
-    const stki_stage stage = {.kind = "cache", .name = "cache", .run = run};
-    stki_failure failure;
-    if (check(dataset, opts, &failure) != STK_OK) {
-        return stki_ds_fail(dataset, stage.kind, &failure);
-    }
-    dataset = stki_ds_attach_cache(stki_ds_stage(dataset, &stage), stage.kind, budget);
-    if (!dataset->error) {
-        /* A state that was saved with a cache loads without one, and the other way round. */
-        dataset->settings = 0;
-    }
-    return dataset;
+    return stki_ds_build(dataset, &stki_def_cache, &(cache_arguments){.budget = budget}, opts);
 }

@@ -1,8 +1,9 @@
 /* Builders of the nodes that count: take, skip, repeat, batch and prefetch. Take, skip and repeat
  * are arithmetic on positions while every position is a sample. After a stage that drops samples,
  * or after batch, they go into the schedule instead. */
+#include <math.h>
+
 #include "lib/base/arith.h"
-#include "lib/base/options.h"
 #include "pipeline/chain/reorder.h"
 
 enum {
@@ -34,22 +35,19 @@ static stk_status slice_schedule(stki_schedule *schedule, bool is_take, int64_t 
     return STK_OK;
 }
 
-typedef struct slice_arguments {
+typedef struct count_arguments {
     int64_t count;
-    bool counts_holes;
-} slice_arguments;
+} count_arguments;
 
-static stk_status build_slice(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status add_slice(stk_dataset **dataset, stki_node_kind kind, int64_t count,
+                            bool counts_holes, stki_failure *failure)
 {
-    bool is_take = node->kind == STKI_NODE_TAKE;
-    const slice_arguments *given = arguments;
-    int64_t count = given->count;
-    if (count < 0) {
-        return stki_fail(failure, STK_E_INVALID, "the count is negative");
-    }
+    STKI_TRY(stki_node_push(dataset, kind, failure));
+    stk_dataset *node = *dataset;
+    bool is_take = kind == STKI_NODE_TAKE;
     node->count = count;
     node->settings = stki_combine(stki_combine_text(0, is_take ? "take" : "skip"), (uint64_t)count);
-    if ((node->traits.has_holes && !given->counts_holes) || node->schedule.batch_size > 0) {
+    if ((node->traits.has_holes && !counts_holes) || node->schedule.batch_size > 0) {
         node->kind = STKI_NODE_SCHEDULE;
         return slice_schedule(&node->schedule, is_take, count, failure);
     }
@@ -62,22 +60,47 @@ static stk_status build_slice(stk_dataset *node, const void *arguments, stki_fai
     return STK_OK;
 }
 
+static stk_status build_take(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    return add_slice(dataset, STKI_NODE_TAKE, ((count_arguments *)arguments)->count, false,
+                     failure);
+}
+
+static stk_status build_skip(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    return add_slice(dataset, STKI_NODE_SKIP, ((count_arguments *)arguments)->count, false,
+                     failure);
+}
+
+static const stki_param slice_params[] = {
+    {STKI_PARAM(count_arguments, count, INTEGER), "Samples, or batches after batch",
+     .is_required = true, .most = INFINITY},
+    {0},
+};
+
+const stki_definition stki_def_take = {"take", "Keeps only the first samples or batches",
+                                       slice_params, STKI_ARGUMENTS(count_arguments),
+                                       .build = build_take};
+
+const stki_definition stki_def_skip = {"skip", "Leaves out the first samples or batches",
+                                       slice_params, STKI_ARGUMENTS(count_arguments),
+                                       .build = build_skip};
+
 stk_dataset *stk_ds_take(stk_dataset *dataset, int64_t count)
 {
-    return stki_node_build(dataset, STKI_NODE_TAKE, "take", build_slice,
-                           &(slice_arguments){count, false});
+    return stki_ds_invoke(dataset, &stki_def_take, &(count_arguments){count});
 }
 
 stk_dataset *stk_ds_skip(stk_dataset *dataset, int64_t count)
 {
-    return stki_node_build(dataset, STKI_NODE_SKIP, "skip", build_slice,
-                           &(slice_arguments){count, false});
+    return stki_ds_invoke(dataset, &stki_def_skip, &(count_arguments){count});
 }
 
 stk_dataset *stki_ds_take_positions(stk_dataset *dataset, int64_t count)
 {
-    return stki_node_build(dataset, STKI_NODE_TAKE, "take", build_slice,
-                           &(slice_arguments){count, true});
+    stki_failure failure;
+    stk_status status = add_slice(&dataset, STKI_NODE_TAKE, count, true, &failure);
+    return status == STK_OK ? dataset : stki_ds_fail(dataset, "take", &failure);
 }
 
 static stk_status repeat_schedule(stk_dataset *node, stki_failure *failure)
@@ -97,12 +120,14 @@ static stk_status repeat_schedule(stk_dataset *node, stki_failure *failure)
     return STK_OK;
 }
 
-static stk_status build_repeat(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_repeat(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    int64_t epochs = *(const int64_t *)arguments;
+    int64_t epochs = ((count_arguments *)arguments)->count;
     if (epochs < 0 && epochs != STK_FOREVER) {
         return stki_fail(failure, STK_E_INVALID, "the number of epochs is negative");
     }
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_REPEAT, failure));
+    stk_dataset *node = *dataset;
     node->count = epochs == STK_FOREVER ? STKI_NO_LIMIT : epochs;
     node->settings = stki_combine_text(0, "repeat");
     if (node->schedule.counts_survivors || node->schedule.batch_size > 0) {
@@ -121,15 +146,27 @@ static stk_status build_repeat(stk_dataset *node, const void *arguments, stki_fa
     return STK_OK;
 }
 
+const stki_definition stki_def_repeat = {
+    "repeat",
+    "Goes through the dataset several times",
+    (const stki_param[]){
+        {STKI_PARAM_AT("epochs", count_arguments, count, INTEGER), "How often; -1 is for ever",
+         .number = STK_FOREVER},
+        {0},
+    },
+    STKI_ARGUMENTS(count_arguments),
+    .build = build_repeat,
+};
+
 stk_dataset *stk_ds_repeat(stk_dataset *dataset, int64_t epochs)
 {
-    return stki_node_build(dataset, STKI_NODE_REPEAT, "repeat", build_repeat, &epochs);
+    return stki_ds_invoke(dataset, &stki_def_repeat, &(count_arguments){epochs});
 }
 
 typedef struct batch_arguments {
     int64_t size;
     int32_t tail;
-    const stk_batch_opts *opts;
+    stk_batch_opts opts;
 } batch_arguments;
 
 static stk_status add_buckets(stk_dataset *node, const stk_batch_opts *opts, stki_failure *failure)
@@ -147,9 +184,6 @@ static stk_status add_buckets(stk_dataset *node, const stk_batch_opts *opts, stk
         return stki_fail(failure, STK_E_INVALID, "field \"%s\" has no varying length to bucket by",
                          field->name);
     }
-    if (opts->bucket_window < 0 || opts->max_elements < 0) {
-        return stki_fail(failure, STK_E_INVALID, "bucket_window or max_elements is negative");
-    }
     if (opts->max_elements > 0 && schedule->tail != STK_TAIL_KEEP) {
         return stki_fail(failure, STK_E_INVALID,
                          "max_elements makes batches of many sizes, so it needs STK_TAIL_KEEP");
@@ -163,47 +197,72 @@ static stk_status add_buckets(stk_dataset *node, const stk_batch_opts *opts, stk
     return STK_OK;
 }
 
-static stk_status build_batch(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_batch(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const batch_arguments *given = arguments;
-    stk_batch_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_SCHEDULE, failure));
+    stk_dataset *node = *dataset;
     if (node->schedule.batch_size > 0) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "the dataset is batched already");
     }
-    if (given->size < 1 || given->size > INT32_MAX) {
-        return stki_fail(failure, STK_E_INVALID, "the size must be from 1 to %d", INT32_MAX);
-    }
-    STKI_TRY(stki_check_tail(given->tail, failure));
     node->schedule.batch_size = given->size;
     node->schedule.tail = given->tail;
     /* Saved state treats the size and the tail apart, since they go together with the shards. */
     node->settings = stki_combine_text(0, "batch");
-    return add_buckets(node, &opts, failure);
+    return add_buckets(node, &given->opts, failure);
 }
+
+const stki_definition stki_def_batch = {
+    "batch",
+    "Stacks samples along a new first axis",
+    (const stki_param[]){
+        {STKI_PARAM(batch_arguments, size, INTEGER), "The samples in a batch", .is_required = true,
+         .least = 1, .most = INT32_MAX},
+        {STKI_PARAM(batch_arguments, tail, CHOICE), "What happens to a last batch that is not full",
+         .number = STK_TAIL_KEEP, .choices = stki_tail_choices},
+        {STKI_OPTION(batch_arguments, bucket_by, TEXT),
+         "Batches together the samples in which this field is about as long"},
+        {STKI_OPTION(batch_arguments, bucket_window, INTEGER),
+         "The batches that are sorted together; 0 means 64", .most = INFINITY},
+        {STKI_OPTION(batch_arguments, max_elements, INTEGER),
+         "With buckets, the most rows times longest length; 0 means any", .most = INFINITY},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(batch_arguments),
+    .build = build_batch,
+};
 
 stk_dataset *stk_ds_batch(stk_dataset *dataset, int64_t size, int32_t tail,
                           const stk_batch_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_SCHEDULE, "batch", build_batch,
-                           &(batch_arguments){size, tail, opts});
+    return stki_ds_build(dataset, &stki_def_batch, &(batch_arguments){.size = size, .tail = tail},
+                         opts);
 }
 
-static stk_status build_prefetch(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_prefetch(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    int64_t batches = *(const int64_t *)arguments;
-    if (batches < STK_PREFETCH_NONE || batches > INT32_MAX) {
-        return stki_fail(failure, STK_E_INVALID, "the depth must be from 1 to %d, or STK_AUTO",
-                         INT32_MAX);
-    }
-    if (node->schedule.batch_size == 0) {
+    if ((*dataset)->schedule.batch_size == 0) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "it counts batches; put it after batch");
     }
-    node->schedule.prefetch = batches;
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_SCHEDULE, failure));
+    (*dataset)->schedule.prefetch = ((count_arguments *)arguments)->count;
     return STK_OK;
 }
 
+const stki_definition stki_def_prefetch = {
+    "prefetch",
+    "Keeps batches ready ahead of the consumer",
+    (const stki_param[]){
+        {STKI_PARAM_AT("batches", count_arguments, count, INTEGER),
+         "How many; 0 lets the tuner choose, and -1 loads only while the consumer waits",
+         .least = STK_PREFETCH_NONE, .most = INT32_MAX},
+        {0},
+    },
+    STKI_ARGUMENTS(count_arguments),
+    .build = build_prefetch,
+};
+
 stk_dataset *stk_ds_prefetch(stk_dataset *dataset, int64_t batches)
 {
-    return stki_node_build(dataset, STKI_NODE_SCHEDULE, "prefetch", build_prefetch, &batches);
+    return stki_ds_invoke(dataset, &stki_def_prefetch, &(count_arguments){batches});
 }

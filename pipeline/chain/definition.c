@@ -84,9 +84,12 @@ static stk_status check_choice(const stki_param *param, int64_t value, stki_fail
 {
     /* Zero is allowed where it is the default, and leaves the choice to the stage. */
     bool is_unset = value == 0 && param->number == 0 && !param->is_required;
-    if (is_unset || stki_choice_name(param->choices, value)) {
-        return STK_OK;
-    }
+    return is_unset || stki_choice_name(param->choices, value) ? STK_OK
+                                                               : stki_fail_choice(param, failure);
+}
+
+stk_status stki_fail_choice(const stki_param *param, stki_failure *failure)
+{
     stk_status status = stki_fail(failure, STK_E_INVALID, "%s must be one of", param->name);
     for (const stki_choice *choice = param->choices; choice->name; choice++) {
         status = stki_fail(failure, STK_E_INVALID, "%s%s %s", failure->cause,
@@ -126,12 +129,13 @@ static bool keep_texts(const void **list, size_t count, stki_arena *arena)
     return is_kept;
 }
 
-static bool keep_member(stki_param_type type, void *member, stki_arena *arena)
+bool stki_param_keep(const stki_param *param, void *arguments, stki_arena *arena)
 {
+    void *member = (char *)arguments + param->offset;
     stki_list *list = member;
     const char **text = member;
     size_t count = 0;
-    switch (type) {
+    switch (param->type) {
     case STKI_PARAM_TEXT:
         return !*text || (*text = stki_arena_text(arena, *text)) != NULL;
     case STKI_PARAM_NAMES:
@@ -159,7 +163,7 @@ static stk_status remember(stk_dataset *top, stki_invocation invocation, stki_fa
     char *kept = stki_arena_copy(&top->arena, invocation.arguments, definition->size);
     bool is_kept = kept != NULL;
     for (const stki_param *param = definition->params; is_kept && param->name; param++) {
-        is_kept = keep_member(param->type, kept + param->offset, &top->arena);
+        is_kept = stki_param_keep(param, kept, &top->arena);
     }
     top->invocation = invocation;
     top->invocation.arguments = kept;

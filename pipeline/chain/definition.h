@@ -55,6 +55,7 @@ typedef struct stki_param {
     double most;
     uint64_t bit; /* 0 for the whole member */
     const stki_choice *choices;
+    uint32_t tags; /* for the stage's own use */
 } stki_param;
 
 /* Starts an entry: `{STKI_PARAM(flip, probability, NUMBER), "The chance of a flip", .most = 1}`. */
@@ -111,6 +112,12 @@ void stki_params_default(const stki_param *params, void *arguments, size_t offse
 /* The member of an INTEGER, UNSIGNED, BOOLEAN or CHOICE parameter, whatever its size. */
 int64_t stki_param_integer(const stki_param *param, const void *arguments);
 void stki_param_set_integer(const stki_param *param, void *arguments, int64_t value);
+
+/* Points the member at copies of its texts and lists. False with no memory. */
+bool stki_param_keep(const stki_param *param, void *arguments, stki_arena *arena);
+
+/* Fails, and lists the choices. */
+stk_status stki_fail_choice(const stki_param *param, stki_failure *failure);
 
 /* The name of `value`, or NULL. */
 const char *stki_choice_name(const stki_choice *choices, int64_t value);

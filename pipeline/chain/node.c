@@ -1,16 +1,19 @@
 /* The life of a node, and the questions that can be asked of one. */
 #include "pipeline/chain/node.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <stoker/files.h>
 
 #include "lib/base/arith.h"
 #include "pipeline/chain/schema.h"
 
-/* Planning recurses over the tree, so its depth is bounded by what a small stack can take. */
 enum {
-    DEEPEST_CHAIN = 2000
+    /* Planning recurses over the tree, so its depth is bounded by what a small stack can take. */
+    DEEPEST_CHAIN = 2000,
+    MOST_WARNINGS = 64
 };
 
 static const stk_dataset no_memory = {
@@ -55,17 +58,24 @@ void stk_ds_release(stk_dataset *dataset)
     }
 }
 
+stk_dataset *stki_ds_failed(const char *origin, const char *builder, const stki_failure *failure)
+{
+    stk_dataset *node = new_node(STKI_NODE_FAILED);
+    if (!node) {
+        return (stk_dataset *)&no_memory;
+    }
+    node->error = stki_error_new(failure, builder, origin, -1);
+    return node;
+}
+
 stk_dataset *stki_ds_fail(stk_dataset *input, const char *builder, const stki_failure *failure)
 {
     if (input && input->error) {
         return input;
     }
-    stk_dataset *node = new_node(STKI_NODE_FAILED);
-    if (node) {
-        node->error = stki_error_new(failure, builder, NULL, -1);
-    }
+    stk_dataset *failed = stki_ds_failed(NULL, builder, failure);
     stk_ds_release(input);
-    return node ? node : (stk_dataset *)&no_memory;
+    return failed;
 }
 
 stk_status stki_node_check(const stk_dataset *input, stki_failure *failure)
@@ -88,14 +98,27 @@ stk_status stki_node_check_samples(const stk_dataset *input, stki_failure *failu
     return STK_OK;
 }
 
-static stk_status inherit(stk_dataset *node, stk_dataset *input, stki_failure *failure)
+stk_status stki_node_push(stk_dataset **dataset, stki_node_kind kind, stki_failure *failure)
 {
-    STKI_TRY(stki_node_check(input, failure));
-    node->input = stk_ds_ref(input);
+    stk_dataset *input = *dataset;
+    if (kind != STKI_NODE_SOURCE) {
+        STKI_TRY(stki_node_check(input, failure));
+    }
+    stk_dataset *node = new_node(kind);
+    if (!node) {
+        return stki_fail_memory(failure);
+    }
+    *dataset = node;
+    if (kind == STKI_NODE_SOURCE) {
+        return STK_OK;
+    }
+    node->input = input;
     node->fields = input->fields;
     node->field_count = input->field_count;
     node->traits = input->traits;
     node->schedule = input->schedule;
+    node->warnings = input->warnings;
+    node->warning_count = input->warning_count;
     if (++node->traits.depth > DEEPEST_CHAIN) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "a chain may have at most %d stages",
                          DEEPEST_CHAIN);
@@ -103,25 +126,49 @@ static stk_status inherit(stk_dataset *node, stk_dataset *input, stki_failure *f
     return STK_OK;
 }
 
-stk_dataset *stki_node_build(stk_dataset *input, stki_node_kind kind, const char *name,
-                             stki_node_builder builder, const void *arguments)
+stk_status stki_node_add_warning(stk_dataset *node, const char *text, stki_failure *failure)
 {
+    for (int32_t index = 0; index < node->warning_count; index++) {
+        if (strcmp(node->warnings[index], text) == 0) {
+            return STK_OK;
+        }
+    }
+    if (node->warning_count == MOST_WARNINGS) {
+        return STK_OK;
+    }
+    size_t count = (size_t)node->warning_count;
+    const char **warnings = stki_arena_zeroed(&node->arena, count + 1, sizeof *warnings);
+    if (!warnings) {
+        return stki_fail_memory(failure);
+    }
+    for (size_t index = 0; index < count; index++) {
+        warnings[index] = node->warnings[index];
+    }
+    bool is_last = count + 1 == MOST_WARNINGS;
+    warnings[count] = is_last ? "there are more warnings" : stki_arena_text(&node->arena, text);
+    node->warnings = warnings;
+    node->warning_count += warnings[count] != NULL;
+    return warnings[count] ? STK_OK : stki_fail_memory(failure);
+}
+
+stk_dataset *stki_ds_warn(stk_dataset *dataset, const char *format, ...)
+{
+    char text[STKI_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
     stki_failure failure;
-    stk_dataset *node = new_node(kind);
-    stk_status status = node ? STK_OK : stki_fail_memory(&failure);
-    if (status == STK_OK && kind != STKI_NODE_SOURCE) {
-        status = inherit(node, input, &failure);
+    if (dataset->error || stki_node_add_warning(dataset, text, &failure) == STK_OK) {
+        return dataset;
     }
-    if (status == STK_OK) {
-        status = builder(node, arguments, &failure);
-    }
-    if (status != STK_OK) {
-        stk_dataset *failed = stki_ds_fail(input, name, &failure);
-        stk_ds_release(node);
-        return failed;
-    }
-    stk_ds_release(input);
-    return node;
+    return stki_ds_fail(dataset, NULL, &failure);
+}
+
+const char *stk_ds_warning(const stk_dataset *dataset, int64_t index)
+{
+    return dataset && index >= 0 && index < dataset->warning_count ? dataset->warnings[index]
+                                                                   : NULL;
 }
 
 const stk_error *stk_ds_error(const stk_dataset *dataset)
@@ -179,6 +226,20 @@ const stk_field *stk_ds_field_at(const stk_dataset *dataset, int32_t index)
 const stk_field *stk_ds_field(const stk_dataset *dataset, const char *name)
 {
     return dataset && name ? stk_ds_field_at(dataset, stki_schema_find(dataset, name)) : NULL;
+}
+
+const stki_collation *stki_node_collation(const stk_dataset *node, const char *field)
+{
+    for (; node; node = node->input) {
+        if (node->kind == STKI_NODE_COLLATE && strcmp(node->collation.field, field) == 0) {
+            return &node->collation;
+        }
+        const stki_collation *other = stki_node_collation(node->second, field);
+        if (other) {
+            return other;
+        }
+    }
+    return NULL;
 }
 
 const stki_source *stki_ds_first_source(const stk_dataset *dataset)

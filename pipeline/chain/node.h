@@ -18,6 +18,8 @@ typedef enum stki_node_kind {
     STKI_NODE_SOURCE,
     STKI_NODE_STAGE,
     STKI_NODE_SELECT,
+    /* Gives the field `source.stage.inputs[0]` the name of `fields[index]`. */
+    STKI_NODE_RENAME,
     STKI_NODE_POLICY,
     STKI_NODE_COLLATE,
     /* Changes only the schedule: batch, prefetch, and a take, skip or repeat that counts survivors
@@ -101,6 +103,8 @@ struct stk_dataset {
 
     const stk_field *fields;
     int32_t field_count;
+    const char *const *warnings; /* of the whole tree */
+    int32_t warning_count;
     stki_traits traits;
     stki_schedule schedule;
     /* What this node adds to the chain's fingerprint; 0 if it does not change the output. */
@@ -120,19 +124,25 @@ struct stk_dataset {
     stki_batch_stage batch_stage;
 };
 
+/* A dataset that carries `failure`. Both names may be NULL. */
+STK_USE stk_dataset *stki_ds_failed(const char *origin, const char *builder,
+                                    const stki_failure *failure);
+
 /* Fails if `input` is NULL or has failed. Pass the failure to stki_ds_fail(). */
 stk_status stki_node_check(const stk_dataset *input, stki_failure *failure);
 
 /* The same, and also if `input` is batched. */
 stk_status stki_node_check_samples(const stk_dataset *input, stki_failure *failure);
 
-/* Fills in a node that starts as a copy of its input's fields, traits and schedule. */
-typedef stk_status (*stki_node_builder)(stk_dataset *node, const void *arguments,
-                                        stki_failure *failure);
+/* Puts a new node on top of `*dataset`, which for a source is NULL. It starts with its input's
+ * fields, traits and schedule. After a failure, pass `*dataset` to stki_ds_fail(). */
+stk_status stki_node_push(stk_dataset **dataset, stki_node_kind kind, stki_failure *failure);
 
-/* What every builder comes down to. Consumes `input`, which for a source is NULL. */
-STK_USE stk_dataset *stki_node_build(stk_dataset *input, stki_node_kind kind, const char *name,
-                                     stki_node_builder builder, const void *arguments);
+/* Copies `text`, unless the node has that warning already. */
+stk_status stki_node_add_warning(stk_dataset *node, const char *text, stki_failure *failure);
+
+/* The latest collation of `field`, or NULL. */
+const stki_collation *stki_node_collation(const stk_dataset *node, const char *field);
 
 /* Adds a stage even to a batched dataset, for a batch stage that needs extra fields. */
 STK_USE stk_dataset *stki_node_add_stage(stk_dataset *input, const stki_stage *stage);

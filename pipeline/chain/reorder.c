@@ -2,9 +2,9 @@
 #include "pipeline/chain/reorder.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "lib/base/arith.h"
-#include "lib/base/options.h"
 #include "pipeline/chain/schema.h"
 
 enum {
@@ -45,55 +45,64 @@ stk_status stki_need_stable_order(const stk_dataset *input, stki_failure *failur
     return STK_OK;
 }
 
-stk_status stki_check_tail(int32_t tail, stki_failure *failure)
-{
-    if (tail < STK_TAIL_KEEP || tail > STK_TAIL_PAD) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "the tail must be STK_TAIL_KEEP, STK_TAIL_DROP or STK_TAIL_PAD");
-    }
-    return STK_OK;
-}
-
 typedef struct shuffle_arguments {
-    int64_t window;
-    const stk_shuffle_opts *opts;
+    int64_t window; /* 0 for the whole dataset */
+    stk_shuffle_opts opts;
 } shuffle_arguments;
 
-static stk_status build_shuffle(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_shuffle(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const shuffle_arguments *given = arguments;
-    bool is_global = node->kind == STKI_NODE_SHUFFLE;
-    stk_shuffle_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
-    STKI_TRY((is_global ? need_finite_index : need_positions)(node->input, failure));
-    if (!is_global && given->window < 1) {
-        return stki_fail(failure, STK_E_INVALID, "the window must be at least 1");
-    }
+    bool is_global = given->window == 0;
+    STKI_TRY((is_global ? need_finite_index : need_positions)(*dataset, failure));
+    STKI_TRY(stki_node_push(dataset, is_global ? STKI_NODE_SHUFFLE : STKI_NODE_WINDOW, failure));
+    stk_dataset *node = *dataset;
     node->count = given->window;
     node->traits.is_reordered = true;
-    node->salt = stki_combine(stki_combine_text(0, is_global ? "shuffle" : "window"), opts.seed);
+    node->salt =
+        stki_combine(stki_combine_text(0, is_global ? "shuffle" : "window"), given->opts.seed);
     node->settings = stki_combine(node->salt, (uint64_t)given->window);
     return STK_OK;
 }
 
+const stki_definition stki_def_shuffle = {
+    "shuffle",
+    "Permutes the whole dataset, anew in each epoch",
+    (const stki_param[]){{STKI_ORDER_SEED(shuffle_arguments)}, {0}},
+    STKI_ARGUMENTS_WITH_OPTS(shuffle_arguments),
+    .build = build_shuffle,
+};
+
 stk_dataset *stk_ds_shuffle(stk_dataset *dataset, const stk_shuffle_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_SHUFFLE, "shuffle", build_shuffle,
-                           &(shuffle_arguments){0, opts});
+    return stki_ds_build(dataset, &stki_def_shuffle, &(shuffle_arguments){0}, opts);
 }
+
+const stki_definition stki_def_shuffle_window = {
+    "shuffle_window",
+    "Permutes each run of samples within itself, also in a stream",
+    (const stki_param[]){
+        {STKI_PARAM(shuffle_arguments, window, INTEGER), "The samples in a run",
+         .is_required = true, .least = 1, .most = INFINITY},
+        {STKI_ORDER_SEED(shuffle_arguments)},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(shuffle_arguments),
+    .build = build_shuffle,
+};
 
 stk_dataset *stk_ds_shuffle_window(stk_dataset *dataset, int64_t window,
                                    const stk_shuffle_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_WINDOW, "shuffle_window", build_shuffle,
-                           &(shuffle_arguments){window, opts});
+    return stki_ds_build(dataset, &stki_def_shuffle_window, &(shuffle_arguments){.window = window},
+                         opts);
 }
 
 typedef struct split_arguments {
     double begin;
     double end;
     uint64_t seed;
-    const stk_split_opts *opts;
+    stk_split_opts opts;
 } split_arguments;
 
 static int64_t split_boundary(double share, int64_t length)
@@ -102,15 +111,15 @@ static int64_t split_boundary(double share, int64_t length)
     return boundary >= (double)length ? length : (int64_t)boundary;
 }
 
-static stk_status build_split(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_split(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const split_arguments *given = arguments;
-    stk_split_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
-    STKI_TRY(stki_need_stable_order(node->input, failure));
+    STKI_TRY(stki_need_stable_order(*dataset, failure));
     if (!(given->begin >= 0 && given->begin <= given->end && given->end <= 1)) {
         return stki_fail(failure, STK_E_INVALID, "it needs 0 <= begin <= end <= 1");
     }
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_SPLIT, failure));
+    stk_dataset *node = *dataset;
     node->index = split_boundary(given->begin, node->traits.positions);
     node->traits.positions = split_boundary(given->end, node->traits.positions) - node->index;
     node->salt = stki_combine(stki_combine_text(0, "split"), given->seed);
@@ -119,11 +128,25 @@ static stk_status build_split(stk_dataset *node, const void *arguments, stki_fai
     return STK_OK;
 }
 
+const stki_definition stki_def_random_split = {
+    "random_split",
+    "Keeps a part of a permutation that depends only on its own seed",
+    (const stki_param[]){
+        {STKI_PARAM(split_arguments, begin, NUMBER), "Where the part starts, from 0 to 1",
+         .is_required = true},
+        {STKI_PARAM(split_arguments, end, NUMBER), "Where it ends", .is_required = true},
+        {STKI_PARAM(split_arguments, seed, UNSIGNED), "Parts with one seed never overlap"},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(split_arguments),
+    .build = build_split,
+};
+
 stk_dataset *stk_ds_random_split(stk_dataset *dataset, double begin, double end, uint64_t seed,
                                  const stk_split_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_SPLIT, "random_split", build_split,
-                           &(split_arguments){begin, end, seed, opts});
+    split_arguments arguments = {.begin = begin, .end = end, .seed = seed};
+    return stki_ds_build(dataset, &stki_def_random_split, &arguments, opts);
 }
 
 static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki_failure *failure)
@@ -152,15 +175,36 @@ static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki
     return STK_OK;
 }
 
-static stk_status build_concat(stk_dataset *node, const void *arguments, stki_failure *failure)
+typedef struct concat_arguments {
+    stk_dataset *second;
+} concat_arguments;
+
+static stk_status build_concat(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    node->second = stk_ds_ref(*(stk_dataset *const *)arguments);
-    STKI_TRY(need_positions(node->input, failure));
-    STKI_TRY(need_positions(node->second, failure));
-    STKI_TRY(add_traits(&node->traits, &node->second->traits, failure));
+    stk_dataset *second = ((concat_arguments *)arguments)->second;
+    STKI_TRY(need_positions(*dataset, failure));
+    STKI_TRY(need_positions(second, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_CONCAT, failure));
+    stk_dataset *node = *dataset;
+    node->second = stk_ds_ref(second);
+    STKI_TRY(add_traits(&node->traits, &second->traits, failure));
+    for (int32_t index = 0; index < second->warning_count; index++) {
+        STKI_TRY(stki_node_add_warning(node, second->warnings[index], failure));
+    }
     node->settings = stki_combine_text(0, "concat");
     return stki_schema_unite(node, failure);
 }
+
+const stki_definition stki_def_concat = {
+    "concat",
+    "Goes on with all of a second dataset, which has the same fields",
+    (const stki_param[]){
+        {STKI_PARAM(concat_arguments, second, PIPELINE), "What follows", .is_required = true},
+        {0},
+    },
+    STKI_ARGUMENTS(concat_arguments),
+    .build = build_concat,
+};
 
 stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second)
 {
@@ -168,7 +212,7 @@ stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second)
         stk_ds_release(first);
         return second;
     }
-    stk_dataset *node = stki_node_build(first, STKI_NODE_CONCAT, "concat", build_concat, &second);
+    stk_dataset *node = stki_ds_invoke(first, &stki_def_concat, &(concat_arguments){second});
     stk_ds_release(second);
     return node;
 }
@@ -177,21 +221,20 @@ typedef struct shard_arguments {
     int64_t index;
     int64_t count;
     int32_t tail;
-    const stk_shard_opts *opts;
+    stk_shard_opts opts;
 } shard_arguments;
 
-static stk_status build_shard(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_shard(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const shard_arguments *given = arguments;
-    stk_shard_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
-    STKI_TRY(need_positions(node->input, failure));
-    STKI_TRY(stki_check_tail(given->tail, failure));
+    STKI_TRY(need_positions(*dataset, failure));
     if (given->index < 0 || given->index >= given->count) {
         return stki_fail(failure, STK_E_INVALID,
                          "there is no shard %" PRId64 " of %" PRId64 "; they count from 0",
                          given->index, given->count);
     }
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_SHARD, failure));
+    stk_dataset *node = *dataset;
     node->index = given->index;
     node->count = given->count;
     node->mode = given->tail;
@@ -208,9 +251,23 @@ static stk_status build_shard(stk_dataset *node, const void *arguments, stki_fai
     return STK_OK;
 }
 
+const stki_definition stki_def_shard = {
+    "shard",
+    "Keeps one rank's share of the samples",
+    (const stki_param[]){
+        {STKI_PARAM(shard_arguments, index, INTEGER), "The rank, from 0", .is_required = true},
+        {STKI_PARAM(shard_arguments, count, INTEGER), "The number of ranks", .is_required = true},
+        {STKI_PARAM(shard_arguments, tail, CHOICE), "What happens to a last round that is not full",
+         .number = STK_TAIL_PAD, .choices = stki_tail_choices},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(shard_arguments),
+    .build = build_shard,
+};
+
 stk_dataset *stk_ds_shard(stk_dataset *dataset, int64_t index, int64_t count, int32_t tail,
                           const stk_shard_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_SHARD, "shard", build_shard,
-                           &(shard_arguments){index, count, tail, opts});
+    shard_arguments arguments = {.index = index, .count = count, .tail = tail};
+    return stki_ds_build(dataset, &stki_def_shard, &arguments, opts);
 }

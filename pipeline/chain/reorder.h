@@ -11,6 +11,8 @@ stk_status stki_need_stable_order(const stk_dataset *input, stki_failure *failur
 /* A take that counts positions, holes included, so that the result stays indexed. */
 STK_USE stk_dataset *stki_ds_take_positions(stk_dataset *dataset, int64_t count);
 
-stk_status stki_check_tail(int32_t tail, stki_failure *failure);
+/* The parameter of stk_shuffle_opts. */
+#define STKI_ORDER_SEED(arguments)                                                                 \
+    STKI_OPTION(arguments, seed, UNSIGNED), "Changes this order, and no random draw"
 
 #endif

@@ -1,12 +1,9 @@
-/* Builders of the nodes that work on one sample at a time: sources, stages, select and policies. */
+/* Builders of the nodes that work on one sample at a time: sources, stages, select, rename and
+ * policies. */
+#include <math.h>
 #include <string.h>
 
-#include "lib/base/options.h"
 #include "pipeline/chain/schema.h"
-
-enum {
-    DEFAULT_ATTEMPTS = 64
-};
 
 static const int64_t scalar_shape[1];
 static const stk_field index_field = {
@@ -118,10 +115,9 @@ static uint64_t stage_settings(const stki_stage *stage)
     return hash;
 }
 
-/* The node gets `destroy` only once nothing can fail, so that adopt() runs it exactly once. */
-static stk_status build_stage(stk_dataset *node, const void *arguments, stki_failure *failure)
+/* The node gets `destroy` only once nothing can fail, so that add_node() runs it exactly once. */
+static stk_status fill_stage(stk_dataset *node, const stki_source *given, stki_failure *failure)
 {
-    const stki_source *given = arguments;
     stki_stage *stage = &node->source.stage;
     node->source = *given;
     stage->destroy = NULL;
@@ -143,12 +139,12 @@ static stk_status build_stage(stk_dataset *node, const void *arguments, stki_fai
     }
     node->salt = stki_ds_next_salt(node->input, stage->kind);
     node->settings = stage_settings(stage);
+    stage->destroy = given->stage.destroy;
     return STK_OK;
 }
 
-static stk_status build_source(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status fill_source(stk_dataset *node, const stki_source *source, stki_failure *failure)
 {
-    const stki_source *source = arguments;
     if (!source->stream && source->length < 0) {
         return stki_fail(failure, STK_E_INVALID, "the length is negative");
     }
@@ -156,30 +152,31 @@ static stk_status build_source(stk_dataset *node, const void *arguments, stki_fa
     node->traits.records = source->stream ? 0 : source->length;
     node->traits.is_stream = source->stream != NULL;
     node->traits.source_count = 1;
-    return build_stage(node, source, failure);
+    return fill_stage(node, source, failure);
 }
 
-static stk_dataset *adopt(stk_dataset *node, const stki_stage *stage)
+static stk_dataset *add_node(stk_dataset *dataset, stki_node_kind kind, const stki_source *given)
 {
-    if (!node->error) {
-        node->source.stage.destroy = stage->destroy;
-    } else if (stage->destroy) {
-        stage->destroy(stage->state);
+    stki_failure failure;
+    if (stki_node_push(&dataset, kind, &failure) == STK_OK &&
+        (kind == STKI_NODE_SOURCE ? fill_source : fill_stage)(dataset, given, &failure) == STK_OK) {
+        return dataset;
     }
-    return node;
+    dataset = stki_ds_fail(dataset, given->stage.kind, &failure);
+    if (given->stage.destroy) {
+        given->stage.destroy(given->stage.state);
+    }
+    return dataset;
 }
 
 stk_dataset *stki_ds_source(const stki_source *source)
 {
-    return adopt(stki_node_build(NULL, STKI_NODE_SOURCE, source->stage.kind, build_source, source),
-                 &source->stage);
+    return add_node(NULL, STKI_NODE_SOURCE, source);
 }
 
 stk_dataset *stki_node_add_stage(stk_dataset *input, const stki_stage *stage)
 {
-    const stki_source arguments = {.stage = *stage};
-    return adopt(stki_node_build(input, STKI_NODE_STAGE, stage->kind, build_stage, &arguments),
-                 stage);
+    return add_node(input, STKI_NODE_STAGE, &(const stki_source){.stage = *stage});
 }
 
 stk_dataset *stki_ds_stage(stk_dataset *input, const stki_stage *stage)
@@ -193,8 +190,11 @@ stk_dataset *stki_ds_stage(stk_dataset *input, const stki_stage *stage)
 
 const stki_stage *stki_ds_previous_stage(const stk_dataset *input)
 {
-    /* Reordering does not part two stages. A policy does, since it covers only the first. */
-    for (; input && input->kind != STKI_NODE_POLICY && !input->second; input = input->input) {
+    /* Reordering does not part two stages. A policy does, since it covers only the first, and
+     * so does a rename, after which a name may mean another field. */
+    for (; input && input->kind != STKI_NODE_POLICY && input->kind != STKI_NODE_RENAME &&
+           !input->second;
+         input = input->input) {
         if (input->kind == STKI_NODE_STAGE) {
             return &input->source.stage;
         }
@@ -217,10 +217,16 @@ uint64_t stki_ds_next_salt(const stk_dataset *input, const char *kind)
     return stki_combine(stki_combine_text(0, kind), count_stages(input, kind));
 }
 
-static stk_status build_select(stk_dataset *node, const void *arguments, stki_failure *failure)
+typedef struct select_arguments {
+    const char *const *names;
+} select_arguments;
+
+static stk_status build_select(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    const char *const *names = arguments;
-    STKI_TRY(stki_node_check_samples(node->input, failure));
+    const char *const *names = ((const select_arguments *)arguments)->names;
+    STKI_TRY(stki_node_check_samples(*dataset, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_SELECT, failure));
+    stk_dataset *node = *dataset;
     STKI_TRY(copy_inputs(node, names, failure));
     stk_field *fields = stki_arena_zeroed(&node->arena, (size_t)node->field_count, sizeof *fields);
     if (!fields) {
@@ -239,25 +245,97 @@ static stk_status build_select(stk_dataset *node, const void *arguments, stki_fa
     return STK_OK;
 }
 
+const stki_definition stki_def_select = {
+    "select",
+    "Keeps only these fields, and index",
+    (const stki_param[]){
+        {STKI_PARAM(select_arguments, names, NAMES), "The fields to keep", .is_required = true},
+        {0},
+    },
+    STKI_ARGUMENTS(select_arguments),
+    .build = build_select,
+};
+
 stk_dataset *stk_ds_select(stk_dataset *dataset, const char *const *names)
 {
-    return stki_node_build(dataset, STKI_NODE_SELECT, "select", build_select, names);
+    return stki_ds_invoke(dataset, &stki_def_select,
+                          &(select_arguments){names ? names : (const char *const[]){NULL}});
+}
+
+typedef struct rename_arguments {
+    const char *field;
+    const char *to;
+} rename_arguments;
+
+static stk_status check_rename(const stk_dataset *input, const rename_arguments *given,
+                               stki_failure *failure)
+{
+    if (strcmp(given->field, STKI_INDEX_FIELD) == 0) {
+        return stki_fail(failure, STK_E_INVALID, "the field \"index\" keeps its name");
+    }
+    if (stk_ds_field(input, given->to)) {
+        return stki_fail(failure, STK_E_INVALID, "there is a field \"%s\" already", given->to);
+    }
+    if (stki_node_collation(input, given->field) ||
+        (given->to && stki_node_collation(input, given->to))) {
+        return stki_fail(failure, STK_E_UNSUPPORTED, "put it before pad_to_longest or ragged");
+    }
+    return STK_OK;
+}
+
+static stk_status build_rename(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    const rename_arguments *given = arguments;
+    const stk_field *field;
+    STKI_TRY(stki_node_check_samples(*dataset, failure));
+    STKI_TRY(stki_ds_need_field(*dataset, given->field, &field, failure));
+    STKI_TRY(check_rename(*dataset, given, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_RENAME, failure));
+    stk_dataset *node = *dataset;
+    STKI_TRY(copy_inputs(node, (const char *const[]){given->field, NULL}, failure));
+    stk_field *fields =
+        stki_arena_copy(&node->arena, node->fields, (size_t)node->field_count * sizeof *fields);
+    if (!fields) {
+        return stki_fail_memory(failure);
+    }
+    stk_field renamed = *field;
+    renamed.name = given->to;
+    node->index = field - node->fields;
+    node->fields = fields;
+    STKI_TRY(stki_field_copy(&fields[node->index], &renamed, &node->arena, failure));
+    node->settings = stki_combine_text(stki_combine_text(0, "rename"), given->field);
+    node->settings = stki_combine_text(node->settings, given->to);
+    return STK_OK;
+}
+
+const stki_definition stki_def_rename = {
+    "rename",
+    "Gives a field another name",
+    (const stki_param[]){
+        {STKI_PARAM(rename_arguments, field, TEXT), "Its name now", .is_required = true},
+        {STKI_PARAM(rename_arguments, to, TEXT), "Its new name", .is_required = true},
+        {0},
+    },
+    STKI_ARGUMENTS(rename_arguments),
+    .build = build_rename,
+};
+
+stk_dataset *stk_ds_rename(stk_dataset *dataset, const char *field, const char *to)
+{
+    return stki_ds_invoke(dataset, &stki_def_rename, &(rename_arguments){field, to});
 }
 
 typedef struct policy_arguments {
     int32_t policy;
-    const stk_bad_opts *opts;
+    stk_bad_opts opts;
 } policy_arguments;
 
-static stk_status build_policy(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_policy(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const policy_arguments *given = arguments;
-    stk_bad_opts opts;
-    STKI_TRY(stki_node_check_samples(node->input, failure));
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
-    if (given->policy < STK_BAD_FAIL || given->policy > STK_BAD_REPLACE || opts.max_attempts < 0) {
-        return stki_fail(failure, STK_E_INVALID, "unknown policy, or negative max_attempts");
-    }
+    STKI_TRY(stki_node_check_samples(*dataset, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_POLICY, failure));
+    stk_dataset *node = *dataset;
     node->mode = given->policy;
     if (given->policy == STK_BAD_FAIL) {
         node->kind = STKI_NODE_SCHEDULE; /* which nothing looks at */
@@ -278,15 +356,33 @@ static stk_status build_policy(stk_dataset *node, const void *arguments, stki_fa
                          node->traits.is_stream ? "an indexed source; a stream can only skip"
                                                 : "a finite dataset; put it before repeat");
     }
-    node->count = opts.max_attempts ? opts.max_attempts : DEFAULT_ATTEMPTS;
+    node->count = given->opts.max_attempts;
     node->traits.has_policy = true;
     node->traits.has_holes |= given->policy == STK_BAD_SKIP;
     node->settings = stki_combine(stki_combine_text(0, "on_bad_sample"), (uint64_t)given->policy);
     return STK_OK;
 }
 
+static const stki_choice policies[] = {
+    {"fail", STK_BAD_FAIL}, {"skip", STK_BAD_SKIP}, {"replace", STK_BAD_REPLACE}, {0}};
+
+const stki_definition stki_def_on_bad_sample = {
+    "on_bad_sample",
+    "Says what happens to a sample that is bad in the source or in an earlier stage",
+    (const stki_param[]){
+        {STKI_PARAM(policy_arguments, policy, CHOICE),
+         "End with the error, drop the sample, or use another", .is_required = true,
+         .choices = policies},
+        {STKI_OPTION(policy_arguments, max_attempts, INTEGER),
+         "Replacements to try for one position", .number = 64, .least = 1, .most = INFINITY},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(policy_arguments),
+    .build = build_policy,
+};
+
 stk_dataset *stk_ds_on_bad_sample(stk_dataset *dataset, int32_t policy, const stk_bad_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_POLICY, "on_bad_sample", build_policy,
-                           &(policy_arguments){policy, opts});
+    return stki_ds_build(dataset, &stki_def_on_bad_sample, &(policy_arguments){.policy = policy},
+                         opts);
 }

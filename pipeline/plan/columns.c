@@ -4,21 +4,6 @@
 #include "pipeline/chain/schema.h"
 #include "pipeline/plan/plan.h"
 
-/* The latest collation of a field wins. */
-static const stki_collation *find_collation(const stk_dataset *node, const char *field)
-{
-    for (; node; node = node->input) {
-        if (node->kind == STKI_NODE_COLLATE && strcmp(node->collation.field, field) == 0) {
-            return &node->collation;
-        }
-        const stki_collation *other = find_collation(node->second, field);
-        if (other) {
-            return other;
-        }
-    }
-    return NULL;
-}
-
 static stk_status add_column(stki_plan *plan, const stk_field *field, stki_column_kind kind,
                              stki_failure *failure)
 {
@@ -37,7 +22,7 @@ static stk_status add_column(stki_plan *plan, const stk_field *field, stki_colum
 
 static stk_status add_field(stki_plan *plan, const stk_field *field, stki_failure *failure)
 {
-    const stki_collation *collation = find_collation(plan->dataset, field->name);
+    const stki_collation *collation = stki_node_collation(plan->dataset, field->name);
     stki_column_kind kind = stki_field_is_fixed(field) ? STKI_COLUMN_FIXED : STKI_COLUMN_STACKED;
     if (collation && field->ndim > 0 &&
         (collation->offsets_field || collation->multiple > 1 || kind != STKI_COLUMN_FIXED)) {

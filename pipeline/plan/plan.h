@@ -10,6 +10,7 @@
 /* Each output of each step is a numbered value. Value 0 is the sample's `index`. */
 typedef struct stki_value_plan {
     const stk_field *field;
+    const char *name;    /* the field's, until it is renamed */
     int64_t fixed_bytes; /* -1 if the shape varies */
     int32_t writer;      /* the step that makes it */
     int32_t column;      /* the column into whose row it is written directly, or -1 */

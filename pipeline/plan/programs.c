@@ -11,7 +11,7 @@
 static int32_t find_value(const stki_program *program, int32_t count, const char *name)
 {
     int32_t value = count - 1;
-    while (value > 0 && strcmp(program->values[value].field->name, name) != 0) {
+    while (value > 0 && strcmp(program->values[value].name, name) != 0) {
         value--;
     }
     return value;
@@ -35,6 +35,7 @@ static void add_value(stki_program *program, const stk_field *field)
 {
     program->values[program->value_count++] = (stki_value_plan){
         .field = field,
+        .name = field->name,
         .fixed_bytes = stki_field_is_fixed(field) ? stki_shape_bytes(field, field->shape) : -1,
         .writer = program->step_count,
         .column = -1,
@@ -131,6 +132,19 @@ static void add_policy(stki_program *program, const stk_dataset *node)
     }
 }
 
+/* Values are found by name, so one that had the new name, and was dropped since, loses it. */
+static void rename_value(stki_program *program, const stk_dataset *node)
+{
+    const stk_field *renamed = &node->fields[node->index];
+    int32_t value = find_value(program, program->value_count, node->source.stage.inputs[0]);
+    for (int32_t later = value + 1; later < program->value_count; later++) {
+        if (strcmp(program->values[later].name, renamed->name) == 0) {
+            program->values[later].name = "";
+        }
+    }
+    program->values[value].name = renamed->name;
+}
+
 static void link_columns(const stki_plan *plan, stki_program *program)
 {
     for (int32_t column = 0; column < plan->field_count; column++) {
@@ -174,6 +188,8 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
             STKI_TRY(add_step(plan, program, node, first_slot, failure));
         } else if (node->kind == STKI_NODE_POLICY) {
             add_policy(program, node);
+        } else if (node->kind == STKI_NODE_RENAME) {
+            rename_value(program, node);
         } else if (node->input && path[index + 1] != node->input) {
             first_slot = stki_add_capped(first_slot, node->input->traits.records);
         }

@@ -7,16 +7,19 @@
 #include <stdlib.h>
 
 #include "lib/base/arith.h"
-#include "lib/base/options.h"
 #include "pipeline/chain/reorder.h"
 #include "pipeline/plan/order.h"
 
 typedef struct sampling_arguments {
-    const double *weights; /* NULL to balance */
-    int64_t count;
+    stki_list datasets;
+    stki_list weights;
     int64_t length;
-    const stk_shuffle_opts *opts;
+    stk_shuffle_opts opts;
 } sampling_arguments;
+
+#define LENGTH                                                                                     \
+    STKI_PARAM(sampling_arguments, length, INTEGER),                                               \
+        "The samples in an epoch; 0 means as many as there are", .most = INFINITY
 
 static stk_status find_largest(const double *weights, int64_t count, double *largest,
                                stki_failure *failure)
@@ -135,117 +138,158 @@ static stk_status balance(stk_dataset *node, int64_t count, stki_arena *scratch,
     return accumulate(node, weights, count, failure);
 }
 
-static stk_status begin_sampling(stk_dataset *node, const sampling_arguments *given,
+static stk_status begin_sampling(stk_dataset **dataset, const sampling_arguments *given,
                                  stki_failure *failure)
 {
-    stk_shuffle_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given->opts, failure));
-    STKI_TRY(stki_need_stable_order(node->input, failure));
-    if (given->length < 0) {
-        return stki_fail(failure, STK_E_INVALID, "the length is negative");
-    }
+    STKI_TRY(stki_need_stable_order(*dataset, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_WEIGHTED, failure));
+    stk_dataset *node = *dataset;
     node->traits.positions = given->length ? given->length : node->traits.positions;
     node->traits.is_reordered = true;
-    node->salt = stki_combine(stki_combine_text(0, "weighted"), opts.seed);
+    node->salt = stki_combine(stki_combine_text(0, "weighted"), given->opts.seed);
     node->settings = stki_combine(node->salt, (uint64_t)node->traits.positions);
     return STK_OK;
 }
 
-static stk_status build_weighted(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status build_weighted(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const sampling_arguments *given = arguments;
-    STKI_TRY(begin_sampling(node, given, failure));
-    if (given->count != node->input->traits.positions) {
+    int64_t samples = (*dataset)->traits.positions;
+    STKI_TRY(begin_sampling(dataset, given, failure));
+    if (given->weights.count != samples) {
         return stki_fail(failure, STK_E_INVALID,
-                         "there are %" PRId64 " weights for %" PRId64 " samples", given->count,
-                         node->input->traits.positions);
+                         "there are %" PRId64 " weights for %" PRId64 " samples",
+                         given->weights.count, samples);
     }
-    return accumulate(node, given->weights, given->count, failure);
+    return accumulate(*dataset, given->weights.items, samples, failure);
 }
 
-static stk_status build_balanced(stk_dataset *node, const void *arguments, stki_failure *failure)
-{
-    STKI_TRY(begin_sampling(node, arguments, failure));
-    stki_arena scratch = {0};
-    stk_status status = balance(node, node->input->traits.positions, &scratch, failure);
-    stki_arena_free(&scratch);
-    return status;
-}
+const stki_definition stki_def_sample_weighted = {
+    "sample_weighted",
+    "Draws samples with replacement, each in proportion to its weight",
+    (const stki_param[]){
+        {STKI_PARAM(sampling_arguments, weights, NUMBERS), "One for each sample",
+         .is_required = true},
+        {LENGTH},
+        {STKI_ORDER_SEED(sampling_arguments)},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(sampling_arguments),
+    .build = build_weighted,
+};
 
 stk_dataset *stk_ds_sample_weighted(stk_dataset *dataset, const double *weights, int64_t count,
                                     int64_t length, const stk_shuffle_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_WEIGHTED, "sample_weighted", build_weighted,
-                           &(sampling_arguments){weights, count, length, opts});
+    sampling_arguments arguments = {.weights = {weights, count}, .length = length};
+    return stki_ds_build(dataset, &stki_def_sample_weighted, &arguments, opts);
 }
+
+static stk_status build_balanced(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    int64_t samples = (*dataset)->traits.positions;
+    STKI_TRY(begin_sampling(dataset, arguments, failure));
+    stki_arena scratch = {0};
+    stk_status status = balance(*dataset, samples, &scratch, failure);
+    stki_arena_free(&scratch);
+    return status;
+}
+
+const stki_definition stki_def_sample_balanced = {
+    "sample_balanced",
+    "Draws samples with replacement, so that every class is equally likely",
+    (const stki_param[]){{LENGTH}, {STKI_ORDER_SEED(sampling_arguments)}, {0}},
+    STKI_ARGUMENTS_WITH_OPTS(sampling_arguments),
+    .build = build_balanced,
+};
 
 stk_dataset *stk_ds_sample_balanced(stk_dataset *dataset, int64_t length,
                                     const stk_shuffle_opts *opts)
 {
-    return stki_node_build(dataset, STKI_NODE_WEIGHTED, "sample_balanced", build_balanced,
-                           &(sampling_arguments){.length = length, .opts = opts});
+    return stki_ds_build(dataset, &stki_def_sample_balanced,
+                         &(sampling_arguments){.length = length}, opts);
 }
 
-/* Sets `*length` if it is 0, and `*total` to the sum of the weights over the largest. */
-static stk_status check_mix(stk_dataset *const *datasets, const double *weights, int32_t count,
-                            int64_t *length, double *largest, double *total, stki_failure *failure)
+/* Sets `*length` to the samples of all parts, and `*total` to the sum of the weights over the
+ * largest. */
+static stk_status check_mix(const sampling_arguments *given, int64_t *length, double *largest,
+                            double *total, stki_failure *failure)
 {
-    if (!datasets || count < 1 || *length < 0) {
+    stk_dataset *const *datasets = given->datasets.items;
+    const double *weights = given->weights.items;
+    int64_t count = given->datasets.count;
+    if (!datasets || count < 1 || count != given->weights.count) {
         return stki_fail(failure, STK_E_INVALID,
-                         "it needs at least one dataset, and no negative length");
+                         "it needs at least one dataset, and a weight for each");
     }
     STKI_TRY(find_largest(weights, count, largest, failure));
-    int64_t all = 0;
-    for (int32_t index = 0; index < count; index++) {
-        const stk_dataset *dataset = datasets[index];
-        STKI_TRY(stki_node_check(dataset, failure));
-        int64_t positions = dataset->traits.positions;
+    for (int64_t index = 0; index < count; index++) {
+        STKI_TRY(stki_node_check(datasets[index], failure));
+        int64_t positions = datasets[index]->traits.positions;
         if (positions < 0 || (positions == 0 && weights[index] > 0)) {
-            return stki_fail(failure, STK_E_INVALID, "dataset %d is empty, endless or a stream",
-                             index);
+            return stki_fail(failure, STK_E_INVALID,
+                             "dataset %" PRId64 " is empty, endless or a stream", index);
         }
-        all = stki_add_capped(all, positions);
+        *length = stki_add_capped(*length, positions);
         *total += weights[index] / *largest;
     }
-    *length = *length ? *length : all;
     return STK_OK;
 }
 
-/* Releases all of `datasets` but the first that has failed, whose error is the one to pass on. */
-static stk_dataset *fail_mix(stk_dataset *const *datasets, int32_t count,
-                             const stki_failure *failure)
+static stk_status build_mix(stk_dataset **mixed, void *arguments, stki_failure *failure)
 {
-    stk_dataset *failed = NULL;
-    for (int32_t index = 0; datasets && index < count; index++) {
-        if (!failed && datasets[index] && datasets[index]->error) {
-            failed = datasets[index];
-        } else {
-            stk_ds_release(datasets[index]);
-        }
-    }
-    return stki_ds_fail(failed, "mix", failure);
-}
-
-stk_dataset *stk_ds_mix(stk_dataset *const *datasets, const double *weights, int32_t count,
-                        int64_t length, const stk_shuffle_opts *opts)
-{
-    stki_failure failure;
+    const sampling_arguments *given = arguments;
+    stk_dataset *const *datasets = given->datasets.items;
+    const double *weights = given->weights.items;
+    int64_t length = 0;
     double largest;
     double total = 0;
-    if (check_mix(datasets, weights, count, &length, &largest, &total, &failure) != STK_OK) {
-        return fail_mix(datasets, count, &failure);
-    }
-    stk_dataset *mixed = NULL;
+    STKI_TRY(check_mix(given, &length, &largest, &total, failure));
+    length = given->length ? given->length : length;
+    const stk_shuffle_opts *opts = STK_OPTS(stk_shuffle_opts, .seed = given->opts.seed);
     double share = 0;
-    for (int64_t index = 0, begin = 0; index < count; index++) {
+    for (int64_t index = 0, begin = 0; index < given->datasets.count; index++) {
         /* Rounding the running sum makes the parts add up to the length exactly. */
         share += weights[index] / largest;
         double boundary = share / total * (double)length + 0.5;
         int64_t end = boundary >= (double)length ? length : (int64_t)boundary;
-        stk_dataset *part = stk_ds_repeat(stk_ds_shuffle(datasets[index], opts), STK_FOREVER);
-        part = stki_ds_take_positions(part, end - begin);
-        mixed = mixed ? stk_ds_concat(mixed, part) : part;
+        stk_dataset *part = stk_ds_shuffle(stk_ds_ref(datasets[index]), opts);
+        part = stki_ds_take_positions(stk_ds_repeat(part, STK_FOREVER), end - begin);
+        *mixed = *mixed ? stk_ds_concat(*mixed, part) : part;
         begin = end;
     }
-    return stk_ds_shuffle(mixed, opts);
+    *mixed = stk_ds_shuffle(*mixed, opts);
+    return STK_OK;
+}
+
+const stki_definition stki_def_mix = {
+    "mix",
+    "Shuffles together datasets with the same fields, each with its share of an epoch",
+    (const stki_param[]){
+        {STKI_PARAM(sampling_arguments, datasets, PIPELINES), "The parts, finite and indexed",
+         .is_required = true},
+        {STKI_PARAM(sampling_arguments, weights, NUMBERS), "One for each part",
+         .is_required = true},
+        {LENGTH},
+        {STKI_ORDER_SEED(sampling_arguments)},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(sampling_arguments),
+    .is_source = true,
+    .build = build_mix,
+};
+
+stk_dataset *stk_ds_mix(stk_dataset *const *datasets, const double *weights, int32_t count,
+                        int64_t length, const stk_shuffle_opts *opts)
+{
+    sampling_arguments arguments = {
+        .datasets = {datasets, count}, .weights = {weights, count}, .length = length};
+    stk_dataset *mixed = stki_ds_build(NULL, &stki_def_mix, &arguments, opts);
+    /* The error to pass on is that of the first part that had failed. */
+    for (int32_t index = count - 1; datasets && index >= 0; index--) {
+        bool has_failed = datasets[index] && datasets[index]->error;
+        stk_ds_release(has_failed ? mixed : datasets[index]);
+        mixed = has_failed ? datasets[index] : mixed;
+    }
+    return mixed;
 }

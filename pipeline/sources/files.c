@@ -9,11 +9,6 @@
 #include "pipeline/sources/formats.h"
 #include "pipeline/sources/labels/labels.h"
 
-enum {
-    DEFAULT_MAX_RECORD_BYTES = 1 << 30,
-    DEFAULT_MAX_LINE_BYTES = 64 << 20
-};
-
 typedef struct files_request {
     stk_files_opts opts;
     stk_files_opts like;
@@ -22,18 +17,12 @@ typedef struct files_request {
     stki_input *first;
 } files_request;
 
-static stk_status load_options(files_request *request, const stk_files_opts *given,
-                               stki_failure *failure)
+static stk_status load_options(files_request *request, stki_failure *failure)
 {
     stk_files_opts *opts = &request->opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(opts, given, failure));
     if (opts->like) {
         STKI_TRY(STKI_LOAD_OPTIONS(&request->like, opts->like, failure));
         opts->like = &request->like;
-    }
-    if (opts->max_record_bytes < 0 || opts->max_line_bytes < 0 || opts->sparse_columns < 0) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "max_record_bytes, max_line_bytes and sparse_columns cannot be negative");
     }
     if (opts->zero_based && opts->one_based) {
         return stki_fail(failure, STK_E_INVALID, "zero_based contradicts one_based");
@@ -41,15 +30,6 @@ static stk_status load_options(files_request *request, const stk_files_opts *giv
     if (opts->labels_as_stored && (opts->classes || opts->label_dtype == STK_F32)) {
         return stki_fail(failure, STK_E_INVALID,
                          "labels_as_stored contradicts a class map, and a label_dtype of f32");
-    }
-    if (opts->label_dtype != 0 && opts->label_dtype != STK_I64 && opts->label_dtype != STK_F32) {
-        return stki_fail(failure, STK_E_INVALID, "label_dtype must be STK_I64, STK_F32 or zero");
-    }
-    if (opts->max_record_bytes == 0) {
-        opts->max_record_bytes = DEFAULT_MAX_RECORD_BYTES;
-    }
-    if (opts->max_line_bytes == 0) {
-        opts->max_line_bytes = DEFAULT_MAX_LINE_BYTES;
     }
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
 }
@@ -206,43 +186,77 @@ static stk_dataset *open_prepared(files_request *request)
     return settle(request, source);
 }
 
-/* `required` is the only format allowed, or NULL. */
-static stk_dataset *open_files(const char *const *paths, int64_t count, const stk_files_opts *opts,
-                               const stki_format *required)
+static stk_status open_files(stk_dataset **dataset, const stki_files_arguments *given,
+                             const stk_classes *classes, stki_failure *failure)
 {
-    stki_failure failure;
-    files_request request = {.format = required};
-    stk_status status = load_options(&request, opts, &failure);
-    if (status == STK_OK && required && request.format != required) {
-        status =
-            stki_fail(&failure, STK_E_INVALID, "the format must be \"%s\" or unset, not \"%s\"",
-                      required->name, request.opts.format);
+    files_request request = {.opts = given->opts, .format = given->only_format};
+    request.opts.classes = classes;
+    STKI_TRY(load_options(&request, failure));
+    if (given->only_format && request.format != given->only_format) {
+        return stki_fail(failure, STK_E_INVALID, "the format must be \"%s\" or unset, not \"%s\"",
+                         given->only_format->name, request.opts.format);
     }
+    stk_status status = prepare(&request, given->paths.items, given->paths.count, failure);
     if (status == STK_OK) {
-        status = prepare(&request, paths, count, &failure);
-    }
-    stk_dataset *dataset;
-    if (status == STK_OK) {
-        dataset = open_prepared(&request);
+        *dataset = open_prepared(&request);
     } else {
         stki_input_close(request.first);
-        dataset = stki_ds_fail(NULL, NULL, &failure);
     }
     stki_texts_free(&request.paths);
-    return dataset;
+    return status;
 }
+
+/* Leaves in `given` what opens the same source again, and lasts as long as `source`. */
+static void describe(stki_files_arguments *given, const stk_dataset *source)
+{
+    stk_files_opts *opts = &given->opts;
+    if (opts->like) {
+        *opts = *stk_ds_files_opts(source);
+    }
+    opts->classes = opts->classes && !given->classes_file ? stk_ds_classes(source) : NULL;
+    opts->format = given->only_format ? given->only_format->name : opts->format;
+}
+
+static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    stki_files_arguments *given = arguments;
+    stk_classes *loaded = NULL;
+    stk_error *error;
+    if (given->classes_file && given->opts.classes) {
+        return stki_fail(failure, STK_E_INVALID, "it takes one class map: classes or classes_file");
+    }
+    if (given->classes_file && stk_classes_load(given->classes_file, &loaded, &error) != STK_OK) {
+        return stki_fail_with(failure, error);
+    }
+    if (open_files(dataset, given, loaded ? loaded : given->opts.classes, failure) != STK_OK) {
+        /* The cause names the file, and needs no stage in front. */
+        *dataset = stki_ds_fail(NULL, NULL, failure);
+    } else if (!stk_ds_error(*dataset)) {
+        describe(given, *dataset);
+    }
+    stk_classes_free(loaded);
+    return STK_OK;
+}
+
+const stki_definition stki_def_files = {
+    "files",           "Reads files or folders of any known format",
+    stki_files_params, STKI_ARGUMENTS_WITH_OPTS(stki_files_arguments),
+    .is_source = true, .build = build,
+};
 
 stk_dataset *stk_from_files(const char *const *paths, int64_t count, const stk_files_opts *opts)
 {
-    return open_files(paths, count, opts, NULL);
+    return stki_ds_build(NULL, &stki_def_files, &(stki_files_arguments){.paths = {paths, count}},
+                         opts);
 }
 
 stk_dataset *stk_from_path(const char *path, const stk_files_opts *opts)
 {
-    return open_files(&path, 1, opts, NULL);
+    return stk_from_files(&path, 1, opts);
 }
 
 stk_dataset *stk_from_image_folder(const char *root, const stk_files_opts *opts)
 {
-    return open_files(&root, 1, opts, &stki_format_folder);
+    stki_files_arguments arguments = {.paths = {&root, 1}, .only_format = &stki_format_folder};
+    return stki_ds_build(NULL, &stki_def_files, &arguments, opts);
 }

@@ -4,6 +4,7 @@ library_sources += files(
 
 subdir('batch')
 subdir('decode')
+subdir('fields')
 subdir('image')
 subdir('text')
 subdir('user')

@@ -226,7 +226,7 @@ static void test_wrong_arguments(void **state)
     assert_refused(stk_from_path(root, FILES_OPTS(.format = "npy")), STK_E_INVALID, "is a folder");
     assert_refused(stk_from_image_folder(root, FILES_OPTS(.format = "npy")), STK_E_INVALID, "npy");
     assert_refused(stk_from_path(root, FILES_OPTS(.max_line_bytes = -1)), STK_E_INVALID,
-                   "negative");
+                   "max_line_bytes must be at least 1");
     assert_refused(stk_from_path(NULL, NULL), STK_E_INVALID, "NULL");
     assert_refused(stk_from_files(NAMES(root), 0, NULL), STK_E_INVALID, "no path");
     const char *array = write_text(temporary_path("array"), "\x93NUMPY");

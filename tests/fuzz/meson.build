@@ -16,6 +16,7 @@ fuzz_targets = [
   'jpeg_routes',
   'seek_file',
   'state',
+  'pipeline',
 ]
 if have_train
   fuzz_targets += 'checkpoint'

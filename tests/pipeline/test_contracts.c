@@ -75,7 +75,7 @@ static void the_first_error_reaches_the_iterator(void **unused)
     stk_batch *batch;
     assert_int_equal(stk_iter_next(iter, &batch), STK_E_INVALID);
     assert_null(batch);
-    assert_error(stk_iter_error(iter), STK_E_INVALID, "skip: the count is negative");
+    assert_error(stk_iter_error(iter), STK_E_INVALID, "skip: count must be at least 0");
     assert_null(stk_iter_stats(iter));
     stk_iter_close(iter);
 }

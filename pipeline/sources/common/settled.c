@@ -1,69 +1,80 @@
 #include "pipeline/sources/common/settled.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "lib/base/arith.h"
 #include "pipeline/chain/node.h"
 
-typedef enum member_kind {
-    NUMBER,
-    TEXT,
-    TEXT_LIST,
-    CLASS_MAP
-} member_kind;
-
-typedef enum member_scope {
-    /* It says where one file's parts are, or how much of it to trust. */
-    OF_FILE,
+/* A parameter's tags are the STKI_OPTION_* that a format needs to take it, and one of these if it
+ * is handed down. With neither, it says where one file's parts are, or how much of it to trust. */
+enum {
     /* It holds for every file of the data set that has the same format, or any format. */
-    OF_FORMAT,
-    OF_DATA_SET
-} member_scope;
-
-typedef struct member {
-    const char *name;
-    size_t offset;
-    size_t size;
-    member_kind kind;
-    member_scope scope;
-    uint32_t option; /* 0 if it suits every format */
-} member;
-
-#define MEMBER(name) #name, offsetof(stk_files_opts, name), sizeof((stk_files_opts){0}.name)
-
-/* A table's columns are handed down by tables/layout.c, which has to see the header. */
-static const member members[] = {
-    {MEMBER(format), TEXT, OF_FILE, 0},
-    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the pointer is what is copied. */
-    {MEMBER(classes), CLASS_MAP, OF_DATA_SET, STKI_OPTION_CLASSES},
-    {MEMBER(labels), TEXT, OF_FILE, STKI_OPTION_LABELS},
-    {MEMBER(label_column), TEXT, OF_FILE, STKI_OPTION_LABEL_COLUMN},
-    {MEMBER(root), TEXT, OF_FILE, STKI_OPTION_ROOT},
-    {MEMBER(data_key), TEXT, OF_FORMAT, STKI_OPTION_DATA_KEY},
-    {MEMBER(label_key), TEXT, OF_FORMAT, STKI_OPTION_LABEL_KEY},
-    {MEMBER(index_cache), TEXT, OF_FILE, STKI_OPTION_INDEX_CACHE},
-    {MEMBER(max_record_bytes), NUMBER, OF_FILE, 0},
-    {MEMBER(max_line_bytes), NUMBER, OF_FILE, 0},
-    {MEMBER(label_dtype), NUMBER, OF_DATA_SET, STKI_OPTION_LABEL_DTYPE},
-    {MEMBER(zero_based), NUMBER, OF_DATA_SET, STKI_OPTION_SPARSE},
-    {MEMBER(one_based), NUMBER, OF_DATA_SET, STKI_OPTION_SPARSE},
-    {MEMBER(labels_as_stored), NUMBER, OF_DATA_SET, 0},
-    {MEMBER(sparse_columns), NUMBER, OF_DATA_SET, STKI_OPTION_SPARSE},
-    {MEMBER(data_columns), TEXT, OF_FILE, STKI_OPTION_DATA_COLUMNS},
-    {MEMBER(column_names), TEXT_LIST, OF_FILE, STKI_OPTION_LABEL_COLUMN},
+    OF_FORMAT = 1 << 29,
+    OF_DATA_SET = 1 << 30,
+    OPTIONS = OF_FORMAT - 1
 };
 
-static const void *value_in(const stk_files_opts *opts, const member *which)
+#define OPTION(name, type) STKI_OPTION(stki_files_arguments, name, type)
+
+static const stki_choice label_types[] = {{"i64", STK_I64}, {"f32", STK_F32}, {0}};
+
+/* A table's columns are handed down by tables/layout.c, which has to see the header. */
+const stki_param stki_files_params[] = {
+    {STKI_PARAM(stki_files_arguments, paths, TEXTS),
+     "Files or folders of one format; a path may hold a brace range", .is_required = true},
+    {STKI_PARAM(stki_files_arguments, classes_file, TEXT),
+     "A saved class map, in place of classes"},
+    {OPTION(format, TEXT), "The format's name; by default the content decides"},
+    {OPTION(classes, CLASSES), "The names of the classes, in the order of their labels",
+     .tags = OF_DATA_SET | STKI_OPTION_CLASSES},
+    {OPTION(labels, TEXT), "The file with the labels of an array file, or none",
+     .tags = STKI_OPTION_LABELS},
+    {OPTION(label_column, TEXT), "A table's label column: a name, a number from 0, or none",
+     .tags = STKI_OPTION_LABEL_COLUMN},
+    {OPTION(root, TEXT), "What the names in a list are relative to", .tags = STKI_OPTION_ROOT},
+    {OPTION(data_key, TEXT), "The feature, extension or text column that holds the sample",
+     .tags = OF_FORMAT | STKI_OPTION_DATA_KEY},
+    {OPTION(label_key, TEXT), "The feature or extension that holds the label, or none",
+     .tags = OF_FORMAT | STKI_OPTION_LABEL_KEY},
+    {OPTION(index_cache, TEXT), "A folder in which to keep the indexes of tar and TFRecord files",
+     .tags = STKI_OPTION_INDEX_CACHE},
+    {OPTION(max_record_bytes, INTEGER), "The largest record or sample file", .number = 1 << 30,
+     .least = 1, .most = INFINITY},
+    {OPTION(max_line_bytes, INTEGER), "The longest line of a text file", .number = 64 << 20,
+     .least = 1, .most = INFINITY},
+    {OPTION(label_dtype, CHOICE),
+     "i64 for classes, or f32 for regression targets; by default the values decide",
+     .choices = label_types, .tags = OF_DATA_SET | STKI_OPTION_LABEL_DTYPE},
+    {OPTION(zero_based, BOOLEAN), "LIBSVM's indices count from 0",
+     .tags = OF_DATA_SET | STKI_OPTION_SPARSE},
+    {OPTION(one_based, BOOLEAN), "LIBSVM's indices count from 1",
+     .tags = OF_DATA_SET | STKI_OPTION_SPARSE},
+    {OPTION(labels_as_stored, BOOLEAN),
+     "The labels are whole numbers from 0, and are never numbered anew", .tags = OF_DATA_SET},
+    {OPTION(sparse_columns, INTEGER), "The width of sparse rows; 0 means what the files need",
+     .most = INFINITY, .tags = OF_DATA_SET | STKI_OPTION_SPARSE},
+    {OPTION(data_columns, TEXT), "The columns of a table's data, by numbers from 0, as in 0..3,7",
+     .tags = STKI_OPTION_DATA_COLUMNS},
+    {OPTION(column_names, NAMES), "The header in which the numbers of columns count",
+     .tags = STKI_OPTION_LABEL_COLUMN},
+    {0},
+};
+
+/* The parameters that are members of stk_files_opts. */
+static const stki_param *const members = stki_files_params + 2;
+
+static const void *value_in(const stk_files_opts *opts, const stki_param *which)
 {
     return (const char *)opts + which->offset;
 }
 
-static bool is_same(const stk_files_opts *left, const stk_files_opts *right, const member *which)
+static bool is_same(const stk_files_opts *left, const stk_files_opts *right,
+                    const stki_param *which)
 {
     return memcmp(value_in(left, which), value_in(right, which), which->size) == 0;
 }
 
-static bool is_set(const stk_files_opts *opts, const member *which)
+static bool is_set(const stk_files_opts *opts, const stki_param *which)
 {
     static const stk_files_opts unset;
     return !is_same(opts, &unset, which);
@@ -72,8 +83,8 @@ static bool is_set(const stk_files_opts *opts, const member *which)
 stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
                                      const char *subject, stki_failure *failure)
 {
-    for (const member *each = members; each < members + STKI_COUNT(members); each++) {
-        if (is_set(opts, each) && (each->option & ~format->options) &&
+    for (const stki_param *each = members; each->name; each++) {
+        if (is_set(opts, each) && (each->tags & OPTIONS & ~format->options) &&
             !(opts->like && is_same(opts, opts->like, each))) {
             return stki_fail(failure, STK_E_INVALID,
                              "the option `%s` does not apply to %s, whose format is \"%s\"",
@@ -111,8 +122,9 @@ void stki_options_inherit(stk_files_opts *opts, const stki_format *format)
 {
     const stk_files_opts like = offered_to(opts);
     bool is_same_format = like.format && strcmp(like.format, format->name) == 0;
-    for (const member *each = members; each < members + STKI_COUNT(members); each++) {
-        if (!is_set(opts, each) && each->scope >= (is_same_format ? OF_FORMAT : OF_DATA_SET)) {
+    for (const stki_param *each = members; each->name; each++) {
+        if (!is_set(opts, each) &&
+            (each->tags & (OF_DATA_SET | (is_same_format ? OF_FORMAT : 0)))) {
             memcpy((char *)opts + each->offset, value_in(&like, each), each->size);
         }
     }
@@ -121,42 +133,14 @@ void stki_options_inherit(stk_files_opts *opts, const stki_format *format)
     }
 }
 
-static const char *const *copy_list(stki_arena *arena, const char *const *list)
-{
-    size_t count = 0;
-    while (list[count]) {
-        count++;
-    }
-    const char **copy = stki_arena_zeroed(arena, count + 1, sizeof *copy);
-    for (size_t index = 0; copy && index < count; index++) {
-        if (!(copy[index] = stki_arena_text(arena, list[index]))) {
-            return NULL;
-        }
-    }
-    return copy;
-}
-
 /* False with no memory. */
-static bool keep(stk_dataset *source, const stk_files_opts *found, const member *which)
+static bool keep(stk_dataset *source, const stk_files_opts *found, const stki_param *which)
 {
-    void *target = (char *)&source->source.settled + which->offset;
-    const void *value = value_in(found, which);
-    switch (which->kind) {
-    case TEXT:
-        *(const char **)target = stki_arena_text(&source->arena, *(const char *const *)value);
-        break;
-    case TEXT_LIST:
-        *(const char *const **)target =
-            copy_list(&source->arena, *(const char *const *const *)value);
-        break;
-    case CLASS_MAP:
-        /* The caller's map may be freed, and the source has an equal one. */
-        source->source.settled.classes = source->source.classes;
-        return true;
-    default:
-        memcpy(target, value, which->size);
-    }
-    return is_set(&source->source.settled, which);
+    stk_files_opts *settled = &source->source.settled;
+    memcpy((char *)settled + which->offset, value_in(found, which), which->size);
+    /* The caller's map may be freed, and the source has an equal one. */
+    settled->classes = settled->classes ? source->source.classes : NULL;
+    return stki_param_keep(which, settled, &source->arena);
 }
 
 stk_dataset *stki_ds_settle(stk_dataset *source, const stk_files_opts *found, uint32_t options)
@@ -166,8 +150,8 @@ stk_dataset *stki_ds_settle(stk_dataset *source, const stk_files_opts *found, ui
     }
     stk_files_opts *settled = &source->source.settled;
     settled->struct_size = sizeof *settled;
-    for (const member *each = members; each < members + STKI_COUNT(members); each++) {
-        if (is_set(found, each) && !is_set(settled, each) && !(each->option & ~options) &&
+    for (const stki_param *each = members; each->name; each++) {
+        if (is_set(found, each) && !is_set(settled, each) && !(each->tags & OPTIONS & ~options) &&
             !keep(source, found, each)) {
             stki_failure failure;
             stki_failure_set(&failure, STK_E_NOMEM, 0, "out of memory");

@@ -3,7 +3,17 @@
 #ifndef STOKER_PIPELINE_SOURCES_COMMON_SETTLED_H
 #define STOKER_PIPELINE_SOURCES_COMMON_SETTLED_H
 
+#include "pipeline/chain/definition.h"
 #include "pipeline/sources/common/format.h"
+
+typedef struct stki_files_arguments {
+    stk_files_opts opts; /* first, so that a parameter's offset holds for it too */
+    stki_list paths;
+    const char *classes_file;
+    const stki_format *only_format; /* or NULL for any */
+} stki_files_arguments;
+
+extern const stki_param stki_files_params[];
 
 /* Fails if an option is set that `format` cannot use, unless `opts->like` has the same value.
  * `subject` names the file. */

@@ -7,7 +7,6 @@
 #include "kernels/image/blend.h"
 #include "lib/base/arith.h"
 #include "lib/base/beta.h"
-#include "lib/base/options.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
 
@@ -126,9 +125,11 @@ static stk_status describe_pixels(mixing *mix, const stk_field *field, stki_fail
     return STK_OK;
 }
 
-static stk_status build_mixing(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status add_batch_stage(stk_dataset **dataset, const mixing *given, stki_failure *failure)
 {
-    mixing *mix = stki_arena_copy(&node->arena, arguments, sizeof *mix);
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_BATCH_STAGE, failure));
+    stk_dataset *node = *dataset;
+    mixing *mix = stki_arena_copy(&node->arena, given, sizeof *mix);
     if (!mix) {
         return stki_fail_memory(failure);
     }
@@ -145,11 +146,16 @@ static stk_status build_mixing(stk_dataset *node, const void *arguments, stki_fa
     return STK_OK;
 }
 
-static stk_status check(const stk_dataset *dataset, double alpha, stk_mixup_opts *opts,
+typedef struct mix_arguments {
+    const char *field;
+    double alpha;
+    stk_mixup_opts opts;
+} mix_arguments;
+
+static stk_status check(const stk_dataset *dataset, const mix_arguments *given,
                         const stk_field **label, stki_failure *failure)
 {
-    STKI_TRY(stki_ds_need_field(dataset, opts->label_field ? opts->label_field : "label", label,
-                                failure));
+    STKI_TRY(stki_ds_need_field(dataset, given->opts.label_field, label, failure));
     if (dataset->schedule.batch_size == 0) {
         return stki_fail(failure, STK_E_INVALID,
                          "it pairs the rows of a batch; put it after batch");
@@ -160,27 +166,15 @@ static stk_status check(const stk_dataset *dataset, double alpha, stk_mixup_opts
                          "it needs a scalar label that is not mixed already; to use both methods, "
                          "set other_alpha");
     }
-    if (!(alpha > 0 && alpha <= STKI_LARGEST_ALPHA && opts->other_alpha >= 0 &&
-          opts->other_alpha <= STKI_LARGEST_ALPHA && opts->skip_probability >= 0 &&
-          opts->skip_probability <= 1)) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "an alpha must be above 0 and at most %d, and a probability from 0 to 1",
-                         (int)STKI_LARGEST_ALPHA);
-    }
-    return STK_OK;
+    return given->alpha > 0 ? STK_OK : stki_fail(failure, STK_E_INVALID, "alpha must be above 0");
 }
 
-static stk_dataset *add_mixing(stk_dataset *dataset, bool cuts, const char *field, double alpha,
-                               const stk_mixup_opts *given)
+static stk_status add_mixing(stk_dataset **dataset, bool cuts, const mix_arguments *given,
+                             stki_failure *failure)
 {
     const char *kind = cuts ? "cutmix" : "mixup";
-    stki_failure failure;
-    stk_mixup_opts opts;
     const stk_field *label;
-    if (STKI_LOAD_OPTIONS(&opts, given, &failure) != STK_OK ||
-        check(dataset, alpha, &opts, &label, &failure) != STK_OK) {
-        return stki_ds_fail(dataset, kind, &failure);
-    }
+    STKI_TRY(check(*dataset, given, &label, failure));
     const stk_field other = {sizeof other, OTHER_LABEL, .dtype = label->dtype};
     const stk_field weight = {sizeof weight, LABEL_WEIGHT, .dtype = STK_F32};
     const stki_stage labels = {
@@ -191,24 +185,58 @@ static stk_dataset *add_mixing(stk_dataset *dataset, bool cuts, const char *fiel
         .run = start_labels,
     };
     const mixing mix = {
-        .fields = {field, OTHER_LABEL, LABEL_WEIGHT, NULL},
+        .fields = {given->field, OTHER_LABEL, LABEL_WEIGHT, NULL},
         .kind = kind,
-        .blend_alpha = cuts ? opts.other_alpha : alpha,
-        .cut_alpha = cuts ? alpha : opts.other_alpha,
-        .skip_probability = opts.skip_probability,
+        .blend_alpha = cuts ? given->opts.other_alpha : given->alpha,
+        .cut_alpha = cuts ? given->alpha : given->opts.other_alpha,
+        .skip_probability = given->opts.skip_probability,
     };
-    return stki_node_build(stki_node_add_stage(dataset, &labels), STKI_NODE_BATCH_STAGE, kind,
-                           build_mixing, &mix);
+    *dataset = stki_node_add_stage(*dataset, &labels);
+    return add_batch_stage(dataset, &mix, failure);
 }
+
+static stk_status build_mixup(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    return add_mixing(dataset, false, arguments, failure);
+}
+
+static stk_status build_cutmix(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    return add_mixing(dataset, true, arguments, failure);
+}
+
+static const stki_param params[] = {
+    {STKI_PARAM(mix_arguments, field, TEXT), "The field to mix", .text = "image"},
+    {STKI_PARAM(mix_arguments, alpha, NUMBER), "Weights are drawn from Beta(alpha, alpha)",
+     .number = 1, .most = STKI_LARGEST_ALPHA},
+    {STKI_OPTION(mix_arguments, label_field, TEXT), "The scalar field with the label",
+     .text = "label"},
+    {STKI_OPTION(mix_arguments, skip_probability, NUMBER),
+     "The chance that a pair is left as it is", .most = 1},
+    {STKI_OPTION(mix_arguments, other_alpha, NUMBER),
+     "If set, half of the pairs get the other method, with this alpha", .most = STKI_LARGEST_ALPHA},
+    {0},
+};
+
+const stki_definition stki_def_mixup = {
+    "mixup", "Blends pairs of rows of a batch, and adds other_label and label_weight", params,
+    STKI_ARGUMENTS_WITH_OPTS(mix_arguments), .build = build_mixup};
+
+const stki_definition stki_def_cutmix = {
+    "cutmix",
+    "Swaps a rectangle between pairs of rows of a batch, and adds the same fields as mixup", params,
+    STKI_ARGUMENTS_WITH_OPTS(mix_arguments), .build = build_cutmix};
 
 stk_dataset *stk_ds_mixup(stk_dataset *dataset, const char *field, double alpha,
                           const stk_mixup_opts *opts)
 {
-    return add_mixing(dataset, false, field, alpha, opts);
+    return stki_ds_build(dataset, &stki_def_mixup, &(mix_arguments){.field = field, .alpha = alpha},
+                         opts);
 }
 
 stk_dataset *stk_ds_cutmix(stk_dataset *dataset, const char *field, double alpha,
                            const stk_mixup_opts *opts)
 {
-    return add_mixing(dataset, true, field, alpha, opts);
+    return stki_ds_build(dataset, &stki_def_cutmix,
+                         &(mix_arguments){.field = field, .alpha = alpha}, opts);
 }

@@ -6,10 +6,21 @@
 #include <stdlib.h>
 
 #include "lib/base/arith.h"
-#include "lib/base/options.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/stages/fill.h"
+
+typedef struct pad_arguments {
+    const char *field;
+    int64_t length;
+    stk_pad_opts opts;
+} pad_arguments;
+
+#define FIELD STKI_PARAM(pad_arguments, field, TEXT), "The field to pad", .is_required = true
+#define LENGTH_FIELD                                                                               \
+    STKI_OPTION(pad_arguments, length_field, TEXT),                                                \
+        "The field that gets each sample's own length", .text = "length"
+#define VALUE STKI_OPTION(pad_arguments, value, NUMBER), "What to pad with"
 
 typedef struct padding {
     stki_collation collation;
@@ -57,19 +68,17 @@ static stk_status need_axis(const stk_dataset *dataset, const char *name, const 
                               : stki_fail(failure, STK_E_INVALID, "field \"%s\" is a scalar", name);
 }
 
-static stk_status describe(padding *pad, stk_pad_opts *opts, const stk_dataset *dataset,
-                           const char *name, const stk_pad_opts *given, stki_failure *failure)
+static stk_status describe(padding *pad, const stk_dataset *dataset, const pad_arguments *given,
+                           stki_failure *failure)
 {
-    STKI_TRY(STKI_LOAD_OPTIONS(opts, given, failure));
-    STKI_TRY(need_axis(dataset, name, &pad->field, failure));
-    opts->length_field = opts->length_field ? opts->length_field : "length";
+    const stk_pad_opts *opts = &given->opts;
+    STKI_TRY(need_axis(dataset, given->field, &pad->field, failure));
     if (stk_ds_field(dataset, opts->length_field)) {
         return stki_fail(failure, STK_E_INVALID,
                          "there is a field \"%s\" already; set length_field", opts->length_field);
     }
-    if (opts->multiple < 0 || !encode_value(opts->value, pad->field->dtype, pad->collation.fill)) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "the multiple is negative, or the value is not a %s",
+    if (!encode_value(opts->value, pad->field->dtype, pad->collation.fill)) {
+        return stki_fail(failure, STK_E_INVALID, "the value is not a %s",
                          stk_dtype_name(pad->field->dtype));
     }
     pad->collation.field = pad->field->name;
@@ -111,41 +120,59 @@ static stk_status run_pad_to(stk_call *call, void *state)
     return give_length(call, 1, kept);
 }
 
-stk_dataset *stk_ds_pad_to(stk_dataset *dataset, const char *field, int64_t length,
-                           const stk_pad_opts *given)
+static stk_status build_pad_to(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    stki_failure failure;
-    stk_pad_opts opts;
-    padding pad = {.length = length};
-    stk_status status = describe(&pad, &opts, dataset, field, given, &failure);
-    if (status == STK_OK && (length < 1 || opts.multiple > 0)) {
-        status =
-            stki_fail(&failure, STK_E_INVALID, "it needs a length of at least 1, and no multiple");
+    const pad_arguments *given = arguments;
+    padding pad = {.length = given->length};
+    STKI_TRY(describe(&pad, *dataset, given, failure));
+    if (given->opts.multiple != 0) {
+        return stki_fail(failure, STK_E_INVALID, "a multiple is for pad_to_longest");
     }
     /* The state, and after it the output's shape. */
-    padding *state =
-        status == STK_OK ? malloc(sizeof pad + (size_t)pad.field->ndim * sizeof(int64_t)) : NULL;
+    padding *state = malloc(sizeof pad + (size_t)pad.field->ndim * sizeof(int64_t));
     if (!state) {
-        (void)(status == STK_OK ? stki_fail_memory(&failure) : status);
-        return stki_ds_fail(dataset, "pad_to", &failure);
+        return stki_fail_memory(failure);
     }
     *state = pad;
     int64_t *shape = memcpy(state + 1, pad.field->shape, (size_t)pad.field->ndim * sizeof *shape);
-    shape[0] = length;
+    shape[0] = pad.length;
     stk_field padded = *pad.field;
     padded.shape = shape;
-    const stk_field lengths = {sizeof lengths, opts.length_field, .dtype = STK_I64};
+    const stk_field lengths = {sizeof lengths, given->opts.length_field, .dtype = STK_I64};
     const stki_stage stage = {
         .kind = "pad_to",
         .name = "pad",
-        .settings = stki_fingerprint_number(0, opts.value),
-        .inputs = (const char *const[]){field, NULL},
+        .settings = stki_fingerprint_number(0, given->opts.value),
+        .inputs = (const char *const[]){given->field, NULL},
         .outputs = (const stk_field *const[]){&padded, &lengths, NULL},
         .state = state,
         .run = run_pad_to,
         .destroy = free,
     };
-    return stki_ds_stage(dataset, &stage);
+    *dataset = stki_ds_stage(*dataset, &stage);
+    return STK_OK;
+}
+
+const stki_definition stki_def_pad_to = {
+    "pad_to",
+    "Cuts or pads the first axis of a field, at its end",
+    (const stki_param[]){
+        {FIELD},
+        {STKI_PARAM(pad_arguments, length, INTEGER), "The new length", .is_required = true,
+         .least = 1, .most = INFINITY},
+        {LENGTH_FIELD},
+        {VALUE},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(pad_arguments),
+    .build = build_pad_to,
+};
+
+stk_dataset *stk_ds_pad_to(stk_dataset *dataset, const char *field, int64_t length,
+                           const stk_pad_opts *opts)
+{
+    return stki_ds_build(dataset, &stki_def_pad_to,
+                         &(pad_arguments){.field = field, .length = length}, opts);
 }
 
 static stk_status run_length(stk_call *call, void *state)
@@ -154,12 +181,14 @@ static stk_status run_length(stk_call *call, void *state)
     return give_length(call, 0, stki_call_value(call, 0)->shape[0]);
 }
 
-static stk_status build_collation(stk_dataset *node, const void *arguments, stki_failure *failure)
+static stk_status add_collation(stk_dataset **dataset, stki_collation given, stki_failure *failure)
 {
-    stki_collation *collation = &node->collation;
     const stk_field *field;
-    *collation = *(const stki_collation *)arguments;
-    STKI_TRY(need_axis(node->input, collation->field, &field, failure));
+    STKI_TRY(need_axis(*dataset, given.field, &field, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_COLLATE, failure));
+    stk_dataset *node = *dataset;
+    stki_collation *collation = &node->collation;
+    *collation = given;
     collation->field = field->name;
     node->settings = stki_combine_text(stki_combine_text(0, "collate"), field->name);
     if (collation->offsets_field) {
@@ -170,45 +199,83 @@ static stk_status build_collation(stk_dataset *node, const void *arguments, stki
     return STK_OK;
 }
 
-stk_dataset *stk_ds_pad_to_longest(stk_dataset *dataset, const char *field,
-                                   const stk_pad_opts *given)
+static stk_status build_pad_to_longest(stk_dataset **dataset, void *arguments,
+                                       stki_failure *failure)
 {
-    stki_failure failure;
-    stk_pad_opts opts;
+    const pad_arguments *given = arguments;
     padding pad = {0};
-    if (describe(&pad, &opts, dataset, field, given, &failure) != STK_OK) {
-        return stki_ds_fail(dataset, "pad_to_longest", &failure);
-    }
-    const stk_field lengths = {sizeof lengths, opts.length_field, .dtype = STK_I64};
+    STKI_TRY(describe(&pad, *dataset, given, failure));
+    const stk_field lengths = {sizeof lengths, given->opts.length_field, .dtype = STK_I64};
     const stki_stage stage = {
         .kind = "pad_to_longest",
         .name = "pad",
-        .settings = stki_fingerprint_number((uint64_t)pad.collation.multiple, opts.value),
-        .inputs = (const char *const[]){field, NULL},
+        .settings = stki_fingerprint_number((uint64_t)pad.collation.multiple, given->opts.value),
+        .inputs = (const char *const[]){given->field, NULL},
         .outputs = (const stk_field *const[]){&lengths, NULL},
         .run = run_length,
     };
-    return stki_node_build(stki_ds_stage(dataset, &stage), STKI_NODE_COLLATE, stage.kind,
-                           build_collation, &pad.collation);
+    *dataset = stki_ds_stage(*dataset, &stage);
+    return add_collation(dataset, pad.collation, failure);
 }
+
+const stki_definition stki_def_pad_to_longest = {
+    "pad_to_longest",
+    "Has each batch pad a field to the largest of its rows",
+    (const stki_param[]){
+        {FIELD},
+        {LENGTH_FIELD},
+        {VALUE},
+        {STKI_OPTION(pad_arguments, multiple, INTEGER),
+         "Rounds the first axis up to a multiple of this", .most = INFINITY},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(pad_arguments),
+    .build = build_pad_to_longest,
+};
+
+stk_dataset *stk_ds_pad_to_longest(stk_dataset *dataset, const char *field,
+                                   const stk_pad_opts *opts)
+{
+    return stki_ds_build(dataset, &stki_def_pad_to_longest, &(pad_arguments){.field = field}, opts);
+}
+
+typedef struct ragged_arguments {
+    const char *const *fields;
+    const char *offsets;
+    stk_ragged_opts opts;
+} ragged_arguments;
+
+static stk_status build_ragged(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    const ragged_arguments *given = arguments;
+    if (!given->fields || !*given->fields || !given->offsets || !*given->offsets) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "it needs at least one field, and a name for the offsets");
+    }
+    for (const char *const *field = given->fields; *field; field++) {
+        const stki_collation collation = {.field = *field, .offsets_field = given->offsets};
+        STKI_TRY(add_collation(dataset, collation, failure));
+    }
+    return STK_OK;
+}
+
+const stki_definition stki_def_ragged = {
+    "ragged",
+    "Has each batch join the rows of fields end to end",
+    (const stki_param[]){
+        {STKI_PARAM(ragged_arguments, fields, NAMES),
+         "Fields that are equally long within a sample", .is_required = true},
+        {STKI_PARAM(ragged_arguments, offsets, TEXT), "The field that gets where each row starts",
+         .is_required = true},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(ragged_arguments),
+    .build = build_ragged,
+};
 
 stk_dataset *stk_ds_ragged(stk_dataset *dataset, const char *const *fields, const char *offsets,
                            const stk_ragged_opts *opts)
 {
-    stki_failure failure;
-    stk_ragged_opts loaded;
-    if (STKI_LOAD_OPTIONS(&loaded, opts, &failure) != STK_OK) {
-        return stki_ds_fail(dataset, "ragged", &failure);
-    }
-    if (!fields || !*fields || !offsets || !*offsets) {
-        stki_failure_set(&failure, STK_E_INVALID, 0,
-                         "it needs at least one field, and a name for the offsets");
-        return stki_ds_fail(dataset, "ragged", &failure);
-    }
-    for (; *fields; fields++) {
-        const stki_collation collation = {.field = *fields, .offsets_field = offsets};
-        dataset =
-            stki_node_build(dataset, STKI_NODE_COLLATE, "ragged", build_collation, &collation);
-    }
-    return dataset;
+    ragged_arguments arguments = {.fields = fields, .offsets = offsets};
+    return stki_ds_build(dataset, &stki_def_ragged, &arguments, opts);
 }

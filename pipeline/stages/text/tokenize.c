@@ -1,10 +1,10 @@
 /* The stage that turns text into the ids of its tokens. */
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/arith.h"
-#include "lib/base/options.h"
+#include "pipeline/chain/definition.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/stage.h"
 #include "pipeline/stages/text/tokenizer.h"
@@ -78,38 +78,41 @@ stk_status stki_need_text_field(const stk_dataset *dataset, const char *name, st
     return STK_OK;
 }
 
-static stk_status new_state(const stk_vocab *vocab, const stk_tokenize_opts *given,
-                            tokenize_state **state, stki_failure *failure)
-{
+typedef struct tokenize_arguments {
+    const char *field;
+    const stk_vocab *vocab;
+    const char *vocab_file;
     stk_tokenize_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
-    if (!vocab) {
-        return stki_fail(failure, STK_E_INVALID, "the vocabulary is NULL");
+} tokenize_arguments;
+
+static stk_status get_vocab(const tokenize_arguments *given, stk_vocab **vocab,
+                            stki_failure *failure)
+{
+    if (!given->vocab == !given->vocab_file) {
+        return stki_fail(failure, STK_E_INVALID, "it needs one vocabulary: vocab or vocab_file");
     }
-    if (opts.max_length < 0) {
-        return stki_fail(failure, STK_E_INVALID, "max_length is negative: %" PRId64,
-                         opts.max_length);
+    if (given->vocab) {
+        *vocab = stki_vocab_share(given->vocab);
+        return STK_OK;
     }
-    *state = malloc(sizeof **state);
-    if (!*state) {
-        return stki_fail_memory(failure);
-    }
-    **state = (tokenize_state){
-        .vocab = stki_vocab_share(vocab),
-        .max_length = opts.max_length > 0 ? opts.max_length : INT64_MAX,
-    };
-    return STK_OK;
+    stk_error *error;
+    return stk_vocab_load(given->vocab_file, vocab, &error) == STK_OK
+               ? STK_OK
+               : stki_fail_with(failure, error);
 }
 
-stk_dataset *stk_ds_tokenize(stk_dataset *dataset, const char *field, const stk_vocab *vocab,
-                             const stk_tokenize_opts *opts)
+static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    stki_failure failure;
-    tokenize_state *state;
-    if (stki_need_text_field(dataset, field, &failure) != STK_OK ||
-        new_state(vocab, opts, &state, &failure) != STK_OK) {
-        return stki_ds_fail(dataset, "tokenize", &failure);
+    const tokenize_arguments *given = arguments;
+    stk_vocab *vocab = NULL;
+    STKI_TRY(stki_need_text_field(*dataset, given->field, failure));
+    STKI_TRY(get_vocab(given, &vocab, failure));
+    tokenize_state *state = malloc(sizeof *state);
+    if (!state) {
+        stk_vocab_free(vocab);
+        return stki_fail_memory(failure);
     }
+    *state = (tokenize_state){vocab, given->opts.max_length ? given->opts.max_length : INT64_MAX};
     const stk_field tokens = {
         .struct_size = sizeof tokens,
         .name = "tokens",
@@ -123,11 +126,35 @@ stk_dataset *stk_ds_tokenize(stk_dataset *dataset, const char *field, const stk_
         .settings = stki_fingerprint_bytes((uint64_t)state->max_length, vocab->tokens.bytes,
                                            vocab->tokens.byte_count),
         .flags = STKI_STAGE_CONSUMES_INPUTS,
-        .inputs = (const char *const[]){field, NULL},
+        .inputs = (const char *const[]){given->field, NULL},
         .outputs = (const stk_field *const[]){&tokens, NULL},
         .state = state,
         .run = run,
         .destroy = destroy,
     };
-    return stki_ds_stage(dataset, &stage);
+    *dataset = stki_ds_stage(*dataset, &stage);
+    return STK_OK;
+}
+
+const stki_definition stki_def_tokenize = {
+    "tokenize",
+    "Replaces a text by the field tokens: the ids of its words and punctuation marks",
+    (const stki_param[]){
+        {STKI_PARAM(tokenize_arguments, field, TEXT), "The field with the text", .text = "text"},
+        {STKI_PARAM(tokenize_arguments, vocab, VOCABULARY),
+         "The tokens, in the order of their ids"},
+        {STKI_PARAM(tokenize_arguments, vocab_file, TEXT), "A saved vocabulary, in place of vocab"},
+        {STKI_OPTION(tokenize_arguments, max_length, INTEGER),
+         "Keeps only so many tokens; 0 means all", .most = INFINITY},
+        {0},
+    },
+    STKI_ARGUMENTS_WITH_OPTS(tokenize_arguments),
+    .build = build,
+};
+
+stk_dataset *stk_ds_tokenize(stk_dataset *dataset, const char *field, const stk_vocab *vocab,
+                             const stk_tokenize_opts *opts)
+{
+    return stki_ds_build(dataset, &stki_def_tokenize,
+                         &(tokenize_arguments){.field = field, .vocab = vocab}, opts);
 }
