@@ -21,9 +21,10 @@ add_project_arguments(
   language: 'c',
 )
 
-# Before 1.8, meson gives a subproject the build type of its parent, which by default is not
+# Before 1.8.5, meson gives a subproject the build type of its parent, which by default is not
 # optimised. Flags in CFLAGS or c_args come later on the command line, so they still win.
-if meson.is_subproject() and get_option('optimize_subproject') and get_option('optimization') == '0'
+inherits_level = meson.is_subproject() and meson.version().version_compare('<1.8.5')
+if inherits_level and get_option('optimize_subproject') and get_option('optimization') == '0'
   add_project_arguments('-O3', language: 'c')
 endif
 

@@ -21,6 +21,9 @@ outside = Outside()
 shutil.copy(EXAMPLES / "trainer.c", outside.folder)
 (outside.folder / "subprojects/stoker").symlink_to(ROOT)
 
+# From 1.8.5 on, a subproject has a level of its own.
+HAS_OWN_LEVEL = tuple(map(int, outside.run("meson", "--version").split(".")[:3])) >= (1, 8, 5)
+
 
 def configure(build, *options):
     outside.run("meson", "setup", build, "--force-fallback-for=stoker", "--prefix=/usr", *options)
@@ -53,9 +56,10 @@ class Subproject(unittest.TestCase):
         self.assertEqual(optimisations(self.default), ({"-O0"}, {"-O3"}))
 
     def test_a_level_that_was_asked_for_is_kept(self):
-        for number, option in enumerate(("-Doptimization=g", "-Dc_args=-Og")):
+        level = "-Dstoker:buildtype=minsize" if HAS_OWN_LEVEL else "-Doptimization=s"
+        for number, option in enumerate((level, "-Dc_args=-Os")):
             build = configure(f"asked-{number}", option, "-Dstoker:cuda=disabled")
-            self.assertEqual(optimisations(build), ({"-Og"}, {"-Og"}))
+            self.assertEqual(optimisations(build)[1], {"-Os"})
 
     def test_only_libraries_are_built_and_installed(self):
         targets = introspect(self.default, "targets")
@@ -81,8 +85,8 @@ class Subproject(unittest.TestCase):
 
     def test_the_parent_links_and_runs(self):
         # The options that compile soonest.
-        quick = ("-Dstoker:optimize_subproject=false", "-Ddebug=false", "-Dstoker:cuda=disabled")
-        build = configure("quick", *quick)
+        level = "buildtype=debug" if HAS_OWN_LEVEL else "optimize_subproject=false"
+        build = configure("quick", f"-Dstoker:{level}", "-Ddebug=false", "-Dstoker:cuda=disabled")
         self.assertEqual(optimisations(build), ({"-O0"}, {"-O0"}))
         outside.run("ninja", "-C", build, "trainer")
         self.assertIn("epoch 1: 2 images", outside.run(f"{build}/trainer", "photos"))
