@@ -8,6 +8,7 @@ cli_sources = files(
   'programs/common/flags.c',
   'programs/common/json.c',
   'programs/common/measurement.c',
+  'programs/common/outputs.c',
   'programs/common/recipe.c',
   'programs/common/recipe_images.c',
   'programs/common/report.c',

@@ -60,6 +60,11 @@ typedef struct stki_source {
     int64_t note_count;
     const char *const *ignored_files;
     int64_t ignored_file_count;
+    /* Those that it reads beside the paths that it was opened with, such as labels. */
+    const char *const *files;
+    int64_t file_count;
+    /* `describe` gives a record's path. */
+    bool records_are_files;
     const char *const *column_names;
     int64_t column_name_count;
     /* The width of sparse rows. */

@@ -90,6 +90,17 @@ STK_API const char *stk_ds_column_name(const stk_dataset *dataset, int64_t index
 STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);
 STK_API const char *stk_ds_ignored_file(const stk_dataset *dataset, int64_t index);
 
+/** The paths that the first source reads, from index 0, with NULL past the last: those that were
+ *  given, with ranges and folders of shards expanded, and those that it found by itself, such as
+ *  labels. They last as long as the dataset. Files that hold one sample are not among them. */
+STK_API const char *stk_ds_file(const stk_dataset *dataset, int64_t index);
+
+/** For a first source with a file for each sample, as a folder or a list is: writes the record's
+ *  path, cut to `size`. For a list's bad line, that is its place in the list. Returns 0 past the
+ *  last record, and for any other source. */
+STK_API int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *path,
+                                   size_t size);
+
 /** For a program's handler of SIGBUS, with `si_addr`. Array files and LMDBs are mapped, and one
  * that is cut short at the moment of a read raises that signal. If this returns non-zero, the
  * handler may return: the iterators on that file then fail with STK_E_IO. Otherwise it is another

@@ -5,6 +5,7 @@
 #include "lib/base/options.h"
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/braces.h"
+#include "pipeline/sources/common/files_read.h"
 #include "pipeline/sources/common/settled.h"
 #include "pipeline/sources/formats.h"
 #include "pipeline/sources/labels/labels.h"
@@ -169,7 +170,7 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
     found.label_dtype = has_targets ? STK_F32 : 0;
     found.labels = label ? found.labels : "none";
     found.label_key = label ? found.label_key : "none";
-    return stki_ds_settle(source, &found, format->options);
+    return stki_ds_keep_paths(stki_ds_settle(source, &found, format->options), &request->paths);
 }
 
 static stk_dataset *open_prepared(files_request *request)

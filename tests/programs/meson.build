@@ -17,7 +17,7 @@ programs = {
   'EXAMPLE_TRAINER': example_trainer,
   'EXAMPLE_CUSTOM_SOURCE': example_custom_source,
 }
-program_tests = ['cache', 'cpu', 'data', 'lmdb', 'pack', 'reports', 'tune', 'usage']
+program_tests = ['cache', 'cpu', 'data', 'lmdb', 'outputs', 'pack', 'reports', 'tune', 'usage']
 if have_train
   program_tests += 'train'
   programs += {

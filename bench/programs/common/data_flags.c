@@ -1,8 +1,8 @@
 #include "bench/programs/common/data_flags.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/seeking.h"
 #include "bench/programs/common/terminal.h"
 
@@ -111,33 +111,22 @@ static int check_format(const char *format)
     return cli_fail_usage("--format needs %s, not '%s'", known, format);
 }
 
-static bool is_same_file(const struct stat *file, const char *path)
+static int claim_outputs(const data_flags *flags)
 {
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
-int data_flags_check_output(const data_flags *flags, const char *flag, const char *path)
-{
-    struct stat file;
-    if (!path || stat(path, &file) != 0 || !S_ISREG(file.st_mode)) {
-        return 0;
-    }
-    bool is_data = is_same_file(&file, flags->files.labels);
-    for (int index = 0; index < flags->path_count; index++) {
-        is_data |= is_same_file(&file, flags->paths[index]);
-    }
-    return is_data ? cli_fail_usage("%s would overwrite %s, which is part of the data", flag, path)
-                   : 0;
-}
-
-static int check_outputs(const data_flags *flags)
-{
-    int status = data_flags_check_output(flags, "--save-state", flags->save_state);
+    int status = outputs_claim("--save-state", flags->save_state, &output_state);
     status =
-        status ? status : data_flags_check_output(flags, "--save-classes", flags->save_classes);
-    return status ? status : data_flags_check_output(flags, "--save-vocab", flags->save_vocabulary);
+        status ? status : outputs_claim("--save-classes", flags->save_classes, &output_classes);
+    status =
+        status ? status : outputs_claim("--save-vocab", flags->save_vocabulary, &output_vocabulary);
+    return status ? status : outputs_claim("--seek-file", flags->seek_file, &output_loaded);
+}
+
+/* The source's files are checked once it is open. */
+static int check_inputs(const data_flags *flags)
+{
+    int status = outputs_check_input(flags->classes, NULL);
+    status = status ? status : outputs_check_input(flags->vocabulary, NULL);
+    return status ? status : outputs_check_input(flags->load_state, "--save-state");
 }
 
 int data_flags_check(const data_flags *flags)
@@ -152,6 +141,7 @@ int data_flags_check(const data_flags *flags)
         return cli_fail_usage("--vocab-size is for a vocabulary that is built, not with --vocab");
     }
     int status = flags->files.format ? check_format(flags->files.format) : 0;
-    status = status ? status : check_outputs(flags);
+    status = status ? status : claim_outputs(flags);
+    status = status ? status : check_inputs(flags);
     return status ? status : seeking_open(flags);
 }

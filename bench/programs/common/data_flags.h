@@ -110,11 +110,8 @@ extern const cli_flag data_flag_table[];
 
 data_flags data_flags_default(void);
 
-/* Checks what no one flag can, and opens the seek index. Returns 0, or an exit status after
- * printing why. */
+/* Checks what no one flag can, claims these flags' outputs, and opens the seek index. A program
+ * claims its own outputs before. Returns 0, or an exit status after printing why. */
 int data_flags_check(const data_flags *flags);
-
-/* Refuses, in the same way, a `path` that is one of the data's files. It may be NULL. */
-int data_flags_check_output(const data_flags *flags, const char *flag, const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/terminal.h"
 
 enum {
@@ -22,9 +23,13 @@ int recipe_fail(stk_error *error)
     return status;
 }
 
-static int save_classes(const stk_dataset *source, const char *path)
+int recipe_save_classes(const data_flags *flags, const stk_dataset *source)
 {
+    const char *path = flags->save_classes;
     stk_error *error;
+    if (!path) {
+        return 0;
+    }
     if (!stk_ds_classes(source)) {
         return cli_fail(
             "there is no class map to save: the labels are absent, or numbers used as stored");
@@ -51,7 +56,7 @@ int recipe_open_source(const data_flags *flags, stk_dataset **source)
     if (stk_ds_error(*source)) {
         return cli_fail("%s", stk_ds_error(*source)->message);
     }
-    return flags->save_classes ? save_classes(*source, flags->save_classes) : 0;
+    return outputs_check_source(*source);
 }
 
 bool recipe_reads_once(const data_flags *flags)
@@ -95,16 +100,24 @@ int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_voc
         status = stk_vocab_build(sound, "text", &opts, vocabulary, &error);
         stk_ds_release(sound);
     }
-    if (status == STK_OK && flags->save_vocabulary) {
-        status = stk_vocab_save(*vocabulary, flags->save_vocabulary, &error);
-    }
     return status == STK_OK ? 0 : recipe_fail(error);
+}
+
+int recipe_save_vocabulary(const data_flags *flags, const stk_vocab *vocabulary)
+{
+    stk_error *error;
+    if (vocabulary && flags->save_vocabulary &&
+        stk_vocab_save(vocabulary, flags->save_vocabulary, &error) != STK_OK) {
+        return recipe_fail(error);
+    }
+    return 0;
 }
 
 static int transform_text(const data_flags *flags, stk_dataset **dataset)
 {
     stk_vocab *vocabulary = NULL;
     int status = flags->known_vocabulary ? 0 : recipe_find_vocabulary(flags, *dataset, &vocabulary);
+    status = status ? status : recipe_save_vocabulary(flags, vocabulary);
     if (status == 0) {
         *dataset =
             stk_ds_tokenize(*dataset, "text", vocabulary ? vocabulary : flags->known_vocabulary,

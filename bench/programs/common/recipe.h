@@ -4,8 +4,12 @@
 
 #include "bench/programs/common/data_flags.h"
 
-/* Opens `flags->paths`, with the class map flags. */
+/* Opens `flags->paths`, with --classes. Refuses a source that an output would harm. */
 int recipe_open_source(const data_flags *flags, stk_dataset **source);
+
+/* For --save-classes and --save-vocab, once every source is open. `vocabulary` may be NULL. */
+int recipe_save_classes(const data_flags *flags, const stk_dataset *source);
+int recipe_save_vocabulary(const data_flags *flags, const stk_vocab *vocabulary);
 
 /* Whether a path is a pipe, which cannot be read twice. */
 bool recipe_reads_once(const data_flags *flags);

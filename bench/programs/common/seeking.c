@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/system.h"
@@ -19,6 +20,11 @@ static void release(void)
 /* A damaged index can be made again, but a file of another kind must not be overwritten. */
 static int load(const char *path)
 {
+    struct stat file;
+    saved_entries = -1;
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size == 0) {
+        return cli_check_writable(path);
+    }
     stk_error *error;
     if (stk_seek_index_load(shared_index, path, &error) == STK_OK) {
         saved_entries = seeking_counts().entries;
@@ -32,7 +38,6 @@ static int load(const char *path)
         cli_warn("%s; it will be made again", error->message);
     }
     stk_error_free(error);
-    saved_entries = -1;
     return cli_check_writable(path);
 }
 

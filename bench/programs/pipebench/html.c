@@ -72,10 +72,7 @@ void html_element(FILE *page, const char *opening, const char *text)
 
 void html_begin(FILE *page, const char *title)
 {
-    fputs("<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
-          "<meta http-equiv=Content-Security-Policy "
-          "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-          "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n",
+    fputs(HTML_OPENING "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n",
           page);
     html_element(page, "title", title);
     fprintf(page, "<style>\n%s</style>\n</head>\n<body>\n", STYLE);

@@ -4,6 +4,12 @@
 
 #include <stdio.h>
 
+/* An earlier report is known by this, so it cannot change. */
+#define HTML_OPENING                                                                               \
+    "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"                              \
+    "<meta http-equiv=Content-Security-Policy "                                                    \
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+
 void html_begin(FILE *page, const char *title);
 void html_end(FILE *page);
 

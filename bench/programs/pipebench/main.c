@@ -2,13 +2,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
+#include "bench/programs/pipebench/html.h"
 #include "bench/programs/pipebench/pipebench.h"
 
 enum {
@@ -119,6 +120,18 @@ static int check_not_a_command(const char *word)
     return 0;
 }
 
+/* The names of a dump's files are known only with its fields, so it claims them itself. */
+static int claim_outputs(const bench_job *job, const command *chosen)
+{
+    static const output_kind page = {"a report of pipebench's", .signature = HTML_OPENING};
+    int status = outputs_claim("--trace", job->trace, &output_trace);
+    status = status ? status : outputs_claim("--report", job->report, &page);
+    if (status == 0 && chosen->run == command_peek) {
+        return peek_claim_output(job);
+    }
+    return status == 0 && chosen->run == command_pack ? pack_claim_output(job) : status;
+}
+
 static int check_usage(const bench_job *job, const command *chosen, bool was_named)
 {
     if (job->data.path_count == 0 && chosen->needs_source) {
@@ -129,6 +142,7 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
     }
     int status =
         was_named || job->data.path_count == 0 ? 0 : check_not_a_command(job->data.paths[0]);
+    status = status ? status : claim_outputs(job, chosen);
     status = status ? status : data_flags_check(&job->data);
     if (status == 0 && (chosen->takes & COMMAND_PACKS)) {
         return pack_check_usage(job);
@@ -136,41 +150,10 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
     return status == 0 && (chosen->takes & TUNES) ? tune_check_usage(job) : status;
 }
 
-/* In `pipebench --report rows.csv`, the file was meant as the source. So only a file with the
- * output's extension, or one that starts like a trace or a page, is replaced. */
-static int check_replaceable(const bench_job *job, const char *flag, const char *path,
-                             const char *extension)
-{
-    struct stat info;
-    if (!path || stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0) {
-        return 0;
-    }
-    const char *dot = strrchr(path, '.');
-    bool is_of_kind = dot && strcmp(dot, extension) == 0;
-    FILE *stream = is_of_kind ? NULL : fopen(path, "rbe");
-    if (stream) {
-        int first = getc(stream);
-        is_of_kind = first == '{' || first == '<';
-        fclose(stream);
-    }
-    return is_of_kind ? data_flags_check_output(&job->data, flag, path)
-                      : cli_fail_usage("%s would overwrite %s, which holds something else; give it "
-                                       "a %s file to write",
-                                       flag, path, extension);
-}
-
 /* Before anything that takes time. */
-static int check_outputs(const bench_job *job, const command *chosen)
+static int check_writable(const bench_job *job)
 {
-    if (job->trace && job->report && strcmp(job->trace, job->report) == 0) {
-        return cli_fail_usage("--trace and --report need a file each");
-    }
-    /* `pack` may replace a database with itself, and guards its destination on its own. */
-    int status =
-        chosen->takes & COMMAND_PACKS ? 0 : data_flags_check_output(&job->data, "-o", job->output);
-    status = status ? status : check_replaceable(job, "--trace", job->trace, ".json");
-    status = status ? status : check_replaceable(job, "--report", job->report, ".html");
-    status = status == 0 && job->trace ? feed_check_trace_path(job->trace) : status;
+    int status = job->trace ? feed_check_trace_path(job->trace) : 0;
     return status == 0 && job->report ? cli_check_writable(job->report) : status;
 }
 
@@ -205,6 +188,7 @@ static int carry_out(bench_job *job, const command *chosen)
         job->source = synthetic_source();
     } else if (status == 0) {
         status = recipe_open_source(&job->data, &job->source);
+        status = status ? status : recipe_save_classes(&job->data, job->source);
     }
     status = status ? status : chosen->run(job);
     stk_ds_release(job->source);
@@ -230,7 +214,7 @@ static int parse_and_run(char **arguments)
     job.data.paths = (const char *const *)arguments;
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
     status = status ? status : check_usage(&job, chosen, named != NULL);
-    status = status ? status : check_outputs(&job, chosen);
+    status = status ? status : check_writable(&job);
     return status ? status : carry_out(&job, chosen);
 }
 

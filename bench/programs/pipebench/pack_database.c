@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
@@ -71,6 +72,22 @@ static void remove_own_files(const char *folder)
         unlink(path);
         free(path);
     }
+}
+
+/* Its magic number follows a page header, whose size depends on LMDB's version. */
+static bool is_database(const output_head *head)
+{
+    const uint32_t magic = 0xBEEFC0DE;
+    const size_t within = 32;
+    return head->size >= within && memmem(head->bytes, within, &magic, sizeof magic);
+}
+
+int pack_claim_output(const bench_job *job)
+{
+    static const output_kind database = {"an LMDB database", .is_own = is_database};
+    int status = outputs_claim_in("-o", job->output, DATA_FILE, &database);
+    status = status ? status : outputs_claim_in("-o", job->output, UNFINISHED_FILE, &database);
+    return status ? status : outputs_claim_in("-o", job->output, CLASS_FILE, &output_classes);
 }
 
 /* It may be missing or empty; or, if that was asked for, a database and nothing else. */

@@ -6,11 +6,14 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/pipebench/pipebench.h"
+
+#define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 
 enum {
     CHANNELS = 3,
@@ -96,7 +99,7 @@ static int write_png(const char *path, const sheet *picture)
         const uint32_t sides[] = {htobe32((uint32_t)picture->width),
                                   htobe32((uint32_t)picture->height)};
         memcpy(header, sides, sizeof sides);
-        fputs("\x89PNG\r\n\x1a\n", output.stream);
+        fputs(PNG_SIGNATURE, output.stream);
         put_chunk(output.stream, "IHDR", header, sizeof header);
         put_chunk(output.stream, "IDAT", packed, packed_size);
         put_chunk(output.stream, "IEND", "", 0);
@@ -104,6 +107,30 @@ static int write_png(const char *path, const sheet *picture)
     }
     free(packed);
     return status;
+}
+
+/* A sheet is told from other pictures by its chunks, and by the margin that it starts with. */
+static bool is_sheet(const output_head *head)
+{
+    const size_t data_at = 41;
+    if (head->size <= data_at || memcmp(head->bytes + data_at - 4, "IDAT", 4) != 0) {
+        return false;
+    }
+    Bytef margin[1 + 2 * GAP * CHANNELS];
+    Bytef found[sizeof margin] = {0};
+    memset(margin, BACKGROUND, sizeof margin);
+    margin[0] = 0;
+    /* It fails for lack of room, once it has filled what there is. */
+    uncompress(found, &(uLongf){sizeof found}, (const Bytef *)head->bytes + data_at,
+               head->size - data_at);
+    return memcmp(found, margin, sizeof margin) == 0;
+}
+
+int peek_claim_output(const bench_job *job)
+{
+    static const output_kind kind = {"a contact sheet", PNG_SIGNATURE, is_sheet,
+                                     .may_be_sample = true};
+    return outputs_claim("-o", job->output, &kind);
 }
 
 /* The labels, laid out as the tiles are. */

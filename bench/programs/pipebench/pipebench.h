@@ -33,6 +33,10 @@ int command_pack(bench_job *job);
 int command_peek(bench_job *job);
 int command_tune(bench_job *job);
 
+/* For the rule in outputs.h. */
+int peek_claim_output(const bench_job *job);
+int pack_claim_output(const bench_job *job);
+
 /* Before the source is opened, since opening a pipe uses it up. */
 int pack_check_usage(const bench_job *job);
 int tune_check_usage(const bench_job *job);

@@ -1,40 +1,94 @@
 /* `run` and `dump`: take batches until a limit, and report. */
+#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/pipebench/page.h"
 
+enum {
+    NUMBER_DIGITS = 6
+};
+
 static const double DEFAULT_SECONDS = 5;
 
 static void name_file(char path[PATH_MAX], const bench_job *job, const char *field, int64_t number)
 {
-    snprintf(path, PATH_MAX, "%s/%s_%06" PRId64 ".npy", job->output, field, number);
+    snprintf(path, PATH_MAX, "%s/%s_%0*" PRId64 ".npy", job->output, field, NUMBER_DIGITS, number);
+}
+
+/* Any program may write such a name, but a dump has the batch's `index` beside it. */
+static bool is_dumped(const output_head *head)
+{
+    char index[PATH_MAX];
+    int folder_length = (int)(strrchr(head->path, '/') - head->path);
+    snprintf(index, sizeof index, "%.*s/index%s", folder_length, head->path,
+             strrchr(head->path, '_'));
+    return access(index, F_OK) == 0;
+}
+
+static bool is_name_of_field_file(const char *name, const stk_dataset *epoch)
+{
+    const char *number = strrchr(name, '_');
+    size_t digits = number ? strspn(number + 1, "0123456789") : 0;
+    if (digits < NUMBER_DIGITS || strcmp(number + 1 + digits, ".npy") != 0) {
+        return false;
+    }
+    char field[NAME_MAX + 1];
+    snprintf(field, sizeof field, "%.*s", (int)(number - name), name);
+    /* Only a batch has the NAME_offsets of ragged rows. */
+    const char *ending = strrchr(field, '_');
+    return stk_ds_field(epoch, field) || (ending && strcmp(ending, "_offsets") == 0);
+}
+
+static int claim_dump(const bench_job *job, const stk_dataset *epoch)
+{
+    static const output_kind kind = {"a part of a dump", "\x93NUMPY", .is_own = is_dumped};
+    DIR *folder = opendir(job->output);
+    if (!folder) {
+        return cli_make_folders(job->output);
+    }
+    int status = 0;
+    for (const struct dirent *entry; status == 0 && (entry = readdir(folder));) {
+        if (is_name_of_field_file(entry->d_name, epoch)) {
+            status = outputs_claim_in("-o", job->output, entry->d_name, &kind);
+        }
+    }
+    closedir(folder);
+    return status ? status : outputs_check_source(job->source);
+}
+
+/* `index` is written first, so that what a killed run leaves is known as a dump too. */
+static int dump_batch(const bench_job *job, const stk_batch *batch, int64_t number)
+{
+    const stk_tensor *index = stk_batch_field(batch, "index");
+    int status = 0;
+    for (int32_t place = -1; status == 0 && place < stk_batch_field_count(batch); place++) {
+        const stk_tensor *tensor = place < 0 ? index : stk_batch_field_at(batch, place);
+        if (place < 0 || tensor != index) {
+            char path[PATH_MAX];
+            name_file(path, job, tensor->name, number);
+            status = npy_write(path, tensor, consumer_read(job->consumer, tensor));
+        }
+    }
+    return status;
 }
 
 static int use_batch(const bench_job *job, const stk_batch *batch, int64_t number, uint64_t *digest)
 {
-    for (int32_t index = 0; index < stk_batch_field_count(batch) && (job->digest || job->output);
-         index++) {
+    for (int32_t index = 0; index < stk_batch_field_count(batch) && job->digest; index++) {
         const stk_tensor *tensor = stk_batch_field_at(batch, index);
-        const void *data = consumer_read(job->consumer, tensor);
-        if (job->digest) {
-            *digest = XXH3_64bits_withSeed(data, tensor->bytes, *digest);
-        }
-        if (job->output) {
-            char path[PATH_MAX];
-            name_file(path, job, tensor->name, number);
-            if (npy_write(path, tensor, data) != 0) {
-                return EXIT_FAILURE;
-            }
-        }
+        *digest =
+            XXH3_64bits_withSeed(consumer_read(job->consumer, tensor), tensor->bytes, *digest);
     }
-    return 0;
+    return job->output ? dump_batch(job, batch, number) : 0;
 }
 
 void job_step(const bench_job *job, const cli_feed *feed)
@@ -115,7 +169,7 @@ static int measure(bench_job *job)
                      .keeps_trace = job->report != NULL};
     feed.status = job_build_epoch(job, &epoch);
     if (feed.status == 0 && job->output) {
-        feed.status = cli_make_folders(job->output);
+        feed.status = claim_dump(job, epoch);
     }
     if (feed.status == 0 && feed_open(&feed, epoch) == 0) {
         measured = consume(job, &feed);

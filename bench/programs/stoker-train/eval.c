@@ -87,6 +87,7 @@ int command_eval(train_job *job)
     stk_model_opts input;
     stk_net *net = NULL;
     int status = open_samples(job, checkpoint, &reading, &set);
+    status = status ? status : samples_save_maps(&set);
     status = status ? status : samples_describe(&set, job, &input);
     status = status ? status : model_open(job, &input, STK_PLAN_NO_TRAINING, &net);
     if (status == 0 && stk_net_load(net, checkpoint, NULL, &error) != STK_OK) {

@@ -117,7 +117,7 @@ static int open_valid(fit_run *run)
     run->like = *stk_ds_files_opts(run->train.source);
     run->like.sparse_columns = job->columns ? job->columns : run->like.sparse_columns;
     flags->files.like = &run->like;
-    flags->classes = flags->save_classes = flags->save_state = flags->load_state = NULL;
+    flags->classes = flags->save_state = flags->load_state = NULL;
     flags->size = job->data.size;
     flags->shard = ranks_count() > 1 ? flags->shard : (cli_shard){0};
     flags->on_bad = job->valid_on_bad ? job->valid_on_bad : STK_BAD_FAIL;
@@ -162,7 +162,7 @@ static int open_data(fit_run *run)
     if (run->valid.longest > run->train.longest) {
         run->train.longest = run->valid.longest;
     }
-    return status;
+    return status ? status : samples_save_maps(&run->train);
 }
 
 static int64_t divide_up(int64_t value, int64_t divisor)

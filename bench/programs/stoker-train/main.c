@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bench/programs/common/outputs.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/ranks.h"
@@ -73,6 +74,39 @@ static int fail_without_command(const char *word)
     return cli_fail_usage("a command must come first: fit, eval or time");
 }
 
+/* A safetensors file is the length of its header, and then that header. */
+static bool is_safetensors(const output_head *head)
+{
+    return head->size > sizeof(uint64_t) && head->bytes[sizeof(uint64_t)] == '{';
+}
+
+/* A kill may have cut it short anywhere. */
+static bool is_draft(const output_head *head)
+{
+    static const char start[] = "{\"__metadata__\":{\"stoker.";
+    if (head->size <= sizeof(uint64_t)) {
+        return head->size == sizeof(uint64_t) && head->bytes[sizeof(uint64_t) - 1] == 0;
+    }
+    size_t size = head->size - sizeof(uint64_t);
+    return memcmp(head->bytes + sizeof(uint64_t), start,
+                  size < strlen(start) ? size : strlen(start)) == 0;
+}
+
+static int claim_outputs(const train_job *job)
+{
+    static const output_kind weights = {"weights", .is_own = is_safetensors};
+    static const output_kind draft = {"an unfinished checkpoint", .is_own = is_draft};
+    int status = outputs_claim("--trace", job->trace, &output_trace);
+    if (status != 0 || !job->checkpoint) {
+        return status;
+    }
+    status = outputs_claim_in("--checkpoint", job->checkpoint, CHECKPOINT_NAME,
+                              job->resume ? &output_loaded : &weights);
+    return status ? status
+                  : outputs_claim_in("the draft of --checkpoint", job->checkpoint,
+                                     CHECKPOINT_NAME ".part", &draft);
+}
+
 static int check_usage(const train_job *job, const command *chosen)
 {
     bool is_eval = chosen->takes & COMMAND_EVAL;
@@ -100,7 +134,10 @@ static int check_usage(const train_job *job, const command *chosen)
     if (job->hidden && job->model && job->model != MODEL_MLP && job->model != MODEL_LSTM) {
         return cli_fail_usage("--hidden is for mlp and lstm, not %s", model_name(job));
     }
-    return data_flags_check(&job->data);
+    int status = claim_outputs(job);
+    status = status ? status : data_flags_check(&job->data);
+    /* A checkpoint that is in the way is kept under another name. */
+    return status ? status : outputs_check_input(job->weights, "--checkpoint");
 }
 
 static int open_machine(train_job *job)

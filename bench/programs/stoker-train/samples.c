@@ -167,6 +167,12 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
     return status ? status : recipe_batch(flags, &set->batches);
 }
 
+int samples_save_maps(const sample_set *set)
+{
+    int status = recipe_save_classes(&set->flags, set->source);
+    return status ? status : recipe_save_vocabulary(&set->flags, set->flags.known_vocabulary);
+}
+
 void samples_close(sample_set *set)
 {
     stk_ds_release(set->batches);

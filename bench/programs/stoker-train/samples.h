@@ -23,6 +23,9 @@ typedef struct sample_set {
 int samples_open(sample_set *set, train_job *job, int64_t known_classes);
 void samples_close(sample_set *set);
 
+/* For --save-classes and --save-vocab, once every source is open. */
+int samples_save_maps(const sample_set *set);
+
 /* The input of a model for these samples. It points into `set` and `job`, whose `columns` it
  * settles. */
 int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts);

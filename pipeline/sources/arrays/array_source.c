@@ -343,5 +343,7 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,
+        .files = source->labels.paths.items,
+        .file_count = format->has_label_files ? source->labels.paths.count : 0,
     });
 }

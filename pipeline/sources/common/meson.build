@@ -1,6 +1,7 @@
 library_sources += files(
   'braces.c',
   'fields.c',
+  'files_read.c',
   'protobuf.c',
   'settled.c',
   'texts.c',

@@ -446,6 +446,7 @@ stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *rea
                   .destroy = destroy},
         .length = (int64_t)list->count,
         .describe = describe,
+        .records_are_files = true,
         .fingerprint = fingerprint,
         .label_of = has_labels ? label_of : NULL,
         .will_need = will_need,

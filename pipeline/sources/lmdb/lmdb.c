@@ -338,8 +338,9 @@ static stk_status use_given_classes(lmdb_source *source, const probe_set *probes
     return STK_OK;
 }
 
-static stk_status load_names(const char *database, stk_classes **names, stki_failure *failure)
+static stk_status load_names(lmdb_source *source, int64_t file, stki_failure *failure)
 {
+    const char *database = source->index.paths.items[file];
     const char *slash = strrchr(database, '/');
     const char *base = slash ? slash + 1 : database;
     char path[STKI_TEXT_SIZE];
@@ -349,8 +350,11 @@ static stk_status load_names(const char *database, stk_classes **names, stki_fai
         snprintf(path, sizeof path, "%s/" CLASS_FILE, database);
     }
     stk_error *error = NULL;
-    if (!stki_exists(path) || stk_classes_load(path, names, &error) == STK_OK) {
+    if (!stki_exists(path)) {
         return STK_OK;
+    }
+    if (stk_classes_load(path, &source->names[file], &error) == STK_OK) {
+        return stki_texts_add(&source->index.inner_files, failure, "%s", path);
     }
     stki_failure_set(failure, error->status, 0, "%s", error->message);
     failure->os_error = error->os_error;
@@ -366,7 +370,7 @@ static stk_status choose_labels(lmdb_source *source, const probe_set *probes,
         return stki_fail_memory(failure);
     }
     for (int64_t file = 0; source->has_labels && file < source->index.paths.count; file++) {
-        STKI_TRY(load_names(source->index.paths.items[file], &source->names[file], failure));
+        STKI_TRY(load_names(source, file, failure));
         given = given ? given : source->names[file];
     }
     if (given) {
@@ -466,6 +470,8 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,
+        .files = source->index.inner_files.items,
+        .file_count = source->index.inner_files.count,
     });
 }
 

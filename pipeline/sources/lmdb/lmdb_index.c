@@ -24,6 +24,9 @@ stk_status stki_lmdb_index_add(stki_lmdb_index *index, const char *path, stki_fa
     bool is_folder = stki_is_folder(path);
     snprintf(data_path, sizeof data_path, "%s%s%s", path,
              is_folder ? stki_path_separator(path) : "", is_folder ? "data.mdb" : "");
+    if (is_folder) {
+        STKI_TRY(stki_texts_add(&index->inner_files, failure, "%s", data_path));
+    }
     size_t extent;
     STKI_TRY(stki_lmdb_walk(data_path, index, &extent, failure));
     if (extent == 0) {
@@ -46,6 +49,7 @@ void stki_lmdb_index_free(stki_lmdb_index *index)
     }
     free(index->files);
     free(index->records);
+    stki_texts_free(&index->inner_files);
     stki_texts_free(&index->paths);
     *index = (stki_lmdb_index){0};
 }

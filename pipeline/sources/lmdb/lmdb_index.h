@@ -20,6 +20,8 @@ typedef struct stki_lmdb_index {
     size_t count;
     size_t capacity;
     stki_texts paths;
+    /* What is read in or beside them. */
+    stki_texts inner_files;
     stki_mapping *files; /* one for each path */
     size_t file_capacity;
 } stki_lmdb_index;

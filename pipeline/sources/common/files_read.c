@@ -1,0 +1,43 @@
+#include "pipeline/sources/common/files_read.h"
+
+#include "pipeline/chain/node.h"
+
+stk_dataset *stki_ds_keep_paths(stk_dataset *source, const stki_texts *paths)
+{
+    if (stk_ds_error(source)) {
+        return source;
+    }
+    stki_source *described = &source->source;
+    int64_t count = paths->count + described->file_count;
+    const char **files = stki_arena_zeroed(&source->arena, (size_t)count, sizeof *files);
+    for (int64_t index = 0; files && index < count; index++) {
+        files[index] = index < paths->count ? stki_arena_text(&source->arena, paths->items[index])
+                                            : described->files[index - paths->count];
+        files = files[index] ? files : NULL;
+    }
+    if (!files) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_NOMEM, 0, "out of memory");
+        return stki_ds_fail(source, NULL, &failure);
+    }
+    described->files = files;
+    described->file_count = count;
+    return source;
+}
+
+const char *stk_ds_file(const stk_dataset *dataset, int64_t index)
+{
+    const stki_source *source = stki_ds_first_source(dataset);
+    return source && index >= 0 && index < source->file_count ? source->files[index] : NULL;
+}
+
+int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *path, size_t size)
+{
+    const stki_source *source = stki_ds_first_source(dataset);
+    if (!source || !source->records_are_files || record < 0 || record >= source->length || !path ||
+        size == 0) {
+        return 0;
+    }
+    source->describe(source->stage.state, record, path, size);
+    return 1;
+}
