@@ -27,6 +27,21 @@ class Stored(ProgramTest):
                 self.assertEqual(rest, {field: batches[4:] for field, batches in whole.items()})
                 self.assertEqual(len(rest["index"]), 5)
 
+    def test_states_resume_under_a_policy_and_are_replaced(self):
+        flags = ["--size", 8, "--batch", 2, "--seed", 7, "--epochs", 3]
+        for release in self.releases():
+            for source, policy in [
+                ("photos", "skip"),
+                ("pack", "replace"),
+                ("shard.tar.gz", "skip"),
+            ]:
+                state = release / f"{source}.state"
+                resuming = [release / source, *flags, "--load-state", state]
+                expected = self.dump(*resuming)
+                self.assertEqual(
+                    self.dump(*resuming, "--on-bad", policy, "--save-state", state), expected
+                )
+
     def test_packs_and_class_maps_give_what_the_folder_does(self):
         flags = ["--size", 8, "--no-shuffle"]
         for release in self.releases():

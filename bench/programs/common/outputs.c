@@ -64,7 +64,7 @@ static int check_kind(const char *flag, const char *path, const output_kind *kin
     if (status == 0 &&
         (head.size < length || (length > 0 && memcmp(bytes, kind->signature, length) != 0) ||
          (kind->is_own && !kind->is_own(&head)))) {
-        status = cli_fail_usage("%s would overwrite %s, which holds something else than %s", flag,
+        status = cli_fail_usage("%s would overwrite %s, which holds something else, not %s", flag,
                                 path, kind->name);
     }
     free(bytes);

@@ -275,7 +275,8 @@ static int train_and_report(fit_run *run)
     fit_print_start(run);
     train(run);
     cli_measurement measured = measurement_take(feed);
-    if (run->has_data_ended && !run->has_stepped && !feed->state && !feed->flags->load_state &&
+    if (feed->status == 0 && run->has_data_ended && !run->has_stepped && !feed->state &&
+        !feed->flags->load_state &&
         (feed->flags->epochs < 0 ? run->first_epoch == 0
                                  : feed->flags->epochs > run->first_epoch)) {
         feed->status = cli_fail("the source gives no batch; is --batch too large for --tail drop?");
