@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "lib/base/random.h"
+#include "lib/storage/file.h"
 
 /* Each adds to `hash`. For integers and names, use stki_combine() and stki_combine_text(). */
 
@@ -16,5 +17,8 @@ uint64_t stki_fingerprint_number(uint64_t hash, double number);
 /* The size, and all of the content up to 64 MiB; beyond that, 1,024 evenly spaced pages of it, so
  * that resuming takes constant time. */
 uint64_t stki_fingerprint_sampled(uint64_t hash, const void *data, size_t size);
+
+/* The same for all of a file. One that cannot be read gives another hash, as if it had changed. */
+uint64_t stki_fingerprint_file(uint64_t hash, const stki_file *file);
 
 #endif

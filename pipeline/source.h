@@ -55,6 +55,9 @@ typedef struct stki_source {
     stk_status (*check_files)(void *state, stki_failure *failure);
     /* Records that are read in sequence are fetched ahead even without `will_need`. */
     bool reads_scans_ahead;
+    /* Some of its files are, by stki_is_remote(). Workers then take a record only once all that
+     * `will_need` asked for has arrived. */
+    bool is_remote;
     const stk_classes *classes;
     const char *const *notes;
     int64_t note_count;

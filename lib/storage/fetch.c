@@ -77,17 +77,20 @@ static void wake_owner(stki_fetch *fetch)
     sem_post(fetch->owner);
 }
 
-void stki_fetch_now(stki_fetch *fetch, const stki_cancel *cancel)
+void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel)
 {
     sem_t finished;
     sem_init(&finished, 0, 0);
-    fetch->cancel = cancel;
-    fetch->owner = &finished;
-    fetch->on_finished = wake_owner;
-    stki_fetch_submit(fetch);
-    /* Only a signal makes it fail. */
-    while (sem_wait(&finished) != 0) {
+    int64_t unfinished = 0;
+    for (stki_fetch *fetch = first; fetch; fetch = fetch->next, unfinished++) {
+        fetch->cancel = cancel;
+        fetch->owner = &finished;
+        fetch->on_finished = wake_owner;
+        stki_fetch_submit(fetch);
     }
-    fetch->owner = NULL;
+    /* Only a signal makes a wait fail. */
+    while (unfinished > 0) {
+        unfinished -= sem_wait(&finished) == 0;
+    }
     sem_destroy(&finished);
 }

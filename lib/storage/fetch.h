@@ -52,8 +52,8 @@ void stki_fetch_free(stki_fetch *fetch);
 
 void stki_fetch_submit(stki_fetch *fetch);
 
-/* Submits it, and waits until it has finished. */
-void stki_fetch_now(stki_fetch *fetch, const stki_cancel *cancel);
+/* Submits it and those that follow it, and waits until all have finished. NULL is fine. */
+void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel);
 
 /* How a finished one went. */
 stk_status stki_fetch_status(const stki_fetch *fetch, stki_failure *failure);

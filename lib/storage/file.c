@@ -136,45 +136,62 @@ static stk_status read_at_hand(const stki_file *file, const stki_range *ranges, 
     return read_parts(file, parts, used, ranges->offset, failure);
 }
 
-static bool covers(const stki_fetch *fetch, int64_t start, int64_t end)
+static void add_fetch(stki_reads *reads, const stki_file *file, int64_t offset, int64_t size)
 {
-    return fetch->offset <= start && end <= fetch->offset + fetch->size;
+    stki_fetch *fetch = size > 0 ? stki_fetch_new(file, offset, size) : NULL;
+    if (fetch) {
+        fetch->next = reads->fetches;
+        reads->fetches = fetch;
+    }
 }
 
-static stk_status copy_out(const stki_fetch *fetch, const stki_range *ranges, size_t count,
-                           stki_failure *failure)
+/* The one that covers all these ranges, or NULL. */
+static const stki_fetch *find_fetch(const stki_reads *reads, const stki_file *file,
+                                    const stki_range *ranges, size_t count)
 {
-    STKI_TRY(stki_fetch_status(fetch, failure));
-    if (!covers(fetch, ranges->offset, end_of(&ranges[count - 1]))) {
-        return fail_shrunk(&fetch->file, failure);
+    const stki_fetch *fetch = reads->fetches;
+    while (fetch && !(fetch->offset <= ranges->offset &&
+                      end_of(&ranges[count - 1]) <= fetch->offset + fetch->size &&
+                      strcmp(fetch->file.path, file->path) == 0)) {
+        fetch = fetch->next;
     }
+    return fetch;
+}
+
+static stk_status copy_fetched(const stki_file *file, const stki_range *ranges, size_t count,
+                               const stki_reads *early, const stki_reads *late,
+                               stki_failure *failure)
+{
     for (const stki_range *range = ranges; range < ranges + count; range++) {
-        if (range->size > 0) {
-            memcpy(range->buffer, fetch->bytes + (range->offset - fetch->offset), range->size);
+        if (range->size == 0) {
+            continue;
         }
+        if (end_of(range) > file->info.size) {
+            return fail_shrunk(file, failure);
+        }
+        const stki_fetch *fetch = find_fetch(late, file, range, 1);
+        fetch = fetch ? fetch : find_fetch(early, file, range, 1);
+        STKI_TRY(fetch ? stki_fetch_status(fetch, failure) : stki_fail_memory(failure));
+        memcpy(range->buffer, fetch->bytes + (range->offset - fetch->offset), range->size);
     }
     return STK_OK;
 }
 
+/* Whatever was not fetched ahead is fetched now, all at once. */
 static stk_status read_fetched(const stki_file *file, const stki_range *ranges, size_t count,
-                               const stki_reads *reads, stki_failure *failure)
+                               const stki_reads *early, stki_failure *failure)
 {
-    int64_t end = end_of(&ranges[count - 1]);
-    if (end == ranges->offset) {
-        return STK_OK;
-    }
-    for (const stki_fetch *fetch = reads ? reads->fetches : NULL; fetch; fetch = fetch->next) {
-        if (covers(fetch, ranges->offset, end) && strcmp(fetch->file.path, file->path) == 0) {
-            return copy_out(fetch, ranges, count, failure);
+    stki_reads late = {0};
+    for (size_t first = 0, joined; first < count; first += joined) {
+        const stki_range *group = ranges + first;
+        joined = count_joined(file->storage, group, count - first);
+        if (!find_fetch(early, file, group, joined)) {
+            add_fetch(&late, file, group->offset, end_of(&group[joined - 1]) - group->offset);
         }
     }
-    stki_fetch *fetch = stki_fetch_new(file, ranges->offset, end - ranges->offset);
-    if (!fetch) {
-        return stki_fail_memory(failure);
-    }
-    stki_fetch_now(fetch, reads ? reads->cancel : NULL);
-    stk_status status = copy_out(fetch, ranges, count, failure);
-    stki_fetch_free(fetch);
+    stki_fetch_now(late.fetches, early->cancel);
+    stk_status status = copy_fetched(file, ranges, count, early, &late, failure);
+    stki_fetch_free(late.fetches);
     return status;
 }
 
@@ -199,10 +216,12 @@ stk_status stki_file_read_ranges(const stki_file *file, stki_range *ranges, size
         return read_anew(file, ranges, count, failure);
     }
     sort_ranges(ranges, count);
+    if (storage->submit) {
+        return read_fetched(file, ranges, count, reads ? reads : &(stki_reads){0}, failure);
+    }
     for (size_t joined; count > 0; ranges += joined, count -= joined) {
         joined = count_joined(storage, ranges, count);
-        STKI_TRY(storage->submit ? read_fetched(file, ranges, joined, reads, failure)
-                                 : read_at_hand(file, ranges, joined, failure));
+        STKI_TRY(read_at_hand(file, ranges, joined, failure));
     }
     return STK_OK;
 }
@@ -217,15 +236,6 @@ stk_status stki_file_read(const stki_file *file, void *buffer, size_t size, int6
 }
 
 /* ---- Asking ahead ---- */
-
-static void add_fetch(stki_reads *reads, const stki_file *file, int64_t offset, int64_t size)
-{
-    stki_fetch *fetch = reads && size > 0 ? stki_fetch_new(file, offset, size) : NULL;
-    if (fetch) {
-        fetch->next = reads->fetches;
-        reads->fetches = fetch;
-    }
-}
 
 int64_t stki_file_request(const stki_file *file, stki_range *ranges, size_t count,
                           stki_reads *reads)

@@ -22,7 +22,7 @@ typedef struct stki_file {
     int handle;
 } stki_file;
 
-/* The reads of one record. Every function here takes NULL for none. */
+/* The reads of one record. Opening and reading take NULL for none. */
 typedef struct stki_reads {
     const stki_cancel *cancel;
     /* What stki_file_request() wants fetched. Once these have finished, they answer the calls

@@ -109,6 +109,11 @@ bool stki_is_folder(const char *path)
     return is_of_kind(path, STKI_ENTRY_FOLDER);
 }
 
+bool stki_is_remote(const char *path)
+{
+    return stki_storage_of(path)->submit != NULL;
+}
+
 bool stki_path_is_absolute(const char *path)
 {
     return *path == '/' || *stki_storage_of(path)->prefix;

@@ -34,6 +34,9 @@ bool stki_exists(const char *path);
 bool stki_is_file(const char *path);
 bool stki_is_folder(const char *path);
 
+/* Whether its storage answers late, so that reads should be submitted ahead. */
+bool stki_is_remote(const char *path);
+
 /* Whether it starts with a slash or a storage's prefix. */
 bool stki_path_is_absolute(const char *path);
 

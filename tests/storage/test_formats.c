@@ -1,6 +1,7 @@
 /* Every format gives the same from a storage that can only stat, list and read ranges. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/storage/data_sets.h"
 #include "tests/storage/far.h"
@@ -87,6 +88,21 @@ static void arrays(void **state)
     assert_same_from_afar(write_file(temporary_path("batch.bin"), cifar, sizeof cifar), "cifar");
 }
 
+static void large_arrays_are_read_by_the_row(void **state)
+{
+    (void)state;
+    const int rows = 1500;
+    const char *path = make_array(rows);
+    assert_same_from_afar(path, "npy");
+    far_reset(0);
+    digest_of(stk_ds_take(batches_of(far_path(path), "npy"), 10), NULL);
+    assert_in_range(far.bytes, 1, rows * SAMPLE_BYTES / 4);
+
+    /* Of so large a file only some pages enter the fingerprint. */
+    REQUIRE(truncate(path, 70 << 20) == 0);
+    assert_same_from_afar(path, "npy");
+}
+
 static void a_database_is_refused_by_name(void **state)
 {
     (void)state;
@@ -157,6 +173,7 @@ int main(void)
         cmocka_unit_test(shards),
         cmocka_unit_test(tables_and_text),
         cmocka_unit_test(arrays),
+        cmocka_unit_test(large_arrays_are_read_by_the_row),
         cmocka_unit_test(a_database_is_refused_by_name),
         cmocka_unit_test(a_list_may_name_files_on_any_storage),
         cmocka_unit_test(indexing_takes_few_requests),

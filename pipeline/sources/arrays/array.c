@@ -5,8 +5,13 @@
 
 #include "lib/base/arith.h"
 
-stk_status stki_array_load(stki_input *input, stki_header_parser parse, stki_array *array,
-                           bool *has_surplus, stki_failure *failure)
+enum {
+    /* Up to this size, to read a file at once costs less than a request for each row. */
+    LARGEST_LOADED = 1 << 20
+};
+
+stk_status stki_array_load(stki_input *input, stki_header_parser parse, bool may_stay,
+                           stki_array *array, bool *has_surplus, stki_failure *failure)
 {
     const char *path = stki_input_path(input);
     size_t peeked;
@@ -29,15 +34,28 @@ stk_status stki_array_load(stki_input *input, stki_header_parser parse, stki_arr
 
     int64_t size =
         stki_add_capped(header_size, stki_multiply_capped(array->rows, array->row_bytes));
-    /* Asking for one byte more reaches the end, where gzip's checksum is. */
-    STKI_TRY(stki_mapping_load(input, stki_add_capped(size, 1), &array->mapping, failure));
-    if ((int64_t)array->mapping.size < size) {
-        return stki_fail(failure, STK_E_DATA,
-                         "%s is cut short: its header needs %" PRId64 " bytes, but there are %zu",
-                         path, size, array->mapping.size);
+    int64_t present = stki_input_size(input);
+    bool stays =
+        may_stay && !array->is_column_major && !stki_can_map(path) && present > LARGEST_LOADED;
+    if (stays) {
+        STKI_TRY(stki_file_open(&array->file, path, path, NULL, failure));
+        stki_file_close(&array->file);
+    } else {
+        /* Asking for one byte more reaches the end, where gzip's checksum is. A plain file is
+         * taken whole, so that its fingerprint is the same on every storage. */
+        int64_t limit = stki_max(stki_add_capped(size, 1), present);
+        STKI_TRY(stki_mapping_load(input, limit, &array->mapping, failure));
+        present = (int64_t)array->mapping.size;
     }
-    *has_surplus = (int64_t)array->mapping.size > size;
-    array->data = array->mapping.bytes + header_size;
+    if (present < size) {
+        return stki_fail(failure, STK_E_DATA,
+                         "%s is cut short: its header needs %" PRId64
+                         " bytes, but there are %" PRId64,
+                         path, size, present);
+    }
+    *has_surplus = present > size;
+    array->data = stays ? NULL : array->mapping.bytes + header_size;
+    array->data_offset = header_size;
     return STK_OK;
 }
 
@@ -99,7 +117,7 @@ static uint8_t *gather(const stki_array *array, int32_t axis, const uint8_t *inp
         memcpy((bytes) + offset, &item, sizeof item);                                              \
     }
 
-static void swap_row(const stki_array *array, uint8_t *row)
+void stki_array_swap_row(const stki_array *array, uint8_t *row)
 {
     int64_t size = array->row_bytes;
     if (array->dtype == STKI_DTYPE_UTF32_STRING || array->item_size == sizeof(uint32_t)) {
@@ -120,6 +138,6 @@ void stki_array_copy_row(const stki_array *array, int64_t row, void *output)
         memcpy(output, first, (size_t)array->row_bytes);
     }
     if (array->is_swapped) {
-        swap_row(array, output);
+        stki_array_swap_row(array, output);
     }
 }

@@ -29,6 +29,9 @@ typedef struct stki_array {
     int64_t shape[STKI_ARRAY_MOST_AXES];
     /* Empty if the bytes belong to another array. */
     stki_mapping mapping;
+    /* With no `data`, the rows are read by range from this file, from `data_offset` on. */
+    stki_file file;
+    int64_t data_offset;
 } stki_array;
 
 /* Reads a header from the start of a file, and gives its size. It sets `rows`, the type, the two
@@ -44,12 +47,16 @@ bool stki_npy_has_signature(const uint8_t *bytes, size_t size);
 bool stki_idx_has_signature(const uint8_t *bytes, size_t size);
 
 /* Loads the array that `input` holds. `*has_surplus` tells that more bytes follow it. Free the
- * mapping also after a failure. */
-stk_status stki_array_load(stki_input *input, stki_header_parser parse, stki_array *array,
-                           bool *has_surplus, stki_failure *failure);
+ * mapping also after a failure. With `may_stay`, a large array that cannot be mapped stays in its
+ * file, which borrows the input's path. */
+stk_status stki_array_load(stki_input *input, stki_header_parser parse, bool may_stay,
+                           stki_array *array, bool *has_surplus, stki_failure *failure);
 
 /* Whether the rows can be used where they lie: aligned, in native byte order and in C order. */
 bool stki_array_is_native(const stki_array *array);
+
+/* Puts a row that is in C order into native byte order. */
+void stki_array_swap_row(const stki_array *array, uint8_t *row);
 
 /* Copies a row out, in native byte order and C order. */
 void stki_array_copy_row(const stki_array *array, int64_t row, void *output);

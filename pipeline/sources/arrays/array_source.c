@@ -31,8 +31,10 @@ stk_status stki_array_chain_add(stki_array_chain *chain, const char *path, stki_
         stki_mapping_free(&array->mapping);
         return stki_fail_memory(failure);
     }
+    array->file.path = array->file.name = chain->paths.items[index];
     chain->parts[index] = (stki_array_part){chain->rows, stki_array_is_native(array), *array};
     chain->rows += array->rows;
+    chain->is_remote |= !array->data && stki_is_remote(path);
     return STK_OK;
 }
 
@@ -86,12 +88,35 @@ static const stki_array_part *find_part(const stki_array_chain *chain, int64_t r
 
 /* ---- Reading ---- */
 
+static stki_range range_of(const stki_array *array, int64_t row, void *buffer)
+{
+    return (stki_range){array->data_offset + row * array->row_bytes, (size_t)array->row_bytes,
+                        buffer};
+}
+
+static stk_status read_row(stk_call *call, int32_t index, const stki_array *array, int64_t row)
+{
+    stki_range range = range_of(array, row, stk_call_output(call, index, NULL));
+    if (!range.buffer) {
+        return STK_E_NOMEM;
+    }
+    const stki_reads reads = stki_call_reads(call);
+    STKI_TRY(stki_file_read_ranges(&array->file, &range, 1, &reads, stki_call_failure(call)));
+    if (array->is_swapped) {
+        stki_array_swap_row(array, range.buffer);
+    }
+    return STK_OK;
+}
+
 static stk_status output_row(stk_call *call, int32_t index, const stki_array_chain *chain,
                              int64_t record)
 {
     const stki_array_part *part = find_part(chain, record);
     const stki_array *array = &part->array;
     int64_t row = record - part->first_row;
+    if (!array->data) {
+        return read_row(call, index, array, row);
+    }
     const uint8_t *bytes = array->data + row * array->row_stride;
     STKI_TRY(stki_watch_check(array->mapping.watch, stki_call_watch_since(call, chain->paths.count),
                               stki_call_failure(call)));
@@ -135,9 +160,12 @@ static stk_status read_record(stk_call *call, void *state)
 
 static int64_t will_need(void *state, int64_t record, stki_reads *reads)
 {
-    (void)reads;
     const stki_array_part *part = find_part(&((const stki_array_source *)state)->data, record);
     const stki_array *array = &part->array;
+    if (!array->data) {
+        stki_range range = range_of(array, record - part->first_row, NULL);
+        return stki_file_request(&array->file, &range, 1, reads);
+    }
     if (array->mapping.watch && !array->is_column_major) {
         const uint8_t *row = array->data + (record - part->first_row) * array->row_stride;
         stki_mapping_request(&array->mapping, (size_t)(row - array->mapping.bytes),
@@ -176,7 +204,9 @@ static uint64_t fingerprint_chain(uint64_t hash, const stki_array_chain *chain)
 {
     for (int64_t index = 0; index < chain->paths.count; index++) {
         const stki_array *array = &chain->parts[index].array;
-        hash = stki_fingerprint_sampled(hash, array->mapping.bytes, array->mapping.size);
+        hash = array->data
+                   ? stki_fingerprint_sampled(hash, array->mapping.bytes, array->mapping.size)
+                   : stki_fingerprint_file(hash, &array->file);
     }
     return hash;
 }
@@ -214,7 +244,8 @@ stk_status stki_array_source_load(stki_array_source *source, stki_array_chain *c
     const char *path = stki_input_path(input);
     stki_array array = {0};
     bool has_surplus = false;
-    stk_status status = stki_array_load(input, parse, &array, &has_surplus, failure);
+    stk_status status =
+        stki_array_load(input, parse, chain == &source->data, &array, &has_surplus, failure);
     if (status != STK_OK) {
         stki_mapping_free(&array.mapping);
         return status;
@@ -340,6 +371,7 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         .will_need = will_need,
         .check_files = check_files,
         .reads_scans_ahead = true,
+        .is_remote = source->data.is_remote,
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,

@@ -18,6 +18,8 @@ typedef struct stki_array_chain {
     size_t capacity;
     stki_texts paths;
     int64_t rows;
+    /* Some rows are read by range from a remote storage. */
+    bool is_remote;
 } stki_array_chain;
 
 typedef struct stki_array_source {

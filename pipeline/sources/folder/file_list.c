@@ -39,6 +39,7 @@ struct stki_file_list {
     int64_t labelled_count;
     int64_t unlabelled_count;
     bool has_given_classes;
+    bool is_remote;
     bool is_scanned; /* each file was seen to exist */
     stki_texts roots;
     stki_texts notes;
@@ -96,6 +97,7 @@ stk_status stki_file_list_set_root(stki_file_list *list, const char *root, stki_
     if (strlen(root) >= PATH_MAX) {
         return stki_fail_system(failure, ENAMETOOLONG, "cannot open %.200s", root);
     }
+    list->is_remote |= stki_is_remote(root);
     return stki_texts_add(&list->roots, failure, "%s%s", root, stki_path_separator(root));
 }
 
@@ -119,6 +121,7 @@ static stk_status append_record(stki_file_list *list, const char *name, size_t l
     }
     file_record record = {list->names_size, label_id, (int32_t)list->roots.count - 1};
     STKI_TRY(append_name(list, name, length, failure));
+    list->is_remote |= stki_is_remote(list->names + record.name);
     list->records[list->count++] = record;
     return STK_OK;
 }
@@ -450,6 +453,7 @@ stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *rea
         .fingerprint = fingerprint,
         .label_of = has_labels ? label_of : NULL,
         .will_need = will_need,
+        .is_remote = list->is_remote,
         .classes = stki_labels_classes(list->labels),
         .notes = list->notes.items,
         .note_count = list->notes.count,

@@ -224,6 +224,7 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
             /* It served only to find the classes. */
             stki_index_free(&shard->index);
         }
+        source.is_remote |= stki_is_remote(shard->file.path);
         shard->first_record = source.length;
         source.length += (int64_t)shard->index.count;
     }
