@@ -51,9 +51,9 @@ typedef struct stk_stats {
     double longest_wait_seconds;
     double
         loader_rate; /**< samples a second that the threads in use could sustain on their cores */
-    double blocked_share;  /**< of the workers' busy time, spent asleep and not computing */
+    double blocked_share;  /**< of the workers' busy time, spent asleep or waiting for a read */
     int64_t storage_bytes; /**< that the workers read from storage, and not from the page cache */
-    int64_t buffer_bytes;  /**< of batches and prepared samples, now */
+    int64_t buffer_bytes;  /**< of batches, prepared samples and remote reads, now */
     int64_t dropped_trace_events;
 
     /** For a person to read; the wording may change. The reasons follow "because". */

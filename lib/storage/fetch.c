@@ -1,6 +1,6 @@
 #include "lib/storage/fetch.h"
 
-#include <semaphore.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,25 +72,36 @@ stk_status stki_fetch_status(const stki_fetch *fetch, stki_failure *failure)
     return fetch->status;
 }
 
-static void wake_owner(stki_fetch *fetch)
+typedef struct waiter {
+    pthread_mutex_t lock;
+    pthread_cond_t wakes;
+    int64_t finished;
+} waiter;
+
+static void wake_waiter(stki_fetch *fetch)
 {
-    sem_post(fetch->owner);
+    waiter *owner = fetch->owner;
+    pthread_mutex_lock(&owner->lock);
+    owner->finished++;
+    pthread_cond_signal(&owner->wakes);
+    pthread_mutex_unlock(&owner->lock);
 }
 
 void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel)
 {
-    sem_t finished;
-    sem_init(&finished, 0, 0);
-    int64_t unfinished = 0;
-    for (stki_fetch *fetch = first; fetch; fetch = fetch->next, unfinished++) {
+    waiter self = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+    int64_t count = 0;
+    for (stki_fetch *fetch = first; fetch; fetch = fetch->next, count++) {
         fetch->cancel = cancel;
-        fetch->owner = &finished;
-        fetch->on_finished = wake_owner;
+        fetch->owner = &self;
+        fetch->on_finished = wake_waiter;
         stki_fetch_submit(fetch);
     }
-    /* Only a signal makes a wait fail. */
-    while (unfinished > 0) {
-        unfinished -= sem_wait(&finished) == 0;
+    pthread_mutex_lock(&self.lock);
+    while (self.finished < count) {
+        pthread_cond_wait(&self.wakes, &self.lock);
     }
-    sem_destroy(&finished);
+    pthread_mutex_unlock(&self.lock);
+    pthread_cond_destroy(&self.wakes);
+    pthread_mutex_destroy(&self.lock);
 }

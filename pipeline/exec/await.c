@@ -109,15 +109,19 @@ stk_error *stki_iter_name_delay(stk_iter *iter)
             oldest = worker;
         }
     }
-    int64_t busy_ns = oldest ? stki_now_ns() - oldest->task_start_ns : 0;
-    pthread_mutex_unlock(&executor->monitor.lock);
-    if (!oldest) {
+    const stki_fetched *awaited =
+        oldest ? NULL : stki_fetcher_awaited(&executor->scheduler.fetcher);
+    if (!oldest && (!awaited || awaited->source == STKI_NO_SOURCE)) {
+        pthread_mutex_unlock(&executor->monitor.lock);
         stki_failure_set(&failure, STK_TIMEOUT, 0, "no batch is ready yet");
         return stki_error_new(&failure, NULL, NULL, -1);
     }
+    int32_t group = oldest ? atomic_load(&oldest->group) : STKI_READ_GROUP;
+    int32_t number = oldest ? atomic_load(&oldest->source) : awaited->source;
+    int64_t record = oldest ? atomic_load(&oldest->record) : awaited->record;
+    int64_t busy_ns = stki_now_ns() - (oldest ? oldest->task_start_ns : awaited->asked_ns);
+    pthread_mutex_unlock(&executor->monitor.lock);
     const stki_plan *plan = &executor->plan;
-    int32_t number = atomic_load(&oldest->source);
-    int64_t record = atomic_load(&oldest->record);
     /* A worker that is moving on can be caught between setting one and the other. */
     const stki_source *source = plan->programs[number].source;
     char origin[STKI_TEXT_SIZE] = "";
@@ -127,5 +131,5 @@ stk_error *stki_iter_name_delay(stk_iter *iter)
     const int64_t ns_per_ms = 1000000;
     stki_failure_set(&failure, STK_TIMEOUT, 0, "still busy after %lld ms",
                      (long long)(busy_ns / ns_per_ms));
-    return stki_error_new(&failure, plan->groups[atomic_load(&oldest->group)], origin, record);
+    return stki_error_new(&failure, plan->groups[group], origin, record);
 }

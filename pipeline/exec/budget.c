@@ -7,7 +7,10 @@
 /* Caches leave at least this part of the limit, and this many batches. */
 enum {
     WORKING_PART = 4,
-    WORKING_BATCHES = 4
+    WORKING_BATCHES = 4,
+    /* Remote reads get this part of the limit, if that leaves these batches. */
+    FETCH_PART = 4,
+    BATCHES_BESIDE_FETCHES = 2
 };
 
 stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t batch_bytes)
@@ -19,9 +22,14 @@ stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t bat
             budget.index_room = budget.limit / STK_SEEK_PART_OF_LIMIT;
         }
     }
+    int64_t rest = budget.limit - budget.index_room;
+    if (plan->fetches) {
+        budget.fetch_room =
+            stki_clamp(rest - stki_multiply_capped(batch_bytes, BATCHES_BESIDE_FETCHES), 0,
+                       stki_min(budget.limit / FETCH_PART, STKI_LARGEST_FETCH_ROOM));
+    }
     int64_t working =
         stki_max(budget.limit / WORKING_PART, stki_multiply_capped(batch_bytes, WORKING_BATCHES));
-    budget.cache_room =
-        stki_clamp(budget.limit - budget.index_room - working, 0, plan->cache_budget);
+    budget.cache_room = stki_clamp(rest - budget.fetch_room - working, 0, plan->cache_budget);
     return budget;
 }

@@ -10,9 +10,11 @@ typedef struct stki_budget {
     int64_t batch_bytes; /* if the plan is fixed */
     int64_t index_room;  /* set aside for seek indexes */
     int64_t cache_room;  /* and for caches */
+    int64_t fetch_room;  /* and for what is read ahead from remote storage */
 
     int64_t slab_bytes;
     int64_t run_bytes;
+    int64_t fetched_bytes;
     int64_t claimed; /* for large temporaries */
     int64_t most_claimed;
     int32_t waiting_claims;
@@ -20,7 +22,8 @@ typedef struct stki_budget {
 
 enum {
     /* Between samples, the workers keep at most this part of the limit, half of it for stages. */
-    STKI_KEPT_PART = 8
+    STKI_KEPT_PART = 8,
+    STKI_LARGEST_FETCH_ROOM = 256 << 20
 };
 
 /* A `limit` of 0 means none. */
@@ -29,7 +32,7 @@ stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t bat
 /* The room for slabs, runs and claims together. */
 static inline int64_t stki_budget_working_room(const stki_budget *budget)
 {
-    int64_t room = budget->limit - budget->cache_room - budget->index_room;
+    int64_t room = budget->limit - budget->cache_room - budget->index_room - budget->fetch_room;
     return budget->most_claimed > 0 ? room - room / STKI_KEPT_PART : room;
 }
 

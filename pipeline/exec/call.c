@@ -4,6 +4,7 @@
 
 #include "pipeline/chain/schema.h"
 #include "pipeline/exec/budget.h"
+#include "pipeline/exec/fetcher.h"
 #include "pipeline/exec/worker.h"
 
 /* For failures that stand whatever the stage goes on to return. The first one wins. */
@@ -297,7 +298,15 @@ void stki_call_set_origin(stk_call *call, const char *format, ...)
 
 stki_reads stki_call_reads(const stk_call *call)
 {
-    return (stki_reads){.cancel = &call->worker->monitor->is_cancelled};
+    /* Samples are read in order, but one that replaces a bad one was not foreseen. */
+    stki_worker *worker = call->worker;
+    const stki_sample_id *id = &call->sample->id;
+    const stki_fetched *item = worker->fetched;
+    while (item && (item->record != id->record || item->source != id->source)) {
+        item = item->next;
+    }
+    worker->fetched = item ? item : worker->fetched;
+    return (stki_reads){&worker->monitor->is_cancelled, item ? item->reads.fetches : NULL};
 }
 
 int64_t stki_call_watch_since(const stk_call *call, int64_t files)

@@ -18,6 +18,8 @@ static void connect_parts(stki_executor *executor)
         plan,    monitor,
         metrics, &executor->budget,
         queue,   .placer = {.plan = plan, .queue = queue, .runs = &executor->scheduler.runs}};
+    executor->scheduler.fetcher =
+        (stki_fetcher){plan, monitor, metrics, .budget = &executor->budget};
     executor->threads.scheduler = &executor->scheduler;
 }
 
@@ -61,6 +63,7 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
     stki_streams *streams = &executor->scheduler.streams;
     stki_placer *placer = &executor->scheduler.placer;
     if ((dataset->traits.is_stream && !stki_streams_init(streams, &executor->plan)) ||
+        !stki_fetcher_init(&executor->scheduler.fetcher, &executor->arena) ||
         !start_observing(executor, opts->trace_events)) {
         return stki_fail_memory(failure);
     }
@@ -144,6 +147,7 @@ void stki_executor_close(stki_executor *executor, int64_t taken)
     if (executor->pool.staging) {
         stki_staging_stop(executor->pool.staging);
     }
+    stki_fetcher_stop(&executor->scheduler.fetcher);
     stki_streams_free(&executor->scheduler.streams);
     stki_runs_free(&executor->scheduler.runs);
     stki_placer_free(&executor->scheduler.placer);

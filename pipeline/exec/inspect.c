@@ -19,7 +19,8 @@ static stk_stats describe_present(const stki_executor *executor)
         .threads_reason = executor->threads.tuner.threads_reason,
         .prefetch = executor->queue.depth,
         .prefetch_reason = executor->threads.tuner.depth_reason,
-        .buffer_bytes = executor->budget.slab_bytes + executor->budget.run_bytes,
+        .buffer_bytes = executor->budget.slab_bytes + executor->budget.run_bytes +
+                        executor->budget.fetched_bytes,
         .cache_room = executor->budget.cache_room,
         .dropped_trace_events =
             stki_max(atomic_load(&executor->trace.count) - executor->trace.capacity, 0),

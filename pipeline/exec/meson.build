@@ -7,6 +7,7 @@ library_sources += files(
   'claims.c',
   'cut.c',
   'executor.c',
+  'fetcher.c',
   'gather.c',
   'inspect.c',
   'iterator.c',

@@ -2,6 +2,7 @@
 
 #include "lib/base/arith.h"
 #include "pipeline/exec/cached.h"
+#include "pipeline/exec/positions.h"
 
 enum {
     /* Enough to keep a device's queue full, and too little to be evicted before it is used. */
@@ -27,36 +28,17 @@ static int64_t choose_window(const stki_read_ahead *ahead)
     return stki_clamp(stki_min(fitting, earned), NARROWEST_WINDOW, WIDEST_WINDOW);
 }
 
-/* These two give the positions of an epoch that are read. Where samples are prepared, the
- * schedule counts survivors, and any position may be needed. */
-static int64_t first_position(const stki_plan *plan)
-{
-    return plan->is_direct ? plan->schedule.skip : 0;
-}
-
-static int64_t count_positions(const stki_plan *plan)
-{
-    const stki_schedule *schedule = &plan->schedule;
-    int64_t length = stki_order_length(plan->order);
-    int64_t count = length < 0 ? STKI_NO_LIMIT : length - first_position(plan);
-    if (plan->is_direct) {
-        count = stki_min(count, schedule->take);
-        count -= schedule->tail == STK_TAIL_DROP ? count % schedule->batch_size : 0;
-    }
-    return stki_max(count, 1);
-}
-
 static int64_t counted_on(const stki_plan *plan, int64_t epoch, int64_t position)
 {
-    return stki_add_capped(stki_multiply_capped(epoch, count_positions(plan)),
-                           position - first_position(plan));
+    return stki_add_capped(stki_multiply_capped(epoch, stki_plan_count_positions(plan)),
+                           position - stki_plan_first_position(plan));
 }
 
 /* Where the data ends, as far as a task that starts at `start` can tell. */
 static int64_t find_end(const stki_plan *plan, const stki_task *task, int64_t start)
 {
     const stki_schedule *schedule = &plan->schedule;
-    int64_t end = stki_multiply_capped(schedule->epochs, count_positions(plan));
+    int64_t end = stki_multiply_capped(schedule->epochs, stki_plan_count_positions(plan));
     if (plan->is_direct && schedule->batch_limit != STKI_NO_LIMIT) {
         int64_t batches = schedule->batch_limit - task->batch->cursor.batches + 1;
         end = stki_min(end, stki_add_capped(start - task->row,
@@ -97,7 +79,8 @@ static void ask_for_strip(const stki_plan *plan, const stki_sample_ids *ids, int
         int64_t record = ids->position[index];
         bool is_scan =
             source->reads_scans_ahead && index > 0 && record == ids->position[index - 1] + 1;
-        if (source->will_need && !is_scan && !stki_cache_has(program, record)) {
+        if (source->will_need && !source->is_remote && !is_scan &&
+            !stki_cache_has(program, record)) {
             requests->bytes += source->will_need(source->stage.state, record, NULL);
             requests->records++;
         }
@@ -108,13 +91,13 @@ void stki_read_ahead_ask(stki_worker *worker, stki_requests *requests)
 {
     const stki_plan *plan = worker->plan;
     stki_sample_ids *ids = &worker->ids;
-    int64_t length = count_positions(plan);
+    int64_t length = stki_plan_count_positions(plan);
     atomic_store_explicit(&worker->group, STKI_READ_GROUP, memory_order_relaxed);
     for (int64_t next = requests->begin;
          next < requests->end && !stki_is_cancelled(worker->monitor);) {
         int count = 0;
         for (; count < STKI_STRIP && next < requests->end; count++, next++) {
-            ids->position[count] = first_position(plan) + next % length;
+            ids->position[count] = stki_plan_first_position(plan) + next % length;
             ids->pass[count] = stki_plan_pass(plan, next / length);
         }
         stki_order_resolve(plan->order, ids, 0, count);

@@ -2,7 +2,8 @@
  *
  * A worker that takes a task also takes the positions up to a window beyond it that nobody has
  * asked for yet, and tells their sources. Asking costs a system call or more for each record, so it
- * is done only while the workers are seen to wait for data. */
+ * is done only while the workers are seen to wait for data. Remote sources are left to fetcher.h.
+ */
 #ifndef STOKER_PIPELINE_EXEC_READ_AHEAD_H
 #define STOKER_PIPELINE_EXEC_READ_AHEAD_H
 

@@ -24,6 +24,7 @@ void stki_scheduler_start(stki_scheduler *scheduler, const stki_cursor *cursor)
     }
     scheduler->queue->task_rows = 1;
     stki_placer_start(&scheduler->placer, cursor);
+    stki_fetcher_start(&scheduler->fetcher, cursor);
     scheduler->runs.epoch = cursor->epoch;
     scheduler->runs.position = cursor->position;
     if (scheduler->streams.root) {
@@ -93,7 +94,20 @@ static bool has_more_work(stki_scheduler *scheduler)
            wants_run(scheduler);
 }
 
-static void take_write(stki_scheduler *scheduler, stki_slab *slab, stki_task *task)
+/* How many of the next `rows` of a batch a task may have, given what has arrived. */
+static int64_t take_arrived_rows(stki_scheduler *scheduler, const stk_batch *batch, int64_t row,
+                                 int64_t rows, stki_task *task)
+{
+    int64_t valid = stki_min(rows, batch->valid_rows - row);
+    if (!scheduler->plan->fetches || !scheduler->plan->is_direct || valid <= 0) {
+        return rows;
+    }
+    const stki_place place = {batch->cursor.epoch, batch->first_position + row};
+    int64_t arrived = stki_fetcher_take(&scheduler->fetcher, place, valid, &task->fetched);
+    return arrived == valid ? rows : arrived;
+}
+
+static bool take_write(stki_scheduler *scheduler, stki_slab *slab, stki_task *task)
 {
     *task = (stki_task){
         .kind = STKI_TASK_WRITE, .batch = &slab->batches[slab->issued], .row = slab->issued_rows};
@@ -102,10 +116,16 @@ static void take_write(stki_scheduler *scheduler, stki_slab *slab, stki_task *ta
         int64_t left = slab->batches[slab->issued].rows - slab->issued_rows;
         /* A sliver that would be left over costs as much to hand out as a whole task. */
         int64_t rows = task->count + left <= wanted + wanted / 4 ? left : wanted - task->count;
+        rows = take_arrived_rows(scheduler, &slab->batches[slab->issued], slab->issued_rows, rows,
+                                 task);
+        if (rows == 0) {
+            break;
+        }
         task->count += rows;
         slab->issued += rows == left;
         slab->issued_rows = rows == left ? 0 : slab->issued_rows + rows;
     }
+    return task->count > 0;
 }
 
 static void start_next_epoch(stki_runs *runs)
@@ -114,16 +134,33 @@ static void start_next_epoch(stki_runs *runs)
     runs->position = 0;
 }
 
+/* How many positions the next run of an indexed chain has, or -1 if none has arrived yet. */
+static int64_t size_indexed_run(stki_scheduler *scheduler, int64_t left, stki_task *task)
+{
+    int64_t count = stki_clamp(left, 0, task->count);
+    if (!scheduler->plan->fetches || count == 0) {
+        return count;
+    }
+    const stki_place place = {scheduler->runs.epoch, scheduler->runs.position};
+    count = stki_fetcher_take(&scheduler->fetcher, place, count, &task->fetched);
+    return count > 0 ? count : -1;
+}
+
+static bool add_run(stki_scheduler *scheduler, stki_task *task)
+{
+    task->run = stki_runs_add(&scheduler->runs);
+    if (!task->run) {
+        stki_fetcher_release(&scheduler->fetcher, &task->fetched);
+        stki_placer_end(&scheduler->placer, (stk_error *)&stki_error_no_memory);
+    }
+    return task->run != NULL;
+}
+
 static bool take_new_run(stki_scheduler *scheduler, stki_task *task)
 {
     stki_runs *runs = &scheduler->runs;
-    stki_run *run = stki_runs_add(runs);
-    if (!run) {
-        stki_placer_end(&scheduler->placer, (stk_error *)&stki_error_no_memory);
-        return false;
-    }
-    *task = (stki_task){
-        .kind = STKI_TASK_PREPARE, .run = run, .count = scheduler->task_sizes[STKI_TASK_PREPARE]};
+    *task =
+        (stki_task){.kind = STKI_TASK_PREPARE, .count = scheduler->task_sizes[STKI_TASK_PREPARE]};
     if (scheduler->streams.root) {
         /* No more than a batch, so that a stream that blocks holds back as little as it can. */
         task->kind = STKI_TASK_READ;
@@ -131,15 +168,18 @@ static bool take_new_run(stki_scheduler *scheduler, stki_task *task)
         task->count = stki_min(task->count, scheduler->task_sizes[STKI_TASK_READ]);
         int64_t batch_size = scheduler->plan->schedule.batch_size;
         task->count = stki_min(task->count, batch_size - runs->position % batch_size);
-        runs->is_reading = true;
-        return true;
+        runs->is_reading = add_run(scheduler, task);
+        return runs->is_reading;
     }
     int64_t length = stki_order_length(scheduler->plan->order);
     int64_t left = (length < 0 ? STKI_NO_LIMIT : length) - runs->position;
-    run->ends_epoch = left <= task->count;
-    task->count = stki_clamp(left, 0, task->count);
+    task->count = size_indexed_run(scheduler, left, task);
+    if (task->count < 0 || !add_run(scheduler, task)) {
+        return false;
+    }
+    task->run->ends_epoch = left <= task->count;
     runs->position += task->count;
-    if (run->ends_epoch) {
+    if (task->run->ends_epoch) {
         start_next_epoch(runs);
     }
     return true;
@@ -164,8 +204,7 @@ static bool take_task(stki_scheduler *scheduler, stki_task *task)
     }
     stki_slab *slab = find_unwritten(scheduler);
     if (slab) {
-        take_write(scheduler, slab, task);
-        return true;
+        return take_write(scheduler, slab, task);
     }
     stki_run *run = find_unprepared(scheduler);
     if (run) {
@@ -174,6 +213,21 @@ static bool take_task(stki_scheduler *scheduler, stki_task *task)
         return true;
     }
     return wants_run(scheduler) && take_new_run(scheduler, task);
+}
+
+static bool take_fetch(stki_scheduler *scheduler, stki_task *task)
+{
+    *task = (stki_task){.kind = STKI_TASK_FETCH};
+    bool needs_more = !scheduler->placer.has_ended || find_unwritten(scheduler);
+    return needs_more && stki_fetcher_ask(&scheduler->fetcher, &task->fetched);
+}
+
+/* Looking for a task may pass over positions, which makes room to ask for more. */
+static bool take_any_task(stki_scheduler *scheduler, stki_task *task)
+{
+    bool fetches = scheduler->plan->fetches;
+    return (fetches && take_fetch(scheduler, task)) || take_task(scheduler, task) ||
+           (fetches && take_fetch(scheduler, task));
 }
 
 static void complete_write(stki_scheduler *scheduler, stk_batch *batch, int64_t row, int64_t count)
@@ -192,6 +246,8 @@ static void complete_write(stki_scheduler *scheduler, stk_batch *batch, int64_t 
 static void complete_task(stki_scheduler *scheduler, const stki_task *task)
 {
     switch (task->kind) {
+    case STKI_TASK_FETCH:
+        break;
     case STKI_TASK_READ:
         scheduler->runs.is_reading = false;
         scheduler->runs.position += task->run->count;
@@ -253,7 +309,7 @@ stki_progress stki_scheduler_step(stki_scheduler *scheduler, stki_worker *worker
 {
     stki_monitor *monitor = scheduler->monitor;
     stki_task task;
-    if (!take_task(scheduler, &task)) {
+    if (!take_any_task(scheduler, &task)) {
         return STKI_NO_TASK;
     }
     /* Each worker that finds work wakes one more if there is work for it too. */
@@ -285,6 +341,9 @@ stki_progress stki_scheduler_step(stki_scheduler *scheduler, stki_worker *worker
     stki_metrics_take_work(scheduler->metrics, &worker->work);
     count_tasks(scheduler->metrics, -1, worker->clock_ns);
     worker->task_start_ns = 0;
+    if (task.kind != STKI_TASK_FETCH && task.fetched.count > 0) {
+        stki_fetcher_release(&scheduler->fetcher, &task.fetched);
+    }
     /* A task that was cancelled has left rows unwritten. */
     return stki_is_cancelled(monitor) ? STKI_RAN_TASK : account_for(scheduler, &task, elapsed_ns);
 }

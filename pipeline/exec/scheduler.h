@@ -16,6 +16,7 @@ typedef struct stki_scheduler {
     stki_runs runs;
     stki_streams streams; /* belongs to the task that is reading */
     stki_read_ahead read_ahead;
+    stki_fetcher fetcher;
     int64_t task_sizes[STKI_TASK_KINDS];
     int64_t work_done; /* positions and rows */
 } stki_scheduler;

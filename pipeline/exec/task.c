@@ -167,7 +167,11 @@ static void finish_batch(stki_worker *worker, stk_batch *batch)
 
 void stki_task_run(stki_worker *worker, const stki_task *task)
 {
+    worker->fetched = task->fetched.first;
     switch (task->kind) {
+    case STKI_TASK_FETCH:
+        stki_fetcher_submit(worker, &task->fetched);
+        break;
     case STKI_TASK_READ:
         read_run(worker, task->streams, task->run, task->count);
         break;

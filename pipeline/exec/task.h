@@ -3,9 +3,11 @@
 #ifndef STOKER_PIPELINE_EXEC_TASK_H
 #define STOKER_PIPELINE_EXEC_TASK_H
 
+#include "pipeline/exec/fetcher.h"
 #include "pipeline/exec/stream.h"
 
 typedef enum stki_task_kind {
+    STKI_TASK_FETCH,   /* submits the reads of positions that come later */
     STKI_TASK_READ,    /* frames a run of a stream's records */
     STKI_TASK_PREPARE, /* runs the steps that come before placing */
     STKI_TASK_WRITE,   /* runs the other steps into rows, perhaps of several batches of a slab */
@@ -20,6 +22,7 @@ typedef struct stki_task {
     stki_run *run;
     stk_batch *batch;
     int64_t row;
+    stki_fetched_list fetched; /* to submit, or else what has arrived for it */
 } stki_task;
 
 void stki_task_run(stki_worker *worker, const stki_task *task);

@@ -50,7 +50,8 @@ typedef struct stki_worker {
     int64_t claimed;  /* of the memory limit, in this strip */
     int64_t reserved; /* the part of that which the next claims may use */
     int64_t strip_size;
-    int64_t kept_bytes; /* the most that an arena of its may keep between samples */
+    int64_t kept_bytes;                 /* the most that an arena of its may keep between samples */
+    const struct stki_fetched *fetched; /* the rest of what has arrived for this task */
     stki_usage_meter meter;
     stki_trace_span span;
 

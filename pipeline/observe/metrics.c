@@ -31,6 +31,9 @@ stki_time_sums stki_metrics_sums(const stki_metrics *metrics, int64_t now_ns)
     sums.loading_ns += loading_ns;
     sums.task_ns += metrics->active_tasks * passed_ns;
     sums.thread_ns += metrics->awake_threads * passed_ns;
+    if (metrics->awaits_storage) {
+        sums.starved_ns += stki_max(metrics->awake_threads - metrics->active_tasks, 0) * passed_ns;
+    }
     if (metrics->is_consumer_waiting) {
         sums.wait_ns += passed_ns;
         sums.wait_while_loading_ns += loading_ns;

@@ -51,6 +51,7 @@ typedef struct stki_time_sums {
     int64_t thread_ns;  /* summed over the threads that are awake */
     int64_t wait_ns;    /* of the consumer */
     int64_t wait_while_loading_ns;
+    int64_t starved_ns; /* summed over the threads that are idle until a read arrives */
 } stki_time_sums;
 
 /* From opening, or from the latest reset. */
@@ -72,9 +73,11 @@ typedef struct stki_metrics {
     int32_t active_tasks;
     int32_t awake_threads;
     bool is_consumer_waiting;
+    bool awaits_storage; /* there is work, but its bytes have not arrived */
     int64_t changed_ns;
 
     int64_t longest_recent_step_ns;
+    bool is_fetch_room_short; /* the memory limit holds back remote reads */
     stki_work work;
     stki_delivered delivered;
     stki_period period;

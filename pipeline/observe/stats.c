@@ -16,6 +16,7 @@ typedef struct snapshot {
     stk_stage_stats *stages; /* with room for "upload" */
     stki_evidence evidence;
     double wanted_seconds; /* by the host's clock: from the first request on, less the pauses */
+    int64_t starved_ns;
 } snapshot;
 
 static bool read_work(const stki_plan *plan, const stki_work *work, snapshot *result)
@@ -130,8 +131,10 @@ static void read_times(const stki_observation *seen, snapshot *result)
     stats->stall = stki_share(sums.wait_ns, elapsed_ns);
     stats->overlap = stki_share(sums.loading_ns - sums.wait_while_loading_ns, sums.loading_ns);
     result->wanted_seconds = stki_seconds(wanted_ns);
-    result->evidence.utilisation = stki_share(
-        sums.task_ns, llround((double)sums.thread_ns * stki_share(wanted_ns, elapsed_ns)));
+    result->evidence.utilisation =
+        stki_share(sums.task_ns + sums.starved_ns,
+                   llround((double)sums.thread_ns * stki_share(wanted_ns, elapsed_ns)));
+    result->starved_ns = sums.starved_ns;
     if (seen->uploads) {
         read_uploads(seen->uploads, sums.loading_ns, result);
     }
@@ -157,6 +160,22 @@ static void charge_storage_to_reading(const stki_plan *plan, snapshot *result)
             stki_plan_group_may_wait(plan, group) ? 1 : 1 - misplaced / computing;
     }
     stages[STKI_READ_GROUP].busy_seconds += misplaced;
+}
+
+/* A worker that is idle until a remote read arrives counts as if it slept in that read. */
+static void charge_starving_to_reading(const stki_plan *plan, snapshot *result)
+{
+    if (result->starved_ns == 0) {
+        return;
+    }
+    double starved = stki_seconds(result->starved_ns);
+    double all = 0;
+    result->stages[STKI_READ_GROUP].busy_seconds += starved;
+    for (int32_t group = 0; group < plan->group_count; group++) {
+        all += result->stages[group].busy_seconds;
+    }
+    result->evidence.starved_share = starved / all;
+    result->stats.blocked_share += (1 - result->stats.blocked_share) * starved / all;
 }
 
 static void work_out_rates(const stki_observation *seen, snapshot *result)
@@ -208,11 +227,13 @@ stk_stats *stki_stats_new(const stki_observation *seen)
     result->evidence = (stki_evidence){
         .cores = seen->cores,
         .is_memory_bound = seen->metrics->period.has_met_memory_limit,
+        .is_fetch_room_short = seen->metrics->is_fetch_room_short,
         .has_auto_threads = seen->has_auto_threads,
     };
     if (read_work(seen->plan, &seen->metrics->work, result)) {
         read_times(seen, result);
         charge_storage_to_reading(seen->plan, result);
+        charge_starving_to_reading(seen->plan, result);
         work_out_rates(seen, result);
         if (stki_judge(&result->stats, &result->evidence, &result->arena)) {
             return &result->stats;

@@ -231,6 +231,19 @@ static void advise_on_busy_workers(const verdict_job *job)
     advise(job, gain_from(job, &changed), advice);
 }
 
+/* No thread waits in a remote read, so more of them would not help. */
+static void advise_on_remote_reads(const verdict_job *job)
+{
+    loader_model changed = present_model(job);
+    changed.sleeping = fmax(changed.sleeping - job->evidence->starved_share, 0);
+    if (job->evidence->is_fetch_room_short) {
+        advise(job, fmin(gain_from(job, &changed), 2),
+               "Double the memory limit, so that twice as many reads can be in flight.");
+    } else {
+        advise(job, gain_from(job, &changed), "Put the data on faster or nearer storage.");
+    }
+}
+
 static void judge_busy_workers(const verdict_job *job)
 {
     const stki_evidence *evidence = job->evidence;
@@ -240,7 +253,11 @@ static void judge_busy_workers(const verdict_job *job)
         activity_of(job), per_cent(evidence->busiest->busy_seconds / evidence->busy_seconds),
         job->stats->blocked_share > MOSTLY ? ", most of it spent waiting and not computing" : "",
         per_cent(evidence->stall));
-    advise_on_busy_workers(job);
+    if (evidence->starved_share > 1 - FULL_UTILISATION) {
+        advise_on_remote_reads(job);
+    } else {
+        advise_on_busy_workers(job);
+    }
 }
 
 bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *arena)

@@ -14,6 +14,7 @@ typedef struct stki_evidence {
     double busy_seconds;            /* of them all */
     double serial_share;            /* of that, spent reading a stream */
     double utilisation;             /* of the threads */
+    double starved_share;           /* of `busy_seconds`, spent idle until a remote read arrived */
     double stall;
     double rate;                /* samples a second, once going */
     double consumer_rate;       /* the same, if it never waited */
@@ -22,6 +23,7 @@ typedef struct stki_evidence {
     bool is_upload_exposed;
     bool is_serial; /* the busiest stage reads a stream */
     bool is_memory_bound;
+    bool is_fetch_room_short;
     bool has_auto_threads;
 } stki_evidence;
 

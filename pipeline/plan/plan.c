@@ -59,22 +59,6 @@ void stki_plan_describe(const stki_plan *plan, int32_t number, int64_t record,
     }
 }
 
-static bool is_direct(const stki_plan *plan)
-{
-    /* Padding must come last in its batch. Only a final shard's own padding does so by itself. */
-    const stki_order *shard = stki_plan_final_shard(plan);
-    const stki_traits *unsharded = &(shard ? shard->input : plan->order)->node->traits;
-    if (unsharded->has_padding || unsharded->is_stream) {
-        return false;
-    }
-    for (int32_t number = 0; number < plan->program_count; number++) {
-        if (plan->programs[number].prepare_count > 0) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static stk_status plan_batch_stage(stki_plan *plan, stki_failure *failure)
 {
     const stk_dataset *node = plan->dataset;
@@ -117,7 +101,6 @@ stk_status stki_plan_compile(stki_plan *plan, const stk_dataset *dataset, const 
     if (opts->device == STK_DEVICE_CUDA && !(opts->flags & STK_ITER_FINISH_ON_CPU)) {
         STKI_TRY(stki_plan_finishing(plan, failure));
     }
-    plan->is_direct = is_direct(plan);
     stki_plan_promises(plan);
     return STK_OK;
 }

@@ -95,6 +95,7 @@ typedef struct stki_plan {
     /* A position alone gives the row, so nothing is prepared. */
     bool is_direct;
     bool can_read_ahead;
+    bool fetches; /* it reads ahead from a remote source */
 
     stki_cache **caches;
     int32_t cache_count;

@@ -238,6 +238,14 @@ static void house_values(const stki_plan *plan, stki_program *program)
     }
 }
 
+static bool has_direct_order(const stki_plan *plan)
+{
+    /* Padding must come last in its batch. Only a final shard's own padding does so by itself. */
+    const stki_order *shard = stki_plan_final_shard(plan);
+    const stki_traits *unsharded = &(shard ? shard->input : plan->order)->node->traits;
+    return !unsharded->has_padding && !unsharded->is_stream;
+}
+
 stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
 {
     const stki_traits *traits = &plan->dataset->traits;
@@ -253,15 +261,21 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
     STKI_TRY(walk(plan, plan->dataset, path, 0, failure));
 
     bool any_prepares = false;
+    bool any_is_remote = false;
     for (int32_t number = 0; number < plan->program_count; number++) {
         any_prepares |= plan->programs[number].prepare_count > 0;
+        any_is_remote |= plan->programs[number].source->is_remote;
     }
+    plan->is_direct = !any_prepares && has_direct_order(plan);
+    /* Remote reads arrive by position, and unless the plan is direct, writing goes by row. */
+    plan->fetches = any_is_remote && plan->can_read_ahead;
+    bool prepares_reads = plan->fetches && !plan->is_direct;
     for (int32_t number = 0; number < plan->program_count; number++) {
         /* A replacement may be dropped or have another size, so it cannot be left to the write. */
         stki_program *program = &plan->programs[number];
-        if (any_prepares) {
-            program->prepare_count =
-                (int32_t)stki_max(program->prepare_count, program->covered_count);
+        if (any_prepares || prepares_reads) {
+            int64_t least = stki_max(program->covered_count, prepares_reads);
+            program->prepare_count = (int32_t)stki_max(program->prepare_count, least);
         }
         /* Preparing runs ahead of writing, and would miss what is still waiting to be kept. */
         int32_t next = program->prepare_count;

@@ -4,15 +4,16 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 
+#include "lib/base/arith.h"
 #include "lib/storage/storage.h"
 
 #define PREFIX "far://"
 
 enum {
     REQUEST_BYTES = 64 * 1024,
-    US_PER_MS = 1000
+    NS_PER_MS = 1000 * 1000
 };
 
 far_state far;
@@ -52,11 +53,16 @@ static bool is_failing(const char *path)
     return end && strlen(path) >= strlen(end) && !strcmp(path + strlen(path) - strlen(end), end);
 }
 
+static void really_sleep(int64_t nanoseconds)
+{
+    nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
+}
+
 static stk_status serve(stki_fetch *fetch, stki_failure *failure)
 {
     for (int64_t left_ms = far.latency_ms; left_ms > 0; left_ms -= STKI_CANCEL_POLL_MS) {
         STKI_TRY(stki_cancel_check(fetch->cancel, failure));
-        usleep(US_PER_MS * (left_ms < STKI_CANCEL_POLL_MS ? left_ms : STKI_CANCEL_POLL_MS));
+        (far.sleep ? far.sleep : really_sleep)(NS_PER_MS * stki_min(left_ms, STKI_CANCEL_POLL_MS));
     }
     if (is_failing(fetch->file.path)) {
         return stki_fail_system(failure, ECONNRESET, "cannot read %s", fetch->file.name);

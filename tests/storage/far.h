@@ -9,6 +9,8 @@
 typedef struct far_state {
     /* How long each read takes from now on. */
     atomic_llong latency_ms;
+    /* It passes that time with this, if it is set. */
+    void (*sleep)(int64_t nanoseconds);
     /* Reads of a file whose path ends with this fail. */
     _Atomic(const char *) failing;
 
