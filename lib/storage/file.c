@@ -208,8 +208,9 @@ static stk_status read_anew(const stki_file *closed, stki_range *ranges, size_t 
     return status;
 }
 
-stk_status stki_file_read_ranges(const stki_file *file, stki_range *ranges, size_t count,
-                                 const stki_reads *reads, stki_failure *failure)
+__attribute__((noinline)) static stk_status read_any(const stki_file *file, stki_range *ranges,
+                                                     size_t count, const stki_reads *reads,
+                                                     stki_failure *failure)
 {
     const stki_storage *storage = file->storage;
     if (storage->open && !has_handle(file)) {
@@ -226,13 +227,19 @@ stk_status stki_file_read_ranges(const stki_file *file, stki_range *ranges, size
     return STK_OK;
 }
 
-stk_status stki_file_read(const stki_file *file, void *buffer, size_t size, int64_t offset,
-                          const stki_reads *reads, stki_failure *failure)
+stk_status stki_file_read_ranges(const stki_file *file, stki_range *ranges, size_t count,
+                                 const stki_reads *reads, stki_failure *failure)
 {
-    if (has_handle(file)) {
-        return read_parts(file, &(struct iovec){buffer, size}, 1, offset, failure);
+    /* Nearly every record is one range that one read gives whole. If not, it is read again. */
+    if (count == 1 && file->handle != STKI_NO_HANDLE) {
+        size_t got;
+        STKI_TRY(file->storage->read(file, &(struct iovec){ranges->buffer, ranges->size}, 1,
+                                     ranges->offset, &got, failure));
+        if (got == ranges->size) {
+            return STK_OK;
+        }
     }
-    return stki_file_read_ranges(file, &(stki_range){offset, size, buffer}, 1, reads, failure);
+    return read_any(file, ranges, count, reads, failure);
 }
 
 /* ---- Asking ahead ---- */

@@ -45,20 +45,23 @@ void stki_file_keep(stki_file *file);
 stk_status stki_file_check_unchanged(const stki_file *file, const stki_file_info *now,
                                      stki_failure *failure);
 
-/* Reads exactly `size` bytes. A file that ends first has changed under us: that is STK_E_IO. */
-stk_status stki_file_read(const stki_file *file, void *buffer, size_t size, int64_t offset,
-                          const stki_reads *reads, stki_failure *failure);
-
 typedef struct stki_range {
     int64_t offset;
     size_t size;
     void *buffer;
 } stki_range;
 
-/* The same for several ranges, which may overlap. Those that lie near each other take one request.
- * It sorts `ranges` by offset. */
+/* Reads the ranges, which may overlap, and sorts them by offset. Those that lie near each other
+ * take one request. A file that ends too soon has changed under us: that is STK_E_IO. */
 stk_status stki_file_read_ranges(const stki_file *file, stki_range *ranges, size_t count,
                                  const stki_reads *reads, stki_failure *failure);
+
+static inline stk_status stki_file_read(const stki_file *file, void *buffer, size_t size,
+                                        int64_t offset, const stki_reads *reads,
+                                        stki_failure *failure)
+{
+    return stki_file_read_ranges(file, &(stki_range){offset, size, buffer}, 1, reads, failure);
+}
 
 /* Says that these ranges will be read soon, and gives the bytes in them; their buffers are not
  * used. A storage that is at hand is advised. For any other, fetches are added to `reads`, and the

@@ -121,7 +121,10 @@ static stk_status append_record(stki_file_list *list, const char *name, size_t l
     }
     file_record record = {list->names_size, label_id, (int32_t)list->roots.count - 1};
     STKI_TRY(append_name(list, name, length, failure));
-    list->is_remote |= stki_is_remote(list->names + record.name);
+    name = list->names + record.name;
+    /* The first root is empty. */
+    record.root = label_id == BAD_RECORD || stki_path_is_absolute(name) ? 0 : record.root;
+    list->is_remote |= stki_is_remote(name);
     list->records[list->count++] = record;
     return STK_OK;
 }
@@ -258,9 +261,7 @@ stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
 
 static const char *root_of(const stki_file_list *list, const file_record *record)
 {
-    bool stands_alone =
-        record->label_id == BAD_RECORD || stki_path_is_absolute(list->names + record->name);
-    return stands_alone ? "" : list->roots.items[record->root];
+    return list->roots.items[record->root];
 }
 
 static void build_path(const stki_file_list *list, const char *root, const char *name, char *path)
