@@ -5,6 +5,7 @@ unit_tests += {
   'images/formats': files('test_formats.c', 'harness.c'),
   'images/jpeg': files('test_jpeg.c', 'harness.c'),
   'images/kernels': files('test_kernels.c'),
+  'images/pinned': files('test_pinned.c', 'harness.c'),
   'images/png': files('test_png.c', 'harness.c'),
   'images/seek': files('test_seek.c', 'harness.c'),
 }
