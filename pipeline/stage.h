@@ -17,7 +17,7 @@ enum {
     /* Its inputs leave the sample, even if no output has their name. */
     STKI_STAGE_CONSUMES_INPUTS = 1 << 1,
     /* It also does the work of stki_ds_previous_stage(), which then never runs, and it gets that
-     * stage's inputs. Both must have the same input names and the same output names. */
+     * stage's inputs. Its inputs and outputs must include the names of that stage's. */
     STKI_STAGE_ABSORBS_PREVIOUS = 1 << 2,
     /* stk_call_random() is allowed. */
     STKI_STAGE_RANDOM = 1 << 3,
@@ -40,6 +40,9 @@ typedef struct stki_stage {
     /* Both lists end with NULL, and either may be NULL. They are copied. */
     const char *const *inputs;
     const stk_field *const *outputs;
+    /* Unless it is 0, only this many of each list enter the fingerprint. The rest are there for the
+     * stages that it absorbs, and fusing must not change a saved state. */
+    int32_t own_fields;
 
     /* Shared by all workers of all iterators, so `run` must not change it. */
     void *state;
@@ -50,11 +53,9 @@ typedef struct stki_stage {
     stk_status (*worker_init)(void *state, void **local);
     void (*worker_fini)(void *state, void *local);
 
-    /* For a stage with one output, whose last part a CUDA kernel may do instead; else NULL. `split`
-     * describes that part, or returns false. `run_first_part` then takes the place of `run`: its
-     * output is stki_finish_row_bytes() bytes, from which the kernel makes the very same result. */
+    /* Describes the last part of making `output`, if a CUDA kernel may do it instead; else returns
+     * false. May be NULL. See stki_call_is_split(). */
     bool (*split)(const void *state, const stk_field *output, stki_finish *finish);
-    stk_status (*run_first_part)(stk_call *call, void *state);
 } stki_stage;
 
 /* ---- Building. `input` is consumed, and may be NULL or carry an error already. ---- */
@@ -98,6 +99,10 @@ const stki_value *stki_call_value(const stk_call *call, int32_t index);
 
 /* Where that input of the sample that comes next lies, only to prefetch it; or NULL. */
 const void *stki_call_next_data(const stk_call *call, int32_t index);
+
+/* Whether a kernel finishes that output, as `split` offered. It is then stki_finish_row_bytes()
+ * bytes, from which the kernel makes the very same result. */
+bool stki_call_is_split(const stk_call *call, int32_t index);
 
 /* Where to describe a failure. The pipeline adds the stage and the sample's origin. */
 stki_failure *stki_call_failure(stk_call *call);

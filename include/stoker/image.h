@@ -7,6 +7,10 @@
  * height and width may vary. If its source does not tell which, the shape decides, and where that
  * is ambiguous stk_ds_as_image() must. Every stage but stk_ds_normalize() keeps the type, layout
  * and channel order. Consecutive stages on one field run as one, with the same result.
+ *
+ * The option `also` of the geometric stages names further fields of pixels, and ends with NULL.
+ * They get the very same crop, flip or resize as `field`. They may differ from it in channels, type
+ * and layout, but a sample in which one has another size fails with STK_E_DATA.
  */
 #ifndef STOKER_IMAGE_H
 #define STOKER_IMAGE_H
@@ -107,10 +111,12 @@ typedef struct stk_resized_crop_opts {
     /** The crop's width over its height. Defaults 3/4 and 4/3. */
     double min_ratio;
     double max_ratio;
+    const char *const *also; /**< see the top of this file */
 } stk_resized_crop_opts;
 
 /** stk_ds_decode_image() and then stk_ds_random_resized_crop(), with the same draws and the same
- *  bytes, but of a JPEG it decodes only what the crop needs. */
+ *  bytes, but of a JPEG it decodes only what the crop needs. The fields of `also` hold pixels
+ *  already, and rule out `dct_min_side`. */
 STK_API STK_USE stk_dataset *stk_ds_decode_random_crop(stk_dataset *dataset, const char *field,
                                                        int64_t height, int64_t width,
                                                        const stk_resized_crop_opts *crop_opts,
@@ -138,6 +144,7 @@ STK_API STK_USE stk_dataset *stk_ds_as_image(stk_dataset *dataset, const char *f
 
 typedef struct stk_resize_opts {
     size_t struct_size;
+    const char *const *also; /**< see the top of this file */
 } stk_resize_opts;
 
 STK_API STK_USE stk_dataset *stk_ds_resize(stk_dataset *dataset, const char *field, int64_t height,
@@ -156,6 +163,7 @@ typedef struct stk_crop_opts {
     size_t struct_size;
     /** Rows and columns of zeros to put on each of the four sides first. */
     int64_t padding;
+    const char *const *also; /**< see the top of this file */
 } stk_crop_opts;
 
 /** For both, an image that is too small, with its padding, fails with STK_E_DATA. */
@@ -173,6 +181,7 @@ enum {
 
 typedef struct stk_flip_opts {
     size_t struct_size;
+    const char *const *also; /**< see the top of this file */
 } stk_flip_opts;
 
 STK_API STK_USE stk_dataset *stk_ds_random_flip(stk_dataset *dataset, const char *field,

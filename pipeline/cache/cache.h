@@ -1,6 +1,6 @@
-/* A cache on a stage. An entry holds the sample's fields as they reach the stage, except the
- * stage's inputs, and whatever the stage keeps in their place. On a hit the source and the earlier
- * stages do not run, and the stage has no inputs. */
+/* A cache on a stage. An entry holds the sample's fields as they reach the stage, except those
+ * that it replaces, and whatever the stage keeps in their place. On a hit the source and the
+ * earlier stages do not run, and the stage has no inputs. */
 #ifndef STOKER_PIPELINE_CACHE_CACHE_H
 #define STOKER_PIPELINE_CACHE_CACHE_H
 

@@ -103,13 +103,15 @@ static stk_status derive_fields(stk_dataset *node, stki_failure *failure)
 static uint64_t stage_settings(const stki_stage *stage)
 {
     uint64_t hash = stki_combine(stki_combine_text(0, stage->kind), stage->settings);
-    for (const char *const *input = stage->inputs; *input; input++) {
-        hash = stki_combine_text(hash, *input);
+    int32_t most = stage->own_fields > 0 ? stage->own_fields : INT32_MAX;
+    for (int32_t index = 0; index < most && stage->inputs[index]; index++) {
+        hash = stki_combine_text(hash, stage->inputs[index]);
     }
-    for (const stk_field *const *output = stage->outputs; *output; output++) {
-        hash = stki_combine(stki_combine_text(hash, (*output)->name), (uint64_t)(*output)->dtype);
-        for (int32_t axis = 0; axis < (*output)->ndim; axis++) {
-            hash = stki_combine(hash, (uint64_t)(*output)->shape[axis]);
+    for (int32_t index = 0; index < most && stage->outputs[index]; index++) {
+        const stk_field *output = stage->outputs[index];
+        hash = stki_combine(stki_combine_text(hash, output->name), (uint64_t)output->dtype);
+        for (int32_t axis = 0; axis < output->ndim; axis++) {
+            hash = stki_combine(hash, (uint64_t)output->shape[axis]);
         }
     }
     return hash;

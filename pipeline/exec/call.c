@@ -137,6 +137,11 @@ static const stki_value_plan *output_plan(const stk_call *call, int32_t index)
     return &call->program->values[call->step->first_output + index];
 }
 
+bool stki_call_is_split(const stk_call *call, int32_t index)
+{
+    return output_plan(call, index)->is_split;
+}
+
 static stki_arena *home_of(stk_call *call, const stki_value_plan *planned)
 {
     return planned->is_kept || call->keeps_all ? call->kept : &call->worker->scratch;

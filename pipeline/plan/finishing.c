@@ -1,8 +1,8 @@
 /* On a CUDA device, a column whose last stage can be split is uploaded as bytes, and a kernel
- * finishes it. The workers then simply see a column of bytes, written by the stage's first part. */
+ * finishes it. The workers then simply see a column of bytes, written by the same stage. */
 #include "pipeline/plan/plan.h"
 
-static stki_step *writer_of(const stki_program *program, int32_t column)
+static const stki_step *writer_of(const stki_program *program, int32_t column)
 {
     return &program->steps[program->values[program->column_values[column]].writer];
 }
@@ -48,31 +48,22 @@ static const stki_stage *find_last_stage(const stki_plan *plan, int32_t column)
     return stage;
 }
 
-typedef struct split {
-    stki_finish finish;
-    stki_stage first_part;
-    const stk_field *outputs[2];
-} split;
-
-static void apply_split(stki_plan *plan, int32_t index, split *parts)
+static void apply_split(stki_plan *plan, int32_t index, const stki_finish *finish)
 {
     stki_column *column = &plan->columns[index];
-    column->finish = &parts->finish;
-    column->row_bytes = stki_finish_row_bytes(&parts->finish);
+    column->finish = finish;
+    column->row_bytes = stki_finish_row_bytes(finish);
     column->field = (stk_field){.struct_size = sizeof column->field,
                                 .name = column->field.name,
                                 .shape = &column->row_bytes,
                                 .ndim = 1,
                                 .dtype = STK_U8};
-    parts->outputs[0] = &column->field;
-    parts->first_part.outputs = parts->outputs;
-    parts->first_part.run = parts->first_part.run_first_part;
     for (int32_t number = 0; number < plan->program_count; number++) {
         stki_program *program = &plan->programs[number];
         stki_value_plan *value = &program->values[program->column_values[index]];
         value->field = &column->field;
         value->fixed_bytes = column->row_bytes;
-        writer_of(program, index)->stage = &parts->first_part;
+        value->is_split = true;
     }
 }
 
@@ -80,13 +71,14 @@ stk_status stki_plan_finishing(stki_plan *plan, stki_failure *failure)
 {
     for (int32_t column = 0; column < plan->field_count; column++) {
         const stki_stage *stage = find_last_stage(plan, column);
-        split parts = {0};
+        const stki_program *first = plan->programs;
+        stki_finish finish;
         if (!stage || !stage->split ||
-            !stage->split(stage->state, stage->outputs[0], &parts.finish)) {
+            !stage->split(stage->state, first->values[first->column_values[column]].field,
+                          &finish)) {
             continue;
         }
-        parts.first_part = *stage;
-        split *kept = stki_arena_copy(&plan->arena, &parts, sizeof parts);
+        const stki_finish *kept = stki_arena_copy(&plan->arena, &finish, sizeof finish);
         if (!kept) {
             return stki_fail_memory(failure);
         }

@@ -15,6 +15,7 @@ typedef struct stki_value_plan {
     int32_t writer;      /* the step that makes it */
     int32_t column;      /* the column into whose row it is written directly, or -1 */
     bool is_kept;        /* it is made while preparing, and needed while writing */
+    bool is_split;       /* a CUDA kernel finishes it */
 } stki_value_plan;
 
 typedef struct stki_step {

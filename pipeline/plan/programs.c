@@ -53,8 +53,7 @@ static void list_cache(stki_plan *plan, stki_cache *cache)
     plan->cache_budget = stki_add_capped(plan->cache_budget, stki_cache_budget(cache));
 }
 
-/* Adds to `inputs` every field but `index` that the stage does not read itself. Returns how many.
- */
+/* Adds to `inputs` every field but `index` that the stage does not replace. Returns how many. */
 static int32_t add_cached_values(const stki_program *program, const stk_dataset *node,
                                  int32_t *inputs)
 {
@@ -62,11 +61,11 @@ static int32_t add_cached_values(const stki_program *program, const stk_dataset 
     for (int32_t field = 0; field + 1 < stk_ds_field_count(node->input); field++) {
         const char *name = stk_ds_field_at(node->input, field)->name;
         int32_t value = find_value(program, program->value_count, name);
-        bool is_read = false;
-        for (int32_t index = 0; index < node->input_count; index++) {
-            is_read |= inputs[index] == value;
+        bool is_replaced = false;
+        for (int32_t index = 0; index < node->output_count; index++) {
+            is_replaced |= strcmp(node->source.stage.outputs[index]->name, name) == 0;
         }
-        if (!is_read) {
+        if (!is_replaced) {
             inputs[node->input_count + count++] = value;
         }
     }

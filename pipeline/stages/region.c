@@ -6,31 +6,14 @@
 
 #include "kernels/image/filter.h"
 #include "lib/base/arith.h"
-#include "lib/base/options.h"
-#include "pipeline/fingerprint.h"
 
 enum {
     ATTEMPTS = 10,
     RATIO_BITS = 24
 };
 
-stk_status stki_check_sides(int64_t height, int64_t width, stki_failure *failure)
+stk_status stki_region_limits_check(const stki_region_limits *limits, stki_failure *failure)
 {
-    if (height < 1 || height > STKI_MAX_SIDE || width < 1 || width > STKI_MAX_SIDE) {
-        return stki_fail(failure, STK_E_INVALID, "each side must be from 1 to %d, not %lld",
-                         STKI_MAX_SIDE,
-                         (long long)(height < 1 || height > STKI_MAX_SIDE ? height : width));
-    }
-    return STK_OK;
-}
-
-static stk_status settle(stki_region_limits *limits, stki_region_limits given,
-                         stki_region_limits defaults, stki_failure *failure)
-{
-    limits->min_area = given.min_area != 0 ? given.min_area : defaults.min_area;
-    limits->max_area = given.max_area != 0 ? given.max_area : defaults.max_area;
-    limits->min_ratio = given.min_ratio != 0 ? given.min_ratio : defaults.min_ratio;
-    limits->max_ratio = given.max_ratio != 0 ? given.max_ratio : defaults.max_ratio;
     if (!(limits->min_area > 0 && limits->min_area <= limits->max_area && limits->max_area <= 1)) {
         return stki_fail(failure, STK_E_INVALID,
                          "the areas must have 0 < min_area <= max_area <= 1");
@@ -41,34 +24,6 @@ static stk_status settle(stki_region_limits *limits, stki_region_limits given,
                          "the ratios must have 2^-24 <= min_ratio <= max_ratio <= 2^24");
     }
     return STK_OK;
-}
-
-stk_status stki_load_crop_limits(stki_region_limits *limits, const stk_resized_crop_opts *given,
-                                 stki_failure *failure)
-{
-    stk_resized_crop_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
-    return settle(
-        limits, (stki_region_limits){opts.min_area, opts.max_area, opts.min_ratio, opts.max_ratio},
-        (stki_region_limits){0.08, 1, 3.0 / 4, 4.0 / 3}, failure);
-}
-
-stk_status stki_load_erase_limits(stki_region_limits *limits, const stk_erase_opts *given,
-                                  stki_failure *failure)
-{
-    stk_erase_opts opts;
-    STKI_TRY(STKI_LOAD_OPTIONS(&opts, given, failure));
-    return settle(
-        limits, (stki_region_limits){opts.min_area, opts.max_area, opts.min_ratio, opts.max_ratio},
-        (stki_region_limits){0.02, 0.33, 0.3, 3.3}, failure);
-}
-
-uint64_t stki_region_limits_hash(uint64_t hash, const stki_region_limits *limits)
-{
-    hash = stki_fingerprint_number(hash, limits->min_area);
-    hash = stki_fingerprint_number(hash, limits->max_area);
-    hash = stki_fingerprint_number(hash, limits->min_ratio);
-    return stki_fingerprint_number(hash, limits->max_ratio);
 }
 
 /* low * (high / low)^u for a uniform u: each set bit of u multiplies by one more square root. */

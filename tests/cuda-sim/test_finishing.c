@@ -215,12 +215,89 @@ static void test_what_the_kernel_cannot_do_stays_on_the_cpu(void **state)
 #endif
 }
 
+static stk_status copy_image(stk_call *call, void *user)
+{
+    (void)user;
+    const stk_tensor *image = stk_call_input(call, 0);
+    void *copy = stk_call_output(call, 0, image->shape);
+    if (copy != NULL) {
+        memcpy(copy, image->data, image->bytes);
+    }
+    return STK_OK;
+}
+
+/* "image" and its copy "twin" share every geometric stage. `normalized` get a last stage. */
+static stk_dataset *twins(form *kind, bool resizes, const char *const *normalized)
+{
+    stk_dataset *data = images(kind);
+    stk_field twin = *stk_ds_field(data, "image");
+    twin.name = "twin";
+    data = stk_ds_map(data, NAMES("image"), FIELDS(&twin), copy_image, NULL, NULL);
+    const char *const *also = NAMES("twin");
+    if (resizes) {
+        data = stk_ds_resize_shorter(data, "image", 19, STK_OPTS(stk_resize_opts, .also = also));
+        data = stk_ds_random_resized_crop(data, "image", HEIGHT, WIDTH,
+                                          STK_OPTS(stk_resized_crop_opts, .also = also));
+        data = stk_ds_resize(data, "image", 15, 16, STK_OPTS(stk_resize_opts, .also = also));
+    }
+    data = stk_ds_random_crop(data, "image", HEIGHT, WIDTH, STK_OPTS(stk_crop_opts, 3, also));
+    for (; *normalized != NULL; normalized++) {
+        data = stk_ds_normalize(data, *normalized, 3, NULL, NULL, STK_F32, STK_HWC, NULL);
+    }
+    data = stk_ds_random_flip(data, "image", STK_FLIP_HORIZONTAL, 0.5,
+                              STK_OPTS(stk_flip_opts, .also = also));
+    data = stk_ds_center_crop(data, "image", 10, 11, STK_OPTS(stk_crop_opts, .also = also));
+    return stk_ds_batch(data, BATCH, STK_TAIL_KEEP, NULL);
+}
+
+static float value_at(const stk_tensor *tensor, const void *copy, size_t index)
+{
+    return tensor->dtype == STK_U8 ? (float)((const uint8_t *)copy)[index]
+                                   : ((const float *)copy)[index];
+}
+
+static void assert_twins_line_up(stk_dataset *data)
+{
+    stk_iter *iter = open_iter(data, ON_CUDA(.seed = 7, .threads = 2));
+    for (int row = 0; row < RECORDS; row += BATCH) {
+        stk_batch *batch = next_on(iter, NULL);
+        const stk_tensor *image = stk_batch_field(batch, "image");
+        const stk_tensor *twin = stk_batch_field(batch, "twin");
+        void *left = download(image->data, image->bytes, NULL);
+        void *right = download(twin->data, twin->bytes, NULL);
+        for (size_t index = 0; index < image->bytes / stk_dtype_size(image->dtype); index++) {
+            REQUIRE(value_at(image, left, index) == value_at(twin, right, index));
+        }
+        free(left);
+        free(right);
+        stk_batch_release(batch);
+    }
+    stk_iter_close(iter);
+}
+
+static void test_fields_that_share_geometry_are_each_finished(void **state)
+{
+    (void)state;
+    need_devices(1);
+    const char *const *const lists[] = {NAMES("image"), NAMES("twin"), NAMES("image", "twin")};
+    for (size_t round = 0; round < 2 * COUNT(lists); round++) {
+        form kind = {3, STK_HWC, 0, STK_HWC, STK_F32, round % 2 == 1};
+        stk_dataset *data = twins(&kind, kind.varies, lists[round / 2]);
+        int64_t bytes = compare_with_host(stk_ds_ref(data), 0);
+        int64_t unsplit = compare_with_host(stk_ds_ref(data), STK_ITER_FINISH_ON_CPU);
+        /* One finished field of two leaves about 2/5 of the bytes, and both about 1/4. */
+        assert_true(bytes < (round / 2 == 2 ? unsplit / 3 : unsplit / 2));
+        assert_twins_line_up(data);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CUDA_TEST(test_every_form_and_recipe),
         CUDA_TEST(test_far_fewer_bytes_cross_the_bus),
         CUDA_TEST(test_what_the_kernel_cannot_do_stays_on_the_cpu),
+        CUDA_TEST(test_fields_that_share_geometry_are_each_finished),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

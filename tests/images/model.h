@@ -2,7 +2,7 @@
 #ifndef STOKER_TESTS_IMAGES_MODEL_H
 #define STOKER_TESTS_IMAGES_MODEL_H
 
-#include "pipeline/stages/image/operation.h"
+#include "pipeline/stages/image/pixels.h"
 #include "tests/images/harness.h"
 
 enum {

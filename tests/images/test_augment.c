@@ -257,7 +257,7 @@ static void jitter_moves_colours_by_a_factor_in_range(void **state)
     (void)state;
     const uint8_t pixels[] = {170, 70, 60, 60, 80, 100};
     const double greys[] = {98.76, 76.3};
-    for (int change = STKI_BRIGHTNESS; change <= STKI_SATURATION; change++) {
+    for (int change = 0; change < 3; change++) {
         double strengths[4] = {0};
         strengths[change] = 0.4;
         const double mean = (greys[0] + greys[1]) / 2;
@@ -394,7 +394,7 @@ static void wrong_arguments_are_refused(void **state)
     } cases[] = {
         {stk_ds_resize(small(), "picture", 4, 4, NULL), "picture"},
         {stk_ds_resize(small(), "index", 4, 4, NULL), "does not hold pixels"},
-        {stk_ds_resize(small(), "image", 0, 4, NULL), "each side"},
+        {stk_ds_resize(small(), "image", 0, 4, NULL), "height must be from 1"},
         {stk_ds_resize(zeros(STK_F32, 8, 8, 3), "image", 4, 4, NULL), "needs u8"},
         {stk_ds_resize(copies_of_file(file, 1), "image", 4, 4, NULL), "stk_ds_decode_image"},
         {stk_ds_decode_image(small(), "image", NULL), "image file"},
@@ -402,7 +402,7 @@ static void wrong_arguments_are_refused(void **state)
                              STK_OPTS(stk_decode_opts, .flags = 8)),
          "flags"},
         {stk_ds_decode_random_crop(copies_of_file(file, 1), "image", 4, -1, NULL, NULL),
-         "each side"},
+         "width must be from 1"},
         {stk_ds_random_resized_crop(small(), "image", 4, 4,
                                     STK_OPTS(stk_resized_crop_opts, .max_area = 0.01)),
          "min_area"},

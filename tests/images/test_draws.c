@@ -48,11 +48,8 @@ static void regions_are_pinned(void **state)
         {999, 7, {495, 0, 9, 7}, {0, 0, 0, 0}},
         {1, 1, {0, 0, 1, 1}, {0, 1, 0, 0}},
     };
-    stki_failure failure;
-    stki_region_limits crops;
-    stki_region_limits erasures;
-    assert_int_equal(stki_load_crop_limits(&crops, NULL, &failure), STK_OK);
-    assert_int_equal(stki_load_erase_limits(&erasures, NULL, &failure), STK_OK);
+    const stki_region_limits crops = {0.08, 1, 3.0 / 4, 4.0 / 3};
+    const stki_region_limits erasures = {0.02, 0.33, 0.3, 3.3};
     for (size_t index = 0; index < COUNT(cases); index++) {
         int64_t height = cases[index].height;
         int64_t width = cases[index].width;

@@ -83,8 +83,10 @@ static void states_and_pixels_are_those_of_1_0_0(void **state)
     (void)state;
     static const float mean_image[VALUES] = {1, 2, 3, [VALUES - 1] = 4};
     const stk_crop_opts *padded = STK_OPTS(stk_crop_opts, .padding = 3);
-    const stk_resized_crop_opts *narrow = STK_OPTS(stk_resized_crop_opts, 0.3, 0.9, 0.5, 1.5);
-    const stk_decode_opts *strict = STK_OPTS(stk_decode_opts, STK_DECODE_EXIF, 4, 5000, 7);
+    const stk_resized_crop_opts *narrow =
+        STK_OPTS(stk_resized_crop_opts, 0.3, 0.9, 0.5, .max_ratio = 1.5);
+    const stk_decode_opts *strict =
+        STK_OPTS(stk_decode_opts, STK_DECODE_EXIF, 4, 5000, .max_scans = 7);
     stk_dataset *const datasets[] = {
         stk_ds_decode_image(files(), "image", NULL),
         stk_ds_decode_image(files(), "image", strict),

@@ -20,6 +20,8 @@ static bool has_param_at(const stki_definition *definition, size_t offset)
 static bool is_exempt(const char *stage, size_t offset)
 {
     return (strcmp(stage, "files") == 0 && offset == offsetof(stk_files_opts, like)) ||
+           (strcmp(stage, "normalize") == 0 &&
+            offset == offsetof(stk_normalize_opts, mean_image)) ||
            (strcmp(stage, "pad_to") == 0 && offset == offsetof(stk_pad_opts, multiple));
 }
 

@@ -1,98 +1,106 @@
-/* The operations on pixels, as their builders describe them. */
+/* An operation on pixels. Each has a file of its own in this folder, with its stki_definition,
+ * whose `build` passes a stki_operation to stki_image_add(). */
 #ifndef STOKER_PIPELINE_STAGES_IMAGE_OPERATION_H
 #define STOKER_PIPELINE_STAGES_IMAGE_OPERATION_H
 
-#include <stdbool.h>
+#include <string.h>
 
+#include "kernels/image/filter.h"
+#include "pipeline/chain/definition.h"
+#include "pipeline/fingerprint.h"
+#include "pipeline/stage.h"
+#include "pipeline/stages/image/pixels.h"
 #include "pipeline/stages/region.h"
 
-typedef struct stki_pixel_format {
-    stk_dtype dtype;
-    int32_t layout; /* STK_HWC or STK_CHW */
-    int64_t channels;
-    bool bgr;
-    bool flat; /* there is one channel, and the shape has no axis for it */
-} stki_pixel_format;
-
-/* While building, `data` is NULL and a side may be STK_DIM_ANY. */
-typedef struct stki_image {
-    uint8_t *data;
+/* Where the pixels of a result come from: `window` of the input, resized to `height` by `width`,
+ * and then flipped. It is drawn once for a sample, and any number of fields take it. */
+typedef struct stki_geometry {
+    stki_region window; /* what lies outside the input is zeros */
     int64_t height;
     int64_t width;
-    stki_pixel_format format;
-    int64_t row_stride; /* in bytes, or 0 for dense; only the source of a pass may have one */
-} stki_image;
-
-/* Everything here is in the layout and channel order of `format`. */
-typedef struct stki_normalization {
-    stki_pixel_format format;
-    /* For each plane, `period` values that repeat along it. */
-    size_t period;
-    const float *means;
-    const float *scales;
-    stki_image mean_image; /* f32; its data may be NULL */
-} stki_normalization;
-
-typedef enum stki_operation_kind {
-    STKI_OP_RESIZE,
-    STKI_OP_RESIZE_SHORTER,
-    STKI_OP_RESIZED_CROP,
-    STKI_OP_CENTER_CROP,
-    STKI_OP_RANDOM_CROP,
-    STKI_OP_FLIP,
-    STKI_OP_NORMALIZE,
-    /* These two retouch finished pixels in place. */
-    STKI_OP_JITTER,
-    STKI_OP_ERASE
-} stki_operation_kind;
+    bool flips_rows;
+    bool flips_columns;
+} stki_geometry;
 
 enum {
-    STKI_BRIGHTNESS,
-    STKI_CONTRAST,
-    STKI_SATURATION,
-    STKI_HUE,
-    STKI_JITTERS
+    /* It draws. The others are given a sequence that is the same for every sample. */
+    STKI_OP_RANDOM = 1 << 0,
+    STKI_OP_NEEDS_U8 = 1 << 1,
+    /* Its geometry never resizes or pads, so it may follow a normalisation that a GPU does. */
+    STKI_OP_ONLY_PICKS = 1 << 2,
+    /* A decoder has cut the window out of `field` already, with the draws of `salt`. */
+    STKI_OP_DECODER_CROPS = 1 << 3
 };
 
-/* Each kind sets the members that it needs, and leaves the rest zero. */
+enum {
+    STKI_OLD_SETTINGS = 13,
+    /* The default of a parameter for which 0 is no way to say that it is not given. */
+    STKI_UNSET = -1
+};
+
 typedef struct stki_operation {
-    stki_operation_kind kind;
-    uint64_t salt;
-    int64_t height; /* of the result; for STKI_OP_RESIZE_SHORTER, both hold the shorter side */
-    int64_t width;
-    int64_t padding;
-    int32_t direction;
-    double probability;
-    stki_region_limits limits;
-    double jitter[STKI_JITTERS];
-    const stki_normalization *normalization;
+    const char *kind; /* see stki_stage.kind */
+    uint32_t flags;
+    const char *field;
+    const char *const *also; /* further fields that take the geometry; may be NULL */
+
+    /* What the functions below are given. `size` bytes are copied, but not what they point to. */
+    const void *arguments;
+    size_t size;
+    /* A hash of the arguments that change the result. Saved states hold it, so an argument that is
+     * added later may enter it only when it does not have its default. */
+    uint64_t settings;
+    /* The operations of 1.0.0 hashed these words, each using its own few. New ones leave them. */
+    uint64_t old_settings[STKI_OLD_SETTINGS];
+    uint64_t salt; /* 0 for that of `kind` */
+
+    /* Refuses a field, or changes its size and format to those of the result. Sides may be
+     * STK_DIM_ANY. NULL if they stay. */
+    stk_status (*describe)(const void *arguments, stki_image *image, stki_failure *failure);
+
+    /* An operation has one of these three. The first two touch no pixel themselves, so that
+     * neighbours can be done in one pass. */
+
+    /* Changes `geometry`, which starts as the whole input, or fails for a bad sample. */
+    stk_status (*geometry)(const void *arguments, stki_random *random, stki_geometry *geometry,
+                           stki_failure *failure);
+    stki_normalization *normalization; /* taken over for free(), also on failure */
+    /* Changes dense pixels in place. `call` has scratch memory, and takes a failure. */
+    stk_status (*edit)(const void *arguments, stki_random *random, const stki_image *image,
+                       stk_call *call);
 } stki_operation;
 
-static inline bool stki_operation_retouches(const stki_operation *operation)
+/* Adds a stage to `*dataset`, fused with an image stage before it that has a field in common. */
+stk_status stki_image_add(stk_dataset **dataset, const stki_operation *operation,
+                          stki_failure *failure);
+
+/* Adds a stage that only copies `field`, which it takes to hold `image`. */
+stk_status stki_image_declare(stk_dataset **dataset, const char *field, const stki_image *image,
+                              stki_failure *failure);
+
+/* Parameters that many operations have. */
+/* clang-format off */
+#define STKI_IMAGE_FIELD(arguments)                                                                \
+    {STKI_PARAM(arguments, field, TEXT), "The field of images.", .text = "image"}
+#define STKI_IMAGE_SIDE(arguments, member, help)                                                   \
+    {STKI_PARAM(arguments, member, INTEGER), help, .is_required = true, .least = 1,                \
+     .most = STKI_MAX_SIDE}
+#define STKI_IMAGE_SIZE(arguments)                                                                 \
+    STKI_IMAGE_SIDE(arguments, height, "The height of the result."),                               \
+    STKI_IMAGE_SIDE(arguments, width, "The width of the result.")
+#define STKI_IMAGE_ALSO(arguments)                                                                 \
+    {STKI_OPTION(arguments, also, NAMES),                                                          \
+     "Further fields of pixels, of the same size, that get the very same geometry."}
+/* clang-format on */
+
+/* A number as one of `old_settings`. */
+static inline uint64_t stki_bits_of(double number)
 {
-    return operation->kind == STKI_OP_JITTER || operation->kind == STKI_OP_ERASE;
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
 }
 
-static inline size_t stki_plane_count(const stki_pixel_format *format)
-{
-    return format->layout == STK_CHW ? (size_t)format->channels : 1;
-}
-
-/* The elements of one pixel that lie together in a plane. */
-static inline size_t stki_interleaved_count(const stki_pixel_format *format)
-{
-    return format->layout == STK_CHW ? 1 : (size_t)format->channels;
-}
-
-static inline size_t stki_pixel_size(const stki_pixel_format *format)
-{
-    return stki_interleaved_count(format) * stk_dtype_size(format->dtype);
-}
-
-/* Where `format` keeps the channel that is number `channel` in RGB order. */
-static inline size_t stki_stored_channel(const stki_pixel_format *format, size_t channel)
-{
-    return format->bgr && channel < 3 ? 2 - channel : channel;
-}
+extern const stki_choice stki_layout_choices[];
 
 #endif

@@ -314,9 +314,9 @@ static bool only_gathers(const stki_pass *pass, const stki_pixel_format *from)
 
 stk_status stki_pass_render(const stki_pass *pass, const stki_image *source,
                             const stki_image *target, bool final, const stki_image_kernels *kernels,
-                            stk_call *call)
+                            stk_call *call, int32_t place)
 {
-    if (stki_pass_render_small(pass, source, target, kernels, stki_call_next_data(call, 0))) {
+    if (stki_pass_render_small(pass, source, target, kernels, stki_call_next_data(call, place))) {
         return STK_OK;
     }
     gatherer pixels;

@@ -23,16 +23,16 @@ static int64_t first_of(const stki_axis *axis)
     return axis->pixels.mirrored ? start + axis->pixels.count - 1 : start;
 }
 
+/* Leaves the rows of zeros alone. */
 static void list_rows(const uint8_t **rows, const stki_axis *down, const uint8_t *plane,
                       int64_t stride)
 {
-    static const uint8_t zeros[LONGEST_SIDE * MOST_CHANNELS];
-    int64_t first = first_of(down);
-    int64_t step = down->pixels.mirrored ? -1 : 1;
-    for (int64_t y = 0; y < down->size; y++) {
-        int64_t pixel = y - down->before;
-        bool is_inside = (uint64_t)pixel < (uint64_t)down->pixels.count;
-        rows[y] = is_inside ? plane + (first + pixel * step) * stride : zeros;
+    int64_t step = down->pixels.mirrored ? -stride : stride;
+    int64_t offset = first_of(down) * stride;
+    const uint8_t **inside = rows + down->before;
+#pragma GCC unroll 4
+    for (int64_t y = 0; y < down->pixels.count; y++, offset += step) {
+        inside[y] = plane + offset;
     }
 }
 
@@ -46,7 +46,11 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
     const stki_normalization *how = pass->normalization;
     const stki_axis *across = &pass->view.columns;
     int32_t pixel_size = (int32_t)stki_interleaved_count(&source->format);
+    static const uint8_t zeros[LONGEST_SIDE * MOST_CHANNELS];
     const uint8_t *rows[LONGEST_SIDE];
+    for (size_t y = 0; y < LONGEST_SIDE; y++) {
+        rows[y] = zeros;
+    }
     stki_gather gather = {
         .rows = rows,
         .height = (int32_t)target->height,
@@ -60,6 +64,7 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
     int64_t stride = source->row_stride ? source->row_stride : gather.row_size;
     size_t plane_size = (size_t)(target->height * target->width) * stki_pixel_size(&how->format);
     int64_t channel_size = source->height * source->width;
+    int64_t ahead = next_source ? channel_size : 0;
     bool is_planar = source->format.layout == STK_CHW;
     for (size_t channel = 0; channel < (size_t)source->format.channels; channel++) {
         int32_t stored = (int32_t)stki_stored_channel(&source->format, channel);
@@ -68,7 +73,8 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
                       source->data + (is_planar ? stored * source->height * stride : 0), stride);
         }
         /* The next image comes from main memory while this one is written. */
-        for (int64_t at = 0; next_source && at < channel_size; at += CACHE_LINE) {
+#pragma GCC unroll 4
+        for (int64_t at = 0; at < ahead; at += CACHE_LINE) {
             __builtin_prefetch(next_source + (int64_t)channel * channel_size + at);
         }
         gather.first = (int32_t)first_of(across) * pixel_size + (is_planar ? 0 : stored);

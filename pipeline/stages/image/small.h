@@ -4,7 +4,7 @@
 #define STOKER_PIPELINE_STAGES_IMAGE_SMALL_H
 
 #include "kernels/image/kernels.h"
-#include "pipeline/stages/image/geometry.h"
+#include "pipeline/stages/image/pass.h"
 
 /* False, with nothing done, for any other pass. `next_source` may be NULL. */
 bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,

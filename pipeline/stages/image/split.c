@@ -5,46 +5,25 @@
 #include "lib/base/arith.h"
 #include "pipeline/stages/image/render.h"
 
-static bool commutes_with_normalizing(const stki_operation *operation)
+bool stki_finish_describe(stki_finish *finish, const stki_pixel_format *input,
+                          const stki_normalization *how, const stk_field *output)
 {
-    bool crops = operation->kind == STKI_OP_CENTER_CROP || operation->kind == STKI_OP_RANDOM_CROP;
-    return operation->kind == STKI_OP_FLIP || (crops && operation->padding == 0);
-}
-
-/* The first normalisation, if it is in the last pass; else NULL. */
-static const stki_normalization *final_normalization(const stki_augment *state)
-{
-    const stki_normalization *found = NULL;
-    for (size_t index = 0; index < state->count; index++) {
-        const stki_operation *operation = &state->operations[index];
-        if (!found) {
-            found = operation->normalization;
-        } else if (!commutes_with_normalizing(operation)) {
-            return NULL;
-        }
-    }
-    return found;
-}
-
-bool stki_augment_split(const stki_augment *state, const stki_image *result, stki_finish *finish)
-{
-    const stki_normalization *how = final_normalization(state);
-    if (!how || how->mean_image.data || state->input.dtype != STK_U8 ||
-        state->input.channels > STKI_FINISH_MAX_CHANNELS ||
-        stki_min(result->height, result->width) < 1 ||
-        stki_max(result->height, result->width) > STKI_FINISH_MAX_SIDE) {
+    const stki_image result = stki_image_of(&how->format, output->shape, NULL);
+    if (how->mean_image.data || input->dtype != STK_U8 ||
+        input->channels > STKI_FINISH_MAX_CHANNELS || stki_min(result.height, result.width) < 1 ||
+        stki_max(result.height, result.width) > STKI_FINISH_MAX_SIDE) {
         return false;
     }
     *finish = (stki_finish){
-        .source_height = (int32_t)result->height,
-        .source_width = (int32_t)result->width,
-        .height = (int32_t)result->height,
-        .width = (int32_t)result->width,
-        .channels = (int32_t)state->input.channels,
+        .source_height = (int32_t)result.height,
+        .source_width = (int32_t)result.width,
+        .height = (int32_t)result.height,
+        .width = (int32_t)result.width,
+        .channels = (int32_t)input->channels,
         .dtype = how->format.dtype,
-        .source_is_planar = state->input.layout == STK_CHW,
+        .source_is_planar = input->layout == STK_CHW,
         .target_is_planar = how->format.layout == STK_CHW,
-        .swaps_red_and_blue = state->input.bgr,
+        .swaps_red_and_blue = input->bgr,
     };
     size_t channel_step = finish->target_is_planar ? how->period : 1;
     for (size_t channel = 0; channel < (size_t)finish->channels; channel++) {
@@ -75,9 +54,10 @@ static bool is_shift(const stki_axis *axis, int64_t source_size, int32_t *shift)
 }
 
 stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *source,
-                                      const stki_image_kernels *kernels, stk_call *call)
+                                      const stki_image_kernels *kernels, stk_call *call,
+                                      int32_t place)
 {
-    uint8_t *output = stk_call_output(call, 0, NULL);
+    uint8_t *output = stk_call_output(call, place, NULL);
     if (!output) {
         return STK_E_NOMEM;
     }
@@ -97,7 +77,7 @@ stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *s
         memcpy(pixels.data, source->data,
                (size_t)(source->height * source->width * source->format.channels));
     } else {
-        STKI_TRY(stki_pass_render(&rest, source, &pixels, true, kernels, call));
+        STKI_TRY(stki_pass_render(&rest, source, &pixels, true, kernels, call, place));
     }
     memcpy(output, &row, sizeof row);
     return STK_OK;

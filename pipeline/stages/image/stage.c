@@ -1,215 +1,111 @@
-#include "pipeline/stages/image/stage.h"
-
+/* Adds an operation on pixels to a chain, as a stage that also does the work of the one before. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/arith.h"
-#include "pipeline/fingerprint.h"
-#include "pipeline/stages/image/render.h"
+#include "pipeline/chain/node.h"
+#include "pipeline/stages/image/fused.h"
 #include "pipeline/stages/image/split.h"
 
-enum {
-    /* An axis this short is taken for the channels when nothing else says which they are. */
-    MOST_INFERRED_CHANNELS = 4,
-    MOST_CHANNELS = 1 << 12
-};
+const stki_choice stki_layout_choices[] = {{"hwc", STK_HWC}, {"chw", STK_CHW}, {0}};
 
-/* ---- Shapes ---- */
-
-static stki_image image_of(const stki_pixel_format *format, const int64_t *shape, void *data)
-{
-    const int64_t *sides = format->layout == STK_CHW && !format->flat ? shape + 1 : shape;
-    return (stki_image){.data = data, .height = sides[0], .width = sides[1], .format = *format};
-}
-
-/* A flat image uses only the first two. */
-static void shape_of(const stki_image *image, int64_t shape[3])
-{
-    bool channels_first = image->format.layout == STK_CHW && !image->format.flat;
-    shape[channels_first ? 0 : 2] = image->format.channels;
-    shape[channels_first ? 1 : 0] = image->height;
-    shape[channels_first ? 2 : 1] = image->width;
-}
-
-/* ---- Running ---- */
-
-static uint8_t *take_scratch(const stki_image *image, stk_call *call)
-{
-    int64_t each = image->format.channels * (int64_t)stk_dtype_size(image->format.dtype);
-    return stk_call_scratch(call, (size_t)stki_multiply_capped(image->height * image->width, each));
-}
-
-static stk_status run_passes(stk_call *call, const stki_augment *state, bool is_split)
-{
-    const stki_value *input = stki_call_value(call, 0);
-    stki_image image = image_of(&state->input, input->shape, input->data);
-    image.row_stride = input->row_stride;
-    if (stki_min(image.height, image.width) < 1 ||
-        stki_max(image.height, image.width) > STKI_MAX_SIDE) {
-        return stki_fail(stki_call_failure(call), STK_E_DATA,
-                         "the image is %lldx%lld; each side must be from 1 to %d",
-                         (long long)image.width, (long long)image.height, STKI_MAX_SIDE);
-    }
-    const stki_operation *next = state->operations;
-    const stki_operation *end = next + state->count;
-    do {
-        stki_pass pass;
-        STKI_TRY(stki_pass_resolve(&pass, image.height, image.width, &next, end, call));
-        if (is_split && pass.normalization) {
-            return stki_pass_write_unfinished(&pass, &image, &state->kernels, call);
-        }
-        const stki_operation *retouched = next;
-        while (retouched < end && stki_operation_retouches(retouched)) {
-            retouched++;
-        }
-        stki_image result = {
-            .height = pass.view.rows.size,
-            .width = pass.view.columns.size,
-            .format = pass.normalization ? pass.normalization->format : image.format,
-        };
-        int64_t shape[3];
-        shape_of(&result, shape);
-        result.data =
-            retouched == end ? stk_call_output(call, 0, shape) : take_scratch(&result, call);
-        if (!result.data) {
-            return STK_E_NOMEM;
-        }
-        STKI_TRY(stki_pass_render(&pass, &image, &result, next == end, &state->kernels, call));
-        for (; next < retouched; next++) {
-            stki_image_retouch(&result, next, call);
-        }
-        image = result;
-    } while (next < end);
-    return STK_OK;
-}
-
-static stk_status run(stk_call *call, void *state)
-{
-    return run_passes(call, state, false);
-}
-
-static stk_status run_first_part(stk_call *call, void *state)
-{
-    return run_passes(call, state, true);
-}
-
-/* ---- Building ---- */
-
-static bool split(const void *state, const stk_field *output, stki_finish *finish)
-{
-    const stki_pixel_format format = {.layout = output->content, .flat = output->ndim == 2};
-    const stki_image result = image_of(&format, output->shape, NULL);
-    return stki_augment_split(state, &result, finish);
-}
-
-const stki_augment *stki_augment_of(const stki_stage *stage)
-{
-    return stage && stage->run == run ? stage->state : NULL;
-}
-
-static stk_status describe(const stk_field *field, int32_t layout, uint32_t flags,
-                           stki_image *image, stki_failure *failure)
-{
-    bool flat = field->ndim == 2;
-    stki_pixel_format format = {
-        .dtype = field->dtype,
-        .layout = layout,
-        .channels = flat ? 1 : field->shape[layout == STK_CHW ? 0 : 2],
-        .flat = flat,
-    };
-    if (format.channels < 1 || format.channels > MOST_CHANNELS) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "field \"%s\" needs a fixed number of channels, from 1 to %d", field->name,
-                         MOST_CHANNELS);
-    }
-    format.bgr = (flags & STK_FIELD_BGR) && format.channels >= STKI_RGB;
-    *image = image_of(&format, field->shape, NULL);
-    return STK_OK;
-}
-
-static stk_status need_pixels(const stk_dataset *dataset, const char *name, const stk_field **field,
-                              stki_failure *failure)
-{
-    STKI_TRY(stki_ds_need_field(dataset, name, field, failure));
-    if ((*field)->content == STK_CONTENT_ENCODED_IMAGE) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "field \"%s\" holds image files; decode them with stk_ds_decode_image()",
-                         name);
-    }
-    if ((*field)->content == STK_CONTENT_TEXT || (*field)->ndim < 2 || (*field)->ndim > 3) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "field \"%s\" does not hold pixels, which have two or three axes", name);
-    }
-    return STK_OK;
-}
-
-stk_status stki_augment_input(const stk_dataset *dataset, const char *field, stki_image *image,
-                              stki_failure *failure)
-{
-    const stk_field *found;
-    STKI_TRY(need_pixels(dataset, field, &found, failure));
-    int32_t layout = found->content == STK_CHW ? STK_CHW : STK_HWC;
-    if (found->content == STK_CONTENT_PLAIN && found->ndim == 3) {
-        bool first = found->shape[0] >= 1 && found->shape[0] <= MOST_INFERRED_CHANNELS;
-        bool last = found->shape[2] >= 1 && found->shape[2] <= MOST_INFERRED_CHANNELS;
-        if (first == last) {
-            return stki_fail(failure, STK_E_INVALID,
-                             "the shape of field \"%s\" does not show which axis holds the "
-                             "channels; declare that with stk_ds_as_image()",
-                             field);
-        }
-        layout = first ? STK_CHW : STK_HWC;
-    }
-    return describe(found, layout, found->flags, image, failure);
-}
+/* A stage in the making. The operation's own fields have the first places. */
+typedef struct draft {
+    stki_stage stage;
+    stki_fused *state;
+    const char **names;
+    const stk_field **outputs;
+} draft;
 
 static void destroy(void *opaque)
 {
-    stki_augment *state = opaque;
+    stki_fused *state = opaque;
+    stki_arena_free(&state->arena);
     free(state->owned);
     free(state);
 }
 
-static stk_dataset *fail_memory(stk_dataset *dataset, const char *builder)
+static const stki_fused *state_of(const stki_stage *stage)
 {
-    stki_failure failure;
-    (void)stki_fail_memory(&failure);
-    return stki_ds_fail(dataset, builder, &failure);
+    return stage && stage->run == stki_fused_run ? stage->state : NULL;
 }
 
-/* `stage` has its kind, settings, flags and state. */
-static stk_dataset *add_stage(stk_dataset *dataset, stki_stage stage, const char *field,
-                              const stki_image *result)
+static int32_t find_field(const stki_fused *state, const char *name)
 {
-    int64_t shape[3];
-    shape_of(result, shape);
-    const stk_field output = {
-        .struct_size = sizeof output,
-        .name = field,
-        .shape = shape,
-        .ndim = result->format.flat ? 2 : 3,
-        .dtype = result->format.dtype,
-        .content = result->format.layout,
-        .flags = result->format.bgr ? STK_FIELD_BGR : 0,
-    };
-    stage.name = "augment";
-    stage.inputs = (const char *const[]){field, NULL};
-    stage.outputs = (const stk_field *const[]){&output, NULL};
-    stage.run = run;
-    stage.destroy = destroy;
-    stage.split = split;
-    stage.run_first_part = run_first_part;
-    return stki_ds_stage(dataset, &stage);
-}
-
-static stki_augment *new_state(const stki_pixel_format *input, size_t count)
-{
-    stki_augment *state = malloc(sizeof *state + count * sizeof *state->operations);
-    if (state) {
-        *state =
-            (stki_augment){.kernels = stki_image_kernels_choose(), .input = *input, .count = count};
+    int32_t index = state->field_count - 1;
+    while (index >= 0 && !(name && strcmp(state->fields[index].name, name) == 0)) {
+        index--;
     }
-    return state;
+    return index;
+}
+
+static int32_t count_fields(const stki_operation *operation)
+{
+    int32_t count = 1;
+    while (operation->also && operation->also[count - 1]) {
+        count++;
+    }
+    return count;
+}
+
+static const char *field_name(const stki_operation *operation, int32_t place)
+{
+    return place == 0 ? operation->field : operation->also[place - 1];
+}
+
+/* The stage before, if it has one of the operation's fields and the chain still has all of its. */
+static const stki_stage *find_fusable(const stk_dataset *dataset, const stki_operation *operation)
+{
+    const stki_stage *previous = stki_ds_previous_stage(dataset);
+    const stki_fused *earlier = state_of(previous);
+    for (int32_t index = 0; earlier && index < earlier->field_count; index++) {
+        if (!stk_ds_field(dataset, earlier->fields[index].name)) {
+            return NULL;
+        }
+    }
+    for (int32_t place = 0; earlier && place < count_fields(operation); place++) {
+        if (find_field(earlier, field_name(operation, place)) >= 0) {
+            return previous;
+        }
+    }
+    return NULL;
+}
+
+static bool split(const void *opaque, const stk_field *output, stki_finish *finish)
+{
+    const stki_fused *state = opaque;
+    const stki_fused_field *field = &state->fields[find_field(state, output->name)];
+    return field->first_normalization && !field->is_changed_after_normalizing &&
+           stki_finish_describe(finish, &field->input, field->first_normalization, output);
+}
+
+/* Starts with the fields and steps of `previous`, which may be NULL. */
+static stk_status start(draft *made, const stki_stage *previous, int32_t own_count,
+                        stki_failure *failure)
+{
+    static const stki_fused nothing;
+    const stki_fused *earlier = previous ? previous->state : &nothing;
+    stki_fused *state = made->state;
+    size_t room = (size_t)earlier->field_count + (size_t)own_count + 1;
+    made->names = stki_arena_zeroed(&state->arena, room, sizeof *made->names);
+    made->outputs = stki_arena_zeroed(&state->arena, room, sizeof *made->outputs);
+    state->fields = stki_arena_zeroed(&state->arena, room, sizeof *state->fields);
+    state->steps =
+        stki_arena_zeroed(&state->arena, (size_t)earlier->step_count + 1, sizeof *state->steps);
+    if (!made->names || !made->outputs || !state->fields || !state->steps) {
+        return stki_fail_memory(failure);
+    }
+    state->kernels = stki_image_kernels_choose();
+    for (; state->field_count < earlier->field_count; state->field_count++) {
+        state->fields[state->field_count] = earlier->fields[state->field_count];
+        state->fields[state->field_count].place = -1;
+    }
+    for (; state->step_count < earlier->step_count; state->step_count++) {
+        state->steps[state->step_count] = earlier->steps[state->step_count];
+    }
+    if (previous) {
+        made->stage.flags = STKI_STAGE_ABSORBS_PREVIOUS | (previous->flags & STKI_STAGE_RANDOM);
+    }
+    return STK_OK;
 }
 
 static uint64_t hash_format(uint64_t hash, const stki_pixel_format *format)
@@ -217,81 +113,213 @@ static uint64_t hash_format(uint64_t hash, const stki_pixel_format *format)
     return stki_combine(stki_combine(hash, (uint64_t)format->layout), format->bgr);
 }
 
-static uint64_t hash_step(const stki_augment_step *step)
+/* Gives the next place to the field `name`, which the stage turns from `input` into `result`. */
+static stk_status add_field(draft *made, const char *name, const stki_pixel_format *input,
+                            const stki_image *result, stki_failure *failure)
 {
-    const stki_operation *operation = &step->operation;
-    uint64_t hash = hash_format(step->settings, &step->input.format);
-    hash = stki_combine(hash, (uint64_t)operation->height);
-    hash = stki_combine(hash, (uint64_t)operation->width);
-    hash = stki_combine(hash, (uint64_t)operation->padding);
-    hash = stki_combine(hash, (uint64_t)operation->direction);
-    hash = stki_fingerprint_number(hash, operation->probability);
-    for (size_t change = 0; change < STKI_JITTERS; change++) {
-        hash = stki_fingerprint_number(hash, operation->jitter[change]);
+    stki_fused *state = made->state;
+    int32_t index = find_field(state, name);
+    if (index < 0) {
+        index = state->field_count++;
+        state->fields[index] = (stki_fused_field){
+            .name = stki_arena_text(&state->arena, name), .place = -1, .input = *input};
     }
-    return stki_region_limits_hash(hash, &operation->limits);
+    stki_fused_field *field = &state->fields[index];
+    if (field->place >= 0) {
+        return stki_fail(failure, STK_E_INVALID, "also repeats the field \"%s\"", name);
+    }
+    struct {
+        stk_field field;
+        int64_t shape[3];
+    } *output = stki_arena_take(&state->arena, sizeof *output);
+    if (!field->name || !output) {
+        return stki_fail_memory(failure);
+    }
+    stki_image_shape(result, output->shape);
+    output->field = (stk_field){
+        .struct_size = sizeof output->field,
+        .name = field->name,
+        .shape = output->shape,
+        .ndim = result->format.flat ? 2 : 3,
+        .dtype = result->format.dtype,
+        .content = result->format.layout,
+        .flags = result->format.bgr ? STK_FIELD_BGR : 0,
+    };
+    field->is_fixed = result->height != STK_DIM_ANY && result->width != STK_DIM_ANY;
+    field->place = made->stage.own_fields++;
+    made->outputs[field->place] = &output->field;
+    made->stage.settings = hash_format(made->stage.settings, input);
+    return STK_OK;
 }
 
-static bool draws(const stki_operation *operation)
+static bool differ(int64_t side, int64_t other)
 {
-    return operation->kind == STKI_OP_RESIZED_CROP || operation->kind == STKI_OP_RANDOM_CROP ||
-           operation->kind == STKI_OP_FLIP || stki_operation_retouches(operation);
+    return side != other && side != STK_DIM_ANY && other != STK_DIM_ANY;
 }
 
-stk_dataset *stki_augment_add(stk_dataset *dataset, const stki_augment_step *step)
+static stk_status add_fields(draft *made, const stk_dataset *dataset,
+                             const stki_operation *operation, stki_failure *failure)
 {
-    const stki_stage *previous = stki_ds_previous_stage(dataset);
-    const stki_augment *earlier = stki_augment_of(previous);
-    if (earlier && strcmp(previous->inputs[0], step->field) != 0) {
-        earlier = NULL;
+    stki_image inputs[2]; /* of the first field, and of the present one */
+    for (int32_t place = 0; place < count_fields(operation); place++) {
+        const char *name = field_name(operation, place);
+        stki_image result;
+        STKI_TRY(stki_image_of_field(dataset, name, &result, failure));
+        inputs[1] = inputs[place > 0] = result;
+        if (differ(inputs[0].height, result.height) || differ(inputs[0].width, result.width)) {
+            return stki_fail_unlike(failure, STK_E_INVALID,
+                                    (const char *const[]){operation->field, name}, inputs);
+        }
+        if ((operation->flags & STKI_OP_NEEDS_U8) && result.format.dtype != STK_U8) {
+            return stki_fail(failure, STK_E_INVALID,
+                             "this needs u8 pixels, and field \"%s\" holds %s", name,
+                             stk_dtype_name(result.format.dtype));
+        }
+        if (operation->describe) {
+            STKI_TRY(operation->describe(operation->arguments, &result, failure));
+        }
+        STKI_TRY(add_field(made, name, &inputs[1].format, &result, failure));
     }
-    size_t inherited = earlier ? earlier->count : 0;
-    stki_augment *state = new_state(earlier ? &earlier->input : &step->input.format, inherited + 1);
-    if (!state) {
-        free(step->owned);
-        return fail_memory(dataset, step->name);
-    }
-    stki_stage stage = {.kind = step->name,
-                        .settings = hash_step(step),
-                        .flags = draws(&step->operation) ? STKI_STAGE_RANDOM : 0,
-                        .state = state};
-    if (earlier) {
-        stage.flags |= STKI_STAGE_ABSORBS_PREVIOUS | (previous->flags & STKI_STAGE_RANDOM);
-        memcpy(state->operations, earlier->operations, inherited * sizeof *state->operations);
-    }
-    state->operations[inherited] = step->operation;
-    state->operations[inherited].salt = stki_ds_next_salt(dataset, step->name);
-    state->owned = step->owned;
-    stki_image result = step->input;
-    stki_operation_describe(&step->operation, &result);
-    return add_stage(dataset, stage, step->field, &result);
+    return STK_OK;
 }
 
-static stk_status check_declaration(const stk_dataset *dataset, const char *name, int32_t layout,
-                                    uint32_t flags, stki_image *image, stki_failure *failure)
+static stk_status add_step(stki_fused *state, const stk_dataset *dataset,
+                           const stki_operation *given, stki_failure *failure)
 {
-    const stk_field *field;
-    STKI_TRY(need_pixels(dataset, name, &field, failure));
-    if (layout != STK_HWC && layout != STK_CHW) {
-        return stki_fail(failure, STK_E_INVALID, "the layout must be STK_HWC or STK_CHW");
+    int32_t count = count_fields(given);
+    int32_t *fields = stki_arena_zeroed(&state->arena, (size_t)count, sizeof *fields);
+    stki_operation *operation = stki_arena_copy(&state->arena, given, sizeof *given);
+    if (!fields || !operation ||
+        (given->size > 0 &&
+         !(operation->arguments = stki_arena_copy(&state->arena, given->arguments, given->size)))) {
+        return stki_fail_memory(failure);
     }
-    if (flags & ~(uint32_t)STK_FIELD_BGR) {
-        return stki_fail(failure, STK_E_INVALID, "unknown flags");
+    operation->salt = given->salt ? given->salt : stki_ds_next_salt(dataset, given->kind);
+    state->steps[state->step_count++] = (stki_fused_step){operation, fields, count};
+    for (int32_t place = 0; place < count; place++) {
+        fields[place] = find_field(state, field_name(given, place));
+        stki_fused_field *field = &state->fields[fields[place]];
+        field->settled_step = operation->edit ? field->settled_step : state->step_count;
+        if (!field->first_normalization) {
+            field->first_normalization = operation->normalization;
+        } else if (!(operation->flags & STKI_OP_ONLY_PICKS)) {
+            field->is_changed_after_normalizing = true;
+        }
     }
-    return describe(field, layout, flags, image, failure);
+    return STK_OK;
 }
 
-/* A stage with no operations, which those that follow absorb. */
-stk_dataset *stk_ds_as_image(stk_dataset *dataset, const char *field, int32_t layout,
-                             uint32_t flags)
+/* Adds the stage if `status` is good, and else destroys what there is of it. */
+static stk_status finish(draft *made, stk_dataset **dataset, stk_status status)
 {
-    stki_failure failure;
-    stki_image image;
-    if (check_declaration(dataset, field, layout, flags, &image, &failure) != STK_OK) {
-        return stki_ds_fail(dataset, "as_image", &failure);
+    stki_fused *state = made->state;
+    if (status != STK_OK) {
+        destroy(state);
+        return status;
     }
-    stki_stage stage = {.kind = "as_image", .settings = hash_format(0, &image.format)};
-    stage.state = new_state(&image.format, 0);
-    return stage.state ? add_stage(dataset, stage, field, &image)
-                       : fail_memory(dataset, stage.kind);
+    stki_stage *stage = &made->stage;
+    for (int32_t index = 0, place = stage->own_fields; index < state->field_count; index++) {
+        stki_fused_field *field = &state->fields[index];
+        if (field->place < 0) {
+            field->place = place++;
+            made->outputs[field->place] = stk_ds_field(*dataset, field->name);
+        }
+        made->names[field->place] = field->name;
+    }
+    stage->name = "augment";
+    stage->inputs = made->names;
+    stage->outputs = made->outputs;
+    stage->state = state;
+    stage->run = stki_fused_run;
+    stage->destroy = destroy;
+    stage->split = split;
+    *dataset = stki_ds_stage(*dataset, stage);
+    return STK_OK;
+}
+
+/* ---- Separate draws ---- */
+
+static bool draws_geometry(const stki_operation *operation)
+{
+    return operation->geometry && (operation->flags & STKI_OP_RANDOM);
+}
+
+static bool shares_a_field(const stki_stage *stage, const stki_stage *other)
+{
+    for (int32_t place = 0; place < stage->own_fields; place++) {
+        int32_t index = find_field(other->state, stage->inputs[place]);
+        if (index >= 0 && state_of(other)->fields[index].place < other->own_fields) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A stage at or beneath `node` that draws geometry only for other fields than `stage`, or NULL. */
+static const stki_stage *find_separate_draw(const stk_dataset *node, const stki_stage *stage)
+{
+    for (; node; node = node->input) {
+        const stki_stage *other = find_separate_draw(node->second, stage);
+        if (other) {
+            return other;
+        }
+        other = &node->source.stage;
+        const stki_fused *state = state_of(other);
+        if (state && state->step_count > 0 &&
+            draws_geometry(state->steps[state->step_count - 1].operation) &&
+            !shares_a_field(stage, other)) {
+            return other;
+        }
+    }
+    return NULL;
+}
+
+static stk_dataset *warn_of_separate_draws(stk_dataset *top)
+{
+    const stki_stage *stage = &top->source.stage;
+    const stki_stage *other = top->error ? NULL : find_separate_draw(top->input, stage);
+    if (!other || !stk_ds_field(top, other->inputs[0])) {
+        return top;
+    }
+    return stki_ds_warn(top,
+                        "\"%s\" and \"%s\" get separate random crops or flips, and so will not "
+                        "line up; if they should, name one in the option `also` of the other's",
+                        other->inputs[0], stage->inputs[0]);
+}
+
+stk_status stki_image_add(stk_dataset **dataset, const stki_operation *operation,
+                          stki_failure *failure)
+{
+    draft made = {.stage = {.kind = operation->kind, .settings = operation->settings},
+                  .state = calloc(1, sizeof *made.state)};
+    if (!made.state) {
+        free(operation->normalization);
+        return stki_fail_memory(failure);
+    }
+    made.state->owned = operation->normalization;
+    stk_status status =
+        start(&made, find_fusable(*dataset, operation), count_fields(operation), failure);
+    status = status == STK_OK ? add_fields(&made, *dataset, operation, failure) : status;
+    status = status == STK_OK ? add_step(made.state, *dataset, operation, failure) : status;
+    for (size_t word = 0; word < STKI_OLD_SETTINGS; word++) {
+        made.stage.settings = stki_combine(made.stage.settings, operation->old_settings[word]);
+    }
+    made.stage.flags |= operation->flags & STKI_OP_RANDOM ? STKI_STAGE_RANDOM : 0U;
+    STKI_TRY(finish(&made, dataset, status));
+    if (draws_geometry(operation)) {
+        *dataset = warn_of_separate_draws(*dataset);
+    }
+    return STK_OK;
+}
+
+stk_status stki_image_declare(stk_dataset **dataset, const char *field, const stki_image *image,
+                              stki_failure *failure)
+{
+    draft made = {.stage = {.kind = "as_image"}, .state = calloc(1, sizeof *made.state)};
+    if (!made.state) {
+        return stki_fail_memory(failure);
+    }
+    stk_status status = start(&made, NULL, 1, failure);
+    status = status == STK_OK ? add_field(&made, field, &image->format, image, failure) : status;
+    return finish(&made, dataset, status);
 }

@@ -1,10 +1,11 @@
-/* Resolves operations into where each pixel of the result comes from. No pixel is touched here. */
-#ifndef STOKER_PIPELINE_STAGES_IMAGE_GEOMETRY_H
-#define STOKER_PIPELINE_STAGES_IMAGE_GEOMETRY_H
+/* Folds crops, resizes, flips and normalising into one pass. No pixel is touched here. */
+#ifndef STOKER_PIPELINE_STAGES_IMAGE_PASS_H
+#define STOKER_PIPELINE_STAGES_IMAGE_PASS_H
 
 #include "kernels/image/filter.h"
 #include "pipeline/stage.h"
-#include "pipeline/stages/image/operation.h"
+#include "pipeline/stages/image/pixels.h"
+#include "pipeline/stages/region.h"
 
 /* The result has `size` places: `before` zeros, then `pixels.count` pixels, then zeros again. The
  * pixels are resampled from the part of the source that begins at `source_start`. */
@@ -35,13 +36,18 @@ static inline bool stki_view_resizes(const stki_view *view)
 
 void stki_axis_flip(stki_axis *axis);
 
-/* Folds operations from `*next` on into one pass over an image of this size, with the draws of the
- * sample of `call`. Stops at `end`, or at the first that needs the pixels made so far. */
-stk_status stki_pass_resolve(stki_pass *pass, int64_t height, int64_t width,
-                             const stki_operation **next, const stki_operation *end,
-                             stk_call *call);
+/* A pass that changes nothing. */
+void stki_pass_start(stki_pass *pass, int64_t height, int64_t width);
 
-/* Changes `image` to the size and format that `operation` gives. Unknown sides are allowed. */
-void stki_operation_describe(const stki_operation *operation, stki_image *image);
+/* These two return false, with nothing changed, if the pass must be rendered first. A pass that has
+ * just started takes either. */
+bool stki_pass_crop(stki_pass *pass, const stki_region *window);
+bool stki_pass_resize(stki_pass *pass, int64_t height, int64_t width);
+
+void stki_pass_flip(stki_pass *pass, bool rows, bool columns);
+
+/* For a pass with no normalisation yet. Fails if a mean image has another size. */
+stk_status stki_pass_normalize(stki_pass *pass, const stki_normalization *normalization,
+                               stk_call *call);
 
 #endif
