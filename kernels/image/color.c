@@ -101,3 +101,10 @@ void stki_turn_hue(const stki_colors *colors, float turns)
         copy.blue[at] = channel_at(hue - 4 * chroma, top, chroma);
     }
 }
+
+void stki_invert(uint8_t *values, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        values[index] = (uint8_t)(UINT8_MAX - values[index]);
+    }
+}

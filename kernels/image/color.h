@@ -25,4 +25,7 @@ void stki_scale_saturation(const stki_colors *colors, float factor);
 /* `turns` is from -0.5 to 0.5. HSV's saturation and value stay. */
 void stki_turn_hue(const stki_colors *colors, float turns);
 
+/* Each value v becomes 255 - v. */
+void stki_invert(uint8_t *values, size_t count);
+
 #endif

@@ -319,6 +319,25 @@ static void jitter_knows_the_channel_order(void **state)
     free(bgr.data);
 }
 
+static void inverting_gives_the_negative(void **state)
+{
+    (void)state;
+    const char *invert = "{\"stage\": \"invert\"}";
+    for (uint64_t round = 0; round < 20; round++) {
+        dice = (stki_random){stki_mix(round)};
+        make_image(STK_U8);
+        stk_dataset *dataset = center_crop_both(model_dataset(&image, below(2), 1));
+        blob expected = model_bytes(&image);
+        for (size_t index = 0; index < expected.size; index++) {
+            expected.data[index] = (uint8_t)(255 - expected.data[index]);
+        }
+        assert_same(collect(stk_ds_apply_json(dataset, invert, NULL), 0), expected);
+    }
+    make_image(STK_F32);
+    assert_refused(stk_ds_apply_json(model_dataset(&image, true, 1), invert, NULL), STK_E_INVALID,
+                   "needs u8");
+}
+
 /* ---- Shapes and refusals ---- */
 
 static stk_dataset *zeros(stk_dtype dtype, int64_t first, int64_t second, int64_t third)
@@ -437,6 +456,7 @@ int main(void)
         cmocka_unit_test(jitter_moves_colours_by_a_factor_in_range),
         cmocka_unit_test(jitter_turns_all_hues_alike),
         cmocka_unit_test(jitter_knows_the_channel_order),
+        cmocka_unit_test(inverting_gives_the_negative),
         cmocka_unit_test(layouts_are_inferred_and_shapes_declared),
         cmocka_unit_test(an_image_of_the_wrong_size_is_a_bad_sample),
         cmocka_unit_test(wrong_arguments_are_refused),

@@ -3,6 +3,7 @@ library_sources += files(
   'crop.c',
   'erase.c',
   'flip.c',
+  'invert.c',
   'jitter.c',
   'normalize.c',
   'pass.c',
