@@ -1,9 +1,9 @@
 /* Puts samples into their rows: the part of layout.h that workers run. */
 #include <string.h>
 
+#include "lib/base/fill.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/exec/layout.h"
-#include "pipeline/stages/fill.h"
 
 static int64_t store_fixed(const stki_plan *plan, const stk_batch *batch, int32_t column,
                            const stki_sample *samples, int64_t count)

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/fill.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
-#include "pipeline/stages/fill.h"
 
 typedef struct pad_arguments {
     const char *field;

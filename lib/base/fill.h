@@ -1,6 +1,6 @@
 /* Runs of one value, for padding. */
-#ifndef STOKER_PIPELINE_STAGES_FILL_H
-#define STOKER_PIPELINE_STAGES_FILL_H
+#ifndef STOKER_LIB_BASE_FILL_H
+#define STOKER_LIB_BASE_FILL_H
 
 #include <string.h>
 
