@@ -92,6 +92,7 @@ stk_status stki_iter_await(stk_iter *iter, int64_t deadline_ns, stki_failure *fa
     }
     if (status == STK_OK) {
         stki_metrics_note_arrival(&executor->metrics);
+        iter->must_note_arrival = false;
     }
     stki_iter_look_at_queue(iter);
     pthread_mutex_unlock(&executor->monitor.lock);

@@ -67,8 +67,7 @@ void stk_iter_reset_stats(stk_iter *iter)
     }
     stki_thread_pool_start_window(&executor->threads, now_ns);
     pthread_mutex_unlock(&executor->monitor.lock);
-    /* The next batch then takes the slow path, which notes it as the first. */
-    iter->slab = NULL;
+    iter->must_note_arrival = true;
 }
 
 void stk_iter_read_trace(stk_iter *iter, stk_trace_fn visit, void *user)

@@ -238,7 +238,8 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
     }
     int64_t ready = count_ready(iter);
     stk_status status = STK_OK;
-    if (ready == 0 || !iter->slab || iter->has_waited || stki_is_cancelled(&executor->monitor)) {
+    if (ready == 0 || !iter->slab || iter->must_note_arrival ||
+        stki_is_cancelled(&executor->monitor)) {
         status = stki_iter_await(iter, STKI_NO_DEADLINE, &failure);
     }
     /* Whatever was read since a mapped file shrank may be zeros. */
@@ -321,7 +322,7 @@ stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
     if (count_ready(iter) > 0 && !stki_is_cancelled(&iter->executor->monitor)) {
         return STK_OK;
     }
-    iter->has_waited = true;
+    iter->has_waited = iter->must_note_arrival = true;
     stki_failure failure;
     if (iter->executor->pool.staging && timeout_ns > 0 &&
         stki_staging_ask(iter->executor->pool.staging, STKI_REQUEST_WAIT, NULL, &failure) !=

@@ -10,7 +10,8 @@ struct stk_iter {
     stk_error *final_error; /* once set, every call returns it */
     stk_error *passing_error;
     bool has_ended;
-    bool has_waited; /* for the next batch, in stk_iter_wait() */
+    bool must_note_arrival; /* of the next batch, so even one that is ready takes the slow path */
+    bool has_waited;        /* for the next batch, in stk_iter_wait() */
 
     stki_slab *slab; /* the oldest one, if that is known */
     int64_t taken;   /* of its batches */

@@ -266,8 +266,9 @@ bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *are
     double ceiling = stats->batches > 1 ? evidence->consumer_rate / evidence->rate : INFINITY;
     const verdict_job job = {stats, evidence, arena, ceiling};
     stats->bottleneck = evidence->busiest->name;
-    if (stats->samples == 0 || evidence->busy_seconds <= 0 || evidence->rate <= 0) {
-        stats->verdict = "Nothing has been delivered yet.";
+    if (stats->samples == 0 || stats->loader_rate <= 0 || evidence->rate <= 0) {
+        stats->verdict = stats->samples == 0 ? "Nothing has been delivered yet."
+                                             : "Too little has been loaded to tell.";
         stats->advice = "Run for longer.";
         stats->predicted_gain = 1;
     } else if (evidence->stall < FED_STALL) {

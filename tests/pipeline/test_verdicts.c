@@ -325,6 +325,35 @@ static void test_a_reset_forgets_all_that_came_before(void **state)
     stk_iter_reset_stats(NULL);
 }
 
+static stk_status read_all_but_one(stk_call *call, void *user, int64_t record)
+{
+    (void)user;
+    virtual_compute(MS);
+    *(int64_t *)stk_call_output(call, 0, NULL) = record;
+    return record == 20 ? STK_E_DATA : STK_OK;
+}
+
+static void reset_stats(const stk_error *error, void *iter)
+{
+    (void)error;
+    stk_iter_reset_stats(*(stk_iter **)iter);
+}
+
+static void test_a_callback_may_reset(void **state)
+{
+    (void)state;
+    stk_dataset *rows = stk_from_callback(FIELDS(&value_field), 81, read_all_but_one, NULL, NULL);
+    rows = stk_ds_on_bad_sample(rows, STK_BAD_SKIP, NULL);
+    stk_iter *iter = NULL;
+    iter = open_iter(batched(rows, BATCH, STK_TAIL_DROP),
+                     ON(.on_bad_sample = reset_stats, .on_bad_sample_user = &iter));
+    for (int index = 0; index < 10; index++) {
+        stk_batch_release(next_batch(iter));
+    }
+    assert_int_equal(take_steps(iter, 0, 0)->batches, 8);
+    stk_iter_close(iter);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -348,6 +377,7 @@ int main(void)
         cmocka_unit_test(test_rates_count_only_threads_that_have_a_core),
         cmocka_unit_test(test_the_loader_is_no_faster_than_its_stream),
         cmocka_unit_test(test_a_reset_forgets_all_that_came_before),
+        cmocka_unit_test(test_a_callback_may_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
