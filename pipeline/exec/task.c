@@ -82,7 +82,7 @@ static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
         if (!is_read) {
             resolve(worker, run->epoch, run->position + done, run->samples + done, strip);
         }
-        stki_worker_prepare(worker, run->samples + done, strip, &run->arena);
+        stki_worker_run(worker, run->samples + done, strip, NULL);
         stki_worker_end_strip(worker);
     }
 }
@@ -116,7 +116,7 @@ static void write_strip(stki_worker *worker, stk_batch *batch, int64_t row, int 
         }
         samples[index].row = row + index;
     }
-    stki_worker_write(worker, samples, count, batch);
+    stki_worker_run(worker, samples, count, batch);
     worker->work.copied_bytes += stki_layout_store(plan, batch, samples, count);
     for (int index = 0; index < count; index++) {
         if (samples[index].error || samples[index].bad.first) {

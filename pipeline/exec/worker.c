@@ -223,8 +223,11 @@ static void replace(stki_worker *worker, stki_sample *sample, const stki_order *
     give_up(worker, sample, policy->node->count);
 }
 
-static void run_strip(stki_worker *worker, stki_sample *samples, int64_t count)
+void stki_worker_run(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch)
 {
+    worker->call.batch = batch;
+    worker->call.kept = batch ? NULL : &samples->run->arena;
+    worker->call.keeps_all = false;
     for (int64_t begin = 0, end = 0; begin < count; begin = end) {
         while (end < count && samples[end].id.source == samples[begin].id.source) {
             end++;
@@ -244,20 +247,4 @@ static void run_strip(stki_worker *worker, stki_sample *samples, int64_t count)
             sample->outcome = STKI_DROPPED;
         }
     }
-}
-
-void stki_worker_prepare(stki_worker *worker, stki_sample *samples, int64_t count, stki_arena *kept)
-{
-    worker->call.batch = NULL;
-    worker->call.kept = kept;
-    worker->call.keeps_all = false;
-    run_strip(worker, samples, count);
-}
-
-void stki_worker_write(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch)
-{
-    worker->call.batch = batch;
-    worker->call.kept = NULL;
-    worker->call.keeps_all = false;
-    run_strip(worker, samples, count);
 }

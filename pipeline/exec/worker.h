@@ -98,10 +98,9 @@ static inline void stki_call_begin(stk_call *call, stki_sample *sample)
 /* Judges what a stage returned. Any failure is then described in `call->failure`. */
 stk_status stki_call_end(stk_call *call, stk_status status);
 
-/* Run the steps before and after placing on up to a strip of samples, with the bad-sample policy.
- * Afterwards a sample has its outcome, and the errors that it met. */
-void stki_worker_prepare(stki_worker *worker, stki_sample *samples, int64_t count,
-                         stki_arena *kept);
-void stki_worker_write(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch);
+/* Runs up to a strip of samples through the steps before placing or, given their batch, through
+ * those after it. That includes the bad-sample policy. A sample then has its outcome and its
+ * errors. */
+void stki_worker_run(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch);
 
 #endif
