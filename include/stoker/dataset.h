@@ -148,6 +148,11 @@ STK_API STK_USE stk_dataset *stk_ds_random_split(stk_dataset *dataset, double be
 /** All of `first`, then all of `second`. They need the same fields; shapes may differ. */
 STK_API STK_USE stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second);
 
+/** Samples with the fields of both datasets, which are indexed, equally long, and share no field's
+ *  name. Each may have stages, take, skip, random_split and zip; any other order, and any filter,
+ *  cache or policy, comes after the zip. `index` is the position in it. Since 1.1. */
+STK_API STK_USE stk_dataset *stk_ds_zip(stk_dataset *first, stk_dataset *second);
+
 /** What happens to samples that do not fill a last batch, or a last round of shards. */
 enum {
     STK_TAIL_KEEP = 1, /**< deliver them as they are: a short batch, or uneven shards */

@@ -51,6 +51,8 @@ void stk_ds_release(stk_dataset *dataset)
         }
         stki_cache_free(dataset->cache);
         stk_ds_release(dataset->second);
+        stk_ds_release(dataset->sides[0]);
+        stk_ds_release(dataset->sides[1]);
         stk_error_free(dataset->error);
         stki_arena_free(&dataset->arena);
         free(dataset);

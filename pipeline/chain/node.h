@@ -60,6 +60,7 @@ typedef struct stki_traits {
     int64_t positions; /* holes and padding included, or STK_LENGTH_* */
     int64_t records;   /* of all the indexed sources */
     int32_t source_count;
+    int32_t zips; /* in one chain with no concat */
     int32_t depth;
     bool is_stream;
     bool has_holes;
@@ -97,7 +98,9 @@ struct stk_dataset {
     stki_arena arena;
     stk_error *error;
     stk_dataset *input;
-    stk_dataset *second;
+    stk_dataset *second; /* what concat appends */
+    /* Of a zip, which is a source and has no input; see plan/zip.h. */
+    stk_dataset *sides[2];
     /* Only on the top node of those that one builder added. */
     stki_invocation invocation;
 

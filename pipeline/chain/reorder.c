@@ -175,13 +175,9 @@ static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki
     return STK_OK;
 }
 
-typedef struct concat_arguments {
-    stk_dataset *second;
-} concat_arguments;
-
 static stk_status build_concat(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    stk_dataset *second = ((concat_arguments *)arguments)->second;
+    stk_dataset *second = ((stki_join_arguments *)arguments)->second;
     STKI_TRY(need_positions(*dataset, failure));
     STKI_TRY(need_positions(second, failure));
     STKI_TRY(stki_node_push(dataset, STKI_NODE_CONCAT, failure));
@@ -199,22 +195,28 @@ const stki_definition stki_def_concat = {
     "concat",
     "Goes on with all of a second dataset, which has the same fields",
     (const stki_param[]){
-        {STKI_PARAM(concat_arguments, second, PIPELINE), "What follows", .is_required = true},
+        {STKI_PARAM(stki_join_arguments, second, PIPELINE), "What follows", .is_required = true},
         {0},
     },
-    STKI_ARGUMENTS(concat_arguments),
+    STKI_ARGUMENTS(stki_join_arguments),
     .build = build_concat,
 };
 
-stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second)
+stk_dataset *stki_ds_join(stk_dataset *first, const stki_definition *definition,
+                          stk_dataset *second)
 {
     if (second && second->error && !stk_ds_error(first)) {
         stk_ds_release(first);
         return second;
     }
-    stk_dataset *node = stki_ds_invoke(first, &stki_def_concat, &(concat_arguments){second});
+    stk_dataset *node = stki_ds_invoke(first, definition, &(stki_join_arguments){second});
     stk_ds_release(second);
     return node;
+}
+
+stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second)
+{
+    return stki_ds_join(first, &stki_def_concat, second);
 }
 
 typedef struct shard_arguments {

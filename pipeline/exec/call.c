@@ -237,12 +237,14 @@ void *stk_call_local(stk_call *call)
 
 int64_t stk_call_record(const stk_call *call)
 {
-    return call->sample->id.record;
+    int64_t record = call->sample->id.record;
+    return call->step->side ? stki_zip_record(call->step->side, record) : record;
 }
 
 stki_random stki_call_random_for(const stk_call *call, uint64_t salt)
 {
     const stki_sample_id *id = &call->sample->id;
+    salt += call->step->side ? call->step->side->salt : 0;
     uint64_t key = stki_combine(stki_combine(call->worker->plan->seed, salt), (uint64_t)id->source);
     return (stki_random){stki_combine(stki_combine(key, (uint64_t)id->record), id->pass)};
 }

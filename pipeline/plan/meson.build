@@ -7,4 +7,5 @@ library_sources += files(
   'promises.c',
   'sampling.c',
   'state.c',
+  'zip.c',
 )

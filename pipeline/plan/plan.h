@@ -5,7 +5,7 @@
 
 #include <stoker/iter.h>
 
-#include "pipeline/plan/order.h"
+#include "pipeline/plan/zip.h"
 
 /* Each output of each step is a numbered value. Value 0 is the sample's `index`. */
 typedef struct stki_value_plan {
@@ -27,6 +27,7 @@ typedef struct stki_step {
     int32_t local; /* which of a worker's local states it uses, or -1 */
     int32_t group; /* where it is counted in the statistics */
     uint64_t salt;
+    const stki_zip_side *side; /* NULL unless it lies beneath a zip */
     /* With a cache, the last `cached_count` inputs are not the stage's but the values to keep. */
     stki_cache *cache;
     int32_t cached_count;
@@ -38,6 +39,7 @@ typedef struct stki_program {
     const stki_source *source;
     stki_step *steps;
     int32_t step_count;
+    int32_t read_count; /* the steps up to the last that reads a record; 1 unless it is a zip */
     /* The steps up to the last that can drop a sample or decide its size. They must run before the
      * sample can be given a row. */
     int32_t prepare_count;

@@ -115,6 +115,8 @@ static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dat
         add_value(program, stage->outputs[index]);
     }
     program->step_count++;
+    program->read_count =
+        node->kind == STKI_NODE_SOURCE ? program->step_count : program->read_count;
     plan->calls_user |= (stage->flags & STKI_STAGE_CALLS_USER) != 0;
     if (stage->flags & STKI_STAGE_DROPS) {
         program->prepare_count = program->step_count;
@@ -144,6 +146,60 @@ static void rename_value(stki_program *program, const stk_dataset *node)
     program->values[value].name = renamed->name;
 }
 
+static stk_status add_zip(stki_plan *plan, stki_program *program, const stk_dataset *zip,
+                          const stki_zip_side *outer, stki_failure *failure);
+
+/* Adds the steps of `node` and of all beneath it, which lie on one side of a zip. */
+static stk_status add_side(stki_plan *plan, stki_program *program, const stk_dataset *node,
+                           const stki_zip_side *side, stki_failure *failure)
+{
+    if (node->sides[0]) {
+        return add_zip(plan, program, node, side, failure);
+    }
+    STKI_TRY(node->input ? add_side(plan, program, node->input, side, failure) : STK_OK);
+    if (node->kind == STKI_NODE_RENAME) {
+        rename_value(program, node);
+    } else if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
+        STKI_TRY(add_step(plan, program, node, 0, failure));
+        program->steps[program->step_count - 1].side = side;
+    }
+    return STK_OK;
+}
+
+static stk_status add_zip(stki_plan *plan, stki_program *program, const stk_dataset *zip,
+                          const stki_zip_side *outer, stki_failure *failure)
+{
+    for (int number = 0; number < 2; number++) {
+        stki_zip_side *side = stki_arena_take(&plan->arena, sizeof *side);
+        if (!side) {
+            return stki_fail_memory(failure);
+        }
+        *side = (stki_zip_side){stki_zip_order(zip, number), outer,
+                                stki_combine(outer ? outer->salt : 0, (uint64_t)number + 1)};
+        int32_t value = program->value_count;
+        STKI_TRY(add_side(plan, program, zip->sides[number], side, failure));
+        /* What this side has dropped must not hide the other's field of that name. */
+        for (; value < program->value_count; value++) {
+            if (!stk_ds_field(zip->sides[number], program->values[value].name)) {
+                program->values[value].name = "";
+            }
+        }
+    }
+    return STK_OK;
+}
+
+/* Counts the stages of `node`, which are many for a zip, and their outputs. */
+static void count_steps(const stk_dataset *node, size_t *steps, size_t *values)
+{
+    *steps += node->source.stage.kind != NULL;
+    *values += (size_t)node->output_count;
+    for (int number = 0; number < 2; number++) {
+        for (const stk_dataset *each = node->sides[number]; each; each = each->input) {
+            count_steps(each, steps, values);
+        }
+    }
+}
+
 static void link_columns(const stki_plan *plan, stki_program *program)
 {
     for (int32_t column = 0; column < plan->field_count; column++) {
@@ -163,13 +219,14 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
     const stk_dataset *source = path[length - 1];
     int32_t number = plan->program_count++;
     stki_program *program = &plan->programs[number];
+    size_t steps = 0;
     size_t values = 1;
     for (size_t index = 0; index < length; index++) {
-        values += (size_t)path[index]->output_count;
+        count_steps(path[index], &steps, &values);
     }
     *program = (stki_program){
         .source = &source->source,
-        .steps = stki_arena_zeroed(&plan->arena, length, sizeof *program->steps),
+        .steps = stki_arena_zeroed(&plan->arena, steps, sizeof *program->steps),
         .values = stki_arena_zeroed(&plan->arena, values, sizeof *program->values),
         .column_values =
             stki_arena_zeroed(&plan->arena, (size_t)plan->field_count, sizeof(int32_t)),
@@ -183,7 +240,9 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
     int64_t first_slot = 0;
     for (size_t index = length; index-- > 0;) {
         const stk_dataset *node = path[index];
-        if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
+        if (node->sides[0]) {
+            STKI_TRY(add_zip(plan, program, node, NULL, failure));
+        } else if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
             STKI_TRY(add_step(plan, program, node, first_slot, failure));
         } else if (node->kind == STKI_NODE_POLICY) {
             add_policy(program, node);
@@ -214,7 +273,9 @@ static size_t count_stages(const stk_dataset *node)
 {
     size_t count = 0;
     for (; node; node = node->input) {
-        count += (node->source.stage.kind != NULL) + count_stages(node->second);
+        size_t values = 0;
+        count_steps(node, &count, &values);
+        count += count_stages(node->second);
     }
     return count;
 }
@@ -273,7 +334,8 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
         /* A replacement may be dropped or have another size, so it cannot be left to the write. */
         stki_program *program = &plan->programs[number];
         if (any_prepares || prepares_reads) {
-            int64_t least = stki_max(program->covered_count, prepares_reads);
+            int64_t least =
+                stki_max(program->covered_count, prepares_reads ? program->read_count : 0);
             program->prepare_count = (int32_t)stki_max(program->prepare_count, least);
         }
         /* Preparing runs ahead of writing, and would miss what is still waiting to be kept. */

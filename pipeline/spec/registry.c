@@ -61,7 +61,8 @@ const stki_definition *stki_registry_find(const stk_registry *registry, const ch
 static bool is_beneath(const stk_dataset *node, const stk_dataset *sought)
 {
     for (; node; node = node->input) {
-        if (node == sought || is_beneath(node->second, sought)) {
+        if (node == sought || is_beneath(node->second, sought) ||
+            is_beneath(node->sides[0], sought) || is_beneath(node->sides[1], sought)) {
             return true;
         }
     }

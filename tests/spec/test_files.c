@@ -110,6 +110,38 @@ static void fields_and_padding_are_described(void **state)
         NULL);
 }
 
+static void image_stages_are_described(void **state)
+{
+    (void)state;
+    stk_seek_index *index;
+    assert_int_equal(stk_seek_index_create(NULL, &index, NULL), STK_OK);
+    const float mean[] = {123.675F, 116.28F, 103.53F};
+    stk_dataset *chain = stk_ds_decode_random_crop(
+        stk_from_image_folder("photos", NULL), "image", 16, 20,
+        STK_OPTS(stk_resized_crop_opts, .min_area = 0.5),
+        STK_OPTS(stk_decode_opts, .flags = STK_DECODE_EXIF, .seek_index = index));
+    stk_seek_index_release(index);
+    chain = stk_ds_random_crop(stk_ds_resize_shorter(chain, "image", 12, NULL), "image", 10, 10,
+                               STK_OPTS(stk_crop_opts, .padding = 1));
+    chain = stk_ds_color_jitter(stk_ds_random_flip(chain, "image", STK_FLIP_VERTICAL, 0.75, NULL),
+                                "image", 0.4, 0.3, 0, 0.1, NULL);
+    chain = stk_ds_normalize(chain, "image", 3, mean, NULL, STK_F16, STK_HWC, NULL);
+    chain = stk_ds_cutmix(in_pairs(stk_ds_random_erase(chain, "image", 1, NULL)), "image", 1, NULL);
+    assert_described_by(chain,
+                        "{'stage': 'files', 'paths': 'photos', 'format': 'folder'},"
+                        "{'stage': 'decode_random_crop', 'height': 16, 'width': 20, 'min_area': "
+                        "0.5, 'exif': true, 'seek_index': true},"
+                        "{'stage': 'resize_shorter', 'side': 12}, {'stage': 'random_crop', "
+                        "'height': 10, 'width': 10, 'padding': 1},"
+                        "{'stage': 'random_flip', 'direction': 'vertical', 'probability': 0.75},"
+                        "{'stage': 'color_jitter', 'brightness': 0.4, 'contrast': 0.3, 'hue': 0.1},"
+                        "{'stage': 'normalize', 'channels': 3, 'mean': [123.675, 116.28, 103.53], "
+                        "'dtype': 'f16', 'layout': 'hwc'},"
+                        "{'stage': 'random_erase', 'probability': 1}," BATCH
+                        ", {'stage': 'cutmix'}",
+                        NULL);
+}
+
 static void class_maps_and_vocabularies_are_listed_or_named(void **state)
 {
     (void)state;
@@ -203,6 +235,7 @@ int main(void)
         cmocka_unit_test(orders_are_described),
         cmocka_unit_test(mixes_and_weights_are_described),
         cmocka_unit_test(fields_and_padding_are_described),
+        cmocka_unit_test(image_stages_are_described),
         cmocka_unit_test(class_maps_and_vocabularies_are_listed_or_named),
         cmocka_unit_test(a_source_that_is_read_like_another_is_described_by_what_it_took),
         cmocka_unit_test(stages_can_be_added_to_a_chain),
