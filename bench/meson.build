@@ -1,7 +1,7 @@
-# The programs see only the public headers of the library, and each other's.
+# The programs see only the public headers of the library, lib/wording, and each other's.
 program_arguments = ['-Wconversion']
 
-cli_sources = files(
+cli_sources = wording_sources + files(
   'programs/common/consumer.c',
   'programs/common/data_flags.c',
   'programs/common/feed.c',
@@ -20,10 +20,8 @@ cli_sources = files(
 )
 
 pipebench_sources = files(
-  'programs/pipebench/charts.c',
   'programs/pipebench/check.c',
   'programs/pipebench/check_report.c',
-  'programs/pipebench/html.c',
   'programs/pipebench/main.c',
   'programs/pipebench/npy.c',
   'programs/pipebench/page.c',
@@ -33,9 +31,7 @@ pipebench_sources = files(
   'programs/pipebench/pack_jpeg.c',
   'programs/pipebench/peek.c',
   'programs/pipebench/run.c',
-  'programs/pipebench/search.c',
   'programs/pipebench/synthetic.c',
-  'programs/pipebench/timeline.c',
   'programs/pipebench/tune.c',
   'programs/pipebench/tune_report.c',
 )
@@ -51,7 +47,7 @@ if have_cuda
   )
 endif
 
-pipebench_dependencies = [math, jpeg, lmdb, xxhash, dependency('zlib')]
+pipebench_dependencies = [math, jansson, jpeg, lmdb, xxhash, dependency('zlib')]
 pipebench = executable(
   'pipebench',
   cli_sources,
@@ -70,6 +66,7 @@ foreach name : ['bare_decode', 'from_memory']
     name,
     'targets' / name + '.c',
     files('programs/common/system.c', 'programs/common/terminal.c'),
+    figures_source,
     c_args: program_arguments,
     include_directories: internal_include,
     dependencies: [stoker, math, jpeg],

@@ -73,6 +73,8 @@ typedef struct stk_stats {
      *  The verdict and its prediction leave them out, and the time before the first request. */
     int64_t pauses;
     double paused_seconds;
+
+    double cpu_seconds; /**< of the whole process, since opening */
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

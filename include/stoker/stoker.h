@@ -18,5 +18,6 @@
 #include <stoker/stats.h>
 #include <stoker/text.h>
 #include <stoker/trace.h>
+#include <stoker/tune.h>
 
 #endif

@@ -16,7 +16,8 @@ void stki_metrics_reset(stki_metrics *metrics, int64_t now_ns)
     now_ns = metrics->ended_ns ? metrics->ended_ns : now_ns;
     metrics->changed_ns = now_ns;
     metrics->longest_recent_step_ns = 0;
-    metrics->period = (stki_period){.started_ns = now_ns};
+    metrics->period =
+        (stki_period){.started_ns = now_ns, .started_cpu_ns = stki_usage_process_ns()};
     clear_work(&metrics->work, metrics->group_count);
     metrics->delivered.batches = metrics->delivered.samples = 0;
     metrics->delivered.bad_samples = metrics->delivered.fill_sum = 0;

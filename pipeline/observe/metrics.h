@@ -57,6 +57,7 @@ typedef struct stki_time_sums {
 /* From opening, or from the latest reset. */
 typedef struct stki_period {
     int64_t started_ns;
+    int64_t started_cpu_ns;
     int64_t first_batch_ns; /* 0 until then */
     stki_time_sums sums;    /* up to `changed_ns` */
     int64_t waited_ns;      /* `sums.wait_ns` when a batch last arrived */

@@ -126,6 +126,7 @@ static void read_times(const stki_observation *seen, snapshot *result)
     stats->batches = consumer.totals.batches;
     stats->bad_samples = metrics->delivered.bad_samples;
     stats->seconds = stki_seconds(elapsed_ns);
+    stats->cpu_seconds = stki_seconds(stki_usage_process_ns() - period->started_cpu_ns);
     stats->first_batch_seconds =
         period->first_batch_ns ? stki_seconds(period->first_batch_ns - period->started_ns) : 0;
     stats->stall = stki_share(sums.wait_ns, elapsed_ns);

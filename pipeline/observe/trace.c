@@ -9,6 +9,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "lib/storage/file.h"
+#include "lib/wording/json_values.h"
 
 enum {
     SHORTEST_SPAN_NS = 50 * 1000
@@ -56,22 +57,13 @@ typedef struct chrome_file {
     FILE *stream;
     int64_t first_track;
     int64_t last_track;
+    bool has_failed;
 } chrome_file;
 
 /* Thread ids start at 1, with the consumer at the top. */
 static int32_t thread_id(int64_t track)
 {
     return (int32_t)track - STK_TRACK_DEVICE + 1;
-}
-
-/* A user's stage can have any name. Bytes outside ASCII are kept only as escapes, to stay valid. */
-static void put_name(FILE *stream, const char *name)
-{
-    for (; *name; name++) {
-        unsigned char byte = (unsigned char)*name;
-        bool is_plain = byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
-        fprintf(stream, is_plain ? "%c" : "\\u%04x", byte);
-    }
 }
 
 /* As integers, since "%f" would follow the locale. */
@@ -84,9 +76,10 @@ static void put_microseconds(FILE *stream, const char *key, double seconds)
 static void put_event(const stk_trace_event *event, void *user)
 {
     chrome_file *file = user;
-    fputs("{\"pid\":1,\"name\":\"", file->stream);
-    put_name(file->stream, event->name);
-    fputc('"', file->stream);
+    fputs("{\"pid\":1,\"name\":", file->stream);
+    json_t *name = stki_json_text(event->name);
+    file->has_failed |= json_dumpf(name, file->stream, JSON_ENCODE_ANY) != 0;
+    json_decref(name);
     put_microseconds(file->stream, "ts", event->start);
     if (event->track == STK_TRACK_COUNTERS) {
         fprintf(file->stream, ",\"ph\":\"C\",\"args\":{\"value\":%" PRId64 "}},\n",
@@ -99,9 +92,10 @@ static void put_event(const stk_trace_event *event, void *user)
     file->last_track = stki_max(file->last_track, event->track);
 }
 
-static void put_trace(const stki_trace *trace, FILE *stream)
+/* False with no memory. */
+static bool put_trace(const stki_trace *trace, FILE *stream)
 {
-    chrome_file file = {stream, STK_TRACK_CONSUMER, 0};
+    chrome_file file = {stream, STK_TRACK_CONSUMER, 0, false};
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n", stream);
     stki_trace_read(trace, put_event, &file);
     for (int32_t track = (int32_t)file.first_track; track <= file.last_track; track++) {
@@ -118,6 +112,7 @@ static void put_trace(const stki_trace *trace, FILE *stream)
     }
     fputs("{\"pid\":1,\"ph\":\"M\",\"name\":\"process_name\",\"args\":{\"name\":\"Stoker\"}}\n]}\n",
           stream);
+    return !file.has_failed && !ferror(stream);
 }
 
 stk_status stki_trace_save(const stki_trace *trace, const char *path, stki_failure *failure)
@@ -128,8 +123,7 @@ stk_status stki_trace_save(const stki_trace *trace, const char *path, stki_failu
     if (!stream) {
         return stki_fail_memory(failure);
     }
-    put_trace(trace, stream);
-    bool has_failed = ferror(stream);
+    bool has_failed = !put_trace(trace, stream);
     has_failed |= fclose(stream) != 0 || !text;
     stk_status status =
         has_failed ? stki_fail_memory(failure) : stki_write_file(path, text, size, failure);

@@ -43,6 +43,13 @@ static stki_usage read_thread(void)
     };
 }
 
+int64_t stki_usage_process_ns(void)
+{
+    struct timespec cpu = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    return stki_nanoseconds(cpu);
+}
+
 void stki_usage_start(stki_usage_meter *meter)
 {
     *meter = (stki_usage_meter){.last = read_thread(), .period_ns = FIRST_PERIOD_NS};

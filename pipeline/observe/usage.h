@@ -25,6 +25,9 @@ void stki_usage_start(stki_usage_meter *meter);
  * reading is not worth its cost yet. */
 stki_usage stki_usage_after_task(stki_usage_meter *meter, int64_t busy_ns);
 
+/* The CPU time of all threads of the process. */
+int64_t stki_usage_process_ns(void);
+
 void stki_usage_add(stki_usage *sum, const stki_usage *part, int sign);
 
 /* The share of the time in tasks, less any wait for a core, that went to sleeping. */

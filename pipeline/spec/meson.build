@@ -1,4 +1,3 @@
-library_dependencies += dependency('jansson', version: '>=2.11')
 library_sources += files(
   'nearest.c',
   'read.c',

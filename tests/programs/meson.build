@@ -46,4 +46,4 @@ foreach name : program_tests
   )
 endforeach
 
-unit_tests += {'programs/search': files('test_search.c', '../../bench/programs/pipebench/search.c')}
+unit_tests += {'programs/search': files('test_search.c'), 'programs/tuning': files('test_tuning.c')}

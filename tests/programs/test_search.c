@@ -1,7 +1,7 @@
-/* The search of `pipebench tune`, on machines that are only a formula. */
+/* The search of stk_tune(), on machines that are only a formula. */
 #include <math.h>
 
-#include "bench/programs/pipebench/search.h"
+#include "pipeline/tune/search.h"
 #include "tests/support/support.h"
 
 typedef struct machine {
@@ -34,16 +34,16 @@ static int tune(const machine *model, search *grid)
 {
     *grid = (search){model->cores, model->consumer_rate > 0, .fixed = model->fixed};
     outcome seen = run_on(model, (setting){model->cores, 2});
-    search_start(grid, model->cores, &seen);
+    stki_search_start(grid, model->cores, &seen);
     int runs = 0;
-    for (setting next; search_next(grid, &next); runs++) {
+    for (setting next; stki_search_next(grid, &next); runs++) {
         REQUIRE(runs < SEARCH_MOST_CELLS + SEARCH_MOST_SECOND_RUNS);
-        const cell *known = search_find(grid, next);
+        const cell *known = stki_search_find(grid, next);
         seen = run_on(model, next);
         if (model->disturb) {
             model->disturb(next, known ? known->runs + 1 : 1, &seen);
         }
-        search_record(grid, next, &seen);
+        stki_search_record(grid, next, &seen);
     }
     return runs;
 }
@@ -52,7 +52,7 @@ static void assert_picks(machine model, int64_t threads, int64_t prefetch, int m
 {
     search grid;
     assert_in_range(tune(&model, &grid), 2, most_runs);
-    const cell *pick = search_pick(&grid);
+    const cell *pick = stki_search_pick(&grid);
     assert_int_equal(pick->setting.threads, threads);
     assert_int_equal(pick->setting.prefetch, prefetch);
     assert_int_equal(pick->runs, 2);
@@ -93,10 +93,10 @@ static void passes_the_cores_only_for_work_that_waits(void **state)
     assert_picks((machine){2, 100, .consumer_rate = 1100, .blocked_share = 0.9375}, 12, 1, 25);
     search grid;
     tune(&(machine){2, 100, .blocked_share = 0.1}, &grid);
-    assert_int_equal(search_values_after(&grid, (setting){.threads = 2}).threads, 0);
+    assert_int_equal(stki_search_values_after(&grid, (setting){.threads = 2}).threads, 0);
     /* It ends even if every further thread helps. */
     tune(&(machine){2, 100, .blocked_share = 0.9999}, &grid);
-    assert_int_equal(search_pick(&grid)->setting.threads, 256);
+    assert_int_equal(stki_search_pick(&grid)->setting.threads, 256);
 }
 
 static void keeps_to_what_was_fixed(void **state)
@@ -156,7 +156,7 @@ static void moves_on_from_a_pick_that_does_not_confirm(void **state)
     assert_picks((machine){2, 1000, .disturb = flatter_one_thread_at_first}, 2, 1, 8);
     search grid;
     tune(&(machine){8, 1000, .consumer_rate = 500, .disturb = stall_in_every_second_run}, &grid);
-    assert_int_equal(search_pick(&grid)->runs, 1);
+    assert_int_equal(stki_search_pick(&grid)->runs, 1);
 }
 
 int main(void)

@@ -18,6 +18,7 @@ ALLOWED = {
     "lib/base": ("lib/base/",),
     "lib/device": ("lib/base/", "lib/device/"),
     "lib/storage": ("lib/base/", "lib/storage/"),
+    "lib/wording": ("lib/wording/",),
     "lib/train": ("lib/", "kernels/nn/", "kernels/solver/", "kernels/cuda/net/"),
     "kernels": ("kernels/", "lib/base/"),
     "pipeline": (
@@ -29,9 +30,10 @@ ALLOWED = {
         "lib/device/",
         "lib/storage/",
         "lib/text/",
+        "lib/wording/",
     ),
     "examples": (),
-    "bench/programs/common": ("bench/programs/common/",),
+    "bench/programs/common": ("bench/programs/common/", "lib/wording/"),
     "bench/programs/pipebench": ("bench/programs/common/", "bench/programs/pipebench/"),
     "bench/programs/stoker-train": ("bench/programs/common/", "bench/programs/stoker-train/"),
 }

@@ -96,7 +96,7 @@ static void take_fingerprint(cli_feed *feed)
     }
 }
 
-int feed_open(cli_feed *feed, stk_dataset *epoch)
+stk_iter_opts feed_iter_opts(cli_feed *feed)
 {
     const data_flags *flags = feed->flags;
     stk_iter_opts opts = {
@@ -117,6 +117,13 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
         opts.threads = 1;
     }
     consumer_set_device(feed->consumer, &opts);
+    return opts;
+}
+
+int feed_open(cli_feed *feed, stk_dataset *epoch)
+{
+    const data_flags *flags = feed->flags;
+    stk_iter_opts opts = feed_iter_opts(feed);
     void *state = NULL;
     feed->status = feed->trace_path ? feed_check_trace_path(feed->trace_path) : 0;
     if (feed->status == 0 && flags->save_state) {
@@ -133,7 +140,6 @@ int feed_open(cli_feed *feed, stk_dataset *epoch)
                                   ? STK_LENGTH_UNKNOWN
                                   : stk_ds_length(all) - feed->batches_before;
         feed->opened_at = cli_now();
-        feed->opened_at_cpu = cli_cpu_seconds();
         cli_catch_interrupts();
         feed->iter = stk_iter_open(all, &opts);
         stk_ds_release(all);
@@ -149,7 +155,8 @@ static double larger_share(double share, double done, double whole)
     return whole > 0 && done / whole > share ? done / whole : share;
 }
 
-double feed_share_done(const cli_feed *feed)
+/* How far it is towards the nearest limit, or negative if no limit tells. */
+static double share_done(const cli_feed *feed)
 {
     double share = larger_share(-1, cli_now() - feed->opened_at, feed->flags->seconds);
     share = larger_share(share, (double)feed->batches, (double)feed->flags->steps);
@@ -168,7 +175,7 @@ static void show_progress(cli_feed *feed, double elapsed)
     }
     const feed_mark *then = &feed->older_mark;
     double fill = (now.fill_sum - then->fill_sum) / (now.batches - then->batches);
-    cli_progress(feed_share_done(feed), elapsed, "%s%s  %s/s  queue %3.0f%%",
+    cli_progress(share_done(feed), elapsed, "%s%s  %s/s  queue %3.0f%%",
                  *feed->note ? feed->note : cli_count(now.samples).text,
                  *feed->note ? "" : " samples",
                  cli_count((now.samples - then->samples) / (now.at - then->at)).text,
@@ -182,29 +189,21 @@ static bool has_time(cli_feed *feed)
     if (cli_is_interrupted() || (feed->flags->seconds >= 0 && elapsed >= feed->flags->seconds)) {
         return false;
     }
-    if (cli_progress_due(now)) {
-        if (feed->show_progress) {
-            feed->show_progress(feed->user);
-        } else if (feed->batches > 0) {
-            show_progress(feed, elapsed);
-        }
+    if (cli_progress_due(now) && feed->batches > 0) {
+        show_progress(feed, elapsed);
     }
     return true;
 }
 
-static void describe_fields(const stk_batch *batch, char text[FEED_FIELDS_SIZE])
+int feed_fail(const cli_feed *feed, const stk_error *error)
 {
-    FILE *stream = cli_need(fmemopen(text, FEED_FIELDS_SIZE - 1, "w"));
-    for (int32_t index = 0; index < stk_batch_field_count(batch); index++) {
-        const stk_tensor *tensor = stk_batch_field_at(batch, index);
-        fprintf(stream, "%s%s %s[", index > 0 ? ", " : "", tensor->name,
-                stk_dtype_name(tensor->dtype));
-        for (int32_t axis = 0; axis < tensor->ndim; axis++) {
-            fprintf(stream, "%s%" PRId64, axis > 0 ? "x" : "", tensor->shape[axis]);
-        }
-        fputc(']', stream);
+    int status = cli_fail("%s", error->message);
+    if (error->status == STK_E_DATA && feed->flags->on_bad == STK_BAD_FAIL &&
+        strcmp(error->stage, "batch") != 0) {
+        cli_hint("'pipebench check' lists every bad sample; %s goes on past them.",
+                 feed->bad_advice ? feed->bad_advice : "--on-bad skip or replace");
     }
-    fclose(stream);
+    return status;
 }
 
 stk_batch *feed_next(cli_feed *feed)
@@ -220,17 +219,11 @@ stk_batch *feed_next(cli_feed *feed)
     stk_batch *batch;
     stk_status status = consumer_next(feed->consumer, feed->iter, &batch);
     if (status < 0) {
-        const stk_error *error = stk_iter_error(feed->iter);
-        feed->status = cli_fail("%s", error->message);
-        if (error->status == STK_E_DATA && feed->flags->on_bad == STK_BAD_FAIL &&
-            strcmp(error->stage, "batch") != 0) {
-            cli_hint("'pipebench check' lists every bad sample; %s goes on past them.",
-                     feed->bad_advice ? feed->bad_advice : "--on-bad skip or replace");
-        }
+        feed->status = feed_fail(feed, stk_iter_error(feed->iter));
     } else if (status == STK_OK) {
         if (feed->batches++ == 0) {
             feed->first_batch_at = cli_now();
-            describe_fields(batch, feed->fields);
+            stki_describe_fields(batch, feed->fields);
         }
         feed->samples += stk_batch_valid_rows(batch);
     }
@@ -252,6 +245,14 @@ static int save_state(const cli_feed *feed)
     return cli_output_close(&output);
 }
 
+void feed_warn_of_full_trace(const stk_stats *stats)
+{
+    if (stats->dropped_trace_events > 0) {
+        cli_warn("the trace holds the first %s events, and lacks the last %s; a shorter run fits",
+                 cli_count(TRACE_EVENTS).text, cli_count((double)stats->dropped_trace_events).text);
+    }
+}
+
 /* A run that fails keeps its trace too, since that may show why. */
 static int finish_trace(const cli_feed *feed)
 {
@@ -259,10 +260,7 @@ static int finish_trace(const cli_feed *feed)
     if (!stats) {
         return 0;
     }
-    if (stats->dropped_trace_events > 0) {
-        cli_warn("the trace holds the first %s events, and lacks the last %s; a shorter run fits",
-                 cli_count(TRACE_EVENTS).text, cli_count((double)stats->dropped_trace_events).text);
-    }
+    feed_warn_of_full_trace(stats);
     stk_stats_free(stats);
     stk_error *error;
     if (!feed->trace_path || stk_iter_save_trace(feed->iter, feed->trace_path, &error) == STK_OK) {

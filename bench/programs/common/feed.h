@@ -5,10 +5,10 @@
 
 #include "bench/programs/common/consumer.h"
 #include "bench/programs/common/data_flags.h"
+#include "lib/wording/sentences.h"
 
 enum {
     FEED_MOST_WARNINGS = 20,
-    FEED_FIELDS_SIZE = 512,
     FEED_NOTE_SIZE = 96
 };
 
@@ -38,8 +38,6 @@ typedef struct cli_feed {
     const char *trace_path;   /* checked by feed_open(), and written by feed_close() */
     bool keeps_trace;         /* for stk_iter_read_trace(), with no `trace_path` too */
     bool is_quiet;            /* gives no warnings, for a run that repeats another */
-    /* If set, it is called in place of drawing the progress line. */
-    void (*show_progress)(void *user);
 
     /* Set at any time: the progress line shows it in place of the count of samples. */
     char note[FEED_NOTE_SIZE];
@@ -49,10 +47,9 @@ typedef struct cli_feed {
     int64_t total_batches; /* or negative */
     int64_t batches;
     int64_t samples;
-    double opened_at; /* by cli_now() and cli_cpu_seconds() */
-    double opened_at_cpu;
+    double opened_at; /* by cli_now() */
     double first_batch_at;
-    char fields[FEED_FIELDS_SIZE]; /* of the first batch */
+    char fields[STKI_FIELDS_TEXT_SIZE]; /* of the first batch */
     feed_mark older_mark;
     feed_mark newer_mark;
     char *warned[FEED_MOST_WARNINGS];
@@ -68,8 +65,10 @@ int feed_check_trace_path(const char *path);
 /* NULL at a limit, at the end, on Ctrl-C, or on an error, which sets `status`. */
 stk_batch *feed_next(cli_feed *feed);
 
-/* How far it is towards the nearest limit, or negative if no limit tells. */
-double feed_share_done(const cli_feed *feed);
+/* For a caller whose iterators the library opens. It closes the feed all the same. */
+stk_iter_opts feed_iter_opts(cli_feed *feed);
+int feed_fail(const cli_feed *feed, const stk_error *error);
+void feed_warn_of_full_trace(const stk_stats *stats);
 
 /* Saves the state and the trace if asked to, and gives the exit status of the whole. */
 int feed_close(cli_feed *feed);

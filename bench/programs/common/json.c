@@ -1,85 +1,38 @@
 #include "bench/programs/common/json.h"
 
-#include <inttypes.h>
-#include <math.h>
-
 #include "bench/programs/common/terminal.h"
 
-static void put_string(FILE *stream, const char *text)
+void json_put(json_writer *json, const char *key, json_t *value)
 {
-    fputc('"', stream);
-    while (*text) {
-        unsigned char byte = (unsigned char)*text;
-        int length = cli_printable_length(text);
-        if (byte == '"' || byte == '\\') {
-            fprintf(stream, "\\%c", byte);
-        } else if (length > 0) {
-            fwrite(text, 1, (size_t)length, stream);
-        } else {
-            fprintf(stream, byte < 0x80 ? "\\u%04x" : "\\\\x%02x", byte);
-        }
-        text += length > 0 ? length : 1;
-    }
-    fputc('"', stream);
+    json_t *outer = json->open[json->depth - 1];
+    int failed = key ? json_object_set_new(outer, key, value) : json_array_append_new(outer, value);
+    cli_need(failed ? NULL : outer);
 }
 
-static void begin_value(json_writer *json, const char *key)
+void json_put_members(json_writer *json, const char *text)
 {
-    if (json->needs_comma) {
-        fputs(", ", json->stream);
-    }
-    json->needs_comma = true;
-    if (key) {
-        put_string(json->stream, key);
-        fputs(": ", json->stream);
-    }
+    json_t *members = json_loads(text, 0, NULL);
+    cli_need(json_object_update(json->open[json->depth - 1], members) ? NULL : members);
+    json_decref(members);
 }
 
 void json_open(json_writer *json, const char *key, char bracket)
 {
-    begin_value(json, key);
-    fputc(bracket, json->stream);
-    json->needs_comma = false;
-    json->depth++;
+    json_t *inner = key ? json_object_get(json->open[json->depth - 1], key) : NULL;
+    if (!inner) {
+        inner = cli_need(bracket == '{' ? json_object() : json_array());
+        if (json->depth > 0) {
+            json_put(json, key, inner);
+        }
+    }
+    json->open[json->depth++] = inner;
 }
 
-void json_close(json_writer *json, char bracket)
+void json_close(json_writer *json)
 {
-    fputc(bracket, json->stream);
-    json->needs_comma = true;
     if (--json->depth == 0) {
+        json_dumpf(json->open[0], json->stream, STKI_JSON_FORMAT);
         fputc('\n', json->stream);
-    }
-}
-
-void json_integer(json_writer *json, const char *key, int64_t value)
-{
-    begin_value(json, key);
-    fprintf(json->stream, "%" PRId64, value);
-}
-
-void json_boolean(json_writer *json, const char *key, bool value)
-{
-    begin_value(json, key);
-    fputs(value ? "true" : "false", json->stream);
-}
-
-void json_number(json_writer *json, const char *key, double value)
-{
-    begin_value(json, key);
-    if (isfinite(value)) {
-        fprintf(json->stream, "%.9g", value);
-    } else {
-        fputs("null", json->stream);
-    }
-}
-
-void json_string(json_writer *json, const char *key, const char *value)
-{
-    begin_value(json, key);
-    if (value) {
-        put_string(json->stream, value);
-    } else {
-        fputs("null", json->stream);
+        json_decref(json->open[0]);
     }
 }

@@ -8,23 +8,28 @@
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 
+cli_measurement measurement_of(const cli_feed *feed, stk_stats *stats)
+{
+    return (cli_measurement){
+        .flags = feed->flags,
+        .device = consumer_device(feed->consumer),
+        .stats = stats,
+        .cpu_seconds = cli_cpu_seconds(),
+        .first_batch_seconds = stats->first_batch_seconds,
+        .peak_memory = cli_peak_memory(),
+        .seeks = seeking_counts(),
+    };
+}
+
 cli_measurement measurement_take(cli_feed *feed)
 {
     bool was_ahead = consumer_catch_up(feed->consumer);
-    cli_measurement measured = {
-        .flags = feed->flags,
-        .device = consumer_device(feed->consumer),
-        .stats = cli_need(stk_iter_stats(feed->iter)),
-        .first_batch_seconds = feed->batches > 0 ? feed->first_batch_at : NAN,
-    };
+    cli_measurement measured = measurement_of(feed, cli_need(stk_iter_stats(feed->iter)));
+    measured.first_batch_seconds = feed->batches > 0 ? feed->first_batch_at : NAN;
     if (was_ahead) {
         /* The data can end for the host while the device still has steps to run. */
         measured.stats->seconds = cli_now() - feed->opened_at;
     }
-    measured.cpu_seconds = cli_cpu_seconds();
-    measured.load_cpu_seconds = measured.cpu_seconds - feed->opened_at_cpu;
-    measured.peak_memory = cli_peak_memory();
-    measured.seeks = seeking_counts();
     memcpy(measured.fields, feed->fields, sizeof measured.fields);
     bool has_resumed = feed->flags->load_state || feed->state;
     if (feed->status == 0 && feed->batches == 0 && measured.stats->bad_samples > 0 &&
@@ -39,9 +44,4 @@ void measurement_free(cli_measurement *measured)
 {
     stk_stats_free(measured->stats);
     measured->stats = NULL;
-}
-
-double per_second(int64_t count, double seconds)
-{
-    return seconds > 0 ? (double)count / seconds : 0;
 }

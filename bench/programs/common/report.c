@@ -69,10 +69,10 @@ static void print_rate(const cli_measurement *measured)
     const stk_stats *stats = measured->stats;
     report_label("rate");
     printf("%s%s samples/s%s, %s per CPU second\n", cli_styled(stdout, STYLE_BOLD),
-           cli_count(per_second(stats->samples, stats->seconds)).text,
+           cli_count(stki_per_second(stats->samples, stats->seconds)).text,
            cli_styled(stdout, STYLE_PLAIN),
-           cli_count(per_second(stats->samples, measured->load_cpu_seconds)).text);
-    report_line("", "%s%s", report_delivered(stats).text,
+           cli_count(stki_per_second(stats->samples, stats->cpu_seconds)).text);
+    report_line("", "%s%s", stki_say_delivered(stats).text,
                 cli_is_interrupted() ? " (interrupted)" : "");
     if (stats->batches > 0) {
         report_line("", "first batch after %s, peak memory %s",
@@ -119,16 +119,16 @@ static void print_feeding(const stk_stats *stats)
         print_share("copies", stats->copy_overlap, "of the upload time ran beside it");
         report_line("", "%s uploads of %s, at %s/s", cli_count((double)stats->uploads).text,
                     cli_bytes((double)stats->upload_bytes / (double)stats->uploads).text,
-                    cli_bytes(per_second(stats->upload_bytes, stats->upload_seconds)).text);
+                    cli_bytes(stki_per_second(stats->upload_bytes, stats->upload_seconds)).text);
     }
     if (stats->batches > 1) {
-        report_line("waits", "%s", report_waits(stats).text);
+        report_line("waits", "%s", stki_say_waits(stats).text);
     }
 }
 
 static void print_stages(const stk_stats *stats)
 {
-    double total = report_busy_seconds(stats);
+    double total = stki_busy_seconds(stats);
     if (total <= 0) {
         return;
     }
@@ -157,11 +157,11 @@ void report_print_verdict(const cli_measurement *measured)
     puts(cli_styled(stdout, STYLE_PLAIN));
     report_line("verdict", "%s", stats->verdict);
     report_line("advice", "%s", stats->advice);
-    report_text prediction = report_prediction(stats);
+    stki_sentence prediction = stki_say_prediction(stats);
     if (*prediction.text) {
         report_line("", "%s", prediction.text);
     }
-    report_text caution = report_contention(measured);
+    stki_sentence caution = stki_say_contention(stats);
     if (*caution.text) {
         report_line("caution", "%s", caution.text);
     }
@@ -173,10 +173,8 @@ void report_print_run(const cli_measurement *measured)
     const data_flags *flags = measured->flags;
     report_line("recipe", "%s, for device %s", recipe_name(flags->recipe), measured->device);
     report_line("batches", "%s", *measured->fields ? measured->fields : "none");
-    report_line("threads", "%s",
-                report_choice(stats->threads, flags->threads != 0, stats->threads_reason).text);
-    report_line("prefetch", "%s",
-                report_choice(stats->prefetch, flags->prefetch != 0, stats->prefetch_reason).text);
+    report_line("threads", "%s", stki_say_choice(stats->threads, stats->threads_reason).text);
+    report_line("prefetch", "%s", stki_say_choice(stats->prefetch, stats->prefetch_reason).text);
     putchar('\n');
     print_rate(measured);
     putchar('\n');

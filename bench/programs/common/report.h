@@ -5,6 +5,7 @@
 #include "bench/programs/common/json.h"
 #include "bench/programs/common/measurement.h"
 #include "bench/programs/common/terminal.h"
+#include "lib/wording/sentences.h"
 
 /* Starts a line of a report. */
 void report_label(const char *label);
@@ -26,39 +27,21 @@ void report_print_verdict(const cli_measurement *measured);
 /* Every key of `pipebench run` but those of the source. */
 void report_json_run(const cli_measurement *measured, json_writer *json);
 
+/* Only the keys that the library's statistics lack. */
+void report_json_process(const cli_measurement *measured, json_writer *json);
+
 /* The rest is the wording, which other forms of the report share. It is not yet escaped. */
-
-typedef struct report_text {
-    char text[200];
-} report_text;
-
-report_text report_say(const char *format, ...) CLI_PRINTF(1);
 
 /* "synthetic" where no path was given. */
 const char *report_format(const data_flags *flags, const stk_dataset *source);
 
 /* The format, and how many records and classes. */
-report_text report_source_summary(const data_flags *flags, const stk_dataset *source);
+stki_sentence report_source_summary(const data_flags *flags, const stk_dataset *source);
 
 /* Whether to show a note of the source, which a flag can make untrue. */
 bool report_has_note(const data_flags *flags, const char *note);
 
-report_text report_delivered(const stk_stats *stats);
-report_text report_waits(const stk_stats *stats);
-
 /* Where the bytes came from: storage or the page cache. */
-report_text report_reads(const cli_measurement *measured);
-
-/* A caution if the workers had to share their cores, or "". */
-report_text report_contention(const cli_measurement *measured);
-
-/* The gain that the advice promises, or "" if it promises none. */
-report_text report_prediction(const stk_stats *stats);
-
-/* A count of threads or of batches, with the tuner's reason. */
-report_text report_choice(int64_t count, bool was_set, const char *reason);
-
-/* Of all stages together. */
-double report_busy_seconds(const stk_stats *stats);
+stki_sentence report_reads(const cli_measurement *measured);
 
 #endif

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "lib/wording/figures.h"
+
 #define CLI_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
 
 enum {
@@ -41,9 +43,6 @@ int cli_put_escaped(const char *text, FILE *stream);
 /* How wide a report may be: the terminal's width, within what reads well. */
 int cli_columns(void);
 
-/* The length of the well-formed, printable character at `text`, or 0. */
-int cli_printable_length(const char *text);
-
 typedef enum cli_style {
     STYLE_PLAIN,
     STYLE_BOLD,
@@ -56,16 +55,13 @@ typedef enum cli_style {
 /* The escape sequence, or "" where colour is not wanted. */
 const char *cli_styled(FILE *stream, cli_style style);
 
-/* Formatted numbers, by value so that several can go in one printf(). */
-typedef struct cli_text {
-    char text[40];
-} cli_text;
+/* The programs' names for what they share with the library's page. */
+typedef stki_figure cli_text;
+#define cli_count stki_say_count
+#define cli_counted stki_say_counted
+#define cli_bytes stki_say_bytes
+#define cli_duration stki_say_duration
 
-cli_text cli_count(double count); /* 1,234,567 */
-/* "1 batch" or "2 batches": `ending` makes the plural. */
-cli_text cli_counted(int64_t count, const char *noun, const char *ending);
-cli_text cli_bytes(double bytes); /* 12.3 MB */
-cli_text cli_duration(double seconds);
 cli_text cli_bar(double share);
 
 /* Whether it is time to redraw the progress line, which is only ever so on a terminal. */

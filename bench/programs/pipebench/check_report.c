@@ -133,14 +133,14 @@ void findings_print(const bench_job *job, const findings *found)
 static void json_range(json_writer *json, const char *key, const numbers *sorted)
 {
     if (sorted->count == 0) {
-        json_string(json, key, NULL);
+        json_put_string(json, key, NULL);
         return;
     }
     json_open(json, key, '{');
-    json_integer(json, "min", sorted->values[0]);
-    json_integer(json, "median", sorted->values[sorted->count / 2]);
-    json_integer(json, "max", sorted->values[sorted->count - 1]);
-    json_close(json, '}');
+    json_put_integer(json, "min", sorted->values[0]);
+    json_put_integer(json, "median", sorted->values[sorted->count / 2]);
+    json_put_integer(json, "max", sorted->values[sorted->count - 1]);
+    json_close(json);
 }
 
 void findings_json(const bench_job *job, const findings *found)
@@ -149,33 +149,33 @@ void findings_json(const bench_job *job, const findings *found)
     json_writer *json = &writer;
     json_open(json, NULL, '{');
     report_json_source(&job->data, job->source, json);
-    json_integer(json, "samples", found->sound + (int64_t)found->bad_count);
-    json_integer(json, "classes", count_classes(job, found));
+    json_put_integer(json, "samples", found->sound + (int64_t)found->bad_count);
+    json_put_integer(json, "classes", count_classes(job, found));
     json_open(json, "class_counts", '[');
     for (class_count current = {.label = -1}; next_class(job, &found->labels, &current);) {
         json_open(json, NULL, '{');
-        json_integer(json, "label", current.label);
-        json_string(json, "name", current.name);
-        json_integer(json, "samples", current.samples);
-        json_close(json, '}');
+        json_put_integer(json, "label", current.label);
+        json_put_string(json, "name", current.name);
+        json_put_integer(json, "samples", current.samples);
+        json_close(json);
     }
-    json_close(json, ']');
+    json_close(json);
     json_range(json, "width", &found->widths);
     json_range(json, "height", &found->heights);
-    json_integer(json, "exif_rotated", found->rotated);
+    json_put_integer(json, "exif_rotated", found->rotated);
     json_open(json, "left_out", '[');
     for (int64_t index = 0; stk_ds_ignored_file(job->source, index); index++) {
-        json_string(json, NULL, stk_ds_ignored_file(job->source, index));
+        json_put_string(json, NULL, stk_ds_ignored_file(job->source, index));
     }
-    json_close(json, ']');
+    json_close(json);
     json_open(json, "bad", '[');
     for (size_t index = 0; index < found->bad_count; index++) {
         json_open(json, NULL, '{');
-        json_string(json, "origin", found->bad[index].origin);
-        json_string(json, "cause", found->bad[index].cause);
-        json_close(json, '}');
+        json_put_string(json, "origin", found->bad[index].origin);
+        json_put_string(json, "cause", found->bad[index].cause);
+        json_close(json);
     }
-    json_close(json, ']');
-    json_boolean(json, "interrupted", cli_is_interrupted());
-    json_close(json, '}');
+    json_close(json);
+    json_put_boolean(json, "interrupted", cli_is_interrupted());
+    json_close(json);
 }

@@ -9,7 +9,6 @@
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
-#include "bench/programs/pipebench/html.h"
 #include "bench/programs/pipebench/pipebench.h"
 
 enum {
@@ -123,7 +122,7 @@ static int check_not_a_command(const char *word)
 /* The names of a dump's files are known only with its fields, so it claims them itself. */
 static int claim_outputs(const bench_job *job, const command *chosen)
 {
-    static const output_kind page = {"a report of pipebench's", .signature = HTML_OPENING};
+    static const output_kind page = {"a report of pipebench's", .signature = STKI_PAGE_OPENING};
     int status = outputs_claim("--trace", job->trace, &output_trace);
     status = status ? status : outputs_claim("--report", job->report, &page);
     if (status == 0 && chosen->run == command_peek) {

@@ -88,9 +88,9 @@ static void put_channels(json_writer *json, const char *key, statistic of, const
 {
     json_open(json, key, '[');
     for (int channel = 0; channel < result->form.channels; channel++) {
-        json_number(json, NULL, of(&result->sums, channel));
+        json_put_number(json, NULL, of(&result->sums, channel));
     }
-    json_close(json, ']');
+    json_close(json);
 }
 
 static void print_json(const bench_job *job, const outcome *result)
@@ -98,21 +98,21 @@ static void print_json(const bench_job *job, const outcome *result)
     json_writer json = {.stream = stdout};
     json_open(&json, NULL, '{');
     report_json_source(&job->data, job->source, &json);
-    json_string(&json, "output", job->output);
-    json_integer(&json, "samples", result->samples);
-    json_integer(&json, "bad_samples", result->skipped);
-    json_integer(&json, "shrunk", (int64_t)result->sums.shrunk);
-    json_integer(&json, "bytes", result->bytes);
+    json_put_string(&json, "output", job->output);
+    json_put_integer(&json, "samples", result->samples);
+    json_put_integer(&json, "bad_samples", result->skipped);
+    json_put_integer(&json, "shrunk", (int64_t)result->sums.shrunk);
+    json_put_integer(&json, "bytes", result->bytes);
     put_channels(&json, "mean", mean_of, result);
     put_channels(&json, "std", deviation_of, result);
-    json_close(&json, '}');
+    json_close(&json);
 }
 
-static report_text list_channels(statistic of, const outcome *result)
+static stki_sentence list_channels(statistic of, const outcome *result)
 {
-    report_text list = {""};
+    stki_sentence list = {""};
     for (int channel = 0; channel < result->form.channels; channel++) {
-        list = report_say("%s%s%.3f", list.text, channel ? "," : "", of(&result->sums, channel));
+        list = stki_say("%s%s%.3f", list.text, channel ? "," : "", of(&result->sums, channel));
     }
     return list;
 }

@@ -166,10 +166,10 @@ static int show(const bench_job *job, const stk_batch *batch)
         json_writer json = {.stream = stdout};
         json_open(&json, NULL, '{');
         report_json_source(&job->data, job->source, &json);
-        json_integer(&json, "samples", rows);
-        json_integer(&json, "columns", picture.columns);
-        json_string(&json, "output", job->output);
-        json_close(&json, '}');
+        json_put_integer(&json, "samples", rows);
+        json_put_integer(&json, "columns", picture.columns);
+        json_put_string(&json, "output", job->output);
+        json_close(&json);
     } else if (status == 0) {
         report_print_source(&job->data, job->source);
         print_labels(job, batch, picture.columns);

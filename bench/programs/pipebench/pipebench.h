@@ -2,7 +2,7 @@
 #ifndef STOKER_BENCH_PROGRAMS_PIPEBENCH_PIPEBENCH_H
 #define STOKER_BENCH_PROGRAMS_PIPEBENCH_PIPEBENCH_H
 
-#include "bench/programs/common/feed.h"
+#include "bench/programs/common/measurement.h"
 
 typedef struct pack_flags {
     int64_t shorter_side;
@@ -44,8 +44,13 @@ int tune_check_usage(const bench_job *job);
 /* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */
 int job_build_epoch(bench_job *job, stk_dataset **epoch);
 
-/* What the stand-in trainer does with the batch that it holds. */
-void job_step(const bench_job *job, const cli_feed *feed);
+/* --report: the page of `tuning`, or else of `iter`. */
+int page_write(const bench_job *job, const cli_measurement *measured, stk_iter *iter,
+               const stk_tuning *tuning);
+
+/* `tune`'s result on the terminal, from its JSON. `winner` has no statistics if there is no pick.
+ */
+void tuning_print(const bench_job *job, const cli_measurement *winner, const char *json);
 
 /* Ends a report by saying where --trace and --report went, or that they were not written. */
 void job_name_outputs(const bench_job *job, bool has_trace, bool has_page);

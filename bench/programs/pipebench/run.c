@@ -11,7 +11,7 @@
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
-#include "bench/programs/pipebench/page.h"
+#include "bench/programs/pipebench/pipebench.h"
 
 enum {
     NUMBER_DIGITS = 6
@@ -91,7 +91,7 @@ static int use_batch(const bench_job *job, const stk_batch *batch, int64_t numbe
     return job->output ? dump_batch(job, batch, number) : 0;
 }
 
-void job_step(const bench_job *job, const cli_feed *feed)
+static void take_step(const bench_job *job, const cli_feed *feed)
 {
     if (job->step_ms > 0) {
         consumer_step(job->consumer, job->step_ms / 1000);
@@ -107,7 +107,7 @@ static cli_measurement consume(const bench_job *job, cli_feed *feed)
     uint64_t digest = 0;
     for (stk_batch *batch; (batch = feed_next(feed));) {
         feed->status = use_batch(job, batch, feed->batches - 1, &digest);
-        job_step(job, feed);
+        take_step(job, feed);
         stk_batch_release(batch);
     }
     cli_measurement measured = measurement_take(feed);
@@ -138,7 +138,7 @@ static void report(const bench_job *job, const cli_measurement *measured)
         json_open(&json, NULL, '{');
         report_json_source(&job->data, job->source, &json);
         report_json_run(measured, &json);
-        json_close(&json, '}');
+        json_close(&json);
         return;
     }
     report_print_source(&job->data, job->source);
@@ -162,7 +162,7 @@ static int measure(bench_job *job)
 {
     stk_dataset *epoch;
     cli_measurement measured = {0};
-    timeline *drawn = NULL;
+    int page_status = 0;
     cli_feed feed = {.flags = &job->data,
                      .consumer = job->consumer,
                      .trace_path = job->trace,
@@ -173,7 +173,9 @@ static int measure(bench_job *job)
     }
     if (feed.status == 0 && feed_open(&feed, epoch) == 0) {
         measured = consume(job, &feed);
-        drawn = job->report ? timeline_read(feed.iter, measured.stats, 0) : NULL;
+        if (job->report && feed.status == 0) {
+            page_status = page_write(job, &measured, feed.iter, NULL);
+        }
     }
     stk_ds_release(epoch);
     int status = feed_close(&feed);
@@ -182,13 +184,12 @@ static int measure(bench_job *job)
         if (job->output) {
             warn_of_leftovers(job, feed.batches);
         }
-        if (job->report && page_write(job, &measured, drawn, NULL) != 0) {
+        if (page_status != 0) {
             status = EXIT_FAILURE;
         } else {
             job_name_outputs(job, true, true);
         }
     }
-    free(drawn);
     measurement_free(&measured);
     return status;
 }

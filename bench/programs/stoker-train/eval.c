@@ -15,15 +15,15 @@ static void report(const train_job *job, const sample_set *set, const stk_net *n
         json_writer json = {.stream = stdout};
         json_open(&json, NULL, '{');
         report_json_source(&set->flags, set->source, &json);
-        json_string(&json, "model", model_name(job));
-        json_string(&json, "recipe", recipe_name(set->flags.recipe));
-        json_string(&json, "device", consumer_device(job->consumer));
-        json_integer(&json, "samples", scores->samples);
-        json_integer(&json, "bad_samples", set->bad_samples);
-        json_number(&json, "accuracy", scores->accuracy);
-        json_number(&json, "top5", scores->top5);
-        json_number(&json, "loss", scores->loss);
-        json_close(&json, '}');
+        json_put_string(&json, "model", model_name(job));
+        json_put_string(&json, "recipe", recipe_name(set->flags.recipe));
+        json_put_string(&json, "device", consumer_device(job->consumer));
+        json_put_integer(&json, "samples", scores->samples);
+        json_put_integer(&json, "bad_samples", set->bad_samples);
+        json_put_number(&json, "accuracy", scores->accuracy);
+        json_put_number(&json, "top5", scores->top5);
+        json_put_number(&json, "loss", scores->loss);
+        json_close(&json);
         return;
     }
     report_print_source(&set->flags, set->source);

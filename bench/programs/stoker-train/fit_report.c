@@ -93,23 +93,23 @@ static void print_json(const fit_run *run, cli_measurement *measured, const rank
     json_open(&json, NULL, '{');
     report_json_source(&run->train.flags, run->train.source, &json);
     report_json_run(measured, &json);
-    json_integer(&json, "loader_threads", loader_threads);
-    json_integer(&json, "engine_threads", run->budget.engine);
-    json_string(&json, "model", model_name(run->job));
-    json_integer(&json, "parameters", stk_net_describe(run->net)->parameters);
-    json_string(&json, "solver", solver_name(run->job));
-    json_number(&json, "lr", progress->rate);
-    json_integer(&json, "steps", progress->steps);
-    json_integer(&json, "updates", progress->updates);
-    json_number(&json, "train_loss", progress->epoch_loss);
-    json_number(&json, "train_accuracy", progress->epoch_accuracy);
-    json_number(&json, "valid_loss", has_scores ? run->scores.loss : NAN);
-    json_number(&json, "valid_accuracy", has_scores ? run->scores.accuracy : NAN);
-    json_integer(&json, "valid_samples", run->scores.samples);
+    json_put_integer(&json, "loader_threads", loader_threads);
+    json_put_integer(&json, "engine_threads", run->budget.engine);
+    json_put_string(&json, "model", model_name(run->job));
+    json_put_integer(&json, "parameters", stk_net_describe(run->net)->parameters);
+    json_put_string(&json, "solver", solver_name(run->job));
+    json_put_number(&json, "lr", progress->rate);
+    json_put_integer(&json, "steps", progress->steps);
+    json_put_integer(&json, "updates", progress->updates);
+    json_put_number(&json, "train_loss", progress->epoch_loss);
+    json_put_number(&json, "train_accuracy", progress->epoch_accuracy);
+    json_put_number(&json, "valid_loss", has_scores ? run->scores.loss : NAN);
+    json_put_number(&json, "valid_accuracy", has_scores ? run->scores.accuracy : NAN);
+    json_put_integer(&json, "valid_samples", run->scores.samples);
     report_json_notes("valid_notes", &run->valid.flags, run->valid.source, &json);
-    json_string(&json, "weights_digest", digest);
+    json_put_string(&json, "weights_digest", digest);
     ranks_print_json(ranks, ranks_count(), progress->reduction, &json);
-    json_close(&json, '}');
+    json_close(&json);
 }
 
 static void print_text(const fit_run *run, const cli_measurement *measured,

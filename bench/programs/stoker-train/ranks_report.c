@@ -62,7 +62,7 @@ void ranks_print(const rank_figures *all, int32_t count, const char *reduction)
     putchar('\n');
     report_line("ranks", "%d, summing with %s; together %s samples at %s a second", count,
                 describe_reduction(reduction), cli_count((double)total.samples).text,
-                cli_count(per_second(total.samples, total.seconds)).text);
+                cli_count(stki_per_second(total.samples, total.seconds)).text);
     print_straggler(all, count);
     printf("\n%s%5s %-8s %11s %9s %9s %14s  %s%s\n", cli_styled(stdout, STYLE_BOLD), "rank",
            "device", "samples", "stall", "compute", "communication", "host",
@@ -80,25 +80,25 @@ void ranks_print(const rank_figures *all, int32_t count, const char *reduction)
 void ranks_print_json(const rank_figures *all, int32_t count, const char *reduction,
                       json_writer *json)
 {
-    json_integer(json, "ranks", count);
-    json_string(json, "reduction", reduction);
-    json_number(json, "straggler", count > 1 ? (double)find_straggler(all, count) : NAN);
+    json_put_integer(json, "ranks", count);
+    json_put_string(json, "reduction", reduction);
+    json_put_number(json, "straggler", count > 1 ? (double)find_straggler(all, count) : NAN);
     json_open(json, "by_rank", '[');
     for (const rank_figures *rank = all; rank < all + count; rank++) {
         char digest[DIGEST_TEXT_SIZE];
         snprintf(digest, sizeof digest, "%016" PRIx64, rank->weights_digest);
         json_open(json, NULL, '{');
-        json_integer(json, "rank", rank - all);
-        json_string(json, "host", rank->host);
-        json_string(json, "device", rank->device.text);
-        json_integer(json, "threads", rank->threads);
-        json_integer(json, "samples", rank->samples);
-        json_number(json, "stall", rank->stall);
-        json_number(json, "stall_s", rank->stall_seconds);
-        json_number(json, "compute_s", rank->compute_seconds);
-        json_number(json, "communication_s", rank->communication_seconds);
-        json_string(json, "weights_digest", digest);
-        json_close(json, '}');
+        json_put_integer(json, "rank", rank - all);
+        json_put_string(json, "host", rank->host);
+        json_put_string(json, "device", rank->device.text);
+        json_put_integer(json, "threads", rank->threads);
+        json_put_integer(json, "samples", rank->samples);
+        json_put_number(json, "stall", rank->stall);
+        json_put_number(json, "stall_s", rank->stall_seconds);
+        json_put_number(json, "compute_s", rank->compute_seconds);
+        json_put_number(json, "communication_s", rank->communication_seconds);
+        json_put_string(json, "weights_digest", digest);
+        json_close(json);
     }
-    json_close(json, ']');
+    json_close(json);
 }

@@ -34,8 +34,8 @@ enum {
 
 static bool is_printable(const char *text)
 {
-    while (*text && cli_printable_length(text) > 0) {
-        text += cli_printable_length(text);
+    while (*text && stki_printable_length(text) > 0) {
+        text += stki_printable_length(text);
     }
     return !*text;
 }

@@ -149,43 +149,43 @@ static void print_json(const train_job *job, stk_net *net, const step_times *tim
     const stk_net_info *info = stk_net_describe(net);
     json_writer json = {.stream = stdout};
     json_open(&json, NULL, '{');
-    json_string(&json, "model", model_name(job));
-    json_string(&json, "solver", stk_solver_name(job->solver));
-    json_string(&json, "device", consumer_device(job->consumer));
-    json_string(&json, "kernels", info->kernels);
-    json_integer(&json, "threads", job->threads);
-    json_integer(&json, "batch", job->data.batch);
-    json_integer(&json, "steps", times->steps);
-    json_number(&json, "step_ms", times->step);
-    json_number(&json, "forward_ms", times->forward);
-    json_number(&json, "backward_ms", times->backward);
-    json_number(&json, "update_ms", times->update);
-    json_integer(&json, "parameters", info->parameters);
-    json_integer(&json, "peak_bytes", (int64_t)bytes);
-    json_integer(&json, "workspace_bytes", (int64_t)info->workspace_bytes);
-    json_integer(&json, "graph_launches", info->graph_launches);
-    json_integer(&json, "peak_rss_bytes", cli_peak_memory());
+    json_put_string(&json, "model", model_name(job));
+    json_put_string(&json, "solver", stk_solver_name(job->solver));
+    json_put_string(&json, "device", consumer_device(job->consumer));
+    json_put_string(&json, "kernels", info->kernels);
+    json_put_integer(&json, "threads", job->threads);
+    json_put_integer(&json, "batch", job->data.batch);
+    json_put_integer(&json, "steps", times->steps);
+    json_put_number(&json, "step_ms", times->step);
+    json_put_number(&json, "forward_ms", times->forward);
+    json_put_number(&json, "backward_ms", times->backward);
+    json_put_number(&json, "update_ms", times->update);
+    json_put_integer(&json, "parameters", info->parameters);
+    json_put_integer(&json, "peak_bytes", (int64_t)bytes);
+    json_put_integer(&json, "workspace_bytes", (int64_t)info->workspace_bytes);
+    json_put_integer(&json, "graph_launches", info->graph_launches);
+    json_put_integer(&json, "peak_rss_bytes", cli_peak_memory());
     json_open(&json, "layers", '[');
     for (int32_t index = 0; index < stk_net_layer_count(net); index++) {
         const stk_layer_info *layer = stk_net_layer_at(net, index);
         json_open(&json, NULL, '{');
-        json_string(&json, "name", layer->name);
-        json_string(&json, "kind", layer->kind);
-        json_string(&json, "method", layer->method);
+        json_put_string(&json, "name", layer->name);
+        json_put_string(&json, "kind", layer->kind);
+        json_put_string(&json, "method", layer->method);
         json_open(&json, "shape", '[');
         for (int64_t axis = 0; axis < layer->ndim; axis++) {
-            json_integer(&json, NULL, layer->shape[axis]);
+            json_put_integer(&json, NULL, layer->shape[axis]);
         }
-        json_close(&json, ']');
-        json_integer(&json, "parameters", layer->parameters);
-        json_number(&json, "forward_ms",
-                    1000 * layer->forward_seconds / (double)times->timed_steps);
-        json_number(&json, "backward_ms",
-                    1000 * layer->backward_seconds / (double)times->timed_steps);
-        json_close(&json, '}');
+        json_close(&json);
+        json_put_integer(&json, "parameters", layer->parameters);
+        json_put_number(&json, "forward_ms",
+                        1000 * layer->forward_seconds / (double)times->timed_steps);
+        json_put_number(&json, "backward_ms",
+                        1000 * layer->backward_seconds / (double)times->timed_steps);
+        json_close(&json);
     }
-    json_close(&json, ']');
-    json_close(&json, '}');
+    json_close(&json);
+    json_close(&json);
 }
 
 static void print_layer(const stk_layer_info *layer, int name_width, const step_times *times)

@@ -1,9 +1,10 @@
-#include "bench/programs/pipebench/charts.h"
+#include "pipeline/tune/charts.h"
 
 #include <math.h>
+#include <stdbool.h>
 
-#include "bench/programs/common/report.h"
-#include "bench/programs/pipebench/html.h"
+#include "lib/wording/sentences.h"
+#include "pipeline/tune/html.h"
 
 /* In the units of the drawing, in which a column is 1 wide. */
 enum {
@@ -57,7 +58,7 @@ static void end_chart(FILE *page, int height, double seconds)
                     "<path class=rule d=\"M%.0f %dv4\"/>"
                     "<text x=%.0f y=%d text-anchor=middle>%s</text>\n",
                     x, height, x, height + AXIS_HEIGHT - TEXT_DROP,
-                    tick == 0 ? "0" : cli_duration(tick * spacing).text);
+                    tick == 0 ? "0" : stki_say_duration(tick * spacing).text);
         }
     }
     fputs("</svg></div>\n", page);
@@ -86,7 +87,7 @@ static void put_lane(FILE *page, const unsigned char *kinds, int top, const char
     }
 }
 
-void chart_lanes(FILE *page, const timeline *drawn, const stk_stats *stats)
+void stki_chart_lanes(FILE *page, const timeline *drawn, const stk_stats *stats)
 {
     int workers = (int)fmin(fmax((double)drawn->workers, 1), TIMELINE_WORKERS);
     bool has_copies = stats->uploads > 0;
@@ -94,7 +95,7 @@ void chart_lanes(FILE *page, const timeline *drawn, const stk_stats *stats)
     begin_chart(page, height, "What each thread did, over time");
     for (int worker = 0; worker < workers; worker++) {
         put_lane(page, drawn->kinds[worker], worker * LANE_PITCH,
-                 report_say("worker %d", worker).text);
+                 stki_say("worker %d", worker).text);
     }
     if (has_copies) {
         put_lane(page, drawn->kinds[LANE_COPY], workers * LANE_PITCH, "copy");
@@ -111,17 +112,17 @@ void chart_lanes(FILE *page, const timeline *drawn, const stk_stats *stats)
 static void put_key_entry(FILE *page, int kind, const char *name)
 {
     fprintf(page, "<span><i class=k%d></i>", kind);
-    html_text(page, name);
+    stki_html_text(page, name);
     fputs("</span> ", page);
 }
 
-void chart_lanes_key(FILE *page, const stk_stats *stats)
+void stki_chart_lanes_key(FILE *page, const stk_stats *stats)
 {
     fputs("<p class=\"key note\">", page);
     for (int32_t index = 0; index < stats->stage_count; index++) {
         const stk_stage_stats *stage = stats->stages[index];
         if (stage->samples > 0) {
-            put_key_entry(page, timeline_stage_kind(stats, stage->name), stage->name);
+            put_key_entry(page, stki_kind_of_stage(stats, stage->name), stage->name);
         }
     }
     put_key_entry(page, KIND_STEP, "computing");
@@ -137,10 +138,10 @@ static void put_steps(FILE *page, const char *class, const double *bins, int bas
     for (int bin = 0; bin < TIMELINE_BINS; bin++) {
         fprintf(page, "V%.1fh%d", base - bins[bin] * scale, BIN_WIDTH);
     }
-    fprintf(page, "%s\"/>\n", is_area ? report_say("V%dz", base).text : "");
+    fprintf(page, "%s\"/>\n", is_area ? stki_say("V%dz", base).text : "");
 }
 
-void chart_queue(FILE *page, const timeline *drawn)
+void stki_chart_queue(FILE *page, const timeline *drawn)
 {
     const double rounding_error = 1e-6;
     double most = 1;
@@ -151,14 +152,14 @@ void chart_queue(FILE *page, const timeline *drawn)
     const int height = waits_top + LANE_PITCH;
     begin_chart(page, height, "Batches that were ready, over time");
     put_backdrop(page, 0, QUEUE_HEIGHT);
-    put_label(page, 0, cli_count(most).text);
+    put_label(page, 0, stki_say_count(most).text);
     put_label(page, QUEUE_HEIGHT / 2, "batches");
     put_label(page, QUEUE_HEIGHT - TEXT_DROP, "0");
     put_steps(page, "ready", drawn->ready, QUEUE_HEIGHT, QUEUE_HEIGHT / most, true);
     put_steps(page, "depth", drawn->depth, QUEUE_HEIGHT, QUEUE_HEIGHT / most, false);
     put_label(page, waits_top + LANE_HEIGHT / 2, "waits");
     put_backdrop(page, waits_top, LANE_HEIGHT);
-    put_steps(page, report_say("k%d", KIND_WAIT).text, drawn->waiting, waits_top + LANE_HEIGHT,
+    put_steps(page, stki_say("k%d", KIND_WAIT).text, drawn->waiting, waits_top + LANE_HEIGHT,
               LANE_HEIGHT, true);
     end_chart(page, height, drawn->seconds);
     fputs("<p class=\"key note\"><span><i class=ready></i>ready</span> "

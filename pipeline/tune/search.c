@@ -1,6 +1,6 @@
 /* The grid grows by rows, one for each thread count, outward from an estimate. It stops when the
  * pick has a row on each side, so a large machine needs no more trials than a small one. */
-#include "bench/programs/pipebench/search.h"
+#include "pipeline/tune/search.h"
 
 #include <math.h>
 #include <stddef.h>
@@ -44,7 +44,7 @@ static double consumer_rate(const outcome *seen)
     return seen->stall < 1 ? seen->rate / (1 - seen->stall) : INFINITY;
 }
 
-void search_start(search *grid, int64_t threads, const outcome *seen)
+void stki_search_start(search *grid, int64_t threads, const outcome *seen)
 {
     double needed =
         seen->loader_rate > 0 ? (double)threads * consumer_rate(seen) / seen->loader_rate : 1;
@@ -52,7 +52,7 @@ void search_start(search *grid, int64_t threads, const outcome *seen)
     grid->first_threads = rung_below(grid, fmin(needed, (double)most));
 }
 
-const cell *search_find(const search *grid, setting wanted)
+const cell *stki_search_find(const search *grid, setting wanted)
 {
     for (const cell *tried = grid->cells; tried < grid->cells + grid->cell_count; tried++) {
         if (tried->setting.threads == wanted.threads &&
@@ -63,9 +63,9 @@ const cell *search_find(const search *grid, setting wanted)
     return NULL;
 }
 
-void search_record(search *grid, setting tried, const outcome *seen)
+void stki_search_record(search *grid, setting tried, const outcome *seen)
 {
-    const cell *known = search_find(grid, tried);
+    const cell *known = stki_search_find(grid, tried);
     cell *entry = &grid->cells[known ? known - grid->cells : grid->cell_count++];
     entry->setting = tried;
     entry->outcome = *seen;
@@ -73,7 +73,7 @@ void search_record(search *grid, setting tried, const outcome *seen)
     entry->has_stalled |= !(seen->stall < FED_STALL);
 }
 
-bool search_is_fed(const search *grid, const cell *tried)
+bool stki_search_is_fed(const search *grid, const cell *tried)
 {
     return grid->has_step && !tried->has_stalled;
 }
@@ -84,19 +84,19 @@ static bool is_cheaper(setting left, setting right)
                                          : left.prefetch < right.prefetch;
 }
 
-const cell *search_pick(const search *grid)
+const cell *stki_search_pick(const search *grid)
 {
     const cell *end = grid->cells + grid->cell_count;
     bool is_any_fed = false;
     double best_rate = 0;
     for (const cell *tried = grid->cells; tried < end; tried++) {
-        is_any_fed |= search_is_fed(grid, tried);
+        is_any_fed |= stki_search_is_fed(grid, tried);
         best_rate = fmax(best_rate, tried->outcome.rate);
     }
     const cell *pick = NULL;
     for (const cell *tried = grid->cells; tried < end; tried++) {
         bool is_good =
-            is_any_fed ? search_is_fed(grid, tried) : tried->outcome.rate >= CLOSE * best_rate;
+            is_any_fed ? stki_search_is_fed(grid, tried) : tried->outcome.rate >= CLOSE * best_rate;
         if (is_good && (!pick || is_cheaper(tried->setting, pick->setting))) {
             pick = tried;
         }
@@ -109,7 +109,7 @@ static int64_t least_above(int64_t least, int64_t value, int64_t bound)
     return value > bound && (least == 0 || value < least) ? value : least;
 }
 
-setting search_values_after(const search *grid, setting after)
+setting stki_search_values_after(const search *grid, setting after)
 {
     setting least = {0};
     for (const cell *tried = grid->cells; tried < grid->cells + grid->cell_count; tried++) {
@@ -122,8 +122,8 @@ setting search_values_after(const search *grid, setting after)
 /* Depth helps threads that are fast enough on average, or that it has just let do more. */
 static bool might_gain_from_depth(const search *grid, const cell *last)
 {
-    const cell *pick = search_pick(grid);
-    bool is_beaten = search_is_fed(grid, pick) && !is_cheaper(last->setting, pick->setting);
+    const cell *pick = stki_search_pick(grid);
+    bool is_beaten = stki_search_is_fed(grid, pick) && !is_cheaper(last->setting, pick->setting);
     if (is_beaten || last->setting.prefetch >= DEEPEST) {
         return false;
     }
@@ -133,14 +133,14 @@ static bool might_gain_from_depth(const search *grid, const cell *last)
     }
     const setting half = {last->setting.threads, last->setting.prefetch / 2};
     return seen->rate < CLOSE * seen->loader_rate &&
-           search_find(grid, half)->outcome.rate < CLOSE * seen->rate;
+           stki_search_find(grid, half)->outcome.rate < CLOSE * seen->rate;
 }
 
 /* False if the row is complete. */
 static bool next_in_row(const search *grid, int64_t threads, setting *next)
 {
     *next = (setting){threads, grid->fixed.prefetch ? grid->fixed.prefetch : 1};
-    for (const cell *tried; (tried = search_find(grid, *next)); next->prefetch *= 2) {
+    for (const cell *tried; (tried = stki_search_find(grid, *next)); next->prefetch *= 2) {
         if (grid->fixed.prefetch ||
             (next->prefetch >= USUAL_DEPTH && !might_gain_from_depth(grid, tried))) {
             return false;
@@ -151,14 +151,14 @@ static bool next_in_row(const search *grid, int64_t threads, setting *next)
 
 static bool may_add_threads(const search *grid, const cell *pick)
 {
-    bool is_waiting = pick->outcome.blocked_share >= SLEEPY && !search_is_fed(grid, pick);
+    bool is_waiting = pick->outcome.blocked_share >= SLEEPY && !stki_search_is_fed(grid, pick);
     return pick->setting.threads < grid->cores ||
            (is_waiting && pick->setting.threads < MOST_WAITING_THREADS);
 }
 
 static bool next_new_cell(const search *grid, setting *next)
 {
-    const cell *pick = search_pick(grid);
+    const cell *pick = stki_search_pick(grid);
     if (grid->fixed.threads || !pick) {
         return next_in_row(grid, grid->fixed.threads ? grid->fixed.threads : grid->first_threads,
                            next);
@@ -178,7 +178,7 @@ static bool next_new_cell(const search *grid, setting *next)
            next_in_row(grid, rung_below(grid, (double)pick->setting.threads), next);
 }
 
-bool search_next(const search *grid, setting *next)
+bool stki_search_next(const search *grid, setting *next)
 {
     if (grid->cell_count < SEARCH_MOST_CELLS && next_new_cell(grid, next)) {
         return true;
@@ -187,7 +187,7 @@ bool search_next(const search *grid, setting *next)
     for (const cell *tried = grid->cells; tried < grid->cells + grid->cell_count; tried++) {
         second_runs += tried->runs - 1;
     }
-    const cell *pick = search_pick(grid);
+    const cell *pick = stki_search_pick(grid);
     *next = pick->setting;
     return pick->runs == 1 && second_runs < SEARCH_MOST_SECOND_RUNS;
 }

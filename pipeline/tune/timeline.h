@@ -1,8 +1,11 @@
 /* A trace, boiled down to what a page can draw. Its size does not depend on the run's length. */
-#ifndef STOKER_BENCH_PROGRAMS_PIPEBENCH_TIMELINE_H
-#define STOKER_BENCH_PROGRAMS_PIPEBENCH_TIMELINE_H
+#ifndef STOKER_PIPELINE_TUNE_TIMELINE_H
+#define STOKER_PIPELINE_TUNE_TIMELINE_H
 
-#include <stoker/stoker.h>
+#include <stoker/stats.h>
+#include <stoker/trace.h>
+
+#include "lib/base/error.h"
 
 enum {
     TIMELINE_COLUMNS = 840,
@@ -41,9 +44,11 @@ typedef struct timeline {
     unsigned char kinds[LANES][TIMELINE_COLUMNS];
 } timeline;
 
-/* `window_seconds` is 0 for a few batches' time. Free the result. NULL if nothing was traced. */
-timeline *timeline_read(stk_iter *iter, const stk_stats *stats, double window_seconds);
+/* `window_seconds` is 0 for a few batches' time. Free `*drawn`, which is NULL if nothing was
+ * traced. */
+stk_status stki_trace_to_timeline(stk_iter *iter, const stk_stats *stats, double window_seconds,
+                                  timeline **drawn, stki_failure *failure);
 
-int timeline_stage_kind(const stk_stats *stats, const char *name);
+int stki_kind_of_stage(const stk_stats *stats, const char *name);
 
 #endif

@@ -1,10 +1,8 @@
-#include "bench/programs/pipebench/timeline.h"
+#include "pipeline/tune/timeline.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "bench/programs/common/terminal.h"
 
 enum {
     WINDOW_BATCHES = 8,
@@ -30,7 +28,7 @@ typedef struct reading {
     double shares[LANES][KINDS][TIMELINE_COLUMNS];
 } reading;
 
-int timeline_stage_kind(const stk_stats *stats, const char *name)
+int stki_kind_of_stage(const stk_stats *stats, const char *name)
 {
     if (stats->uploads > 0 && strcmp(name, "upload") == 0) {
         return KIND_UPLOAD;
@@ -90,7 +88,7 @@ static void add_span(reading *state, const stk_trace_event *event)
     } else if (event->track >= 0) {
         result->workers = event->track >= result->workers ? event->track + 1 : result->workers;
         if (event->track < TIMELINE_WORKERS) {
-            int kind = timeline_stage_kind(state->stats, event->name);
+            int kind = stki_kind_of_stage(state->stats, event->name);
             spread(state->shares[event->track][kind], TIMELINE_COLUMNS, from, to, 1);
         }
     }
@@ -135,23 +133,30 @@ static void choose_kinds(double shares[KINDS][TIMELINE_COLUMNS], unsigned char *
     }
 }
 
-timeline *timeline_read(stk_iter *iter, const stk_stats *stats, double window_seconds)
+stk_status stki_trace_to_timeline(stk_iter *iter, const stk_stats *stats, double window_seconds,
+                                  timeline **drawn, stki_failure *failure)
 {
+    *drawn = NULL;
     double end = 0;
     stk_iter_read_trace(iter, find_end, &end);
     if (end <= 0) {
-        return NULL;
+        return STK_OK;
     }
     if (window_seconds == 0) {
         window_seconds =
             WINDOW_BATCHES * fmax(stats->seconds, end) / fmax((double)stats->batches, 1);
     }
-    timeline *result = cli_need(calloc(1, sizeof *result));
+    timeline *result = calloc(1, sizeof *result);
+    reading *state = calloc(1, sizeof *state);
+    if (!result || !state) {
+        free(result);
+        free(state);
+        return stki_fail_memory(failure);
+    }
     result->seconds = end;
     result->window_seconds = fmin(fmax(window_seconds, SHORTEST_WINDOW), end);
     result->window_start = (end - result->window_seconds) / 2;
 
-    reading *state = cli_need(calloc(1, sizeof *state));
     state->stats = stats;
     state->compute_track = stats->uploads > 0 ? STK_TRACK_DEVICE : STK_TRACK_CONSUMER;
     state->result = result;
@@ -163,5 +168,6 @@ timeline *timeline_read(stk_iter *iter, const stk_stats *stats, double window_se
         choose_kinds(state->shares[lane], result->kinds[lane]);
     }
     free(state);
-    return result;
+    *drawn = result;
+    return STK_OK;
 }

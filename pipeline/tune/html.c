@@ -1,8 +1,8 @@
-#include "bench/programs/pipebench/html.h"
+#include "pipeline/tune/html.h"
 
 #include <string.h>
 
-#include "bench/programs/common/terminal.h"
+#include "lib/wording/sentences.h"
 
 /* The classes k0 to k8 are the kinds of timeline.h. */
 static const char STYLE[] =
@@ -48,10 +48,10 @@ static const char STYLE[] =
     "dl{display:grid;grid-template-columns:max-content 1fr;gap:2px 18px;margin:6px 0 0}"
     "dd{margin:0;grid-column:2}\n";
 
-void html_text(FILE *page, const char *text)
+void stki_html_text(FILE *page, const char *text)
 {
     while (*text) {
-        int length = cli_printable_length(text);
+        int length = stki_printable_length(text);
         if (length == 0) {
             fprintf(page, "\\x%02x", (unsigned char)*text);
         } else if (strchr("<>&\"'", *text)) {
@@ -63,22 +63,23 @@ void html_text(FILE *page, const char *text)
     }
 }
 
-void html_element(FILE *page, const char *opening, const char *text)
+void stki_html_element(FILE *page, const char *opening, const char *text)
 {
     fprintf(page, "<%s>", opening);
-    html_text(page, text);
+    stki_html_text(page, text);
     fprintf(page, "</%.*s>\n", (int)strcspn(opening, " "), opening);
 }
 
-void html_begin(FILE *page, const char *title)
+void stki_html_begin(FILE *page, const char *title)
 {
-    fputs(HTML_OPENING "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n",
+    fputs(STKI_PAGE_OPENING
+          "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n",
           page);
-    html_element(page, "title", title);
+    stki_html_element(page, "title", title);
     fprintf(page, "<style>\n%s</style>\n</head>\n<body>\n", STYLE);
 }
 
-void html_end(FILE *page)
+void stki_html_end(FILE *page)
 {
     fputs("</body>\n</html>\n", page);
 }

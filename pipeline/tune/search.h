@@ -1,6 +1,6 @@
-/* Which setting `tune` tries next, and which it picks. These functions only look at figures. */
-#ifndef STOKER_BENCH_PROGRAMS_PIPEBENCH_SEARCH_H
-#define STOKER_BENCH_PROGRAMS_PIPEBENCH_SEARCH_H
+/* Which setting a search tries next, and which it picks. These functions only look at figures. */
+#ifndef STOKER_PIPELINE_TUNE_SEARCH_H
+#define STOKER_PIPELINE_TUNE_SEARCH_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -40,27 +40,27 @@ typedef struct search {
     int64_t cores;
     bool has_step;         /* without one there is no consumer to feed, and only the rate counts */
     setting fixed;         /* each is 0 if it is to be searched */
-    int64_t first_threads; /* from search_start() */
+    int64_t first_threads; /* from stki_search_start() */
     cell cells[SEARCH_MOST_CELLS];
     int cell_count;
 } search;
 
 /* Works out where to begin from one run, on `threads`, so that few rows need trying. */
-void search_start(search *grid, int64_t threads, const outcome *seen);
+void stki_search_start(search *grid, int64_t threads, const outcome *seen);
 
 /* False once the search is over. A setting that has a cell already is to be confirmed. */
-bool search_next(const search *grid, setting *next);
-void search_record(search *grid, setting tried, const outcome *seen);
+bool stki_search_next(const search *grid, setting *next);
+void stki_search_record(search *grid, setting tried, const outcome *seen);
 
 /* The fewest threads, then the least prefetch, among the settings that fed the consumer; if none
  * did, among those close to the best rate. NULL if nothing was tried. */
-const cell *search_pick(const search *grid);
+const cell *stki_search_pick(const search *grid);
 
 /* NULL if it was not tried. */
-const cell *search_find(const search *grid, setting wanted);
-bool search_is_fed(const search *grid, const cell *tried);
+const cell *stki_search_find(const search *grid, setting wanted);
+bool stki_search_is_fed(const search *grid, const cell *tried);
 
 /* The least values above those of `after` among the cells, each 0 if there is none. */
-setting search_values_after(const search *grid, setting after);
+setting stki_search_values_after(const search *grid, setting after);
 
 #endif
