@@ -27,11 +27,29 @@ static void restart_gathering(stki_placer *placer)
     stki_cursor_copy(&gathered->start, &placer->cursor, placer->register_count);
 }
 
+/* The bad sample had a place in the window when its first batches went out. Without it the window
+ * sorts otherwise, and those batches could not be told from the rest. */
+static void refuse_changed_window(stki_placer *placer)
+{
+    stki_failure failure;
+    stki_failure_set(&failure, STK_E_STATE, 0,
+                     "the state was saved under fail, in a window of buckets that the policy would "
+                     "now sort otherwise; use an earlier state, or start the epoch afresh with no "
+                     "state and a first_epoch of %" PRIu64 ". The window's bad sample is %s",
+                     stki_plan_pass(placer->plan, placer->gathered.start.epoch),
+                     placer->bad.first->error->message);
+    stki_placer_end(placer, stki_error_new(&failure, NULL, NULL, -1));
+}
+
 /* Cuts what is gathered into batches. Rows in no batch, and batches that were delivered before a
  * resume, are let go. */
 static void seal(stki_placer *placer)
 {
     stki_gathered *gathered = &placer->gathered;
+    if (placer->delivered_cuts > 0 && placer->is_window_without_policy && placer->bad.first) {
+        refuse_changed_window(placer);
+        return;
+    }
     stki_cursor_copy(&gathered->end, &placer->cursor, placer->register_count);
     if (!stki_gathered_cut(gathered, placer->plan)) {
         stki_placer_end(placer, (stk_error *)&stki_error_no_memory);

@@ -65,9 +65,11 @@ void stki_placer_start(stki_placer *placer, const stki_cursor *cursor)
 {
     stki_cursor_copy(&placer->cursor, cursor, placer->register_count);
     placer->cursor.window_batches = 0;
+    placer->cursor.is_window_without_policy = false;
     stki_cursor_copy(&placer->gathered.start, &placer->cursor, placer->register_count);
     placer->batches = cursor->batches;
     placer->delivered_cuts = cursor->window_batches;
+    placer->is_window_without_policy = cursor->is_window_without_policy;
     placer->epoch_first_batch = -1;
     if (is_empty(placer->plan)) {
         stki_failure failure;

@@ -42,7 +42,9 @@ typedef struct stki_placer {
     stk_error *error; /* why, if not at the end of the data */
 
     stki_gathered gathered;
-    int64_t delivered_cuts; /* of the first window after a resume */
+    /* Of the first window after a resume, as in stki_cursor. */
+    int64_t delivered_cuts;
+    bool is_window_without_policy;
     int64_t drops_in_a_row;
     int64_t empty_positions; /* in the latest epochs, which gave no batch */
     int64_t epoch_first_batch;

@@ -189,7 +189,8 @@ static uint64_t checksum(const unsigned char *bytes, size_t size)
 void stki_state_write(stki_state *state, const stki_plan *plan, unsigned char *bytes)
 {
     const stki_cursor *cursor = &state->cursor;
-    plan_view view = view_as_built(plan);
+    plan_view view =
+        cursor->is_window_without_policy ? view_without_policy(plan) : view_as_built(plan);
     const stki_order *shard = elastic_shard(view);
     uint64_t words[WORD_COUNT];
     identify(state, view, words);
@@ -291,6 +292,7 @@ stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsig
     cursor->survivors = shard ? cursor->position : (int64_t)saved[WORD_SURVIVORS];
     cursor->batches = (int64_t)saved[WORD_BATCHES];
     cursor->window_batches = (int64_t)saved[WORD_WINDOW_BATCHES];
+    cursor->is_window_without_policy = cursor->window_batches > 0 && !view.has_policy;
     state->bad_samples = (int64_t)saved[WORD_BAD_SAMPLES];
     for (int32_t index = 0; index < state->register_count; index++) {
         cursor->registers[index] =

@@ -12,7 +12,8 @@ typedef struct stki_cursor {
     /* With buckets, the rest stands at the start of a window, of which this many batches are out.
      */
     int64_t window_batches;
-    int64_t *registers; /* of the streams */
+    bool is_window_without_policy; /* they were cut while bad samples still failed */
+    int64_t *registers;            /* of the streams */
 } stki_cursor;
 
 /* Copies the registers too, into the room that `target` has for them. */

@@ -214,6 +214,101 @@ static void a_run_that_failed_goes_on_as_if_it_had_always_had_the_policy(void **
     }
 }
 
+static stk_status write_tokens(stk_call *call, void *user)
+{
+    (void)user;
+    const int64_t length = 1 + stk_call_record(call) * 7 % 11;
+    void *tokens = stk_call_output(call, 0, &length);
+    if (tokens) {
+        memset(tokens, 1, (size_t)length);
+    }
+    return STK_OK;
+}
+
+static stk_status refuse_one_record(stk_call *call, void *bad_record)
+{
+    int64_t *value = stk_call_output(call, 0, NULL);
+    if (value) {
+        *value = stk_call_record(call);
+    }
+    return stk_call_record(call) == *(int64_t *)bad_record
+               ? stk_call_fail(call, STK_E_DATA, "planted")
+               : STK_OK;
+}
+
+enum {
+    BUCKETED_RECORDS = 40,
+    BUCKETED_EPOCH = 3
+};
+
+/* The fault comes after the length is known, so under fail the bad sample is given a batch. */
+static stk_dataset *bucketed_chain(int64_t *bad_record, int32_t policy)
+{
+    const stk_field tokens = {sizeof tokens, "tokens", .dtype = STK_U8, .ndim = 1,
+                              .shape = (const int64_t[]){STK_DIM_ANY}};
+    stk_dataset *dataset = stk_ds_shuffle(range(BUCKETED_RECORDS), NULL);
+    dataset = stk_ds_map(dataset, NULL, FIELDS(&tokens), write_tokens, NULL, NULL);
+    dataset = stk_ds_pad_to_longest(dataset, "tokens", NULL);
+    dataset = stk_ds_map(dataset, NULL, FIELDS(&value_field), refuse_one_record, bad_record, NULL);
+    return stk_ds_batch(stk_ds_on_bad_sample(dataset, policy, NULL), 3, STK_TAIL_KEEP,
+                        STK_OPTS(stk_batch_opts, .bucket_by = "tokens", .bucket_window = 5));
+}
+
+static stk_iter *open_bucketed(int64_t *bad_record, int32_t policy, const saved *state)
+{
+    return open_iter(bucketed_chain(bad_record, policy),
+                     STK_OPTS(stk_iter_opts, .first_epoch = BUCKETED_EPOCH,
+                              .state = state ? state->bytes : NULL,
+                              .state_size = state ? state->size : 0));
+}
+
+/* False if it is refused. The run under fail stops after `batches`, or at its bad sample. */
+static bool buckets_go_on_exactly(int64_t bad_record, int32_t policy, int64_t batches)
+{
+    static delivered whole;
+    static delivered rows;
+    whole.count = rows.count = 0;
+    stk_iter *iter = open_bucketed(&bad_record, policy, NULL);
+    assert_int_equal(read_batches(iter, INT64_MAX, &whole), STK_END);
+    stk_iter_close(iter);
+
+    /* Saving again before any batch must not make the state pass for one of the new chain. */
+    iter = open_bucketed(&bad_record, STK_BAD_FAIL, NULL);
+    read_batches(iter, batches, &rows);
+    for (int round = 0; round < 2; round++) {
+        saved state = save(iter);
+        stk_iter_close(iter);
+        iter = open_bucketed(&bad_record, policy, &state);
+    }
+    int64_t count_before = rows.count;
+    bool goes_on = read_batches(iter, INT64_MAX, &rows) == STK_END;
+    if (goes_on) {
+        assert_int_equal(rows.count, whole.count);
+        assert_memory_equal(rows.index, whole.index, (size_t)rows.count * sizeof(int64_t));
+    } else {
+        assert_error(stk_iter_error(iter), STK_E_STATE, "no state and a first_epoch of 3");
+        assert_int_equal(rows.count, count_before);
+    }
+    stk_iter_close(iter);
+    return goes_on;
+}
+
+static void a_half_delivered_window_goes_on_exactly_or_is_refused(void **unused)
+{
+    (void)unused;
+    for (int32_t policy = STK_BAD_SKIP; policy <= STK_BAD_REPLACE; policy++) {
+        int early_exact = 0;
+        int late_exact = 0;
+        for (int64_t bad_record = 0; bad_record < BUCKETED_RECORDS; bad_record++) {
+            early_exact += buckets_go_on_exactly(bad_record, policy, 2);
+            late_exact += buckets_go_on_exactly(bad_record, policy, INT64_MAX);
+        }
+        /* Only a bad sample in the open window is refused, and not if its batch is the first. */
+        assert_int_equal(early_exact, BUCKETED_RECORDS - 4 * 3);
+        assert_int_equal(late_exact, 3 * 3);
+    }
+}
+
 static void no_other_change_of_policy_is_taken(void **unused)
 {
     (void)unused;
@@ -349,6 +444,7 @@ int main(void)
         cmocka_unit_test(a_finished_run_can_be_given_more_epochs),
         cmocka_unit_test(every_other_mismatch_is_refused),
         cmocka_unit_test(a_run_that_failed_goes_on_as_if_it_had_always_had_the_policy),
+        cmocka_unit_test(a_half_delivered_window_goes_on_exactly_or_is_refused),
         cmocka_unit_test(no_other_change_of_policy_is_taken),
         cmocka_unit_test(a_callback_source_is_known_by_its_fingerprint),
         cmocka_unit_test(any_damage_is_refused),
