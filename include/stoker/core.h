@@ -90,7 +90,9 @@ enum {
     STK_CONTENT_ENCODED_IMAGE = 1, /**< the bytes of an image file */
     STK_CONTENT_IMAGE_HWC = 2,     /**< pixels: height, width, channels */
     STK_CONTENT_IMAGE_CHW = 3,     /**< pixels: channels, height, width */
-    STK_CONTENT_TEXT = 4           /**< UTF-8, with no terminator */
+    STK_CONTENT_TEXT = 4,          /**< UTF-8, with no terminator */
+    STK_CONTENT_ENCODED_MASK = 5,  /**< the bytes of a PNG file whose pixels are indices */
+    STK_CONTENT_MASK = 6           /**< an index for each pixel: height, width */
 };
 
 /** Flags of a field. */

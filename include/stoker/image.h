@@ -99,7 +99,9 @@ typedef struct stk_decode_opts {
 } stk_decode_opts;
 
 /** Decodes JPEG, PNG, WebP or BMP, told apart by content, to u8 [height, width, 3] in RGB order.
- *  Another format, and a damaged or truncated file, fail with STK_E_DATA. */
+ *  Another format, and a damaged or truncated file, fail with STK_E_DATA. A field of
+ *  STK_CONTENT_ENCODED_MASK gives its indices instead, as u8 [height, width] of STK_CONTENT_MASK.
+ */
 STK_API STK_USE stk_dataset *stk_ds_decode_image(stk_dataset *dataset, const char *field,
                                                  const stk_decode_opts *opts);
 

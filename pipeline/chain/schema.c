@@ -101,7 +101,7 @@ static stk_status check_field(const stk_field *field, stki_failure *failure)
         problem = "has a name that is kept for the record's number";
     } else if (stk_dtype_size(field->dtype) == 0) {
         problem = "has an unknown dtype";
-    } else if (field->content < STK_CONTENT_PLAIN || field->content > STK_CONTENT_TEXT ||
+    } else if (field->content < STK_CONTENT_PLAIN || field->content > STK_CONTENT_MASK ||
                (field->flags & ~(uint32_t)STK_FIELD_BGR)) {
         problem = "has an unknown content or flag";
     } else if (field->ndim < 0 || (field->ndim > 0 && !field->shape)) {

@@ -337,6 +337,56 @@ static void no_flipped_bit_changes_a_pixel_unnoticed(void **state)
     free(file.data);
 }
 
+/* Frees the file. */
+static stk_dataset *mask_files(blob file)
+{
+    file.shape[0] = (int64_t)file.size;
+    stk_dataset *masks =
+        copies_of(STK_OPTS(stk_field, .name = "image", .shape = SHAPE(STK_DIM_ANY), .ndim = 1,
+                           .dtype = STK_U8, .content = STK_CONTENT_ENCODED_MASK),
+                  file, 1);
+    free(file.data);
+    return masks;
+}
+
+static stk_dataset *decoded_mask(picture form)
+{
+    blob file = begin(form);
+    if (form.type == PALETTE) {
+        add_palette(&file, (size_t)3 << form.depth);
+    }
+    add_pixels(&file, compressed(form, 0));
+    add_chunk(&file, "IEND", "", 0);
+    return stk_ds_decode_image(mask_files(file), "image", NULL);
+}
+
+static void masks_give_their_indices(void **state)
+{
+    (void)state;
+    const picture forms[] = {{11, 9, 8, PALETTE, 0}, {11, 9, 4, PALETTE, 1},
+                             {11, 9, 8, GREY, 1},    {11, 9, 1, GREY, 0},
+                             {11, 9, 2, GREY, 0},    {11, 9, 8, GREY_AND_ALPHA, 0}};
+    for (const picture *form = forms; form < forms + COUNT(forms); form++) {
+        stk_dataset *masks = decoded_mask(*form);
+        const stk_field *field = stk_ds_field(masks, "image");
+        REQUIRE(field && field->ndim == 2 && field->content == STK_CONTENT_MASK);
+        blob indices = collect(masks, 0);
+        REQUIRE(indices.shape[0] == 9 && indices.shape[1] == 11);
+        for (int place = 0; place < 9 * 11; place++) {
+            assert_int_equal(indices.data[place], sample_of(*form, place / 11, place % 11, 0));
+        }
+        free(indices.data);
+    }
+    assert_sample_fails(decoded_mask(ordinary), STK_E_DATA, "this PNG has colours");
+    assert_sample_fails(decoded_mask((picture){4, 4, 16, GREY, 0}), STK_E_DATA, "has 16 bits");
+    assert_sample_fails(
+        stk_ds_decode_image(mask_files(jpeg_blob(8, 8, &(jpeg_style){0})), "image", NULL),
+        STK_E_DATA, "a mask must be a PNG");
+    assert_refused(
+        stk_ds_decode_random_crop(mask_files(begin(ordinary)), "image", 4, 4, NULL, NULL),
+        STK_E_INVALID, "holds masks");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -347,6 +397,7 @@ int main(void)
         cmocka_unit_test(pixels_may_come_in_any_pieces),
         cmocka_unit_test(either_checksum_vouches_for_the_pixels),
         cmocka_unit_test(no_flipped_bit_changes_a_pixel_unnoticed),
+        cmocka_unit_test(masks_give_their_indices),
     };
     return cmocka_run_group_tests(tests, open_decoder, close_decoder);
 }

@@ -23,6 +23,8 @@ struct stki_image_file {
     size_t size;
     const char *format;
     const stki_codec *codec;
+    /* For PNG: `decode` gives one byte a pixel, the palette's index or the grey as stored. */
+    bool as_indices;
     int64_t height;
     int64_t width;
     int32_t orientation; /* 1 to 8, or 0 */

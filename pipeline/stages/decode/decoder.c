@@ -256,3 +256,18 @@ stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan,
     stki_decoder_trim(decoder, KEPT_SCRATCH_SIZE);
     return status;
 }
+
+stk_status stki_decoder_run_mask(stki_decoder *decoder, const stki_decode_plan *plan,
+                                 uint8_t *indices, stki_failure *failure)
+{
+    stki_image_file file = plan->file;
+    if (file.codec != &stki_codec_png || plan->orientation != 1) {
+        return stki_fail(failure, STK_E_DATA,
+                         "a mask must be a PNG that needs no turning, but this is %s%s",
+                         plan->orientation != 1 ? "a turned " : "a ", file.format);
+    }
+    file.as_indices = true;
+    stk_status status = file.codec->decode(&file, indices, &decoder->scratch, failure);
+    stki_arena_reset(&decoder->scratch);
+    return status;
+}

@@ -49,4 +49,8 @@ void stki_decoder_trim(stki_decoder *decoder, size_t most);
 stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
                             stki_failure *failure);
 
+/* For a fresh plan of a mask: gives one byte a pixel, its index. */
+stk_status stki_decoder_run_mask(stki_decoder *decoder, const stki_decode_plan *plan,
+                                 uint8_t *indices, stki_failure *failure);
+
 #endif

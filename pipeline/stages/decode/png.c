@@ -110,14 +110,18 @@ static void stop(png_structp png, const char *message)
     png_longjmp(png, 1);
 }
 
-static void ask_for_rgb(png_structp png, png_infop info)
+static void ask_for_pixels(png_structp png, png_infop info)
 {
     decoding *job = png_get_progressive_ptr(png);
     job->is_interlaced = png_get_interlace_type(png, info) != PNG_INTERLACE_NONE;
-    png_set_expand(png);
-    png_set_scale_16(png);
     png_set_strip_alpha(png);
-    png_set_gray_to_rgb(png);
+    if (job->file->as_indices) {
+        png_set_packing(png);
+    } else {
+        png_set_expand(png);
+        png_set_scale_16(png);
+        png_set_gray_to_rgb(png);
+    }
     png_start_read_image(png);
 }
 
@@ -126,15 +130,19 @@ static void place_row(png_structp png, png_bytep row, png_uint_32 number, int pa
 {
     decoding *job = png_get_progressive_ptr(png);
     int64_t width = job->file->width;
+    int64_t channels = job->file->as_indices ? 1 : STKI_RGB;
     if (!job->is_interlaced) {
-        memcpy(job->pixels + number * width * STKI_RGB, row, (size_t)width * STKI_RGB);
+        memcpy(job->pixels + number * width * channels, row, (size_t)(width * channels));
         job->missing_pixels -= width;
         return;
     }
-    uint8_t *line = job->pixels + PNG_ROW_FROM_PASS_ROW((int64_t)number, pass) * width * STKI_RGB;
+    uint8_t *line = job->pixels + PNG_ROW_FROM_PASS_ROW((int64_t)number, pass) * width * channels;
     for (int64_t x = PNG_PASS_START_COL(pass); x < width; x += PNG_PASS_COL_OFFSET(pass)) {
-        memcpy(line + x * STKI_RGB, row, STKI_RGB);
-        row += STKI_RGB;
+        line[x * channels] = *row;
+        if (channels == STKI_RGB) {
+            memcpy(line + x * STKI_RGB, row, STKI_RGB);
+        }
+        row += channels;
         job->missing_pixels--;
     }
 }
@@ -220,7 +228,7 @@ static void feed_file(png_structp png, png_infop info, decoding *job)
     /* Some writers declare a smaller window than they use. */
     png_set_option(png, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
     png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
-    png_set_progressive_read_fn(png, job, ask_for_rgb, place_row, NULL);
+    png_set_progressive_read_fn(png, job, ask_for_pixels, place_row, NULL);
     feed_header(png, info, job->file);
     bool is_cut = false;
     for (chunk data = find_chunk(job->file, "IDAT", NULL); data.body;
@@ -245,6 +253,13 @@ static void feed_until_error(png_structp png, png_infop info, decoding *job)
 static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure)
 {
+    const uint8_t *header = file->as_indices ? find_chunk(file, "IHDR", NULL).body : NULL;
+    if (header && (header[DEPTH_AT] > 8 || ((header[COLOUR_TYPE_AT] & PNG_COLOR_MASK_COLOR) &&
+                                            header[COLOUR_TYPE_AT] != PNG_COLOR_TYPE_PALETTE))) {
+        return stki_fail(failure, STK_E_DATA,
+                         "a mask needs a palette, or grey of up to 8 bits, but this PNG has %s",
+                         header[DEPTH_AT] > 8 ? "16 bits" : "colours");
+    }
     decoding job = {.file = file,
                     .pixels = pixels,
                     .missing_pixels = file->height * file->width,

@@ -109,12 +109,33 @@ static stk_status run(stk_call *call, void *opaque)
     return status;
 }
 
-static stk_status check_input(const stk_dataset *dataset, const char *name, stki_failure *failure)
+static stk_status run_mask(stk_call *call, void *opaque)
+{
+    const decode_state *state = opaque;
+    const stki_value *file = stki_call_value(call, 0);
+    stki_failure *failure = stki_call_failure(call);
+    stki_decode_plan plan;
+    STKI_TRY(
+        stki_decode_plan_open(&plan, file->data, (size_t)file->shape[0], &state->opts, failure));
+    STKI_TRY(stki_call_reserve(call, (size_t)plan.file.working_size,
+                               (size_t)(plan.height * plan.width)));
+    uint8_t *indices = stk_call_output(call, 0, (int64_t[]){plan.height, plan.width});
+    return indices ? stki_decoder_run_mask(stk_call_local(call), &plan, indices, failure)
+                   : STK_E_NOMEM;
+}
+
+static stk_status check_input(const stk_dataset *dataset, const char *name, bool crops,
+                              stki_failure *failure)
 {
     const stk_field *field;
     STKI_TRY(stki_ds_need_field(dataset, name, &field, failure));
-    bool may_be_file =
-        field->content == STK_CONTENT_ENCODED_IMAGE || field->content == STK_CONTENT_PLAIN;
+    if (crops && field->content == STK_CONTENT_ENCODED_MASK) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "field \"%s\" holds masks, which only decode_image takes", name);
+    }
+    bool may_be_file = field->content == STK_CONTENT_ENCODED_MASK ||
+                       field->content == STK_CONTENT_ENCODED_IMAGE ||
+                       field->content == STK_CONTENT_PLAIN;
     if (!may_be_file || field->dtype != STK_U8 || field->ndim != 1) {
         return stki_fail(failure, STK_E_INVALID,
                          "field \"%s\" does not hold the bytes of an image file", name);
@@ -145,7 +166,7 @@ static stk_status take_inputs(decode_state *state, const stk_dataset *dataset,
     if (!state->names || !state->formats) {
         return stki_fail_memory(failure);
     }
-    STKI_TRY(check_input(dataset, crop->field, failure));
+    STKI_TRY(check_input(dataset, crop->field, state->crops, failure));
     state->names[0] = stk_ds_field(dataset, crop->field)->name;
     for (size_t input = 1; input < count; input++) {
         stki_image image;
@@ -200,13 +221,14 @@ static stk_status add_decode(stk_dataset **dataset, const decode *given, bool cr
         destroy(state);
         return status;
     }
+    bool is_mask = stk_ds_field(*dataset, given->crop.field)->content == STK_CONTENT_ENCODED_MASK;
     const stk_field pixels = {
         .struct_size = sizeof pixels,
         .name = given->crop.field,
         .shape = (const int64_t[]){STK_DIM_ANY, STK_DIM_ANY, STKI_RGB},
-        .ndim = 3,
+        .ndim = is_mask ? 2 : 3,
         .dtype = STK_U8,
-        .content = STK_CONTENT_IMAGE_HWC,
+        .content = is_mask ? STK_CONTENT_MASK : STK_CONTENT_IMAGE_HWC,
     };
     const stki_stage stage = {
         .kind = crops ? STKI_KIND_RESIZED_CROP : "decode",
@@ -217,7 +239,7 @@ static stk_status add_decode(stk_dataset **dataset, const decode *given, bool cr
         .inputs = state->names,
         .outputs = (const stk_field *const[]){&pixels, NULL},
         .state = state,
-        .run = run,
+        .run = is_mask ? run_mask : run,
         .destroy = destroy,
         .worker_init = start_worker,
         .worker_fini = end_worker,
@@ -277,7 +299,8 @@ static const stki_param cropped_params[] = {
     DECODE_FIELD, STKI_RESIZED_CROP_PARAMS, DECODE_OPTIONS, {0}};
 
 const stki_definition stki_def_decode_image = {
-    "decode_image", "Decodes JPEG, PNG, WebP or BMP files to RGB pixels.", whole_params,
+    "decode_image",
+    "Decodes JPEG, PNG, WebP or BMP files to RGB pixels, and masks to their indices.", whole_params,
     STKI_ARGUMENTS_WITH_OPTS(decode), .build = build_whole};
 
 const stki_definition stki_def_decode_random_crop = {

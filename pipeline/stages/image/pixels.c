@@ -33,7 +33,8 @@ static stk_status need_pixels(const stk_dataset *dataset, const char *name, cons
                               stki_failure *failure)
 {
     STKI_TRY(stki_ds_need_field(dataset, name, field, failure));
-    if ((*field)->content == STK_CONTENT_ENCODED_IMAGE) {
+    if ((*field)->content == STK_CONTENT_ENCODED_IMAGE ||
+        (*field)->content == STK_CONTENT_ENCODED_MASK) {
         return stki_fail(failure, STK_E_INVALID,
                          "field \"%s\" holds image files; decode them with stk_ds_decode_image()",
                          name);
