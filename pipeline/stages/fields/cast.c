@@ -1,80 +1,9 @@
 /* The stage that converts a field's numbers to another type. */
 #include <float.h>
-#include <math.h>
 #include <string.h>
 
-#include "lib/base/half.h"
+#include "lib/base/element.h"
 #include "pipeline/chain/node.h"
-
-/* It holds every value of every type exactly, on x86-64 and on 64-bit Arm. */
-typedef long double number;
-
-static number load(const void *data, size_t index, stk_dtype dtype)
-{
-    switch (dtype) {
-    case STK_I8:
-        return ((const int8_t *)data)[index];
-    case STK_I16:
-        return ((const int16_t *)data)[index];
-    case STK_U16:
-        return ((const uint16_t *)data)[index];
-    case STK_I32:
-        return ((const int32_t *)data)[index];
-    case STK_U32:
-        return ((const uint32_t *)data)[index];
-    case STK_I64:
-        return (number)((const int64_t *)data)[index];
-    case STK_U64:
-        return (number)((const uint64_t *)data)[index];
-    case STK_F16:
-        return stki_float_from_f16(((const uint16_t *)data)[index]);
-    case STK_BF16:
-        return stki_float_from_bf16(((const uint16_t *)data)[index]);
-    case STK_F32:
-        return ((const float *)data)[index];
-    case STK_F64:
-        return ((const double *)data)[index];
-    default:
-        return ((const uint8_t *)data)[index];
-    }
-}
-
-/* Rounds to odd, so that rounding again to 16 bits gives the value nearest to the original. */
-static float narrow(number value)
-{
-    float nearest = (float)value;
-    if (!isfinite(nearest) || nearest == value || (stki_float_bits(nearest) & 1)) {
-        return nearest;
-    }
-    return nextafterf(nearest, value > nearest ? INFINITY : -INFINITY);
-}
-
-/* Returns whether the type can hold the value. */
-static bool store_real(void *data, size_t index, stk_dtype dtype, number value)
-{
-    if (dtype == STK_F64) {
-        ((double *)data)[index] = (double)value;
-    } else if (dtype == STK_F32) {
-        ((float *)data)[index] = (float)value;
-    } else {
-        float single = narrow(value);
-        ((uint16_t *)data)[index] =
-            dtype == STK_F16 ? stki_f16_from_float(single) : stki_bf16_from_float(single);
-    }
-    return !isfinite(value) || isfinite(load(data, index, dtype));
-}
-
-static bool store_integer(void *data, size_t index, stk_dtype dtype, number value)
-{
-    if (!(value >= -0x1p63L && value < (dtype == STK_BOOL ? 2 : 0x1p64L))) {
-        return false;
-    }
-    uint64_t bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
-    size_t size = stk_dtype_size(dtype);
-    size_t skipped = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof bits - size : 0;
-    memcpy((char *)data + index * size, (const char *)&bits + skipped, size);
-    return load(data, index, dtype) == value;
-}
 
 /* Pixels are cast by the hundred thousand, and these loops vectorise. */
 static bool cast_common(const stk_tensor *input, void *output, stk_dtype dtype, size_t count)
@@ -108,10 +37,9 @@ static stk_status run(stk_call *call, void *state)
     if (cast_common(input, output, dtype, count)) {
         return STK_OK;
     }
-    bool is_real = dtype == STK_F16 || dtype == STK_BF16 || dtype == STK_F32 || dtype == STK_F64;
     for (size_t index = 0; index < count; index++) {
-        number value = load(input->data, index, input->dtype);
-        if (!(is_real ? store_real : store_integer)(output, index, dtype, value)) {
+        long double value = stki_element_load(input->data, index, input->dtype);
+        if (!stki_element_store(output, index, dtype, value)) {
             return stki_fail(stki_call_failure(call), STK_E_DATA,
                              "field \"%s\" has %.*Lg, which %s cannot hold", input->name,
                              DBL_DECIMAL_DIG, value, stk_dtype_name(dtype));
@@ -131,7 +59,8 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
     const cast_arguments *given = arguments;
     const stk_field *field;
     STKI_TRY(stki_ds_need_field(*dataset, given->field, &field, failure));
-    if (field->content == STK_CONTENT_ENCODED_IMAGE || field->content == STK_CONTENT_TEXT) {
+    if (field->content == STK_CONTENT_ENCODED_IMAGE || field->content == STK_CONTENT_ENCODED_MASK ||
+        field->content == STK_CONTENT_TEXT) {
         return stki_fail(failure, STK_E_INVALID, "field \"%s\" holds %s, not numbers", field->name,
                          field->content == STK_CONTENT_TEXT ? "text" : "image files");
     }
