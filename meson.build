@@ -84,8 +84,7 @@ stoker = declare_dependency(link_with: libstoker, include_directories: public_in
 meson.override_dependency('stoker', stoker)
 
 openblas = dependency('openblas', required: get_option('train'), include_type: 'system')
-cjson = dependency('libcjson', required: get_option('train'), include_type: 'system')
-have_train = openblas.found() and cjson.found()
+have_train = openblas.found()
 if have_train
   # Each folder of the training engine adds to these.
   train_sources = []

@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 exec >&2
 
-required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcjson-dev libcmocka-dev
+required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev
     libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libpng-dev
     libutf8proc-dev libxxhash-dev zlib1g-dev)
 # Without this there is no WebP.

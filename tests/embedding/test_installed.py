@@ -59,9 +59,6 @@ class Installed(unittest.TestCase):
         self.check("./program", arguments, expected, is_static="--static" in query)
 
     def link_fully_static(self, example):
-        has_cjson = Path(outside.run("cc", "-print-file-name=libcjson.a").strip()).is_absolute()
-        if "-lcjson" in pkg_config("--static", "--libs", example[0]) and not has_cjson:
-            self.skipTest("there is no libcjson.a, which Debian does not ship")
         self.link(example, ["--static"], "-static")
         self.assertNotIn("INTERP", outside.run("readelf", "--segments", "program"))
 

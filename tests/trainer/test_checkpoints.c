@@ -158,6 +158,13 @@ static void wrong_headers_are_refused_with_the_cause(void **state)
         {"{" ENTRY("a", "U8", "3", "1,4") "}", "gap"},
         {"{" ENTRY("a", "U8", "4", "0,4") "," ENTRY("b", "U8", "2", "2,4") "}", "overlaps"},
         {"{" ENTRY("a", "U8", "2", "0,2") "," ENTRY("a", "U8", "2", "2,4") "}", "a twice"},
+        {"{\"a long name with a \\\" in it\":1,\"a long name with a \\\" in it\":1}",
+         "lists a long name with a \\\" in it twice"},
+        {"{\"__metadata__\":{\"key\":\"a\",\"key\":\"b\"}}", "lists key twice"},
+        {"{\"__metadata__\":{},\"__metadata__\":{}}", "lists __metadata__ twice"},
+        {"{\"__metadata__\":{\"loss\":NaN}}", "not JSON (invalid token near 'NaN')"},
+        {"{" ENTRY("a", "U8", "18446744073709551615", "0,4") "}", "entry for a"},
+        {"{" ENTRY("a", "U8", "null", "0,0") "}", "entry for a"},
         {"{" ENTRY("a", "U8", "400", "0,400") "}", "cut short"},
         {"{\"__metadata__\":{\"a\":1}}", "not text"},
         {"{" ENTRY("stoker.classes", "U8", "4", "0,4") "}", "zero byte"},
@@ -174,6 +181,35 @@ static void wrong_headers_are_refused_with_the_cause(void **state)
     const char *pipe = temporary_path("pipe");
     assert_int_equal(mkfifo(pipe, 0600), 0);
     assert_unreadable(pipe, STK_E_DATA, "not a regular file");
+}
+
+static void what_other_writers_add_is_passed_over(void **state)
+{
+    (void)state;
+    stk_checkpoint *checkpoint = open_checkpoint(
+        write_container("{\"__metadata__\":{\"loss\":\"NaN\",\"raw\":\"\\u0000\",\"stoker.setting."
+                        "x\":\"\\ud83d\\udd25\"},"
+                        "\"a\":{\"dtype\":\"U8\",\"shape\":[0,5000000000],\"data_offsets\":[0,0],"
+                        "\"hash\":18446744073709551615}}",
+                        "", 0));
+    const int64_t *shape;
+    assert_int_equal(stk_checkpoint_shape(checkpoint, "a", &shape), 2);
+    assert_int_equal(shape[1], 5000000000);
+    assert_string_equal(stk_checkpoint_setting(checkpoint, "x"), "\xf0\x9f\x94\xa5");
+    stk_checkpoint_close(checkpoint);
+}
+
+static void a_header_of_endless_depth_is_refused(void **state)
+{
+    (void)state;
+    enum {
+        LENGTH = 100000
+    };
+    static char bytes[sizeof(uint64_t) + LENGTH];
+    memset(bytes, '[', sizeof bytes);
+    const char start[] = {'{', '"', 'a', '"', ':'};
+    memcpy(mempcpy(bytes, &(uint64_t){LENGTH}, sizeof(uint64_t)), start, sizeof start);
+    assert_unreadable(write_file(temporary_path("deep"), bytes, sizeof bytes), STK_E_DATA, "depth");
 }
 
 static void foreign_files_load_from_any_float_type(void **state)
@@ -316,6 +352,8 @@ int main(void)
         cmocka_unit_test(all_that_was_given_comes_back),
         cmocka_unit_test(every_cut_and_every_changed_byte_is_noticed),
         cmocka_unit_test(wrong_headers_are_refused_with_the_cause),
+        cmocka_unit_test(what_other_writers_add_is_passed_over),
+        cmocka_unit_test(a_header_of_endless_depth_is_refused),
         cmocka_unit_test(foreign_files_load_from_any_float_type),
         cmocka_unit_test(a_file_that_does_not_fit_changes_nothing),
         cmocka_unit_test(a_failed_write_leaves_the_last_checkpoint),

@@ -56,7 +56,8 @@ bool stki_stored_tensor_is_real(const stki_stored_tensor *tensor);
 stk_status stki_safetensors_floats(const stki_safetensors *file, const stki_stored_tensor *tensor,
                                    float *values, stki_failure *failure);
 
-/* Whatever happens, `path` is either as it was or complete. On success it has reached the disk. */
+/* Whatever happens, `path` is either as it was or complete. On success it has reached the disk.
+ * Names and texts must be UTF-8, and no name may come twice. */
 stk_status stki_safetensors_write(const char *path, const stki_safetensors *file,
                                   stki_failure *failure);
 

@@ -1,5 +1,5 @@
-#include <cJSON.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,37 +35,35 @@ static int64_t element_size(const char *dtype)
 }
 
 /* Whether `list` is an array of whole numbers from 0. */
-static bool read_counts(const cJSON *list, int64_t *counts)
+static bool read_counts(const json_t *list, int64_t *counts)
 {
-    if (!cJSON_IsArray(list)) {
-        return false;
-    }
-    for (const cJSON *item = list->child; item; item = item->next) {
-        double number = cJSON_GetNumberValue(item);
+    for (size_t index = 0; index < json_array_size(list); index++) {
+        const json_t *item = json_array_get(list, index);
+        double number = json_is_number(item) ? json_number_value(item) : NAN;
         if (!(number >= 0 && number < LARGEST_EXACT && number == floor(number))) {
             return false;
         }
-        *counts++ = (int64_t)number;
+        counts[index] = (int64_t)number;
     }
-    return true;
+    return json_is_array(list);
 }
 
-static stk_status parse_tensor(const cJSON *entry, stki_arena *arena, stki_stored_tensor *tensor,
-                               stki_failure *failure)
+static stk_status parse_tensor(const char *name, const json_t *entry, stki_arena *arena,
+                               stki_stored_tensor *tensor, stki_failure *failure)
 {
-    const char *dtype = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
-    const cJSON *axes = cJSON_GetObjectItemCaseSensitive(entry, "shape");
-    const cJSON *offsets = cJSON_GetObjectItemCaseSensitive(entry, "data_offsets");
-    tensor->ndim = cJSON_GetArraySize(axes);
+    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+    const json_t *axes = json_object_get(entry, "shape");
+    const json_t *offsets = json_object_get(entry, "data_offsets");
+    tensor->ndim = (int32_t)json_array_size(axes);
     int64_t *shape = stki_arena_zeroed(arena, (size_t)tensor->ndim + 1, sizeof *shape);
     tensor->shape = shape;
-    tensor->name = stki_arena_text(arena, entry->string);
+    tensor->name = stki_arena_text(arena, name);
     tensor->dtype = stki_arena_text(arena, dtype ? dtype : "");
     if (!shape || !tensor->name || !tensor->dtype) {
         return stki_fail_memory(failure);
     }
     int64_t range[2] = {0};
-    if (!dtype || !read_counts(axes, shape) || cJSON_GetArraySize(offsets) != 2 ||
+    if (!dtype || !read_counts(axes, shape) || json_array_size(offsets) != 2 ||
         !read_counts(offsets, range) || range[0] > range[1]) {
         return stki_fail(failure, STK_E_DATA, "the header's entry for %.200s is damaged",
                          tensor->name);
@@ -84,24 +82,26 @@ static stk_status parse_tensor(const cJSON *entry, stki_arena *arena, stki_store
     return STK_OK;
 }
 
-static stk_status parse_texts(const cJSON *entry, stki_arena *arena, stki_safetensors *file,
+static stk_status parse_texts(json_t *entry, stki_arena *arena, stki_safetensors *file,
                               stki_failure *failure)
 {
-    if (file->texts || !(cJSON_IsObject(entry) || cJSON_IsNull(entry))) {
+    if (!json_is_object(entry) && !json_is_null(entry)) {
         return stki_fail(failure, STK_E_DATA, "the header's metadata is damaged");
     }
-    file->texts =
-        stki_arena_zeroed(arena, (size_t)cJSON_GetArraySize(entry) + 1, sizeof *file->texts);
+    file->texts = stki_arena_zeroed(arena, json_object_size(entry) + 1, sizeof *file->texts);
     if (!file->texts) {
         return stki_fail_memory(failure);
     }
-    for (const cJSON *item = entry->child; item; item = item->next) {
-        if (!cJSON_IsString(item)) {
-            return stki_fail(failure, STK_E_DATA, "the metadata %.200s is not text", item->string);
+    const char *key;
+    json_t *value;
+    json_object_foreach(entry, key, value)
+    {
+        if (!json_is_string(value)) {
+            return stki_fail(failure, STK_E_DATA, "the metadata %.200s is not text", key);
         }
         stki_stored_text *text = &file->texts[file->text_count++];
-        text->key = stki_arena_text(arena, item->string);
-        text->value = stki_arena_text(arena, item->valuestring);
+        text->key = stki_arena_text(arena, key);
+        text->value = stki_arena_text(arena, json_string_value(value));
         if (!text->key || !text->value) {
             return stki_fail_memory(failure);
         }
@@ -109,36 +109,57 @@ static stk_status parse_texts(const cJSON *entry, stki_arena *arena, stki_safete
     return STK_OK;
 }
 
-static stk_status parse_entries(const cJSON *header, stki_arena *arena, stki_safetensors *file,
+static stk_status parse_entries(json_t *header, stki_arena *arena, stki_safetensors *file,
                                 stki_failure *failure)
 {
-    file->tensors =
-        stki_arena_zeroed(arena, (size_t)cJSON_GetArraySize(header) + 1, sizeof *file->tensors);
+    file->tensors = stki_arena_zeroed(arena, json_object_size(header) + 1, sizeof *file->tensors);
     if (!file->tensors) {
         return stki_fail_memory(failure);
     }
-    for (const cJSON *entry = header->child; entry; entry = entry->next) {
-        STKI_TRY(strcmp(entry->string, STKI_SAFETENSORS_METADATA) == 0
-                     ? parse_texts(entry, arena, file, failure)
-                     : parse_tensor(entry, arena, &file->tensors[file->tensor_count++], failure));
+    const char *name;
+    json_t *entry;
+    json_object_foreach(header, name, entry)
+    {
+        STKI_TRY(
+            strcmp(name, STKI_SAFETENSORS_METADATA) == 0
+                ? parse_texts(entry, arena, file, failure)
+                : parse_tensor(name, entry, arena, &file->tensors[file->tensor_count++], failure));
     }
     return STK_OK;
+}
+
+static stk_status explain(const json_error_t *error, const char *text, stki_failure *failure)
+{
+    if (json_error_code(error) != json_error_duplicate_key) {
+        return stki_fail(failure, STK_E_DATA, "the header is damaged: it is not JSON (%s)",
+                         error->text);
+    }
+    /* Jansson quotes only short keys itself, but it stops at the quote that closes this one. */
+    const char *end = text + error->position - 1;
+    const char *key = end;
+    while (key[-1] != '"' || key[-2] == '\\') {
+        key--;
+    }
+    return stki_fail(failure, STK_E_DATA, "the header lists %.*s twice",
+                     (int)stki_min(end - key, 200), key);
 }
 
 static stk_status read_header(size_t size, stki_arena *arena, stki_safetensors *file,
                               stki_failure *failure)
 {
-    char *text = calloc(size + 1, 1);
+    char *text = malloc(size + 1);
     if (!text) {
         return stki_fail_memory(failure);
     }
     stk_status status = stki_file_read(&file->source, text, size, SIZE_BYTES, NULL, failure);
     if (status == STK_OK) {
-        cJSON *header = strlen(text) == size ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
-        status = header && cJSON_IsObject(header)
-                     ? parse_entries(header, arena, file, failure)
-                     : stki_fail(failure, STK_E_DATA, "the header is damaged: it is not JSON");
-        cJSON_Delete(header);
+        /* What other writers add is passed over, even a zero byte or an integer past 63 bits. */
+        size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL;
+        json_error_t error;
+        json_t *header = json_loadb(text, size, flags, &error);
+        status =
+            header ? parse_entries(header, arena, file, failure) : explain(&error, text, failure);
+        json_decref(header);
     }
     free(text);
     return status;
@@ -184,21 +205,6 @@ static stk_status check_places(stki_safetensors *file, int64_t start, int64_t fi
     return STK_OK;
 }
 
-static stk_status sort_by_name(void *items, size_t count, size_t size, stki_failure *failure)
-{
-    if (count > 0) {
-        qsort(items, count, size, compare_names);
-    }
-    for (size_t index = 1; index < count; index++) {
-        const char *item = (const char *)items + index * size;
-        if (compare_names(item - size, item) == 0) {
-            return stki_fail(failure, STK_E_DATA, "the header lists %.200s twice",
-                             *(const char *const *)item);
-        }
-    }
-    return STK_OK;
-}
-
 stk_status stki_safetensors_read(const char *path, stki_arena *arena, stki_safetensors *file,
                                  stki_failure *failure)
 {
@@ -221,8 +227,11 @@ stk_status stki_safetensors_read(const char *path, stki_arena *arena, stki_safet
     }
     STKI_TRY(read_header(header_size, arena, file, failure));
     STKI_TRY(check_places(file, data_start, info.size, failure));
-    STKI_TRY(sort_by_name(file->tensors, file->tensor_count, sizeof *file->tensors, failure));
-    return sort_by_name(file->texts, file->text_count, sizeof *file->texts, failure);
+    qsort(file->tensors, file->tensor_count, sizeof *file->tensors, compare_names);
+    if (file->texts) {
+        qsort(file->texts, file->text_count, sizeof *file->texts, compare_names);
+    }
+    return STK_OK;
 }
 
 static int compare_joined(const void *wanted, const void *item)

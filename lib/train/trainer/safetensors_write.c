@@ -1,4 +1,4 @@
-#include <cJSON.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,34 +11,38 @@ enum {
     ALIGNMENT = 8
 };
 
-static bool add_counts(cJSON *object, const char *key, const int64_t *counts, int32_t count)
+static json_t *describe_tensor(const stki_stored_tensor *tensor, json_int_t start)
 {
-    cJSON *list = cJSON_AddArrayToObject(object, key);
-    bool is_added = list != NULL;
-    for (int32_t index = 0; index < count && is_added; index++) {
-        is_added = cJSON_AddItemToArray(list, cJSON_CreateNumber((double)counts[index]));
+    json_t *shape = json_array();
+    for (int32_t axis = 0; axis < tensor->ndim; axis++) {
+        if (json_array_append_new(shape, json_integer(tensor->shape[axis])) != 0) {
+            json_decref(shape);
+            return NULL;
+        }
     }
-    return is_added;
+    return json_pack("{ss so s[II]}", "dtype", tensor->dtype, "shape", shape, "data_offsets", start,
+                     start + tensor->bytes);
 }
 
-static bool add_entries(cJSON *header, const stki_safetensors *file)
+/* NULL with no memory. */
+static char *format_header(const stki_safetensors *file)
 {
-    cJSON *texts = cJSON_AddObjectToObject(header, STKI_SAFETENSORS_METADATA);
-    bool is_added = texts != NULL;
-    for (size_t index = 0; index < file->text_count && is_added; index++) {
-        is_added = cJSON_AddStringToObject(texts, file->texts[index].key, file->texts[index].value);
+    json_t *header = json_object();
+    json_t *texts = json_object();
+    int failed = json_object_set_new(header, STKI_SAFETENSORS_METADATA, texts);
+    for (size_t index = 0; index < file->text_count && !failed; index++) {
+        const stki_stored_text *text = &file->texts[index];
+        failed = json_object_set_new(texts, text->key, json_string(text->value));
     }
-    int64_t end = 0;
-    for (size_t index = 0; index < file->tensor_count && is_added; index++) {
+    json_int_t start = 0;
+    for (size_t index = 0; index < file->tensor_count && !failed; index++) {
         const stki_stored_tensor *tensor = &file->tensors[index];
-        const int64_t range[] = {end, end + tensor->bytes};
-        cJSON *entry = cJSON_AddObjectToObject(header, tensor->name);
-        is_added = entry && cJSON_AddStringToObject(entry, "dtype", tensor->dtype) &&
-                   add_counts(entry, "shape", tensor->shape, tensor->ndim) &&
-                   add_counts(entry, "data_offsets", range, 2);
-        end = range[1];
+        failed = json_object_set_new(header, tensor->name, describe_tensor(tensor, start));
+        start += tensor->bytes;
     }
-    return is_added;
+    char *text = failed ? NULL : json_dumps(header, JSON_COMPACT);
+    json_decref(header);
+    return text;
 }
 
 static stk_status write_with_header(const char *path, char *header, const stki_safetensors *file,
@@ -72,11 +76,9 @@ stk_status stki_safetensors_write(const char *path, const stki_safetensors *file
     if (stki_exists(path) && !stki_is_file(path)) {
         return stki_fail(failure, STK_E_INVALID, "this is not a regular file");
     }
-    cJSON *tree = cJSON_CreateObject();
-    char *header = tree && add_entries(tree, file) ? cJSON_PrintUnformatted(tree) : NULL;
-    cJSON_Delete(tree);
+    char *header = format_header(file);
     stk_status status =
         header ? write_with_header(path, header, file, failure) : stki_fail_memory(failure);
-    cJSON_free(header);
+    free(header);
     return status;
 }
