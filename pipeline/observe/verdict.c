@@ -260,6 +260,15 @@ static void judge_busy_workers(const verdict_job *job)
     }
 }
 
+/* Threads beyond the cores can be idle while every core is busy, and no queue would help then. */
+static bool has_idle_workers(const verdict_job *job)
+{
+    const stki_evidence *evidence = job->evidence;
+    bool are_cores_full = job->stats->threads > evidence->cores && job->stats->prefetch > 0 &&
+                          gain_at_full_load(job) * FULL_UTILISATION < 1;
+    return evidence->utilisation < FULL_UTILISATION && !are_cores_full;
+}
+
 bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *arena)
 {
     /* The consumer's own pace shows only between batches. */
@@ -275,8 +284,7 @@ bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *are
         judge_consumer(&job);
     } else if (evidence->is_upload_exposed) {
         judge_upload(&job);
-    } else if (stats->batches > 1 && !evidence->is_serial &&
-               evidence->utilisation < FULL_UTILISATION) {
+    } else if (stats->batches > 1 && !evidence->is_serial && has_idle_workers(&job)) {
         judge_idle_workers(&job);
     } else {
         judge_busy_workers(&job);

@@ -155,6 +155,17 @@ static void test_no_gain_is_predicted_from_threads_that_have_no_core(void **stat
     assert_near(stats->predicted_gain, 1, 0.02);
 }
 
+static void test_spare_threads_on_busy_cores_are_no_reason_for_prefetch(void **state)
+{
+    (void)state;
+    /* The queue has rows for only half of the threads, which is still more than the cores. */
+    planted costs = {.map_ns = 5 * MS, .prefetch = 1};
+    const stk_stats *stats =
+        run_planted(&costs, ON(.threads = 2 * BATCH, .cpu_budget = 2), BATCHES, MS);
+    assert_says(stats->verdict, "\"warp\" is the limit");
+    assert_says(stats->advice, "cores, where it has 2");
+}
+
 static void test_inline_work_is_told_to_use_threads(void **state)
 {
     (void)state;
@@ -365,6 +376,7 @@ int main(void)
         cmocka_unit_test(test_a_stream_that_one_thread_must_read),
         cmocka_unit_test(test_no_prefetch_overlaps_nothing),
         cmocka_unit_test(test_no_gain_is_predicted_from_threads_that_have_no_core),
+        cmocka_unit_test(test_spare_threads_on_busy_cores_are_no_reason_for_prefetch),
         cmocka_unit_test(test_inline_work_is_told_to_use_threads),
         cmocka_unit_test(test_a_tight_memory_limit_is_named),
         cmocka_unit_test(test_a_lone_batch_says_nothing_of_the_consumers_pace),
