@@ -32,6 +32,7 @@ subdir('images')
 subdir('records')
 subdir('spec')
 subdir('storage')
+subdir('fields')
 if have_train
   subdir('train')
   subdir('trainer')

@@ -54,6 +54,12 @@ typedef struct stk_files_opts {
      *  Unset options that describe the data set, and not one file, are taken from there. The files
      *  may have another format. Those that cannot be read that way are refused. */
     const struct stk_files_opts *like;
+    /** For tar, TFRecord, tables, lists and text: the fields to deliver, each as "NAME=KEY" or
+     *  "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a sample and a label are
+     *  found. */
+    const char *const *fields;
+    /** The encoding of their texts, as iconv names it. With `fields` the default is UTF-8. */
+    const char *encoding;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

@@ -16,6 +16,11 @@ typedef struct stki_encoding {
     bool big_endian;
 } stki_encoding;
 
+static inline bool stki_encoding_is_utf8(const char *name)
+{
+    return stki_span_among(stki_span_of(name), (const char *const[]){"UTF-8", "UTF8", NULL}) >= 0;
+}
+
 /* From the start of a file. Any encoding with one-byte units comes out as UTF-8 here. */
 stki_encoding stki_encoding_detect(stki_span start);
 

@@ -92,8 +92,7 @@ static stk_status convert(const char *path, stki_encoding encoding, stki_text *t
 {
     stki_text stored = *text;
     stki_span bytes = {stored.data, stored.size};
-    encoding = stki_encoding_refine(encoding, bytes);
-    if (!encoding.name) {
+    if (!encoding.name || stki_encoding_is_utf8(encoding.name)) {
         return STK_OK;
     }
     *text = (stki_text){.data = malloc(stki_encoding_bound(bytes.size)), .encoding = encoding.name};
@@ -140,8 +139,8 @@ static void tidy_lines(stki_text *text)
     text->size = used;
 }
 
-stk_status stki_text_read(stki_input *input, int64_t max_line_bytes, stki_text *text,
-                          stki_failure *failure)
+stk_status stki_text_read(stki_input *input, int64_t max_line_bytes, const char *named,
+                          stki_text *text, stki_failure *failure)
 {
     *text = (stki_text){0};
     stki_encoding encoding = stki_encoding_detect(start_of(input));
@@ -149,8 +148,15 @@ stk_status stki_text_read(stki_input *input, int64_t max_line_bytes, stki_text *
         return stki_fail(failure, STK_E_DATA, "%s holds binary data, not text",
                          stki_input_path(input));
     }
+    if (named && stki_encoding_is_utf8(named) && encoding.name) {
+        return stki_fail(failure, STK_E_DATA,
+                         "%s is not UTF-8; if it is %s, say so with `encoding`",
+                         stki_input_path(input), encoding.name);
+    }
     stk_status status = read_all(input, encoding, max_line_bytes, text, failure);
     if (status == STK_OK) {
+        encoding = named ? (stki_encoding){.name = named}
+                         : stki_encoding_refine(encoding, (stki_span){text->data, text->size});
         status = convert(stki_input_path(input), encoding, text, failure);
     }
     if (status != STK_OK) {
@@ -167,7 +173,7 @@ stk_status stki_text_load(const char *path, int64_t max_line_bytes, stki_text *t
     *text = (stki_text){0};
     stki_input *input;
     STKI_TRY(stki_input_open(path, &input, failure));
-    stk_status status = stki_text_read(input, max_line_bytes, text, failure);
+    stk_status status = stki_text_read(input, max_line_bytes, NULL, text, failure);
     stki_input_close(input);
     return status;
 }

@@ -24,9 +24,10 @@ typedef struct stki_text {
 bool stki_text_is_likely(const stki_input *input);
 
 /* Both read everything. Binary data, and a line above `max_line_bytes` as stored, are STK_E_DATA.
- * Failures name the path, and leave nothing to free. */
-stk_status stki_text_read(stki_input *input, int64_t max_line_bytes, stki_text *text,
-                          stki_failure *failure);
+ * Failures name the path, and leave nothing to free. `named` is the encoding, or NULL to detect it.
+ */
+stk_status stki_text_read(stki_input *input, int64_t max_line_bytes, const char *named,
+                          stki_text *text, stki_failure *failure);
 stk_status stki_text_load(const char *path, int64_t max_line_bytes, stki_text *text,
                           stki_failure *failure);
 

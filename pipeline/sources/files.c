@@ -7,6 +7,7 @@
 #include "pipeline/sources/common/braces.h"
 #include "pipeline/sources/common/files_read.h"
 #include "pipeline/sources/common/settled.h"
+#include "pipeline/sources/fields/field_list.h"
 #include "pipeline/sources/formats.h"
 #include "pipeline/sources/labels/labels.h"
 
@@ -24,6 +25,13 @@ static stk_status load_options(files_request *request, stki_failure *failure)
     if (opts->like) {
         STKI_TRY(STKI_LOAD_OPTIONS(&request->like, opts->like, failure));
         opts->like = &request->like;
+    }
+    opts->fields = opts->fields && *opts->fields ? opts->fields : NULL;
+    if (opts->fields && stki_options_choose_parts(opts)) {
+        return stki_fail(
+            failure, STK_E_INVALID,
+            "`fields` says what to read, so it takes the place of data_key, label_key, "
+            "label_column, data_columns and label_dtype");
     }
     if (opts->zero_based && opts->one_based) {
         return stki_fail(failure, STK_E_INVALID, "zero_based contradicts one_based");
@@ -143,6 +151,16 @@ static stk_dataset *reopen_with_numbers(files_request *request, stk_dataset *sou
     return source;
 }
 
+/* Named fields say by themselves which are classes, whatever they are called. */
+static stk_status find_classes(const stk_dataset *source, bool *has_classes, stki_failure *failure)
+{
+    stki_field_list fields;
+    stk_status status = stki_fields_parse(&fields, stk_ds_files_opts(source), failure);
+    *has_classes = status == STK_OK && stki_fields_have_classes(&fields);
+    stki_fields_free(&fields);
+    return status;
+}
+
 /* Holds the labels to what was asked for, and records how they were read. Consumes `source`. */
 static stk_dataset *settle(const files_request *request, stk_dataset *source)
 {
@@ -153,8 +171,11 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
     }
     const stk_field *label = stk_ds_field(source, "label");
     bool has_classes = label && label->dtype == STK_I64 && label->ndim == 0;
-    bool has_targets = label && label->dtype == STK_F32;
     stk_files_opts found = request->opts;
+    bool has_targets = label && label->dtype == STK_F32 && !found.fields;
+    if (found.fields && find_classes(source, &has_classes, &failure) != STK_OK) {
+        return stki_ds_fail(source, NULL, &failure);
+    }
     bool lacks_targets = found.like && found.label_dtype == STK_F32 && !has_targets;
     if (lacks_targets || (found.labels_as_stored && !has_classes)) {
         stki_failure_set(&failure, STK_E_DATA, 0, "%s has no labels that are %s",
@@ -168,8 +189,8 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
     found.classes = stk_ds_classes(source);
     found.labels_as_stored = has_classes && !found.classes;
     found.label_dtype = has_targets ? STK_F32 : 0;
-    found.labels = label ? found.labels : "none";
-    found.label_key = label ? found.label_key : "none";
+    found.labels = label || found.fields ? found.labels : "none";
+    found.label_key = label || found.fields ? found.label_key : "none";
     return stki_ds_keep_paths(stki_ds_settle(source, &found, format->options), &request->paths);
 }
 

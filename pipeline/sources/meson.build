@@ -20,7 +20,7 @@ formats = [
   'tables/libsvm',
 ]
 
-folders = ['common', 'labels']
+folders = ['common', 'fields', 'labels']
 format_rows = []
 foreach format : formats
   folder = format.split('/')[0]

@@ -19,6 +19,8 @@ static void print_tensor(FILE *stream, const stk_tensor *tensor)
             fputc(((const char *)tensor->data)[at], stream);
         } else if (tensor->dtype == STK_F32) {
             fprintf(stream, "%s%.7g", gap, ((const float *)tensor->data)[at]);
+        } else if (tensor->dtype == STK_F64) {
+            fprintf(stream, "%s%.15g", gap, ((const double *)tensor->data)[at]);
         } else if (tensor->dtype == STK_I32) {
             fprintf(stream, "%s%d", gap, ((const int32_t *)tensor->data)[at]);
         } else {

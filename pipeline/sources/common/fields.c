@@ -19,14 +19,6 @@ const stk_field stki_encoded_image_field = {
     .content = STK_CONTENT_ENCODED_IMAGE,
 };
 
-const stk_field stki_bytes_field = {
-    .struct_size = sizeof(stk_field),
-    .name = "data",
-    .shape = (const int64_t[]){STK_DIM_ANY},
-    .ndim = 1,
-    .dtype = STK_U8,
-};
-
 const stk_field stki_text_field = {
     .struct_size = sizeof(stk_field),
     .name = "text",
@@ -35,18 +27,6 @@ const stk_field stki_text_field = {
     .dtype = STK_U8,
     .content = STK_CONTENT_TEXT,
 };
-
-stk_status stki_call_output_copy(stk_call *call, const void *data, size_t size,
-                                 const int64_t *shape)
-{
-    const int64_t length = (int64_t)size;
-    void *output = stk_call_output(call, 0, shape ? shape : &length);
-    if (!output) {
-        return STK_E_NOMEM;
-    }
-    memcpy(output, data, size);
-    return STK_OK;
-}
 
 stk_status stki_call_output_text(stk_call *call, const uint8_t *bytes, size_t size)
 {
@@ -66,7 +46,12 @@ stk_status stki_call_output_text(stk_call *call, const uint8_t *bytes, size_t si
     if (!stki_utf8_is_valid(content)) {
         return stk_call_fail(call, STK_E_DATA, "it mixes encodings, or is damaged");
     }
-    return stki_call_output_copy(call, content.data, content.size, NULL);
+    void *output = stk_call_output(call, 0, &(int64_t){(int64_t)content.size});
+    if (!output) {
+        return STK_E_NOMEM;
+    }
+    memcpy(output, content.data, content.size);
+    return STK_OK;
 }
 
 stk_status stki_call_output_label(stk_call *call, int32_t index, int64_t label)

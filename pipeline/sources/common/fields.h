@@ -11,13 +11,8 @@ extern const stk_field stki_encoded_image_field;
 /* Gives `label` as the output at `index`. */
 stk_status stki_call_output_label(stk_call *call, int32_t index, int64_t label);
 
-/* `data`, bytes of any length; and `text`, in UTF-8. */
-extern const stk_field stki_bytes_field;
+/* `text`, in UTF-8. */
 extern const stk_field stki_text_field;
-
-/* Gives a copy of `size` bytes as output 0. `shape` is NULL for a field of one dimension. */
-stk_status stki_call_output_copy(stk_call *call, const void *data, size_t size,
-                                 const int64_t *shape);
 
 /* Gives the content of a text file as output 0: in UTF-8, and without the space around it. */
 stk_status stki_call_output_text(stk_call *call, const uint8_t *bytes, size_t size);

@@ -21,7 +21,9 @@ enum {
     STKI_OPTION_LABEL_DTYPE = 1 << 7,
     /* `zero_based`, `one_based` and `sparse_columns` */
     STKI_OPTION_SPARSE = 1 << 8,
-    STKI_OPTION_DATA_COLUMNS = 1 << 9
+    STKI_OPTION_DATA_COLUMNS = 1 << 9,
+    /* With `encoding` */
+    STKI_OPTION_FIELDS = 1 << 10
 };
 
 typedef struct stki_format {

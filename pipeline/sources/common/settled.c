@@ -57,6 +57,10 @@ const stki_param stki_files_params[] = {
      .tags = STKI_OPTION_DATA_COLUMNS},
     {OPTION(column_names, NAMES), "The header in which the numbers of columns count",
      .tags = STKI_OPTION_LABEL_COLUMN},
+    {OPTION(fields, NAMES), "The fields to deliver, each as NAME=KEY or NAME=KEY:TYPE",
+     .tags = OF_DATA_SET | STKI_OPTION_FIELDS},
+    {OPTION(encoding, TEXT), "The encoding of texts and tables, as iconv names it",
+     .tags = OF_DATA_SET | STKI_OPTION_FIELDS},
     {0},
 };
 
@@ -99,8 +103,14 @@ static bool is_none(const char *option)
     return option && strcmp(option, "none") == 0;
 }
 
+bool stki_options_choose_parts(const stk_files_opts *opts)
+{
+    return opts->data_key || opts->label_key || opts->label_column || opts->data_columns ||
+           opts->label_dtype;
+}
+
 /* `opts->like`, without what the caller's own options speak against. */
-static stk_files_opts offered_to(const stk_files_opts *opts)
+static stk_files_opts offered_to(const stk_files_opts *opts, const stki_format *format)
 {
     stk_files_opts like = *opts->like;
     if (opts->zero_based || opts->one_based) {
@@ -113,14 +123,36 @@ static stk_files_opts offered_to(const stk_files_opts *opts)
         like.label_dtype = 0;
         like.labels_as_stored = 0;
     }
+    if (stki_options_choose_parts(opts) || !(format->options & STKI_OPTION_FIELDS)) {
+        like.fields = NULL;
+    }
+    if (opts->fields || like.fields) {
+        like.data_key = like.label_key = NULL;
+        like.label_dtype = 0;
+    }
     /* In a sheet it is a column. */
     like.data_key = like.column_names ? NULL : like.data_key;
     return like;
 }
 
+/* Whether `settled` is `given` with the types filled in. */
+static bool are_same_fields(const char *const *given, const char *const *settled)
+{
+    for (; *given && *settled; given++, settled++) {
+        size_t length = strlen(*given);
+        if (strncmp(*given, *settled, length) != 0 || !strchr(":[", (*settled)[length])) {
+            return false;
+        }
+    }
+    return !*given && !*settled;
+}
+
 void stki_options_inherit(stk_files_opts *opts, const stki_format *format)
 {
-    const stk_files_opts like = offered_to(opts);
+    const stk_files_opts like = offered_to(opts, format);
+    if (opts->fields && like.fields && are_same_fields(opts->fields, like.fields)) {
+        opts->fields = like.fields;
+    }
     bool is_same_format = like.format && strcmp(like.format, format->name) == 0;
     for (const stki_param *each = members; each->name; each++) {
         if (!is_set(opts, each) &&

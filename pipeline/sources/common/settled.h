@@ -20,6 +20,9 @@ extern const stki_param stki_files_params[];
 stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
                                      const char *subject, stki_failure *failure);
 
+/* Whether they say what the sample or the label is, which `fields` does in another way. */
+bool stki_options_choose_parts(const stk_files_opts *opts);
+
 /* Fills unset members from `opts->like`, apart from a table's columns. */
 void stki_options_inherit(stk_files_opts *opts, const stki_format *format);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/base/arena.h"
+#include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "lib/base/hash_table.h"
 #include "pipeline/fingerprint.h"
@@ -167,6 +168,15 @@ stk_status stki_labels_add(stki_labels *labels, const char *text, size_t length,
     return STK_OK;
 }
 
+stk_status stki_labels_add_lines(stki_labels *labels, const char *lines, stki_failure *failure)
+{
+    for (size_t length; *lines; lines += length + (lines[length] == '\n')) {
+        length = strcspn(lines, "\n");
+        STKI_TRY(length ? stki_labels_add(labels, lines, length, &(int32_t){0}, failure) : STK_OK);
+    }
+    return STK_OK;
+}
+
 stk_status stki_labels_add_integer(stki_labels *labels, int64_t label, int32_t *id,
                                    stki_failure *failure)
 {
@@ -264,6 +274,20 @@ const stk_classes *stki_labels_classes(const stki_labels *labels)
     return labels->classes;
 }
 
+static stk_status number_up_to(int64_t count, stk_classes **numbers, stki_failure *failure)
+{
+    stki_arena arena = {0};
+    const char **names = stki_arena_zeroed(&arena, (size_t)count, sizeof *names);
+    for (int64_t label = 0; names && label < count; label++) {
+        names[label] = stki_arena_format(&arena, "%" PRId64, label);
+        names = names[label] ? names : NULL;
+    }
+    stk_status status =
+        names ? stki_classes_new(names, count, numbers, failure) : stki_fail_memory(failure);
+    stki_arena_free(&arena);
+    return status;
+}
+
 stk_status stki_classes_as_numbers(const stk_classes *named, const char *path,
                                    stk_classes **numbers, stki_failure *failure)
 {
@@ -279,16 +303,20 @@ stk_status stki_classes_as_numbers(const stk_classes *named, const char *path,
         }
         count = label < count ? count : label + 1;
     }
-    stki_arena arena = {0};
-    const char **names = stki_arena_zeroed(&arena, (size_t)count, sizeof *names);
-    for (int64_t label = 0; names && label < count; label++) {
-        names[label] = stki_arena_format(&arena, "%" PRId64, label);
-        names = names[label] ? names : NULL;
+    return number_up_to(count, numbers, failure);
+}
+
+stk_status stki_labels_need_map(stki_labels *labels, stki_failure *failure)
+{
+    if (labels->classes || labels->count == 0) {
+        return STK_OK;
     }
-    stk_status status =
-        names ? stki_classes_new(names, count, numbers, failure) : stki_fail_memory(failure);
-    stki_arena_free(&arena);
-    return status;
+    int64_t largest = 0;
+    for (size_t id = 0; id < labels->count; id++) {
+        largest = stki_max(largest, labels->spellings[id].value);
+    }
+    return largest < MOST_NUMBERED_CLASSES ? number_up_to(largest + 1, &labels->classes, failure)
+                                           : number_classes(labels, failure);
 }
 
 uint64_t stki_classes_fingerprint(const stk_classes *classes, uint64_t hash)

@@ -25,12 +25,18 @@ void stki_labels_free(stki_labels *labels);
 stk_status stki_labels_add(stki_labels *labels, const char *text, size_t length, int32_t *id,
                            stki_failure *failure);
 
+/* The same for each line that is not empty. */
+stk_status stki_labels_add_lines(stki_labels *labels, const char *lines, stki_failure *failure);
+
 /* The same for a label that is stored as an integer. */
 stk_status stki_labels_add_integer(stki_labels *labels, int64_t label, int32_t *id,
                                    stki_failure *failure);
 
 /* Applies the rule, once all labels are in. The rest may then be called, from any thread. */
 stk_status stki_labels_finish(stki_labels *labels, stki_failure *failure);
+
+/* After that: makes a map even if the labels are used as stored, with "0" as 0 and so on. */
+stk_status stki_labels_need_map(stki_labels *labels, stki_failure *failure);
 
 int64_t stki_labels_value(const stki_labels *labels, int32_t id);
 

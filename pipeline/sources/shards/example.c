@@ -1,9 +1,5 @@
 #include "pipeline/sources/shards/example.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-
 #include "lib/base/bytes.h"
 
 enum {
@@ -118,11 +114,11 @@ static bool take_integers(const stki_proto_field *field, int64_t *values, int64_
     return true;
 }
 
-static bool take_bytes(const stki_proto_field *field, stki_proto *values, int64_t room,
+static bool take_bytes(const stki_proto_field *field, stki_span *values, int64_t room,
                        int64_t *count)
 {
     if (*count < room) {
-        values[*count] = field->content;
+        values[*count] = (stki_span){(const char *)field->content.data, field->content.size};
     }
     ++*count;
     return field->wire_type == STKI_WIRE_BYTES;
@@ -150,44 +146,57 @@ int64_t stki_feature_values(const stki_feature *feature, void *values, int64_t r
     return count;
 }
 
-static stk_status copy_name(stki_proto name, char *label, stki_failure *failure)
+stk_status stki_feature_open(const stki_feature *feature, stki_feature_value *value,
+                             stki_failure *failure)
 {
-    bool is_name = name.size > 0 && name.size <= STKI_EXAMPLE_LONGEST_LABEL;
-    for (size_t at = 0; is_name && at < name.size; at++) {
-        is_name = name.data[at] >= ' ';
-        label[at] = (char)name.data[at];
+    static const stk_dtype dtypes[] = {
+        [STKI_FEATURE_FLOATS] = STK_F32, [STKI_FEATURE_INTEGERS] = STK_I64};
+    value->stored = (stki_stored){dtypes[feature->type], &value->only,
+                                  .count = stki_feature_values(feature, &value->only, 1)};
+    if (value->stored.count < 0) {
+        return stki_fail(failure, STK_E_DATA, "the feature's list is malformed");
     }
-    if (!is_name) {
-        return stki_fail(failure, STK_E_DATA, "the label is not a line of text of 1 to %d bytes",
-                         STKI_EXAMPLE_LONGEST_LABEL);
+    return value->stored.count > 1 ? STK_END : STK_OK;
+}
+
+size_t stki_feature_item_size(const stki_feature *feature)
+{
+    if (feature->type == STKI_FEATURE_BYTES) {
+        return sizeof(stki_span);
     }
-    label[name.size] = '\0';
+    return feature->type == STKI_FEATURE_FLOATS ? sizeof(float) : sizeof(int64_t);
+}
+
+void stki_feature_fill(const stki_feature *feature, stki_feature_value *value, void *room)
+{
+    stki_feature_values(feature, room, value->stored.count);
+    value->stored.items = room;
+}
+
+stk_status stki_feature_load(const stki_feature *feature, stki_arena *arena,
+                             stki_feature_value *value, stki_failure *failure)
+{
+    stk_status status = stki_feature_open(feature, value, failure);
+    if (status != STK_END) {
+        return status;
+    }
+    void *room =
+        stki_arena_take(arena, (size_t)value->stored.count * stki_feature_item_size(feature));
+    if (!room) {
+        return stki_fail_memory(failure);
+    }
+    stki_feature_fill(feature, value, room);
     return STK_OK;
 }
 
-stk_status stki_feature_label(const stki_feature *feature,
-                              char label[STKI_EXAMPLE_LONGEST_LABEL + 1], stki_failure *failure)
+stk_status stki_feature_label(const stki_feature *feature, char label[STKI_NAMES_SIZE],
+                              stki_failure *failure)
 {
-    union {
-        stki_proto name;
-        float real;
-        int64_t integer;
-    } value = {0};
-    if (stki_feature_values(feature, &value, 1) != 1) {
-        return stki_fail(failure, STK_E_DATA, "the label does not have exactly one value");
-    }
-    if (feature->type == STKI_FEATURE_BYTES) {
-        return copy_name(value.name, label, failure);
-    }
-    if (feature->type == STKI_FEATURE_FLOATS) {
-        if (!(fabsf(value.real) < 0x1p63F) || value.real != truncf(value.real)) {
-            return stki_fail(failure, STK_E_DATA, "the label is not a whole number");
-        }
-        int64_t whole = (int64_t)value.real;
-        value.integer = whole;
-    }
-    snprintf(label, STKI_EXAMPLE_LONGEST_LABEL + 1, "%" PRId64, value.integer);
-    return STK_OK;
+    static const stki_source_field one_class = {.type = STKI_TYPE_CLASS};
+    /* Any count but 1 is refused before an item is looked at. */
+    stki_feature_value value;
+    (void)stki_feature_open(feature, &value, failure);
+    return stki_field_spell(&one_class, &value.stored, label, failure);
 }
 
 const char *stki_feature_type_name(stki_feature_type type)

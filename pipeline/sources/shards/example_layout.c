@@ -123,26 +123,26 @@ static bool is_one_integer(const stki_feature *feature)
     return feature->type == STKI_FEATURE_INTEGERS && value_count(feature) == 1;
 }
 
-static bool get_string(const stki_feature *feature, stki_proto *string)
+static bool get_string(const stki_feature *feature, stki_span *string)
 {
     return feature->type == STKI_FEATURE_BYTES && stki_feature_values(feature, string, 1) == 1;
 }
 
 static bool is_encoded_image(const stki_feature *feature)
 {
-    stki_proto string;
+    stki_span string;
     if (!get_string(feature, &string)) {
         return false;
     }
     /* A BMP file's two letters are followed by its size. */
-    return stki_sure_image_format(string.data, string.size) ||
+    return stki_sure_image_format((const uint8_t *)string.data, string.size) ||
            (string.size > 6 && memcmp(string.data, "BM", 2) == 0 &&
             stki_load_le32(string.data + 2) == string.size);
 }
 
 static bool is_label(const stki_feature *feature)
 {
-    char label[STKI_EXAMPLE_LONGEST_LABEL + 1];
+    char label[STKI_NAMES_SIZE];
     stki_failure unheeded;
     return stki_feature_label(feature, label, &unheeded) == STK_OK;
 }
@@ -241,7 +241,7 @@ bool stki_example_image_shape(const stki_feature parts[STKI_PART_COUNT], size_t 
 static void choose_content(const feature_list *list, stki_example_layout *layout)
 {
     const stki_feature *sample = &list->parts[STKI_PART_SAMPLE];
-    stki_proto string;
+    stki_span string;
     int64_t shape[3];
     if (!get_string(sample, &string)) {
         layout->content =
@@ -277,9 +277,9 @@ static stk_status fill_layout(stki_shards *shards, const feature_list *list,
         }
     }
     if (layout->names[STKI_PART_LABEL]) {
-        char label[STKI_EXAMPLE_LONGEST_LABEL + 1];
+        char label[STKI_NAMES_SIZE];
         STKI_TRY(stki_feature_label(&list->parts[STKI_PART_LABEL], label, failure));
-        layout->label_is_name =
+        shards->fields.has_class_names |=
             stki_label_parse(NULL, label, strlen(label), &(int64_t){0}, failure) != STK_OK;
     }
     return STK_OK;
@@ -300,24 +300,53 @@ stk_status stki_example_choose_layout(stki_shards *shards, stki_proto payload,
     return status;
 }
 
-stk_status stki_example_find_parts(const stki_example_layout *layout, stki_proto payload,
-                                   stki_feature parts[STKI_PART_COUNT], stki_failure *failure)
+static stk_status observe_field(stki_field_list *fields, stki_source_field *field,
+                                const feature_list *list, stki_arena *arena, stki_failure *failure)
 {
-    memset(parts, 0, STKI_PART_COUNT * sizeof *parts);
+    for (size_t index = list->count; index-- > 0;) {
+        if (stki_feature_is_named(&list->items[index], field->key)) {
+            stki_feature_value value;
+            STKI_TRY(stki_feature_load(&list->items[index], arena, &value, failure));
+            return stki_field_observe(fields, field, &value.stored, failure);
+        }
+    }
+    stki_failure_set(failure, STK_E_INVALID, 0, "there is no feature \"%.200s\"", field->key);
+    return refuse(list, failure);
+}
+
+stk_status stki_example_observe(stki_field_list *fields, stki_proto payload, stki_failure *failure)
+{
+    feature_list list = {0};
+    stki_arena arena = {0};
+    stk_status status = list_features(payload, &list, failure);
+    bool is_listed = status == STK_OK;
+    for (int32_t index = 0; index < fields->count && is_listed && status != STK_E_NOMEM; index++) {
+        stki_source_field *field = &fields->items[index];
+        stki_failure cause;
+        if (observe_field(fields, field, &list, &arena, &cause) != STK_OK &&
+            (cause.status == STK_E_NOMEM || (field->observed == 0 && status == STK_OK))) {
+            *failure = cause;
+            status =
+                cause.status == STK_E_NOMEM ? STK_E_NOMEM : stki_field_fail_key(field, failure);
+        }
+    }
+    stki_arena_free(&arena);
+    free(list.items);
+    return status;
+}
+
+stk_status stki_example_find(stki_proto payload, const char *const *names, size_t count,
+                             stki_feature *features, stki_failure *failure)
+{
+    memset(features, 0, count * sizeof *features);
     stki_example example = {.message = payload};
     stki_feature feature;
     stk_status status;
     while ((status = stki_example_next(&example, &feature, failure)) == STK_OK) {
-        for (size_t part = 0; part < STKI_PART_COUNT; part++) {
-            if (layout->names[part] && stki_feature_is_named(&feature, layout->names[part])) {
-                parts[part] = feature;
+        for (size_t index = 0; index < count; index++) {
+            if (names[index] && stki_feature_is_named(&feature, names[index])) {
+                features[index] = feature;
             }
-        }
-    }
-    for (size_t part = 0; part < STKI_PART_COUNT && status == STK_END; part++) {
-        if (layout->names[part] && !parts[part].name.data) {
-            return stki_fail(failure, STK_E_DATA, "the record has no feature \"%s\"",
-                             layout->names[part]);
         }
     }
     return status == STK_END ? STK_OK : status;

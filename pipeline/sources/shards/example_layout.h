@@ -29,8 +29,6 @@ typedef struct stki_example_layout {
     const char *names[STKI_PART_COUNT];
     stki_example_content content;
     int64_t channels;
-    /* The label of the record that this was made from is not a whole number from 0. */
-    bool label_is_name;
 } stki_example_layout;
 
 /* Decides from one record and the options; the names go in the arena of `shards`. If it cannot
@@ -38,9 +36,14 @@ typedef struct stki_example_layout {
 stk_status stki_example_choose_layout(stki_shards *shards, stki_proto payload,
                                       stki_example_layout *layout, stki_failure *failure);
 
-/* Finds the feature for each part. Fails if the layout names one that the record lacks. */
-stk_status stki_example_find_parts(const stki_example_layout *layout, stki_proto payload,
-                                   stki_feature parts[STKI_PART_COUNT], stki_failure *failure);
+/* For named fields: observes the values of one record. If it lacks one that no earlier record had,
+ * it fails in the same way. */
+stk_status stki_example_observe(stki_field_list *fields, stki_proto payload, stki_failure *failure);
+
+/* Finds the feature for each of `names` that is not NULL. One that the record lacks is left zeroed.
+ */
+stk_status stki_example_find(stki_proto payload, const char *const *names, size_t count,
+                             stki_feature *features, stki_failure *failure);
 
 /* The height, width and depth of a raw image of `size` bytes. False if they do not fit that. */
 bool stki_example_image_shape(const stki_feature parts[STKI_PART_COUNT], size_t size,

@@ -27,12 +27,6 @@ stk_status stki_index_add(stki_shard_index *index, stki_shard_entry entry, const
     return STK_OK;
 }
 
-stk_status stki_index_add_damage(stki_shard_index *index, int64_t offset, stki_failure *failure)
-{
-    stki_shard_entry entry = {.offset = offset, .detail = STKI_DETAIL_PROBLEM};
-    return stki_index_add(index, entry, "", failure->cause, failure);
-}
-
 stk_status stki_index_set_text(stki_shard_index *index, stki_shard_entry *entry, const char *name,
                                const char *detail, stki_failure *failure)
 {

@@ -54,9 +54,6 @@ static inline const char *stki_entry_detail(const stki_shard_index *index,
 stk_status stki_index_add(stki_shard_index *index, stki_shard_entry entry, const char *name,
                           const char *detail, stki_failure *failure);
 
-/* Appends an entry for the damage that `failure` describes. */
-stk_status stki_index_add_damage(stki_shard_index *index, int64_t offset, stki_failure *failure);
-
 /* Gives an entry a new name or detail, or both; NULL keeps the present one. */
 stk_status stki_index_set_text(stki_shard_index *index, stki_shard_entry *entry, const char *name,
                                const char *detail, stki_failure *failure);

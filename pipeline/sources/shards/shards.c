@@ -6,6 +6,11 @@
 #include <stdlib.h>
 
 #include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/common/settled.h"
+
+enum {
+    RANGES_AT_ONCE = 32
+};
 
 void stki_shards_destroy(void *state)
 {
@@ -19,6 +24,7 @@ void stki_shards_destroy(void *state)
         stki_index_free(&shard->index);
     }
     stki_input_close(shards->pipe);
+    stki_fields_free(&shards->fields);
     stki_labels_free(shards->labels);
     stk_classes_free(shards->given_classes);
     stki_texts_free(&shards->notes);
@@ -41,7 +47,8 @@ const stki_shard_entry *stki_shards_find(const stki_shards *shards, int64_t reco
         }
     }
     *shard = &shards->items[low];
-    return &(*shard)->index.entries[record - (*shard)->first_record];
+    return &(*shard)->index.entries[(size_t)(record - (*shard)->first_record) *
+                                    stki_entries_per_record(shards)];
 }
 
 stk_status stki_shards_check_size(const stki_shards *shards, int64_t size, stki_failure *failure)
@@ -75,11 +82,27 @@ static int64_t will_need(void *state, int64_t record, stki_reads *reads)
     const stki_shards *shards = state;
     const stki_shard *shard;
     const stki_shard_entry *entry = stki_shards_find(shards, record, &shard);
-    if (entry->detail == STKI_DETAIL_PROBLEM || entry->size > shards->max_record_bytes) {
-        return 0;
+    stki_range ranges[RANGES_AT_ONCE];
+    size_t count = 0;
+    int64_t bytes = 0;
+    for (size_t left = stki_entries_per_record(shards); left-- > 0; entry++) {
+        if (entry->detail == STKI_DETAIL_PROBLEM || entry->size > shards->max_record_bytes) {
+            return bytes;
+        }
+        bool is_read =
+            !shards->has_entry_per_field || (entry->size > 0 && entry->detail == STKI_DETAIL_NONE);
+        for (size_t earlier = 0; earlier < count; earlier++) {
+            is_read = is_read && ranges[earlier].offset != entry->offset;
+        }
+        ranges[count] =
+            (stki_range){entry->offset, (size_t)(entry->size + shards->frame_bytes), NULL};
+        count += is_read;
+        if (count == RANGES_AT_ONCE || (left == 0 && count > 0)) {
+            bytes += stki_file_request(&shard->file, ranges, count, reads);
+            count = 0;
+        }
     }
-    stki_range range = {entry->offset, (size_t)(entry->size + shards->frame_bytes), NULL};
-    return stki_file_request(&shard->file, &range, 1, reads);
+    return bytes;
 }
 
 void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
@@ -108,6 +131,19 @@ const char *stki_label_in_detail(const void *state, const stki_shard_index *inde
     return entry->detail == STKI_DETAIL_LABEL ? detail : NULL;
 }
 
+static stk_status add_labels(stki_shards *shards, stki_shard_entry *entry, const char *text,
+                             size_t length, stki_failure *failure)
+{
+    if (shards->fields.are_named) {
+        length = strcspn(text, "\n");
+        STKI_TRY(stki_labels_add_lines(shards->labels, text + length, failure));
+        if (length == 0) {
+            return STK_OK;
+        }
+    }
+    return stki_labels_add(shards->labels, text, length, &entry->label, failure);
+}
+
 static stk_status label_shard(stki_shards *shards, stki_shard *shard, stki_label_text_fn label_text,
                               stki_failure *failure)
 {
@@ -116,8 +152,7 @@ static stk_status label_shard(stki_shards *shards, stki_shard *shard, stki_label
         size_t length;
         const char *text = label_text(shards, &shard->index, entry, &length);
         entry->label = -1;
-        stk_status status =
-            text ? stki_labels_add(shards->labels, text, length, &entry->label, failure) : STK_OK;
+        stk_status status = text ? add_labels(shards, entry, text, length, failure) : STK_OK;
         if (status == STK_E_DATA) {
             char origin[STKI_TEXT_SIZE];
             stki_shard_describe(shard, stki_entry_name(&shard->index, entry), entry->offset, origin,
@@ -140,7 +175,10 @@ stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text,
     for (int64_t number = 0; number < shards->count; number++) {
         STKI_TRY(label_shard(shards, &shards->items[number], label_text, failure));
     }
-    return stki_labels_finish(shards->labels, failure);
+    STKI_TRY(stki_labels_finish(shards->labels, failure));
+    return stki_fields_have(&shards->fields, STKI_TYPE_MULTI)
+               ? stki_labels_need_map(shards->labels, failure)
+               : STK_OK;
 }
 
 const stk_classes *stki_shards_classes(const stki_shards *shards)
@@ -153,32 +191,41 @@ static int64_t label_of_entry(const stki_shards *shards, const stki_shard_entry 
     return entry->label < 0 ? -1 : stki_labels_value(shards->labels, entry->label);
 }
 
+static int64_t label_of_record(const stki_shards *shards, const stki_shard_entry *first)
+{
+    return label_of_entry(shards,
+                          shards->has_entry_per_field ? first + shards->fields.label : first);
+}
+
 static int64_t label_of(void *state, int64_t record)
 {
     const stki_shard *shard;
-    return label_of_entry(state, stki_shards_find(state, record, &shard));
+    return label_of_record(state, stki_shards_find(state, record, &shard));
 }
 
 stk_status stki_shards_output_label(stk_call *call, const stki_shards *shards,
                                     const stki_shard_entry *entry)
 {
-    if (entry->label < 0) {
+    int64_t label = label_of_record(shards, entry);
+    if (label < 0) {
         return stki_fail(stki_call_failure(call), STK_E_DATA, "the index has no label for it");
     }
-    return stki_call_output_label(call, 1, stki_labels_value(shards->labels, entry->label));
+    return stki_call_output_label(call, shards->fields.label, label);
 }
 
 uint64_t stki_shards_key_hash(const stki_shards *shards)
 {
     uint64_t hash =
         stki_combine_text(shards->labels_unwanted, shards->data_key ? shards->data_key : "");
-    return stki_combine_text(hash, shards->label_key ? shards->label_key : "");
+    hash = stki_combine_text(hash, shards->label_key ? shards->label_key : "");
+    return stki_fields_hash(&shards->fields, hash);
 }
 
 static uint64_t fingerprint(void *state)
 {
     const stki_shards *shards = state;
     uint64_t hash = stki_shards_key_hash(shards);
+    hash = shards->fields.encoding ? stki_combine_text(hash, shards->fields.encoding) : hash;
     for (int64_t number = 0; number < shards->count; number++) {
         const stki_shard *shard = &shards->items[number];
         hash = stki_combine(hash, (uint64_t)shard->stamp.size);
@@ -193,26 +240,32 @@ static uint64_t fingerprint(void *state)
     return stki_classes_fingerprint(stki_shards_classes(shards), hash);
 }
 
-stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
-                                stk_status (*read)(stk_call *call, void *state),
-                                const stk_field *field, bool labelled)
+static stk_status finish_fields(stki_shards *shards, stki_failure *failure)
 {
-    if (shards->given_classes && !labelled) {
-        stki_failure failure;
-        stki_failure_set(&failure, STK_E_INVALID, 0, "a class map was given, but %s has no labels",
+    if (shards->given_classes && !stki_fields_have_classes(&shards->fields)) {
+        return stki_fail(failure, STK_E_INVALID, "a class map was given, but %s has no labels",
                          shards->items[0].file.name);
+    }
+    return stki_fields_finish(&shards->fields, stki_shards_classes(shards), failure);
+}
+
+stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
+                                stk_status (*read)(stk_call *call, void *state))
+{
+    stki_failure failure;
+    if (finish_fields(shards, &failure) != STK_OK) {
         stki_shards_destroy(shards);
         return stki_ds_fail(NULL, NULL, &failure);
     }
-    const stk_field *outputs[] = {field, labelled ? &stki_label_field : NULL, NULL};
+    const stk_files_opts found = {.fields = shards->fields.texts};
     stki_source source = {
         .stage = {.kind = format,
                   .name = "read",
-                  .outputs = outputs,
+                  .outputs = shards->fields.outputs,
                   .state = shards,
                   .destroy = stki_shards_destroy},
         .fingerprint = fingerprint,
-        .classes = labelled ? stki_shards_classes(shards) : NULL,
+        .classes = shards->fields.classes,
         .notes = shards->notes.items,
         .note_count = shards->notes.count,
         .ignored_files = shards->ignored.items,
@@ -226,7 +279,7 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
         }
         source.is_remote |= stki_is_remote(shard->file.path);
         shard->first_record = source.length;
-        source.length += (int64_t)shard->index.count;
+        source.length += (int64_t)(shard->index.count / stki_entries_per_record(shards));
     }
     if (shards->is_stream) {
         source.stream = shards->has_pipe ? &stki_shard_pipe_stream : &stki_shard_file_stream;
@@ -235,7 +288,7 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
         source.describe = describe;
         source.will_need = will_need;
         source.reads_scans_ahead = true;
-        source.label_of = labelled ? label_of : NULL;
+        source.label_of = shards->fields.label != STKI_NO_FIELD ? label_of : NULL;
     }
-    return stki_ds_source(&source);
+    return stki_ds_settle(stki_ds_source(&source), &found, STKI_SHARD_OPTIONS);
 }

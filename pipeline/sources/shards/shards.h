@@ -8,12 +8,12 @@
 #include "lib/storage/compression.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/common/texts.h"
-#include "pipeline/sources/labels/labels.h"
+#include "pipeline/sources/fields/convert.h"
 #include "pipeline/sources/shards/shard_index.h"
 
 enum {
-    STKI_SHARD_OPTIONS =
-        STKI_OPTION_CLASSES | STKI_OPTION_DATA_KEY | STKI_OPTION_LABEL_KEY | STKI_OPTION_INDEX_CACHE
+    STKI_SHARD_OPTIONS = STKI_OPTION_CLASSES | STKI_OPTION_DATA_KEY | STKI_OPTION_LABEL_KEY |
+                         STKI_OPTION_INDEX_CACHE | STKI_OPTION_FIELDS
 };
 
 typedef struct stki_shard {
@@ -52,6 +52,9 @@ typedef struct stki_shards {
     const stki_cursor_ops *cursor_ops;
     /* What a record takes in the file beyond its entry's size. */
     int64_t frame_bytes;
+    stki_field_list fields;
+    /* A record is then a run of entries, one for each field. Those with a label are not read. */
+    bool has_entry_per_field;
 
     /* Copies of the options. */
     const char *data_key;
@@ -67,6 +70,11 @@ typedef struct stki_shards {
     stki_arena arena;
 } stki_shards;
 
+static inline size_t stki_entries_per_record(const stki_shards *shards)
+{
+    return shards->has_entry_per_field ? (size_t)shards->fields.count : 1;
+}
+
 /* ---- Opening, in this order ---- */
 
 /* Looks at every file, and takes over `first`. Returns a format's state of `size` bytes, zeroed
@@ -74,7 +82,7 @@ typedef struct stki_shards {
 void *stki_shards_open(size_t size, const char *const *paths, int64_t count, stki_input *first,
                        const stk_files_opts *opts, stki_failure *failure);
 
-/* A hash of the two keys among the options. */
+/* A hash of the keys among the options. */
 uint64_t stki_shards_key_hash(const stki_shards *shards);
 
 /* Shows `look` the start of one file after another, for as long as it gives STK_END. A pipe other
@@ -89,7 +97,12 @@ typedef stk_status (*stki_scan_fn)(const void *state, stki_input *input, stki_sh
 stk_status stki_shards_index(stki_shards *shards, stki_scan_fn scan, uint64_t settings,
                              stki_failure *failure);
 
-/* Numbers the labels of the entries, afresh. `label_text` gives NULL for an entry that has none. */
+/* For `scan`: appends a record for the damage that `failure` describes. */
+stk_status stki_shards_add_damage(const stki_shards *shards, stki_shard_index *index,
+                                  int64_t offset, stki_failure *failure);
+
+/* Numbers the labels of the entries, afresh. `label_text` gives NULL for an entry that has none.
+ * With named fields it may give lines: the entry's label, and other classes that it names. */
 typedef const char *(*stki_label_text_fn)(const void *state, const stki_shard_index *index,
                                           const stki_shard_entry *entry, size_t *length);
 stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text, bool are_names,
@@ -98,10 +111,9 @@ stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text,
 const char *stki_label_in_detail(const void *state, const stki_shard_index *index,
                                  const stki_shard_entry *entry, size_t *length);
 
-/* Makes a source that gives `field`, and perhaps `label`. Takes over the state. */
+/* Makes a source that gives the fields. Takes over the state. */
 stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
-                                stk_status (*read)(stk_call *call, void *state),
-                                const stk_field *field, bool labelled);
+                                stk_status (*read)(stk_call *call, void *state));
 
 /* Frees a format's state. NULL is fine. */
 void stki_shards_destroy(void *state);
@@ -128,7 +140,7 @@ void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offs
 /* The class map that labels are looked up in, or NULL. */
 const stk_classes *stki_shards_classes(const stki_shards *shards);
 
-/* Gives the entry's label as output 1. */
+/* Gives the label of the record that starts at `entry`. */
 stk_status stki_shards_output_label(stk_call *call, const stki_shards *shards,
                                     const stki_shard_entry *entry);
 

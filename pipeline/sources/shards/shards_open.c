@@ -143,6 +143,7 @@ static bool list_shards(stki_shards *shards, const char *const *paths, int64_t c
 static stk_status open_shards(stki_shards *shards, const char *const *paths, int64_t count,
                               const stk_files_opts *opts, stki_failure *failure)
 {
+    STKI_TRY(stki_fields_parse(&shards->fields, opts, failure));
     if (!copy_options(shards, opts) || !list_shards(shards, paths, count)) {
         return stki_fail_memory(failure);
     }
@@ -213,6 +214,16 @@ static bool wait_for_tick(const stki_index_stamp *stamp)
     return true;
 }
 
+stk_status stki_shards_add_damage(const stki_shards *shards, stki_shard_index *index,
+                                  int64_t offset, stki_failure *failure)
+{
+    stki_shard_entry entry = {.offset = offset, .detail = STKI_DETAIL_PROBLEM};
+    for (size_t added = 0; added < stki_entries_per_record(shards); added++) {
+        STKI_TRY(stki_index_add(index, entry, "", failure->cause, failure));
+    }
+    return STK_OK;
+}
+
 static stk_status scan_shard(const job *work, stki_shard *shard, stki_failure *failure)
 {
     stki_input *input;
@@ -221,7 +232,7 @@ static stk_status scan_shard(const job *work, stki_shard *shard, stki_failure *f
         status = work->scan(work->shards, input, &shard->index, failure);
         stki_input_close(input);
     } else if (status == STK_E_DATA) {
-        status = stki_index_add_damage(&shard->index, 0, failure);
+        status = stki_shards_add_damage(work->shards, &shard->index, 0, failure);
     }
     STKI_TRY(status);
     stki_file_info now;
@@ -238,12 +249,14 @@ static stk_status load_index(const job *work, stki_shard *shard, stki_failure *f
     shard->stamp.identity =
         stki_combine_text(settings, stki_path_resolve(shard->file.path, real_path));
     STKI_TRY(stki_index_load(work->shards->index_cache, &shard->stamp, &shard->index, failure));
+    bool fits = shard->index.count % stki_entries_per_record(work->shards) == 0;
     for (size_t number = 0; number < shard->index.count && !shard->compression; number++) {
         const stki_shard_entry *entry = &shard->index.entries[number];
-        if (entry->size > shard->stamp.size - entry->offset) {
-            stki_index_free(&shard->index);
-            return STK_END;
-        }
+        fits = fits && entry->size <= shard->stamp.size - entry->offset;
+    }
+    if (!fits) {
+        stki_index_free(&shard->index);
+        return STK_END;
     }
     return stki_index_trim(&shard->index, failure);
 }

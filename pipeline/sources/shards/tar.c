@@ -3,7 +3,6 @@
 
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
-#include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/folder/file_list.h"
 
 enum {
@@ -167,18 +166,34 @@ static stk_status select_records(stki_tar *tar, stki_shard *shard, stki_failure 
     return has_shrunk ? stki_index_trim(index, failure) : STK_OK;
 }
 
+/* `entry` is the record's first. */
 static stk_status check_entry(const stki_tar *tar, const stki_shard *shard,
                               const stki_shard_entry *entry, stki_failure *failure)
 {
-    STKI_TRY(stki_shards_check_entry(&tar->shards, shard, entry, failure));
-    return stki_tar_check_key(tar, entry, failure);
+    if (!tar->keys) {
+        STKI_TRY(stki_shards_check_entry(&tar->shards, shard, entry, failure));
+        return stki_tar_check_key(tar, entry, failure);
+    }
+    for (int32_t field = 0; field < tar->shards.fields.count; field++, entry++) {
+        STKI_TRY(entry->detail == STKI_DETAIL_PROBLEM
+                     ? stki_shards_check_entry(&tar->shards, shard, entry, failure)
+                     : stki_tar_check_field(tar, field, entry, failure));
+    }
+    return STK_OK;
+}
+
+static stk_status index_shards(stki_shards *shards, stki_failure *failure)
+{
+    uint64_t settings = stki_combine_text(stki_shards_key_hash(shards), "tar");
+    /* Whether a large member's classes were read depends on it. */
+    settings += shards->fields.are_named ? (uint64_t)shards->max_record_bytes : 0;
+    return stki_shards_index(shards, stki_tar_scan, settings, failure);
 }
 
 static stk_status index_all(stki_tar *tar, stki_failure *failure)
 {
     stki_shards *shards = &tar->shards;
-    uint64_t settings = stki_combine_text(stki_shards_key_hash(shards), "tar");
-    STKI_TRY(stki_shards_index(shards, stki_tar_scan, settings, failure));
+    STKI_TRY(index_shards(shards, failure));
     survey found = take_survey(shards);
     STKI_TRY(choose_layout(tar, &found, failure));
     if (may_be_image_folder(tar) && is_image_folder(tar, &found)) {
@@ -276,32 +291,108 @@ static stk_status note_first_sample(stki_tar *tar, stki_failure *failure)
     return status;
 }
 
+/* The reads of one record. */
+typedef struct read_plan {
+    const stki_shard *shard;
+    const stki_shard_entry *entries;
+    stki_tar_part *parts;
+    stki_range *ranges;
+    size_t range_count;
+} read_plan;
+
+/* Finds room for a field's member, which is the output itself if that is all there is to do. */
+static stk_status plan_read(stk_call *call, const stki_tar *tar, int32_t field, read_plan *plan)
+{
+    const stki_shard_entry *entry = &plan->entries[field];
+    stki_tar_part *part = &plan->parts[field];
+    part->is_gzipped = stki_has_extension(stki_entry_name(&plan->shard->index, entry), "gz");
+    part->content.size = (size_t)entry->size;
+    for (int32_t earlier = 0; earlier < field; earlier++) {
+        if (plan->entries[earlier].offset == entry->offset && plan->parts[earlier].content.data) {
+            part->content.data = plan->parts[earlier].content.data;
+            return STK_OK;
+        }
+    }
+    part->is_done = stki_field_is_verbatim(&tar->shards.fields.items[field]) && !part->is_gzipped &&
+                    !(tar->keys && tar->keys[field].path);
+    void *room = part->is_done ? stk_call_output(call, field, &entry->size)
+                               : stk_call_scratch(call, part->content.size + 1);
+    part->content.data = room;
+    plan->ranges[plan->range_count] = (stki_range){entry->offset, part->content.size, room};
+    plan->range_count += entry->size > 0;
+    return room ? STK_OK : STK_E_NOMEM;
+}
+
+static stk_status plan_field(stk_call *call, const stki_tar *tar, int32_t field, read_plan *plan)
+{
+    const stki_field_list *fields = &tar->shards.fields;
+    plan->parts[field] = (stki_tar_part){.is_done = stki_field_has_classes(&fields->items[field])};
+    if (field == fields->label) {
+        return stki_shards_output_label(call, &tar->shards, plan->entries);
+    }
+    if (!plan->parts[field].is_done) {
+        return plan_read(call, tar, field, plan);
+    }
+    stki_span names = stki_span_of(stki_entry_detail(&plan->shard->index, &plan->entries[field]));
+    const stki_stored value = stki_stored_string(&names);
+    return stki_field_output(call, fields, field, &value);
+}
+
 static stk_status read_record(stk_call *call, void *state)
 {
     const stki_tar *tar = state;
-    stki_failure *failure = stki_call_failure(call);
-    const stki_shard *shard;
-    const stki_shard_entry *entry = stki_shards_find(&tar->shards, stk_call_record(call), &shard);
-    STKI_TRY(check_entry(tar, shard, entry, failure));
-    if (tar->labels != STKI_TAR_UNLABELLED) {
-        STKI_TRY(stki_shards_output_label(call, &tar->shards, entry));
-    }
-    const char *name = stki_entry_name(&shard->index, entry);
-    size_t size = (size_t)entry->size;
-    bool is_verbatim = stki_tar_is_verbatim(tar, name);
-    void *content =
-        is_verbatim ? stk_call_output(call, 0, &entry->size) : stk_call_scratch(call, size + 1);
-    if (!content) {
+    int32_t count = tar->shards.fields.count;
+    read_plan plan = {.parts = stk_call_scratch(
+                          call, (size_t)count * (sizeof *plan.parts + sizeof *plan.ranges))};
+    if (!plan.parts) {
         return STK_E_NOMEM;
     }
-    STKI_TRY(stki_shard_read(call, shard, &(stki_range){entry->offset, size, content}, 1));
-    return is_verbatim ? STK_OK : stki_tar_output(call, tar, name, content, size);
+    plan.ranges = (stki_range *)(plan.parts + count);
+    plan.entries = stki_shards_find(&tar->shards, stk_call_record(call), &plan.shard);
+    STKI_TRY(check_entry(tar, plan.shard, plan.entries, stki_call_failure(call)));
+    bool is_done = true;
+    for (int32_t field = 0; field < count; field++) {
+        STKI_TRY(plan_field(call, tar, field, &plan));
+        is_done &= plan.parts[field].is_done;
+    }
+    STKI_TRY(plan.range_count ? stki_shard_read(call, plan.shard, plan.ranges, plan.range_count)
+                              : STK_OK);
+    return is_done ? STK_OK : stki_tar_output(call, tar, plan.parts, count);
+}
+
+/* A stream is indexed only to number classes that are names. */
+static stk_status prepare_named(stki_tar *tar, stki_failure *failure)
+{
+    stki_shards *shards = &tar->shards;
+    STKI_TRY(stki_tar_find_fields(tar, failure));
+    if (shards->is_stream &&
+        (!shards->fields.has_class_names || shards->given_classes || shards->has_pipe)) {
+        return STK_OK;
+    }
+    STKI_TRY(index_shards(shards, failure));
+    return stki_fields_have_classes(&shards->fields)
+               ? stki_shards_label(shards, stki_label_in_detail, false, failure)
+               : STK_OK;
 }
 
 static stk_status prepare(stki_tar *tar, stki_failure *failure)
 {
+    stki_field_list *fields = &tar->shards.fields;
     tar->shards.cursor_ops = &stki_tar_cursor_ops;
+    if (fields->are_named) {
+        return prepare_named(tar, failure);
+    }
     STKI_TRY(tar->shards.is_stream ? prepare_stream(tar, failure) : index_all(tar, failure));
+    if (tar->sample_role == STKI_ROLE_IMAGE) {
+        stki_fields_add(fields, "image", NULL, STKI_TYPE_IMAGE, 0);
+    } else if (tar->sample_role == STKI_ROLE_TEXT) {
+        stki_fields_add(fields, "text", NULL, STKI_TYPE_DOCUMENT, 0);
+    } else {
+        stki_fields_add(fields, "data", NULL, STKI_TYPE_BYTES, 0);
+    }
+    if (tar->labels != STKI_TAR_UNLABELLED) {
+        stki_fields_add(fields, "label", NULL, STKI_TYPE_CLASS, 0);
+    }
     return note_first_sample(tar, failure);
 }
 
@@ -314,14 +405,7 @@ static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input
         stki_shards_destroy(tar);
         return stki_ds_fail(NULL, NULL, &failure);
     }
-    const stk_field *field = &stki_bytes_field;
-    if (tar->sample_role == STKI_ROLE_IMAGE) {
-        field = &stki_encoded_image_field;
-    } else if (tar->sample_role == STKI_ROLE_TEXT) {
-        field = &stki_text_field;
-    }
-    return stki_shards_source(&tar->shards, "tar", read_record, field,
-                              tar->labels != STKI_TAR_UNLABELLED);
+    return stki_shards_source(&tar->shards, "tar", read_record);
 }
 
 /* The extension speaks for a file whose first header is damaged. */

@@ -3,6 +3,7 @@
 #ifndef STOKER_PIPELINE_SOURCES_SHARDS_TAR_H
 #define STOKER_PIPELINE_SOURCES_SHARDS_TAR_H
 
+#include "pipeline/sources/fields/json_value.h"
 #include "pipeline/sources/shards/shards.h"
 #include "pipeline/sources/shards/tar_reader.h"
 
@@ -28,7 +29,10 @@ enum {
 };
 
 enum {
-    STKI_TAR_LONGEST_LABEL = 255
+    STKI_TAR_LONGEST_LABEL = 255,
+    /* The start of a file ends after this many members, or with a few keys after so many bytes. */
+    STKI_TAR_START_MEMBERS = 1024,
+    STKI_TAR_START_BYTES = 8 << 20
 };
 
 /* The message for a label member, with its name and the cause; and one such cause. */
@@ -41,8 +45,19 @@ typedef enum stki_tar_labels {
     STKI_TAR_BY_FOLDER
 } stki_tar_labels;
 
+/* A named field's key, taken apart. */
+typedef struct stki_tar_key {
+    const char *extension;
+    /* The way to a value inside a JSON member, or NULL. */
+    const char *path;
+} stki_tar_key;
+
 typedef struct stki_tar {
     stki_shards shards;
+    /* For each named field; else NULL, and the rest says what the sample and the label are. */
+    stki_tar_key *keys;
+    /* While opening. */
+    struct stki_tar_probe *probe;
     stki_tar_role sample_role;
     stki_tar_labels labels;
     /* With labels by folder: where the class starts in each name. In a pipe that is not known, and
@@ -68,14 +83,51 @@ stk_status stki_tar_parse_label(const void *content, int64_t size,
 stk_status stki_tar_check_key(const stki_tar *tar, const stki_shard_entry *entry,
                               stki_failure *failure);
 
-/* Whether the sample is the member's bytes as they are. */
-bool stki_tar_is_verbatim(const stki_tar *tar, const char *name);
+/* Whether all that follows the name's key is `extension`, with or without a last ".gz". */
+bool stki_tar_has_extension(const char *name, const char *extension);
 
-/* Gives a member's content as output 0, with gzip undone and text as UTF-8. */
-stk_status stki_tar_output(stk_call *call, const stki_tar *tar, const char *name,
-                           const uint8_t *content, size_t size);
+/* ---- tar_values.c: from members to fields ---- */
 
-/* ---- tar_index.c: an entry for each key ---- */
+/* A member's content. Fields that are in one member have the same `content.data`. */
+typedef struct stki_tar_part {
+    stki_span content;
+    bool is_gzipped;
+    /* The field has been given already. */
+    bool is_done;
+} stki_tar_part;
+
+/* Holds the value that was last found. It starts zeroed, but for `call`, which may be NULL. */
+typedef struct stki_tar_finder {
+    stk_call *call;
+    stki_arena arena;
+    stki_json_document json;
+    const char *json_source;
+    stki_span string;
+} stki_tar_finder;
+
+stk_status stki_tar_find_value(const stki_tar *tar, stki_tar_finder *finder, int32_t field,
+                               const stki_tar_part *part, stki_stored *value,
+                               stki_failure *failure);
+void stki_tar_finder_free(stki_tar_finder *finder);
+
+/* Gives each of the first `count` fields from its part. */
+stk_status stki_tar_output(stk_call *call, const stki_tar *tar, const stki_tar_part *parts,
+                           int32_t count);
+
+/* ---- tar_fields.c: named fields ---- */
+
+/* Takes the keys apart, and learns the fields' types and shapes from the first members. */
+stk_status stki_tar_find_fields(stki_tar *tar, stki_failure *failure);
+
+/* Whether the member makes its key a record. A text or metadata, such as a README, does so only if
+ * it is a field. */
+bool stki_tar_makes_record(const stki_tar *tar, const char *name);
+
+/* Fails unless `entry`, whose `kind` is non-zero if there is such a member, can give the field. */
+stk_status stki_tar_check_field(const stki_tar *tar, int32_t field, const stki_shard_entry *entry,
+                                stki_failure *failure);
+
+/* ---- tar_index.c: an entry for each key, or for each of its named fields ---- */
 
 stk_status stki_tar_scan(const void *shards, stki_input *input, stki_shard_index *index,
                          stki_failure *failure);

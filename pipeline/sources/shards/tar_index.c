@@ -2,14 +2,12 @@
 #include <stdlib.h>
 
 #include "lib/base/hash_table.h"
+#include "lib/storage/folder.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/shards/tar.h"
 
 enum {
-    /* The start of a file ends after this many members, or with a few keys after so many bytes. */
-    START_MEMBERS = 1024,
-    START_KEYS = 4,
-    START_BYTES = 8 << 20
+    START_KEYS = 4
 };
 
 /* A hash table of the entries of an index, by a leading part of their names. */
@@ -150,6 +148,99 @@ static stk_status add_candidate(tar_scan *scan, stki_shard_entry member, stki_ta
     return STK_OK;
 }
 
+/* ---- Named fields ---- */
+
+/* The first entry of the current member's record, which is made if it is new. */
+static stk_status find_record(tar_scan *scan, size_t *first, stki_failure *failure)
+{
+    const char *name = scan->reader.member.name;
+    stki_shard_index *index = scan->keys.index;
+    int32_t id = search(&scan->keys, name).id;
+    *first = id >= 0 ? (size_t)id : index->count;
+    for (int32_t field = 0; id < 0 && field < scan->shards->fields.count; field++) {
+        STKI_TRY(field == 0 ? add_entry(&scan->keys, (stki_shard_entry){0}, name, "", failure)
+                            : stki_index_add(index, (stki_shard_entry){0}, "", "", failure));
+    }
+    return STK_OK;
+}
+
+/* `part` has no content until that is read. */
+static stk_status spell_classes(tar_scan *scan, int32_t field, stki_tar_part *part, char *names,
+                                stki_failure *failure)
+{
+    const stki_tar *tar = (const stki_tar *)scan->shards;
+    const stki_tar_member *member = &scan->reader.member;
+    if (!part->content.data) {
+        STKI_TRY(stki_tar_check_readable(member->obstacle, failure));
+        STKI_TRY(stki_shards_check_size(scan->shards, member->size, failure));
+        STKI_TRY(stki_tar_read(&scan->reader, &scan->content, &scan->content_capacity, failure));
+        part->content =
+            (stki_span){member->size ? (char *)scan->content : "", (size_t)member->size};
+    }
+    stki_tar_finder finder = {0};
+    stki_stored value;
+    stk_status status = stki_tar_find_value(tar, &finder, field, part, &value, failure);
+    if (status == STK_OK) {
+        status = stki_field_spell(&tar->shards.fields.items[field], &value, names, failure);
+    }
+    stki_tar_finder_free(&finder);
+    return status;
+}
+
+/* Classes go in the index, so that they can be numbered, and their members need no read later. */
+static stk_status fill_field(tar_scan *scan, int32_t field, stki_shard_entry member,
+                             stki_tar_part *part, stki_shard_entry *entry, stki_failure *failure)
+{
+    const stki_field_list *fields = &scan->shards->fields;
+    if (entry->kind) {
+        entry->flags |= STKI_TAR_RIVALLED;
+        return STK_OK;
+    }
+    *entry =
+        (stki_shard_entry){member.offset,          member.size,          entry->text, entry->label,
+                           .kind = STKI_ROLE_DATA, .flags = member.flags};
+    char names[STKI_NAMES_SIZE];
+    const char *detail = "";
+    if (stki_field_has_classes(&fields->items[field])) {
+        stk_status status = spell_classes(scan, field, part, names, failure);
+        if (status != STK_OK &&
+            stki_field_fail(fields, &fields->items[field], failure) != STK_E_DATA) {
+            return status;
+        }
+        entry->detail = status == STK_OK ? STKI_DETAIL_LABEL : STKI_DETAIL_PROBLEM;
+        detail = status == STK_OK ? names : failure->cause;
+    }
+    return stki_index_set_text(scan->keys.index, entry, scan->reader.member.name, detail, failure);
+}
+
+/* `text` is what examine() has left of the member. */
+static stk_status add_fields(tar_scan *scan, stki_shard_entry member, const char *text,
+                             stki_failure *failure)
+{
+    const stki_tar *tar = (const stki_tar *)scan->shards;
+    const stki_tar_member *stored = &scan->reader.member;
+    if (!stki_tar_makes_record(tar, stored->name)) {
+        return STK_OK;
+    }
+    stki_tar_part part = {.is_gzipped = stki_has_extension(stored->name, "gz")};
+    if (stored->obstacle == STKI_TAR_HARD_LINK && member.detail == STKI_DETAIL_LABEL) {
+        part.content = stki_span_of(text);
+    } else if (scan->remembers && !stored->obstacle && stored->size <= STKI_TAR_LONGEST_LABEL) {
+        part.content = (stki_span){stored->size ? (char *)scan->content : "", (size_t)stored->size};
+    }
+    size_t first;
+    STKI_TRY(find_record(scan, &first, failure));
+    for (int32_t field = 0; field < tar->shards.fields.count; field++) {
+        if (stki_tar_has_extension(stored->name, tar->keys[field].extension)) {
+            stki_shard_entry *entry = &scan->keys.index->entries[first + (size_t)field];
+            STKI_TRY(fill_field(scan, field, member, &part, entry, failure));
+        }
+    }
+    return STK_OK;
+}
+
+/* ---- Scanning ---- */
+
 static stk_status add_member(tar_scan *scan, stki_failure *failure)
 {
     const stki_tar_member *member = &scan->reader.member;
@@ -164,9 +255,14 @@ static stk_status add_member(tar_scan *scan, stki_failure *failure)
     stki_tar_role role = stki_tar_role_of(scan->shards, member->name);
     stki_shard_entry entry;
     char text[STKI_TEXT_SIZE];
-    STKI_TRY(examine(scan, role == STKI_ROLE_LABEL || scan->remembers, &entry, text, failure));
+    bool are_named = scan->shards->fields.are_named;
+    STKI_TRY(examine(scan, (role == STKI_ROLE_LABEL && !are_named) || scan->remembers, &entry, text,
+                     failure));
     if (scan->remembers) {
         STKI_TRY(add_entry(&scan->names, entry, member->name, text, failure));
+    }
+    if (are_named) {
+        return add_fields(scan, entry, text, failure);
     }
     if (role == STKI_ROLE_HIDDEN) {
         return STK_OK;
@@ -178,8 +274,8 @@ static stk_status add_member(tar_scan *scan, stki_failure *failure)
 static bool is_past_start(const tar_scan *scan, int64_t members)
 {
     const stki_tar_member *member = &scan->reader.member;
-    return members >= START_MEMBERS || member->size > scan->shards->max_record_bytes ||
-           (member->offset > START_BYTES && scan->keys.index->count >= START_KEYS);
+    return members >= STKI_TAR_START_MEMBERS || member->size > scan->shards->max_record_bytes ||
+           (member->offset > STKI_TAR_START_BYTES && scan->keys.index->count >= START_KEYS);
 }
 
 static stk_status run_scan(tar_scan *scan, stki_input *input, stki_shard_index *index,
@@ -195,7 +291,8 @@ static stk_status run_scan(tar_scan *scan, stki_input *input, stki_shard_index *
             status = add_member(scan, failure);
         }
         if (status == STK_E_DATA) {
-            status = stki_index_add_damage(index, scan->reader.member.offset, failure);
+            status =
+                stki_shards_add_damage(scan->shards, index, scan->reader.member.offset, failure);
         }
         if (status == STK_OK && start_only && is_past_start(scan, members)) {
             status = STK_END;

@@ -1,22 +1,11 @@
 /* What a member's name and content mean. */
-#include <limits.h>
 #include <stdio.h>
 
-#include <zlib.h>
-
 #include "lib/base/arith.h"
-#include "lib/base/bytes.h"
 #include "lib/storage/folder.h"
 #include "lib/text/encoding.h"
-#include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/shards/tar.h"
-
-enum {
-    GZIP_WINDOW_BITS = 16 + MAX_WBITS,
-    SMALLEST_GZIP = 18,
-    HIGHEST_DEFLATE_RATIO = 1032
-};
 
 #define GZIP_SUFFIX_LENGTH (sizeof ".gz" - 1)
 
@@ -54,17 +43,25 @@ static bool is_hidden(const char *name)
     return stki_is_hidden(name);
 }
 
-/* Whether all that follows the key is `extension`, in any case and with or without its dot. */
-static bool extension_is(const char *name, const char *extension)
+/* What follows `extension` after the key, in any case and with or without its dot; else NULL. */
+static const char *after_extension(const char *name, const char *extension)
 {
     const char *rest = name + stki_tar_key_length(name);
     rest += *rest == '.';
     extension += *extension == '.';
-    while (*rest && stki_ascii_lower(*rest) == stki_ascii_lower(*extension)) {
-        rest++;
-        extension++;
-    }
-    return *rest == '\0' && *extension == '\0';
+    return stki_span_starts_with(stki_span_of(rest), extension) ? rest + strlen(extension) : NULL;
+}
+
+static bool extension_is(const char *name, const char *extension)
+{
+    const char *rest = after_extension(name, extension);
+    return rest && !*rest;
+}
+
+bool stki_tar_has_extension(const char *name, const char *extension)
+{
+    const char *rest = after_extension(name, extension);
+    return rest && (!*rest || stki_span_is(stki_span_of(rest), ".gz"));
 }
 
 static stki_tar_role role_by_extension(const char *name)
@@ -177,62 +174,4 @@ stk_status stki_tar_check_key(const stki_tar *tar, const stki_shard_entry *entry
                          "without labels, set label_key to \"none\"");
     }
     return STK_OK;
-}
-
-bool stki_tar_is_verbatim(const stki_tar *tar, const char *name)
-{
-    return tar->sample_role != STKI_ROLE_TEXT && !stki_has_extension(name, "gz");
-}
-
-static void *take_scratch(void *call, unsigned count, unsigned size)
-{
-    return stk_call_scratch(call, (size_t)count * size);
-}
-
-static void leave_scratch(void *call, void *memory)
-{
-    (void)call;
-    (void)memory;
-}
-
-/* Replaces the content with what it decompresses to, in scratch memory. */
-static stk_status gunzip(stk_call *call, const stki_tar *tar, const uint8_t **content, size_t *size)
-{
-    stki_failure *failure = stki_call_failure(call);
-    uint32_t claimed = *size < SMALLEST_GZIP ? 0 : stki_load_le32(*content + *size - 4);
-    if (*size <= UINT_MAX && claimed / HIGHEST_DEFLATE_RATIO <= *size) {
-        STKI_TRY(stki_shards_check_size(&tar->shards, claimed, failure));
-        uint8_t *plain = stk_call_scratch(call, (size_t)claimed + 1);
-        z_stream stream = {.next_in = (Bytef *)*content,
-                           .avail_in = (uInt)*size,
-                           .next_out = plain,
-                           .avail_out = claimed,
-                           .zalloc = take_scratch,
-                           .zfree = leave_scratch,
-                           .opaque = call};
-        if (!plain || inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK) {
-            return stki_fail_memory(failure);
-        }
-        int result = inflate(&stream, Z_FINISH);
-        inflateEnd(&stream);
-        if (result == Z_MEM_ERROR) {
-            return stki_fail_memory(failure);
-        }
-        if (result == Z_STREAM_END && stream.avail_in == 0) {
-            *content = plain;
-            *size = stream.total_out;
-            return STK_OK;
-        }
-    }
-    return stki_fail(failure, STK_E_DATA, "the member is not one whole gzip stream");
-}
-
-stk_status stki_tar_output(stk_call *call, const stki_tar *tar, const char *name,
-                           const uint8_t *content, size_t size)
-{
-    if (stki_has_extension(name, "gz")) {
-        STKI_TRY(gunzip(call, tar, &content, &size));
-    }
-    return tar->sample_role == STKI_ROLE_TEXT ? stki_call_output_text(call, content, size)
-                                              : stki_call_output_copy(call, content, size, NULL);
 }

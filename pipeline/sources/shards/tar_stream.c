@@ -1,8 +1,16 @@
 /* Samples from a tar that is read in sequence: each is a run of members with one key. */
 #include <stdlib.h>
 
+#include "lib/storage/folder.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/shards/tar.h"
+
+/* The member of the current run that a field is in. */
+typedef struct slot {
+    stki_shard_entry entry;
+    uint8_t *buffer;
+    size_t capacity;
+} slot;
 
 typedef struct tar_cursor {
     stki_tar_reader reader;
@@ -17,8 +25,10 @@ typedef struct tar_cursor {
     stki_shard_entry entry;
     char label[STKI_TAR_LONGEST_LABEL + 1];
     stki_failure problem;
-    uint8_t *sample;
-    size_t sample_capacity;
+    /* One of each for every field. */
+    slot *slots;
+    stki_tar_part *parts;
+    int32_t count;
     uint8_t *label_content;
     size_t label_capacity;
 } tar_cursor;
@@ -51,6 +61,45 @@ static stk_status take_label(tar_cursor *cursor, stki_failure *failure)
     return STK_OK;
 }
 
+static stk_status read_part(const stki_tar *tar, tar_cursor *cursor, int32_t field,
+                            stki_failure *failure)
+{
+    const stki_tar_member *member = &cursor->reader.member;
+    slot *own = &cursor->slots[field];
+    if (member->size > tar->shards.max_record_bytes) {
+        return STK_OK;
+    }
+    STKI_TRY(stki_tar_read(&cursor->reader, &own->buffer, &own->capacity, failure));
+    cursor->parts[field] = (stki_tar_part){
+        .content = {member->size ? (char *)own->buffer : "", (size_t)member->size},
+        .is_gzipped = stki_has_extension(member->name, "gz"),
+    };
+    return STK_OK;
+}
+
+static stk_status take_fields(const stki_tar *tar, tar_cursor *cursor, stki_failure *failure)
+{
+    const stki_tar_member *member = &cursor->reader.member;
+    const stki_tar_part *read = NULL;
+    for (int32_t field = 0; field < cursor->count; field++) {
+        stki_shard_entry *entry = &cursor->slots[field].entry;
+        if (!stki_tar_has_extension(member->name, tar->keys[field].extension)) {
+            continue;
+        }
+        entry->flags |= (uint8_t)(entry->kind ? STKI_TAR_RIVALLED
+                                              : member->obstacle << STKI_TAR_OBSTACLE_SHIFT);
+        entry->kind = STKI_ROLE_DATA;
+        entry->size = member->size;
+        if (read) {
+            cursor->parts[field] = *read;
+        } else {
+            STKI_TRY(read_part(tar, cursor, field, failure));
+            read = &cursor->parts[field];
+        }
+    }
+    return STK_OK;
+}
+
 static stk_status take_sample(const stki_tar *tar, tar_cursor *cursor, stki_failure *failure)
 {
     const stki_tar_member *member = &cursor->reader.member;
@@ -63,10 +112,7 @@ static stk_status take_sample(const stki_tar *tar, tar_cursor *cursor, stki_fail
     entry->kind = (uint8_t)tar->sample_role;
     entry->size = member->size;
     entry->flags = (uint8_t)(member->obstacle << STKI_TAR_OBSTACLE_SHIFT);
-    if (member->size > tar->shards.max_record_bytes) {
-        return STK_OK;
-    }
-    return stki_tar_read(&cursor->reader, &cursor->sample, &cursor->sample_capacity, failure);
+    return read_part(tar, cursor, 0, failure);
 }
 
 static bool continues_run(const tar_cursor *cursor)
@@ -77,7 +123,7 @@ static bool continues_run(const tar_cursor *cursor)
            memcmp(member->name, cursor->name, length) == 0;
 }
 
-/* Moves to the next sample or label member, or leaves why not in `waiting_failure`. */
+/* Moves to the next member that belongs to a record, or leaves why not in `waiting_failure`. */
 static stk_status next_member(const stki_tar *tar, tar_cursor *cursor, stki_tar_role *role)
 {
     const char *name = cursor->reader.member.name;
@@ -90,10 +136,26 @@ static stk_status next_member(const stki_tar *tar, tar_cursor *cursor, stki_tar_
         *role = stki_tar_role_of(&tar->shards, name);
         size_t length;
         bool is_loose = tar->labels == STKI_TAR_BY_FOLDER && !stki_tar_class_of(tar, name, &length);
-        if (*role == STKI_ROLE_LABEL || (*role == tar->sample_role && !is_loose)) {
+        if (tar->keys ? stki_tar_makes_record(tar, name)
+                      : *role == STKI_ROLE_LABEL || (*role == tar->sample_role && !is_loose)) {
             return STK_OK;
         }
     }
+}
+
+static stk_status clear_slots(const stki_tar *tar, tar_cursor *cursor, stki_failure *failure)
+{
+    size_t count = (size_t)tar->shards.fields.count;
+    cursor->slots = cursor->slots ? cursor->slots : calloc(count, sizeof *cursor->slots);
+    cursor->parts = cursor->parts ? cursor->parts : calloc(count, sizeof *cursor->parts);
+    if (!cursor->slots || !cursor->parts) {
+        return stki_fail_memory(failure);
+    }
+    cursor->count = (int32_t)count;
+    for (size_t field = 0; field < count; field++) {
+        cursor->slots[field].entry = (stki_shard_entry){0};
+    }
+    return STK_OK;
 }
 
 static stk_status advance(const void *state, void *cursor_state, stki_failure *failure)
@@ -102,6 +164,7 @@ static stk_status advance(const void *state, void *cursor_state, stki_failure *f
     tar_cursor *cursor = cursor_state;
     const stki_tar_member *member = &cursor->reader.member;
     cursor->name[0] = '\0';
+    STKI_TRY(clear_slots(tar, cursor, failure));
     stki_tar_role role;
     stk_status status = next_member(tar, cursor, &role);
     cursor->entry = (stki_shard_entry){.offset = member->offset};
@@ -112,8 +175,9 @@ static stk_status advance(const void *state, void *cursor_state, stki_failure *f
     stpcpy(cursor->name, member->name);
     cursor->archive = member->archive;
     do {
-        STKI_TRY(role == STKI_ROLE_LABEL ? take_label(cursor, failure)
-                                         : take_sample(tar, cursor, failure));
+        STKI_TRY(tar->keys                 ? take_fields(tar, cursor, failure)
+                 : role == STKI_ROLE_LABEL ? take_label(cursor, failure)
+                                           : take_sample(tar, cursor, failure));
     } while (next_member(tar, cursor, &role) == STK_OK && tar->labels != STKI_TAR_BY_FOLDER &&
              continues_run(cursor));
     /* Only damage can wait: it must not pass for a missing label if reading has failed. */
@@ -137,6 +201,12 @@ static stk_status deliver(stk_call *call, const void *state, void *cursor_state)
     const stki_tar *tar = state;
     const tar_cursor *cursor = cursor_state;
     stki_failure *failure = stki_call_failure(call);
+    if (tar->keys) {
+        for (int32_t field = 0; field < cursor->count; field++) {
+            STKI_TRY(stki_tar_check_field(tar, field, &cursor->slots[field].entry, failure));
+        }
+        return stki_tar_output(call, tar, cursor->parts, cursor->count);
+    }
     if (cursor->entry.detail == STKI_DETAIL_PROBLEM) {
         return stki_fail(failure, STK_E_DATA, "%s", cursor->problem.cause);
     }
@@ -152,14 +222,18 @@ static stk_status deliver(stk_call *call, const void *state, void *cursor_state)
             stki_label_parse(stki_shards_classes(&tar->shards), text, length, &label, failure));
         STKI_TRY(stki_call_output_label(call, 1, label));
     }
-    return stki_tar_output(call, tar, cursor->name, cursor->sample, (size_t)cursor->entry.size);
+    return stki_tar_output(call, tar, cursor->parts, 1);
 }
 
 static void release(void *state)
 {
     tar_cursor *cursor = state;
     stki_tar_release(&cursor->reader);
-    free(cursor->sample);
+    for (int32_t field = 0; field < cursor->count; field++) {
+        free(cursor->slots[field].buffer);
+    }
+    free(cursor->slots);
+    free(cursor->parts);
     free(cursor->label_content);
 }
 

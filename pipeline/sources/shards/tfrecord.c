@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "lib/storage/folder.h"
-#include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/settled.h"
 
 enum {
@@ -15,48 +14,6 @@ enum {
 
 /* ---- From a payload to outputs ---- */
 
-static stk_status output_numbers(stk_call *call, const stki_feature *feature)
-{
-    int64_t count = stki_feature_values(feature, NULL, 0);
-    if (count < 0) {
-        return stki_fail(stki_call_failure(call), STK_E_DATA, "the sample's list is malformed");
-    }
-    void *values = stk_call_output(call, 0, &count);
-    if (!values) {
-        return STK_E_NOMEM;
-    }
-    stki_feature_values(feature, values, count);
-    return STK_OK;
-}
-
-/* `may_view` says that the payload lies in the output's own space. */
-static stk_status output_string(stk_call *call, const stki_example_layout *layout,
-                                const stki_feature *parts, bool may_view)
-{
-    stki_failure *failure = stki_call_failure(call);
-    stki_proto string;
-    if (stki_feature_values(&parts[STKI_PART_SAMPLE], &string, 1) != 1) {
-        return stki_fail(failure, STK_E_DATA, "the sample is not exactly one byte string");
-    }
-    if (layout->content == STKI_EXAMPLE_TEXT) {
-        return stki_call_output_text(call, string.data, string.size);
-    }
-    int64_t shape[3] = {(int64_t)string.size};
-    if (layout->content == STKI_EXAMPLE_RAW_IMAGE) {
-        if (!stki_example_image_shape(parts, string.size, shape)) {
-            return stki_fail(failure, STK_E_DATA,
-                             "the image's %zu bytes do not fit its height, width and depth",
-                             string.size);
-        }
-        if (shape[2] != layout->channels) {
-            return stki_fail(failure, STK_E_DATA, "the image has %d channels, but the first has %d",
-                             (int)shape[2], (int)layout->channels);
-        }
-    }
-    return may_view ? stki_call_output_view(call, 0, string.data, shape)
-                    : stki_call_output_copy(call, string.data, string.size, shape);
-}
-
 static stki_feature_type sample_type(const stki_example_layout *layout)
 {
     if (layout->content == STKI_EXAMPLE_FLOATS) {
@@ -65,16 +22,10 @@ static stki_feature_type sample_type(const stki_example_layout *layout)
     return layout->content == STKI_EXAMPLE_INTEGERS ? STKI_FEATURE_INTEGERS : STKI_FEATURE_BYTES;
 }
 
-/* Gives output 0, and spells out the label if there is one. */
-static stk_status output_sample(stk_call *call, const stki_example_layout *layout,
-                                stki_proto payload, bool may_view, char *label)
+/* A sample that was not named must be like the first. A raw image gets its shape here. */
+static stk_status check_sample(const stki_example_layout *layout, const stki_feature *parts,
+                               stki_feature_value *value, int64_t shape[3], stki_failure *failure)
 {
-    stki_failure *failure = stki_call_failure(call);
-    stki_feature parts[STKI_PART_COUNT];
-    STKI_TRY(stki_example_find_parts(layout, payload, parts, failure));
-    if (layout->names[STKI_PART_LABEL]) {
-        STKI_TRY(stki_feature_label(&parts[STKI_PART_LABEL], label, failure));
-    }
     stki_feature_type type = parts[STKI_PART_SAMPLE].type;
     if (type != sample_type(layout)) {
         return stki_fail(failure, STK_E_DATA,
@@ -82,8 +33,95 @@ static stk_status output_sample(stk_call *call, const stki_example_layout *layou
                          layout->names[STKI_PART_SAMPLE], stki_feature_type_name(type),
                          stki_feature_type_name(sample_type(layout)));
     }
-    return type == STKI_FEATURE_BYTES ? output_string(call, layout, parts, may_view)
-                                      : output_numbers(call, &parts[STKI_PART_SAMPLE]);
+    if (layout->content != STKI_EXAMPLE_RAW_IMAGE || value->stored.count != 1) {
+        return STK_OK;
+    }
+    if (!stki_example_image_shape(parts, value->only.string.size, shape)) {
+        return stki_fail(failure, STK_E_DATA,
+                         "the image's %zu bytes do not fit its height, width and depth",
+                         value->only.string.size);
+    }
+    if (shape[2] != layout->channels) {
+        return stki_fail(failure, STK_E_DATA, "the image has %d channels, but the first has %d",
+                         (int)shape[2], (int)layout->channels);
+    }
+    value->stored.shape = shape;
+    return STK_OK;
+}
+
+static stk_status output_field(stk_call *call, const stki_tfrecord *source, int32_t index,
+                               const stki_feature *features, bool may_view)
+{
+    const stki_field_list *fields = &source->shards.fields;
+    const stki_feature *feature = &features[index];
+    stki_failure *failure = stki_call_failure(call);
+    stki_feature_value value;
+    stk_status status = stki_feature_open(feature, &value, failure);
+    if (status < 0) {
+        return stki_field_fail(fields, &fields->items[index], failure);
+    }
+    value.stored.may_view = may_view && feature->type == STKI_FEATURE_BYTES;
+    if (status == STK_END) {
+        size_t size = (size_t)value.stored.count * stki_feature_item_size(feature);
+        value.stored.may_view = value.stored.dtype == fields->items[index].output.dtype;
+        void *room = value.stored.may_view ? stki_call_output_space(call, index, size)
+                                           : stk_call_scratch(call, size);
+        if (!room) {
+            return STK_E_NOMEM;
+        }
+        stki_feature_fill(feature, &value, room);
+    }
+    int64_t shape[3];
+    if (!fields->are_named && index == STKI_PART_SAMPLE) {
+        STKI_TRY(check_sample(&source->layout, features, &value, shape, failure));
+    }
+    return stki_field_output(call, fields, index, &value.stored);
+}
+
+/* Sampling goes by the index, so the record must agree with that. */
+static stk_status output_indexed_label(stk_call *call, const stki_shards *shards,
+                                       const stki_feature *feature, const stki_shard *shard,
+                                       const stki_shard_entry *entry)
+{
+    const stki_field_list *fields = &shards->fields;
+    stki_failure *failure = stki_call_failure(call);
+    char label[STKI_NAMES_SIZE];
+    if (stki_feature_label(feature, label, failure) != STK_OK) {
+        return stki_field_fail(fields, &fields->items[fields->label], failure);
+    }
+    const char *indexed = stki_entry_detail(&shard->index, entry);
+    if (!stki_span_equals(stki_span_of(label), (stki_span){indexed, strcspn(indexed, "\n")})) {
+        return stki_fail(failure, STK_E_DATA, "the label is not the one that was indexed");
+    }
+    return stki_shards_output_label(call, shards, entry);
+}
+
+/* `shard` and `entry` are NULL in a stream. Otherwise the payload lies in the host's space. */
+static stk_status output_record(stk_call *call, const stki_tfrecord *source, stki_proto payload,
+                                const stki_shard *shard, const stki_shard_entry *entry)
+{
+    const stki_field_list *fields = &source->shards.fields;
+    stki_failure *failure = stki_call_failure(call);
+    stki_feature few[STKI_PART_COUNT];
+    size_t count = source->name_count;
+    stki_feature *features =
+        count <= STKI_PART_COUNT ? few : stk_call_scratch(call, count * sizeof *features);
+    STKI_TRY(features ? stki_example_find(payload, source->names, count, features, failure)
+                      : STK_E_NOMEM);
+    for (size_t index = 0; index < count; index++) {
+        if (source->names[index] && !features[index].name.data) {
+            stki_failure_set(failure, STK_E_DATA, 0, "the record has no feature \"%s\"",
+                             source->names[index]);
+            return fields->are_named ? stki_field_fail(fields, &fields->items[index], failure)
+                                     : STK_E_DATA;
+        }
+    }
+    for (int32_t index = 0; index < fields->count; index++) {
+        STKI_TRY(entry && index == fields->label
+                     ? output_indexed_label(call, &source->shards, &features[index], shard, entry)
+                     : output_field(call, source, index, features, entry && index == source->host));
+    }
+    return STK_OK;
 }
 
 /* ---- By the index ---- */
@@ -91,33 +129,22 @@ static stk_status output_sample(stk_call *call, const stki_example_layout *layou
 static stk_status read_record(stk_call *call, void *state)
 {
     const stki_tfrecord *source = state;
-    const stki_example_layout *layout = &source->layout;
     stki_failure *failure = stki_call_failure(call);
     const stki_shard *shard;
     const stki_shard_entry *entry =
         stki_shards_find(&source->shards, stk_call_record(call), &shard);
     STKI_TRY(stki_shards_check_entry(&source->shards, shard, entry, failure));
 
-    bool may_view =
-        sample_type(layout) == STKI_FEATURE_BYTES && layout->content != STKI_EXAMPLE_TEXT;
     size_t room = (size_t)entry->size + STKI_TFRECORD_CHECKSUM_SIZE;
-    uint8_t *buffer =
-        may_view ? stki_call_output_space(call, 0, room) : stk_call_scratch(call, room);
+    uint8_t *buffer = source->host != STKI_NO_FIELD
+                          ? stki_call_output_space(call, source->host, room)
+                          : stk_call_scratch(call, room);
     if (!buffer) {
         return STK_E_NOMEM;
     }
     const stki_reads reads = stki_call_reads(call);
     STKI_TRY(stki_tfrecord_read_entry(shard, entry, buffer, &reads, failure));
-    char label[STKI_EXAMPLE_LONGEST_LABEL + 1];
-    STKI_TRY(
-        output_sample(call, layout, (stki_proto){buffer, (size_t)entry->size}, may_view, label));
-    if (!layout->names[STKI_PART_LABEL]) {
-        return STK_OK;
-    }
-    if (strcmp(label, stki_entry_detail(&shard->index, entry)) != 0) {
-        return stki_fail(failure, STK_E_DATA, "the label is not the one that was indexed");
-    }
-    return stki_shards_output_label(call, &source->shards, entry);
+    return output_record(call, source, (stki_proto){buffer, (size_t)entry->size}, shard, entry);
 }
 
 /* ---- In sequence ---- */
@@ -156,16 +183,7 @@ static const char *locate(const void *state, int64_t *offset)
 
 static stk_status deliver(stk_call *call, const void *state, void *cursor)
 {
-    const stki_tfrecord *source = state;
-    char text[STKI_EXAMPLE_LONGEST_LABEL + 1];
-    STKI_TRY(output_sample(call, &source->layout, payload_of(cursor), false, text));
-    if (!source->layout.names[STKI_PART_LABEL]) {
-        return STK_OK;
-    }
-    int64_t label;
-    STKI_TRY(stki_label_parse(stki_shards_classes(&source->shards), text, strlen(text), &label,
-                              stki_call_failure(call)));
-    return stki_call_output_label(call, 1, label);
+    return output_record(call, state, payload_of(cursor), NULL, NULL);
 }
 
 static void release(void *state)
@@ -193,22 +211,43 @@ static int layout_merit(const stki_tfrecord *source, const stki_example_layout *
            (layout->names[STKI_PART_LABEL] || source->shards.labels_unwanted);
 }
 
+static stk_status look_at_record(stki_tfrecord *source, stki_proto payload, stki_failure *failure)
+{
+    if (source->shards.fields.are_named) {
+        return stki_example_observe(&source->shards.fields, payload, failure);
+    }
+    stki_example_layout layout;
+    STKI_TRY(stki_example_choose_layout(&source->shards, payload, &layout, failure));
+    bool is_better = layout_merit(source, &layout) > layout_merit(source, &source->layout);
+    source->layout = is_better ? layout : source->layout;
+    return STK_OK;
+}
+
+/* Whether another record may change the layout, or a named field's shape. */
+static bool wants_more(const stki_tfrecord *source, int count, bool is_found)
+{
+    const stki_field_list *fields = &source->shards.fields;
+    if (!fields->are_named) {
+        return count < PROBED_RECORDS && layout_merit(source, &source->layout) < FULL_MERIT;
+    }
+    return count < STKI_OBSERVED_VALUES &&
+           (!is_found || stki_fields_have(fields, STKI_TYPE_NUMBERS) ||
+            stki_fields_have(fields, STKI_TYPE_NPY));
+}
+
 static stk_status look_at_start(void *state, stki_input *input, stki_failure *failure)
 {
     stki_tfrecord *source = state;
     tfrecord_cursor cursor = {.reader = {.input = input}};
     stk_status status = STK_OK;
-    for (int count = 0;
-         count < PROBED_RECORDS && layout_merit(source, &source->layout) < FULL_MERIT; count++) {
-        stki_example_layout layout;
+    bool is_found = false;
+    for (int count = 0; wants_more(source, count, is_found); count++) {
         status = advance(source, &cursor, failure);
         if (status == STK_OK) {
-            status =
-                stki_example_choose_layout(&source->shards, payload_of(&cursor), &layout, failure);
+            status = look_at_record(source, payload_of(&cursor), failure);
         }
         if (status == STK_OK) {
-            bool is_better = layout_merit(source, &layout) > layout_merit(source, &source->layout);
-            source->layout = is_better ? layout : source->layout;
+            is_found = true;
         } else if (status != STK_E_DATA && status != STK_E_INVALID) {
             break;
         } else if (source->refusal.status == STK_OK) {
@@ -220,12 +259,62 @@ static stk_status look_at_start(void *state, stki_input *input, stki_failure *fa
     if (status == STK_E_NOMEM || status == STK_E_IO) {
         return status;
     }
-    return source->layout.names[STKI_PART_SAMPLE] ? STK_OK : STK_END;
+    return is_found ? STK_OK : STK_END;
+}
+
+static stk_status add_found_fields(stki_tfrecord *source, stki_failure *failure)
+{
+    static const struct {
+        const char *name;
+        stki_field_type type;
+        stk_dtype dtype;
+    } samples[] = {
+        [STKI_EXAMPLE_BYTES] = {"data", STKI_TYPE_BYTES, 0},
+        [STKI_EXAMPLE_TEXT] = {"text", STKI_TYPE_DOCUMENT, 0},
+        [STKI_EXAMPLE_ENCODED_IMAGE] = {"image", STKI_TYPE_IMAGE, 0},
+        [STKI_EXAMPLE_RAW_IMAGE] = {"image", STKI_TYPE_BYTES, 0},
+        [STKI_EXAMPLE_FLOATS] = {"data", STKI_TYPE_NUMBERS, STK_F32},
+        [STKI_EXAMPLE_INTEGERS] = {"data", STKI_TYPE_NUMBERS, STK_I64},
+    };
+    stki_example_layout *layout = &source->layout;
+    stki_field_list *fields = &source->shards.fields;
+    const char *label = layout->names[STKI_PART_LABEL];
+    stki_source_field *sample =
+        stki_fields_add(fields, samples[layout->content].name, layout->names[STKI_PART_SAMPLE],
+                        samples[layout->content].type, samples[layout->content].dtype);
+    stki_field_set_length(sample, STK_DIM_ANY);
+    if (layout->content == STKI_EXAMPLE_RAW_IMAGE) {
+        sample->shape[1] = STK_DIM_ANY;
+        sample->shape[2] = layout->channels;
+        sample->output.ndim = 3;
+        sample->output.content = STK_CONTENT_IMAGE_HWC;
+    }
+    if (label) {
+        stki_fields_add(fields, "label", label, STKI_TYPE_CLASS, 0);
+    }
+    source->names = layout->names;
+    source->name_count = STKI_PART_COUNT;
+    return stki_texts_add(&source->shards.notes, failure, "the sample is the feature %s, and %s%s",
+                          sample->key, label ? "the label is " : "there is no label",
+                          label ? label : "");
+}
+
+static stk_status list_names(stki_tfrecord *source, stki_failure *failure)
+{
+    const stki_field_list *fields = &source->shards.fields;
+    source->name_count = (size_t)fields->count;
+    source->names =
+        stki_arena_zeroed(&source->shards.arena, source->name_count, sizeof *source->names);
+    for (int32_t index = 0; index < fields->count && source->names; index++) {
+        source->names[index] = fields->items[index].key;
+    }
+    return source->names ? STK_OK : stki_fail_memory(failure);
 }
 
 static stk_status prepare(stki_tfrecord *source, stki_failure *failure)
 {
     stki_shards *shards = &source->shards;
+    const stki_field_list *fields = &shards->fields;
     shards->cursor_ops = &cursor_ops;
     shards->frame_bytes = STKI_TFRECORD_HEADER_SIZE + STKI_TFRECORD_CHECKSUM_SIZE;
     stk_status status = stki_shards_probe(shards, look_at_start, failure);
@@ -237,38 +326,16 @@ static stk_status prepare(stki_tfrecord *source, stki_failure *failure)
         return stki_fail(failure, STK_E_DATA, "%s holds no records", shards->items[0].file.name);
     }
     STKI_TRY(status);
-    const char *label = source->layout.names[STKI_PART_LABEL];
-    STKI_TRY(stki_texts_add(&shards->notes, failure, "the sample is the feature %s, and %s%s",
-                            source->layout.names[STKI_PART_SAMPLE],
-                            label ? "the label is " : "there is no label", label ? label : ""));
+    STKI_TRY(fields->are_named ? list_names(source, failure) : add_found_fields(source, failure));
+    source->host = STKI_NO_FIELD;
+    for (int32_t index = fields->count - 1; index >= 0; index--) {
+        source->host = stki_field_is_verbatim(&fields->items[index]) ? index : source->host;
+    }
     /* Names can be numbered only once all are known. */
-    bool needs_classes = source->layout.label_is_name && !shards->given_classes;
+    bool needs_classes =
+        fields->has_class_names && stki_fields_have_classes(fields) && !shards->given_classes;
     bool is_indexed = !shards->is_stream || (needs_classes && !shards->has_pipe);
     return is_indexed ? stki_tfrecord_index(source, failure) : STK_OK;
-}
-
-static stk_dataset *make_source(stki_tfrecord *source)
-{
-    const stki_example_layout *layout = &source->layout;
-    const int64_t image_shape[] = {STK_DIM_ANY, STK_DIM_ANY, layout->channels};
-    stk_field field = stki_bytes_field;
-    if (layout->content == STKI_EXAMPLE_TEXT) {
-        field = stki_text_field;
-    } else if (layout->content == STKI_EXAMPLE_ENCODED_IMAGE) {
-        field = stki_encoded_image_field;
-    } else if (layout->content == STKI_EXAMPLE_RAW_IMAGE) {
-        field = stki_encoded_image_field;
-        field.shape = image_shape;
-        field.ndim = 3;
-        field.content = STK_CONTENT_IMAGE_HWC;
-    } else if (layout->content != STKI_EXAMPLE_BYTES) {
-        field.dtype = layout->content == STKI_EXAMPLE_FLOATS ? STK_F32 : STK_I64;
-    }
-    const stk_files_opts found = {.data_key = layout->names[STKI_PART_SAMPLE],
-                                  .label_key = layout->names[STKI_PART_LABEL]};
-    stk_dataset *dataset =
-        stki_shards_source(&source->shards, "tfrecord", read_record, &field, found.label_key);
-    return stki_ds_settle(dataset, &found, STKI_SHARD_OPTIONS);
 }
 
 static stk_dataset *open_tfrecord(const char *const *paths, int64_t count, stki_input *first,
@@ -280,7 +347,10 @@ static stk_dataset *open_tfrecord(const char *const *paths, int64_t count, stki_
         stki_shards_destroy(source);
         return stki_ds_fail(NULL, NULL, &failure);
     }
-    return make_source(source);
+    const stk_files_opts found = {.data_key = source->layout.names[STKI_PART_SAMPLE],
+                                  .label_key = source->layout.names[STKI_PART_LABEL]};
+    return stki_ds_settle(stki_shards_source(&source->shards, "tfrecord", read_record), &found,
+                          STKI_SHARD_OPTIONS);
 }
 
 /* The extension speaks for a file that is empty, or whose first header is damaged. */

@@ -8,7 +8,13 @@
 
 typedef struct stki_tfrecord {
     stki_shards shards;
+    /* With no named fields. */
     stki_example_layout layout;
+    /* The features to look for: the fields' in their order, or those of the layout. */
+    const char **names;
+    size_t name_count;
+    /* The field in whose output a record is read, as it may be a view of that; or STKI_NO_FIELD. */
+    int32_t host;
     /* While opening: why the first record gave no layout. */
     stki_failure refusal;
 } stki_tfrecord;

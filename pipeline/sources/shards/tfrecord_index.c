@@ -2,6 +2,7 @@
  * the whole data set. Checksums of payloads are therefore left until a record is read. */
 #include <stdlib.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "pipeline/sources/shards/tfrecord.h"
 
@@ -17,10 +18,16 @@ enum {
 /* The functions that take one give STK_END if the record is malformed; reading it will say so. */
 typedef struct label_search {
     stki_input *input;
-    const char *name;
+    const stki_field_list *fields;
+    /* 0 if there are no classes to look for. */
+    int64_t largest_entry;
     stki_failure *failure;
-    bool is_found;
-    char label[STKI_EXAMPLE_LONGEST_LABEL + 1];
+    /* The label, or nothing; and the other fields' classes, each after a line feed. */
+    char label[STKI_NAMES_SIZE];
+    char *others;
+    size_t others_size;
+    size_t others_capacity;
+    stki_arena arena;
     uint8_t *entry;
     size_t entry_capacity;
 } label_search;
@@ -54,6 +61,23 @@ static stk_status read_field_start(label_search *search, int64_t end, uint64_t *
     return *size >= 0 && *size <= end - stki_input_offset(search->input) ? STK_OK : STK_END;
 }
 
+static stk_status keep_others(label_search *search, const stki_source_field *field,
+                              const stki_feature *feature)
+{
+    stki_feature_value value;
+    stki_arena_reset(&search->arena);
+    STKI_TRY(stki_feature_load(feature, &search->arena, &value, search->failure));
+    if (!STKI_RESERVE(search->others, search->others_capacity,
+                      search->others_size + 1 + STKI_NAMES_SIZE)) {
+        return stki_fail_memory(search->failure);
+    }
+    char *end = search->others + search->others_size;
+    *end = '\n';
+    STKI_TRY(stki_field_spell(field, &value.stored, end + 1, search->failure));
+    search->others_size += strlen(end);
+    return STK_OK;
+}
+
 static stk_status read_entry(label_search *search, int64_t size)
 {
     size_t got;
@@ -63,15 +87,24 @@ static stk_status read_entry(label_search *search, int64_t size)
     if (!stki_feature_parse((stki_proto){search->entry, got}, &feature)) {
         return STK_END;
     }
-    if (stki_feature_is_named(&feature, search->name)) {
-        search->is_found = stki_feature_label(&feature, search->label, search->failure) == STK_OK;
+    for (int32_t index = 0; index < search->fields->count; index++) {
+        const stki_source_field *field = &search->fields->items[index];
+        if (!stki_field_has_classes(field) || !stki_feature_is_named(&feature, field->key)) {
+            continue;
+        }
+        if (index == search->fields->label) {
+            if (stki_feature_label(&feature, search->label, search->failure) != STK_OK) {
+                *search->label = '\0';
+            }
+        } else if (keep_others(search, field, &feature) == STK_E_NOMEM) {
+            return STK_E_NOMEM;
+        }
     }
     return STK_OK;
 }
 
 static stk_status search_payload(label_search *search, int64_t payload_size)
 {
-    int64_t largest_entry = SMALL_ENTRY + (int64_t)strlen(search->name);
     int64_t offset = stki_input_offset(search->input);
     int64_t payload_end = offset + payload_size;
     for (int64_t features_end = 0; offset < payload_end;
@@ -82,7 +115,7 @@ static stk_status search_payload(label_search *search, int64_t payload_size)
         STKI_TRY(read_field_start(search, is_inner ? features_end : payload_end, &tag, &size));
         if (tag == NESTED_TAG && !is_inner) {
             features_end = stki_input_offset(search->input) + size;
-        } else if (tag == NESTED_TAG && size <= largest_entry) {
+        } else if (tag == NESTED_TAG && size <= search->largest_entry) {
             STKI_TRY(read_entry(search, size));
         } else {
             STKI_TRY(stki_input_skip(search->input, size, &size, search->failure));
@@ -94,17 +127,25 @@ static stk_status search_payload(label_search *search, int64_t payload_size)
 static stk_status add_record(const stki_tfrecord_reader *reader, label_search *search,
                              stki_shard_index *index, stki_failure *failure)
 {
-    search->is_found = false;
-    stk_status status = search->name ? search_payload(search, reader->payload_size) : STK_END;
+    *search->label = '\0';
+    search->others_size = 0;
+    stk_status status =
+        search->largest_entry ? search_payload(search, reader->payload_size) : STK_END;
     /* Damage to compressed data shows again at the next frame. */
     if (status < 0 && status != STK_E_DATA) {
         return status;
     }
-    bool has_label = status == STK_OK && search->is_found;
+    const char *detail = status == STK_OK ? search->label : "";
+    if (status == STK_OK && search->others_size > 0) {
+        stki_arena_reset(&search->arena);
+        detail = stki_arena_format(&search->arena, "%s%.*s", detail, (int)search->others_size,
+                                   search->others);
+        STKI_TRY(detail ? STK_OK : stki_fail_memory(failure));
+    }
     stki_shard_entry entry = {.offset = reader->offset,
                               .size = reader->payload_size,
-                              .detail = has_label ? STKI_DETAIL_LABEL : STKI_DETAIL_NONE};
-    return stki_index_add(index, entry, "", has_label ? search->label : "", failure);
+                              .detail = *detail ? STKI_DETAIL_LABEL : STKI_DETAIL_NONE};
+    return stki_index_add(index, entry, "", detail, failure);
 }
 
 static stk_status scan(const void *state, stki_input *input, stki_shard_index *index,
@@ -112,18 +153,28 @@ static stk_status scan(const void *state, stki_input *input, stki_shard_index *i
 {
     const stki_tfrecord *source = state;
     stki_tfrecord_reader reader = {.input = input};
-    label_search search = {
-        .input = input, .name = source->layout.names[STKI_PART_LABEL], .failure = failure};
+    const stki_field_list *fields = &source->shards.fields;
+    label_search search = {.input = input, .fields = fields, .failure = failure};
+    for (int32_t at = 0; at < fields->count; at++) {
+        const stki_source_field *field = &fields->items[at];
+        int64_t size = field->type == STKI_TYPE_MULTI ? 2 * STKI_NAMES_SIZE : SMALL_ENTRY;
+        if (stki_field_has_classes(field)) {
+            search.largest_entry =
+                stki_max(search.largest_entry, size + (int64_t)strlen(field->key));
+        }
+    }
     stk_status status = STK_OK;
     while (status == STK_OK) {
         status = stki_tfrecord_next(&reader, failure);
         if (status == STK_OK) {
             status = add_record(&reader, &search, index, failure);
         } else if (status == STK_E_DATA) {
-            status = stki_index_add_damage(index, reader.offset, failure);
+            status = stki_shards_add_damage(state, index, reader.offset, failure);
         }
     }
     free(search.entry);
+    free(search.others);
+    stki_arena_free(&search.arena);
     return status == STK_END ? STK_OK : status;
 }
 
@@ -147,16 +198,11 @@ typedef struct label_audit {
     size_t buffer_capacity;
 } label_audit;
 
-static stk_status audit_entry(const stki_shards *shards, label_audit *audit,
-                              const stki_shard *shard, stki_shard_entry *entry,
-                              stki_failure *failure)
+static stk_status audit_label(label_audit *audit, stki_span label, const stki_shard *shard,
+                              stki_shard_entry *entry, stki_failure *failure)
 {
-    const char *label = stki_entry_detail(&shard->index, entry);
     int32_t id;
-    if (entry->detail != STKI_DETAIL_LABEL || !*label || entry->size > shards->max_record_bytes) {
-        return STK_OK;
-    }
-    STKI_TRY(stki_labels_add(audit->seen, label, strlen(label), &id, failure));
+    STKI_TRY(stki_labels_add(audit->seen, label.data, label.size, &id, failure));
     if (!STKI_RESERVE(audit->is_proven, audit->capacity, audit->count + 1)) {
         return stki_fail_memory(failure);
     }
@@ -177,6 +223,20 @@ static stk_status audit_entry(const stki_shards *shards, label_audit *audit,
         return STK_OK;
     }
     return status;
+}
+
+static stk_status audit_entry(const stki_shards *shards, label_audit *audit,
+                              const stki_shard *shard, stki_shard_entry *entry,
+                              stki_failure *failure)
+{
+    const char *line = stki_entry_detail(&shard->index, entry);
+    while (*line && entry->detail == STKI_DETAIL_LABEL && entry->size <= shards->max_record_bytes) {
+        size_t length = strcspn(line, "\n");
+        STKI_TRY(length ? audit_label(audit, (stki_span){line, length}, shard, entry, failure)
+                        : STK_OK);
+        line += length + (line[length] == '\n');
+    }
+    return STK_OK;
 }
 
 static stk_status audit_labels(stki_shards *shards, stki_failure *failure)
@@ -202,8 +262,8 @@ stk_status stki_tfrecord_index(stki_tfrecord *source, stki_failure *failure)
     const char *label_name = source->layout.names[STKI_PART_LABEL];
     uint64_t settings =
         stki_combine_text(stki_combine_text(0, "tfrecord"), label_name ? label_name : "");
-    STKI_TRY(stki_shards_index(shards, scan, settings, failure));
-    if (!label_name) {
+    STKI_TRY(stki_shards_index(shards, scan, stki_fields_hash(&shards->fields, settings), failure));
+    if (!stki_fields_have_classes(&shards->fields)) {
         return STK_OK;
     }
     stk_status status = stki_shards_label(shards, stki_label_in_detail, false, failure);

@@ -1,5 +1,7 @@
 /* Finds a sheet's header, and the titles above it. A row that might be data is never passed over:
  * at worst it stays, and is reported as a bad row. */
+#include <string.h>
+
 #include "lib/base/arith.h"
 #include "pipeline/sources/tables/sheet.h"
 
@@ -41,6 +43,19 @@ static bool is_asked_for(stki_span cell, const char *option)
     return option && stki_span_is(cell, option) && !stki_span_is(cell, "none");
 }
 
+bool stki_cell_is_key(stki_span cell, const char *const *fields)
+{
+    for (; fields && *fields && cell.size > 0; fields++) {
+        for (const char *mark = strchr(*fields, '='); mark; mark = strpbrk(mark + 1, ",.")) {
+            if (strncasecmp(mark + 1, cell.data, cell.size) == 0 && strlen(mark) > cell.size &&
+                strchr(",.:", mark[1 + cell.size])) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool is_sentence(stki_span cell)
 {
     for (int32_t word = 0; word < MOST_WORDS_IN_NAME; word++) {
@@ -74,6 +89,9 @@ static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_s
             row->counts_up &= value == (double)row->numbers && stki_is_digit(*cell.data) &&
                               !stki_span_has(cell, '.');
             row->has_fraction |= !stki_number_is_whole(value);
+            /* A key that is too large for a column's number can only be its name. */
+            row->has_label_name |=
+                value >= (double)sheet->width && stki_cell_is_key(cell, opts->fields);
             row->numbers++;
         } else if (stki_cell_names_image(cell)) {
             row->counts_up = false;
@@ -84,7 +102,8 @@ static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_s
                 cell.size > LONGEST_NAME || (sheet->width == 2 && is_sentence(cell));
             row->has_missing_value |= stki_is_missing_value(cell) || stki_cell_truth(cell) >= 0;
             row->has_label_name |= stki_span_among(cell, stki_label_names) >= 0 ||
-                                   is_asked_for(cell, opts->label_column);
+                                   is_asked_for(cell, opts->label_column) ||
+                                   stki_cell_is_key(cell, opts->fields);
             row->has_text_name |=
                 stki_span_among(cell, stki_text_names) >= 0 || is_asked_for(cell, opts->data_key);
         }

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "lib/storage/folder.h"
-#include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/settled.h"
+#include "pipeline/sources/fields/convert.h"
 #include "pipeline/sources/tables/text_formats.h"
 
 #define NAME_BREAKS "/._- "
@@ -103,17 +103,6 @@ static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
     return STK_OK;
 }
 
-static stk_status keep_text(stki_records *records, stki_span text, stki_failure *failure)
-{
-    size_t valid = stki_utf8_valid_size(text);
-    if (valid < text.size) {
-        return stki_fail(failure, STK_E_DATA,
-                         "the text is not in the file's encoding, from \"%s\" on",
-                         stki_excerpt_of(stki_span_after(text, valid)).text);
-    }
-    return stki_records_copy(records, text, failure);
-}
-
 /* ---- A file for each class ---- */
 
 static bool is_name_break(char byte)
@@ -174,7 +163,8 @@ static stki_span class_of_file(const stki_text_job *job)
 static stk_status parse_line(stki_records *records, stki_span line, stki_span label,
                              stki_failure *failure)
 {
-    STKI_TRY(keep_text(records, line, failure));
+    STKI_TRY(stki_check_utf8(&records->fields, line, failure));
+    STKI_TRY(stki_records_part(records, 0, line, failure));
     return records->has_labels ? stki_records_label(records, label, STKI_PLAIN_NUMBERS, failure)
                                : STK_OK;
 }
@@ -207,17 +197,6 @@ static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
 
 /* ---- A sheet ---- */
 
-static stk_status parse_row(stki_text_job *job, stki_failure *failure)
-{
-    stki_sheet *sheet = &job->sheet;
-    STKI_TRY(stki_sheet_check_row(sheet, job->sample_column + 1 == (int64_t)sheet->width, failure));
-    stki_span text = sheet->rows.cells[job->sample_column];
-    if (sheet->has_leading_labels && stki_span_starts_with(text, STKI_LABEL_PREFIX)) {
-        return stki_fail(failure, STK_E_DATA, "it has several labels, and only one can be read");
-    }
-    return keep_text(job->records, text, failure);
-}
-
 static stk_status choose_text_column(stki_text_job *job, stki_failure *failure)
 {
     bool is_sheet;
@@ -244,24 +223,26 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     static const stki_format own_format = {
         .name = "text",
         .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
-                   STKI_OPTION_LABEL_DTYPE,
+                   STKI_OPTION_LABEL_DTYPE | STKI_OPTION_FIELDS,
     };
     STKI_TRY(stki_format_check_options(&own_format, job->opts, "this file", failure));
     if (job->file == 0) {
         STKI_TRY(choose_text_column(job, failure));
+        STKI_TRY(stki_places_add(job->places, (size_t)job->sample_column, failure));
+        stki_fields_add(&job->records->fields, "text", NULL, STKI_TYPE_TEXT, 0);
     }
     if (job->sample_column == STKI_NO_COLUMN) {
         return parse_lines(job, failure);
     }
     STKI_TRY(stki_text_job_sheet(job, failure));
     STKI_TRY(stki_text_job_adopt_sheet(job, failure));
-    return stki_text_job_read_rows(job, parse_row, failure);
+    job->ends_with_text = job->sample_column + 1 == (int64_t)job->width;
+    return stki_text_job_read_rows(job, stki_text_job_keep_cells, failure);
 }
 
 static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure *failure)
 {
-    return stki_text_job_finish(job, "text", (const stk_field *const[]){&stki_text_field, NULL},
-                                dataset, failure);
+    return stki_text_job_finish(job, "text", dataset, failure);
 }
 
 const stki_text_parser stki_labelled_text_parser = {&stki_format_text, fits, parse, finish};

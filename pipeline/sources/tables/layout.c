@@ -89,11 +89,95 @@ static stk_status move_option(known_columns *known, const char *wanted, char roo
     return STK_OK;
 }
 
+stk_status stki_places_add(stki_places *places, size_t column, stki_failure *failure)
+{
+    if (!STKI_RESERVE(places->items, places->capacity, places->count + 1)) {
+        return stki_fail_memory(failure);
+    }
+    places->items[places->count++] = column;
+    return STK_OK;
+}
+
+static stk_status add_range(known_columns *known, size_t first, size_t last, stki_places *places,
+                            stki_failure *failure)
+{
+    for (size_t number = first, place; number <= last; number++) {
+        STKI_TRY(find_place(known, number, &place, failure));
+        STKI_TRY(stki_places_add(places, place, failure));
+    }
+    return STK_OK;
+}
+
+/* A column that has exactly this name, and is alone in that; or STKI_NO_COLUMN. */
+static int64_t find_exactly(const stki_sheet *header, const char *name)
+{
+    int64_t found = STKI_NO_COLUMN;
+    for (size_t at = 0; at < header->width && *name; at++) {
+        if (stki_span_equals(header->columns[at].name, stki_span_of(name))) {
+            if (found != STKI_NO_COLUMN) {
+                return STKI_NO_COLUMN;
+            }
+            found = (int64_t)at;
+        }
+    }
+    return found;
+}
+
+/* A name goes before a number, since a header may have years or wavelengths. */
+static stk_status find_end(const stki_sheet *header, const char *name, int64_t *column,
+                           stki_failure *failure)
+{
+    *column = find_exactly(header, name);
+    return *column != STKI_NO_COLUMN
+               ? STK_OK
+               : stki_column_find(header, "its column", name, column, failure);
+}
+
+/* `key` is taken apart, but for a name that holds commas or dots. */
+static stk_status find_key(const stki_sheet *header, known_columns known, char *key,
+                           stki_places *places, stki_failure *failure)
+{
+    while (key) {
+        char *item = strsep(&key, find_exactly(header, key) == STKI_NO_COLUMN ? "," : "");
+        char *dots = find_exactly(header, item) == STKI_NO_COLUMN ? strstr(item, "..") : NULL;
+        int64_t first;
+        int64_t last;
+        if (dots) {
+            *dots = '\0';
+        }
+        STKI_TRY(find_end(header, item, &first, failure));
+        STKI_TRY(find_end(header, dots ? dots + 2 : item, &last, failure));
+        if (last < first) {
+            return stki_fail(failure, STK_E_INVALID, "%s comes after %s",
+                             stki_sheet_title(header, first).text,
+                             stki_sheet_title(header, last).text);
+        }
+        STKI_TRY(add_range(&known, (size_t)first, (size_t)last, places, failure));
+    }
+    return STK_OK;
+}
+
+stk_status stki_layout_find(stki_text_job *job, const char *const *names, const char *key,
+                            stki_places *places, stki_failure *failure)
+{
+    known_columns known = know_columns(&job->sheet, names);
+    stki_sheet header = {.width = known.count, .header_line = known.has_header};
+    header.columns =
+        stki_arena_zeroed(&job->arena, names ? known.count + 1 : 1, sizeof *header.columns);
+    char *copy = stki_arena_text(&job->arena, key);
+    if (!header.columns || !copy) {
+        return stki_fail_memory(failure);
+    }
+    for (size_t at = 0; names && at < known.count; at++) {
+        header.columns[at].name = stki_span_of(names[at]);
+    }
+    return find_key(names ? &header : &job->sheet, known, copy, places, failure);
+}
+
 /* `list` is as `data_columns`. */
 static stk_status take_features(stki_text_job *job, known_columns known, const char *list,
                                 stki_failure *failure)
 {
-    size_t capacity = 0;
     const char *rest = list;
     do {
         size_t first = 0;
@@ -107,12 +191,7 @@ static stk_status take_features(stki_text_job *job, known_columns known, const c
             return stki_fail(failure, STK_E_INVALID,
                              "data_columns is \"%.100s\", and not like \"0..3,7\"", list);
         }
-        for (size_t number = first; number <= last; number++) {
-            if (!STKI_RESERVE(job->features, capacity, job->feature_count + 1)) {
-                return stki_fail_memory(failure);
-            }
-            STKI_TRY(find_place(&known, number, &job->features[job->feature_count++], failure));
-        }
+        STKI_TRY(add_range(&known, first, last, job->places, failure));
     } while (*rest++);
     return STK_OK;
 }
@@ -171,7 +250,7 @@ stk_status stki_layout_follow(stki_text_job *job, const stki_format *format, stk
     if (from->column_names && (format->options & STKI_OPTION_LABEL_COLUMN)) {
         STKI_TRY(follow(job, from, format, failure));
     }
-    if (format != &stki_format_table || !opts->data_columns || job->features) {
+    if (format != &stki_format_table || !opts->data_columns || job->places->count) {
         return STK_OK;
     }
     STKI_TRY(stki_text_job_sheet(job, failure));
@@ -187,9 +266,9 @@ static char *list_features(const stki_text_job *job)
     if (!stream) {
         return NULL;
     }
-    const size_t *features = job->features;
-    for (size_t first = 0, last = 0; first < job->feature_count; first = ++last) {
-        while (last + 1 < job->feature_count && features[last + 1] == features[last] + 1) {
+    const size_t *features = job->places->items;
+    for (size_t first = 0, last = 0; first < job->places->count; first = ++last) {
+        while (last + 1 < job->places->count && features[last + 1] == features[last] + 1) {
             last++;
         }
         fprintf(stream, "%s%zu", first > 0 ? "," : "", features[first]);
@@ -214,7 +293,7 @@ stk_status stki_layout_record(stki_text_job *job, stki_failure *failure)
 {
     const stki_sheet *sheet = &job->sheet;
     stk_files_opts *found = &job->found;
-    if (sheet->has_leading_labels && job->sample_column != STKI_NO_COLUMN) {
+    if (sheet->has_leading_labels && job->sample_column != STKI_NO_COLUMN && !job->opts->fields) {
         return STK_OK;
     }
     const char **names = stki_arena_zeroed(&job->arena, sheet->width + 1, sizeof *names);
@@ -226,13 +305,18 @@ stk_status stki_layout_record(stki_text_job *job, stki_failure *failure)
         is_whole = names[at] != NULL;
     }
     found->column_names = names;
+    if (is_whole && job->opts->fields) {
+        /* The keys stay as they are, so the header in which they count does too. */
+        found->column_names = job->opts->column_names ? job->opts->column_names : names;
+        return STK_OK;
+    }
     if (is_whole && job->label_column != STKI_NO_COLUMN) {
         is_whole = (found->label_column = place_text(&job->arena, job->label_column)) != NULL;
     }
     if (is_whole && job->sample_column != STKI_NO_COLUMN) {
         is_whole = (found->data_key = place_text(&job->arena, job->sample_column)) != NULL;
     }
-    if (is_whole && job->feature_count > 0) {
+    if (is_whole && job->sample_column == STKI_NO_COLUMN) {
         char *list = list_features(job);
         is_whole = list && (found->data_columns = stki_arena_text(&job->arena, list));
         free(list);

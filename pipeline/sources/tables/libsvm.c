@@ -126,7 +126,8 @@ static stk_status parse_row(stki_records *records, stki_span row, pair_list *pai
     }
     STKI_TRY(parse_pairs(row, pairs, failure));
     void *content;
-    STKI_TRY(stki_records_content(records, pairs->count * sizeof(pair), &content, failure));
+    STKI_TRY(stki_records_content(records, pairs->count * sizeof(pair), sizeof(float), &content,
+                                  failure));
     float *values = content;
     int32_t *indices = (int32_t *)content + pairs->count;
     for (size_t at = 0; at < pairs->count; at++) {
@@ -249,18 +250,12 @@ static stk_status settle_columns(stki_text_job *job, stki_failure *failure)
 static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure *failure)
 {
     STKI_TRY(settle_columns(job, failure));
-    const stk_field values = {
-        .struct_size = sizeof values,
-        .name = "data_values",
-        .shape = (const int64_t[]){STK_DIM_ANY},
-        .ndim = 1,
-        .dtype = STK_F32,
-    };
-    stk_field indices = values;
-    indices.name = "data_indices";
-    indices.dtype = STK_I32;
-    return stki_text_job_finish(job, "libsvm", (const stk_field *const[]){&values, &indices, NULL},
-                                dataset, failure);
+    stki_field_list *fields = &job->records->fields;
+    stki_field_set_length(stki_fields_add(fields, "data_values", NULL, STKI_TYPE_NUMBERS, STK_F32),
+                          STK_DIM_ANY);
+    stki_field_set_length(stki_fields_add(fields, "data_indices", NULL, STKI_TYPE_NUMBERS, STK_I32),
+                          STK_DIM_ANY);
+    return stki_text_job_finish(job, "libsvm", dataset, failure);
 }
 
 int64_t stk_ds_sparse_columns(const stk_dataset *dataset)

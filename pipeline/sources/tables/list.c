@@ -71,18 +71,6 @@ static line_census take_census(const stki_text *text)
     return census;
 }
 
-/* `root` has room for PATH_MAX bytes. A list from standard input is relative to the working folder.
- */
-static void find_root(const stki_text_job *job, int64_t file, char *root)
-{
-    const char *path = job->paths[file];
-    if (job->opts->root) {
-        snprintf(root, PATH_MAX, "%s", job->opts->root);
-    } else {
-        snprintf(root, PATH_MAX, "%.*s", (int)(stki_path_name(path) - path), path);
-    }
-}
-
 static bool names_a_file(const stki_text_job *job, stki_span name)
 {
     char root[PATH_MAX] = "";
@@ -92,7 +80,7 @@ static bool names_a_file(const stki_text_job *job, stki_span name)
     }
     snprintf(path, sizeof path, "%.*s", (int)name.size, name.data);
     if (!stki_path_is_absolute(path)) {
-        find_root(job, job->file, root);
+        stki_text_job_root(job, job->file, root);
         snprintf(path, sizeof path, "%s%s%.*s", root, stki_path_separator(root), (int)name.size,
                  name.data);
     }
@@ -135,27 +123,15 @@ static bool is_stray(const stki_text_job *job, stki_span name)
     return job->lists_images && !stki_cell_names_image(name) && !names_a_file(job, name);
 }
 
-static stk_status keep_name(stki_text_job *job, stki_span name, stki_failure *failure)
+static stk_status keep_name(stki_text_job *job, stki_span cell, stki_failure *failure)
 {
-    if (name.size == 0) {
-        return stki_fail(failure, STK_E_DATA, "the file's name is empty");
-    }
-    if (name.size >= PATH_MAX || stki_span_has(name, '\0')) {
-        return stki_fail(failure, STK_E_DATA, "\"%s\" cannot be the name of a file",
-                         stki_excerpt_of(name).text);
-    }
-    if (is_stray(job, name)) {
+    char name[PATH_MAX];
+    STKI_TRY(stki_cell_file_name(cell, name, failure));
+    if (is_stray(job, cell)) {
         return stki_fail(failure, STK_E_DATA, "\"%s\" has no image's extension, and is no file",
-                         stki_excerpt_of(name).text);
+                         stki_excerpt_of(cell).text);
     }
-    void *content;
-    STKI_TRY(stki_records_content(job->records, name.size, &content, failure));
-    /* A list that was made on Windows has backslashes between its folders. */
-    bool is_windows = !stki_span_has(name, '/');
-    for (size_t at = 0; at < name.size; at++) {
-        ((char *)content)[at] = (char)(is_windows && name.data[at] == '\\' ? '/' : name.data[at]);
-    }
-    return STK_OK;
+    return stki_records_part(job->records, 0, (stki_span){name, cell.size}, failure);
 }
 
 static stk_status parse_entry(stki_text_job *job, entry line, stki_failure *failure)
@@ -242,6 +218,7 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     if (job->file == 0) {
         STKI_TRY(stki_text_job_sheet(job, failure));
         STKI_TRY(choose_name_column(job, failure));
+        stki_fields_add(&job->records->fields, "image", NULL, STKI_TYPE_IMAGE, 0);
     }
     if (job->sample_column == STKI_NO_COLUMN) {
         return parse_lines(job, failure);
@@ -284,7 +261,7 @@ static stk_status fill_list(stki_text_job *job, stki_file_list *list, stki_failu
         int32_t file = records->items[index].file;
         if (index == 0 || file != records->items[index - 1].file) {
             char root[PATH_MAX];
-            find_root(job, file, root);
+            stki_text_job_root(job, file, root);
             STKI_TRY(stki_file_list_set_root(list, root, failure));
         }
         STKI_TRY(add_record(records, index, list, failure));
@@ -298,9 +275,7 @@ static stk_status fill_list(stki_text_job *job, stki_file_list *list, stki_failu
 
 static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure *failure)
 {
-    if (job->opts->root && *job->opts->root && !stki_is_folder(job->opts->root)) {
-        return stki_fail(failure, STK_E_INVALID, "the root %s is not a folder", job->opts->root);
-    }
+    STKI_TRY(stki_text_job_check_root(job, failure));
     stki_file_list *list = stki_file_list_new(job->opts, false);
     stk_status status = list ? fill_list(job, list, failure) : stki_fail_memory(failure);
     if (status != STK_OK) {

@@ -1,12 +1,15 @@
 library_dependencies += cc.find_library('csv', has_headers: 'csv.h')
 library_sources += files(
+  'cells.c',
   'columns.c',
   'header.c',
   'labelled_text.c',
   'layout.c',
   'libsvm.c',
   'list.c',
+  'named.c',
   'record_labels.c',
+  'record_source.c',
   'records.c',
   'rows.c',
   'separator.c',

@@ -251,8 +251,10 @@ stk_status stki_records_vet_labels(stki_records *records, stk_dtype dtype, stki_
 
 static stk_status number_classes(stki_records *records, stki_failure *failure)
 {
-    stki_record *end = records->items + records->count;
-    records->labels = stki_labels_new(records->opts->classes, records->labels_are_names);
+    stki_record *end = records->items + (records->has_labels ? records->count : 0);
+    if (!records->labels) {
+        records->labels = stki_labels_new(records->opts->classes, records->labels_are_names);
+    }
     if (!records->labels) {
         return stki_fail_memory(failure);
     }
@@ -266,6 +268,9 @@ static stk_status number_classes(stki_records *records, stki_failure *failure)
         }
     }
     STKI_TRY(stki_labels_finish(records->labels, failure));
+    if (stki_fields_have(&records->fields, STKI_TYPE_MULTI)) {
+        STKI_TRY(stki_labels_need_map(records->labels, failure));
+    }
     for (stki_record *record = records->items; record < end; record++) {
         if (record->cause == STKI_NONE) {
             record->label.number = stki_labels_value(records->labels, record->label.spelling);
@@ -277,7 +282,7 @@ static stk_status number_classes(stki_records *records, stki_failure *failure)
 stk_status stki_records_finish_labels(stki_records *records, stki_failure *failure)
 {
     const stk_files_opts *opts = records->opts;
-    if (!records->has_labels) {
+    if (!records->has_labels && !records->labels) {
         return opts->classes ? stki_fail(failure, STK_E_INVALID,
                                          "a class map was given, but %s has no labels",
                                          records->paths.items[0])
@@ -286,7 +291,7 @@ stk_status stki_records_finish_labels(stki_records *records, stki_failure *failu
     if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
         return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
     }
-    stk_dtype dtype = opts->labels_as_stored ? STK_I64 : opts->label_dtype;
+    stk_dtype dtype = opts->labels_as_stored || opts->fields ? STK_I64 : opts->label_dtype;
     STKI_TRY(stki_records_vet_labels(records, dtype, failure));
     if (!records->is_regression) {
         STKI_TRY(number_classes(records, failure));

@@ -2,16 +2,19 @@
 #ifndef STOKER_PIPELINE_SOURCES_TABLES_RECORDS_H
 #define STOKER_PIPELINE_SOURCES_TABLES_RECORDS_H
 
+#include <limits.h>
+
 #include <stoker/files.h>
 
 #include "lib/text/number.h"
 #include "lib/text/string_table.h"
 #include "pipeline/source.h"
 #include "pipeline/sources/common/texts.h"
-#include "pipeline/sources/labels/labels.h"
+#include "pipeline/sources/fields/field_list.h"
 
 enum {
-    STKI_NONE = -1
+    STKI_NONE = -1,
+    STKI_CELL_PATH_SIZE = 3 * PATH_MAX + 2
 };
 
 typedef struct stki_record {
@@ -57,9 +60,11 @@ typedef struct stki_records {
     bool is_regression;
     stki_labels *labels;
 
-    /* The elements of the content, which is split evenly among that many outputs. */
-    size_t element_size;
-    int32_t part_count;
+    /* Each but the label has a part of a record's content; see stki_records_part(). */
+    stki_field_list fields;
+    /* For each path, what the names of files in its cells are relative to. */
+    stki_texts roots;
+    int64_t max_file_bytes;
 } stki_records;
 
 /* NULL with no memory. */
@@ -73,16 +78,28 @@ stk_status stki_records_note(stki_records *records, stki_failure *failure, const
 
 /* A record is made in four steps, of which the middle two may be left out. */
 stk_status stki_records_begin(stki_records *records, int64_t line, stki_failure *failure);
-/* Gives room for all its content, which is aligned if every record's size is. */
-stk_status stki_records_content(stki_records *records, size_t size, void **content,
-                                stki_failure *failure);
+/* Gives room for more of its content. */
+stk_status stki_records_content(stki_records *records, size_t size, size_t alignment,
+                                void **content, stki_failure *failure);
 stk_status stki_records_label(stki_records *records, stki_span label, stki_number_style style,
                               stki_failure *failure);
 /* `status` is how it went. STK_E_DATA makes it a bad record, and is no failure. */
 stk_status stki_records_end(stki_records *records, stk_status status, stki_failure *failure);
 
-/* The content step for a copy of `bytes`. */
-stk_status stki_records_copy(stki_records *records, stki_span bytes, stki_failure *failure);
+/* The content step for a field that is not numbers. Its size goes before it, unless it is last. */
+stk_status stki_records_part(stki_records *records, int32_t field, stki_span bytes,
+                             stki_failure *failure);
+
+/* The path of a file that a cell of input file `file` names. */
+void stki_records_path(const stki_records *records, int32_t file, stki_span name,
+                       char path[STKI_CELL_PATH_SIZE]);
+
+/* Whether a cell names the file that holds it. */
+static inline bool stki_field_is_file(const stki_source_field *field)
+{
+    return field->type == STKI_TYPE_IMAGE || field->type == STKI_TYPE_MASK ||
+           field->type == STKI_TYPE_NPY;
+}
 
 /* Makes a record bad, for the cause in `failure`. */
 stk_status stki_records_spoil(stki_records *records, stki_record *record, stki_failure *failure);
@@ -96,9 +113,7 @@ stk_status stki_records_vet_labels(stki_records *records, stk_dtype dtype, stki_
 /* Vets the labels, and gives each record its value. */
 stk_status stki_records_finish_labels(stki_records *records, stki_failure *failure);
 
-/* `fields` ends with NULL, and holds one field, or two of one type size and shape. The labels must
- * be finished. Takes over `records`, also when it fails. */
-STK_USE stk_dataset *stki_ds_records(stki_records *records, const char *format,
-                                     const stk_field *const *fields);
+/* The labels and the fields must be finished. Takes over `records`, also when it fails. */
+STK_USE stk_dataset *stki_ds_records(stki_records *records, const char *format);
 
 #endif

@@ -62,6 +62,9 @@ static void take_parsed_cell(void *data, size_t size, void *user)
     char *copy = memcpy(rows->unquoted + rows->unquoted_size, data, size);
     rows->unquoted_size += size;
     keep_cell(rows, (stki_span){copy, size});
+    if (rows->keeps_quoted_space) {
+        rows->cells[rows->count - 1] = (stki_span){copy, size};
+    }
 }
 
 /* The row ends with the first line that leaves no quote open. Gives STK_END if it is malformed. */

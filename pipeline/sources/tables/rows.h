@@ -21,11 +21,13 @@ typedef enum stki_quoting {
     STKI_QUOTES_BROKEN
 } stki_quoting;
 
-/* Start with zeros, and set the first three members, which may be changed between rows. */
+/* Start with zeros, and set the first four members, which may be changed between rows. */
 typedef struct stki_rows {
     stki_lines lines;
     char separator;
     bool quotes_are_literal;
+    /* Space within quotes is not trimmed. */
+    bool keeps_quoted_space;
 
     /* The row that was taken last. Its cells are trimmed, and last until the next is taken. */
     stki_span line;

@@ -22,8 +22,9 @@ typedef struct row_shape {
 } row_shape;
 
 /* Whether the row could have been written with the separator that split it. */
-static bool is_plausible(const stki_rows *rows)
+static bool is_plausible(const stki_sheet *sheet)
 {
+    const stki_rows *rows = &sheet->rows;
     if (rows->separator != STKI_BLANKS) {
         return rows->separator == '\t' || rows->quoting == STKI_QUOTES_NONE ||
                rows->quoting == STKI_QUOTES_PAIRED;
@@ -32,7 +33,8 @@ static bool is_plausible(const stki_rows *rows)
     for (size_t at = 0; at < rows->count; at++) {
         numbers += stki_cell_is_number(rows->cells[at]);
     }
-    return numbers * 2 > rows->count;
+    return numbers * 2 > rows->count ||
+           (sheet->splits_lists && stki_cell_names_image(rows->cells[0]));
 }
 
 /* A header such as "label,text" settles the matter, however many separators the texts hold. */
@@ -83,7 +85,7 @@ static stk_status try_separator(stki_sheet *sheet, char separator, trial *result
             return STK_OK;
         }
         if (!stki_rows_is_comment(rows)) {
-            shapes[count++] = (row_shape){is_plausible(rows) ? rows->count : 0, rows->filled};
+            shapes[count++] = (row_shape){is_plausible(sheet) ? rows->count : 0, rows->filled};
         }
     }
     score(result, shapes, count);

@@ -110,10 +110,25 @@ static stk_status survey(stki_sheet *sheet, stki_failure *failure)
     return status == STK_END ? STK_OK : status;
 }
 
+/* Named fields need a column. Under a header it may be quoted; else each line is a cell. */
+static void make_one_column(stki_sheet *sheet, const char *const *fields)
+{
+    stki_lines lines = sheet->body;
+    stki_span line;
+    bool has_header = stki_lines_next_filled(&lines, &line) && stki_cell_is_key(line, fields);
+    sheet->width = 1;
+    sheet->rows.separator = has_header ? ',' : '\n';
+    sheet->rows.quotes_are_literal = !has_header;
+}
+
 stk_status stki_sheet_open(stki_sheet *sheet, const stki_text *text, const stk_files_opts *opts,
                            stki_failure *failure)
 {
+    sheet->splits_lists = opts->fields != NULL;
     STKI_TRY(stki_sheet_find_separator(sheet, text, failure));
+    if (sheet->width == 0 && opts->fields) {
+        make_one_column(sheet, opts->fields);
+    }
     if (sheet->width == 0) {
         return STK_OK;
     }

@@ -42,6 +42,8 @@ typedef struct stki_sheet {
     stki_column *columns;
     /* Its lines are a label, a space and a text, of which the columns cover the first word. */
     bool has_leading_labels;
+    /* Lines that start with the name of an image have columns even if only spaces part them. */
+    bool splits_lists;
     /* Where the rows of data start, and how many have the right number of cells. */
     stki_lines body;
     int64_t row_count;
@@ -95,6 +97,8 @@ int32_t stki_cell_truth(stki_span cell);
 bool stki_cell_is_number(stki_span cell);
 bool stki_cell_starts_with_letter(stki_span cell);
 bool stki_cell_names_image(stki_span cell);
+/* Whether the option `fields`, which may be NULL, has it as a column's name. */
+bool stki_cell_is_key(stki_span cell, const char *const *fields);
 
 /* The usual names of columns, the most telling first. They end with NULL. */
 extern const char *const stki_label_names[];

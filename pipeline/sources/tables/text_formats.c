@@ -47,8 +47,6 @@ static stk_status choose_label(stki_text_job *job, stki_failure *failure)
     stki_column_choice choice;
     STKI_TRY(stki_column_choose_label(sheet, job->opts->label_column, job->sample_column, &choice,
                                       failure));
-    job->width = sheet->width;
-    job->names_hash = hash_names(sheet);
     job->label_column = choice.column;
     job->records->has_labels = choice.column != STKI_NO_COLUMN;
     job->records->may_start_with_header = sheet->header_line == 0;
@@ -65,7 +63,9 @@ stk_status stki_text_job_adopt_sheet(stki_text_job *job, stki_failure *failure)
 {
     const stki_sheet *sheet = &job->sheet;
     if (job->file == 0) {
-        STKI_TRY(choose_label(job, failure));
+        job->width = sheet->width;
+        job->names_hash = hash_names(sheet);
+        STKI_TRY(job->opts->fields ? STK_OK : choose_label(job, failure));
     } else if (sheet->width != job->width) {
         return stki_fail(failure, STK_E_DATA, "it has %zu columns, but %s has %zu", sheet->width,
                          job->paths[0], job->width);
@@ -94,8 +94,12 @@ static stk_status read_row(stki_text_job *job,
     if (job->label_column == STKI_NO_COLUMN) {
         return STK_OK;
     }
-    return stki_records_label(job->records, job->sheet.rows.cells[job->label_column],
-                              job->sheet.style, failure);
+    const stki_field_list *fields = &job->records->fields;
+    stki_span cell = stki_span_trim(job->sheet.rows.cells[job->label_column]);
+    stk_status status = stki_records_label(job->records, cell, job->sheet.style, failure);
+    return status == STK_OK || !fields->are_named
+               ? status
+               : stki_field_fail(fields, &fields->items[fields->label], failure);
 }
 
 stk_status stki_text_job_read_rows(stki_text_job *job,
@@ -116,12 +120,20 @@ stk_status stki_text_job_read_rows(stki_text_job *job,
     return status == STK_END ? STK_OK : status;
 }
 
-stk_status stki_text_job_finish(stki_text_job *job, const char *format,
-                                const stk_field *const *fields, stk_dataset **dataset,
+stk_status stki_text_job_finish(stki_text_job *job, const char *format, stk_dataset **dataset,
                                 stki_failure *failure)
 {
-    STKI_TRY(stki_records_finish_labels(job->records, failure));
-    *dataset = stki_ds_records(job->records, format, fields);
+    stki_records *records = job->records;
+    stki_field_list *fields = &records->fields;
+    STKI_TRY(stki_records_finish_labels(records, failure));
+    if (records->has_labels && !fields->are_named) {
+        stki_fields_add(fields, "label", NULL, STKI_TYPE_CLASS,
+                        records->is_regression ? STK_F32 : 0);
+    }
+    STKI_TRY(stki_fields_finish(
+        fields, records->labels ? stki_labels_classes(records->labels) : NULL, failure));
+    job->found.fields = fields->texts;
+    *dataset = stki_ds_records(records, format);
     job->records = NULL;
     return STK_OK;
 }
@@ -157,6 +169,10 @@ static stk_status choose_parser(stki_text_job *job, const stki_text_parser **par
     const char *name = job->opts->format;
     if (!name) {
         STKI_TRY(refuse_markup(&job->text, failure));
+    }
+    if (job->opts->fields) {
+        *parser = &stki_named_parser;
+        return STK_OK;
     }
     /* Each of these formats has fields of its own, so a data set has only one of them. */
     const char *inherited = job->opts->like ? job->opts->like->format : NULL;
@@ -202,22 +218,38 @@ static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser
     }
     STKI_TRY(choose_parser(job, parser, failure));
     STKI_TRY(stki_format_check_options((*parser)->format, job->opts, "this file", failure));
-    STKI_TRY(stki_layout_follow(job, (*parser)->format, failure));
+    STKI_TRY(job->opts->fields ? STK_OK : stki_layout_follow(job, (*parser)->format, failure));
     STKI_TRY((*parser)->parse(job, failure));
-    job->found.label_column = job->records->has_labels ? NULL : "none";
+    job->found.label_column = job->records->has_labels || job->opts->fields ? NULL : "none";
     return job->width > 0 ? stki_layout_record(job, failure) : STK_OK;
+}
+
+static stk_status load_text(stki_text_job *job, stki_input *first, stki_failure *failure)
+{
+    const stk_files_opts *opts = job->opts;
+    const char *encoding = opts->encoding || !opts->fields ? opts->encoding : "UTF-8";
+    stki_input *later = NULL;
+    STKI_TRY(job->file > 0 ? stki_input_open(job->paths[job->file], &later, failure) : STK_OK);
+    stk_status status =
+        stki_text_read(later ? later : first, opts->max_line_bytes, encoding, &job->text, failure);
+    stki_input_close(later);
+    return status;
 }
 
 static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset **dataset,
                              stki_failure *failure)
 {
-    const stk_files_opts *opts = job->opts;
+    STKI_TRY(stki_fields_parse(&job->records->fields, job->opts, failure));
+    /* A zeroed one ends them. */
+    job->places = calloc((size_t)job->records->fields.count + 2, sizeof *job->places);
+    if (!job->places) {
+        return stki_fail_memory(failure);
+    }
     const stki_text_parser *parser = NULL;
     for (; job->file < job->path_count; job->file++) {
         const char *path = job->paths[job->file];
         STKI_TRY(stki_records_start_file(job->records, path, failure));
-        STKI_TRY(job->file == 0 ? stki_text_read(first, opts->max_line_bytes, &job->text, failure)
-                                : stki_text_load(path, opts->max_line_bytes, &job->text, failure));
+        STKI_TRY(load_text(job, first, failure));
         if (parse_file(job, &parser, failure) != STK_OK) {
             return stki_fail_at_line(failure, path, 0);
         }
@@ -253,7 +285,10 @@ static stk_dataset *open_text(const char *const *paths, int64_t count, stki_inpu
     stki_input_close(first);
     close_file(&job);
     stki_records_free(job.records);
-    free(job.features);
+    for (stki_places *places = job.places; places && places->items; places++) {
+        free(places->items);
+    }
+    free(job.places);
     stki_arena_free(&job.arena);
     return status == STK_OK ? dataset : stki_ds_fail(NULL, NULL, &failure);
 }
@@ -269,7 +304,7 @@ const stki_format stki_format_text = {
     .name = "text",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
                STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_SPARSE |
-               STKI_OPTION_DATA_COLUMNS,
+               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS,
     .takes_folders = true,
     .guesses = true,
     .recognise = recognise,
@@ -278,8 +313,8 @@ const stki_format stki_format_text = {
 
 const stki_format stki_format_list = {
     .name = "list",
-    .options =
-        STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY | STKI_OPTION_ROOT,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
+               STKI_OPTION_ROOT | STKI_OPTION_FIELDS,
     .guesses = true,
     .recognise = recognise,
     .open = open_text,
@@ -288,7 +323,7 @@ const stki_format stki_format_list = {
 const stki_format stki_format_table = {
     .name = "table",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_LABEL_DTYPE |
-               STKI_OPTION_DATA_COLUMNS,
+               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS,
     .guesses = true,
     .recognise = recognise,
     .open = open_text,

@@ -11,6 +11,13 @@ enum {
     STKI_PLACE_ROOM = 24
 };
 
+/* The columns that make up one field. */
+typedef struct stki_places {
+    size_t *items;
+    size_t count;
+    size_t capacity;
+} stki_places;
+
 /* The opening of one source. */
 typedef struct stki_text_job {
     /* It points to `own_opts`: the caller's, with the columns that stki_layout_follow() finds. */
@@ -38,9 +45,10 @@ typedef struct stki_text_job {
     uint64_t names_hash;
     int64_t sample_column;
     int64_t label_column;
-    /* The columns that make up a table's `data`. */
-    size_t *features;
-    size_t feature_count;
+    /* For each of the records' fields. With no `fields`, the first is a table's `data`. */
+    stki_places *places;
+    /* The last column is a text, which may hold separators without quotes. */
+    bool ends_with_text;
     /* With a file for each class, the bytes at both ends that the files' names share. */
     size_t shared_head;
     size_t shared_tail;
@@ -63,6 +71,8 @@ extern const stki_text_parser stki_libsvm_parser;
 extern const stki_text_parser stki_list_parser;
 extern const stki_text_parser stki_labelled_text_parser;
 extern const stki_text_parser stki_table_parser;
+/* For any of them but LIBSVM, with the option `fields`. */
+extern const stki_text_parser stki_named_parser;
 
 /* Fills in `job->sheet`, unless that is done. */
 stk_status stki_text_job_sheet(stki_text_job *job, stki_failure *failure);
@@ -76,10 +86,29 @@ stk_status stki_text_job_read_rows(stki_text_job *job,
                                    stk_status (*parse_row)(stki_text_job *, stki_failure *),
                                    stki_failure *failure);
 
-/* The usual `finish`. */
-stk_status stki_text_job_finish(stki_text_job *job, const char *format,
-                                const stk_field *const *fields, stk_dataset **dataset,
+/* The usual `parse_row`: keeps the cells of every field but the label. */
+stk_status stki_text_job_keep_cells(stki_text_job *job, stki_failure *failure);
+
+/* Checks a cell that names a file, and gives the name with slashes between its folders. */
+stk_status stki_cell_file_name(stki_span cell, char name[PATH_MAX], stki_failure *failure);
+
+/* What the names in input file `file` are relative to, as it was given. */
+void stki_text_job_root(const stki_text_job *job, int64_t file, char root[PATH_MAX]);
+stk_status stki_text_job_check_root(const stki_text_job *job, stki_failure *failure);
+
+/* For stk_ds_column_name(). */
+stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
+                                      stki_failure *failure);
+
+stk_status stki_places_add(stki_places *places, size_t column, stki_failure *failure);
+
+/* The usual `finish`, once the fields other than a label that was not named are added. */
+stk_status stki_text_job_finish(stki_text_job *job, const char *format, stk_dataset **dataset,
                                 stki_failure *failure);
+
+/* The columns that a named field's key stands for. They count in `names`, if that is not NULL. */
+stk_status stki_layout_find(stki_text_job *job, const char *const *names, const char *key,
+                            stki_places *places, stki_failure *failure);
 
 /* Before the first file is parsed: finds the columns that `column_names` and `data_columns` stand
  * for, or those that `like` has. */

@@ -1,0 +1,5 @@
+library_sources += files(
+  'convert.c',
+  'field_list.c',
+  'json_value.c',
+)

@@ -1,0 +1,135 @@
+/* From the cells of a row to a record's content, field by field. */
+#include <stdio.h>
+#include <string.h>
+
+#include "pipeline/sources/fields/convert.h"
+#include "pipeline/sources/tables/text_formats.h"
+
+void stki_text_job_root(const stki_text_job *job, int64_t file, char root[PATH_MAX])
+{
+    const char *path = job->paths[file];
+    if (job->opts->root) {
+        snprintf(root, PATH_MAX, "%s", job->opts->root);
+    } else {
+        snprintf(root, PATH_MAX, "%.*s", (int)(stki_path_name(path) - path), path);
+    }
+}
+
+stk_status stki_text_job_check_root(const stki_text_job *job, stki_failure *failure)
+{
+    const char *root = job->opts->root;
+    return root && *root && !stki_is_folder(root)
+               ? stki_fail(failure, STK_E_INVALID, "the root %s is not a folder", root)
+               : STK_OK;
+}
+
+stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
+                                      stki_failure *failure)
+{
+    for (size_t at = 0; job->sheet.header_line > 0 && at < places->count; at++) {
+        stki_span name = job->sheet.columns[places->items[at]].name;
+        STKI_TRY(stki_texts_add(&job->records->column_names, failure, "%.*s", (int)name.size,
+                                name.size > 0 ? name.data : ""));
+    }
+    return STK_OK;
+}
+
+stk_status stki_cell_file_name(stki_span cell, char name[PATH_MAX], stki_failure *failure)
+{
+    if (cell.size == 0) {
+        return stki_fail(failure, STK_E_DATA, "the file's name is empty");
+    }
+    if (cell.size >= PATH_MAX || stki_span_has(cell, '\0')) {
+        return stki_fail(failure, STK_E_DATA, "\"%s\" cannot be the name of a file",
+                         stki_excerpt_of(cell).text);
+    }
+    /* A list that was made on Windows has backslashes between its folders. */
+    bool is_windows = !stki_span_has(cell, '/');
+    for (size_t at = 0; at < cell.size; at++) {
+        name[at] = (char)(is_windows && cell.data[at] == '\\' ? '/' : cell.data[at]);
+    }
+    return STK_OK;
+}
+
+static stk_status refuse_cell(const stki_sheet *sheet, size_t column, const char *problem,
+                              stki_failure *failure)
+{
+    stki_span cell = sheet->rows.cells[column];
+    stki_column_title title = stki_sheet_title(sheet, (int64_t)column);
+    return cell.size == 0 ? stki_fail(failure, STK_E_DATA, "%s is empty", title.text)
+                          : stki_fail(failure, STK_E_DATA, "\"%s\" in %s %s",
+                                      stki_excerpt_of(cell).text, title.text, problem);
+}
+
+static stk_status keep_numbers(stki_text_job *job, stk_dtype dtype, const stki_places *places,
+                               stki_failure *failure)
+{
+    const stki_sheet *sheet = &job->sheet;
+    size_t size = stk_dtype_size(dtype);
+    void *numbers;
+    STKI_TRY(stki_records_content(job->records, places->count * size, size, &numbers, failure));
+    for (size_t at = 0; at < places->count; at++) {
+        stki_span cell = sheet->rows.cells[places->items[at]];
+        cell = sheet->rows.keeps_quoted_space ? stki_span_trim(cell) : cell;
+        const char *problem = stki_number_from_text(cell, sheet->style, dtype, numbers, at);
+        if (problem) {
+            return refuse_cell(sheet, places->items[at], problem, failure);
+        }
+    }
+    return STK_OK;
+}
+
+static stk_status keep_classes(stki_text_job *job, int32_t index, size_t column,
+                               stki_failure *failure)
+{
+    stki_records *records = job->records;
+    stki_span cell = stki_span_trim(job->sheet.rows.cells[column]);
+    const stki_source_field *field = &records->fields.items[index];
+    if (stki_is_missing_value(cell) && (cell.size > 0 || field->type == STKI_TYPE_CLASS)) {
+        return refuse_cell(&job->sheet, column, "is a missing value", failure);
+    }
+    const stki_stored value = stki_stored_string(&cell);
+    char names[STKI_NAMES_SIZE];
+    STKI_TRY(stki_check_utf8(&job->records->fields, cell, failure));
+    STKI_TRY(stki_field_spell(field, &value, names, failure));
+    STKI_TRY(stki_labels_add_lines(records->labels, names, failure));
+    return stki_records_part(records, index, stki_span_of(names), failure);
+}
+
+static stk_status keep_field(stki_text_job *job, int32_t index, stki_failure *failure)
+{
+    const stki_source_field *field = &job->records->fields.items[index];
+    const stki_places *places = &job->places[index];
+    if (field->type == STKI_TYPE_NUMBERS) {
+        return keep_numbers(job, field->output.dtype, places, failure);
+    }
+    if (stki_field_has_classes(field)) {
+        return keep_classes(job, index, *places->items, failure);
+    }
+    stki_span cell = job->sheet.rows.cells[*places->items];
+    char name[PATH_MAX];
+    if (stki_field_is_file(field)) {
+        STKI_TRY(stki_cell_file_name(cell, name, failure));
+        cell.data = name;
+    } else if (field->type == STKI_TYPE_TEXT) {
+        STKI_TRY(stki_check_utf8(&job->records->fields, cell, failure));
+    }
+    return stki_records_part(job->records, index, cell, failure);
+}
+
+stk_status stki_text_job_keep_cells(stki_text_job *job, stki_failure *failure)
+{
+    stki_sheet *sheet = &job->sheet;
+    const stki_field_list *fields = &job->records->fields;
+    STKI_TRY(stki_sheet_check_row(sheet, job->ends_with_text, failure));
+    if (sheet->has_leading_labels && job->ends_with_text &&
+        stki_span_starts_with(sheet->rows.cells[1], STKI_LABEL_PREFIX)) {
+        return stki_fail(failure, STK_E_DATA, "it has several labels, and only one can be read");
+    }
+    for (int32_t index = 0; index < fields->count; index++) {
+        if (index != fields->label && keep_field(job, index, failure) != STK_OK) {
+            return stki_field_fail(fields, &fields->items[index], failure);
+        }
+    }
+    return STK_OK;
+}

@@ -1,0 +1,224 @@
+/* How a record's content holds its fields, and the source that delivers them. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/fingerprint.h"
+#include "pipeline/sources/fields/convert.h"
+#include "pipeline/sources/tables/records.h"
+
+static bool is_last_part(const stki_field_list *fields, int32_t field)
+{
+    return field + 1 + (field + 1 == fields->label) == fields->count;
+}
+
+stk_status stki_records_part(stki_records *records, int32_t field, stki_span bytes,
+                             stki_failure *failure)
+{
+    size_t prefix = is_last_part(&records->fields, field) ? 0 : sizeof bytes.size;
+    void *content;
+    STKI_TRY(stki_records_content(records, prefix + bytes.size, 1, &content, failure));
+    memcpy(mempcpy(content, &bytes.size, prefix), bytes.data, bytes.size);
+    return STK_OK;
+}
+
+/* Takes a field's part off `*rest`, and gives the number of its elements. */
+static inline const char *take_part(const stki_field_list *fields, int32_t index, stki_span *rest,
+                                    int64_t *length)
+{
+    const stki_source_field *field = &fields->items[index];
+    size_t element = 1;
+    size_t count = rest->size;
+    if (field->type == STKI_TYPE_NUMBERS) {
+        element = stk_dtype_size(field->output.dtype);
+        *rest = stki_span_after(*rest, -(uintptr_t)rest->data & (element - 1));
+        /* A sparse row has as many values as indices. */
+        size_t parts = is_last_part(fields, index) ? 1 : 2;
+        count = field->output.ndim == 0          ? 1
+                : field->shape[0] == STK_DIM_ANY ? rest->size / parts / element
+                                                 : (size_t)field->shape[0];
+    } else if (!is_last_part(fields, index)) {
+        memcpy(&count, rest->data, sizeof count);
+        *rest = stki_span_after(*rest, sizeof count);
+    }
+    const char *data = rest->data;
+    *rest = stki_span_after(*rest, count * element);
+    *length = (int64_t)count;
+    return data;
+}
+
+void stki_records_path(const stki_records *records, int32_t file, stki_span name,
+                       char path[STKI_CELL_PATH_SIZE])
+{
+    snprintf(path, STKI_CELL_PATH_SIZE, "%.*s", (int)name.size, name.data);
+    if (!stki_path_is_absolute(path)) {
+        snprintf(path, STKI_CELL_PATH_SIZE, "%s%.*s", records->roots.items[file], (int)name.size,
+                 name.data);
+    }
+}
+
+static stk_status output_content(stk_call *call, const stki_records *records, int32_t index,
+                                 const stki_file *file, const stki_reads *reads)
+{
+    const stki_source_field *field = &records->fields.items[index];
+    stki_failure *failure = stki_call_failure(call);
+    int64_t size = file->info.size;
+    if (file->info.kind != STKI_ENTRY_FILE || size > records->max_file_bytes) {
+        stki_failure_set(failure, STK_E_DATA, 0,
+                         "%s is no regular file, or is over max_record_bytes", file->name);
+        return stki_field_fail(&records->fields, field, failure);
+    }
+    bool is_verbatim = stki_field_is_verbatim(field);
+    char *bytes = is_verbatim ? stk_call_output(call, index, &size)
+                              : stk_call_scratch(call, (size_t)size + 1);
+    STKI_TRY(bytes ? stki_file_read(file, bytes, (size_t)size, 0, reads, failure) : STK_E_NOMEM);
+    const stki_span content = {bytes, (size_t)size};
+    const stki_stored value = stki_stored_string(&content);
+    return is_verbatim ? STK_OK : stki_field_output(call, &records->fields, index, &value);
+}
+
+/* A file that is not there makes a bad row, unless its whole folder has gone. */
+static stk_status output_file(stk_call *call, const stki_records *records, int32_t index,
+                              stki_span name)
+{
+    stki_failure *failure = stki_call_failure(call);
+    int32_t input = records->items[stk_call_record(call)].file;
+    char path[STKI_CELL_PATH_SIZE];
+    stki_records_path(records, input, name, path);
+    const stki_reads reads = stki_call_reads(call);
+    stki_file file;
+    if (stki_file_open(&file, path, path, &reads, failure) != STK_OK) {
+        if ((failure->os_error == ENOENT || failure->os_error == ENOTDIR) &&
+            stki_is_folder(records->roots.items[input])) {
+            stki_failure_set(failure, STK_E_DATA, 0, "%s does not exist", path);
+        }
+        return stki_field_fail(&records->fields, &records->fields.items[index], failure);
+    }
+    stk_status status = output_content(call, records, index, &file, &reads);
+    stki_file_close(&file);
+    return status;
+}
+
+/* For a field whose part is a file's name, or names of classes. */
+static stk_status output_named(stk_call *call, const stki_records *records, int32_t index,
+                               stki_span name)
+{
+    const stki_stored value = stki_stored_string(&name);
+    return stki_field_is_file(&records->fields.items[index])
+               ? output_file(call, records, index, name)
+               : stki_field_output(call, &records->fields, index, &value);
+}
+
+static stk_status read_record(stk_call *call, void *state)
+{
+    const stki_records *records = state;
+    const stki_field_list *fields = &records->fields;
+    size_t number = (size_t)stk_call_record(call);
+    const stki_record *record = &records->items[number];
+    if (record->cause != STKI_NONE) {
+        return stk_call_fail(call, STK_E_DATA,
+                             stki_string_table_at(&records->causes, record->cause).data);
+    }
+    stki_span rest = stki_records_content_of(records, number);
+    for (int32_t index = 0; index < fields->count; index++) {
+        const stki_source_field *field = &fields->items[index];
+        if (index == fields->label) {
+            STKI_TRY(stki_call_output_view(call, index, &record->label, NULL));
+            continue;
+        }
+        int64_t length;
+        const char *data = take_part(fields, index, &rest, &length);
+        STKI_TRY(stki_field_is_file(field) || stki_field_has_classes(field)
+                     ? output_named(call, records, index, (stki_span){data, (size_t)length})
+                     : stki_call_output_view(call, index, data, &length));
+    }
+    return STK_OK;
+}
+
+static int64_t will_need(void *state, int64_t number, stki_reads *reads)
+{
+    const stki_records *records = state;
+    const stki_field_list *fields = &records->fields;
+    const stki_record *record = &records->items[number];
+    stki_span rest = stki_records_content_of(records, (size_t)number);
+    int64_t bytes = 0;
+    for (int32_t index = 0; index < fields->count && record->cause == STKI_NONE; index++) {
+        int64_t length = 0;
+        const char *name = index == fields->label ? NULL : take_part(fields, index, &rest, &length);
+        if (stki_field_is_file(&fields->items[index])) {
+            char path[STKI_CELL_PATH_SIZE];
+            stki_records_path(records, record->file, (stki_span){name, (size_t)length}, path);
+            bytes += stki_path_request(path, records->max_file_bytes, reads);
+        }
+    }
+    return bytes;
+}
+
+static int64_t label_of(void *state, int64_t index)
+{
+    const stki_record *record = &((const stki_records *)state)->items[index];
+    return record->cause == STKI_NONE ? record->label.number : -1;
+}
+
+static void describe(void *state, int64_t index, char *text, size_t size)
+{
+    const stki_records *records = state;
+    const stki_record *record = &records->items[index];
+    snprintf(text, size, "%s:%" PRId64, records->paths.items[record->file], record->line);
+}
+
+/* Of the values, so a file that was saved again in another encoding is the same data set. */
+static uint64_t fingerprint(void *state)
+{
+    const stki_records *records = state;
+    uint64_t hash = stki_fingerprint_bytes(records->count, records->content, records->content_size);
+    for (const stki_record *record = records->items; record < records->items + records->count;
+         record++) {
+        hash = stki_combine(hash, record->cause == STKI_NONE ? record->end : UINT64_MAX);
+        if (record->cause == STKI_NONE && records->has_labels) {
+            hash = records->is_regression ? stki_fingerprint_number(hash, record->label.target)
+                                          : stki_combine(hash, (uint64_t)record->label.number);
+        }
+    }
+    hash = stki_fields_hash(&records->fields, hash);
+    return records->labels ? stki_labels_fingerprint(records->labels, hash) : hash;
+}
+
+static void destroy(void *state)
+{
+    stki_records_free(state);
+}
+
+static void *shrink(void *block, size_t size)
+{
+    void *smaller = size > 0 ? realloc(block, size) : NULL;
+    return smaller ? smaller : block;
+}
+
+stk_dataset *stki_ds_records(stki_records *records, const char *format)
+{
+    records->opts = NULL;
+    records->items = shrink(records->items, records->count * sizeof *records->items);
+    records->content = shrink(records->content, records->content_size);
+    return stki_ds_source(&(stki_source){
+        .stage = {.kind = format,
+                  .name = "read",
+                  .outputs = records->fields.outputs,
+                  .state = records,
+                  .run = read_record,
+                  .destroy = destroy},
+        .length = (int64_t)records->count,
+        .describe = describe,
+        .fingerprint = fingerprint,
+        .label_of = records->has_labels && !records->is_regression ? label_of : NULL,
+        .will_need = records->roots.count > 0 ? will_need : NULL,
+        .classes = records->fields.classes,
+        .notes = records->notes.items,
+        .note_count = records->notes.count,
+        .column_names = records->column_names.items,
+        .column_name_count = records->column_names.count,
+        .sparse_columns = records->sparse_columns,
+    });
+}
