@@ -107,6 +107,10 @@ STK_API const char *stk_ds_file(const stk_dataset *dataset, int64_t index);
 STK_API int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *path,
                                    size_t size);
 
+/** The sources of a chain, from index 0, with NULL past the last: those of every concat, mix and
+ *  zip, for the calls above that tell only of the first. They last as long as `dataset`. */
+STK_API const stk_dataset *stk_ds_source_at(const stk_dataset *dataset, int64_t index);
+
 /** For a program's handler of SIGBUS, with `si_addr`. Array files and LMDBs are mapped, and one
  * that is cut short at the moment of a read raises that signal. If this returns non-zero, the
  * handler may return: the iterators on that file then fail with STK_E_IO. Otherwise it is another

@@ -4,7 +4,9 @@
 #define STOKER_PIPELINE_H
 
 #include <stoker/core.h>
+#include <stoker/files.h>
 #include <stoker/image.h>
+#include <stoker/text.h>
 
 STK_BEGIN_DECLS
 
@@ -86,6 +88,11 @@ typedef struct stk_json_opts {
      *  so that all ranks can use one file. It pads, unless that batch stage drops its tail. */
     int64_t shard_index;
     int64_t shard_count;
+    /** The vocabulary of the stages that have "vocab": true. */
+    const stk_vocab *vocab;
+    /** For every `files` source, as in stk_files_opts: so a validation set's file is read as the
+     *  training set was. */
+    const stk_files_opts *like;
 } stk_json_opts;
 
 /** Builds the pipeline that `json` describes, in the form of a pipeline file. */

@@ -8,6 +8,7 @@
 #include "lib/base/options.h"
 #include "lib/storage/input.h"
 #include "pipeline/chain/node.h"
+#include "pipeline/sources/common/settled.h"
 #include "pipeline/spec/nearest.h"
 
 enum {
@@ -122,6 +123,9 @@ static stk_status read_stage(stki_json_reader *reader, const json_t *stage, stk_
     void *arguments = stki_default_arguments(definition, &reader->arena);
     if (!arguments) {
         return stki_fail_memory(&reader->failure);
+    }
+    if (definition->params == stki_files_params) {
+        ((stki_files_arguments *)arguments)->opts.like = reader->opts.like;
     }
     stk_status status = read_arguments(reader, stage, definition->params, arguments);
     status = status == STK_OK ? invoke(reader, definition, arguments, dataset) : status;

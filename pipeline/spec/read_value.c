@@ -9,6 +9,7 @@
 #include "pipeline/spec/nearest.h"
 #include "pipeline/spec/read.h"
 #include "pipeline/stages/decode/seek_index.h"
+#include "pipeline/stages/text/vocab.h"
 
 static stk_status expect(stki_json_reader *reader, const stki_param *param, const char *what)
 {
@@ -158,7 +159,9 @@ static stk_status read_object(stki_json_reader *reader, const json_t *value,
     stk_error *error = NULL;
     stk_status status = STK_OK;
     stki_list names = {0};
-    if (param->type != STKI_PARAM_SEEK_INDEX) {
+    if (param->type == STKI_PARAM_VOCABULARY && json_is_true(value) && reader->opts.vocab) {
+        *(stk_vocab **)member = stki_vocab_share(reader->opts.vocab);
+    } else if (param->type != STKI_PARAM_SEEK_INDEX) {
         STKI_TRY(json_is_array(value) ? read_texts(reader, value, param, &names)
                                       : expect(reader, param, "a list of texts"));
         status = param->type == STKI_PARAM_CLASSES

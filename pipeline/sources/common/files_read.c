@@ -41,3 +41,18 @@ int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *pat
     source->describe(source->stage.state, record, path, size);
     return 1;
 }
+
+/* Counts `*index` down by the sources that it passes. A zip stands for the sources of its sides. */
+static const stk_dataset *find_source(const stk_dataset *node, int64_t *index)
+{
+    if (!node || (node->kind == STKI_NODE_SOURCE && !node->sides[0])) {
+        return node && (*index)-- == 0 ? node : NULL;
+    }
+    const stk_dataset *found = find_source(node->sides[0] ? node->sides[0] : node->input, index);
+    return found ? found : find_source(node->sides[0] ? node->sides[1] : node->second, index);
+}
+
+const stk_dataset *stk_ds_source_at(const stk_dataset *dataset, int64_t index)
+{
+    return index < 0 ? NULL : find_source(dataset, &index);
+}
