@@ -22,20 +22,14 @@ enum {
 /* The progress line's figures cover between one and two of these. */
 static const double RECENT_SECONDS = 1;
 
-/* A sample is bad again in every epoch, but is worth one warning. */
 static void warn_of_bad_sample(const stk_error *error, void *user)
 {
     cli_feed *feed = user;
     if (feed->is_quiet || feed->warning_count == FEED_MOST_WARNINGS) {
         return;
     }
-    for (int index = 0; index < feed->warning_count; index++) {
-        if (strcmp(feed->warned[index], error->message) == 0) {
-            return;
-        }
-    }
-    feed->warned[feed->warning_count++] = cli_need(strdup(error->message));
-    cli_warn("%s %s", feed->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced", error->message);
+    feed->warning_count += cli_warn(
+        "%s %s", feed->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced", error->message);
     if (feed->warning_count == FEED_MOST_WARNINGS) {
         cli_warn("any further bad samples are only counted; 'pipebench check' lists them all");
     }
@@ -286,8 +280,5 @@ int feed_close(cli_feed *feed)
         status = EXIT_FAILURE;
     }
     stk_iter_close(feed->iter);
-    for (int index = 0; index < feed->warning_count; index++) {
-        free(feed->warned[index]);
-    }
     return status == 0 && cli_is_interrupted() ? EXIT_INTERRUPTED : status;
 }

@@ -52,7 +52,6 @@ typedef struct cli_feed {
     char fields[STKI_FIELDS_TEXT_SIZE]; /* of the first batch */
     feed_mark older_mark;
     feed_mark newer_mark;
-    char *warned[FEED_MOST_WARNINGS];
     int warning_count;
 } cli_feed;
 

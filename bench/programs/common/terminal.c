@@ -22,6 +22,8 @@ enum {
 static const double PROGRESS_PERIOD = 0.1;
 
 static bool (*take_message)(cli_message_kind kind, const char *message);
+static char **warnings;
+static size_t warning_count;
 static bool is_progress_shown;
 static volatile sig_atomic_t is_interrupted;
 
@@ -68,10 +70,8 @@ void cli_divert(bool (*take)(cli_message_kind kind, const char *message))
     take_message = take;
 }
 
-static void say(cli_message_kind kind, const char *format, va_list arguments)
+static void say(cli_message_kind kind, const char *message)
 {
-    char message[MESSAGE_SIZE];
-    vsnprintf(message, sizeof message, format, arguments);
     if (take_message && take_message(kind, message)) {
         return;
     }
@@ -86,35 +86,52 @@ static void say(cli_message_kind kind, const char *format, va_list arguments)
     fputc('\n', stderr);
 }
 
-#define SAY(kind, format)                                                                          \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        say(kind, format, arguments);                                                              \
-        va_end(arguments);                                                                         \
-    } while (0)
+/* Declares `message`, and formats the function's variable arguments into it. */
+#define FORMAT(message, format)                                                                    \
+    char message[MESSAGE_SIZE];                                                                    \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    vsnprintf(message, sizeof(message), format, arguments);                                        \
+    va_end(arguments)
 
 int cli_fail(const char *format, ...)
 {
-    SAY(MESSAGE_ERROR, format);
+    FORMAT(message, format);
+    say(MESSAGE_ERROR, message);
     return EXIT_FAILURE;
 }
 
 int cli_fail_usage(const char *format, ...)
 {
-    SAY(MESSAGE_ERROR, format);
+    FORMAT(message, format);
+    say(MESSAGE_ERROR, message);
     cli_hint("Try '%s --help'.", program_invocation_short_name);
     return EXIT_USAGE;
 }
 
-void cli_warn(const char *format, ...)
+bool cli_warn(const char *format, ...)
 {
-    SAY(MESSAGE_WARNING, format);
+    FORMAT(message, format);
+    for (size_t index = 0; index < warning_count; index++) {
+        if (strcmp(warnings[index], message) == 0) {
+            return false;
+        }
+    }
+    warnings = cli_need(reallocarray((void *)warnings, warning_count + 1, sizeof *warnings));
+    warnings[warning_count++] = cli_need(strdup(message));
+    say(MESSAGE_WARNING, message);
+    return true;
+}
+
+const char *cli_warning(size_t index)
+{
+    return index < warning_count ? warnings[index] : NULL;
 }
 
 void cli_hint(const char *format, ...)
 {
-    SAY(MESSAGE_HINT, format);
+    FORMAT(message, format);
+    say(MESSAGE_HINT, message);
 }
 
 void *cli_need(void *memory)

@@ -15,10 +15,15 @@ enum {
     EXIT_INTERRUPTED = 130
 };
 
-/* One line on standard error. The first two return the exit status that goes with them. */
+/* One line on standard error. They return the exit status that goes with them. */
 int cli_fail(const char *format, ...) CLI_PRINTF(1);
 int cli_fail_usage(const char *format, ...) CLI_PRINTF(1);
-void cli_warn(const char *format, ...) CLI_PRINTF(1);
+
+/* Says nothing, and returns false, if it has given this warning before. */
+bool cli_warn(const char *format, ...) CLI_PRINTF(1);
+
+/* The warnings so far, from index 0, with NULL past the last. */
+const char *cli_warning(size_t index);
 
 /* A line of advice that follows an error. */
 void cli_hint(const char *format, ...) CLI_PRINTF(1);
