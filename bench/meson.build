@@ -4,17 +4,24 @@ program_arguments = ['-Wconversion']
 cli_sources = wording_sources + files(
   'programs/common/consumer.c',
   'programs/common/data_flags.c',
+  'programs/common/descriptions.c',
   'programs/common/feed.c',
   'programs/common/flags.c',
   'programs/common/json.c',
   'programs/common/measurement.c',
   'programs/common/outputs.c',
+  'programs/common/pipeline_file.c',
+  'programs/common/pipeline_fixed.c',
+  'programs/common/plugins.c',
+  'programs/common/program.c',
   'programs/common/recipe.c',
-  'programs/common/recipe_images.c',
+  'programs/common/recipe_fields.c',
+  'programs/common/recipe_values.c',
   'programs/common/report.c',
   'programs/common/report_json.c',
   'programs/common/seeking.c',
   'programs/common/report_wording.c',
+  'programs/common/stages.c',
   'programs/common/system.c',
   'programs/common/terminal.c',
 )
@@ -22,6 +29,7 @@ cli_sources = wording_sources + files(
 pipebench_sources = files(
   'programs/pipebench/check.c',
   'programs/pipebench/check_report.c',
+  'programs/pipebench/describe.c',
   'programs/pipebench/main.c',
   'programs/pipebench/npy.c',
   'programs/pipebench/page.c',
@@ -47,7 +55,8 @@ if have_cuda
   )
 endif
 
-pipebench_dependencies = [math, jansson, jpeg, lmdb, xxhash, dependency('zlib')]
+cli_dependencies = [math, jansson, xxhash, cc.find_library('dl')]
+pipebench_dependencies = [cli_dependencies, jpeg, lmdb, dependency('zlib')]
 pipebench = executable(
   'pipebench',
   cli_sources,

@@ -1,6 +1,7 @@
 # tests/programs runs these.
 example_trainer = executable('trainer', 'trainer.c', dependencies: stoker)
 example_custom_source = executable('custom_source', 'custom_source.c', dependencies: stoker)
+example_plugin = shared_module('plugin', 'plugin.c', name_prefix: '', dependencies: [stoker, math])
 
 cuda_trainer_source = files('cuda_trainer.cu')
 if have_cuda

@@ -47,7 +47,7 @@ stoker_train_program = executable(
   # So that building the program builds its module.
   link_depends: mpi_module,
   include_directories: internal_include,
-  dependencies: [stoker_train, math, jansson, xxhash, cuda_runtime, cc.find_library('dl')],
+  dependencies: [stoker_train, cli_dependencies, cuda_runtime],
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )

@@ -13,6 +13,7 @@
 #include <stoker/mixup.h>
 #include <stoker/pad.h>
 #include <stoker/pipeline.h>
+#include <stoker/plugin.h>
 #include <stoker/sampling.h>
 #include <stoker/source.h>
 #include <stoker/stats.h>

@@ -16,8 +16,10 @@ programs = {
   'MAKE_PHOTOS': make_photos,
   'EXAMPLE_TRAINER': example_trainer,
   'EXAMPLE_CUSTOM_SOURCE': example_custom_source,
+  'EXAMPLE_PLUGIN': example_plugin,
+  'EXAMPLE_NO_PLUGIN': shared_module('no_plugin', 'no_plugin.c'),
 }
-program_tests = ['cache', 'cpu', 'data', 'lmdb', 'outputs', 'pack', 'reports', 'tune', 'usage']
+program_tests = ['cache', 'cpu', 'data', 'lmdb', 'outputs', 'pack', 'pipelines', 'reports', 'tune', 'usage']
 if have_train
   program_tests += 'train'
   programs += {

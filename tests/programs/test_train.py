@@ -388,7 +388,10 @@ class Resuming(TrainTest):
         self.assertIn("--on-bad skip", self.refusal(1, *scoring))
         scores = [self.train(*scoring, "--on-bad", policy) for policy in ("skip", "replace")]
         bad.unlink()
-        self.assertEqual(scores, [self.train(*scoring) | {"bad_samples": 1}] * 2)
+        for score in scores:
+            self.assertIn(f"skipped {bad}", score["warnings"][-1])
+            self.assertEqual(score | {"bad_samples": 0, "warnings": []}, self.train(*scoring))
+            self.assertEqual(score["bad_samples"], 1)
 
     def test_restarting_the_epoch_goes_on_with_repaired_data(self):
         fit, bad = self.stopped_run()

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "bench/programs/common/outputs.h"
+#include "bench/programs/common/pipeline_file.h"
+#include "bench/programs/common/plugins.h"
 #include "bench/programs/common/seeking.h"
 #include "bench/programs/common/terminal.h"
 
@@ -13,6 +15,10 @@
 
 /* clang-format off */
 const cli_flag data_flag_table[] = {
+    {NULL, NULL, FLAG_HEADING, 0, "Your own pipeline", COMMAND_TAKES_FILE},
+    {"--pipeline", "FILE", FLAG_TEXT, AT(pipeline), "in place of SOURCE and the flags that describe data", COMMAND_TAKES_FILE},
+    {"--plugin", "LIBRARY.so", FLAG_PATHS, AT(plugins), "load your stages, sources and training step; repeatable", COMMAND_TAKES_FILE},
+
     {NULL, NULL, FLAG_HEADING, 0, "Reading", ALL},
     {"--format", "NAME", FLAG_TEXT, AT(files.format), "the source's format (default: told from its content)", ALL},
     {"--labels", "FILE", FLAG_TEXT, AT(files.labels), "labels of an array file (default: found by name)", ALL},
@@ -129,7 +135,37 @@ static int check_inputs(const data_flags *flags)
     return status ? status : outputs_check_input(flags->load_state, "--save-state");
 }
 
-int data_flags_check(const data_flags *flags)
+/* A pipeline file leaves these to the run. */
+static bool is_of_run(const char *name)
+{
+    return strcmp(name, "--seed") == 0 || strcmp(name, "--shard") == 0 ||
+           strncmp(name, "--save-", strlen("--save-")) == 0;
+}
+
+const char *data_flags_given(const char *heading)
+{
+    bool is_under = false;
+    for (const cli_flag *flag = data_flag_table; flag->help; flag++) {
+        if (!flag->name) {
+            is_under = strcmp(flag->help, heading) == 0;
+        } else if (is_under && !is_of_run(flag->name) && cli_was_given(flag->name)) {
+            return flag->name;
+        }
+    }
+    return NULL;
+}
+
+static int load_pipeline(data_flags *flags)
+{
+    const char *rival = flags->path_count > 0 ? "a SOURCE" : data_flags_given("Reading");
+    rival = rival ? rival : data_flags_given("Recipe");
+    rival = rival ? rival : data_flags_given("Order");
+    rival = rival || !flags->cache ? rival : "--cache";
+    return rival ? cli_fail_usage("--pipeline describes the data, so leave out %s", rival)
+                 : pipeline_load(flags, flags->pipeline, false);
+}
+
+int data_flags_check(data_flags *flags)
 {
     if (flags->flip && flags->no_flip) {
         return cli_fail_usage("--flip and --no-flip contradict each other");
@@ -143,5 +179,10 @@ int data_flags_check(const data_flags *flags)
     int status = flags->files.format ? check_format(flags->files.format) : 0;
     status = status ? status : claim_outputs(flags);
     status = status ? status : check_inputs(flags);
+    status = status || !flags->pipeline ? status : load_pipeline(flags);
+    for (int index = 0; status == 0 && index < flags->plugins.count; index++) {
+        status = outputs_check_input(flags->plugins.items[index], NULL);
+        status = status ? status : plugins_load(flags->plugins.items[index]);
+    }
     return status ? status : seeking_open(flags);
 }

@@ -11,7 +11,8 @@ enum {
     COMMAND_TRANSFORMS = 1 << 0,
     COMMAND_ITERATES = 1 << 1,
     COMMAND_PACKS = 1 << 2,
-    COMMAND_FIRST_OWN = 1 << 3
+    COMMAND_TAKES_FILE = 1 << 3,
+    COMMAND_FIRST_OWN = 1 << 4
 };
 
 enum {
@@ -19,7 +20,8 @@ enum {
     RECIPE_EVAL,
     RECIPE_CROP,
     RECIPE_PLAIN,
-    RECIPE_TEXT
+    RECIPE_TEXT,
+    RECIPE_PIPELINE /* a file's stages, which --recipe does not offer */
 };
 
 enum {
@@ -47,6 +49,8 @@ enum {
 typedef struct data_flags {
     const char *const *paths;
     int path_count;
+    const char *pipeline;
+    cli_paths plugins;
     stk_files_opts files;
     const char *classes;
     const char *save_classes;
@@ -66,7 +70,7 @@ typedef struct data_flags {
     bool no_flip;
     bool exif;
     bool dct_scaling;
-    bool centres; /* for the crop recipe; no flag sets it */
+    bool centres; /* in the fixed form; no flag sets it */
     double jitter;
     double erase;
     double mixup;
@@ -104,14 +108,24 @@ typedef struct data_flags {
 
     /* No flag sets this; a program may. `files.classes` likewise stands in for --classes. */
     const stk_vocab *known_vocabulary;
+
+    /* The stages of --pipeline, or NULL, and how a program adapts them. */
+    struct pipeline_file *file;
+    bool replaces_source; /* `paths` stand in for the file's source */
+    bool is_drawn;        /* images stay u8, with their channels last */
+    bool has_padded_data; /* the field `data` has its fixed length already */
 } data_flags;
 
 extern const cli_flag data_flag_table[];
 
 data_flags data_flags_default(void);
 
-/* Checks what no one flag can, claims these flags' outputs, and opens the seek index. A program
- * claims its own outputs before. Returns 0, or an exit status after printing why. */
-int data_flags_check(const data_flags *flags);
+/* Checks what no one flag can, claims these flags' outputs, and loads the plugins, the pipeline
+ * file and the seek index. A program claims its own outputs before. Returns 0, or an exit status
+ * after printing why. */
+int data_flags_check(data_flags *flags);
+
+/* The first flag under that heading of the help which was given and describes data, or NULL. */
+const char *data_flags_given(const char *heading);
 
 #endif

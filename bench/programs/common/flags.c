@@ -16,6 +16,9 @@ enum {
     HELP_COLUMN = 30
 };
 
+static const char **given_names;
+static size_t given_count;
+
 static int smaller(int left, int right)
 {
     return left < right ? left : right;
@@ -128,6 +131,15 @@ static bool parse_shard(const char *text, cli_shard *target)
     return slash && *slash == '/' && parse_whole(slash + 1, index + 1, INT32_MAX, &target->count);
 }
 
+static bool parse_path(const char *text, cli_paths *target)
+{
+    if (!*text || target->count == CLI_MOST_PATHS) {
+        return false;
+    }
+    target->items[target->count++] = text;
+    return true;
+}
+
 /* Returns NULL, or what was expected. */
 static const char *parse_value(const cli_flag *flag, const char *text, void *target)
 {
@@ -136,6 +148,8 @@ static const char *parse_value(const cli_flag *flag, const char *text, void *tar
     switch (flag->kind) {
     case FLAG_CHOICE:
         return parse_choice(text, flag->value, target) ? NULL : flag->value;
+    case FLAG_PATHS:
+        return parse_path(text, target) ? NULL : "a path, at most 16 times";
     case FLAG_NATURAL:
         return parse_whole(text, 0, INT64_MAX, target) ? NULL : "a whole number";
     case FLAG_POSITIVE:
@@ -218,6 +232,8 @@ static int take_flag(const cli_table *tables, unsigned command, const char *comm
     if (!applies(flag, command)) {
         return cli_fail_usage("%s does not take %s", command_name, name);
     }
+    given_names = cli_need(reallocarray((void *)given_names, given_count + 1, sizeof *given_names));
+    given_names[given_count++] = flag->name;
     if (flag->kind == FLAG_SWITCH) {
         *(bool *)target = true;
         return value ? cli_fail_usage("%s takes no value", name) : 0;
@@ -273,6 +289,16 @@ int cli_parse(const cli_table *tables, unsigned command, const char *command_nam
     }
     free(options);
     return status;
+}
+
+bool cli_was_given(const char *name)
+{
+    for (size_t index = 0; index < given_count; index++) {
+        if (strcmp(given_names[index], name) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void cli_print_flags(const cli_table *tables, unsigned command)

@@ -7,13 +7,19 @@
 #include <stdint.h>
 
 enum {
-    CLI_MOST_NUMBERS = 64
+    CLI_MOST_NUMBERS = 64,
+    CLI_MOST_PATHS = 16
 };
 
 typedef struct cli_numbers {
     float values[CLI_MOST_NUMBERS];
     int count;
 } cli_numbers;
+
+typedef struct cli_paths {
+    const char *items[CLI_MOST_PATHS];
+    int count;
+} cli_paths;
 
 typedef struct cli_shard {
     int64_t index;
@@ -25,6 +31,7 @@ typedef enum cli_kind {
     FLAG_HEADING,  /* none: `help` is a title for the flags after it */
     FLAG_SWITCH,   /* bool */
     FLAG_TEXT,     /* const char * */
+    FLAG_PATHS,    /* cli_paths, one for each time that the flag is given */
     FLAG_CHOICE,   /* int: which of the "a|b|c" in `value`, from 1 */
     FLAG_NATURAL,  /* int64_t from 0 */
     FLAG_POSITIVE, /* int64_t from 1 to INT32_MAX; if offered, "auto" is 0 and "none" -1 */
@@ -56,10 +63,13 @@ typedef struct cli_table {
 int cli_parse(const cli_table *tables, unsigned command, const char *command_name, int *count,
               char **arguments);
 
+/* Whether cli_parse() has met the flag `name`. */
+bool cli_was_given(const char *name);
+
 void cli_print_flags(const cli_table *tables, unsigned command);
 
 /* The value of the flag `name` as it could be typed, to be freed; "" for a switch that is on. NULL
- * if the target is zero or, for FLAG_REAL, negative. Not for shards and seeds. */
+ * if the target is zero or, for FLAG_REAL, negative. Not for shards, seeds or paths. */
 char *cli_flag_value(const cli_table *tables, const char *name);
 
 /* The reverse, which prints nothing and returns non-zero for a wrong value. */

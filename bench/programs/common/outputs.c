@@ -122,7 +122,7 @@ int outputs_check_input(const char *path, const char *updater)
     return 0;
 }
 
-int outputs_check_source(const stk_dataset *source)
+static int check_one_source(const stk_dataset *source)
 {
     int status = 0;
     const char *file;
@@ -134,6 +134,16 @@ int outputs_check_source(const stk_dataset *source)
          status == 0 && endangers_samples && stk_ds_record_file(source, record, path, sizeof path);
          record++) {
         status = outputs_check_input(path, NULL);
+    }
+    return status;
+}
+
+int outputs_check_source(const stk_dataset *dataset)
+{
+    int status = 0;
+    const stk_dataset *source;
+    for (int64_t index = 0; status == 0 && (source = stk_ds_source_at(dataset, index)); index++) {
+        status = check_one_source(source);
     }
     return status;
 }

@@ -41,7 +41,7 @@ int outputs_claim_in(const char *flag, const char *folder, const char *name,
 /* `updater` is a flag whose output may be this very input, or NULL. */
 int outputs_check_input(const char *path, const char *updater);
 
-/* Every file that the source reads. */
-int outputs_check_source(const stk_dataset *source);
+/* Every file that the dataset's sources read. */
+int outputs_check_source(const stk_dataset *dataset);
 
 #endif

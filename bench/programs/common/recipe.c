@@ -3,17 +3,54 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bench/programs/common/descriptions.h"
 #include "bench/programs/common/outputs.h"
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/terminal.h"
-
-enum {
-    STREAM_WINDOW = 1024
-};
 
 const char *recipe_name(int recipe)
 {
-    static const char *const names[] = {"", "train", "eval", "crop", "plain", "text"};
-    return names[recipe];
+    return recipe_descriptions[recipe].name;
+}
+
+int32_t recipe_tail(const data_flags *flags)
+{
+    return flags->tail ? flags->tail : flags->shard.count ? STK_TAIL_PAD : STK_TAIL_KEEP;
+}
+
+const char *recipe_tail_name(const data_flags *flags)
+{
+    int32_t tail = recipe_tail(flags);
+    return tail == STK_TAIL_KEEP ? "keep" : tail == STK_TAIL_DROP ? "drop" : "pad";
+}
+
+const char *recipe_policy_name(const data_flags *flags)
+{
+    return flags->on_bad == STK_BAD_FAIL   ? "fail"
+           : flags->on_bad == STK_BAD_SKIP ? "skip"
+                                           : "replace";
+}
+
+bool recipe_tokenizes(const data_flags *flags)
+{
+    return flags->recipe == RECIPE_TEXT || pipeline_has(flags->file, "tokenize");
+}
+
+bool recipe_has_named_fields(const data_flags *flags)
+{
+    (void)flags;
+    return cli_was_given("--field");
+}
+
+bool recipe_is_image(const stk_field *field)
+{
+    return field->content == STK_CONTENT_ENCODED_IMAGE || field->content == STK_CONTENT_IMAGE_HWC ||
+           field->content == STK_CONTENT_IMAGE_CHW;
+}
+
+bool recipe_is_mask(const stk_field *field)
+{
+    return strcmp(field->name, "mask") == 0 && (field->ndim >= 2 || recipe_is_image(field));
 }
 
 int recipe_fail(stk_error *error)
@@ -38,7 +75,7 @@ int recipe_save_classes(const data_flags *flags, const stk_dataset *source)
                                                                             : recipe_fail(error);
 }
 
-int recipe_open_source(const data_flags *flags, stk_dataset **source)
+static int open_paths(const data_flags *flags, stk_dataset **source)
 {
     stk_classes *classes = NULL;
     stk_error *error;
@@ -56,7 +93,14 @@ int recipe_open_source(const data_flags *flags, stk_dataset **source)
     if (stk_ds_error(*source)) {
         return cli_fail("%s", stk_ds_error(*source)->message);
     }
-    return outputs_check_source(*source);
+    return recipe_check(flags, *source);
+}
+
+int recipe_open_source(const data_flags *flags, stk_dataset **source)
+{
+    int status = flags->file && !flags->replaces_source ? pipeline_open_source(flags, source)
+                                                        : open_paths(flags, source);
+    return status ? status : outputs_check_source(*source);
 }
 
 bool recipe_reads_once(const data_flags *flags)
@@ -72,24 +116,27 @@ bool recipe_reads_once(const data_flags *flags)
     return false;
 }
 
-int recipe_check(const stk_dataset *dataset)
+int recipe_check(const data_flags *flags, const stk_dataset *dataset)
 {
     const stk_error *error = stk_ds_error(dataset);
-    if (!error) {
-        return 0;
+    if (error) {
+        return (flags->file || error->status == STK_E_NOMEM ? cli_fail
+                                                            : cli_fail_usage)("%s", error->message);
     }
-    return (error->status == STK_E_NOMEM ? cli_fail : cli_fail_usage)("%s", error->message);
-}
-
-stk_dataset *recipe_cache(const data_flags *flags, stk_dataset *dataset)
-{
-    return flags->cache > 0 ? stk_ds_cache(dataset, (uint64_t)flags->cache, NULL) : dataset;
+    const char *warning;
+    for (int64_t index = 0; (warning = stk_ds_warning(dataset, index)); index++) {
+        cli_warn("%s", warning);
+    }
+    return 0;
 }
 
 int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary)
 {
     stk_error *error;
     stk_status status;
+    if (flags->file) {
+        return pipeline_vocabulary(flags->file, vocabulary);
+    }
     if (flags->vocabulary) {
         status = stk_vocab_load(flags->vocabulary, vocabulary, &error);
     } else {
@@ -111,41 +158,6 @@ int recipe_save_vocabulary(const data_flags *flags, const stk_vocab *vocabulary)
         return recipe_fail(error);
     }
     return 0;
-}
-
-static int transform_text(const data_flags *flags, stk_dataset **dataset)
-{
-    stk_vocab *vocabulary = NULL;
-    int status = flags->known_vocabulary ? 0 : recipe_find_vocabulary(flags, *dataset, &vocabulary);
-    status = status ? status : recipe_save_vocabulary(flags, vocabulary);
-    if (status == 0) {
-        *dataset =
-            stk_ds_tokenize(*dataset, "text", vocabulary ? vocabulary : flags->known_vocabulary,
-                            STK_OPTS(stk_tokenize_opts, .max_length = flags->max_length));
-        *dataset = flags->max_length && !flags->bucket
-                       ? stk_ds_pad_to(*dataset, "tokens", flags->max_length, NULL)
-                       : stk_ds_pad_to_longest(*dataset, "tokens", NULL);
-    }
-    stk_vocab_free(vocabulary);
-    return status;
-}
-
-static stk_dataset *transform_plain(const data_flags *flags, stk_dataset *dataset)
-{
-    const stk_field *image = stk_ds_field(dataset, "image");
-    const stk_field *data = stk_ds_field(dataset, "data");
-    if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {
-        const stk_decode_opts opts = recipe_decode_opts(flags);
-        return stk_ds_decode_image(dataset, "image", &opts);
-    }
-    if (stk_ds_field(dataset, "data_indices")) {
-        return stk_ds_ragged(dataset, (const char *const[]){"data_values", "data_indices", NULL},
-                             "data_offsets", NULL);
-    }
-    if (data && data->ndim == 1 && data->shape[0] == STK_DIM_ANY) {
-        return stk_ds_pad_to_longest(dataset, "data", NULL);
-    }
-    return stk_ds_field(dataset, "text") ? stk_ds_pad_to_longest(dataset, "text", NULL) : dataset;
 }
 
 static void warn_if_unused(bool is_given, bool is_used, const char *what, int recipe)
@@ -179,8 +191,8 @@ static void warn_of_unused(const data_flags *flags, bool is_encoded)
 int recipe_choose(const data_flags *flags, const stk_dataset *source)
 {
     const stk_field *image = stk_ds_field(source, "image");
-    if (flags->recipe) {
-        return flags->recipe;
+    if (flags->file || flags->recipe) {
+        return flags->file ? RECIPE_PIPELINE : flags->recipe;
     }
     if (image) {
         return image->content == STK_CONTENT_ENCODED_IMAGE ? RECIPE_TRAIN : RECIPE_CROP;
@@ -188,76 +200,72 @@ int recipe_choose(const data_flags *flags, const stk_dataset *source)
     return stk_ds_field(source, "text") ? RECIPE_TEXT : RECIPE_PLAIN;
 }
 
-data_flags recipe_fixed_form(const data_flags *flags)
+int recipe_fix(data_flags *flags)
 {
-    data_flags fixed = *flags;
-    fixed.recipe = flags->recipe == RECIPE_TRAIN ? RECIPE_EVAL : flags->recipe;
-    fixed.centres = true;
-    fixed.flip = false;
-    fixed.jitter = fixed.erase = fixed.mixup = fixed.cutmix = 0;
-    fixed.no_shuffle = true;
-    fixed.shuffle_window = 0;
-    fixed.balance = fixed.bucket = false;
-    fixed.tail = STK_TAIL_KEEP;
-    fixed.on_bad = flags->on_bad == STK_BAD_FAIL ? STK_BAD_FAIL : STK_BAD_SKIP;
-    return fixed;
+    flags->recipe = flags->recipe == RECIPE_TRAIN ? RECIPE_EVAL : flags->recipe;
+    flags->centres = true;
+    flags->flip = false;
+    flags->jitter = flags->erase = flags->mixup = flags->cutmix = 0;
+    flags->no_shuffle = true;
+    flags->shuffle_window = 0;
+    flags->balance = flags->bucket = false;
+    flags->tail = STK_TAIL_KEEP;
+    flags->on_bad = flags->on_bad == STK_BAD_FAIL ? STK_BAD_FAIL : STK_BAD_SKIP;
+    return flags->file ? pipeline_fix(flags) : 0;
+}
+
+static int add_described(const data_flags *flags, const char *description, stk_dataset **dataset)
+{
+    json_t *values = recipe_values(flags, *dataset);
+    int status = stages_add(flags, description, values, dataset);
+    json_decref(values);
+    return status;
+}
+
+int recipe_decode(const data_flags *flags, stk_dataset **dataset)
+{
+    return add_described(flags, decoding_description, dataset);
+}
+
+static int add_recipe(const data_flags *flags, stk_dataset **dataset)
+{
+    const recipe_description *recipe = &recipe_descriptions[flags->recipe];
+    bool is_for_images = recipe->field && strcmp(recipe->field, "image") == 0;
+    const stk_field *image = stk_ds_field(*dataset, "image");
+    warn_of_unused(flags, image && image->content == STK_CONTENT_ENCODED_IMAGE);
+    if (recipe->field && !stk_ds_field(*dataset, recipe->field)) {
+        return cli_fail_usage("the %s recipe needs %s, and this source has none", recipe->name,
+                              is_for_images ? "images" : recipe->field);
+    }
+    json_t *values = recipe_values(flags, *dataset);
+    int status = is_for_images ? recipe_image_values(flags, *dataset, values) : 0;
+    status = status ? status : stages_add(flags, recipe->stages, values, dataset);
+    status = status ? status : recipe_collate_rest(flags, values, dataset);
+    json_decref(values);
+    return status;
 }
 
 int recipe_transform(data_flags *flags, stk_dataset **dataset)
 {
-    const stk_field *image = stk_ds_field(*dataset, "image");
-    bool is_encoded = image && image->content == STK_CONTENT_ENCODED_IMAGE;
-    bool has_text = stk_ds_field(*dataset, "text") != NULL;
     flags->recipe = recipe_choose(flags, *dataset);
-    warn_of_unused(flags, is_encoded);
+    stk_vocab *vocabulary = NULL;
     int status = 0;
-    if (flags->recipe == RECIPE_PLAIN) {
-        *dataset = transform_plain(flags, *dataset);
-    } else if (flags->recipe == RECIPE_TEXT ? !has_text : !image) {
-        return cli_fail_usage("the %s recipe needs %s, and this source has none",
-                              recipe_name(flags->recipe),
-                              flags->recipe == RECIPE_TEXT ? "text" : "images");
-    } else {
-        status = flags->recipe == RECIPE_TEXT ? transform_text(flags, dataset)
-                                              : recipe_transform_images(flags, dataset);
+    data_flags settled = *flags;
+    if (recipe_tokenizes(flags) && !flags->known_vocabulary &&
+        (flags->file || stk_ds_field(*dataset, "text"))) {
+        status = recipe_find_vocabulary(flags, *dataset, &vocabulary);
+        settled.known_vocabulary = vocabulary;
     }
-    if (flags->recipe == RECIPE_PLAIN || flags->recipe == RECIPE_TEXT) {
-        *dataset = recipe_cache(flags, *dataset);
+    if (status == 0) {
+        status = (flags->file ? pipeline_transform : add_recipe)(&settled, dataset);
     }
-    return status ? status : recipe_check(*dataset);
-}
-
-static stk_dataset *reorder(const data_flags *flags, stk_dataset *dataset)
-{
-    if (flags->balance) {
-        return stk_ds_sample_balanced(dataset, 0, NULL);
-    }
-    if (flags->no_shuffle) {
-        return dataset;
-    }
-    if (flags->shuffle_window || !stk_ds_is_indexed(dataset)) {
-        return stk_ds_shuffle_window(
-            dataset, flags->shuffle_window ? flags->shuffle_window : STREAM_WINDOW, NULL);
-    }
-    return stk_ds_shuffle(dataset, NULL);
+    status = status ? status : recipe_save_vocabulary(flags, vocabulary);
+    stk_vocab_free(vocabulary);
+    return status;
 }
 
 int recipe_batch(const data_flags *flags, stk_dataset **dataset)
 {
-    int32_t tail = flags->tail ? flags->tail : flags->shard.count ? STK_TAIL_PAD : STK_TAIL_KEEP;
-    stk_dataset *samples = reorder(flags, stk_ds_on_bad_sample(*dataset, flags->on_bad, NULL));
-    if (flags->shard.count) {
-        samples = stk_ds_shard(samples, flags->shard.index, flags->shard.count, tail, NULL);
-    }
-    const char *bucket_by = flags->bucket && flags->recipe == RECIPE_TEXT ? "tokens" : NULL;
-    *dataset =
-        stk_ds_batch(samples, flags->batch, tail, STK_OPTS(stk_batch_opts, .bucket_by = bucket_by));
-    const char *mixed = stk_ds_field(*dataset, "image") ? "image" : "data";
-    if (flags->mixup > 0) {
-        *dataset = stk_ds_mixup(*dataset, mixed, flags->mixup,
-                                STK_OPTS(stk_mixup_opts, .other_alpha = flags->cutmix));
-    } else if (flags->cutmix > 0) {
-        *dataset = stk_ds_cutmix(*dataset, mixed, flags->cutmix, NULL);
-    }
-    return recipe_check(*dataset);
+    return flags->file ? pipeline_batch(flags, dataset)
+                       : add_described(flags, order_description, dataset);
 }

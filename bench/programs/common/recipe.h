@@ -1,4 +1,5 @@
-/* Turns the data flags into a dataset. Functions return 0, or an exit status after printing why. */
+/* Turns the data flags, or their pipeline file, into a dataset. Functions return 0, or an exit
+ * status after printing why. */
 #ifndef STOKER_BENCH_PROGRAMS_COMMON_RECIPE_H
 #define STOKER_BENCH_PROGRAMS_COMMON_RECIPE_H
 
@@ -17,9 +18,9 @@ bool recipe_reads_once(const data_flags *flags);
 /* The recipe that was asked for, or else the default for this source. */
 int recipe_choose(const data_flags *flags, const stk_dataset *source);
 
-/* The form for evaluation, which augments, shuffles and replaces nothing, and drops only bad
- * samples. */
-data_flags recipe_fixed_form(const data_flags *flags);
+/* Changes them to the form for evaluation, which augments, shuffles and replaces nothing, and drops
+ * only bad samples. */
+int recipe_fix(data_flags *flags);
 
 /* Loads or builds the vocabulary. Free it also after a failure. */
 int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary);
@@ -36,15 +37,23 @@ const char *recipe_name(int recipe);
 /* Prints and frees `error`. */
 int recipe_fail(stk_error *error);
 
-/* For a stage that was refused: what the flags asked for is at fault, unless memory ran out. */
-int recipe_check(const stk_dataset *dataset);
+/* Prints the dataset's warnings, or its error, for which the flags or the pipeline file are at
+ * fault. */
+int recipe_check(const data_flags *flags, const stk_dataset *dataset);
 
-/* Adds the cache stage, if --cache asks for it. */
-stk_dataset *recipe_cache(const data_flags *flags, stk_dataset *dataset);
+/* Decodes every image, and does nothing else. */
+int recipe_decode(const data_flags *flags, stk_dataset **dataset);
 
-/* The image recipes, for the field "image". */
-int recipe_transform_images(const data_flags *flags, stk_dataset **dataset);
+/* What --tail comes to, and the words of pipeline files for that and for --on-bad. */
+int32_t recipe_tail(const data_flags *flags);
+const char *recipe_tail_name(const data_flags *flags);
+const char *recipe_policy_name(const data_flags *flags);
 
-stk_decode_opts recipe_decode_opts(const data_flags *flags);
+/* Whether the settled recipe gives `tokens`. */
+bool recipe_tokenizes(const data_flags *flags);
+
+bool recipe_has_named_fields(const data_flags *flags);
+bool recipe_is_image(const stk_field *field);
+bool recipe_is_mask(const stk_field *field);
 
 #endif

@@ -18,6 +18,9 @@ void report_print_source(const data_flags *flags, const stk_dataset *source);
 void report_print_source_as(const char *label, const data_flags *flags, const stk_dataset *source);
 void report_json_notes(const char *key, const data_flags *flags, const stk_dataset *source,
                        json_writer *json);
+
+/* The second includes the first, so give every warning before either. */
+void report_json_warnings(json_writer *json);
 void report_json_source(const data_flags *flags, const stk_dataset *source, json_writer *json);
 
 /* The whole report of a run, from the fields to the verdict, and its last part alone. */

@@ -15,10 +15,20 @@ void report_json_notes(const char *key, const data_flags *flags, const stk_datas
     json_close(json);
 }
 
+void report_json_warnings(json_writer *json)
+{
+    json_open(json, "warnings", '[');
+    for (size_t index = 0; cli_warning(index); index++) {
+        json_put_string(json, NULL, cli_warning(index));
+    }
+    json_close(json);
+}
+
 void report_json_source(const data_flags *flags, const stk_dataset *source, json_writer *json)
 {
     json_put_string(json, "format", report_format(flags, source));
     report_json_notes("notes", flags, source, json);
+    report_json_warnings(json);
 }
 
 void report_json_process(const cli_measurement *measured, json_writer *json)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/terminal.h"
 
@@ -41,30 +42,38 @@ static stk_status measure_image(stk_call *call, void *user)
     return STK_OK;
 }
 
-static stk_dataset *build_chain(const bench_job *job)
+/* With a pipeline file, a sample is sound if it gets through that file's fixed form. */
+static int add_decoding(const bench_job *job, stk_dataset **dataset)
 {
-    stk_dataset *dataset = stk_ds_ref(job->source);
-    const stk_field *image = stk_ds_field(dataset, "image");
-    const char *kept[3] = {NULL};
-    int count = 0;
-    if (image) {
+    data_flags flags = job->data;
+    flags.on_bad = STK_BAD_FAIL;
+    if (!flags.file) {
+        return recipe_decode(&flags, dataset);
+    }
+    int status = recipe_fix(&flags);
+    return status ? status : job_transform(job, &flags, dataset);
+}
+
+static int build_chain(const bench_job *job, stk_dataset **dataset)
+{
+    const stk_field *image = stk_ds_field(*dataset, "image");
+    /* The two sides of a concat must have the same fields. */
+    if (image && !pipeline_has(job->data.file, "concat")) {
         const stk_field measures = {sizeof measures, "measures", (const int64_t[]){MEASURES}, 1,
                                     .dtype = STK_I64};
-        dataset = stk_ds_map(dataset, (const char *const[]){"image", NULL},
-                             (const stk_field *const[]){&measures, NULL}, measure_image,
-                             (void *)image, STK_OPTS(stk_fn_opts, .name = "measure"));
-        kept[count++] = "measures";
+        *dataset = stk_ds_map(*dataset, (const char *const[]){"image", NULL},
+                              (const stk_field *const[]){&measures, NULL}, measure_image,
+                              (void *)image, STK_OPTS(stk_fn_opts, .name = "measure"));
     }
-    if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {
-        const stk_decode_opts opts = recipe_decode_opts(&job->data);
-        dataset = stk_ds_decode_image(dataset, "image", &opts);
-    }
-    const stk_field *label = stk_ds_field(dataset, "label");
+    int status = add_decoding(job, dataset);
+    const char *kept[3] = {stk_ds_field(*dataset, "measures") ? "measures" : NULL};
+    const stk_field *label = stk_ds_field(*dataset, "label");
     if (label && label->dtype == STK_I64 && label->ndim == 0) {
-        kept[count] = "label";
+        kept[kept[0] != NULL] = "label";
     }
-    dataset = stk_ds_on_bad_sample(stk_ds_select(dataset, kept), STK_BAD_SKIP, NULL);
-    return stk_ds_batch(dataset, BATCH_SIZE, STK_TAIL_KEEP, NULL);
+    *dataset = stk_ds_on_bad_sample(stk_ds_select(*dataset, kept), STK_BAD_SKIP, NULL);
+    *dataset = stk_ds_batch(*dataset, BATCH_SIZE, STK_TAIL_KEEP, NULL);
+    return status;
 }
 
 /* Makes room for one more, doubling whenever the count reaches a power of two. */
@@ -138,8 +147,12 @@ int command_check(bench_job *job)
                      .consumer = job->consumer,
                      .on_bad_sample = add_bad_sample,
                      .user = &found};
-    stk_dataset *dataset = build_chain(job);
-    feed_open(&feed, dataset);
+    stk_dataset *dataset = stk_ds_ref(job->source);
+    job->data.epochs = 1; /* however often a pipeline file repeats */
+    feed.status = build_chain(job, &dataset);
+    if (feed.status == 0) {
+        feed_open(&feed, dataset);
+    }
     stk_ds_release(dataset);
     int64_t records = stk_ds_length(job->source);
     feed.total_batches = records < 0 ? records : (records + BATCH_SIZE - 1) / BATCH_SIZE;

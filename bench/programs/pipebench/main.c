@@ -1,10 +1,11 @@
 /* pipebench: measures, inspects and checks a data pipeline. This file reads the command line. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "bench/programs/common/outputs.h"
+#include "bench/programs/common/plugins.h"
+#include "bench/programs/common/program.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
@@ -16,30 +17,27 @@ enum {
     TAKES_STEP = COMMAND_FIRST_OWN << 1,
     TAKES_DIGEST = COMMAND_FIRST_OWN << 2,
     TUNES = COMMAND_FIRST_OWN << 3,
-    ANY_COMMAND = -1
+    LISTS = COMMAND_FIRST_OWN << 4,
+    SHAPES = COMMAND_TRANSFORMS | COMMAND_TAKES_FILE,
+    LOOPS = SHAPES | COMMAND_ITERATES
 };
 
-typedef struct command {
-    const char *name;
-    int (*run)(bench_job *job);
-    unsigned takes;
-    bool needs_source;
-    const char *usage;
-    const char *purpose;
-} command;
-
-static const command commands[] = {
-    {"run", command_run, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP | TAKES_DIGEST, false,
-     "[run] [SOURCE]", "measure; with no source, on generated JPEGs"},
-    {"tune", command_tune, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_STEP | TUNES, false,
-     "tune [SOURCE]", "find the fewest threads and least prefetch that suffice"},
-    {"dump", command_dump, COMMAND_TRANSFORMS | COMMAND_ITERATES | TAKES_OUTPUT | TAKES_DIGEST,
-     true, "dump SOURCE -o DIR", "write each batch's fields as DIR/FIELD_NNNNNN.npy"},
-    {"check", command_check, 0, true, "check SOURCE", "read every sample, and list the bad ones"},
-    {"peek", command_peek, COMMAND_TRANSFORMS | TAKES_OUTPUT, true, "peek SOURCE -o F.png",
+static const cli_command commands[] = {
+    {"run", command_run, LOOPS | TAKES_STEP | TAKES_DIGEST, "[run] [SOURCE]",
+     "measure; with no source, on generated JPEGs"},
+    {"tune", command_tune, LOOPS | TAKES_STEP | TUNES, "tune [SOURCE]",
+     "find the fewest threads and least prefetch that suffice"},
+    {"dump", command_dump, LOOPS | TAKES_OUTPUT | TAKES_DIGEST, "dump SOURCE -o DIR",
+     "write each batch's fields as DIR/FIELD_NNNNNN.npy"},
+    {"check", command_check, COMMAND_TAKES_FILE, "check SOURCE",
+     "read every sample, and list the bad ones"},
+    {"peek", command_peek, SHAPES | TAKES_OUTPUT, "peek SOURCE -o F.png",
      "draw one augmented batch as a contact sheet"},
-    {"pack", command_pack, COMMAND_PACKS | TAKES_OUTPUT, true, "pack SOURCE -o DEST",
+    {"pack", command_pack, COMMAND_PACKS | TAKES_OUTPUT, "pack SOURCE -o DEST",
      "write the images as a Caffe LMDB"},
+    {"describe", command_describe, SHAPES, "describe SOURCE",
+     "print that pipeline as a file for --pipeline"},
+    {"stages", command_stages, LISTS, "stages", "list the stages that such a file can name"},
     {0},
 };
 
@@ -52,7 +50,8 @@ static const cli_flag own_flags[] = {
     {"--overwrite", NULL, FLAG_SWITCH, offsetof(bench_job, pack.overwrites), "replace a database at DEST", COMMAND_PACKS},
 
     {NULL, NULL, FLAG_HEADING, 0, "Measuring and output", 0},
-    {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch", TAKES_STEP},
+    {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch, also in\n"
+        "                              place of a plugin's step", TAKES_STEP},
     {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", TAKES_DIGEST},
     {"--trace", "F.json", FLAG_TEXT, offsetof(bench_job, trace), "write a timeline that Perfetto opens", TAKES_STEP},
     {"--report", "F.html", FLAG_TEXT, offsetof(bench_job, report), "write the report, with charts, as one web page", TAKES_STEP},
@@ -62,16 +61,17 @@ static const cli_flag own_flags[] = {
     {"--json", NULL, FLAG_SWITCH, offsetof(bench_job, json), "print one JSON object, and nothing else", 0},
     {0},
 };
+
+/* `stages` reads no data, and takes this in place of the data flags. */
+static const cli_flag list_flags[] = {
+    {NULL, NULL, FLAG_HEADING, 0, "Your own stages", 0},
+    {"--plugin", "LIBRARY.so", FLAG_PATHS, offsetof(data_flags, plugins), "list its stages too; repeatable", 0},
+    {0},
+};
 /* clang-format on */
 
-static void print_help(const cli_table *tables, const command *chosen)
+static void explain(const cli_command *chosen)
 {
-    puts("pipebench measures, inspects and checks a data pipeline.\n");
-    for (const command *listed = commands; listed->name; listed++) {
-        if (!chosen || listed == chosen) {
-            printf("  pipebench %-22s %s\n", listed->usage, listed->purpose);
-        }
-    }
     puts("\nSOURCE is one or more paths, or a range such as 'train-{000..127}.tar': a folder of "
          "images\n"
          "or texts, a list file, LMDB, tar, TFRecord, .npy, IDX, CIFAR, CSV, LIBSVM or labelled "
@@ -81,6 +81,8 @@ static void print_help(const cli_table *tables, const command *chosen)
          "  pipebench photos/ --step-ms 80          would a trainer with this step be kept fed?\n"
          "  pipebench tune photos/ --step-ms 80     what is the least that keeps it fed?\n"
          "  pipebench photos/ --report run.html     where does the time go?\n"
+         "  pipebench describe photos/ > p.json     a pipeline file to edit,\n"
+         "  pipebench --pipeline p.json             and to measure\n"
          "  pipebench check photos/                 which files are bad?\n"
          "  pipebench pack photos/ -o photos.lmdb   one file in place of many\n"
          "  pipebench dump rows.csv -o out          what exactly would the trainer get?");
@@ -88,39 +90,26 @@ static void print_help(const cli_table *tables, const command *chosen)
         puts("\nA trial lasts a second and 12 batches, or as --seconds, --steps and --epochs say.\n"
              "--threads or --prefetch fixes that one, and the other is searched.");
     }
-    cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
-    puts(
-        "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
-        "2 wrong usage, 130 interrupted.");
 }
 
-static const command *find_command(const char *word)
-{
-    for (const command *listed = commands; word && listed->name; listed++) {
-        if (strcmp(word, listed->name) == 0) {
-            return listed;
-        }
-    }
-    return NULL;
-}
+static const cli_program program = {"pipebench", "measures, inspects and checks a data pipeline.",
+                                    commands, explain};
 
 /* With the command left out, a mistyped one would be taken for a source. */
 static int check_not_a_command(const char *word)
 {
-    for (const command *listed = commands; listed->name && access(word, F_OK) != 0; listed++) {
-        if (strcmp(word, listed->name) == 0) {
-            return cli_fail_usage("the command %s must come first", word);
-        }
-        if (!strpbrk(word, "./") && cli_slip_distance(word, listed->name) >= 0) {
-            return cli_fail_usage("there is no command or file '%s'; did you mean %s?", word,
-                                  listed->name);
-        }
+    const cli_command *nearest = program_nearest_command(&program, word);
+    if (!nearest || strpbrk(word, "./") || access(word, F_OK) == 0) {
+        return 0;
     }
-    return 0;
+    return program_command(&program, word)
+               ? cli_fail_usage("the command %s must come first", word)
+               : cli_fail_usage("there is no command or file '%s'; did you mean %s?", word,
+                                nearest->name);
 }
 
 /* The names of a dump's files are known only with its fields, so it claims them itself. */
-static int claim_outputs(const bench_job *job, const command *chosen)
+static int claim_outputs(const bench_job *job, const cli_command *chosen)
 {
     static const output_kind page = {"a report of pipebench's", .signature = STKI_PAGE_OPENING};
     int status = outputs_claim("--trace", job->trace, &output_trace);
@@ -131,9 +120,13 @@ static int claim_outputs(const bench_job *job, const command *chosen)
     return status == 0 && chosen->run == command_pack ? pack_claim_output(job) : status;
 }
 
-static int check_usage(const bench_job *job, const command *chosen, bool was_named)
+static int check_usage(bench_job *job, const cli_command *chosen, bool was_named)
 {
-    if (job->data.path_count == 0 && chosen->needs_source) {
+    if (job->data.path_count > 0 && chosen->takes == LISTS) {
+        return cli_fail_usage("%s takes no SOURCE", chosen->name);
+    }
+    if (job->data.path_count == 0 && !job->data.pipeline &&
+        !(chosen->takes & (TAKES_STEP | LISTS))) {
         return cli_fail_usage("%s needs a SOURCE", chosen->name);
     }
     if ((chosen->takes & TAKES_OUTPUT) && !job->output) {
@@ -142,7 +135,12 @@ static int check_usage(const bench_job *job, const command *chosen, bool was_nam
     int status =
         was_named || job->data.path_count == 0 ? 0 : check_not_a_command(job->data.paths[0]);
     status = status ? status : claim_outputs(job, chosen);
+    int64_t prefetch = job->data.prefetch;
     status = status ? status : data_flags_check(&job->data);
+    /* A search is not bound by a pipeline file's depth. */
+    job->data.prefetch = chosen->takes & TUNES ? prefetch : job->data.prefetch;
+    job->steps_by_plugin =
+        (chosen->takes & TAKES_STEP) && plugins_have_step() && !cli_was_given("--step-ms");
     if (status == 0 && (chosen->takes & COMMAND_PACKS)) {
         return pack_check_usage(job);
     }
@@ -156,30 +154,34 @@ static int check_writable(const bench_job *job)
     return status == 0 && job->report ? cli_check_writable(job->report) : status;
 }
 
-static void name_output(const bench_job *job, const char *label, const char *path, bool exists)
+void job_name_outputs(const bench_job *job, bool has_trace, bool has_page)
 {
-    if (path && !exists) {
-        cli_warn("the search stopped too early to write its %s to %s", label, path);
-    } else if (path && !job->json) {
-        report_line(label, "%s", path);
+    if (job->trace && has_trace && !job->json) {
+        report_line("trace", "%s", job->trace);
+    }
+    if (job->report && has_page && !job->json) {
+        report_line("report", "%s", job->report);
     }
 }
 
-void job_name_outputs(const bench_job *job, bool has_trace, bool has_page)
+int job_transform(const bench_job *job, data_flags *flags, stk_dataset **dataset)
 {
-    name_output(job, "trace", job->trace, has_trace);
-    name_output(job, "report", job->report, has_page);
+    int status = recipe_transform(flags, dataset);
+    return status || !flags->file ? status : recipe_save_classes(flags, job->source);
 }
 
 int job_build_epoch(bench_job *job, stk_dataset **epoch)
 {
     *epoch = stk_ds_ref(job->source);
-    int status = recipe_transform(&job->data, epoch);
+    int status = job_transform(job, &job->data, epoch);
     return status ? status : recipe_batch(&job->data, epoch);
 }
 
-static int carry_out(bench_job *job, const command *chosen)
+static int carry_out(bench_job *job, const cli_command *chosen)
 {
+    if (chosen->takes == LISTS) {
+        return chosen->run(job);
+    }
     /* A command that only looks at the data has no use for a GPU. */
     int status =
         consumer_open(job->data.device, !(chosen->takes & COMMAND_ITERATES), &job->consumer);
@@ -187,7 +189,7 @@ static int carry_out(bench_job *job, const command *chosen)
         job->source = synthetic_source();
     } else if (status == 0) {
         status = recipe_open_source(&job->data, &job->source);
-        status = status ? status : recipe_save_classes(&job->data, job->source);
+        status = status || job->data.file ? status : recipe_save_classes(&job->data, job->source);
     }
     status = status ? status : chosen->run(job);
     stk_ds_release(job->source);
@@ -198,17 +200,15 @@ static int carry_out(bench_job *job, const command *chosen)
 static int parse_and_run(char **arguments)
 {
     bench_job job = {.data = data_flags_default()};
-    const cli_table tables[] = {{data_flag_table, &job.data}, {own_flags, &job}, {0}};
-    const command *named = find_command(*arguments);
-    if (cli_has_word(arguments, "--help") || cli_has_word(arguments, "-h")) {
-        print_help(tables, named);
+    const cli_command *named = program_command(&program, *arguments);
+    const cli_table tables[] = {
+        {named && named->takes == LISTS ? list_flags : data_flag_table, &job.data},
+        {own_flags, &job},
+        {0}};
+    if (program_informs(&program, tables, arguments)) {
         return 0;
     }
-    if (cli_has_word(arguments, "--version")) {
-        printf("pipebench %s\n", stk_version());
-        return 0;
-    }
-    const command *chosen = named ? named : commands;
+    const cli_command *chosen = named ? named : commands;
     arguments += named != NULL;
     job.data.paths = (const char *const *)arguments;
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
@@ -220,9 +220,5 @@ static int parse_and_run(char **arguments)
 int main(int argument_count, char **arguments)
 {
     cli_now();
-    int status = parse_and_run(arguments + (argument_count > 0));
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        return cli_fail("cannot write the output: %s", strerror(errno));
-    }
-    return status;
+    return program_finish(parse_and_run(arguments + (argument_count > 0)));
 }

@@ -159,7 +159,7 @@ int command_pack(bench_job *job)
     pack_database *database = NULL;
     int status = pack_build_datums(job, &result.form, &dataset);
     dataset = batches_of(job, dataset);
-    status = status ? status : recipe_check(dataset);
+    status = status ? status : recipe_check(&job->data, dataset);
     cli_catch_interrupts();
     status = status ? status : pack_database_open(job->output, job->pack.overwrites, &database);
     status = status ? status : write_all(job, dataset, database, &result);

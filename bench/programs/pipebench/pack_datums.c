@@ -256,5 +256,5 @@ int pack_build_datums(const bench_job *job, pack_form *form, stk_dataset **datum
               form->has_labels ? "label" : NULL);
     dataset = stk_ds_map(dataset, inputs, FIELDS(&datum, &sums), make_datum, form, &named);
     *datums = stk_ds_select(dataset, NAMES("datum", "sums"));
-    return recipe_check(*datums);
+    return recipe_check(&job->data, *datums);
 }

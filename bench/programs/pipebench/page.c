@@ -21,12 +21,12 @@ static int save(const bench_job *job, const cli_measurement *measured, stk_iter 
 {
     const data_flags *flags = &job->data;
     const char *source = flags->path_count > 0 ? flags->paths[0] : "generated JPEGs";
+    const stki_sentence step = job_describe_step(job);
     char *title;
     int length =
-        asprintf(&title, "pipebench %s · %s · %s recipe · batches of %" PRId64 " · %s%s · %s%s",
+        asprintf(&title, "pipebench %s · %s · %s recipe · batches of %" PRId64 " · %s · %s%s",
                  tuning ? "tune" : "run", source, recipe_name(flags->recipe), flags->batch,
-                 job->step_ms > 0 ? "step " : "no step",
-                 job->step_ms > 0 ? cli_duration(job->step_ms / 1000).text : "", measured->device,
+                 *step.text ? step.text : "no step", measured->device,
                  cli_is_interrupted() ? " · interrupted" : "");
     const stki_sentence reads = report_reads(measured);
     const stki_sentence memory = stki_say("%s of buffers; the process peaked at %s",

@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "bench/programs/common/outputs.h"
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
@@ -181,22 +182,38 @@ static int show(const bench_job *job, const stk_batch *batch)
     return status;
 }
 
+static int fail_without_images(void)
+{
+    return cli_fail(
+        "peek draws images, and this source has none; 'pipebench dump' writes any data");
+}
+
 /* The recipe as it is, but with pixels that can be drawn. */
 static int build_drawable(bench_job *job, stk_dataset **dataset)
 {
     data_flags *flags = &job->data;
+    if (!flags->file && !stk_ds_field(*dataset, "image")) {
+        return fail_without_images();
+    }
     if (flags->recipe != RECIPE_PLAIN) {
         flags->dtype = DTYPE_U8;
         flags->layout = LAYOUT_HWC;
         flags->mean.count = flags->deviation.count = 0;
     }
-    int status = recipe_transform(flags, dataset);
-    if (status == 0 && flags->recipe == RECIPE_PLAIN) {
-        const stk_field *field = stk_ds_field(*dataset, "image");
-        int64_t channels =
-            field->ndim == 2 ? 1 : field->shape[field->content == STK_CONTENT_IMAGE_CHW ? 0 : 2];
-        *dataset = stk_ds_normalize(*dataset, "image", (int32_t)channels, NULL, NULL, STK_U8,
-                                    STK_HWC, NULL);
+    flags->is_drawn = true;
+    int status = job_transform(job, flags, dataset);
+    const stk_field *field = stk_ds_field(*dataset, "image");
+    if (status == 0 && !field) {
+        return fail_without_images();
+    }
+    if (status == 0 && (field->dtype != STK_U8 || field->content != STK_CONTENT_IMAGE_HWC ||
+                        field->ndim != 3 || (field->flags & STK_FIELD_BGR))) {
+        *dataset = stk_ds_apply_json(
+            *dataset, "{\"stage\": \"normalize\", \"dtype\": \"u8\", \"layout\": \"hwc\"}", NULL);
+    }
+    if (status == 0 && !pipeline_has(flags->file, "pad_to_longest") &&
+        !recipe_has_named_fields(flags) &&
+        (field->shape[0] == STK_DIM_ANY || field->shape[1] == STK_DIM_ANY)) {
         *dataset = stk_ds_pad_to_longest(*dataset, "image", NULL);
     }
     return status ? status : recipe_batch(flags, dataset);
@@ -204,10 +221,6 @@ static int build_drawable(bench_job *job, stk_dataset **dataset)
 
 int command_peek(bench_job *job)
 {
-    if (!stk_ds_field(job->source, "image")) {
-        return cli_fail(
-            "peek draws images, and this source has none; 'pipebench dump' writes any data");
-    }
     stk_dataset *dataset = stk_ds_ref(job->source);
     cli_feed feed = {.flags = &job->data, .consumer = job->consumer};
     feed.status = build_drawable(job, &dataset);

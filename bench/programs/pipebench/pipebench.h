@@ -11,7 +11,7 @@ typedef struct pack_flags {
     bool overwrites;
 } pack_flags;
 
-typedef struct bench_job {
+typedef struct cli_job {
     data_flags data;
     pack_flags pack;
     const char *output;
@@ -22,6 +22,7 @@ typedef struct bench_job {
     bool digest;
     bool json;
 
+    bool steps_by_plugin;
     cli_consumer *consumer;
     stk_dataset *source;
 } bench_job;
@@ -29,6 +30,8 @@ typedef struct bench_job {
 int command_run(bench_job *job);
 int command_dump(bench_job *job);
 int command_check(bench_job *job);
+int command_describe(bench_job *job);
+int command_stages(bench_job *job);
 int command_pack(bench_job *job);
 int command_peek(bench_job *job);
 int command_tune(bench_job *job);
@@ -41,6 +44,9 @@ int pack_claim_output(const bench_job *job);
 int pack_check_usage(const bench_job *job);
 int tune_check_usage(const bench_job *job);
 
+/* recipe_transform(), and then the outputs that had to wait until every source was open. */
+int job_transform(const bench_job *job, data_flags *flags, stk_dataset **dataset);
+
 /* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */
 int job_build_epoch(bench_job *job, stk_dataset **epoch);
 
@@ -52,7 +58,13 @@ int page_write(const bench_job *job, const cli_measurement *measured, stk_iter *
  */
 void tuning_print(const bench_job *job, const cli_measurement *winner, const char *json);
 
-/* Ends a report by saying where --trace and --report went, or that they were not written. */
+/* The plugin's training step, or else the stand-in's; `user` is the job. Takes over `batch`. */
+stk_status job_step(stk_batch *batch, void *user);
+
+/* Such as "a step of 80 ms"; empty if there is none. */
+stki_sentence job_describe_step(const bench_job *job);
+
+/* Ends a report by saying where --trace and --report went, if they were written. */
 void job_name_outputs(const bench_job *job, bool has_trace, bool has_page);
 
 /* Generated photographs in memory, for when no source is given. */

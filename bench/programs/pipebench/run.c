@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "bench/programs/common/outputs.h"
+#include "bench/programs/common/plugins.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
@@ -62,7 +63,7 @@ static int claim_dump(const bench_job *job, const stk_dataset *epoch)
         }
     }
     closedir(folder);
-    return status ? status : outputs_check_source(job->source);
+    return status ? status : outputs_check_source(epoch);
 }
 
 /* `index` is written first, so that what a killed run leaves is known as a dump too. */
@@ -91,24 +92,38 @@ static int use_batch(const bench_job *job, const stk_batch *batch, int64_t numbe
     return job->output ? dump_batch(job, batch, number) : 0;
 }
 
-static void take_step(const bench_job *job, const cli_feed *feed)
+stk_status job_step(stk_batch *batch, void *user)
 {
+    const bench_job *job = user;
+    if (job->steps_by_plugin) {
+        return plugins_step(batch, consumer_stream(job->consumer));
+    }
     if (job->step_ms > 0) {
         consumer_step(job->consumer, job->step_ms / 1000);
     }
-    /* A host that ran ahead of its device would load during the step after all. */
-    if (feed->flags->prefetch == STK_PREFETCH_NONE) {
-        consumer_catch_up(job->consumer);
-    }
+    stk_batch_release(batch);
+    return STK_OK;
 }
 
-static cli_measurement consume(const bench_job *job, cli_feed *feed)
+stki_sentence job_describe_step(const bench_job *job)
+{
+    return job->step_ms > 0 ? stki_say("a step of %s", cli_duration(job->step_ms / 1000).text)
+                            : stki_say("%s", job->steps_by_plugin ? "the plugin's step" : "");
+}
+
+static cli_measurement consume(bench_job *job, cli_feed *feed)
 {
     uint64_t digest = 0;
     for (stk_batch *batch; (batch = feed_next(feed));) {
         feed->status = use_batch(job, batch, feed->batches - 1, &digest);
-        take_step(job, feed);
-        stk_batch_release(batch);
+        stk_status result = job_step(batch, job);
+        if (result != STK_OK) {
+            feed->status = cli_fail("the step gave %s", stk_status_name(result));
+        }
+        /* A host that ran ahead of its device would load during the step after all. */
+        if (feed->flags->prefetch == STK_PREFETCH_NONE) {
+            consumer_catch_up(job->consumer);
+        }
     }
     cli_measurement measured = measurement_take(feed);
     if (job->digest) {
@@ -180,10 +195,10 @@ static int measure(bench_job *job)
     stk_ds_release(epoch);
     int status = feed_close(&feed);
     if (measured.stats && (status == 0 || status == EXIT_INTERRUPTED)) {
-        report(job, &measured);
         if (job->output) {
             warn_of_leftovers(job, feed.batches);
         }
+        report(job, &measured);
         if (page_status != 0) {
             status = EXIT_FAILURE;
         } else {

@@ -1,4 +1,4 @@
-/* `tune`: the library's search, with a stand-in for the trainer. */
+/* `tune`: the library's search, with a plugin's step or a stand-in for the trainer. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,14 +7,6 @@
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/pipebench/pipebench.h"
-
-static stk_status step(stk_batch *batch, void *user)
-{
-    const bench_job *job = user;
-    consumer_step(job->consumer, job->step_ms / 1000);
-    stk_batch_release(batch);
-    return STK_OK;
-}
 
 static stk_status show_progress(const stk_tune_progress *progress, void *user)
 {
@@ -37,7 +29,7 @@ static int search(bench_job *job, cli_feed *feed, stk_dataset *epoch, stk_tuning
     const stk_tune_opts opts = {
         .struct_size = sizeof opts,
         .iter = &iter,
-        .step = job->step_ms > 0 ? step : NULL,
+        .step = job->step_ms > 0 || job->steps_by_plugin ? job_step : NULL,
         .progress = show_progress,
         .user = job,
         .stream = consumer_stream(job->consumer),
@@ -83,6 +75,12 @@ static int report(const bench_job *job, const cli_feed *feed, const stk_tuning *
     }
     if (tuning->warning) {
         cli_warn("%s (--no-warm-up)", tuning->warning);
+    }
+    if (job->trace && tuning->is_cancelled) {
+        cli_warn("the search stopped too early to write its trace to %s", job->trace);
+    }
+    if (job->report && !tuning->stats) {
+        cli_warn("the search stopped too early to write its report to %s", job->report);
     }
     char *text;
     (job->json ? print_json : tuning_print)(

@@ -122,8 +122,8 @@ void tuning_print(const bench_job *job, const cli_measurement *winner, const cha
     report_print_source(&job->data, job->source);
     report_line("recipe", "%s, batches of %" PRId64 ", for device %s",
                 recipe_name(job->data.recipe), job->data.batch, consumer_device(job->consumer));
-    report_line("goal", "%s%s%s", text(tuned, "goal"), job->step_ms > 0 ? ", for a step of " : "",
-                job->step_ms > 0 ? cli_duration(job->step_ms / 1000).text : "");
+    const stki_sentence step = job_describe_step(job);
+    report_line("goal", "%s%s%s", text(tuned, "goal"), *step.text ? ", for " : "", step.text);
     if (winner->stats) {
         const json_t *trials = json_object_get(tuned, "trials");
         report_line("reads", "%s", report_reads(winner).text);

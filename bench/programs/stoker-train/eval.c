@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/stoker-train/ranks.h"
@@ -36,11 +37,28 @@ static void report(const train_job *job, const sample_set *set, const stk_net *n
     }
 }
 
+/* A SOURCE goes through the stages that validation had, unless --recipe says otherwise. */
+static int recall_pipeline(train_job *job, const stk_checkpoint *checkpoint)
+{
+    const char *for_scoring = stk_checkpoint_setting(checkpoint, SETTING_VALID_PIPELINE);
+    const char *stored =
+        for_scoring ? for_scoring : stk_checkpoint_setting(checkpoint, SETTING_PIPELINE);
+    if (!stored || job->data.file || job->data.recipe) {
+        return 0;
+    }
+    const char *rival = data_flags_given("Recipe");
+    return rival ? cli_fail_usage("%s keeps a pipeline, so leave out %s, or give a --recipe too",
+                                  job->weights, rival)
+                 : pipeline_recall(&job->data, job->weights, stored, for_scoring != NULL);
+}
+
 static int open_samples(train_job *job, const stk_checkpoint *checkpoint, stored_reading *reading,
                         sample_set *set)
 {
-    int status = settings_recall(job, checkpoint, job->weights,
-                                 SETTINGS_SHAPE | SETTINGS_SIZES | SETTINGS_RECIPE);
+    int status = recall_pipeline(job, checkpoint);
+    unsigned groups = SETTINGS_SHAPE | SETTINGS_SIZES | (job->data.file ? 0 : SETTINGS_RECIPE);
+    status = status ? status : settings_recall(job, checkpoint, job->weights, groups);
+    job->data.epochs = 1; /* however often a pipeline file repeats */
     if (status == 0 && !job->model) {
         status = cli_fail_usage("eval needs --model, since %s does not say which", job->weights);
     }
@@ -62,7 +80,8 @@ static int open_samples(train_job *job, const stk_checkpoint *checkpoint, stored
     reading_recall(reading, checkpoint, job);
     set->flags.files.like = &reading->like;
     set->flags.known_vocabulary = job->data.vocabulary ? NULL : stk_checkpoint_vocab(checkpoint);
-    if (job->model == MODEL_LSTM && !set->flags.known_vocabulary && !job->data.vocabulary) {
+    if (job->model == MODEL_LSTM && !set->flags.known_vocabulary && !job->data.vocabulary &&
+        !job->data.pipeline) {
         return cli_fail_usage("%s has no vocabulary, so eval needs --vocab", job->weights);
     }
     status = samples_open(set, job, job->class_count);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
@@ -15,8 +16,7 @@
 #include "bench/programs/stoker-train/ranks.h"
 
 enum {
-    SCHEDULE_STAGES = 3,
-    FEWEST_CLASSES = 2
+    SCHEDULE_STAGES = 3
 };
 
 static int find_checkpoint(fit_run *run)
@@ -90,6 +90,11 @@ static int open_start(fit_run *run)
         run->has_restarted =
             job->restarts_epoch || stk_checkpoint_setting(run->start, SETTING_FIRST_EPOCH);
         groups |= run->has_restarted ? SETTINGS_RECIPE : 0;
+        if (!job->data.file && stk_checkpoint_setting(run->start, SETTING_PIPELINE) &&
+            run->has_restarted && !job->data.recipe) {
+            return cli_fail_usage("%s was trained with --pipeline; give that again, or a --recipe",
+                                  path);
+        }
     }
     return settings_recall(job, run->start, path, groups);
 }
@@ -114,13 +119,22 @@ static int open_valid(fit_run *run)
     flags->path_count = 1;
     flags->files.labels = job->valid_labels;
     flags->files.root = job->valid_root ? job->valid_root : flags->files.root;
-    run->like = *stk_ds_files_opts(run->train.source);
+    const stk_files_opts *settled = stk_ds_files_opts(run->train.source);
+    run->like = settled ? *settled : (stk_files_opts){.struct_size = sizeof run->like};
     run->like.sparse_columns = job->columns ? job->columns : run->like.sparse_columns;
     flags->files.like = &run->like;
+    flags->replaces_source = true;
+    flags->has_padded_data = false;
+    flags->on_bad = STK_BAD_FAIL;
+    int status = job->valid_pipeline ? pipeline_load(flags, job->valid_pipeline, true) : 0;
+    if (status != 0) {
+        return status;
+    }
+    flags->batch = job->data.batch;
     flags->classes = flags->save_state = flags->load_state = NULL;
     flags->size = job->data.size;
     flags->shard = ranks_count() > 1 ? flags->shard : (cli_shard){0};
-    flags->on_bad = job->valid_on_bad ? job->valid_on_bad : STK_BAD_FAIL;
+    flags->on_bad = job->valid_on_bad ? job->valid_on_bad : flags->on_bad;
     flags->cache = 0;
     flags->epochs = flags->steps = -1;
     flags->seconds = -1;
@@ -155,7 +169,7 @@ static int open_data(fit_run *run)
             job->class_count = FEWEST_CLASSES;
         }
     }
-    job->data.recipe = run->train.flags.recipe;
+    job->data.recipe = job->data.file ? 0 : run->train.flags.recipe;
     job->data.size = settled_size(&run->train);
     status = job->valid ? open_valid(run) : 0;
     /* One net serves both. */
@@ -233,7 +247,15 @@ static int64_t stored_number(const fit_run *run, const char *key)
 static void gather_settings(fit_run *run)
 {
     settings_add_flags(&run->settings, *run->job);
-    reading_store(&run->settings, stk_ds_files_opts(run->train.source));
+    if (stk_ds_files_opts(run->train.source)) {
+        reading_store(&run->settings, stk_ds_files_opts(run->train.source));
+    }
+    if (run->job->data.file) {
+        settings_add(&run->settings, SETTING_PIPELINE, pipeline_store(run->job->data.file));
+    }
+    if (run->job->valid_pipeline) {
+        settings_add(&run->settings, SETTING_VALID_PIPELINE, pipeline_store(run->valid.flags.file));
+    }
     if (run->has_restarted) {
         int64_t stopped_in = stk_trainer_progress(run->trainer)->epoch;
         run->first_epoch = run->job->restarts_epoch

@@ -7,12 +7,12 @@
 
 #include "bench/programs/common/consumer.h"
 #include "bench/programs/common/data_flags.h"
+#include "bench/programs/common/program.h"
 
 enum {
     COMMAND_FIT = COMMAND_FIRST_OWN << 0,
     COMMAND_EVAL = COMMAND_FIRST_OWN << 1,
-    COMMAND_TIME = COMMAND_FIRST_OWN << 2,
-    ANY_COMMAND = -1
+    COMMAND_TIME = COMMAND_FIRST_OWN << 2
 };
 
 enum {
@@ -27,7 +27,7 @@ enum {
 #define CHECKPOINT_NAME "model.safetensors"
 
 /* A real number is negative until it is given. */
-typedef struct train_job {
+typedef struct cli_job {
     data_flags data;
     int model;
     int64_t hidden;
@@ -54,6 +54,7 @@ typedef struct train_job {
     int64_t nccl_timeout;
 
     const char *valid;
+    const char *valid_pipeline;
     const char *valid_labels;
     const char *valid_root;
     int valid_on_bad; /* STK_BAD_* */
@@ -98,6 +99,9 @@ enum {
 };
 
 #define SETTING_SCHEDULE_BY_EPOCHS "schedule-by-epochs"
+/* The stages of --pipeline and of --valid-pipeline. */
+#define SETTING_PIPELINE "pipeline"
+#define SETTING_VALID_PIPELINE "valid-pipeline"
 /* Where the position's pipeline began, if that was by --restart-epoch. */
 #define SETTING_FIRST_EPOCH "first-epoch"
 /* "1" if the position is known to be at the end of an epoch. */

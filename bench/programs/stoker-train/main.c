@@ -1,5 +1,4 @@
 /* stoker-train: trains, evaluates and times neural nets. This file reads the command line. */
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,31 +9,22 @@
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/ranks.h"
 
-typedef struct command {
-    const char *name;
-    int (*run)(train_job *job);
-    unsigned takes;
-    const char *usage;
-    const char *purpose;
-} command;
+enum {
+    READS = COMMAND_TRANSFORMS | COMMAND_TAKES_FILE
+};
 
-static const command commands[] = {
-    {"fit", command_fit, COMMAND_FIT | COMMAND_TRANSFORMS | COMMAND_ITERATES,
-     "fit SOURCE --model M", "train a classifier"},
-    {"eval", command_eval, COMMAND_EVAL | COMMAND_TRANSFORMS, "eval SOURCE --model M --weights F",
+static const cli_command commands[] = {
+    {"fit", command_fit, COMMAND_FIT | READS | COMMAND_ITERATES, "fit SOURCE --model M",
+     "train a classifier"},
+    {"eval", command_eval, COMMAND_EVAL | READS, "eval SOURCE --model M --weights F",
      "measure its accuracy"},
     {"time", command_time, COMMAND_TIME, "time --model M", "time a training step, layer by layer"},
     {0},
 };
 
-static void print_help(const cli_table *tables, const command *chosen)
+static void explain(const cli_command *chosen)
 {
-    puts("stoker-train trains, evaluates and times neural nets on Stoker's pipeline.\n");
-    for (const command *listed = commands; listed->name; listed++) {
-        if (!chosen || listed == chosen) {
-            printf("  stoker-train %-35s %s\n", listed->usage, listed->purpose);
-        }
-    }
+    (void)chosen;
     puts(
         "\nSOURCE is anything that pipebench reads, with a class for each sample. The model's "
         "input\n"
@@ -46,32 +36,21 @@ static void print_help(const cli_table *tables, const command *chosen)
         "--resume\n"
         "  stoker-train eval test/ --model resnet18 --weights run/model.safetensors\n"
         "  stoker-train fit reviews.tsv --model lstm --solver adam --max-length 100 --epochs 3\n"
+        "  stoker-train fit --pipeline train.json --valid val/ --model resnet18\n"
         "  mpirun --bind-to none -n 4 stoker-train fit train/ --model resnet18 --batch 32\n"
         "  stoker-train time --model alexnet --batch 128 --solver adam");
-    cli_print_flags(tables, chosen ? chosen->takes : (unsigned)ANY_COMMAND);
-    puts(
-        "\n--help and --version work everywhere. Exit status: 0 success, 1 bad data or a failure,\n"
-        "2 wrong usage, 130 interrupted.");
 }
 
-static const command *find_command(const char *word)
-{
-    for (const command *listed = commands; word && listed->name; listed++) {
-        if (strcmp(word, listed->name) == 0) {
-            return listed;
-        }
-    }
-    return NULL;
-}
+static const cli_program program = {"stoker-train",
+                                    "trains, evaluates and times neural nets on Stoker's pipeline.",
+                                    commands, explain};
 
 static int fail_without_command(const char *word)
 {
-    for (const command *listed = commands; word && listed->name; listed++) {
-        if (cli_slip_distance(word, listed->name) >= 0) {
-            return cli_fail_usage("there is no command '%s'; did you mean %s?", word, listed->name);
-        }
-    }
-    return cli_fail_usage("a command must come first: fit, eval or time");
+    const cli_command *nearest = program_nearest_command(&program, word);
+    return nearest
+               ? cli_fail_usage("there is no command '%s'; did you mean %s?", word, nearest->name)
+               : cli_fail_usage("a command must come first: fit, eval or time");
 }
 
 /* A safetensors file is the length of its header, and then that header. */
@@ -107,10 +86,14 @@ static int claim_outputs(const train_job *job)
                                      CHECKPOINT_NAME ".part", &draft);
 }
 
-static int check_usage(const train_job *job, const command *chosen)
+static int check_usage(train_job *job, const cli_command *chosen)
 {
     bool is_eval = chosen->takes & COMMAND_EVAL;
-    if ((chosen->takes == COMMAND_TIME) != (job->data.path_count == 0)) {
+    if (chosen->takes == COMMAND_TIME && ranks_count() > 1) {
+        return cli_fail_usage("time measures one rank; start it with no launcher");
+    }
+    if (chosen->takes == COMMAND_TIME ? job->data.path_count > 0
+                                      : job->data.path_count == 0 && !job->data.pipeline) {
         return cli_fail_usage("%s %s SOURCE: stoker-train %s", chosen->name,
                               job->data.path_count ? "takes no" : "needs a", chosen->usage);
     }
@@ -125,6 +108,13 @@ static int check_usage(const train_job *job, const command *chosen)
     if (job->restarts_epoch && !job->resume) {
         return cli_fail_usage("--restart-epoch needs --resume");
     }
+    if (job->valid_pipeline && (job->valid || job->valid_labels || job->valid_root)) {
+        return cli_fail_usage("--valid-pipeline describes the data, so leave out %s",
+                              job->valid        ? "--valid"
+                              : job->valid_root ? "--valid-root"
+                                                : "--valid-labels");
+    }
+    job->valid = job->valid ? job->valid : job->valid_pipeline;
     if ((job->valid_labels || job->valid_root || job->valid_on_bad) && !job->valid) {
         return cli_fail_usage("--valid-labels, --valid-root and --valid-on-bad need --valid");
     }
@@ -172,15 +162,10 @@ static char *weights_in_folder(const char *path)
 static int parse_and_run(char **arguments)
 {
     train_job job = job_default();
-    const command *chosen = find_command(*arguments);
+    const cli_command *chosen = program_command(&program, *arguments);
     cli_table tables[JOB_TABLES];
     job_tables(&job, chosen ? chosen->takes : (unsigned)ANY_COMMAND, tables);
-    if (cli_has_word(arguments, "--help") || cli_has_word(arguments, "-h")) {
-        print_help(tables, chosen);
-        return 0;
-    }
-    if (cli_has_word(arguments, "--version")) {
-        printf("stoker-train %s\n", stk_version());
+    if (program_informs(&program, tables, arguments)) {
         return 0;
     }
     if (!chosen) {
@@ -207,9 +192,5 @@ int main(int argument_count, char **arguments)
     if (status != 0) {
         return status;
     }
-    status = parse_and_run(arguments + (argument_count > 0));
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        status = cli_fail("cannot write the output: %s", strerror(errno));
-    }
-    return ranks_finish(status);
+    return ranks_finish(program_finish(parse_and_run(arguments + (argument_count > 0))));
 }

@@ -38,6 +38,7 @@ static const cli_flag own_flags[] = {
 
     {NULL, NULL, FLAG_HEADING, 0, "Validation and checkpoints", FIT},
     {"--valid", "SOURCE", FLAG_TEXT, AT(valid), "evaluate on this after each epoch, and at the end", FIT},
+    {"--valid-pipeline", "FILE", FLAG_TEXT, AT(valid_pipeline), "or on this pipeline file's samples", FIT},
     {"--valid-labels", "FILE", FLAG_TEXT, AT(valid_labels), "its --labels", FIT},
     {"--valid-root", "DIR", FLAG_TEXT, AT(valid_root), "its --root (default: the same)", FIT},
     {"--valid-on-bad", "fail|skip", FLAG_CHOICE, AT(valid_on_bad), "its --on-bad (default fail)", FIT},
@@ -58,6 +59,8 @@ static const cli_flag own_flags[] = {
 static const cli_flag time_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Timing", ALL},
     {"--batch", "N", FLAG_POSITIVE, AT(data.batch), "samples a batch (default 64)", ALL},
+    {"--pipeline", "FILE", FLAG_TEXT, AT(data.pipeline), "time on its first batch, in place of random numbers", ALL},
+    {"--plugin", "LIBRARY.so", FLAG_PATHS, AT(data.plugins), "load your stages and sources; repeatable", ALL},
     {"--steps", "N", FLAG_POSITIVE, AT(data.steps), "steps to average, after warming up (default: 3 seconds' worth)", ALL},
     {"--seed", "N", FLAG_SEED, AT(data.seed), "decides the weights and the batch (default 0)", ALL},
     {"--threads", "N|auto", FLAG_POSITIVE, AT(data.threads), "default auto: every core", ALL},

@@ -7,9 +7,6 @@ static int check_flags(const train_job *job)
 {
     const data_flags *flags = &job->data;
     const data_flags valid = {.paths = &job->valid, .path_count = job->valid != NULL};
-    if (flags->path_count == 0) {
-        return cli_fail_usage("time measures one rank; start it with no launcher");
-    }
     if (flags->shard.count) {
         return cli_fail_usage("each rank takes its own shard, so leave out --shard");
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "bench/programs/common/feed.h"
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
@@ -17,14 +18,10 @@ enum {
     MOST_GUESSED_CLASSES = 1000 * 1000
 };
 
-static int open_source(sample_set *set)
+static int check_label(const sample_set *set, const stk_dataset *samples)
 {
     const char *path = set->flags.paths[0];
-    int status = recipe_open_source(&set->flags, &set->source);
-    if (status != 0) {
-        return status;
-    }
-    const stk_field *label = stk_ds_field(set->source, "label");
+    const stk_field *label = stk_ds_field(samples, "label");
     if (!label) {
         return cli_fail("%s has no labels; --labels, --label-column or --label-key can name them",
                         path);
@@ -40,10 +37,11 @@ static int open_source(sample_set *set)
 static int find_vocabulary(sample_set *set, const train_job *job)
 {
     data_flags *flags = &set->flags;
-    if (flags->known_vocabulary || !stk_ds_field(set->source, "text")) {
+    if (flags->known_vocabulary || (!flags->file && !stk_ds_field(set->source, "text"))) {
         return 0;
     }
-    if (!flags->vocabulary && !stk_ds_is_indexed(set->source) && recipe_reads_once(flags)) {
+    if (!flags->file && !flags->vocabulary && !stk_ds_is_indexed(set->source) &&
+        recipe_reads_once(flags)) {
         return cli_fail_usage("text from a pipe needs --vocab");
     }
     data_flags building = *flags;
@@ -69,8 +67,12 @@ static int find_largest(const sample_set *set, const train_job *job, stk_dataset
     }
     data_flags flags = data_flags_default();
     flags.threads = set->flags.threads;
-    stk_dataset *batches = stk_ds_batch(stk_ds_on_bad_sample(samples, STK_BAD_SKIP, NULL),
+    stk_dataset *sound = stk_ds_on_bad_sample(stk_ds_ref(samples), STK_BAD_SKIP, NULL);
+    /* A pipeline file may have brought a policy of its own, and a chain has only one. */
+    stk_dataset *batches = stk_ds_batch(stk_ds_ref(stk_ds_error(sound) ? samples : sound),
                                         SURVEY_BATCH, STK_TAIL_KEEP, NULL);
+    stk_ds_release(sound);
+    stk_ds_release(samples);
     cli_feed feed = {.flags = &flags,
                      .consumer = job->consumer,
                      .cpu_budget = job->threads,
@@ -92,12 +94,14 @@ static int count_classes(sample_set *set, const train_job *job, int64_t known_cl
 {
     const char *path = set->flags.paths[0];
     bool must_look = known_classes == 0 || set->checks_labels;
-    int64_t count = must_look ? stk_ds_class_count(set->source)
-                              : stk_classes_count(stk_ds_classes(set->source));
+    /* A pipeline file's stages may make the labels, or bring more of them. */
+    bool is_made = !stk_ds_field(set->source, "label") || stk_ds_source_at(set->batches, 1);
+    int64_t count = must_look && !is_made ? stk_ds_class_count(set->source)
+                                          : stk_classes_count(stk_ds_classes(set->source));
     int64_t largest = count - 1;
     if (count == 0 && must_look) {
-        stk_dataset *labels =
-            stk_ds_select(stk_ds_ref(set->source), (const char *const[]){"label", NULL});
+        stk_dataset *labels = stk_ds_select(stk_ds_ref(is_made ? set->batches : set->source),
+                                            (const char *const[]){"label", NULL});
         int status = find_largest(set, job, labels, "label", "--class-count", &largest);
         if (status != 0) {
             return status;
@@ -121,7 +125,8 @@ static int count_classes(sample_set *set, const train_job *job, int64_t known_cl
 static int fix_columns(sample_set *set, train_job *job)
 {
     const stk_field *data = stk_ds_field(set->batches, "data");
-    if (job->model != MODEL_MLP || !data || data->ndim != 1 || data->shape[0] != STK_DIM_ANY) {
+    if (job->model != MODEL_MLP || !data || data->ndim != 1 || data->shape[0] != STK_DIM_ANY ||
+        (set->flags.file && !pipeline_has(set->flags.file, "pad_to_longest"))) {
         return 0;
     }
     if (job->columns == 0) {
@@ -133,21 +138,23 @@ static int fix_columns(sample_set *set, train_job *job)
         job->columns += job->columns == 0;
     }
     set->batches = stk_ds_pad_to(set->batches, "data", job->columns, NULL);
+    set->flags.has_padded_data = true;
     return 0;
 }
 
 int samples_open(sample_set *set, train_job *job, int64_t known_classes)
 {
     data_flags *flags = &set->flags;
-    int status = open_source(set);
+    int status = recipe_open_source(flags, &set->source);
+    status = status || flags->file ? status : check_label(set, set->source);
+    if (status == 0) {
+        flags->recipe = recipe_choose(flags, set->source);
+        status = set->is_for_scoring ? recipe_fix(flags) : 0;
+    }
     if (status != 0) {
         return status;
     }
-    flags->recipe = recipe_choose(flags, set->source);
-    if (set->is_for_scoring) {
-        *flags = recipe_fixed_form(flags);
-    }
-    bool is_text = flags->recipe == RECIPE_TEXT;
+    bool is_text = recipe_tokenizes(flags);
     if (is_text != (job->model == MODEL_LSTM)) {
         return cli_fail_usage(is_text ? "%s cannot read text; lstm can"
                                       : "%s needs text, and the text recipe",
@@ -157,6 +164,7 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
     set->batches = stk_ds_ref(set->source);
     status = status ? status : fix_columns(set, job);
     status = status ? status : recipe_transform(flags, &set->batches);
+    status = status ? status : check_label(set, set->batches);
     status = status ? status : count_classes(set, job, known_classes);
     set->longest = flags->max_length;
     if (status == 0 && is_text && set->longest == 0) {

@@ -4,6 +4,10 @@
 
 #include "bench/programs/stoker-train/job.h"
 
+enum {
+    FEWEST_CLASSES = 2
+};
+
 typedef struct sample_set {
     /* Set before opening. The flags hold what the training set settled, if that is known. */
     data_flags flags;

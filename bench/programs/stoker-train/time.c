@@ -7,6 +7,7 @@
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/stoker-train/job.h"
+#include "bench/programs/stoker-train/samples.h"
 
 static const double DEFAULT_SECONDS = 3;
 /* The one batch would soon be learned by heart, and gradients of zero are not typical. */
@@ -54,6 +55,22 @@ static stk_status make_row(stk_call *call, void *user, int64_t record)
     return STK_OK;
 }
 
+/* Consumes `dataset`. */
+static int first_batch(const train_job *job, stk_dataset *dataset, stk_batch **batch)
+{
+    stk_iter_opts opts = {sizeof opts, .seed = job->data.seed, .threads = STK_THREADS_INLINE};
+    consumer_set_device(job->consumer, &opts);
+    stk_iter *iter = stk_iter_open(dataset, &opts);
+    stk_ds_release(dataset);
+    stk_status result = stk_iter_next(iter, batch);
+    int status = result == STK_OK
+                     ? 0
+                     : cli_fail("%s", result == STK_END ? "the pipeline has no batch"
+                                                        : stk_iter_error(iter)->message);
+    stk_iter_close(iter);
+    return status;
+}
+
 static int make_batch(const train_job *job, stk_net *net, stk_batch **batch)
 {
     const stk_layer_info *input = stk_net_layer_at(net, 0);
@@ -70,15 +87,7 @@ static int make_batch(const train_job *job, stk_net *net, stk_batch **batch)
     stk_dataset *dataset =
         stk_from_callback((const stk_field *const[]){&data, &label, NULL}, job->data.batch,
                           make_row, &rows, STK_OPTS(stk_fn_opts, .flags = STK_FN_RANDOM));
-    dataset = stk_ds_batch(dataset, job->data.batch, STK_TAIL_KEEP, NULL);
-    stk_iter_opts opts = {sizeof opts, .seed = job->data.seed, .threads = STK_THREADS_INLINE};
-    consumer_set_device(job->consumer, &opts);
-    stk_iter *iter = stk_iter_open(dataset, &opts);
-    stk_ds_release(dataset);
-    int status =
-        stk_iter_next(iter, batch) == STK_OK ? 0 : cli_fail("%s", stk_iter_error(iter)->message);
-    stk_iter_close(iter);
-    return status;
+    return first_batch(job, stk_ds_batch(dataset, job->data.batch, STK_TAIL_KEEP, NULL), batch);
 }
 
 static bool goes_on(const train_job *job, int64_t steps, double elapsed)
@@ -149,6 +158,7 @@ static void print_json(const train_job *job, stk_net *net, const step_times *tim
     const stk_net_info *info = stk_net_describe(net);
     json_writer json = {.stream = stdout};
     json_open(&json, NULL, '{');
+    report_json_warnings(&json);
     json_put_string(&json, "model", model_name(job));
     json_put_string(&json, "solver", stk_solver_name(job->solver));
     json_put_string(&json, "device", consumer_device(job->consumer));
@@ -228,6 +238,15 @@ static void print_table(const train_job *job, stk_net *net, const step_times *ti
                 cli_count(1000 * (double)job->data.batch / times->step).text);
 }
 
+static int open_pipeline(sample_set *set, train_job *job, stk_model_opts *input)
+{
+    int status = samples_open(set, job, job->class_count);
+    if (job->class_count == 0) {
+        job->class_count = set->class_count < FEWEST_CLASSES ? FEWEST_CLASSES : set->class_count;
+    }
+    return status ? status : samples_describe(set, job, input);
+}
+
 int command_time(train_job *job)
 {
     stk_net *net = NULL;
@@ -236,10 +255,15 @@ int command_time(train_job *job)
     step_times times = {0};
     job->solver = job->solver ? job->solver : STK_SOLVER_SGD;
     job->rate = job->rate < 0 ? DEFAULT_RATE : job->rate;
-    const stk_model_opts input = {.struct_size = sizeof input};
-    int status = model_open(job, &input, STK_PLAN_TIME_LAYERS, &net);
+    stk_model_opts input = {.struct_size = sizeof input};
+    sample_set set = {.flags = job->data};
+    int status = job->data.file ? open_pipeline(&set, job, &input) : 0;
+    status = status ? status : model_open(job, &input, STK_PLAN_TIME_LAYERS, &net);
     status = status ? status : model_open_trainer(job, net, &trainer);
-    status = status ? status : make_batch(job, net, &batch);
+    if (status == 0) {
+        status = job->data.file ? first_batch(job, stk_ds_ref(set.batches), &batch)
+                                : make_batch(job, net, &batch);
+    }
     status = status ? status : measure(job, net, trainer, batch, &times);
     if (status == 0) {
         uint64_t bytes =
@@ -249,5 +273,6 @@ int command_time(train_job *job)
     stk_batch_release(batch);
     stk_trainer_free(trainer);
     stk_net_free(net);
+    samples_close(&set);
     return status == 0 && cli_is_interrupted() ? EXIT_INTERRUPTED : status;
 }

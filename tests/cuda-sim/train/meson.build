@@ -77,7 +77,7 @@ simulated_stoker_train = executable(
   host_objects['gpu'],
   objects: stoker_train_program.extract_objects(cli_sources + stoker_train_sources),
   link_language: 'c',
-  dependencies: [stoker_train_simulated, math, jansson, xxhash],
+  dependencies: [stoker_train_simulated, cli_dependencies],
 )
 test(
   'stoker-train',

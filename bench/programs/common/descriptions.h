@@ -1,0 +1,35 @@
+/* The recipes, as descriptions for stages_fill(). recipe_values.c has the values that they name. */
+#ifndef STOKER_BENCH_PROGRAMS_COMMON_DESCRIPTIONS_H
+#define STOKER_BENCH_PROGRAMS_COMMON_DESCRIPTIONS_H
+
+#include "bench/programs/common/stages.h"
+
+typedef struct recipe_description {
+    const char *name;
+    const char *field; /* that it needs, or NULL */
+    const char *stages;
+} recipe_description;
+
+/* By RECIPE_*. */
+extern const recipe_description recipe_descriptions[];
+
+/* Only the decoding of every image. */
+extern const char decoding_description[];
+
+/* What follows every recipe: the bad-sample policy, the order and the batches. */
+extern const char order_description[];
+
+/* The values for those two. Free them with json_decref(). */
+json_t *recipe_values(const data_flags *flags, const stk_dataset *dataset);
+
+/* Adds the values that an image recipe needs too. Returns 0, or an exit status after printing why.
+ */
+int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *values);
+
+/* Has the batch join the named fields whose shape varies, and that the recipe has left alone. */
+int recipe_collate_rest(const data_flags *flags, const json_t *values, stk_dataset **dataset);
+
+/* The shorter side from which evaluation crops `side`. */
+int64_t recipe_shorter_side(int64_t side);
+
+#endif

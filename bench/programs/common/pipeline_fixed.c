@@ -1,0 +1,127 @@
+/* The form of a pipeline file for scoring. */
+#include <math.h>
+
+#include "bench/programs/common/descriptions.h"
+#include "bench/programs/common/pipeline_file.h"
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/terminal.h"
+
+/* These do the same to a sample every time. */
+#define FIXED                                                                                      \
+    "files select rename cast decode_image as_image resize resize_shorter center_crop normalize "  \
+    "tokenize pad_to pad_to_longest ragged"
+#define LEFT_OUT                                                                                   \
+    "random_flip color_jitter random_erase cache on_bad_sample sample_weighted sample_balanced "   \
+    "repeat"
+#define SHUFFLES "shuffle shuffle_window"
+/* These choose among the samples of the file's own source. */
+#define CHOOSING "take skip random_split shard concat"
+
+/* clang-format off */
+static const char centred[] = JSON([
+    {"if": ["decodes"], "stage": "decode_image", "field": "$field", "exif": "$exif",
+     "dct_min_side": "$dct_min_side", "max_pixels": "$max_pixels", "max_scans": "$max_scans",
+     "seek_index": "$seek_index"},
+    {"if": ["side"], "stage": "resize_shorter", "field": "$field", "side": "$side", "also": "$also"},
+    {"stage": "center_crop", "field": "$field", "height": "$height", "width": "$width",
+     "padding": "$padding", "also": "$also"}
+]);
+/* clang-format on */
+
+static void widen(json_t *values, const char *name, double side)
+{
+    int64_t shorter = recipe_shorter_side((int64_t)fmin(fmax(side, 0), INT32_MAX));
+    json_object_set_new(values, name, json_integer(shorter));
+}
+
+/* As the eval recipe stands to the train recipe. */
+static void add_centred(json_t *fixed, json_t *stage)
+{
+    json_t *values = cli_need(json_copy(stage));
+    json_object_set(values, "decodes", json_boolean(stage_is(stage, "decode_random_crop")));
+    if (!stage_is(stage, "random_crop")) {
+        widen(values, "side",
+              fmax(json_number_value(json_object_get(stage, "height")),
+                   json_number_value(json_object_get(stage, "width"))));
+        widen(values, "dct_min_side", json_number_value(json_object_get(stage, "dct_min_side")));
+    }
+    json_t *stages = stages_fill(centred, values);
+    json_array_extend(fixed, stages);
+    json_decref(stages);
+    json_decref(values);
+}
+
+static json_t *fix_stages(const data_flags *flags, const json_t *stages);
+
+/* A copy of `value` in which every pipeline is fixed. */
+static json_t *fix_nested(const data_flags *flags, json_t *value)
+{
+    if (*stage_name(json_array_get(value, 0))) {
+        return fix_stages(flags, value);
+    }
+    json_t *copy = cli_need(json_copy(value));
+    for (size_t index = 0; index < json_array_size(copy); index++) {
+        json_array_set_new(copy, index, fix_nested(flags, json_array_get(value, index)));
+    }
+    const char *key;
+    json_t *inner;
+    json_object_foreach(value, key, inner)
+    {
+        json_object_set_new(copy, key, fix_nested(flags, inner));
+    }
+    return copy;
+}
+
+static bool is_counted_after(const json_t *stages, size_t place)
+{
+    for (; place < json_array_size(stages); place++) {
+        if (stage_is(json_array_get(stages, place), "take skip")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Those before the batch. */
+static json_t *fix_stages(const data_flags *flags, const json_t *stages)
+{
+    json_t *fixed = cli_need(json_array());
+    json_t *stage;
+    for (size_t place = 0; (stage = json_array_get(stages, place)) && !stage_is(stage, "batch");
+         place++) {
+        /* A shuffle before a take decides which samples there are. */
+        bool is_left_out = stage_is(stage, LEFT_OUT) ||
+                           (flags->replaces_source
+                                ? stage_is(stage, CHOOSING " " SHUFFLES)
+                                : stage_is(stage, SHUFFLES) && !is_counted_after(stages, place));
+        if (stage_is(stage, "decode_random_crop random_resized_crop random_crop")) {
+            add_centred(fixed, stage);
+        } else if (!is_left_out) {
+            json_array_append_new(fixed, fix_nested(flags, stage));
+        }
+    }
+    return fixed;
+}
+
+int pipeline_fix(data_flags *flags)
+{
+    const pipeline_file *file = flags->file;
+    json_t *fixed = fix_stages(flags, file->stages);
+    flags->file = pipeline_keep(file->name, fixed, file->is_for_scoring);
+    for (size_t place = 0; flags->replaces_source && place < json_array_size(fixed); place++) {
+        const json_t *stage = json_array_get(fixed, place);
+        if (!stage_is(stage, FIXED) && (place == 0 || !file->is_for_scoring)) {
+            return cli_fail_usage("%s: nothing tells what \"%s\" is to do with samples that are "
+                                  "scored; describe those with fit's --valid-pipeline or eval's "
+                                  "--pipeline",
+                                  file->name, stage_name(stage));
+        }
+    }
+    if (flags->on_bad != STK_BAD_FAIL) {
+        json_array_append_new(fixed, json_pack("{ss ss}", "stage", "on_bad_sample", "policy",
+                                               recipe_policy_name(flags)));
+    }
+    json_array_append_new(fixed,
+                          json_pack("{ss sI}", "stage", "batch", "size", (json_int_t)flags->batch));
+    return 0;
+}

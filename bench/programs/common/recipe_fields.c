@@ -1,0 +1,62 @@
+/* How the fields that a recipe does not know get into a batch. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/programs/common/descriptions.h"
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/terminal.h"
+
+static bool varies_from(const stk_field *field, int32_t axis)
+{
+    while (axis < field->ndim && field->shape[axis] != STK_DIM_ANY) {
+        axis++;
+    }
+    return axis < field->ndim;
+}
+
+static bool is_collated(const data_flags *flags, const json_t *values, const char *name)
+{
+    const char *padded = json_string_value(json_array_get(json_object_get(values, "padded"), 0));
+    const char *own = flags->recipe == RECIPE_TEXT    ? "tokens"
+                      : flags->recipe == RECIPE_PLAIN ? padded
+                                                      : NULL;
+    return own && strcmp(name, own) == 0;
+}
+
+static char *suffixed(const char *name, const char *suffix)
+{
+    char *text;
+    return cli_need(asprintf(&text, "%s_%s", name, suffix) < 0 ? NULL : text);
+}
+
+/* Images are padded at their far edges, so they stay on each other. */
+static stk_dataset *collate(stk_dataset *dataset, const stk_field *field)
+{
+    bool is_padded = varies_from(field, 1);
+    char *extent = suffixed(field->name, is_padded ? "length" : "offsets");
+    char *values = suffixed(field->name, "values");
+    if (is_padded) {
+        dataset = stk_ds_pad_to_longest(dataset, field->name,
+                                        STK_OPTS(stk_pad_opts, .length_field = extent));
+    } else {
+        dataset = stk_ds_rename(dataset, field->name, values);
+        dataset = stk_ds_ragged(dataset, (const char *const[]){values, NULL}, extent, NULL);
+    }
+    free(values);
+    free(extent);
+    return dataset;
+}
+
+int recipe_collate_rest(const data_flags *flags, const json_t *values, stk_dataset **dataset)
+{
+    stk_dataset *before = stk_ds_ref(*dataset);
+    const stk_field *field;
+    for (int32_t index = 0;
+         recipe_has_named_fields(flags) && (field = stk_ds_field_at(before, index)); index++) {
+        if (varies_from(field, 0) && !is_collated(flags, values, field->name)) {
+            *dataset = collate(*dataset, field);
+        }
+    }
+    stk_ds_release(before);
+    return recipe_check(flags, *dataset);
+}

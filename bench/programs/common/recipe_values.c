@@ -1,0 +1,243 @@
+/* The values that the recipes' descriptions name, from the flags and the fields. */
+#include <string.h>
+
+#include "bench/programs/common/descriptions.h"
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/seeking.h"
+#include "bench/programs/common/terminal.h"
+
+#define FIELD "image"
+
+enum {
+    DEFAULT_SIDE = 224,
+    EVAL_SHORTER_SIDE = 256, /* for the default side */
+    MOST_CHANNELS = 4,
+    DECODED_CHANNELS = 3,
+    STREAM_WINDOW = 1024
+};
+
+static const cli_numbers imagenet_mean = {{123.675F, 116.28F, 103.53F}, 3};
+static const cli_numbers imagenet_deviation = {{58.395F, 57.12F, 57.375F}, 3};
+
+static void set(json_t *values, const char *name, json_t *value)
+{
+    json_object_set_new(values, name, cli_need(value));
+}
+
+/* Zero leaves the stage's default. */
+static void set_count(json_t *values, const char *name, int64_t count)
+{
+    set(values, name, count ? json_integer(count) : json_null());
+}
+
+static void add_name(json_t *values, const char *list, const char *name)
+{
+    if (!json_object_get(values, list)) {
+        set(values, list, json_array());
+    }
+    json_array_append_new(json_object_get(values, list), json_string_nocheck(name));
+}
+
+static bool is_encoded(const stk_field *field)
+{
+    return field && field->content == STK_CONTENT_ENCODED_IMAGE;
+}
+
+static void set_fields(json_t *values, const data_flags *flags, const stk_dataset *dataset)
+{
+    const stk_field *image = stk_ds_field(dataset, FIELD);
+    const stk_field *data = stk_ds_field(dataset, "data");
+    set(values, "encoded", json_boolean(is_encoded(image)));
+    set(values, "raw", json_boolean(!is_encoded(image)));
+    set(values, "sparse", json_boolean(stk_ds_field(dataset, "data_indices")));
+    set(values, "mixed", json_string(image ? FIELD : "data"));
+    if (data && data->ndim == 1 && data->shape[0] == STK_DIM_ANY) {
+        add_name(values, "padded", "data");
+    } else if (stk_ds_field(dataset, "text") && !recipe_has_named_fields(flags)) {
+        add_name(values, "padded", "text");
+    }
+    const stk_field *field;
+    for (int32_t index = 0; (field = stk_ds_field_at(dataset, index)); index++) {
+        if (field != image && is_encoded(field)) {
+            add_name(values, "further_encoded", field->name);
+        }
+    }
+}
+
+static void set_order(json_t *values, const data_flags *flags, const stk_dataset *dataset)
+{
+    bool shuffles = !flags->balance && !flags->no_shuffle;
+    int64_t window = flags->shuffle_window        ? flags->shuffle_window
+                     : stk_ds_is_indexed(dataset) ? 0
+                                                  : STREAM_WINDOW;
+    set(values, "passes_bad", json_boolean(flags->on_bad != STK_BAD_FAIL));
+    set(values, "on_bad", json_string(recipe_policy_name(flags)));
+    set(values, "balances", json_boolean(flags->balance));
+    set(values, "shuffles", json_boolean(shuffles && !window));
+    set_count(values, "window", shuffles ? window : 0);
+    set(values, "shard", json_integer(flags->shard.index));
+    set_count(values, "shards", flags->shard.count);
+    set_count(values, "batch", flags->batch);
+    set(values, "tail", json_string(recipe_tail_name(flags)));
+    if (flags->bucket && flags->recipe == RECIPE_TEXT) {
+        set(values, "bucket_by", json_string("tokens"));
+    }
+    set(values, "mixup", json_real(flags->mixup));
+    set(values, "cutmix", json_real(flags->cutmix));
+    set(values, "only_cutmix", json_boolean(flags->mixup == 0 && flags->cutmix > 0));
+}
+
+json_t *recipe_values(const data_flags *flags, const stk_dataset *dataset)
+{
+    json_t *values = cli_need(json_object());
+    bool has_fixed_length = flags->max_length && !flags->bucket;
+    set_fields(values, flags, dataset);
+    set_order(values, flags, dataset);
+    set(values, "exif", json_boolean(flags->exif));
+    set(values, "seeks", json_boolean(seeking_index()));
+    set_count(values, "max_pixels", flags->decode.max_pixels);
+    set_count(values, "max_scans", flags->decode.max_scans);
+    set_count(values, "cache", flags->cache);
+    set(values, "vocab", json_true());
+    set_count(values, "max_length", flags->max_length);
+    set(values, "fixed_length", json_boolean(has_fixed_length));
+    set(values, "free_length", json_boolean(!has_fixed_length));
+    return values;
+}
+
+int64_t recipe_shorter_side(int64_t side)
+{
+    return side * EVAL_SHORTER_SIDE / DEFAULT_SIDE;
+}
+
+static bool is_planar(const stk_field *field)
+{
+    if (field->content == STK_CONTENT_IMAGE_CHW || field->content == STK_CONTENT_IMAGE_HWC) {
+        return field->ndim == 3 && field->content == STK_CONTENT_IMAGE_CHW;
+    }
+    return field->ndim == 3 && (field->shape[2] == STK_DIM_ANY || field->shape[2] > MOST_CHANNELS);
+}
+
+/* The height and width that the images declare, or else those of the first sound one. */
+static int find_own_size(const data_flags *flags, stk_dataset *pixels, int64_t size[2])
+{
+    const stk_field *field = stk_ds_field(pixels, FIELD);
+    int axis = is_planar(field);
+    if (field->ndim < 2) {
+        return 0; /* the crop says what is wrong */
+    }
+    size[0] = field->shape[axis];
+    size[1] = field->shape[axis + 1];
+    if (size[0] != STK_DIM_ANY && size[1] != STK_DIM_ANY) {
+        return 0;
+    }
+    if (!stk_ds_is_indexed(pixels) && recipe_reads_once(flags)) {
+        return cli_fail_usage("the crop recipe needs --size to read from a pipe");
+    }
+    int32_t policy = flags->on_bad == STK_BAD_FAIL ? STK_BAD_FAIL : STK_BAD_SKIP;
+    stk_dataset *first = stk_ds_batch(stk_ds_on_bad_sample(stk_ds_ref(pixels), policy, NULL), 1,
+                                      STK_TAIL_KEEP, NULL);
+    stk_iter *iter = stk_iter_open(first, STK_OPTS(stk_iter_opts, .threads = STK_THREADS_INLINE));
+    stk_ds_release(first);
+    stk_batch *batch;
+    stk_status status = stk_iter_next(iter, &batch);
+    if (status == STK_OK) {
+        size[0] = stk_batch_field(batch, FIELD)->shape[axis + 1];
+        size[1] = stk_batch_field(batch, FIELD)->shape[axis + 2];
+        stk_batch_release(batch);
+    } else {
+        cli_fail("%s", status == STK_END ? "the source has no sound image"
+                                         : stk_iter_error(iter)->message);
+    }
+    stk_iter_close(iter);
+    return status != STK_OK;
+}
+
+static int set_geometry(json_t *values, const data_flags *flags, stk_dataset *source)
+{
+    int64_t side = flags->size ? flags->size : DEFAULT_SIDE;
+    int64_t size[2] = {side, side};
+    int status = 0;
+    if (flags->recipe == RECIPE_CROP && !flags->size) {
+        stk_dataset *pixels = stk_ds_ref(source);
+        status = stages_add(flags, decoding_description, values, &pixels);
+        status = status ? status : find_own_size(flags, pixels, size);
+        stk_ds_release(pixels);
+    }
+    set_count(values, "side", side);
+    set_count(values, "shorter_side", recipe_shorter_side(side));
+    if (flags->dct_scaling && flags->recipe != RECIPE_CROP) {
+        set_count(values, "dct_side",
+                  flags->recipe == RECIPE_EVAL ? recipe_shorter_side(side) : side);
+    }
+    set(values, "crop", json_string(flags->centres ? "center_crop" : "random_crop"));
+    set(values, "height", json_integer(size[0]));
+    set(values, "width", json_integer(size[1]));
+    set_count(values, "pad", flags->pad);
+    set(values, "flips",
+        json_boolean(flags->flip || (flags->recipe == RECIPE_TRAIN && !flags->no_flip)));
+    return status;
+}
+
+/* One number stands for every channel. */
+static int set_numbers(json_t *values, const char *name, cli_numbers numbers, int64_t channels,
+                       const cli_numbers *for_colour, float otherwise)
+{
+    if (numbers.count == 0) {
+        numbers = channels == for_colour->count ? *for_colour : (cli_numbers){{otherwise}, 1};
+    }
+    if ((numbers.count != 1 && numbers.count != channels) || channels > CLI_MOST_NUMBERS) {
+        return cli_fail_usage("--%s has %d numbers, and the images have %d channels", name,
+                              numbers.count, (int)channels);
+    }
+    json_t *list = json_array();
+    for (int channel = 0; channel < channels; channel++) {
+        json_array_append_new(list, json_real(numbers.values[numbers.count > 1 ? channel : 0]));
+    }
+    set(values, name, list);
+    return 0;
+}
+
+/* Further images and masks take the geometry of the image, so that they stay on it. */
+static int set_further_images(json_t *values, const data_flags *flags, const stk_dataset *source)
+{
+    add_name(values, "images", FIELD);
+    const stk_field *field;
+    for (int32_t index = 0; (field = stk_ds_field_at(source, index)); index++) {
+        bool is_mask = recipe_is_mask(field);
+        if (is_mask && flags->recipe != RECIPE_CROP) {
+            return cli_fail_usage("the %s recipe resizes, which would blend the classes of the "
+                                  "mask \"%s\"; the crop and plain recipes keep them",
+                                  recipe_name(flags->recipe), field->name);
+        }
+        if (strcmp(field->name, FIELD) != 0 && (is_mask || recipe_is_image(field))) {
+            add_name(values, "also", field->name);
+            if (!is_mask) {
+                add_name(values, "images", field->name);
+            }
+        }
+    }
+    return 0;
+}
+
+int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *values)
+{
+    static const char *const dtypes[] = {"f32", "f32", "f16", "bf16", "u8"};
+    const stk_field *field = stk_ds_field(source, FIELD);
+    int64_t channels = is_encoded(field) ? DECODED_CHANNELS
+                       : field->ndim < 3 ? 1
+                                         : field->shape[is_planar(field) ? 0 : 2];
+    set(values, "has_order", json_boolean(flags->channel_order));
+    set(values, "bgr", json_boolean(flags->channel_order == ORDER_BGR));
+    set(values, "own_layout", json_string(is_planar(field) ? "chw" : "hwc"));
+    set(values, "jitter", json_real(flags->jitter));
+    set(values, "erase", json_real(flags->erase));
+    set(values, "dtype", json_string(dtypes[flags->dtype]));
+    set(values, "layout", json_string(flags->layout == LAYOUT_HWC ? "hwc" : "chw"));
+    int status = set_numbers(values, "mean", flags->mean, channels, &imagenet_mean, 0);
+    status = status ? status
+                    : set_numbers(values, "std", flags->deviation, channels, &imagenet_deviation,
+                                  UINT8_MAX);
+    status = status ? status : set_further_images(values, flags, source);
+    return status ? status : set_geometry(values, flags, source);
+}
