@@ -1,5 +1,6 @@
 """Nothing in interface.txt may go or change. STOKER_RECORD=1 adds what is new to it."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -50,7 +51,7 @@ class Interface(ProgramTest):
 
     def test_the_loader(self):
         photos = self.photos(4)
-        commands = ["run", "tune", "dump", "check", "peek", "pack"]
+        commands = ["run", "tune", "dump", "check", "peek", "pack", "describe", "stages"]
         present = interface.of_library(os.environ["LIBSTOKER"])
         present |= interface.of_program(os.environ["PIPEBENCH"], commands)
         brief = [photos, "--size", 8, "--device", "cpu", "--steps", 2]
@@ -61,9 +62,20 @@ class Interface(ProgramTest):
         present |= self.keys("PIPEBENCH", "dump", *brief, "-o", self.folder / "dump")
         present |= self.keys("PIPEBENCH", "peek", photos, "-o", self.folder / "sheet.png")
         present |= self.keys("PIPEBENCH", "pack", photos, "-o", self.folder / "pack")
+        present |= self.keys("PIPEBENCH", "describe", photos)
+        present |= self.keys("PIPEBENCH", "stages")
         self.text_file("photos/cat/bad.jpg", "not a picture")
         present |= self.keys("PIPEBENCH", "check", photos)
         self.check(present, "symbol libstoker.", "flag pipebench", "key pipebench")
+
+    def test_stages(self):
+        present = set()
+        for stage in self.json("stages")["stages"]:
+            present.add(f"stage {stage['name']}")
+            for parameter in stage["parameters"]:
+                default = json.dumps(parameter.get("default"))
+                present.add(f"stage {stage['name']}.{parameter['name']} = {default}")
+        self.check(present, "stage ")
 
     def test_the_engine(self):
         if "STOKER_TRAIN" not in os.environ:

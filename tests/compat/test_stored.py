@@ -42,6 +42,19 @@ class Stored(ProgramTest):
                     self.dump(*resuming, "--on-bad", policy, "--save-state", state), expected
                 )
 
+    def test_pipeline_files_mean_the_same(self):
+        """Their paths are relative to the folder of release 1.0."""
+        files = Path(__file__).resolve().with_name("pipelines")
+        release = self.releases()[0]
+        run = ["--seed", 7, "--digest", "--epochs"]
+        joined = self.json("--pipeline", files / "1/joined.json", *run, 2, cwd=release)
+        self.assertEqual((joined["samples"], joined["digest"]), (20, "0cb17a8f4c226c0b"))
+        # Pixels may change with the codec, so these are compared with the flags'.
+        rest = [*run, 3, "--load-state", "photos.state"]
+        by_file = self.json("--pipeline", files / "1/photos.json", *rest, cwd=release)
+        by_flags = self.json("photos", "--size", 8, "--batch", 2, *rest, cwd=release)
+        self.assertEqual((by_file["batches"], by_file["digest"]), (5, by_flags["digest"]))
+
     def test_packs_and_class_maps_give_what_the_folder_does(self):
         flags = ["--size", 8, "--no-shuffle"]
         for release in self.releases():
