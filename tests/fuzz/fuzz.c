@@ -58,15 +58,20 @@ const char *fuzz_file(const uint8_t *data, size_t size)
     return path;
 }
 
-static void drain_path(const char *format, const char *path)
+static void drain_path(const char *format, const char *const *fields, const char *path)
 {
-    fuzz_drain(stk_from_path(
-        path, STK_OPTS(stk_files_opts, .format = format, .max_record_bytes = LARGEST_RECORD)));
+    fuzz_drain(stk_from_path(path, STK_OPTS(stk_files_opts, .format = format, .fields = fields,
+                                            .max_record_bytes = LARGEST_RECORD)));
 }
 
 void fuzz_format(const char *format, const uint8_t *data, size_t size)
 {
-    drain_path(format, fuzz_file(data, size));
+    drain_path(format, NULL, fuzz_file(data, size));
+}
+
+void fuzz_fields(const char *format, const char *const *fields, const uint8_t *data, size_t size)
+{
+    drain_path(format, fields, fuzz_file(data, size));
 }
 
 void fuzz_format_in_pipe(const char *format, const uint8_t *data, size_t size)
@@ -80,7 +85,7 @@ void fuzz_format_in_pipe(const char *format, const uint8_t *data, size_t size)
     if (fits) {
         char path[64];
         snprintf(path, sizeof path, "/proc/self/fd/%d", ends[0]);
-        drain_path(format, path);
+        drain_path(format, NULL, path);
     }
     close(ends[0]);
 }

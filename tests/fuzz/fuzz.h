@@ -18,7 +18,10 @@ const char *fuzz_file(const uint8_t *data, size_t size);
 /* Puts `data` in a file, opens that as `format` (NULL to recognise it), and drains it. */
 void fuzz_format(const char *format, const uint8_t *data, size_t size);
 
-/* The same through a pipe, unless `data` is more than a pipe holds. */
+/* The same with named fields. `fields` ends with NULL. */
+void fuzz_fields(const char *format, const char *const *fields, const uint8_t *data, size_t size);
+
+/* As fuzz_format(), through a pipe, unless `data` is more than a pipe holds. */
 void fuzz_format_in_pipe(const char *format, const uint8_t *data, size_t size);
 
 #endif

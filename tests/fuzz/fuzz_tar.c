@@ -36,6 +36,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
     }
     fuzz_format("tar", copy, size);
+    fuzz_fields("tar", (const char *const[]){"image=jpg", "label=cls", NULL}, copy, size);
+    fuzz_fields("tar",
+                (const char *const[]){"text=txt", "a=json.a.b", "c=json.c:multi", "n=npy",
+                                      "f=npy:f32", NULL},
+                copy, size);
     fuzz_format_in_pipe("tar", copy, size);
     free(copy);
     return 0;

@@ -30,6 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         seal(copy + at + STKI_TFRECORD_HEADER_SIZE, length);
     }
     fuzz_format("tfrecord", copy, size);
+    fuzz_fields("tfrecord",
+                (const char *const[]){"image=image", "label=label", "many=label:multi",
+                                      "h=height:f16", NULL},
+                copy, size);
     fuzz_format_in_pipe("tfrecord", copy, size);
     free(copy);
     return 0;

@@ -2,6 +2,7 @@
 fuzz_targets = [
   'text_formats',
   'tokens',
+  'fields',
   'cifar',
   'datum',
   'idx',
