@@ -92,12 +92,17 @@ enum {
     STK_CONTENT_IMAGE_CHW = 3,     /**< pixels: channels, height, width */
     STK_CONTENT_TEXT = 4,          /**< UTF-8, with no terminator */
     STK_CONTENT_ENCODED_MASK = 5,  /**< the bytes of a PNG file whose pixels are indices */
-    STK_CONTENT_MASK = 6           /**< an index for each pixel: height, width */
+    STK_CONTENT_MASK = 6,          /**< an index for each pixel: height, width */
+    STK_CONTENT_BOXES = 7,         /**< f32 [boxes, 4]: x0, y0, x1, y1 in pixels */
+    STK_CONTENT_KEYPOINTS = 8      /**< f32 [..., 2 or 3]: x and y in pixels, and visibility */
 };
 
 /** Flags of a field. */
 enum {
-    STK_FIELD_BGR = 1 /**< the first three channels are stored as blue, green, red */
+    STK_FIELD_BGR = 1, /**< the first three channels are stored as blue, green, red */
+    /** Its first axis has an entry for each box, which is dropped when the box is. A mask with this
+     *  flag is [boxes, height, width]. */
+    STK_FIELD_PER_BOX = 2
 };
 
 enum {

@@ -101,8 +101,8 @@ static stk_status check_field(const stk_field *field, stki_failure *failure)
         problem = "has a name that is kept for the record's number";
     } else if (stk_dtype_size(field->dtype) == 0) {
         problem = "has an unknown dtype";
-    } else if (field->content < STK_CONTENT_PLAIN || field->content > STK_CONTENT_MASK ||
-               (field->flags & ~(uint32_t)STK_FIELD_BGR)) {
+    } else if (field->content < STK_CONTENT_PLAIN || field->content > STK_CONTENT_KEYPOINTS ||
+               (field->flags & ~(uint32_t)(STK_FIELD_BGR | STK_FIELD_PER_BOX))) {
         problem = "has an unknown content or flag";
     } else if (field->ndim < 0 || (field->ndim > 0 && !field->shape)) {
         problem = "has no shape for its ndim";
@@ -116,6 +116,28 @@ static stk_status check_field(const stk_field *field, stki_failure *failure)
     }
     return problem ? stki_fail(failure, STK_E_INVALID, "field \"%s\" %s", field->name, problem)
                    : STK_OK;
+}
+
+stk_status stki_schema_mark(stk_dataset **dataset, const char *name, int32_t content,
+                            uint32_t flags, stki_failure *failure)
+{
+    const stk_field *field;
+    STKI_TRY(stki_node_check_samples(*dataset, failure));
+    STKI_TRY(stki_ds_need_field(*dataset, name, &field, failure));
+    STKI_TRY(check_field(field, failure));
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_SCHEDULE, failure));
+    stk_dataset *node = *dataset;
+    stk_field *fields =
+        stki_arena_copy(&node->arena, node->fields, (size_t)node->field_count * sizeof *fields);
+    if (!fields) {
+        return stki_fail_memory(failure);
+    }
+    stk_field *marked = &fields[field - node->fields];
+    marked->content = content;
+    marked->flags = flags;
+    node->fields = fields;
+    node->settings = stki_combine_text(stki_combine((uint64_t)content, flags), name);
+    return STK_OK;
 }
 
 stk_status stki_field_copy(stk_field *copy, const stk_field *given, stki_arena *arena,

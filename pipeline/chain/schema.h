@@ -15,6 +15,10 @@ int32_t stki_schema_find(const stk_dataset *node, const char *name);
 stk_status stki_field_copy(stk_field *copy, const stk_field *given, stki_arena *arena,
                            stki_failure *failure);
 
+/* Gives a field another content and other flags, by a node that runs nothing. */
+stk_status stki_schema_mark(stk_dataset **dataset, const char *name, int32_t content,
+                            uint32_t flags, stki_failure *failure);
+
 bool stki_field_is_fixed(const stk_field *field);
 
 /* The size of one value of `field` with `shape`; -1 if that is negative or absurdly large. */

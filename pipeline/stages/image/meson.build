@@ -1,4 +1,5 @@
 library_sources += files(
+  'as_annotation.c',
   'as_image.c',
   'crop.c',
   'erase.c',
