@@ -1,17 +1,16 @@
 /* The CPU's entries in the table of back ends. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include "lib/base/budget.h"
 #include "lib/base/cpu.h"
+#include "lib/base/pages.h"
 #include "lib/train/cpu/multiply.h"
 #include "lib/train/net/plan.h"
 
 enum {
     CACHE_LINE = 64,
-    HUGE_PAGE = 2 << 20,
     /* Common builds of OpenBLAS are sized for this many, and complain on the terminal beyond. */
     MOST_BLAS_THREADS = 64
 };
@@ -110,22 +109,14 @@ static bool fits_in_memory(const stk_net *net, size_t bytes)
 
 static void *allocate(stk_net *net, size_t bytes)
 {
-    bool huge = bytes >= HUGE_PAGE;
-    void *memory;
-    if (!fits_in_memory(net, bytes) ||
-        posix_memalign(&memory, huge ? HUGE_PAGE : CACHE_LINE, bytes ? bytes : 1) != 0) {
-        return NULL;
-    }
-    if (huge) {
-        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
-    return memset(memory, 0, bytes);
+    void *memory =
+        fits_in_memory(net, bytes) ? stki_pages_allocate(bytes ? bytes : 1, CACHE_LINE) : NULL;
+    return memory ? memset(memory, 0, bytes) : NULL;
 }
 
-static void release(stk_net *net, void *memory, size_t bytes)
+static void release(stk_net *net, void *memory)
 {
     (void)net;
-    (void)bytes;
     free(memory);
 }
 

@@ -28,7 +28,7 @@ stki_window stki_window_of(const stki_layer *layer)
     };
 }
 
-stki_conv stki_conv_of(const stk_net *net, const stki_layer *layer, int64_t rows)
+static stki_conv conv_of(const stk_net *net, const stki_layer *layer, int64_t rows)
 {
     stki_window window = stki_window_of(layer);
     return (stki_conv){
@@ -212,7 +212,7 @@ static void convolve(conv_job *job, stki_task_fn *pack)
 static void forward(stk_net *net, const stki_layer *layer)
 {
     conv_job job = {
-        .conv = stki_conv_of(net, layer, net->rows),
+        .conv = conv_of(net, layer, net->rows),
         .packed = layer->forward_scratch,
         .images = layer->inputs[0].from->output,
         .out = layer->output,
@@ -225,7 +225,7 @@ static void forward(stk_net *net, const stki_layer *layer)
 /* From [filter, channel, tap] to [filter, tap, channel]. */
 static void put_channels_last(const stki_chunk *chunk)
 {
-    const stki_conv conv = stki_conv_of(chunk->net, chunk->layer, 1);
+    const stki_conv conv = conv_of(chunk->net, chunk->layer, 1);
     const float *weights = stki_tensor_of(chunk->layer, STKI_WEIGHT);
     float *rearranged = chunk->layer->backward_scratch;
     stki_block_layout layout = {conv.window.channels, conv.taps, conv.taps, conv.window.channels};
@@ -262,7 +262,7 @@ static void scatter_tile(const stki_conv *conv, stki_tile tile, int64_t group, i
 /* A chunk is of whole images, since the tiles of one image add to the same pixels. */
 static void scatter_images(const stki_chunk *chunk)
 {
-    const stki_conv conv = stki_conv_of(chunk->net, chunk->layer, chunk->count);
+    const stki_conv conv = conv_of(chunk->net, chunk->layer, chunk->count);
     int64_t image_size = stki_row_size(&chunk->input->shape);
     if (!chunk->layer->inputs[0].accumulates) {
         memset(chunk->input->gradient + chunk->first * image_size, 0,
@@ -281,7 +281,7 @@ static void scatter_images(const stki_chunk *chunk)
 
 static void backward(stk_net *net, const stki_layer *layer)
 {
-    const stki_conv conv = stki_conv_of(net, layer, net->rows);
+    const stki_conv conv = conv_of(net, layer, net->rows);
     const stki_layer *input = layer->inputs[0].from;
     stki_backward_bias_relu(net, layer);
     stki_conv_filter_gradient(&conv);
@@ -302,7 +302,7 @@ static void backward(stk_net *net, const stki_layer *layer)
 
 static void measure(const stk_net *net, stki_layer *layer)
 {
-    const stki_conv conv = stki_conv_of(net, layer, net->info.max_rows);
+    const stki_conv conv = conv_of(net, layer, net->info.max_rows);
     const stki_conv reverse = reverse_of(&conv, net->info.max_rows);
     stki_need_tile(stki_cpu_of(net), STKI_TILE_PIXELS * stki_odd_lines(STKI_PRODUCT_SIDE));
     layer->needs.backward_reads_inputs = true;

@@ -23,7 +23,6 @@ typedef struct stki_conv {
 } stki_conv;
 
 stki_window stki_window_of(const stki_layer *layer);
-stki_conv stki_conv_of(const stk_net *net, const stki_layer *layer, int64_t rows);
 
 /* That part of the images' columns: in the thread's tile, or the images themselves if the window is
  * a single pixel. */

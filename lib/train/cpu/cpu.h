@@ -42,17 +42,6 @@ static inline int64_t stki_float_bytes(int64_t rows, int64_t columns)
     return stki_multiply_capped(stki_multiply_capped(rows, columns), sizeof(float));
 }
 
-/* A layer's tensor and its gradient; NULL if it has none. */
-static inline float *stki_tensor_of(const stki_layer *layer, int place)
-{
-    return layer->tensors[place] ? layer->tensors[place]->tensor.data : NULL;
-}
-
-static inline float *stki_gradient_of(const stki_layer *layer, int place)
-{
-    return layer->tensors[place] ? layer->tensors[place]->gradient.data : NULL;
-}
-
 /* How the CPU runs one kind of layer. Any entry may be NULL. */
 typedef struct stki_cpu_layer {
     void (*measure)(const stk_net *net, stki_layer *layer);

@@ -67,12 +67,6 @@ static stk_status open_cuda(stk_net *net, stki_failure *failure)
     return stki_cuda_open(net, failure);
 }
 
-static void set_threads(stk_net *net, int32_t threads)
-{
-    (void)net;
-    (void)threads;
-}
-
 /* stki_cuda_adopt() has put on the host whatever these checks read. */
 static stk_status check(stk_net *net, const stki_layer *layer, stki_failure *failure)
 {
@@ -122,7 +116,6 @@ static void read_value(stk_net *net, const stki_layer *layer, const float *numbe
 const stki_backend stki_cuda_backend = {
     .open = open_cuda,
     .close = stki_cuda_close,
-    .set_threads = set_threads,
     .allocate = stki_cuda_allocate,
     .release = stki_cuda_release,
     .zero = stki_cuda_zero,

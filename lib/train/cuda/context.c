@@ -100,9 +100,8 @@ void *stki_cuda_allocate(stk_net *net, size_t bytes)
     return memory;
 }
 
-void stki_cuda_release(stk_net *net, void *memory, size_t bytes)
+void stki_cuda_release(stk_net *net, void *memory)
 {
-    (void)bytes;
     if (memory) {
         stki_device_scope scope = stki_cuda_enter(stki_cuda_of(net));
         wait_for_stream(net);

@@ -125,7 +125,7 @@ static void forward(stk_net *net, const stki_layer *layer)
     convolve(net, layer,
              (stki_conv_job){.made = STKI_CONV_OUTPUT,
                              .arrays = {layer->output, layer->inputs[0].from->output,
-                                        stki_cuda_tensor(layer, STKI_WEIGHT)}});
+                                        stki_tensor_of(layer, STKI_WEIGHT)}});
     stki_cuda_bias_forward(net, layer);
 }
 
@@ -143,7 +143,7 @@ static void backward(stk_net *net, const stki_layer *layer)
         convolve(net, layer,
                  (stki_conv_job){.made = STKI_CONV_INPUT,
                                  .arrays = {layer->gradient, to_input.numbers,
-                                            stki_cuda_tensor(layer, STKI_WEIGHT)},
+                                            stki_tensor_of(layer, STKI_WEIGHT)},
                                  .accumulate = to_input.accumulate});
     }
 }

@@ -22,7 +22,7 @@ typedef struct stki_cuda_state {
     stki_dnn_trial algorithms[STKI_CONV_PARTS];
     stki_cuda_watch watch;
     /* Host copies of fields that came with none. */
-    void *copies[STKI_MOST_FIELDS];
+    char *copies[STKI_MOST_FIELDS];
     size_t copy_bytes[STKI_MOST_FIELDS];
 } stki_cuda_state;
 
@@ -109,7 +109,7 @@ stk_status stki_cuda_open(stk_net *net, stki_failure *failure);
 void stki_cuda_close(stk_net *net);
 stk_status stki_cuda_status(const stk_net *net, stki_failure *failure);
 void *stki_cuda_allocate(stk_net *net, size_t bytes);
-void stki_cuda_release(stk_net *net, void *memory, size_t bytes);
+void stki_cuda_release(stk_net *net, void *memory);
 void stki_cuda_zero(stk_net *net, void *memory, size_t bytes);
 void stki_cuda_upload(stk_net *net, void *device, const void *host, size_t bytes);
 void stki_cuda_download(stk_net *net, void *host, const void *device, size_t bytes);
@@ -188,11 +188,6 @@ static inline int32_t stki_cuda_count(const stk_net *net, const stki_layer *laye
 static inline int64_t stki_cuda_most_numbers(const stk_net *net, const stki_layer *layer)
 {
     return stki_multiply_capped(net->info.max_rows, stki_row_size(&layer->shape));
-}
-
-static inline float *stki_cuda_tensor(const stki_layer *layer, int place)
-{
-    return layer->tensors[place] ? layer->tensors[place]->tensor.data : NULL;
 }
 
 static inline stki_gpu_target stki_cuda_to_tensor(const stk_net *net, const stki_layer *layer,

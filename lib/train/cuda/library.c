@@ -21,19 +21,15 @@ stk_status stki_library_open(const char *const *sonames, void **handle, stki_fai
     return STK_E_DEVICE;
 }
 
-stk_status stki_library_find(void *handle, const char *name, void *function, stki_failure *failure)
-{
-    void *found = dlsym(handle, name);
-    memcpy(function, &found, sizeof found);
-    return found ? STK_OK : stki_fail(failure, STK_E_DEVICE, "the library lacks %s", name);
-}
-
 stk_status stki_library_fill(void *handle, const stki_library_entry *entries, size_t count,
                              void *table, stki_failure *failure)
 {
     for (size_t index = 0; index < count; index++) {
-        STKI_TRY(stki_library_find(handle, entries[index].name,
-                                   (char *)table + entries[index].offset, failure));
+        void *found = dlsym(handle, entries[index].name);
+        if (!found) {
+            return stki_fail(failure, STK_E_DEVICE, "the library lacks %s", entries[index].name);
+        }
+        memcpy((char *)table + entries[index].offset, &found, sizeof found);
     }
     return STK_OK;
 }

@@ -7,9 +7,6 @@
 /* The first that loads of `sonames`, which end with NULL. It stays for the life of the process. */
 stk_status stki_library_open(const char *const *sonames, void **handle, stki_failure *failure);
 
-/* `function` is the address of a pointer to a function. */
-stk_status stki_library_find(void *handle, const char *name, void *function, stki_failure *failure);
-
 /* For a list of functions, DO(a) DO(b), that makes and fills a table typed by the real header. */
 #define STKI_LIBRARY_MEMBER(name) __typeof__(name) *(name);
 #define STKI_LIBRARY_ENTRY(table, name) {#name, offsetof(table, name)},

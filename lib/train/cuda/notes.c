@@ -1,10 +1,8 @@
 /* How a batch reaches the kernels. Its fields' addresses, its lengths and its keys for dropout are
  * written in one block of notes before each forward pass. No kernel has them as arguments. */
-#include <stdlib.h>
-#include <string.h>
-
 #include <stoker/device.h>
 
+#include "lib/base/grow.h"
 #include "lib/train/cuda/cuda.h"
 #include "lib/train/net/dropout.h"
 #include "lib/train/net/plan.h"
@@ -142,13 +140,8 @@ static stk_status copy_to_host(stk_net *net, stki_layer *layer, int place, stki_
     stki_field *field = &layer->fields[place];
     size_t bytes =
         (size_t)stki_multiply_capped(field->count, (int64_t)stk_dtype_size(field->dtype));
-    if (bytes > state->copy_bytes[place]) {
-        void *grown = realloc(state->copies[place], bytes);
-        if (!grown) {
-            return stki_fail_memory(failure);
-        }
-        state->copies[place] = grown;
-        state->copy_bytes[place] = bytes;
+    if (!STKI_RESERVE(state->copies[place], state->copy_bytes[place], bytes)) {
+        return stki_fail_memory(failure);
     }
     field->data = state->copies[place];
     if (bytes > 0) {
@@ -167,10 +160,7 @@ stk_status stki_cuda_adopt(stk_net *net, stki_layer *layer, int place, const stk
     }
     stk_error *error;
     if (batch && stk_batch_use_on((stk_batch *)batch, net->stream, &error) != STK_OK) {
-        stk_status status = error->status;
-        (void)stki_fail(failure, status, "%s", error->cause);
-        stk_error_free(error);
-        return status;
+        return stki_fail_with(failure, error);
     }
     layer->fields[place].device_data = tensor->data;
     if (!is_read_by_host(layer, place)) {

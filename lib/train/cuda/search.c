@@ -117,7 +117,7 @@ static void search_layer(const planner *self, const stki_layer *layer, stki_conv
         }
     }
     for (int part = 0; part < STKI_CONV_PARTS; part++) {
-        stki_cuda_release(net, job.arrays[part], 0);
+        stki_cuda_release(net, job.arrays[part]);
     }
 }
 
@@ -131,7 +131,7 @@ static void search(const planner *self)
             search_layer(self, net->layers[index], job);
         }
     }
-    stki_cuda_release(net, job.workspace, 0);
+    stki_cuda_release(net, job.workspace);
 }
 
 static stk_status start_dnn(const planner *self, stki_failure *why_not)

@@ -40,8 +40,8 @@ static stki_gpu_lstm step_of(const stk_net *net, const stki_layer *layer, int64_
     return (stki_gpu_lstm){
         .rows = (int32_t)(starts[step + 1] - starts[step]),
         .hidden = (int32_t)layer->shape.channels,
-        .bias = stki_cuda_tensor(layer, STKI_BIAS),
-        .peephole = stki_cuda_tensor(layer, STKI_PEEPHOLE),
+        .bias = stki_tensor_of(layer, STKI_BIAS),
+        .peephole = stki_tensor_of(layer, STKI_PEEPHOLE),
         .previous_cell = step > 0 ? cells + start_of(layer, step - 1) : NULL,
         .previous_output = step > 0 ? layer->output + start_of(layer, step - 1) : NULL,
         .gates = gates + STKI_GPU_GATES * start_of(layer, step),

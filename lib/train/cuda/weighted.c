@@ -11,7 +11,7 @@ void stki_cuda_measure_biased(const stk_net *net, stki_layer *layer)
 void stki_cuda_bias_forward(const stk_net *net, const stki_layer *layer)
 {
     stki_gpu_bias_relu(stki_cuda_on(net), stki_cuda_shape(net, layer),
-                       stki_cuda_tensor(layer, STKI_BIAS), layer->applies_relu, layer->output);
+                       stki_tensor_of(layer, STKI_BIAS), layer->applies_relu, layer->output);
 }
 
 void stki_cuda_bias_backward(const stk_net *net, const stki_layer *layer)
@@ -106,8 +106,8 @@ static stki_gpu_sparse sparse_of(const stk_net *net, const stki_layer *layer)
 static void sparse_forward(stk_net *net, const stki_layer *layer)
 {
     stki_gpu_sparse_forward(stki_cuda_on(net), sparse_of(net, layer),
-                            stki_cuda_tensor(layer, STKI_WEIGHT),
-                            stki_cuda_tensor(layer, STKI_BIAS), layer->output);
+                            stki_tensor_of(layer, STKI_WEIGHT), stki_tensor_of(layer, STKI_BIAS),
+                            layer->output);
 }
 
 static void sparse_backward(stk_net *net, const stki_layer *layer)
@@ -129,7 +129,7 @@ static void embedding_measure(const stk_net *net, stki_layer *layer)
 static void embedding_forward(stk_net *net, const stki_layer *layer)
 {
     stki_gpu_embed(stki_cuda_on(net), stki_cuda_packing(net, layer),
-                   stki_cuda_note(net, layer->inputs[0].from), stki_cuda_tensor(layer, STKI_WEIGHT),
+                   stki_cuda_note(net, layer->inputs[0].from), stki_tensor_of(layer, STKI_WEIGHT),
                    layer->saved, layer->output);
 }
 

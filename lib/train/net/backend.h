@@ -32,11 +32,12 @@ typedef struct stki_backend {
     stk_status (*open)(stk_net *net, stki_failure *failure);
     /* Also after a failed open. */
     void (*close)(stk_net *net);
+    /* NULL for a device that has no threads of ours. */
     void (*set_threads)(stk_net *net, int32_t threads);
 
     /* Zeroed memory of the device, aligned to 64 bytes, or NULL. Releasing NULL is fine. */
     void *(*allocate)(stk_net *net, size_t bytes);
-    void (*release)(stk_net *net, void *memory, size_t bytes);
+    void (*release)(stk_net *net, void *memory);
     void (*zero)(stk_net *net, void *memory, size_t bytes);
     void (*upload)(stk_net *net, void *device, const void *host, size_t bytes);
     void (*download)(stk_net *net, void *host, const void *device, size_t bytes);

@@ -177,6 +177,17 @@ typedef struct stki_layer {
     void *backward_scratch;
 } stki_layer;
 
+/* A layer's tensor and its gradient; NULL if it has none. */
+static inline float *stki_tensor_of(const stki_layer *layer, int place)
+{
+    return layer->tensors[place] ? layer->tensors[place]->tensor.data : NULL;
+}
+
+static inline float *stki_gradient_of(const stki_layer *layer, int place)
+{
+    return layer->tensors[place] ? layer->tensors[place]->gradient.data : NULL;
+}
+
 typedef enum stki_progress {
     STKI_BUILDING,
     STKI_FAILED,

@@ -198,18 +198,17 @@ void stki_plan_release(stk_net *net)
     if (!net->backend) {
         return;
     }
-    const stki_flat *flats[] = {&net->parameters, &net->gradients, &net->buffers};
-    for (size_t index = 0; index < STKI_COUNT(flats); index++) {
-        net->backend->release(net, flats[index]->tensor.data, flats[index]->tensor.bytes);
-    }
-    net->backend->release(net, net->values, net->info.value_bytes);
+    net->backend->release(net, net->parameters.tensor.data);
+    net->backend->release(net, net->gradients.tensor.data);
+    net->backend->release(net, net->buffers.tensor.data);
+    net->backend->release(net, net->values);
     net->backend->close(net);
     net->backend = NULL;
 }
 
 void stk_net_set_threads(stk_net *net, int32_t threads)
 {
-    if (net->backend) {
+    if (net->backend && net->backend->set_threads) {
         net->backend->set_threads(net, threads);
     }
 }

@@ -8,8 +8,8 @@ enum {
     HOST_BUCKET = 64 * 1024
 };
 
-stk_status stki_ranks_start_sum(stki_ranks *ranks, float *numbers, int64_t count,
-                                stki_failure *failure)
+/* The communicator may only start the sum. */
+static stk_status start_sum(stki_ranks *ranks, float *numbers, int64_t count, stki_failure *failure)
 {
     const stk_comm *comm = &ranks->comm;
     for (int64_t done = 0; done < count; done += STKI_PIECE) {
@@ -31,7 +31,7 @@ static stk_status advance(stki_ranks *ranks, stki_failure *failure)
 }
 
 /* MPI moves data only while it is polled, so this cannot sleep. It gives way to the loader. */
-stk_status stki_ranks_await_sums(stki_ranks *ranks, stki_failure *failure)
+static stk_status await_sums(stki_ranks *ranks, stki_failure *failure)
 {
     stk_status status;
     while ((status = poll_sums(&ranks->comm)) == STK_TIMEOUT) {
@@ -43,9 +43,9 @@ stk_status stki_ranks_await_sums(stki_ranks *ranks, stki_failure *failure)
 const stki_reducer stki_host_reducer = {
     .name = "host",
     .bucket = HOST_BUCKET,
-    .start = stki_ranks_start_sum,
+    .start = start_sum,
     .advance = advance,
-    .finish = stki_ranks_await_sums,
+    .finish = await_sums,
 };
 
 static stk_status sum_staged(stki_ranks *ranks, float *numbers, int64_t count,
@@ -56,8 +56,8 @@ static stk_status sum_staged(stki_ranks *ranks, float *numbers, int64_t count,
         int64_t piece = stki_min(STKI_PIECE, count - done);
         size_t bytes = (size_t)piece * sizeof *numbers;
         net->backend->download(net, ranks->staging, numbers + done, bytes);
-        STKI_TRY(stki_ranks_start_sum(ranks, ranks->staging, piece, failure));
-        STKI_TRY(stki_ranks_await_sums(ranks, failure));
+        STKI_TRY(start_sum(ranks, ranks->staging, piece, failure));
+        STKI_TRY(await_sums(ranks, failure));
         net->backend->upload(net, numbers + done, ranks->staging, bytes);
     }
     return STK_OK;

@@ -61,11 +61,6 @@ struct stki_ranks {
     stki_note notes[];
 };
 
-/* Sums with the communicator, which may only start it; and waits for all such sums. */
-stk_status stki_ranks_start_sum(stki_ranks *ranks, float *numbers, int64_t count,
-                                stki_failure *failure);
-stk_status stki_ranks_await_sums(stki_ranks *ranks, stki_failure *failure);
-
 /* Collective, for nets on CUDA. Makes NCCL the reducer, if every rank wants it, can load it, and
  * has a GPU of its own. */
 stk_status stki_ranks_try_nccl(stki_ranks *ranks, const stk_join_opts *opts, stki_failure *failure);

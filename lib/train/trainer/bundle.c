@@ -1,7 +1,6 @@
 /* Putting a checkpoint together. */
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "lib/base/grow.h"
 #include "lib/base/options.h"
@@ -83,32 +82,6 @@ static stk_status add_settings(stki_bundle *bundle, const char *const *settings,
     return STK_OK;
 }
 
-/* Other readers would refuse the whole file. */
-static stk_status need_utf8(const char *text, stki_failure *failure)
-{
-    for (const char *rest = text; *rest;) {
-        utf8proc_int32_t code;
-        utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)rest, -1, &code);
-        if (length <= 0) {
-            return stki_fail(failure, STK_E_INVALID, "\"%.200s\" is not UTF-8", text);
-        }
-        rest += length;
-    }
-    return STK_OK;
-}
-
-static stk_status check_texts(const stki_safetensors *file, stki_failure *failure)
-{
-    for (size_t index = 0; index < file->text_count; index++) {
-        STKI_TRY(need_utf8(file->texts[index].key, failure));
-        STKI_TRY(need_utf8(file->texts[index].value, failure));
-    }
-    for (size_t index = 0; index < file->tensor_count; index++) {
-        STKI_TRY(need_utf8(file->tensors[index].name, failure));
-    }
-    return STK_OK;
-}
-
 stk_status stki_bundle_save(stki_bundle *bundle, const char *path, const stk_save_opts *opts,
                             stki_failure *failure)
 {
@@ -127,7 +100,6 @@ stk_status stki_bundle_save(stki_bundle *bundle, const char *path, const stk_sav
     add_names(bundle, STKI_KEY_CLASSES, &loaded, class_at);
     add_names(bundle, STKI_KEY_VOCABULARY, &loaded, token_at);
     STKI_TRY(add_settings(bundle, loaded.settings, failure));
-    STKI_TRY(check_texts(&bundle->file, failure));
     stki_bundle_text(bundle, STKI_KEY_VERSION, STKI_CHECKPOINT_VERSION);
     char checksum[STKI_CHECKSUM_SIZE];
     STKI_TRY(stki_checksum(&bundle->file, checksum, failure));

@@ -10,4 +10,4 @@ train_sources += files(
   'trainer.c',
   'weights.c',
 )
-train_dependencies += [jansson, dependency('libutf8proc'), xxhash]
+train_dependencies += [jansson, xxhash]

@@ -57,7 +57,7 @@ stk_status stki_safetensors_floats(const stki_safetensors *file, const stki_stor
                                    float *values, stki_failure *failure);
 
 /* Whatever happens, `path` is either as it was or complete. On success it has reached the disk.
- * Names and texts must be UTF-8, and no name may come twice. */
+ * A name or text that is not UTF-8 is refused. No name may come twice. */
 stk_status stki_safetensors_write(const char *path, const stki_safetensors *file,
                                   stki_failure *failure);
 

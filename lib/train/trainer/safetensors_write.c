@@ -24,25 +24,39 @@ static json_t *describe_tensor(const stki_stored_tensor *tensor, json_int_t star
                      start + tensor->bytes);
 }
 
-/* NULL with no memory. */
-static char *format_header(const stki_safetensors *file)
+/* Takes over `value`, which is NULL if it could not be made. */
+static stk_status put(json_t *object, const char *key, json_t *value, stki_failure *failure)
 {
-    json_t *header = json_object();
+    return json_object_set_new(object, key, value) == 0 ? STK_OK : stki_fail_memory(failure);
+}
+
+static stk_status need_utf8(const char *text, stki_failure *failure)
+{
+    json_error_t error;
+    json_decref(json_pack_ex(&error, 0, "s", text));
+    return *error.text && json_error_code(&error) == json_error_invalid_utf8
+               ? stki_fail(failure, STK_E_INVALID, "\"%.200s\" is not UTF-8", text)
+               : STK_OK;
+}
+
+static stk_status fill_header(json_t *header, const stki_safetensors *file, stki_failure *failure)
+{
     json_t *texts = json_object();
-    int failed = json_object_set_new(header, STKI_SAFETENSORS_METADATA, texts);
-    for (size_t index = 0; index < file->text_count && !failed; index++) {
+    STKI_TRY(put(header, STKI_SAFETENSORS_METADATA, texts, failure));
+    for (size_t index = 0; index < file->text_count; index++) {
         const stki_stored_text *text = &file->texts[index];
-        failed = json_object_set_new(texts, text->key, json_string(text->value));
+        STKI_TRY(need_utf8(text->key, failure));
+        STKI_TRY(need_utf8(text->value, failure));
+        STKI_TRY(put(texts, text->key, json_string(text->value), failure));
     }
     json_int_t start = 0;
-    for (size_t index = 0; index < file->tensor_count && !failed; index++) {
+    for (size_t index = 0; index < file->tensor_count; index++) {
         const stki_stored_tensor *tensor = &file->tensors[index];
-        failed = json_object_set_new(header, tensor->name, describe_tensor(tensor, start));
+        STKI_TRY(need_utf8(tensor->name, failure));
+        STKI_TRY(put(header, tensor->name, describe_tensor(tensor, start), failure));
         start += tensor->bytes;
     }
-    char *text = failed ? NULL : json_dumps(header, JSON_COMPACT);
-    json_decref(header);
-    return text;
+    return STK_OK;
 }
 
 static stk_status write_with_header(const char *path, char *header, const stki_safetensors *file,
@@ -76,9 +90,14 @@ stk_status stki_safetensors_write(const char *path, const stki_safetensors *file
     if (stki_exists(path) && !stki_is_file(path)) {
         return stki_fail(failure, STK_E_INVALID, "this is not a regular file");
     }
-    char *header = format_header(file);
-    stk_status status =
-        header ? write_with_header(path, header, file, failure) : stki_fail_memory(failure);
-    free(header);
+    json_t *tree = json_object();
+    stk_status status = fill_header(tree, file, failure);
+    if (status == STK_OK) {
+        char *header = json_dumps(tree, JSON_COMPACT);
+        status =
+            header ? write_with_header(path, header, file, failure) : stki_fail_memory(failure);
+        free(header);
+    }
+    json_decref(tree);
     return status;
 }

@@ -100,8 +100,8 @@ void stk_trainer_free(stk_trainer *trainer)
         stk_net *net = trainer->net;
         stki_await_loss(trainer);
         stki_ranks_free(trainer->ranks);
-        net->backend->release(net, trainer->arrays.first, net->parameters.tensor.bytes);
-        net->backend->release(net, trainer->arrays.second, net->parameters.tensor.bytes);
+        net->backend->release(net, trainer->arrays.first);
+        net->backend->release(net, trainer->arrays.second);
     }
     free(trainer);
 }
