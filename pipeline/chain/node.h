@@ -122,7 +122,7 @@ struct stk_dataset {
     int64_t count; /* epochs, window, samples, shards or attempts */
     int64_t index; /* of the shard, or where a split starts */
     int32_t mode;  /* STK_TAIL_* or STK_BAD_* */
-    const uint64_t *cumulative_weights;
+    const int64_t *cumulative_weights;
     stki_collation collation;
     stki_batch_stage batch_stage;
 };

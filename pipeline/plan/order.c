@@ -139,23 +139,14 @@ static void split(const stki_order *order, stki_sample_ids *ids, int begin, int 
 
 static void draw_by_weight(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
-    const uint64_t *cumulative = order->node->cumulative_weights;
+    const int64_t *cumulative = order->node->cumulative_weights;
     int64_t length = stki_order_length(order->input);
     for (int index = begin; index < end; index++) {
         /* A record can recur within an epoch, so each draw is a pass of its own. */
         ids->pass[index] = stki_combine(ids->pass[index], (uint64_t)ids->position[index]);
         stki_random random = {stki_combine(order->key, ids->pass[index])};
-        uint64_t point = (uint64_t)stki_random_below(&random, (int64_t)cumulative[length - 1]);
-        int64_t low = 0;
-        for (int64_t high = length - 1; low < high;) {
-            int64_t middle = low + (high - low) / 2;
-            if (cumulative[middle] > point) {
-                high = middle;
-            } else {
-                low = middle + 1;
-            }
-        }
-        ids->position[index] = low;
+        int64_t point = stki_random_below(&random, cumulative[length - 1]);
+        ids->position[index] = stki_count_up_to(cumulative, length - 1, point);
     }
 }
 

@@ -48,4 +48,19 @@ static inline int64_t stki_order_length(const stki_order *order)
     return order->node->traits.positions;
 }
 
+/* How many of the sorted values are at most `most`. */
+static inline int64_t stki_count_up_to(const int64_t *sorted, int64_t count, int64_t most)
+{
+    int64_t low = 0;
+    while (low < count) {
+        int64_t middle = low + (count - low) / 2;
+        if (sorted[middle] <= most) {
+            low = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    return low;
+}
+
 #endif

@@ -41,15 +41,15 @@ static stk_status accumulate(stk_dataset *node, const double *weights, int64_t c
 {
     double largest;
     STKI_TRY(find_largest(weights, count, &largest, failure));
-    uint64_t *cumulative = stki_arena_zeroed(&node->arena, (size_t)count, sizeof *cumulative);
+    int64_t *cumulative = stki_arena_zeroed(&node->arena, (size_t)count, sizeof *cumulative);
     if (!cumulative) {
         return stki_fail_memory(failure);
     }
     const int64_t unit = (INT64_C(1) << 62) / count;
-    uint64_t sum = 0;
+    int64_t sum = 0;
     for (int64_t index = 0; index < count; index++) {
-        cumulative[index] = sum += (uint64_t)(weights[index] / largest * (double)unit);
-        node->settings = stki_combine(node->settings, sum);
+        cumulative[index] = sum += (int64_t)(weights[index] / largest * (double)unit);
+        node->settings = stki_combine(node->settings, (uint64_t)sum);
     }
     node->cumulative_weights = cumulative;
     return STK_OK;
@@ -95,20 +95,6 @@ static int compare_labels(const void *left, const void *right)
            (*(const int64_t *)left < *(const int64_t *)right);
 }
 
-static int64_t count_up_to(const int64_t *sorted, int64_t count, int64_t label)
-{
-    int64_t low = 0;
-    while (low < count) {
-        int64_t middle = low + (count - low) / 2;
-        if (sorted[middle] <= label) {
-            low = middle + 1;
-        } else {
-            count = middle;
-        }
-    }
-    return low;
-}
-
 static stk_status balance(stk_dataset *node, int64_t count, stki_arena *scratch,
                           stki_failure *failure)
 {
@@ -131,8 +117,8 @@ static stk_status balance(stk_dataset *node, int64_t count, stki_arena *scratch,
     for (int64_t index = 0; index < count; index++) {
         int64_t label = labels[index];
         if (label >= 0) {
-            weights[index] = 1 / (double)(count_up_to(sorted, count, label) -
-                                          count_up_to(sorted, count, label - 1));
+            weights[index] = 1 / (double)(stki_count_up_to(sorted, count, label) -
+                                          stki_count_up_to(sorted, count, label - 1));
         }
     }
     return accumulate(node, weights, count, failure);

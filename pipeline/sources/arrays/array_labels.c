@@ -6,60 +6,16 @@
 #include <utf8proc.h>
 
 #include "lib/base/arith.h"
-#include "lib/base/half.h"
+#include "lib/base/element.h"
 #include "pipeline/sources/arrays/array_source.h"
 #include "pipeline/sources/labels/labels.h"
-
-typedef union any_item {
-    uint8_t u8;
-    int8_t i8;
-    uint16_t u16;
-    int16_t i16;
-    uint32_t u32;
-    int32_t i32;
-    uint64_t u64;
-    int64_t i64;
-    float f32;
-    double f64;
-} any_item;
-
-/* A long double holds every value of every type. */
-static long double value_of(const stki_array *array, const void *bytes)
-{
-    any_item item = {.u64 = 0};
-    memcpy(&item, bytes, (size_t)array->item_size);
-    switch (array->dtype) {
-    case STK_I8:
-        return item.i8;
-    case STK_I16:
-        return item.i16;
-    case STK_I32:
-        return item.i32;
-    case STK_I64:
-        return item.i64;
-    case STK_U16:
-        return item.u16;
-    case STK_U32:
-        return item.u32;
-    case STK_U64:
-        return item.u64;
-    case STK_F32:
-        return item.f32;
-    case STK_F64:
-        return item.f64;
-    case STK_F16:
-        return stki_float_from_f16(item.u16);
-    default:
-        return item.u8;
-    }
-}
 
 /* False if the value is not an i64. */
 static bool load_whole(const stki_array *array, int64_t row, int64_t *whole)
 {
-    any_item item;
-    stki_array_copy_row(array, row, &item);
-    long double number = value_of(array, &item);
+    _Alignas(int64_t) uint8_t item[sizeof(int64_t)];
+    stki_array_copy_row(array, row, item);
+    long double number = stki_element_load(item, 0, array->dtype);
     *whole = number >= -0x1p63L && number < 0x1p63L ? (int64_t)number : 0;
     return number == *whole;
 }
@@ -79,7 +35,8 @@ static stk_status convert_to_floats(stki_array_part *part, stki_failure *failure
     for (int64_t row = 0; row < array->rows; row++) {
         stki_array_copy_row(array, row, stored);
         for (int64_t item = 0; item < width; item++) {
-            values[row * width + item] = (float)value_of(array, stored + item * array->item_size);
+            values[row * width + item] =
+                (float)stki_element_load(stored, (size_t)item, array->dtype);
         }
     }
     free(stored);

@@ -6,6 +6,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/labels/labels.h"
@@ -16,8 +17,7 @@ enum {
     PREFETCHED_BYTES = 512,
     /* From here on, two system calls cost little beside the copy. */
     FETCHED_ROW_BYTES = 32 * 1024,
-    SMALLEST_GREY_SIDE = 4,
-    DESCRIPTION_ROOM = 128
+    SMALLEST_GREY_SIDE = 4
 };
 
 /* ---- Chains ---- */
@@ -38,16 +38,9 @@ stk_status stki_array_chain_add(stki_array_chain *chain, const char *path, stki_
     return STK_OK;
 }
 
-/* As in "f32[3, 32]". */
-static const char *describe_rows(const stki_array *array, char text[DESCRIPTION_ROOM])
+static const char *type_name(const stki_array *array)
 {
-    int length = snprintf(text, DESCRIPTION_ROOM, "%s[",
-                          array->dtype < 0 ? "text" : stk_dtype_name(array->dtype));
-    for (int32_t axis = 0; axis < array->ndim && length < DESCRIPTION_ROOM / 2; axis++) {
-        length += sprintf(text + length, "%s%" PRId64, axis > 0 ? ", " : "", array->shape[axis]);
-    }
-    sprintf(text + length, "]");
-    return text;
+    return array->dtype < 0 ? "text" : stk_dtype_name(array->dtype);
 }
 
 stk_status stki_array_chain_check(const stki_array_chain *chain, stki_failure *failure)
@@ -55,13 +48,15 @@ stk_status stki_array_chain_check(const stki_array_chain *chain, stki_failure *f
     for (int64_t index = 1; index < chain->paths.count; index++) {
         const stki_array *first = &chain->parts[0].array;
         const stki_array *other = &chain->parts[index].array;
-        char texts[2][DESCRIPTION_ROOM];
+        char shapes[2][STKI_SHAPE_TEXT_SIZE];
         if (!stki_array_has_same_rows(first, other)) {
-            return stki_fail(failure, STK_E_INVALID,
-                             "the rows of %s are %s, but those of %s are %s; pass only arrays of "
-                             "one kind, and labels through the option `labels`",
-                             chain->paths.items[0], describe_rows(first, texts[0]),
-                             chain->paths.items[index], describe_rows(other, texts[1]));
+            return stki_fail(
+                failure, STK_E_INVALID,
+                "the rows of %s are %s%s, but those of %s are %s%s; pass only arrays of "
+                "one kind, and labels through the option `labels`",
+                chain->paths.items[0], type_name(first),
+                stki_shape_text(first->shape, first->ndim, shapes[0]), chain->paths.items[index],
+                type_name(other), stki_shape_text(other->shape, other->ndim, shapes[1]));
         }
     }
     return STK_OK;
@@ -178,7 +173,7 @@ static stk_status check_files(void *state, stki_failure *failure)
 {
     const stki_array_source *source = state;
     const stki_array_chain *chains[] = {&source->data, &source->labels};
-    for (size_t chain = 0; chain < sizeof chains / sizeof *chains; chain++) {
+    for (size_t chain = 0; chain < STKI_COUNT(chains); chain++) {
         for (int64_t part = 0; part < chains[chain]->paths.count; part++) {
             STKI_TRY(stki_watch_check(chains[chain]->parts[part].array.mapping.watch, INT64_MAX,
                                       failure));

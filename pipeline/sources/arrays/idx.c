@@ -27,8 +27,7 @@ bool stki_idx_has_signature(const uint8_t *bytes, size_t size)
 
 static int64_t axis_size(const uint8_t *bytes, int32_t axis)
 {
-    return __builtin_bswap32(
-        stki_load_le32(bytes + SIZES_OFFSET + (size_t)axis * sizeof(uint32_t)));
+    return stki_load_be32(bytes + SIZES_OFFSET + (size_t)axis * sizeof(uint32_t));
 }
 
 stk_status stki_idx_parse(const uint8_t *bytes, size_t size, stki_array *array,

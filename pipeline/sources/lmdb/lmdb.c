@@ -341,8 +341,7 @@ static stk_status use_given_classes(lmdb_source *source, const probe_set *probes
 static stk_status load_names(lmdb_source *source, int64_t file, stki_failure *failure)
 {
     const char *database = source->index.paths.items[file];
-    const char *slash = strrchr(database, '/');
-    const char *base = slash ? slash + 1 : database;
+    const char *base = stki_path_name(database);
     char path[STKI_TEXT_SIZE];
     if (strcmp(base, "data.mdb") == 0) {
         snprintf(path, sizeof path, "%.*s" CLASS_FILE, (int)(base - database), database);
@@ -356,10 +355,7 @@ static stk_status load_names(lmdb_source *source, int64_t file, stki_failure *fa
     if (stk_classes_load(path, &source->names[file], &error) == STK_OK) {
         return stki_texts_add(&source->index.inner_files, failure, "%s", path);
     }
-    stki_failure_set(failure, error->status, 0, "%s", error->message);
-    failure->os_error = error->os_error;
-    stk_error_free(error);
-    return failure->status;
+    return stki_fail_with(failure, error);
 }
 
 static stk_status choose_labels(lmdb_source *source, const probe_set *probes,
