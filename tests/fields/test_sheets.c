@@ -89,6 +89,11 @@ static void text_is_utf8_or_as_named(void **state)
     const char *path = sheet("text,n\ncaf\xe9,1\n");
     assert_shows(OPEN_FIELDS(path, "text=text"), "name it with `encoding`");
     assert_renders(OPEN(path, .fields = NAMES("text=text"), .encoding = "cp1252"), "caf\xc3\xa9\n");
+
+    /* In the other file's encoding, this one would be misread without a word. */
+    stk_dataset *train = OPEN(path, .fields = NAMES("text=text"), .encoding = "cp1252");
+    assert_renders(OPEN(sheet("text,n\ncaf\xc3\xa9,1\n"), LIKE(train)), "caf\xc3\xa9\n");
+    stk_ds_release(train);
     assert_renders(OPEN_FIELDS(sheet("\xef\xbb\xbfx,n\r\nb,1\r\n"), "text=x", "n=n"), "b|1\n");
 
     static const char wide[] = "\xff\xfex\0,\0n\0\n\0\xe9\0,\0\x31\0\n";

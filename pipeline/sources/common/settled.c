@@ -60,7 +60,7 @@ const stki_param stki_files_params[] = {
     {OPTION(fields, NAMES), "The fields to deliver, each as NAME=KEY or NAME=KEY:TYPE",
      .tags = OF_DATA_SET | STKI_OPTION_FIELDS},
     {OPTION(encoding, TEXT), "The encoding of texts and tables, as iconv names it",
-     .tags = OF_DATA_SET | STKI_OPTION_FIELDS},
+     .tags = STKI_OPTION_FIELDS},
     {0},
 };
 
