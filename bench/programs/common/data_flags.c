@@ -17,10 +17,12 @@
 const cli_flag data_flag_table[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Your own pipeline", COMMAND_TAKES_FILE},
     {"--pipeline", "FILE", FLAG_TEXT, AT(pipeline), "in place of SOURCE and the flags that describe data", COMMAND_TAKES_FILE},
-    {"--plugin", "LIBRARY.so", FLAG_PATHS, AT(plugins), "load your stages, sources and training step; repeatable", COMMAND_TAKES_FILE},
+    {"--plugin", "LIBRARY.so", FLAG_TEXTS, AT(plugins), "load your stages, sources and training step; repeatable", COMMAND_TAKES_FILE},
 
     {NULL, NULL, FLAG_HEADING, 0, "Reading", ALL},
     {"--format", "NAME", FLAG_TEXT, AT(files.format), "the source's format (default: told from its content)", ALL},
+    {"--field", "NAME=KEY[:TYPE]", FLAG_TEXTS, AT(fields), "deliver this member, feature or column; repeatable", ALL},
+    {"--encoding", "NAME", FLAG_TEXT, AT(files.encoding), "of texts and tables, such as cp1252 (with --field: UTF-8)", ALL},
     {"--labels", "FILE", FLAG_TEXT, AT(files.labels), "labels of an array file (default: found by name)", ALL},
     {"--label-column", "NAME|N", FLAG_TEXT, AT(files.label_column), "labels of a table, N from 0, or none", ALL},
     {"--label-dtype", "i64|f32", FLAG_CHOICE, AT(label_dtype), "classes, or regression targets (default: by their values)", ALL},

@@ -50,8 +50,9 @@ typedef struct data_flags {
     const char *const *paths;
     int path_count;
     const char *pipeline;
-    cli_paths plugins;
+    cli_texts plugins;
     stk_files_opts files;
+    cli_texts fields;
     const char *classes;
     const char *save_classes;
     stk_decode_opts decode;

@@ -131,9 +131,9 @@ static bool parse_shard(const char *text, cli_shard *target)
     return slash && *slash == '/' && parse_whole(slash + 1, index + 1, INT32_MAX, &target->count);
 }
 
-static bool parse_path(const char *text, cli_paths *target)
+static bool add_text(const char *text, cli_texts *target)
 {
-    if (!*text || target->count == CLI_MOST_PATHS) {
+    if (!*text || target->count == CLI_MOST_TEXTS) {
         return false;
     }
     target->items[target->count++] = text;
@@ -148,8 +148,8 @@ static const char *parse_value(const cli_flag *flag, const char *text, void *tar
     switch (flag->kind) {
     case FLAG_CHOICE:
         return parse_choice(text, flag->value, target) ? NULL : flag->value;
-    case FLAG_PATHS:
-        return parse_path(text, target) ? NULL : "a path, at most 16 times";
+    case FLAG_TEXTS:
+        return add_text(text, target) ? NULL : "a value, at most 256 times";
     case FLAG_NATURAL:
         return parse_whole(text, 0, INT64_MAX, target) ? NULL : "a whole number";
     case FLAG_POSITIVE:

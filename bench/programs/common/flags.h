@@ -8,7 +8,7 @@
 
 enum {
     CLI_MOST_NUMBERS = 64,
-    CLI_MOST_PATHS = 16
+    CLI_MOST_TEXTS = 256
 };
 
 typedef struct cli_numbers {
@@ -16,10 +16,10 @@ typedef struct cli_numbers {
     int count;
 } cli_numbers;
 
-typedef struct cli_paths {
-    const char *items[CLI_MOST_PATHS];
+typedef struct cli_texts {
+    const char *items[CLI_MOST_TEXTS + 1]; /* it ends with NULL */
     int count;
-} cli_paths;
+} cli_texts;
 
 typedef struct cli_shard {
     int64_t index;
@@ -31,7 +31,7 @@ typedef enum cli_kind {
     FLAG_HEADING,  /* none: `help` is a title for the flags after it */
     FLAG_SWITCH,   /* bool */
     FLAG_TEXT,     /* const char * */
-    FLAG_PATHS,    /* cli_paths, one for each time that the flag is given */
+    FLAG_TEXTS,    /* cli_texts, one for each time that the flag is given */
     FLAG_CHOICE,   /* int: which of the "a|b|c" in `value`, from 1 */
     FLAG_NATURAL,  /* int64_t from 0 */
     FLAG_POSITIVE, /* int64_t from 1 to INT32_MAX; if offered, "auto" is 0 and "none" -1 */
@@ -69,7 +69,7 @@ bool cli_was_given(const char *name);
 void cli_print_flags(const cli_table *tables, unsigned command);
 
 /* The value of the flag `name` as it could be typed, to be freed; "" for a switch that is on. NULL
- * if the target is zero or, for FLAG_REAL, negative. Not for shards, seeds or paths. */
+ * if the target is zero or, for FLAG_REAL, negative. Not for shards, seeds or repeated flags. */
 char *cli_flag_value(const cli_table *tables, const char *name);
 
 /* The reverse, which prints nothing and returns non-zero for a wrong value. */

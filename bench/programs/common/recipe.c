@@ -38,8 +38,8 @@ bool recipe_tokenizes(const data_flags *flags)
 
 bool recipe_has_named_fields(const data_flags *flags)
 {
-    (void)flags;
-    return cli_was_given("--field");
+    const stk_files_opts *like = flags->file ? NULL : flags->files.like;
+    return flags->fields.count > 0 || (like && like->fields);
 }
 
 bool recipe_is_image(const stk_field *field)
@@ -50,7 +50,8 @@ bool recipe_is_image(const stk_field *field)
 
 bool recipe_is_mask(const stk_field *field)
 {
-    return strcmp(field->name, "mask") == 0 && (field->ndim >= 2 || recipe_is_image(field));
+    return field->content == STK_CONTENT_ENCODED_MASK || field->content == STK_CONTENT_MASK ||
+           (strcmp(field->name, "mask") == 0 && (field->ndim >= 2 || recipe_is_image(field)));
 }
 
 int recipe_fail(stk_error *error)
@@ -84,6 +85,7 @@ static int open_paths(const data_flags *flags, stk_dataset **source)
     }
     stk_files_opts opts = flags->files;
     opts.classes = classes ? classes : opts.classes;
+    opts.fields = flags->fields.items;
     opts.zero_based = flags->zero_based;
     if (flags->label_dtype) {
         opts.label_dtype = flags->label_dtype == LABELS_CLASSES ? STK_I64 : STK_F32;

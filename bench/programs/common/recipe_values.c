@@ -58,7 +58,7 @@ static void set_fields(json_t *values, const data_flags *flags, const stk_datase
     }
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(dataset, index)); index++) {
-        if (field != image && is_encoded(field)) {
+        if ((field != image && is_encoded(field)) || field->content == STK_CONTENT_ENCODED_MASK) {
             add_name(values, "further_encoded", field->name);
         }
     }

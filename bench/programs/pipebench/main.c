@@ -65,7 +65,7 @@ static const cli_flag own_flags[] = {
 /* `stages` reads no data, and takes this in place of the data flags. */
 static const cli_flag list_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Your own stages", 0},
-    {"--plugin", "LIBRARY.so", FLAG_PATHS, offsetof(data_flags, plugins), "list its stages too; repeatable", 0},
+    {"--plugin", "LIBRARY.so", FLAG_TEXTS, offsetof(data_flags, plugins), "list its stages too; repeatable", 0},
     {0},
 };
 /* clang-format on */

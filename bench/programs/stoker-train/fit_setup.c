@@ -123,6 +123,8 @@ static int open_valid(fit_run *run)
     run->like = settled ? *settled : (stk_files_opts){.struct_size = sizeof run->like};
     run->like.sparse_columns = job->columns ? job->columns : run->like.sparse_columns;
     flags->files.like = &run->like;
+    /* They come with `like`, unless the format has none to name, as a folder has not. */
+    flags->fields = (cli_texts){0};
     flags->replaces_source = true;
     flags->has_padded_data = false;
     flags->on_bad = STK_BAD_FAIL;

@@ -60,7 +60,7 @@ static const cli_flag time_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Timing", ALL},
     {"--batch", "N", FLAG_POSITIVE, AT(data.batch), "samples a batch (default 64)", ALL},
     {"--pipeline", "FILE", FLAG_TEXT, AT(data.pipeline), "time on its first batch, in place of random numbers", ALL},
-    {"--plugin", "LIBRARY.so", FLAG_PATHS, AT(data.plugins), "load your stages and sources; repeatable", ALL},
+    {"--plugin", "LIBRARY.so", FLAG_TEXTS, AT(data.plugins), "load your stages and sources; repeatable", ALL},
     {"--steps", "N", FLAG_POSITIVE, AT(data.steps), "steps to average, after warming up (default: 3 seconds' worth)", ALL},
     {"--seed", "N", FLAG_SEED, AT(data.seed), "decides the weights and the batch (default 0)", ALL},
     {"--threads", "N|auto", FLAG_POSITIVE, AT(data.threads), "default auto: every core", ALL},

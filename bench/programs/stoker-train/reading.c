@@ -10,6 +10,7 @@
 #include "bench/programs/common/terminal.h"
 
 #define KEY_NAMES "source.column_names"
+#define KEY_FIELDS "source.fields"
 #define KEY_BASE "source.index_base"
 #define TEXT(member)                                                                               \
     {                                                                                              \
@@ -71,6 +72,9 @@ void reading_store(setting_list *settings, const stk_files_opts *settled)
     if (settled->column_names) {
         settings_add(settings, KEY_NAMES, join(settled->column_names));
     }
+    if (settled->fields) {
+        settings_add(settings, KEY_FIELDS, join(settled->fields));
+    }
     if (settled->zero_based || settled->one_based) {
         settings_add(settings, KEY_BASE, strdup(settled->one_based ? "1" : "0"));
     }
@@ -99,6 +103,9 @@ void reading_recall(stored_reading *reading, const stk_checkpoint *checkpoint, c
     const char *names = stk_checkpoint_setting(checkpoint, KEY_NAMES);
     reading->lists[READING_TEXTS - 1] = names ? split(names) : NULL;
     reading->like.column_names = (const char *const *)reading->lists[READING_TEXTS - 1];
+    const char *fields = stk_checkpoint_setting(checkpoint, KEY_FIELDS);
+    reading->fields = fields ? split(fields) : NULL;
+    reading->like.fields = (const char *const *)reading->fields;
 }
 
 void reading_free(stored_reading *reading)
@@ -106,6 +113,7 @@ void reading_free(stored_reading *reading)
     for (int index = 0; index < READING_TEXTS; index++) {
         free(reading->lists[index]);
     }
+    free(reading->fields);
 }
 
 int reading_check_header(const stk_checkpoint *checkpoint, const stk_dataset *source,

@@ -12,6 +12,7 @@ typedef struct stored_reading {
     /* For the option of that name. It points into the checkpoint, and into the rest. */
     stk_files_opts like;
     char **lists[READING_TEXTS];
+    char **fields;
 } stored_reading;
 
 /* The class map and the sparse width are not among these: the checkpoint has them anyway. */

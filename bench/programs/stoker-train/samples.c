@@ -23,13 +23,15 @@ static int check_label(const sample_set *set, const stk_dataset *samples)
     const char *path = set->flags.paths[0];
     const stk_field *label = stk_ds_field(samples, "label");
     if (!label) {
-        return cli_fail("%s has no labels; --labels, --label-column or --label-key can name them",
-                        path);
+        return cli_fail("%s has no labels; %s can name them", path,
+                        set->flags.fields.count > 0 ? "--field label=KEY"
+                                                    : "--labels, --label-column or --label-key");
     }
     if (label->dtype != STK_I64 || label->ndim != 0) {
-        return cli_fail("%s: the models need one class for each sample, and these labels are "
-                        "regression targets; if they are classes, give --label-dtype i64",
-                        path);
+        return cli_fail(
+            "%s: the models need one class for each sample, and these labels are "
+            "regression targets; if they are classes, give %s",
+            path, set->flags.fields.count > 0 ? "the field the type class" : "--label-dtype i64");
     }
     return 0;
 }
