@@ -24,7 +24,9 @@ enum {
     /* It runs a user's code, which may sleep. */
     STKI_STAGE_CALLS_USER = 1 << 4,
     /* It adds to a seek index, up to stki_call_index_room(). It must have a `worker_init`. */
-    STKI_STAGE_GROWS_INDEX = 1 << 5
+    STKI_STAGE_GROWS_INDEX = 1 << 5,
+    /* One run serves stk_call_count() samples. */
+    STKI_STAGE_TAKES_STRIPS = 1 << 8
 };
 
 typedef struct stki_stage {

@@ -15,7 +15,15 @@ STK_BEGIN_DECLS
 typedef struct stk_call stk_call;
 
 enum {
-    STK_FN_RANDOM = 1 /**< the callback draws random numbers */
+    STK_FN_RANDOM = 1, /**< the callback draws random numbers */
+    /** One call serves up to STK_LONGEST_STRIP samples, for code that is costly to enter; see
+     *  stk_call_select(). A filter sets `keep[i]` for each. A sample's result must not depend on
+     *  the others. After a failure each is tried alone. Not for a generator. Since 1.1. */
+    STK_FN_STRIPS = 2
+};
+
+enum {
+    STK_LONGEST_STRIP = 64
 };
 
 typedef struct stk_fn_opts {
@@ -34,6 +42,13 @@ typedef struct stk_fn_opts {
      *  of a map or a filter. State that was saved with another value is refused. */
     uint64_t fingerprint;
 } stk_fn_opts;
+
+/** The samples that this call serves: 1, except with STK_FN_STRIPS. Since 1.1. */
+STK_API int32_t stk_call_count(const stk_call *call);
+
+/** Turns the functions below to that sample, counted from 0, and starts its random sequence anew.
+ *  The memory of inputs and outputs stays valid, but an input's stk_tensor does not. Since 1.1. */
+STK_API void stk_call_select(stk_call *call, int32_t sample);
 
 /** The input at `index` in the declared list, or NULL if there is none. Do not write to it. */
 STK_API const stk_tensor *stk_call_input(stk_call *call, int32_t index);

@@ -168,6 +168,14 @@ typedef struct stk_shard_opts {
 STK_API STK_USE stk_dataset *stk_ds_shard(stk_dataset *dataset, int64_t index, int64_t count,
                                           int32_t tail, const stk_shard_opts *opts);
 
+/** One rank's part of a chain that is complete: the same chain, with stk_ds_shard() before its
+ *  batch stage, or else at its end. It pads, unless that batch stage drops its tail. Refused if
+ *  the chain has a shard already. Since 1.1. */
+STK_API STK_USE stk_dataset *stk_ds_for_rank(stk_dataset *dataset, int64_t rank, int64_t ranks);
+
+/** Non-zero if the chain has a stk_ds_shard(). Since 1.1. */
+STK_API int32_t stk_ds_is_sharded(const stk_dataset *dataset);
+
 /* ---- Batches ---- */
 
 typedef struct stk_batch_opts {
@@ -185,6 +193,12 @@ typedef struct stk_batch_opts {
  *  A field whose shape varies must have one shape within each batch, unless it is padded. */
 STK_API STK_USE stk_dataset *stk_ds_batch(stk_dataset *dataset, int64_t size, int32_t tail,
                                           const stk_batch_opts *opts);
+
+/** The `size` of the chain's stk_ds_batch(), or 0 if it has none. Since 1.1. */
+STK_API int64_t stk_ds_batch_size(const stk_dataset *dataset);
+
+/** The chain up to its stk_ds_batch(), or all of it. It lasts as long as `dataset`. Since 1.1. */
+STK_API stk_dataset *stk_ds_samples(stk_dataset *dataset);
 
 enum {
     STK_AUTO = 0,

@@ -24,7 +24,10 @@ enum {
 enum {
     /** On a CUDA device, images are normally uploaded as u8 and normalised there. This leaves it
      *  all to the workers. The batches are the same either way. */
-    STK_ITER_FINISH_ON_CPU = 1
+    STK_ITER_FINISH_ON_CPU = 1,
+    /** Gives STK_END once after each epoch, and then goes on with the next, which has been loading
+     *  meanwhile. It needs stk_ds_repeat() after stk_ds_batch(). Since 1.1. */
+    STK_ITER_END_EACH_EPOCH = 2
 };
 
 typedef struct stk_iter_opts {
@@ -62,6 +65,10 @@ typedef struct stk_iter_opts {
     int32_t max_threads;
     /** Records a trace (trace.h) of up to this many events, 32 bytes each. By default, none. */
     int64_t trace_events;
+    /** With no `state`, starts as if this many epochs had been delivered. Unlike `first_epoch`, it
+     *  stays the same run, whose states fit each other. It needs stk_ds_repeat() after
+     *  stk_ds_batch(). Only where the length is unknown, Mixup and CutMix draw anew. Since 1.1. */
+    int64_t skip_epochs;
 } stk_iter_opts;
 
 /** Starts loading. `dataset` must be batched; it is borrowed, and may be released at once. Never

@@ -84,8 +84,8 @@ typedef struct stk_json_opts {
     const char *name;
     /** The index for the stages that ask for one. By default each gets a new one. */
     stk_seek_index *seek_index;
-    /** If `shard_count` is set, stk_ds_shard() is put before the batch stage, or else at the end,
-     *  so that all ranks can use one file. It pads, unless that batch stage drops its tail. */
+    /** If `shard_count` is set, the result goes through stk_ds_for_rank(), so that all ranks can
+     * use one file. */
     int64_t shard_index;
     int64_t shard_count;
     /** The vocabulary of the stages that have "vocab": true. */
@@ -93,6 +93,9 @@ typedef struct stk_json_opts {
     /** For every `files` source, as in stk_files_opts: so a validation set's file is read as the
      *  training set was. */
     const stk_files_opts *like;
+    /** Borrowed, and ends with NULL. Where a stage takes a pipeline, as concat does, the text may
+     *  have a number from 0 in this list: so it can join datasets that JSON cannot describe. */
+    stk_dataset *const *datasets;
 } stk_json_opts;
 
 /** Builds the pipeline that `json` describes, in the form of a pipeline file. */

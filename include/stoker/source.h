@@ -15,6 +15,10 @@ typedef struct stk_arrays_opts {
     /** Runs once with `user`, when the arrays are no longer needed, also if the builder fails. */
     void (*destroy)(void *user);
     void *user;
+    /** An entry for each field. One that is not NULL has `length` + 1 numbers that never fall, and
+     *  is not copied: record r is the rows from offsets[r] up to offsets[r + 1] of that array, as
+     *  in CSR. The field's first dimension is then STK_DIM_ANY. Since 1.1. */
+    const int64_t *const *offsets;
 } stk_arrays_opts;
 
 /** `length` records. `data[i]` holds that many dense rows of `fields[i]`, whose shape is fixed;

@@ -239,6 +239,19 @@ stk_dataset *stk_ds_batch(stk_dataset *dataset, int64_t size, int32_t tail,
                          opts);
 }
 
+int64_t stk_ds_batch_size(const stk_dataset *dataset)
+{
+    return dataset ? dataset->schedule.batch_size : 0;
+}
+
+stk_dataset *stk_ds_samples(stk_dataset *dataset)
+{
+    while (stk_ds_batch_size(dataset) > 0) {
+        dataset = dataset->input;
+    }
+    return dataset;
+}
+
 static stk_status build_prefetch(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     if ((*dataset)->schedule.batch_size == 0) {

@@ -3,6 +3,7 @@ library_sources += files(
   'counting.c',
   'definition.c',
   'node.c',
+  'ranks.c',
   'reorder.c',
   'schema.c',
   'stages.c',

@@ -230,6 +230,21 @@ void stki_call_drop(stk_call *call)
     call->sample->outcome = STKI_DROPPED;
 }
 
+int32_t stk_call_count(const stk_call *call)
+{
+    return call->served ? call->served_count : 1;
+}
+
+void stk_call_select(stk_call *call, int32_t sample)
+{
+    if (sample < 0 || sample >= stk_call_count(call)) {
+        BREAK_CALL(call, STK_E_CALLBACK, "there is no sample %d in this call", sample);
+        return;
+    }
+    call->sample = call->served ? call->served[sample] : call->sample;
+    call->has_random = false;
+}
+
 void *stk_call_local(stk_call *call)
 {
     return call->local;

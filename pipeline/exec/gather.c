@@ -138,11 +138,7 @@ static void end_epoch(stki_placer *placer)
                          : placer->batches == placer->epoch_first_batch && gathered->cut_count == 0;
     placer->empty_positions = was_empty ? placer->empty_positions + cursor->position + 1 : 0;
     placer->epoch_first_batch = placer->batches + gathered->cut_count - gathered->next_cut;
-    cursor->epoch++;
-    cursor->position = cursor->survivors = 0;
-    for (int32_t index = 0; index < placer->register_count; index++) {
-        cursor->registers[index] = 0;
-    }
+    stki_cursor_next_epoch(cursor, placer->register_count);
     if (!carries_on && gathered->cut_count == 0) {
         restart_gathering(placer);
     }

@@ -32,13 +32,13 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
     }
     if (opts->first_epoch < 0 || opts->max_held < 0 || opts->max_bad_samples < 0 ||
         opts->max_consecutive_drops < 0 || opts->device_index < 0 || opts->cpu_budget < 0 ||
-        opts->max_threads < 0 || opts->trace_events < 0) {
+        opts->max_threads < 0 || opts->trace_events < 0 || opts->skip_epochs < 0) {
         return stki_fail(failure, STK_E_INVALID, "an option of the iterator is negative");
     }
     if (opts->device < STK_DEVICE_HOST || opts->device > STK_DEVICE_CUDA) {
         return stki_fail(failure, STK_E_INVALID, "the device must be one of STK_DEVICE_*");
     }
-    if (opts->flags & ~(uint64_t)STK_ITER_FINISH_ON_CPU) {
+    if (opts->flags & ~(uint64_t)(STK_ITER_FINISH_ON_CPU | STK_ITER_END_EACH_EPOCH)) {
         return stki_fail(failure, STK_E_INVALID, "the iterator has an unknown flag");
     }
     if (!opts->state && opts->state_size > 0) {
@@ -66,6 +66,29 @@ static stk_status check_files(const stki_plan *plan, stki_failure *failure)
     return STK_OK;
 }
 
+/* Applies the two options that count whole epochs. */
+static stk_status start_epochs(stk_iter *iter, const stk_dataset *dataset, stki_failure *failure)
+{
+    const stk_iter_opts *opts = &iter->opts;
+    if (!(opts->flags & STK_ITER_END_EACH_EPOCH) && opts->skip_epochs == 0) {
+        return STK_OK;
+    }
+    if (!dataset->schedule.repeated || dataset->schedule.batches_span_epochs) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "skip_epochs and STK_ITER_END_EACH_EPOCH need a repeat after batch");
+    }
+    while (dataset->schedule.repeated) {
+        dataset = dataset->input;
+    }
+    iter->epoch_batches = stk_ds_length(dataset);
+    stki_cursor *cursor = &iter->state.cursor;
+    cursor->epoch = opts->skip_epochs;
+    cursor->batches = stki_multiply_capped(cursor->epoch, stki_max(iter->epoch_batches, 0));
+    return stki_max(cursor->epoch, cursor->batches) < STKI_LARGEST_COUNT
+               ? STK_OK
+               : stki_fail(failure, STK_E_INVALID, "skip_epochs is too large");
+}
+
 static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_iter_opts *given,
                         stki_failure *failure)
 {
@@ -83,6 +106,7 @@ static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_it
     if (!state->cursor.registers || !iter->saved) {
         return stki_fail_memory(failure);
     }
+    STKI_TRY(start_epochs(iter, dataset, failure));
     if (opts->state) {
         STKI_TRY(check_resumable(&executor->plan, failure));
         STKI_TRY(check_files(&executor->plan, failure));
@@ -228,10 +252,39 @@ static int64_t count_ready(const stk_iter *iter)
            atomic_load_explicit(&iter->executor->queue.delivered, memory_order_relaxed);
 }
 
+/* Where the length is known, an epoch ends without waiting for the next one's first batch. */
+static bool has_delivered_epoch(const stk_iter *iter)
+{
+    const stki_cursor *cursor = &iter->state.cursor;
+    return (iter->opts.flags & STK_ITER_END_EACH_EPOCH) && iter->epoch_batches >= 0 &&
+           cursor->batches >= stki_multiply_capped(cursor->epoch + 1, iter->epoch_batches) &&
+           !stki_is_cancelled(&iter->executor->monitor);
+}
+
+/* Whether what was waited for, a batch or the placer's end, belongs to a later epoch. */
+static bool awaited_later_epoch(const stk_iter *iter, stk_status status)
+{
+    if (!(iter->opts.flags & STK_ITER_END_EACH_EPOCH) || status < 0) {
+        return false;
+    }
+    const stki_cursor *next = status == STK_OK ? &iter->slab->batches[iter->taken].cursor
+                                               : &iter->executor->scheduler.placer.cursor;
+    return next->epoch > iter->state.cursor.epoch;
+}
+
+static stk_status end_epoch(stk_iter *iter)
+{
+    stki_cursor_next_epoch(&iter->state.cursor, iter->state.register_count);
+    return STK_END;
+}
+
 static stk_status take_batch(stk_iter *iter, stki_request request, void *stream, stk_batch **taken)
 {
     stki_executor *executor = iter->executor;
     stki_failure failure;
+    if (has_delivered_epoch(iter)) {
+        return end_epoch(iter);
+    }
     if (executor->pool.staging &&
         stki_staging_ask(executor->pool.staging, request, stream, &failure) != STK_OK) {
         return fail(iter, &failure);
@@ -245,6 +298,9 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
     /* Whatever was read since a mapped file shrank may be zeros. */
     if (stki_watch_has_alarm() && check_files(&executor->plan, &failure) != STK_OK) {
         return fail(iter, &failure);
+    }
+    if (awaited_later_epoch(iter, status)) {
+        return end_epoch(iter);
     }
     if (status != STK_OK) {
         return status == STK_END ? reach_end(iter) : fail(iter, &failure);
@@ -319,7 +375,8 @@ stk_status stk_iter_wait(stk_iter *iter, int64_t timeout_ns)
     if (status != STK_OK) {
         return status == STK_END ? STK_OK : status;
     }
-    if (count_ready(iter) > 0 && !stki_is_cancelled(&iter->executor->monitor)) {
+    if ((count_ready(iter) > 0 && !stki_is_cancelled(&iter->executor->monitor)) ||
+        has_delivered_epoch(iter)) {
         return STK_OK;
     }
     iter->has_waited = iter->must_note_arrival = true;

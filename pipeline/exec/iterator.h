@@ -13,9 +13,10 @@ struct stk_iter {
     bool must_note_arrival; /* of the next batch, so even one that is ready takes the slow path */
     bool has_waited;        /* for the next batch, in stk_iter_wait() */
 
-    stki_slab *slab; /* the oldest one, if that is known */
-    int64_t taken;   /* of its batches */
-    int64_t depth;   /* as last seen, and at least 1 */
+    stki_slab *slab;       /* the oldest one, if that is known */
+    int64_t taken;         /* of its batches */
+    int64_t depth;         /* as last seen, and at least 1 */
+    int64_t epoch_batches; /* or STK_LENGTH_*; set only for the options that count epochs */
     stki_state state;
     unsigned char *saved;
     int64_t slab_began_ns; /* when the previous slab's last batch was taken */

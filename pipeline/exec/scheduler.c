@@ -17,12 +17,17 @@ enum {
     RUNS_PER_THREAD = 4
 };
 
+static int64_t smallest_task(const stki_plan *plan)
+{
+    return plan->takes_strips ? STKI_STRIP : 1;
+}
+
 void stki_scheduler_start(stki_scheduler *scheduler, const stki_cursor *cursor)
 {
     for (int kind = 0; kind < STKI_TASK_KINDS; kind++) {
-        scheduler->task_sizes[kind] = 1;
+        scheduler->task_sizes[kind] = smallest_task(scheduler->plan);
     }
-    scheduler->queue->task_rows = 1;
+    scheduler->queue->task_rows = scheduler->task_sizes[STKI_TASK_WRITE];
     stki_placer_start(&scheduler->placer, cursor);
     stki_fetcher_start(&scheduler->fetcher, cursor);
     scheduler->runs.epoch = cursor->epoch;
@@ -278,7 +283,8 @@ static void adapt_size(stki_scheduler *scheduler, const stki_task *task, int64_t
     int64_t target_ns = TASK_NS * (int64_t)(1 + scheduler->queue->threads / THREADS_PER_TASK_NS);
     int64_t ideal = target_ns * task->count / stki_max(elapsed_ns, 1);
     if (task->count > 0) {
-        *size = stki_clamp(stki_clamp(ideal, *size / 4, *size * 2), 1, LARGEST_TASK);
+        *size = stki_clamp(stki_clamp(ideal, *size / 4, *size * 2), smallest_task(scheduler->plan),
+                           LARGEST_TASK);
     }
     scheduler->queue->task_rows = scheduler->task_sizes[STKI_TASK_WRITE];
 }

@@ -103,6 +103,42 @@ static stk_status unpack(stk_call *call, void *state)
     return STK_OK;
 }
 
+/* Gives the stage all the samples in one run. If that fails, they are still to do, one by one,
+ * which tells whose fault it is. */
+static bool run_together(stki_worker *worker, int32_t step_index, stki_sample *samples,
+                         int64_t count)
+{
+    stk_call *call = &worker->call;
+    const stki_step *step = call->step;
+    stki_sample *served[STKI_STRIP];
+    int32_t served_count = 0;
+    for (stki_sample *sample = samples; sample < samples + count; sample++) {
+        if (sample->outcome == STKI_ALIVE && step_index >= sample->first_step) {
+            stki_call_begin(call, sample);
+            served[served_count++] = sample;
+        }
+    }
+    if (served_count < 2 || stki_is_cancelled(worker->monitor) ||
+        (step->local >= 0 && need_local(call) != STK_OK)) {
+        return false;
+    }
+    call->sample = served[0];
+    call->served = served;
+    call->served_count = served_count;
+    stk_status status = step->stage->run(call, step->stage->state);
+    call->served = NULL;
+    for (int32_t index = 0; index < served_count; index++) {
+        call->sample = served[index];
+        status = stki_call_end(call, status);
+    }
+    for (int32_t index = 0; index < served_count; index++) {
+        served[index]->outcome = status == STK_OK ? served[index]->outcome : STKI_ALIVE;
+        worker->work.stages[step->group].dropped += served[index]->outcome == STKI_DROPPED;
+    }
+    stki_worker_charge(worker, step->group, status == STK_OK ? served_count : 0);
+    return status == STK_OK;
+}
+
 static void run_step(stki_worker *worker, const stki_program *program, int32_t step_index,
                      stki_sample *samples, int64_t count)
 {
@@ -112,6 +148,10 @@ static void run_step(stki_worker *worker, const stki_program *program, int32_t s
     stk_call *call = &worker->call;
     stki_call_begin_step(call, program, step);
     call->strip_end = samples + count;
+    if ((step->stage->flags & STKI_STAGE_TAKES_STRIPS) &&
+        run_together(worker, step_index, samples, count)) {
+        return;
+    }
     int64_t started = 0;
     for (stki_sample *sample = samples; sample < samples + count; sample++) {
         if (sample->outcome != STKI_ALIVE || step_index < sample->first_step) {

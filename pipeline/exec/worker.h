@@ -13,6 +13,8 @@ struct stk_call {
     const stki_step *step;
     stki_sample *sample;
     const stki_sample *strip_end; /* set for every stage that has inputs */
+    stki_sample *const *served;   /* by a stage that takes strips; NULL while there is one sample */
+    int32_t served_count;
     void *local;
     /* Room for stk_call_input(), which therefore cannot fail. */
     stk_tensor *inputs;

@@ -17,8 +17,8 @@ typedef struct stki_order {
 } stki_order;
 
 enum {
-    STKI_STRIP = 64,    /* the most samples that go through a step together */
-    STKI_NO_SOURCE = -1 /* a position that only pads a shard */
+    STKI_STRIP = STK_LONGEST_STRIP, /* the most samples that go through a step together */
+    STKI_NO_SOURCE = -1             /* a position that only pads a shard */
 };
 
 /* A strip of positions, which each node of the order maps to positions of its input. */

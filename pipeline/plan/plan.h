@@ -94,6 +94,7 @@ typedef struct stki_plan {
     int32_t axis_count;
     int32_t bucket_column; /* or -1 */
     bool is_fixed;         /* every batch of as many rows has the same layout */
+    bool takes_strips;     /* some stage is slow to enter, so tasks are never shorter */
     bool calls_user;       /* in some stage or source */
     /* A position alone gives the row, so nothing is prepared. */
     bool is_direct;

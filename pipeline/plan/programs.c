@@ -117,6 +117,7 @@ static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dat
     program->step_count++;
     program->read_count =
         node->kind == STKI_NODE_SOURCE ? program->step_count : program->read_count;
+    plan->takes_strips |= (stage->flags & STKI_STAGE_TAKES_STRIPS) != 0;
     plan->calls_user |= (stage->flags & STKI_STAGE_CALLS_USER) != 0;
     if (stage->flags & STKI_STAGE_DROPS) {
         program->prepare_count = program->step_count;

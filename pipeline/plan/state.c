@@ -8,8 +8,6 @@
 
 #define MAGIC "STKSTATE"
 #define FORMAT_VERSION 1
-/* No real count gets here, and sums of counts below it cannot overflow. */
-#define LARGEST_COUNT (UINT64_C(1) << 61)
 
 /* Little-endian 64-bit words. The streams' registers and a checksum follow these. */
 enum word {
@@ -228,7 +226,7 @@ static stk_status load_words(const unsigned char *bytes, size_t size, uint64_t w
                     stki_load_le64(bytes + size - WORD_BYTES) == checksum(bytes, size);
     for (int word = 0; is_sound && word < WORD_COUNT; word++) {
         words[word] = stki_load_le64(bytes + word * WORD_BYTES);
-        is_sound = word < WORD_EPOCH || words[word] < LARGEST_COUNT;
+        is_sound = word < WORD_EPOCH || words[word] < STKI_LARGEST_COUNT;
     }
     return is_sound ? STK_OK : stki_fail(failure, STK_E_STATE, "the state is damaged or cut short");
 }

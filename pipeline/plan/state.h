@@ -4,6 +4,9 @@
 
 #include "pipeline/plan/plan.h"
 
+/* No real count gets here, and sums of counts below it cannot overflow. */
+#define STKI_LARGEST_COUNT (INT64_C(1) << 61)
+
 typedef struct stki_cursor {
     int64_t epoch;    /* of the schedule, from 0 */
     int64_t position; /* the next one of the order */
@@ -25,6 +28,15 @@ static inline void stki_cursor_copy(stki_cursor *target, const stki_cursor *sour
     target->registers = registers;
     for (int32_t index = 0; index < register_count; index++) {
         registers[index] = source->registers[index];
+    }
+}
+
+static inline void stki_cursor_next_epoch(stki_cursor *cursor, int32_t register_count)
+{
+    cursor->epoch++;
+    cursor->position = cursor->survivors = cursor->window_batches = 0;
+    for (int32_t index = 0; index < register_count; index++) {
+        cursor->registers[index] = 0;
     }
 }
 

@@ -91,6 +91,9 @@ static stk_status check_generator(const stki_stage *stage, const stk_generator *
         return stki_fail(failure, STK_E_INVALID,
                          "it needs next, and both or neither of tell and seek");
     }
+    if (stage->flags & STKI_STAGE_TAKES_STRIPS) {
+        return stki_fail(failure, STK_E_INVALID, "it gives one record at a time, and no strips");
+    }
     if (stage->worker_init) {
         return stki_fail(failure, STK_E_INVALID, "it has a reader in place of worker state");
     }

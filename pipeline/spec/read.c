@@ -135,32 +135,6 @@ static stk_status read_stage(stki_json_reader *reader, const json_t *stage, stk_
     return status;
 }
 
-static bool has_text(const json_t *object, const char *key, const char *text)
-{
-    const char *value = json_string_value(json_object_get(object, key));
-    return value && strcmp(value, text) == 0;
-}
-
-/* Adds the shard that the options ask for, once. `batch` is the stage that follows, or NULL. */
-static stk_status add_shard(stki_json_reader *reader, const json_t *batch, stk_dataset **dataset)
-{
-    stk_json_opts *opts = &reader->opts;
-    if (opts->shard_count == 0 || reader->depth > 0 || !*dataset) {
-        return STK_OK;
-    }
-    reader->stage = "shard";
-    for (const stk_dataset *node = *dataset; node; node = node->input) {
-        if (node->kind == STKI_NODE_SHARD) {
-            return stki_fail(&reader->failure, STK_E_INVALID,
-                             "the pipeline has a shard stage of its own");
-        }
-    }
-    int32_t tail = has_text(batch, "tail", "drop") ? STK_TAIL_DROP : STK_TAIL_PAD;
-    *dataset = stk_ds_shard(*dataset, opts->shard_index, opts->shard_count, tail, NULL);
-    opts->shard_count = 0;
-    return take_error(reader, *dataset);
-}
-
 static stk_status read_stages(stki_json_reader *reader, const json_t *stages, stk_dataset **dataset)
 {
     if (!json_is_array(stages) || (json_array_size(stages) == 0 && !*dataset)) {
@@ -170,19 +144,31 @@ static stk_status read_stages(stki_json_reader *reader, const json_t *stages, st
     for (size_t index = 0; index < json_array_size(stages); index++) {
         const json_t *stage = json_array_get(stages, index);
         size_t length = enter(reader, STKI_KEY_STAGE, index + 1);
-        if (has_text(stage, STKI_KEY_STAGE, "batch")) {
-            STKI_TRY(add_shard(reader, stage, dataset));
-        }
         reader->stage = "";
         STKI_TRY(read_stage(reader, stage, dataset));
         reader->place[length] = '\0';
     }
-    return add_shard(reader, NULL, dataset);
+    return STK_OK;
+}
+
+static stk_status take_given(stki_json_reader *reader, json_int_t number, stk_dataset **dataset)
+{
+    for (json_int_t index = 0; reader->opts.datasets[index]; index++) {
+        if (index == number) {
+            *dataset = stk_ds_ref(reader->opts.datasets[index]);
+            return take_error(reader, *dataset);
+        }
+    }
+    return stki_fail(&reader->failure, STK_E_INVALID, "the program gave no dataset number %lld",
+                     (long long)number);
 }
 
 stk_status stki_read_pipeline(stki_json_reader *reader, const json_t *stages,
                               const stki_param *param, size_t number, stk_dataset **dataset)
 {
+    if (json_is_integer(stages) && reader->opts.datasets) {
+        return take_given(reader, json_integer_value(stages), dataset);
+    }
     if (++reader->depth > STKI_DEEPEST_NESTING) {
         return stki_fail(&reader->failure, STK_E_UNSUPPORTED, "pipelines may be nested %d deep",
                          STKI_DEEPEST_NESTING);
@@ -285,6 +271,11 @@ static stk_dataset *build(stk_dataset *dataset, const char *text, bool is_path,
     } else if (status == STK_OK) {
         status = is_path ? read_file(&reader, text, &dataset)
                          : read_text(&reader, text, strlen(text), &dataset);
+    }
+    if (status == STK_OK && reader.opts.shard_count != 0) {
+        reader.stage = "shard";
+        dataset = stk_ds_for_rank(dataset, reader.opts.shard_index, reader.opts.shard_count);
+        status = take_error(&reader, dataset);
     }
     stki_arena_free(&reader.arena);
     if (status == STK_OK) {

@@ -12,10 +12,12 @@ foreach name, sources : {
   'batches': files('test_batches.c'),
   'contracts': files('test_contracts.c'),
   'differential': files('reference.c', 'reference_batch.c', 'test_differential.c'),
+  'epochs': files('test_epochs.c'),
   'iterator': files('test_iterator.c'),
   'memory': files('test_memory.c'),
   'order': files('test_order.c'),
   'resume': files('test_resume.c'),
+  'strips': files('test_strips.c'),
 }
   unit_tests += {'pipeline/' + name: sources}
   test_extras += {'pipeline/' + name: [pipeline_fixtures]}

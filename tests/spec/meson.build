@@ -1,4 +1,4 @@
-foreach name : ['files', 'mistakes', 'registry', 'rename_cast', 'zip']
+foreach name : ['complete', 'files', 'mistakes', 'registry', 'rename_cast', 'zip']
   unit_tests += {'spec/' + name: files('fixtures.c', 'test_' + name + '.c')}
 endforeach
 test_extras += {

@@ -2,6 +2,7 @@
 #include "pipeline/stages/user/callback.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/options.h"
 
@@ -31,7 +32,7 @@ static stk_status check(const stk_fn_opts *opts, bool has_function, stki_failure
     if (!has_function) {
         return stki_fail(failure, STK_E_INVALID, "the callback is NULL");
     }
-    if (opts->flags & ~(uint64_t)STK_FN_RANDOM) {
+    if (opts->flags & ~(uint64_t)(STK_FN_RANDOM | STK_FN_STRIPS)) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "unknown flags");
     }
     if (opts->worker_fini && !opts->worker_init) {
@@ -56,11 +57,12 @@ stk_status stki_callback_wrap(stki_stage *stage, const stki_callback *callback, 
     *copy = *callback;
     copy->opts = opts;
     stage->name = opts.name && *opts.name ? opts.name : stage->name;
-    stage->settings = stki_combine_text(opts.flags, stage->name);
+    stage->settings = stki_combine_text(opts.flags & STK_FN_RANDOM, stage->name);
     if (opts.fingerprint) {
         stage->settings = stki_combine(stage->settings, opts.fingerprint);
     }
     stage->flags |= STKI_STAGE_CALLS_USER | (opts.flags & STK_FN_RANDOM ? STKI_STAGE_RANDOM : 0);
+    stage->flags |= opts.flags & STK_FN_STRIPS ? STKI_STAGE_TAKES_STRIPS : 0;
     stage->state = copy;
     stage->destroy = destroy;
     stage->worker_init = opts.worker_init ? worker_init : NULL;
@@ -91,10 +93,15 @@ stk_dataset *stk_ds_map(stk_dataset *dataset, const char *const *inputs,
 static stk_status run_filter(stk_call *call, void *state)
 {
     const stki_callback *callback = state;
-    int32_t keep = 0;
-    STKI_TRY(callback->filter(call, callback->user, &keep));
-    if (!keep) {
-        stki_call_drop(call);
+    int32_t count = stk_call_count(call);
+    int32_t keep[STK_LONGEST_STRIP];
+    memset(keep, 0, (size_t)count * sizeof *keep);
+    STKI_TRY(callback->filter(call, callback->user, keep));
+    for (int32_t sample = 0; sample < count; sample++) {
+        if (!keep[sample]) {
+            stk_call_select(call, sample);
+            stki_call_drop(call);
+        }
     }
     return STK_OK;
 }
