@@ -9,8 +9,7 @@ static stk_status look(const stk_iter *iter, stki_failure *failure)
 {
     stki_executor *executor = iter->executor;
     const stki_pool *pool = &executor->pool;
-    int64_t delivered =
-        atomic_load_explicit(&iter->executor->queue.delivered, memory_order_relaxed);
+    int64_t delivered = atomic_load_explicit(&executor->queue.delivered, memory_order_relaxed);
     if (stki_is_cancelled(&executor->monitor)) {
         return stki_fail(failure, STK_E_CANCELLED, "the iterator was cancelled");
     }

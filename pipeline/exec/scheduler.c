@@ -1,7 +1,6 @@
-/* The work nearest to the consumer comes
- * first: finish, write, prepare, read; and the oldest first within each. But a stream is read by
- * one worker at a time, and time lost there cannot be made up, so with several workers that is
- * first. */
+/* Chooses a worker's next task. The work nearest to the consumer comes first: finish, write,
+ * prepare, read; and the oldest first within each. But a stream is read by one worker at a time,
+ * and time lost there cannot be made up, so with several workers that is first. */
 #include "pipeline/exec/scheduler.h"
 
 #include "lib/base/arith.h"

@@ -116,13 +116,13 @@ static int64_t deepest_queue(const stki_scheduler *scheduler)
     return stki_clamp(stki_budget_slab_room(scheduler->budget) / batch_bytes - 1, 1, DEEPEST);
 }
 
-static stki_window compare(const stki_thread_pool *threads, const stki_readings *start,
-                           const stki_readings *end)
+static stki_tuner_window compare(const stki_thread_pool *threads, const stki_readings *start,
+                                 const stki_readings *end)
 {
     stki_usage usage = end->usage;
     stki_usage_add(&usage, &start->usage, -1);
     double length_ns = (double)(end->time_ns - start->time_ns);
-    return (stki_window){
+    return (stki_tuner_window){
         .load = (double)(end->task_ns - start->task_ns) / length_ns,
         .stall = stki_share(end->consumer.wait_ns - start->consumer.wait_ns,
                             end->consumer.span_ns - start->consumer.span_ns),
@@ -151,7 +151,7 @@ static void tune(stki_thread_pool *threads, int64_t now_ns, bool has_filled)
         return;
     }
     const stki_readings end = take_readings(scheduler, now_ns);
-    const stki_window window = compare(threads, start, &end);
+    const stki_tuner_window window = compare(threads, start, &end);
     /* A window that ends as a batch is filled covers whole turns of the consumer. */
     bool is_whole = has_filled && end.filled - start->filled >= 2 &&
                     end.consumer.batches > start->consumer.batches;

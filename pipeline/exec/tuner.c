@@ -53,7 +53,7 @@ stki_tuner stki_tuner_start(int32_t threads, int64_t depth, int32_t cores, int32
     return tuner;
 }
 
-static bool is_saturated(const stki_tuner *tuner, const stki_window *window)
+static bool is_saturated(const stki_tuner *tuner, const stki_tuner_window *window)
 {
     return window->load > SATURATED * tuner->threads;
 }
@@ -64,7 +64,7 @@ static double threads_for_cores(const stki_tuner *tuner, double blocked_share)
     return round(tuner->cores / (blocked_share < SLEEPY ? 1 : fmax(1 - blocked_share, 1e-3)));
 }
 
-static int32_t useful_threads(const stki_tuner *tuner, const stki_window *window)
+static int32_t useful_threads(const stki_tuner *tuner, const stki_tuner_window *window)
 {
     return (int32_t)fmin(threads_for_cores(tuner, window->blocked_share), tuner->most_threads);
 }
@@ -74,7 +74,7 @@ int32_t stki_tuner_running_threads(const stki_tuner *tuner, double blocked_share
     return (int32_t)fmin(threads_for_cores(tuner, blocked_share), tuner->threads);
 }
 
-static int32_t allowed_threads(const stki_tuner *tuner, const stki_window *window)
+static int32_t allowed_threads(const stki_tuner *tuner, const stki_tuner_window *window)
 {
     int32_t useful = useful_threads(tuner, window);
     return tuner->windows_until_retrial > 0
@@ -82,7 +82,7 @@ static int32_t allowed_threads(const stki_tuner *tuner, const stki_window *windo
                : useful;
 }
 
-bool stki_tuner_is_urgent(const stki_tuner *tuner, const stki_window *window)
+bool stki_tuner_is_urgent(const stki_tuner *tuner, const stki_tuner_window *window)
 {
     return tuner->tunes_threads && is_saturated(tuner, window) && window->stall > RELAXED &&
            (tuner->threads < allowed_threads(tuner, window) || tuner->threads_before_trial);
@@ -95,7 +95,7 @@ static void set_threads(stki_tuner *tuner, int32_t threads, const char *reason)
     tuner->spare_windows = 0;
 }
 
-static void add_threads(stki_tuner *tuner, const stki_window *window)
+static void add_threads(stki_tuner *tuner, const stki_tuner_window *window)
 {
     int32_t allowed = allowed_threads(tuner, window);
     if (tuner->threads >= allowed) {
@@ -120,7 +120,7 @@ static void add_threads(stki_tuner *tuner, const stki_window *window)
     set_threads(tuner, threads, "the work mostly waits, so more than the cores help");
 }
 
-static void remove_spare_threads(stki_tuner *tuner, const stki_window *window)
+static void remove_spare_threads(stki_tuner *tuner, const stki_tuner_window *window)
 {
     int32_t needed = (int32_t)fmax(ceil(window->load / COMFORTABLE), 1);
     if (window->stall > NOTICEABLE_STALL || needed >= tuner->threads) {
@@ -137,7 +137,7 @@ static void remove_spare_threads(stki_tuner *tuner, const stki_window *window)
     }
 }
 
-static void tune_threads(stki_tuner *tuner, const stki_window *window)
+static void tune_threads(stki_tuner *tuner, const stki_tuner_window *window)
 {
     int32_t before_trial = tuner->threads_before_trial;
     int32_t useful = useful_threads(tuner, window);
@@ -157,7 +157,7 @@ static void tune_threads(stki_tuner *tuner, const stki_window *window)
     }
 }
 
-static void deepen(stki_tuner *tuner, const stki_window *window)
+static void deepen(stki_tuner *tuner, const stki_tuner_window *window)
 {
     if (tuner->depth >= window->deepest) {
         tuner->depth_reason = "memory allows no more";
@@ -171,7 +171,7 @@ static void deepen(stki_tuner *tuner, const stki_window *window)
     tuner->depth_reason = "with less, the consumer waited while workers were idle";
 }
 
-static void tune_depth(stki_tuner *tuner, const stki_window *window)
+static void tune_depth(stki_tuner *tuner, const stki_tuner_window *window)
 {
     bool had_idle_workers =
         window->load < COMFORTABLE * stki_tuner_running_threads(tuner, window->blocked_share);
@@ -187,7 +187,7 @@ static void tune_depth(stki_tuner *tuner, const stki_window *window)
     }
 }
 
-void stki_tuner_update(stki_tuner *tuner, const stki_window *window)
+void stki_tuner_update(stki_tuner *tuner, const stki_tuner_window *window)
 {
     /* First, since it judges the load by the thread count that the window had. */
     if (tuner->tunes_depth) {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct stki_window {
+typedef struct stki_tuner_window {
     double load;  /* threads that were busy, on average */
     double stall; /* share of the time that the consumer waited */
     double queue_fill;
@@ -14,7 +14,7 @@ typedef struct stki_window {
     double rate;          /* of work, in any unit */
     bool was_held_back;   /* a worker had to sleep because the queue had no room */
     int64_t deepest;      /* that memory allows */
-} stki_window;
+} stki_tuner_window;
 
 typedef struct stki_tuner {
     bool tunes_threads;
@@ -42,11 +42,11 @@ typedef struct stki_tuner {
 stki_tuner stki_tuner_start(int32_t threads, int64_t depth, int32_t cores, int32_t most_threads);
 
 /* Whether a window shows so clearly that threads are short that it need not span whole batches. */
-bool stki_tuner_is_urgent(const stki_tuner *tuner, const stki_window *window);
+bool stki_tuner_is_urgent(const stki_tuner *tuner, const stki_tuner_window *window);
 
 /* How many of the threads can get on at once. The rest only wait for a core, and need no work. */
 int32_t stki_tuner_running_threads(const stki_tuner *tuner, double blocked_share);
 
-void stki_tuner_update(stki_tuner *tuner, const stki_window *window);
+void stki_tuner_update(stki_tuner *tuner, const stki_tuner_window *window);
 
 #endif

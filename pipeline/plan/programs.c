@@ -281,7 +281,7 @@ static size_t count_stages(const stk_dataset *node)
     return count;
 }
 
-static void house_values(const stki_plan *plan, stki_program *program)
+static void place_values(const stki_plan *plan, stki_program *program)
 {
     for (int32_t step = program->prepare_count; step < program->step_count; step++) {
         for (int32_t index = 0; index < program->steps[step].input_count; index++) {
@@ -343,7 +343,7 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
         int32_t next = program->prepare_count;
         program->prepare_count +=
             next > 0 && next < program->step_count && program->steps[next].cache;
-        house_values(plan, program);
+        place_values(plan, program);
     }
     return STK_OK;
 }

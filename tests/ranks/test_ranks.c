@@ -212,9 +212,9 @@ static void a_failure_of_the_communicator_is_final(void **state)
     team_free(ranks);
 }
 
-static stki_seat seat(uint64_t host, size_t first, size_t count, int32_t budget)
+static stki_rank_cpus seat(uint64_t host, size_t first, size_t count, int32_t budget)
 {
-    stki_seat made = {.host = host, .budget = budget, .host_cores = 32};
+    stki_rank_cpus made = {.host = host, .budget = budget, .host_cores = 32};
     for (size_t core = first; core < first + count; core++) {
         CPU_SET_S(core, sizeof made.allowed, made.allowed);
     }
@@ -224,7 +224,7 @@ static stki_seat seat(uint64_t host, size_t first, size_t count, int32_t budget)
 static void cores_are_shared_among_those_who_may_use_them(void **state)
 {
     (void)state;
-    const stki_seat seats[] = {
+    const stki_rank_cpus all[] = {
         seat(1, 0, 16, 16), seat(2, 0, 32, 6), seat(1, 16, 15, 15), seat(2, 0, 32, 6),
         seat(1, 0, 16, 16), seat(1, 31, 1, 1), seat(3, 0, 2, 1),    seat(3, 0, 2, 1),
     };
@@ -232,9 +232,9 @@ static void cores_are_shared_among_those_who_may_use_them(void **state)
         {0, 0, 4, 8, 0}, {0, 0, 2, 3, 0}, {0, 1, 4, 15, 0}, {0, 1, 2, 3, 0},
         {0, 2, 4, 8, 0}, {0, 3, 4, 1, 1}, {0, 0, 2, 1, 0},  {0, 1, 2, 1, 0},
     };
-    for (int32_t rank = 0; rank < (int32_t)COUNT(seats); rank++) {
+    for (int32_t rank = 0; rank < (int32_t)COUNT(all); rank++) {
         stk_place place = {0};
-        stki_place_of(seats, COUNT(seats), rank, &place);
+        stki_place_of(all, COUNT(all), rank, &place);
         assert_memory_equal(&place, &expected[rank], sizeof place);
     }
 }

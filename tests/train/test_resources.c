@@ -236,20 +236,20 @@ static void count_task(void *context, int64_t task, int32_t thread)
 static void the_pool_runs_each_task_once_within_its_limit(void **state)
 {
     (void)state;
-    stki_pool *pool;
+    stki_task_pool *pool;
     stki_failure failure;
-    assert_int_equal(stki_pool_start(POOL_THREADS, &pool, &failure), STK_OK);
+    assert_int_equal(stki_task_pool_start(POOL_THREADS, &pool, &failure), STK_OK);
     stki_random random = {5};
     int32_t limit = POOL_THREADS;
     int by_workers = 0;
     for (int round = 0; round < 3000; round++) {
         if (round % 50 == 49) {
             limit = 1 + (int32_t)stki_random_below(&random, POOL_THREADS);
-            stki_pool_limit(pool, limit);
+            stki_task_pool_limit(pool, limit);
         }
         int64_t count = stki_random_below(&random, MOST_TASKS + 1);
         tally counts = {.slow = round % 40 == 0};
-        stki_pool_run(pool, count, count_task, &counts);
+        stki_task_pool_run(pool, count, count_task, &counts);
         for (int task = 0; task < MOST_TASKS; task++) {
             assert_int_equal(counts.runs[task], task < count);
         }
@@ -259,7 +259,7 @@ static void the_pool_runs_each_task_once_within_its_limit(void **state)
         }
     }
     assert_true(by_workers > 0);
-    stki_pool_stop(pool);
+    stki_task_pool_stop(pool);
 }
 
 int main(void)

@@ -79,21 +79,21 @@ static stk_status open_cpu(stk_net *net, stki_failure *failure)
     STKI_TRY(stki_plan_allocate(net, bytes, "the threads' tiles", &memory, failure));
     cpu->thread_memory = memory;
     net->info.thread_bytes = (uint64_t)bytes;
-    return stki_pool_start(net->info.threads, &cpu->pool, failure);
+    return stki_task_pool_start(net->info.threads, &cpu->pool, failure);
 }
 
 static void close_cpu(stk_net *net)
 {
     stki_cpu *cpu = stki_cpu_of(net);
     if (cpu) {
-        stki_pool_stop(cpu->pool);
+        stki_task_pool_stop(cpu->pool);
         free(cpu->thread_memory);
     }
 }
 
 static void set_threads(stk_net *net, int32_t threads)
 {
-    stki_pool_limit(stki_cpu_of(net)->pool, threads);
+    stki_task_pool_limit(stki_cpu_of(net)->pool, threads);
 }
 
 /* The system would grant more than the machine or the cgroup has, and end the process when the

@@ -43,7 +43,7 @@ int64_t stki_run_chunks(const stk_net *net, const stki_layer *layer, int64_t ite
         .run = run,
     };
     int64_t chunks = stki_divide_up(items, job.size);
-    stki_pool_run(cpu->pool, chunks, run_chunk, &job);
+    stki_task_pool_run(cpu->pool, chunks, run_chunk, &job);
     return chunks;
 }
 

@@ -202,11 +202,11 @@ static void convolve_tile(void *context, int64_t task, int32_t thread)
 static void convolve(conv_job *job, stki_task_fn *pack)
 {
     const stki_conv *conv = &job->conv;
-    stki_pool *pool = conv->cpu->pool;
-    stki_pool_run(pool, conv->groups * stki_divide_up(conv->filters, STKI_PANEL), pack, job);
+    stki_task_pool *pool = conv->cpu->pool;
+    stki_task_pool_run(pool, conv->groups * stki_divide_up(conv->filters, STKI_PANEL), pack, job);
     bool few = conv->pixels < WANTED_TILES * STKI_TILE_PIXELS;
     job->tile_pixels = few ? STKI_TILE_PIXELS / 2 : STKI_TILE_PIXELS;
-    stki_pool_run(pool, stki_divide_up(conv->pixels, job->tile_pixels), convolve_tile, job);
+    stki_task_pool_run(pool, stki_divide_up(conv->pixels, job->tile_pixels), convolve_tile, job);
 }
 
 static void forward(stk_net *net, const stki_layer *layer)

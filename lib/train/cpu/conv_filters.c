@@ -103,10 +103,10 @@ static void gather_channels(void *context, int64_t task, int32_t thread)
 void stki_conv_filter_gradient(const stki_conv *conv)
 {
     filter_job job = divide(conv);
-    stki_pool *pool = conv->cpu->pool;
-    stki_pool_run(pool, job.bands * conv->groups * job.shares, sum_band, &job);
-    stki_pool_run(pool, conv->groups * stki_divide_up(conv->window.channels, STKI_LINE),
-                  gather_channels, &job);
+    stki_task_pool *pool = conv->cpu->pool;
+    stki_task_pool_run(pool, job.bands * conv->groups * job.shares, sum_band, &job);
+    stki_task_pool_run(pool, conv->groups * stki_divide_up(conv->window.channels, STKI_LINE),
+                       gather_channels, &job);
 }
 
 int64_t stki_conv_filter_gradient_bytes(const stki_conv *conv)

@@ -9,7 +9,7 @@
 #include "lib/train/net/net.h"
 
 typedef struct stki_cpu {
-    stki_pool *pool;
+    stki_task_pool *pool;
     stki_nn_kernels kernels;
     /* For each thread, a product's workspace and then a tile. */
     float *thread_memory;

@@ -57,7 +57,7 @@ static int64_t rows_at(const stki_packing *packing, int64_t step)
 static void run_step(lstm_job *job, stki_task_fn *run)
 {
     int64_t row_blocks = stki_divide_up(rows_at(job->packing, job->step), BLOCK_ROWS);
-    stki_pool_run(job->cpu->pool, row_blocks * job->panels, run, job);
+    stki_task_pool_run(job->cpu->pool, row_blocks * job->panels, run, job);
 }
 
 static block block_of(const lstm_job *job, int64_t task)
@@ -142,7 +142,7 @@ static void forward(stk_net *net, const stki_layer *layer)
 {
     lstm_job job = job_of(net, layer, layer->forward_scratch);
     stki_linear_forward(net, layer, job.gates);
-    stki_pool_run(job.cpu->pool, STKI_LSTM_GATES * job.panels, pack_forward, &job);
+    stki_task_pool_run(job.cpu->pool, STKI_LSTM_GATES * job.panels, pack_forward, &job);
     for (; job.step < job.packing->longest; job.step++) {
         run_step(&job, forward_block);
     }
@@ -242,7 +242,7 @@ static void backward(stk_net *net, const stki_layer *layer)
     job.cell_gradients = job.packed + stki_packed_size(job.gate_width, job.hidden);
     job.sums = job.cell_gradients + net->rows * job.hidden;
     memset(job.cell_gradients, 0, (size_t)stki_float_bytes(carried_rows(net->rows), job.hidden));
-    stki_pool_run(job.cpu->pool, job.panels, pack_backward, &job);
+    stki_task_pool_run(job.cpu->pool, job.panels, pack_backward, &job);
     for (job.step = job.packing->longest - 1; job.step >= 0; job.step--) {
         run_step(&job, backward_block);
     }

@@ -130,7 +130,7 @@ void stki_multiply_shared(const stki_cpu *cpu, const stki_product *product)
            shared.tile_columns > 2 * STKI_PANEL) {
         shared.tile_columns /= 2;
     }
-    stki_pool_run(cpu->pool, tiles, multiply_part, &shared);
+    stki_task_pool_run(cpu->pool, tiles, multiply_part, &shared);
 }
 
 int64_t stki_packed_size(int64_t depth, int64_t columns)

@@ -18,12 +18,12 @@ enum {
 };
 
 typedef struct worker {
-    stki_pool *pool;
+    stki_task_pool *pool;
     pthread_t thread;
     int32_t index;
 } worker;
 
-struct stki_pool {
+struct stki_task_pool {
     /* Written only while no task is unfinished, and read only by a thread that has claimed one. */
     stki_task_fn *run;
     void *context;
@@ -68,17 +68,17 @@ static void restore_denormals(unsigned mode)
 #endif
 }
 
-static bool has_work(const stki_pool *pool)
+static bool has_work(const stki_task_pool *pool)
 {
     return pool->unclaimed > 0 || pool->stopping;
 }
 
-static bool is_done(const stki_pool *pool)
+static bool is_done(const stki_task_pool *pool)
 {
     return pool->unfinished == 0;
 }
 
-static bool poll_for(const stki_pool *pool, bool (*condition)(const stki_pool *))
+static bool poll_for(const stki_task_pool *pool, bool (*condition)(const stki_task_pool *))
 {
     int64_t deadline = stki_now_ns() + POLL_NS;
     while (!condition(pool)) {
@@ -92,14 +92,14 @@ static bool poll_for(const stki_pool *pool, bool (*condition)(const stki_pool *)
     return true;
 }
 
-static void wake(stki_pool *pool, pthread_cond_t *condition)
+static void wake(stki_task_pool *pool, pthread_cond_t *condition)
 {
     pthread_mutex_lock(&pool->mutex);
     pthread_cond_broadcast(condition);
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static void take_tasks(stki_pool *pool, int32_t thread)
+static void take_tasks(stki_task_pool *pool, int32_t thread)
 {
     int64_t left;
     while (thread < pool->limit && (left = atomic_fetch_sub(&pool->unclaimed, 1)) > 0) {
@@ -110,7 +110,7 @@ static void take_tasks(stki_pool *pool, int32_t thread)
     }
 }
 
-static void sleep_until_needed(stki_pool *pool, int32_t thread)
+static void sleep_until_needed(stki_task_pool *pool, int32_t thread)
 {
     pthread_mutex_lock(&pool->mutex);
     while (thread >= pool->limit && !pool->stopping) {
@@ -127,7 +127,7 @@ static void sleep_until_needed(stki_pool *pool, int32_t thread)
 static void *work(void *argument)
 {
     const worker *self = argument;
-    stki_pool *pool = self->pool;
+    stki_task_pool *pool = self->pool;
     flush_denormals();
     while (!pool->stopping) {
         take_tasks(pool, self->index);
@@ -138,9 +138,9 @@ static void *work(void *argument)
     return NULL;
 }
 
-stk_status stki_pool_start(int32_t threads, stki_pool **started, stki_failure *failure)
+stk_status stki_task_pool_start(int32_t threads, stki_task_pool **started, stki_failure *failure)
 {
-    stki_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(worker));
+    stki_task_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(worker));
     if (!pool) {
         return stki_fail_memory(failure);
     }
@@ -154,7 +154,7 @@ stk_status stki_pool_start(int32_t threads, stki_pool **started, stki_failure *f
         *next = (worker){.pool = pool, .index = pool->worker_count + 1};
         stk_status status = stki_thread_start(&next->thread, "stoker-train", work, next, failure);
         if (status != STK_OK) {
-            stki_pool_stop(pool);
+            stki_task_pool_stop(pool);
             return status;
         }
     }
@@ -162,7 +162,7 @@ stk_status stki_pool_start(int32_t threads, stki_pool **started, stki_failure *f
     return STK_OK;
 }
 
-void stki_pool_stop(stki_pool *pool)
+void stki_task_pool_stop(stki_task_pool *pool)
 {
     if (!pool) {
         return;
@@ -180,13 +180,13 @@ void stki_pool_stop(stki_pool *pool)
     free(pool);
 }
 
-void stki_pool_limit(stki_pool *pool, int32_t threads)
+void stki_task_pool_limit(stki_task_pool *pool, int32_t threads)
 {
     pool->limit = (int32_t)stki_clamp(threads, 1, pool->worker_count + 1);
     wake(pool, &pool->limit_changed);
 }
 
-static void share(stki_pool *pool, int64_t count, stki_task_fn *run, void *context)
+static void share(stki_task_pool *pool, int64_t count, stki_task_fn *run, void *context)
 {
     pool->run = run;
     pool->context = context;
@@ -209,7 +209,7 @@ static void share(stki_pool *pool, int64_t count, stki_task_fn *run, void *conte
     pthread_mutex_unlock(&pool->mutex);
 }
 
-void stki_pool_run(stki_pool *pool, int64_t count, stki_task_fn *run, void *context)
+void stki_task_pool_run(stki_task_pool *pool, int64_t count, stki_task_fn *run, void *context)
 {
     unsigned mode = flush_denormals();
     if (count > 1 && pool->limit > 1) {

@@ -48,10 +48,10 @@ void stki_cpu_update(stk_net *net, stki_update update, const stki_update_arrays 
         .count = count,
         .part_size = SMALLEST_PART * (count / (SMALLEST_PART * MOST_PARTS) + 1),
     };
-    stki_pool *pool = stki_cpu_of(net)->pool;
+    stki_task_pool *pool = stki_cpu_of(net)->pool;
     int64_t parts = stki_divide_up(count, job.part_size);
     if (clip_norm > 0) {
-        stki_pool_run(pool, parts, sum_part, &job);
+        stki_task_pool_run(pool, parts, sum_part, &job);
         double total = 0;
         for (int64_t part = 0; part < parts; part++) {
             total += job.square_sums[part];
@@ -60,5 +60,5 @@ void stki_cpu_update(stk_net *net, stki_update update, const stki_update_arrays 
             job.update.scale = (float)(clip_norm / sqrt(total));
         }
     }
-    stki_pool_run(pool, parts, update_part, &job);
+    stki_task_pool_run(pool, parts, update_part, &job);
 }

@@ -77,9 +77,9 @@ static void run(stk_net *net, const stki_layer *layer, void (*pass)(stk_net *, c
 {
     stki_cuda *cuda = stki_cuda_of(net);
     if (pass && stki_cuda_ok(cuda)) {
-        stki_cuda_start_watch(net, &cuda->states[layer->index].watch);
+        stki_cuda_start_timer(net, &cuda->states[layer->index].timer);
         pass(net, layer);
-        stki_cuda_stop_watch(net, &cuda->states[layer->index].watch);
+        stki_cuda_stop_timer(net, &cuda->states[layer->index].timer);
     }
 }
 

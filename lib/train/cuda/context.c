@@ -164,10 +164,10 @@ static stk_status create_stream(stki_stream **stream, stki_failure *failure)
     return STK_OK;
 }
 
-static stk_status create_watch(stki_cuda_watch *watch, stki_failure *failure)
+static stk_status create_timer(stki_cuda_timer *timer, stki_failure *failure)
 {
-    STKI_TRY(stki_event_create(true, &watch->start, failure));
-    return stki_event_create(true, &watch->end, failure);
+    STKI_TRY(stki_event_create(true, &timer->start, failure));
+    return stki_event_create(true, &timer->end, failure);
 }
 
 static stk_status create_events(const stk_net *net, stki_cuda *cuda, stki_failure *failure)
@@ -180,9 +180,9 @@ static stk_status create_events(const stk_net *net, stki_cuda *cuda, stki_failur
         return STK_OK;
     }
     for (int32_t index = 0; index < net->layer_count; index++) {
-        STKI_TRY(create_watch(&cuda->states[index].watch, failure));
+        STKI_TRY(create_timer(&cuda->states[index].timer, failure));
     }
-    return create_watch(&cuda->watch, failure);
+    return create_timer(&cuda->timer, failure);
 }
 
 static stk_status take_memory(stk_net *net, stki_cuda *cuda, stki_failure *failure)
@@ -195,7 +195,7 @@ static stk_status take_memory(stk_net *net, stki_cuda *cuda, stki_failure *failu
     cuda->verdict = memory;
     int64_t bytes = stki_gpu_sum_bytes((stki_gpu_shape){1, 1, (int32_t)net->parameters.count});
     STKI_TRY(stki_plan_allocate(net, bytes, "updates", &cuda->norm_scratch, failure));
-    return stki_cuda_plan_notes(net, failure);
+    return stki_cuda_plan_batch_info(net, failure);
 }
 
 static stk_status start_blas(stk_net *net, stki_cuda *cuda, stki_failure *failure)
@@ -241,10 +241,10 @@ stk_status stki_cuda_open(stk_net *net, stki_failure *failure)
     return status;
 }
 
-static void destroy_watch(const stki_cuda_watch *watch)
+static void destroy_timer(const stki_cuda_timer *timer)
 {
-    stki_event_destroy(watch->start);
-    stki_event_destroy(watch->end);
+    stki_event_destroy(timer->start);
+    stki_event_destroy(timer->end);
 }
 
 void stki_cuda_close(stk_net *net)
@@ -260,7 +260,7 @@ void stki_cuda_close(stk_net *net)
     stki_cuda_close_graphs(cuda);
     stki_dnn_close(cuda->dnn);
     stki_blas_close(cuda->blas);
-    void *pieces[] = {cuda->blas_workspace, cuda->workspace, cuda->notes, cuda->verdict,
+    void *pieces[] = {cuda->blas_workspace, cuda->workspace, cuda->batch_info, cuda->verdict,
                       cuda->norm_scratch};
     for (size_t index = 0; index < STKI_COUNT(pieces); index++) {
         stki_device_free(pieces[index]);
@@ -268,12 +268,12 @@ void stki_cuda_close(stk_net *net)
     stki_pinned_free(cuda->transfer);
     stki_pinned_free(cuda->results);
     for (int32_t index = 0; index < net->layer_count; index++) {
-        destroy_watch(&cuda->states[index].watch);
+        destroy_timer(&cuda->states[index].timer);
         for (int place = 0; place < STKI_MOST_FIELDS; place++) {
             free(cuda->states[index].copies[place]);
         }
     }
-    destroy_watch(&cuda->watch);
+    destroy_timer(&cuda->timer);
     for (int slot = 0; slot < STKI_RESULT_SLOTS; slot++) {
         stki_event_destroy(cuda->result_events[slot]);
     }

@@ -9,18 +9,18 @@
 #include "lib/train/cuda/dnn.h"
 
 /* Events around a piece of work, for a net that times its layers. */
-typedef struct stki_cuda_watch {
+typedef struct stki_cuda_timer {
     stki_event *start;
     stki_event *end;
     bool has_run;
-} stki_cuda_watch;
+} stki_cuda_timer;
 
 /* What the back end keeps for a layer. */
 typedef struct stki_cuda_state {
-    size_t note;    /* its place in the notes */
-    size_t packing; /* likewise, of the input that its steps come from */
+    size_t info_offset; /* of its part of the batch info */
+    size_t packing;     /* likewise, of the input that its steps come from */
     stki_dnn_trial algorithms[STKI_CONV_PARTS];
-    stki_cuda_watch watch;
+    stki_cuda_timer timer;
     /* Host copies of fields that came with none. */
     char *copies[STKI_MOST_FIELDS];
     size_t copy_bytes[STKI_MOST_FIELDS];
@@ -54,9 +54,9 @@ typedef struct stki_cuda {
 
     stki_cuda_state *states;
     /* All that kernels must know about the present batch, starting with the totals. */
-    char *host_notes;
-    char *notes;
-    size_t note_bytes;
+    char *host_batch_info;
+    char *batch_info;
+    size_t batch_info_bytes;
     stki_gpu_verdict *verdict;
     void *norm_scratch;
 
@@ -64,7 +64,7 @@ typedef struct stki_cuda {
     stki_event *result_events[STKI_RESULT_SLOTS];
     stki_cuda_graph graphs[STKI_CUDA_GRAPHS];
     bool avoids_graphs;
-    stki_cuda_watch watch; /* of a whole pass or update */
+    stki_cuda_timer timer; /* of a whole pass or update */
 } stki_cuda;
 
 static inline stki_cuda *stki_cuda_of(const stk_net *net)
@@ -115,15 +115,15 @@ void stki_cuda_upload(stk_net *net, void *device, const void *host, size_t bytes
 void stki_cuda_download(stk_net *net, void *host, const void *device, size_t bytes);
 void stki_cuda_wait(stk_net *net);
 
-/* ---- notes.c ---- */
+/* ---- batch_info.c ---- */
 
-stk_status stki_cuda_plan_notes(stk_net *net, stki_failure *failure);
-void stki_cuda_send_notes(stk_net *net);
+stk_status stki_cuda_plan_batch_info(stk_net *net, stki_failure *failure);
+void stki_cuda_send_batch_info(stk_net *net);
 stk_status stki_cuda_adopt(stk_net *net, stki_layer *layer, int place, const stk_batch *batch,
                            const stk_tensor *tensor, stki_failure *failure);
 
 /* On the device: a layer's fields, or its key for dropout. */
-const void *stki_cuda_note(const stk_net *net, const stki_layer *layer);
+const void *stki_cuda_batch_info(const stk_net *net, const stki_layer *layer);
 stki_gpu_packing stki_cuda_packing(const stk_net *net, const stki_layer *layer);
 
 /* ---- passes.c ---- */
@@ -136,8 +136,8 @@ void stki_cuda_update(stk_net *net, stki_update update, const stki_update_arrays
                       double clip_norm);
 
 /* These do nothing unless the net is timing its layers. */
-void stki_cuda_start_watch(const stk_net *net, stki_cuda_watch *watch);
-void stki_cuda_stop_watch(const stk_net *net, stki_cuda_watch *watch);
+void stki_cuda_start_timer(const stk_net *net, stki_cuda_timer *timer);
+void stki_cuda_stop_timer(const stk_net *net, stki_cuda_timer *timer);
 
 /* ---- The layers ---- */
 

@@ -13,7 +13,7 @@ static stki_gpu_target to_output(const stki_layer *layer)
 
 static void dense_forward(stk_net *net, const stki_layer *layer)
 {
-    stki_gpu_load(stki_cuda_on(net), stki_cuda_count(net, layer), stki_cuda_note(net, layer),
+    stki_gpu_load(stki_cuda_on(net), stki_cuda_count(net, layer), stki_cuda_batch_info(net, layer),
                   layer->output);
 }
 
@@ -51,7 +51,7 @@ const stki_cuda_layer stki_cuda_activation = {activation_measure, activation_for
 
 static void drop(const stk_net *net, const stki_layer *layer, const float *from, stki_gpu_target to)
 {
-    const stki_gpu_dropout_key *key = stki_cuda_note(net, layer);
+    const stki_gpu_dropout_key *key = stki_cuda_batch_info(net, layer);
     if (layer->shape.packing) {
         stki_gpu_dropout_steps(stki_cuda_on(net), stki_cuda_packing(net, layer), key,
                                layer->drop_probability, from, to);
@@ -248,11 +248,11 @@ static void loss_forward(stk_net *net, const stki_layer *layer)
         .rows = (int32_t)net->rows,
         .width = width_of(net, layer->inputs[0].from),
         .weight = layer->loss_weight,
-        .fields = stki_cuda_note(net, layer),
+        .fields = stki_cuda_batch_info(net, layer),
         .input = input_of(layer),
         .gradient = layer->saved,
         .scores = layer->forward_scratch,
-        .totals = (void *)stki_cuda_of(net)->notes,
+        .totals = (void *)stki_cuda_of(net)->batch_info,
     };
     if (layer->kind == STKI_SOFTMAX_LOSS) {
         stki_gpu_softmax_loss(stki_cuda_on(net), loss);

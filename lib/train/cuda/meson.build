@@ -13,12 +13,12 @@ if have_cuda_training
   train_arguments += cuda_header_arguments
   train_sources += files(
     'backend.c',
+    'batch_info.c',
     'blas.c',
     'context.c',
     'conv.c',
     have_cudnn ? 'dnn.c' : 'no_dnn.c',
     'layers.c',
-    'notes.c',
     'passes.c',
     'search.c',
     'sequences.c',

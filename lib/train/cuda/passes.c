@@ -6,47 +6,47 @@
 #include "lib/base/clock.h"
 #include "lib/train/cuda/cuda.h"
 
-void stki_cuda_start_watch(const stk_net *net, stki_cuda_watch *watch)
+void stki_cuda_start_timer(const stk_net *net, stki_cuda_timer *timer)
 {
     stki_cuda *cuda = stki_cuda_of(net);
     if (net->is_timing) {
-        STKI_CUDA_DO(cuda, stki_event_record(watch->start, net->stream, &cuda->failure));
+        STKI_CUDA_DO(cuda, stki_event_record(timer->start, net->stream, &cuda->failure));
     }
 }
 
-void stki_cuda_stop_watch(const stk_net *net, stki_cuda_watch *watch)
+void stki_cuda_stop_timer(const stk_net *net, stki_cuda_timer *timer)
 {
     stki_cuda *cuda = stki_cuda_of(net);
     if (net->is_timing) {
-        STKI_CUDA_DO(cuda, stki_event_record(watch->end, net->stream, &cuda->failure));
-        watch->has_run = true;
+        STKI_CUDA_DO(cuda, stki_event_record(timer->end, net->stream, &cuda->failure));
+        timer->has_run = true;
     }
 }
 
-/* Waits for what the watch has timed since it was last read, if anything. */
-static int64_t read_watch(stki_cuda *cuda, stki_cuda_watch *watch)
+/* Waits for what the timer has timed since it was last read, if anything. */
+static int64_t read_timer(stki_cuda *cuda, stki_cuda_timer *timer)
 {
     int64_t nanoseconds = 0;
-    if (watch->has_run) {
-        STKI_CUDA_DO(cuda, stki_event_wait(watch->end, &cuda->failure));
+    if (timer->has_run) {
+        STKI_CUDA_DO(cuda, stki_event_wait(timer->end, &cuda->failure));
         STKI_CUDA_DO(cuda,
-                     stki_event_interval(watch->start, watch->end, &nanoseconds, &cuda->failure));
+                     stki_event_interval(timer->start, timer->end, &nanoseconds, &cuda->failure));
     }
-    watch->has_run = false;
+    timer->has_run = false;
     return nanoseconds;
 }
 
 static void walk_and_time(stk_net *net, const stki_walk *walk)
 {
     stki_cuda *cuda = stki_cuda_of(net);
-    stki_cuda_start_watch(net, &cuda->watch);
+    stki_cuda_start_timer(net, &cuda->timer);
     walk->run(net, walk);
-    stki_cuda_stop_watch(net, &cuda->watch);
-    net->timed_ns += read_watch(cuda, &cuda->watch);
+    stki_cuda_stop_timer(net, &cuda->timer);
+    net->timed_ns += read_timer(cuda, &cuda->timer);
     for (int32_t index = 0; net->is_timing && index < net->layer_count; index++) {
         stk_layer_info *info = &net->layers[index]->info;
         *(walk->is_backward ? &info->backward_seconds : &info->forward_seconds) +=
-            stki_seconds(read_watch(cuda, &cuda->states[index].watch));
+            stki_seconds(read_timer(cuda, &cuda->states[index].timer));
     }
 }
 
@@ -134,7 +134,7 @@ void stki_cuda_run_pass(stk_net *net, const stki_walk *walk)
     if (walk->is_backward) {
         queue_pass(net, walk);
     } else {
-        stki_cuda_send_notes(net);
+        stki_cuda_send_batch_info(net);
         queue_pass(net, walk);
         stki_cuda_post_result(net, STKI_LAST_RESULT);
     }
@@ -146,7 +146,7 @@ void stki_cuda_post_result(stk_net *net, int slot)
 {
     stki_cuda *cuda = stki_cuda_of(net);
     stki_device_scope scope = stki_cuda_enter(cuda);
-    const stki_gpu_totals *totals = (const void *)cuda->notes;
+    const stki_gpu_totals *totals = (const void *)cuda->batch_info;
     if (slot != STKI_LAST_RESULT) {
         stki_gpu_judge_loss(&cuda->on, totals, cuda->verdict);
     }
@@ -180,10 +180,10 @@ void stki_cuda_update(stk_net *net, stki_update update, const stki_update_arrays
 {
     stki_cuda *cuda = stki_cuda_of(net);
     stki_device_scope scope = stki_cuda_enter(cuda);
-    stki_cuda_start_watch(net, &cuda->watch);
+    stki_cuda_start_timer(net, &cuda->timer);
     stki_gpu_update(&cuda->on, update, *arrays, (int32_t)net->parameters.count, clip_norm,
                     cuda->verdict, cuda->norm_scratch);
-    stki_cuda_stop_watch(net, &cuda->watch);
-    net->timed_ns += read_watch(cuda, &cuda->watch);
+    stki_cuda_stop_timer(net, &cuda->timer);
+    net->timed_ns += read_timer(cuda, &cuda->timer);
     stki_device_leave(&scope);
 }

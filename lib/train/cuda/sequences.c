@@ -6,7 +6,7 @@
 static void load_steps(stk_net *net, const stki_layer *layer)
 {
     stki_gpu_load_steps(stki_cuda_on(net), stki_cuda_packing(net, layer),
-                        stki_cuda_note(net, layer), layer->output);
+                        stki_cuda_batch_info(net, layer), layer->output);
 }
 
 const stki_cuda_layer stki_cuda_sequence_input = {NULL, load_steps, NULL};

@@ -99,7 +99,7 @@ static float *gradient_to_add_to(const stk_net *net, const stki_layer *layer)
 static stki_gpu_sparse sparse_of(const stk_net *net, const stki_layer *layer)
 {
     const stki_layer *input = layer->inputs[0].from;
-    return (stki_gpu_sparse){stki_cuda_note(net, input), (int32_t)net->rows,
+    return (stki_gpu_sparse){stki_cuda_batch_info(net, input), (int32_t)net->rows,
                              (int32_t)input->shape.channels, (int32_t)layer->shape.channels};
 }
 
@@ -129,8 +129,8 @@ static void embedding_measure(const stk_net *net, stki_layer *layer)
 static void embedding_forward(stk_net *net, const stki_layer *layer)
 {
     stki_gpu_embed(stki_cuda_on(net), stki_cuda_packing(net, layer),
-                   stki_cuda_note(net, layer->inputs[0].from), stki_tensor_of(layer, STKI_WEIGHT),
-                   layer->saved, layer->output);
+                   stki_cuda_batch_info(net, layer->inputs[0].from),
+                   stki_tensor_of(layer, STKI_WEIGHT), layer->saved, layer->output);
 }
 
 static void embedding_backward(stk_net *net, const stki_layer *layer)

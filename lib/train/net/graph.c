@@ -46,7 +46,7 @@ static const char *const kind_names[STKI_LAYER_KINDS] = {
 
 /* Nothing writes to a net that has failed. */
 static const stk_net no_memory_net = {
-    .progress = STKI_FAILED,
+    .phase = STKI_FAILED,
     .error = (stk_error *)&stki_error_no_memory,
     .info = {.struct_size = sizeof(stk_net_info), .kernels = ""},
     .result = {.struct_size = sizeof(stk_net_result)},
@@ -83,13 +83,13 @@ const stk_error *stk_net_error(const stk_net *net)
 
 stk_status stki_net_report(stk_net *net, const char *layer_name, const stki_failure *failure)
 {
-    if (net->progress == STKI_FAILED) {
+    if (net->phase == STKI_FAILED) {
         return net->error->status;
     }
     stk_error_free(net->error);
     net->error = stki_error_new(failure, layer_name, NULL, -1);
-    if (net->progress == STKI_BUILDING) {
-        net->progress = STKI_FAILED;
+    if (net->phase == STKI_BUILDING) {
+        net->phase = STKI_FAILED;
     }
     return net->error->status;
 }
@@ -109,9 +109,9 @@ stk_value stk_net_find(const stk_net *net, const char *name)
     return STK_NO_VALUE;
 }
 
-stki_shape_text stki_describe_shape(const stki_shape *shape)
+stki_shape_phrase stki_describe_shape(const stki_shape *shape)
 {
-    stki_shape_text described;
+    stki_shape_phrase described;
     char *text = described.text;
     const size_t size = sizeof described.text;
     if (shape->form == STKI_IMAGE) {
@@ -187,7 +187,7 @@ void stki_draft_begin(stki_draft *draft, stk_net *net, stki_layer_kind kind, con
     draft->net = net;
     draft->failure.status = STK_OK;
     draft->spare = (stki_layer){.info.name = name};
-    STKI_DEMAND(draft, net->progress == STKI_BUILDING, "no layer can be added after planning");
+    STKI_DEMAND(draft, net->phase == STKI_BUILDING, "no layer can be added after planning");
     stki_layer *layer = stki_draft_take(draft, 1, sizeof *layer);
     draft->layer = layer ? layer : &draft->spare;
     if (!layer) {
@@ -336,7 +336,7 @@ void stk_net_keep(stk_net *net, stk_value value)
 {
     stki_layer *layer = stki_net_layer(net, value);
     stki_failure failure;
-    if (net->progress != STKI_BUILDING) {
+    if (net->phase != STKI_BUILDING) {
         (void)stki_fail(&failure, STK_E_INVALID, "values must be kept before planning");
     } else if (!layer || !(layer->shape.form & STKI_NUMBERS)) {
         (void)stki_fail(&failure, STK_E_INVALID, "only a vector, image or sequence can be kept");

@@ -67,10 +67,10 @@ stki_layer *stki_net_layer(const stk_net *net, stk_value value);
 stk_value stki_net_flattened(stk_net *net, stk_value input, const char *user);
 
 /* As in "an image of 3x32x32". */
-typedef struct stki_shape_text {
+typedef struct stki_shape_phrase {
     char text[96];
-} stki_shape_text;
+} stki_shape_phrase;
 
-stki_shape_text stki_describe_shape(const stki_shape *shape);
+stki_shape_phrase stki_describe_shape(const stki_shape *shape);
 
 #endif

@@ -188,13 +188,13 @@ static inline float *stki_gradient_of(const stki_layer *layer, int place)
     return layer->tensors[place] ? layer->tensors[place]->gradient.data : NULL;
 }
 
-typedef enum stki_progress {
+typedef enum stki_net_phase {
     STKI_BUILDING,
     STKI_FAILED,
     STKI_PLANNED,
     STKI_AFTER_FORWARD,
     STKI_AFTER_BACKWARD
-} stki_progress;
+} stki_net_phase;
 
 /* A one-dimensional tensor. */
 typedef struct stki_flat {
@@ -204,7 +204,7 @@ typedef struct stki_flat {
 
 struct stk_net {
     stki_arena arena;
-    stki_progress progress;
+    stki_net_phase phase;
     stk_error *error;
     stki_layer **layers;
     size_t layer_capacity;

@@ -17,7 +17,7 @@
 
 static stk_status begin_call(stk_net *net)
 {
-    if (net->progress < STKI_PLANNED) {
+    if (net->phase < STKI_PLANNED) {
         REFUSE(net, NULL, "the net must be planned before it runs");
     }
     stk_error_free(net->error);
@@ -97,7 +97,7 @@ static stk_status forward(stk_net *net, const stki_feed *feed, int64_t rows, int
                           const stk_pass_opts *opts)
 {
     STKI_TRY(begin_call(net));
-    net->progress = STKI_PLANNED;
+    net->phase = STKI_PLANNED;
     net->result = (stk_net_result){.struct_size = sizeof net->result};
     net->awaits_result = false;
     if (!feed->batch && !feed->tensors) {
@@ -115,7 +115,7 @@ static stk_status forward(stk_net *net, const stki_feed *feed, int64_t rows, int
     net->result.rows = rows;
     STKI_TRY(run_pass(net, &(stki_walk){.run = walk_forward}));
     net->awaits_result = net->backend->await_result != NULL;
-    net->progress = STKI_AFTER_FORWARD;
+    net->phase = STKI_AFTER_FORWARD;
     return STK_OK;
 }
 
@@ -163,12 +163,12 @@ stk_status stki_net_backward(stk_net *net, uint64_t flags, stki_gradients_fn *re
     if (flags & ~(uint64_t)STK_BACKWARD_ACCUMULATE) {
         REFUSE(net, NULL, "unknown flags 0x%" PRIx64, flags);
     }
-    if (net->progress != STKI_AFTER_FORWARD || net->mode != STK_PASS_TRAIN) {
+    if (net->phase != STKI_AFTER_FORWARD || net->mode != STK_PASS_TRAIN) {
         REFUSE(net, NULL, "a backward pass must follow a forward pass of STK_PASS_TRAIN, once");
     }
     net->accumulates = flags & STK_BACKWARD_ACCUMULATE;
     STKI_TRY(run_pass(net, &(stki_walk){walk_backward, true, ready, user}));
-    net->progress = STKI_AFTER_BACKWARD;
+    net->phase = STKI_AFTER_BACKWARD;
     return STK_OK;
 }
 
@@ -192,7 +192,7 @@ static stk_status copy_out(stk_net *net, stk_value value, bool gradient, float *
     if (gradient && (layer->input_count > 0 || !layer->gradient)) {
         REFUSE(net, name, "only an input that a loss depends on keeps its gradient");
     }
-    if (net->progress < (gradient ? STKI_AFTER_BACKWARD : STKI_AFTER_FORWARD)) {
+    if (net->phase < (gradient ? STKI_AFTER_BACKWARD : STKI_AFTER_FORWARD)) {
         REFUSE(net, name, "there has been no %s pass", gradient ? "backward" : "forward");
     }
     size_t count = (size_t)(net->rows * stki_row_size(&layer->shape));

@@ -181,7 +181,7 @@ static stk_status plan(stk_net *net, int64_t max_rows, const stk_plan_opts *opts
 stk_status stk_net_plan(stk_net *net, int64_t max_rows, const stk_plan_opts *opts)
 {
     stki_failure failure;
-    if (net->progress != STKI_BUILDING) {
+    if (net->phase != STKI_BUILDING) {
         (void)stki_fail(&failure, STK_E_INVALID, "the net is planned already");
         return stki_net_report(net, NULL, &failure);
     }
@@ -189,7 +189,7 @@ stk_status stk_net_plan(stk_net *net, int64_t max_rows, const stk_plan_opts *opt
         stki_plan_release(net);
         return stki_net_report(net, NULL, &failure);
     }
-    net->progress = STKI_PLANNED;
+    net->phase = STKI_PLANNED;
     return STK_OK;
 }
 

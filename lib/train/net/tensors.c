@@ -83,7 +83,7 @@ stk_status stki_plan_tensors(stk_net *net, stki_failure *failure)
 
 static const stk_tensor *if_present(const stk_net *net, const stk_tensor *tensor)
 {
-    return net->progress >= STKI_PLANNED && tensor->data ? tensor : NULL;
+    return net->phase >= STKI_PLANNED && tensor->data ? tensor : NULL;
 }
 
 static const stki_weights *find(const stk_net *net, const char *name)
@@ -98,7 +98,7 @@ static const stki_weights *find(const stk_net *net, const char *name)
 
 int32_t stk_net_tensor_count(const stk_net *net)
 {
-    return net->progress >= STKI_PLANNED ? net->tensor_count : 0;
+    return net->phase >= STKI_PLANNED ? net->tensor_count : 0;
 }
 
 const stk_tensor *stk_net_tensor_at(const stk_net *net, int32_t index)

@@ -16,24 +16,24 @@ uint64_t stki_host_identity(void)
     return stki_combine_text(0, name);
 }
 
-static bool overlap(const stki_seat *left, const stki_seat *right)
+static bool overlap(const stki_rank_cpus *left, const stki_rank_cpus *right)
 {
     cpu_set_t both[STKI_CPU_SETS];
     CPU_AND_S(sizeof both, both, left->allowed, right->allowed);
     return CPU_COUNT_S(sizeof both, both) > 0;
 }
 
-void stki_place_of(const stki_seat *seats, int32_t count, int32_t rank, stk_place *place)
+void stki_place_of(const stki_rank_cpus *all, int32_t count, int32_t rank, stk_place *place)
 {
-    const stki_seat *own = &seats[rank];
+    const stki_rank_cpus *own = &all[rank];
     int32_t sharers = 1;
     place->local_rank = 0;
     place->local_size = 1;
     for (int32_t other = 0; other < count; other++) {
-        if (other != rank && seats[other].host == own->host) {
+        if (other != rank && all[other].host == own->host) {
             place->local_rank += other < rank;
             place->local_size++;
-            sharers += overlap(own, &seats[other]);
+            sharers += overlap(own, &all[other]);
         }
     }
     /* Spare cores stay idle, since the slowest rank sets the pace. A quota is taken to be the
@@ -51,18 +51,18 @@ static stk_status locate(const stk_comm *given, stk_place *place, stki_failure *
     if (!place || place->struct_size < sizeof *place) {
         return stki_fail(failure, STK_E_INVALID, "`place` is NULL, or `struct_size` is not set");
     }
-    stki_seat own = {
+    stki_rank_cpus own = {
         .host = stki_host_identity(),
         .budget = stk_cpu_budget(),
         .host_cores = (int32_t)sysconf(_SC_NPROCESSORS_ONLN),
     };
     sched_getaffinity(0, sizeof own.allowed, own.allowed);
-    void *seats;
-    stk_status status = stki_comm_gather_new(&comm, &own, &seats, sizeof own, failure);
+    void *all;
+    stk_status status = stki_comm_gather_new(&comm, &own, &all, sizeof own, failure);
     if (status == STK_OK) {
-        stki_place_of(seats, comm.size, comm.rank, place);
+        stki_place_of(all, comm.size, comm.rank, place);
     }
-    free(seats);
+    free(all);
     return status;
 }
 

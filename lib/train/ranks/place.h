@@ -11,16 +11,16 @@ enum {
 };
 
 /* What a rank tells the others. */
-typedef struct stki_seat {
+typedef struct stki_rank_cpus {
     uint64_t host;
     cpu_set_t allowed[STKI_CPU_SETS];
     int32_t budget; /* below the count of `allowed` under a quota */
     int32_t host_cores;
-} stki_seat;
+} stki_rank_cpus;
 
 /* A hash of this host's name. */
 uint64_t stki_host_identity(void);
 
-void stki_place_of(const stki_seat *seats, int32_t count, int32_t rank, stk_place *place);
+void stki_place_of(const stki_rank_cpus *all, int32_t count, int32_t rank, stk_place *place);
 
 #endif

@@ -31,14 +31,14 @@ typedef struct stki_reducer {
 extern const stki_reducer stki_host_reducer, stki_staged_reducer;
 
 /* What a rank tells the others, before a step and after it. */
-typedef struct stki_note {
+typedef struct stki_step_report {
     int32_t has_failed;
     int32_t has_batch;
     int64_t epoch;
     int64_t rows;
     int64_t correct;
     double loss_sum;
-} stki_note;
+} stki_step_report;
 
 enum {
     /* In numbers: the most that go to the communicator at once. */
@@ -57,8 +57,8 @@ struct stki_ranks {
     int64_t communication_ns;
     /* Of the communicator or the reducer. It is final, since the ranks are then out of step. */
     stki_failure breakdown;
-    stki_note own; /* of the step under way */
-    stki_note notes[];
+    stki_step_report own; /* of the step under way */
+    stki_step_report reports[];
 };
 
 /* Collective, for nets on CUDA. Makes NCCL the reducer, if every rank wants it, can load it, and

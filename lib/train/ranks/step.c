@@ -44,23 +44,25 @@ static void call_optional(stki_ranks *ranks, stk_status (*function)(stki_ranks *
     }
 }
 
-static stk_status exchange_notes(stki_ranks *ranks, const stki_note *own, stki_failure *failure)
+static stk_status exchange_reports(stki_ranks *ranks, const stki_step_report *own,
+                                   stki_failure *failure)
 {
-    COMMUNICATE(ranks,
-                stki_comm_gather(&ranks->comm, own, ranks->notes, sizeof *own, &ranks->breakdown));
+    COMMUNICATE(
+        ranks, stki_comm_gather(&ranks->comm, own, ranks->reports, sizeof *own, &ranks->breakdown));
     return need_intact(ranks, failure);
 }
 
 stk_status stki_ranks_agree_on_epoch(stki_ranks *ranks, const stk_batch *batch, int64_t *epoch,
                                      stki_failure *failure)
 {
-    const stki_note own = {.has_batch = batch != NULL, .epoch = batch ? stk_batch_epoch(batch) : 0};
-    STKI_TRY(exchange_notes(ranks, &own, failure));
+    const stki_step_report own = {.has_batch = batch != NULL,
+                                  .epoch = batch ? stk_batch_epoch(batch) : 0};
+    STKI_TRY(exchange_reports(ranks, &own, failure));
     stk_status status = STK_END;
     *epoch = INT64_MAX;
     for (int32_t rank = 0; rank < ranks->comm.size; rank++) {
-        if (ranks->notes[rank].has_batch) {
-            *epoch = stki_min(*epoch, ranks->notes[rank].epoch);
+        if (ranks->reports[rank].has_batch) {
+            *epoch = stki_min(*epoch, ranks->reports[rank].epoch);
             status = STK_OK;
         }
     }
@@ -79,7 +81,7 @@ void stki_ranks_forward(stki_ranks *ranks, const stk_batch *batch, int64_t step,
 {
     static const stk_tensor *const no_fields[] = {NULL};
     const stk_pass_opts opts = {sizeof opts, step, ranks->comm.rank, ranks->comm.size};
-    ranks->own = (stki_note){0};
+    ranks->own = (stki_step_report){0};
     if (batch && stk_net_forward(ranks->net, batch, STK_PASS_TRAIN, &opts) != STK_OK) {
         note_failure(ranks, failure);
     }
@@ -145,16 +147,16 @@ stk_status stki_ranks_add_up(stki_ranks *ranks, stk_net_result *total, stki_fail
         /* A timed update waits for the device, and that wait has no deadline. */
         call_optional(ranks, ranks->reducer->settle);
     }
-    STKI_TRY(exchange_notes(ranks, &ranks->own, failure));
+    STKI_TRY(exchange_reports(ranks, &ranks->own, failure));
     for (int32_t rank = 0; rank < ranks->comm.size; rank++) {
-        const stki_note *note = &ranks->notes[rank];
-        if (note->has_failed) {
+        const stki_step_report *report = &ranks->reports[rank];
+        if (report->has_failed) {
             ranks->has_own_gradients = false;
             return stki_comm_share_failure(&ranks->comm, rank, failure);
         }
-        total->rows += note->rows;
-        total->correct += note->correct;
-        total->loss_sum += note->loss_sum;
+        total->rows += report->rows;
+        total->correct += report->correct;
+        total->loss_sum += report->loss_sum;
     }
     return STK_OK;
 }

@@ -207,7 +207,7 @@ stk_status stk_trainer_join(stk_trainer *trainer, const stk_comm *comm, const st
     stki_failure failure;
     stk_comm loaded;
     STKI_TRY(stki_error_hand_over(stki_comm_load(&loaded, comm, &failure), &failure, error));
-    stki_ranks *ranks = calloc(1, sizeof *ranks + (size_t)loaded.size * sizeof *ranks->notes);
+    stki_ranks *ranks = calloc(1, sizeof *ranks + (size_t)loaded.size * sizeof *ranks->reports);
     if (!ranks) {
         return stki_error_hand_over(stki_fail_memory(&failure), &failure, error);
     }

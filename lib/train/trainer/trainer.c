@@ -13,10 +13,10 @@ stk_status stki_need_planned(const stk_net *net, stki_failure *failure)
     if (!net) {
         return stki_fail(failure, STK_E_INVALID, "the net is NULL");
     }
-    if (net->progress == STKI_FAILED) {
+    if (net->phase == STKI_FAILED) {
         return stki_fail(failure, stk_net_error(net)->status, "%s", stk_net_error(net)->message);
     }
-    return net->progress == STKI_BUILDING
+    return net->phase == STKI_BUILDING
                ? stki_fail(failure, STK_E_INVALID, "the net is not planned yet")
                : STK_OK;
 }

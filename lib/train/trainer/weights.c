@@ -220,7 +220,7 @@ stk_status stk_net_load(stk_net *net, const stk_checkpoint *checkpoint, const st
 uint64_t stk_net_digest(stk_net *net)
 {
     uint64_t digest = 0;
-    for (int32_t index = 0; net && net->progress >= STKI_PLANNED && index < net->tensor_count;
+    for (int32_t index = 0; net && net->phase >= STKI_PLANNED && index < net->tensor_count;
          index++) {
         const stk_tensor *tensor = &net->tensors[index]->tensor;
         stki_arena arena = {0};

@@ -1,5 +1,5 @@
-/* How a batch reaches the kernels. Its fields' addresses, its lengths and its keys for dropout are
- * written in one block of notes before each forward pass. No kernel has them as arguments. */
+/* How a batch reaches the kernels. Its fields' addresses, its lengths and its keys for dropout go
+ * into one block before each forward pass, so that a captured graph serves every batch. */
 #include <stoker/device.h>
 
 #include "lib/base/grow.h"
@@ -28,14 +28,14 @@ static size_t lengths_place(const stk_net *net, const stki_layer *layer)
     return rows_place(layer) + (size_t)net->info.max_rows;
 }
 
-stk_status stki_cuda_plan_notes(stk_net *net, stki_failure *failure)
+stk_status stki_cuda_plan_batch_info(stk_net *net, stki_failure *failure)
 {
     stki_cuda *cuda = stki_cuda_of(net);
     size_t bytes = sizeof(stki_gpu_totals);
     for (int32_t index = 0; index < net->layer_count; index++) {
         const stki_layer *layer = net->layers[index];
         stki_cuda_state *state = &cuda->states[index];
-        state->note = bytes;
+        state->info_offset = bytes;
         bytes += has_fields(layer)             ? STKI_MOST_FIELDS * sizeof(stki_gpu_field)
                  : layer->kind == STKI_DROPOUT ? sizeof(stki_gpu_dropout_key)
                                                : 0;
@@ -47,67 +47,68 @@ stk_status stki_cuda_plan_notes(stk_net *net, stki_failure *failure)
             state->packing = cuda->states[layer->inputs[0].from->index].packing;
         }
     }
-    void *notes;
-    STKI_TRY(stki_plan_allocate(net, (int64_t)bytes, "the rows' lengths", &notes, failure));
-    cuda->notes = notes;
-    cuda->note_bytes = bytes;
-    cuda->host_notes = stki_arena_zeroed(&net->arena, 1, bytes);
-    return cuda->host_notes ? STK_OK : stki_fail_memory(failure);
+    void *memory;
+    STKI_TRY(stki_plan_allocate(net, (int64_t)bytes, "the rows' lengths", &memory, failure));
+    cuda->batch_info = memory;
+    cuda->batch_info_bytes = bytes;
+    cuda->host_batch_info = stki_arena_zeroed(&net->arena, 1, bytes);
+    return cuda->host_batch_info ? STK_OK : stki_fail_memory(failure);
 }
 
-static void note_fields(const stki_layer *layer, stki_gpu_field *noted)
+static void write_fields(const stki_layer *layer, stki_gpu_field *info)
 {
     for (int place = 0; place < STKI_MOST_FIELDS; place++) {
         const stki_field *field = &layer->fields[place];
-        noted[place].data = field->data ? field->device_data : NULL;
-        noted[place].row_count = field->row_count;
-        noted[place].dtype = field->dtype;
+        info[place].data = field->data ? field->device_data : NULL;
+        info[place].row_count = field->row_count;
+        info[place].dtype = field->dtype;
     }
 }
 
-static void note_packing(const stk_net *net, const stki_layer *layer, int32_t *noted)
+static void write_packing(const stk_net *net, const stki_layer *layer, int32_t *info)
 {
     const stki_packing *packing = layer->shape.packing;
     for (int64_t step = 0; step <= packing->longest; step++) {
-        noted[step] = (int32_t)packing->starts[step];
+        info[step] = (int32_t)packing->starts[step];
     }
     for (size_t row = 0; row < (size_t)net->rows; row++) {
-        noted[rows_place(layer) + row] = (int32_t)packing->rows[row];
-        noted[lengths_place(net, layer) + row] = (int32_t)packing->lengths[row];
+        info[rows_place(layer) + row] = (int32_t)packing->rows[row];
+        info[lengths_place(net, layer) + row] = (int32_t)packing->lengths[row];
     }
 }
 
 /* The host's totals stay zero, so this clears the device's. */
-void stki_cuda_send_notes(stk_net *net)
+void stki_cuda_send_batch_info(stk_net *net)
 {
     stki_cuda *cuda = stki_cuda_of(net);
     for (int32_t index = 0; index < net->layer_count; index++) {
         const stki_layer *layer = net->layers[index];
-        void *note = cuda->host_notes + cuda->states[index].note;
+        void *info = cuda->host_batch_info + cuda->states[index].info_offset;
         if (has_fields(layer)) {
-            note_fields(layer, note);
+            write_fields(layer, info);
         } else if (layer->kind == STKI_DROPOUT) {
-            *(stki_gpu_dropout_key *)note = (stki_gpu_dropout_key){
+            *(stki_gpu_dropout_key *)info = (stki_gpu_dropout_key){
                 stki_dropout_step_key(net, layer), (uint64_t)net->pass.first_row,
                 (uint64_t)net->pass.row_stride};
         }
         if (owns_packing(layer)) {
-            note_packing(net, layer, (void *)(cuda->host_notes + cuda->states[index].packing));
+            write_packing(net, layer,
+                          (void *)(cuda->host_batch_info + cuda->states[index].packing));
         }
     }
-    stki_gpu_send(&cuda->on, cuda->notes, cuda->host_notes, cuda->note_bytes);
+    stki_gpu_send(&cuda->on, cuda->batch_info, cuda->host_batch_info, cuda->batch_info_bytes);
 }
 
-const void *stki_cuda_note(const stk_net *net, const stki_layer *layer)
+const void *stki_cuda_batch_info(const stk_net *net, const stki_layer *layer)
 {
     const stki_cuda *cuda = stki_cuda_of(net);
-    return cuda->notes + cuda->states[layer->index].note;
+    return cuda->batch_info + cuda->states[layer->index].info_offset;
 }
 
 stki_gpu_packing stki_cuda_packing(const stk_net *net, const stki_layer *layer)
 {
     const stki_cuda *cuda = stki_cuda_of(net);
-    const int32_t *starts = (const void *)(cuda->notes + cuda->states[layer->index].packing);
+    const int32_t *starts = (const void *)(cuda->batch_info + cuda->states[layer->index].packing);
     return (stki_gpu_packing){
         .starts = starts,
         .rows = starts + rows_place(layer),
