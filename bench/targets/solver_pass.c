@@ -51,7 +51,7 @@ typedef struct pass {
 } pass;
 
 typedef struct bench {
-    stki_pool *pool;
+    stki_task_pool *pool;
     const stki_solver_kernels *kernels;
     stki_update update;
     float *arrays[ARRAY_COUNT];
@@ -112,7 +112,7 @@ static void run_part(void *context, int64_t part, int32_t thread)
 static void run(bench *job, operation kind, int to, float a, int left, float b, int right, float c)
 {
     job->pass = (pass){kind, to, left, right, a, b, c};
-    stki_pool_run(job->pool, stki_divide_up(job->count, PART), run_part, job);
+    stki_task_pool_run(job->pool, stki_divide_up(job->count, PART), run_part, job);
 }
 
 static void keep_mean_square(bench *job, int state, float keep, float take)
@@ -193,7 +193,8 @@ int main(int argument_count, char **arguments)
     int64_t repeats = stki_max(1, strtoll(arguments[5], NULL, 10));
     stki_failure failure;
     if (stki_solver_settle(&opts, &failure) != STK_OK ||
-        stki_pool_start((int32_t)strtol(arguments[4], NULL, 10), &job.pool, &failure) != STK_OK) {
+        stki_task_pool_start((int32_t)strtol(arguments[4], NULL, 10), &job.pool, &failure) !=
+            STK_OK) {
         fprintf(stderr, "%s\n", failure.cause);
         return EXIT_FAILURE;
     }
@@ -217,6 +218,6 @@ int main(int argument_count, char **arguments)
     /* The first one touched the memory. */
     qsort(times + 1, (size_t)repeats, sizeof *times, compare_times);
     printf("%.6f\n", 1000 * stki_seconds(times[1 + repeats / 2]));
-    stki_pool_stop(job.pool);
+    stki_task_pool_stop(job.pool);
     return EXIT_SUCCESS;
 }
