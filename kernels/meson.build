@@ -1,3 +1,4 @@
+subdir('augment')
 subdir('cuda')
 subdir('image')
 subdir('jpeg')

@@ -4,6 +4,8 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+#include "kernels/augment/noise.h"
+
 namespace
 {
 
@@ -28,7 +30,15 @@ __device__ void store(__nv_bfloat16 *target, float value)
 
 __device__ void store(uint8_t *target, float value)
 {
-    *target = static_cast<uint8_t>(value);
+    *target = static_cast<uint8_t>(value + 0.5F);
+}
+
+/* The value as it would be read back from an element. */
+template <typename Element> __device__ float rounded(float value)
+{
+    Element element;
+    store(&element, value);
+    return static_cast<float>(element);
 }
 
 /* Where channel c of pixel p lies in an image: at p * pixel + c * channel. */
@@ -42,10 +52,57 @@ __device__ Strides strides_of(bool planar, int64_t pixels, int64_t channels)
     return planar ? Strides{1, pixels} : Strides{channels, 1};
 }
 
+__device__ bool holds(const stki_rectangle &rectangle, int y, int x)
+{
+    return y >= rectangle.top && y < rectangle.top + rectangle.height && x >= rectangle.left &&
+           x < rectangle.left + rectangle.width;
+}
+
+/* The size of an uploaded row, and where in it the erasure lies. */
+struct RowLayout {
+    int64_t bytes;
+    int64_t erasure;
+};
+
+/* Where a row's output pixel comes from. */
+struct Origin {
+    const uint8_t *source; /* its first channel, or null if it lies outside */
+    bool is_erased;
+    uint32_t noise_key;
+};
+
+__device__ Origin origin_of(const stki_finish &finish, const RowLayout &layout,
+                            const uint8_t *uploaded, int y, int x, int64_t pixel_stride)
+{
+    const stki_erasure erasure =
+        finish.erases ? *reinterpret_cast<const stki_erasure *>(uploaded + layout.erasure)
+                      : stki_erasure{};
+    const auto &row = *reinterpret_cast<const stki_finish_row *>(uploaded);
+    const int64_t from_y = row.first_y + int64_t{y} * row.step_y;
+    const int64_t from_x = row.first_x + int64_t{x} * row.step_x;
+    const bool inside =
+        from_y >= 0 && from_y < finish.source_height && from_x >= 0 && from_x < finish.source_width;
+    const int64_t from = (from_y * finish.source_width + from_x) * pixel_stride;
+    /* A padding row is as if it were all erased to zeros. */
+    return {inside ? uploaded + sizeof row + from : nullptr,
+            row.step_x == 0 || holds(erasure.patch, y, x), erasure.noise_key};
+}
+
+template <typename Element>
+__device__ float value_of(const Origin &origin, int64_t offset, float mean, float scale,
+                          uint32_t noise_index)
+{
+    if (origin.is_erased) {
+        return origin.noise_key != 0 ? stki_noise(origin.noise_key, noise_index) : 0.0F;
+    }
+    const float value = origin.source ? static_cast<float>(origin.source[offset]) : 0.0F;
+    return sizeof(Element) > 1 ? (value - mean) * scale : value;
+}
+
 /* A thread makes one pixel of each of its block's rows, so neighbours write neighbouring values. */
 template <typename Element>
 __global__ void __launch_bounds__(block_threads)
-    finish_rows(const stki_finish finish, const uint8_t *__restrict__ rows, int64_t row_bytes,
+    finish_rows(const stki_finish finish, const uint8_t *__restrict__ rows, const RowLayout layout,
                 int64_t count, Element *__restrict__ target)
 {
     const int pixels = finish.height * finish.width;
@@ -54,15 +111,20 @@ __global__ void __launch_bounds__(block_threads)
     if (pixel >= pixels) {
         return;
     }
+    const int y = pixel / finish.width;
+    const int x = pixel % finish.width;
     const Strides in = strides_of(finish.source_is_planar, source_pixels, finish.channels);
     const Strides out = strides_of(finish.target_is_planar, pixels, finish.channels);
     for (int64_t index = blockIdx.y; index < count; index += gridDim.y) {
-        const auto row = *reinterpret_cast<const stki_finish_row *>(rows + index * row_bytes);
-        const uint8_t *source = rows + index * row_bytes + sizeof row;
-        const int64_t y = row.first_y + int64_t{pixel / finish.width} * row.step_y;
-        const int64_t x = row.first_x + int64_t{pixel % finish.width} * row.step_x;
-        const bool inside = y >= 0 && y < finish.source_height && x >= 0 && x < finish.source_width;
-        const int64_t from = (y * finish.source_width + x) * in.pixel;
+        const uint8_t *row = rows + index * layout.bytes;
+        const stki_mixture mixture =
+            finish.mixes ? reinterpret_cast<const stki_mixture *>(row + layout.bytes)[-1]
+                         : stki_mixture{};
+        const uint8_t *partner = row + mixture.partner * layout.bytes;
+        const bool blends = mixture.partner != 0 && mixture.cut.height == 0;
+        const Origin own =
+            origin_of(finish, layout, holds(mixture.cut, y, x) ? partner : row, y, x, in.pixel);
+        const Origin other = blends ? origin_of(finish, layout, partner, y, x, in.pixel) : own;
         const int64_t to = index * pixels * finish.channels + pixel * out.pixel;
         /* With a fixed bound the loop unrolls, and `finish` need not be copied to be indexed. */
         for (int channel = 0; channel < STKI_FINISH_MAX_CHANNELS; channel++) {
@@ -70,12 +132,18 @@ __global__ void __launch_bounds__(block_threads)
                 break;
             }
             const bool swapped = finish.swaps_red_and_blue && channel < colour_channels;
-            const int stored = swapped ? colour_channels - 1 - channel : channel;
-            float value = inside ? static_cast<float>(source[from + stored * in.channel]) : 0.0F;
-            if (sizeof(Element) > 1) {
-                value = (value - finish.mean[channel]) * finish.scale[channel];
+            const int64_t offset = (swapped ? colour_channels - 1 - channel : channel) * in.channel;
+            const auto noise_index =
+                static_cast<uint32_t>(int64_t{pixel} * finish.channels + channel);
+            const float mean = finish.mean[channel];
+            const float scale = finish.scale[channel];
+            float value = value_of<Element>(own, offset, mean, scale, noise_index);
+            if (blends) {
+                const float second = value_of<Element>(other, offset, mean, scale, noise_index);
+                value = mixture.weight * rounded<Element>(value) +
+                        (1 - mixture.weight) * rounded<Element>(second);
             }
-            store(&target[to + channel * out.channel], row.step_x != 0 ? value : 0.0F);
+            store(&target[to + channel * out.channel], value);
         }
     }
 }
@@ -85,14 +153,17 @@ cudaError_t launch(const stki_finish &finish, const void *rows, int64_t count, v
                    cudaStream_t stream)
 {
     const unsigned pixels = static_cast<unsigned>(finish.height * finish.width);
+    const RowLayout layout = {stki_finish_row_bytes(&finish),
+                              stki_finish_erasure_offset(int64_t{finish.source_height} *
+                                                         finish.source_width * finish.channels)};
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3((pixels + block_threads - 1) / block_threads,
                           static_cast<unsigned>(count < max_grid_height ? count : max_grid_height));
     config.blockDim = dim3(block_threads);
     config.stream = stream;
     return cudaLaunchKernelEx(&config, finish_rows<Element>, finish,
-                              static_cast<const uint8_t *>(rows), stki_finish_row_bytes(&finish),
-                              count, static_cast<Element *>(target));
+                              static_cast<const uint8_t *>(rows), layout, count,
+                              static_cast<Element *>(target));
 }
 
 } // namespace

@@ -1,6 +1,5 @@
 library_sources += files(
   'blend.c',
-  'color.c',
   'dispatch.c',
   'filter.c',
   'normalize.c',

@@ -159,8 +159,9 @@ static void test_every_form_and_recipe(void **state)
 {
     (void)state;
     need_devices(1);
-    static const char *const recipes[] = {"phvn", "hpn",  "Pvn",  "cphn", "ppn", "rhn", "schn",
-                                          "rpvn", "pnhc", "pern", "phnk", "pnf", "p2n", "phn2"};
+    static const char *const recipes[] = {"phvn", "hpn",  "Pvn",  "cphn", "ppn",  "rhn",
+                                          "schn", "rpvn", "pnhc", "pern", "phnk", "pnf",
+                                          "p2n",  "phn2", "pne",  "pnhe"};
     static const stk_dtype dtypes[] = {STK_F32, STK_F16, STK_BF16, STK_U8};
     static const int32_t channels[] = {3, 1, 4, 3, 5};
     unsigned seed = 3;
@@ -197,7 +198,7 @@ static void test_what_the_kernel_cannot_do_stays_on_the_cpu(void **state)
 {
     (void)state;
     need_devices(1);
-    static const char *const recipes[] = {"mh", "np", "ne", "nF", "nn", "ph"};
+    static const char *const recipes[] = {"mh", "np", "neh", "nee", "nF", "nn", "ph"};
     form kind = {3, STK_CHW, STK_FIELD_BGR, STK_HWC, STK_F32, false};
     for (size_t index = 0; index < COUNT(recipes); index++) {
         compare_with_host(chain(recipes[index], &kind, STK_TAIL_PAD), 0);

@@ -1,28 +1,40 @@
 /* Random erasing. */
 #include "pipeline/stages/image/operation.h"
 
+enum {
+    ZEROS,
+    NOISE
+};
+
 typedef struct erase {
     const char *field;
     double probability;
+    int32_t fill;
     stk_erase_opts opts;
 } erase;
 
-static stk_status edit(const void *arguments, stki_random *random, const stki_image *image,
-                       stk_call *call)
+static stki_erasure draw(const void *arguments, stki_random *random, int64_t height, int64_t width)
 {
-    (void)call;
     const erase *given = arguments;
     if (stki_random_uniform(random) >= given->probability) {
-        return STK_OK;
+        return (stki_erasure){0};
     }
     const stki_region patch =
-        stki_draw_erasure(random, &STKI_LIMITS_OF(given->opts), image->height, image->width);
-    int64_t pixel_size = (int64_t)stki_pixel_size(&image->format);
-    for (int64_t plane = 0; plane < (int64_t)stki_plane_count(&image->format); plane++) {
-        for (int64_t row = patch.top; row < patch.top + patch.height; row++) {
-            int64_t first = (plane * image->height + row) * image->width + patch.left;
-            memset(image->data + first * pixel_size, 0, (size_t)(patch.width * pixel_size));
-        }
+        stki_draw_erasure(random, &STKI_LIMITS_OF(given->opts), height, width);
+    return (stki_erasure){
+        {(int32_t)patch.top, (int32_t)patch.left, (int32_t)patch.height, (int32_t)patch.width},
+        given->fill == NOISE ? (uint32_t)(1 + stki_random_below(random, UINT32_MAX)) : 0};
+}
+
+static stk_status check(const void *arguments, stki_image *image, stki_failure *failure)
+{
+    const erase *given = arguments;
+    stk_dtype dtype = image->format.dtype;
+    if (given->fill == NOISE && dtype != STK_F32 && dtype != STK_F16 && dtype != STK_BF16) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "noise needs f32, f16 or bf16, and field \"%s\" holds %s; put this after "
+                         "normalize",
+                         given->field, stk_dtype_name(dtype));
     }
     return STK_OK;
 }
@@ -38,12 +50,16 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
         .field = given->field,
         .arguments = given,
         .size = sizeof *given,
+        .settings = (uint64_t)given->fill,
         .old_settings = {[4] = stki_bits_of(given->probability)},
-        .edit = edit,
+        .describe = check,
+        .erasure = draw,
     };
     memcpy(&operation.old_settings[9], &limits, sizeof limits);
     return stki_image_add(dataset, &operation, failure);
 }
+
+static const stki_choice fills[] = {{"zeros", ZEROS}, {"noise", NOISE}, {0}};
 
 static const stki_param params[] = {
     STKI_IMAGE_FIELD(erase),
@@ -52,11 +68,13 @@ static const stki_param params[] = {
     {STKI_OPTION(erase, max_area, NUMBER), "The greatest share of the image.", .number = 0.33},
     {STKI_OPTION(erase, min_ratio, NUMBER), "The least height over width.", .number = 0.3},
     {STKI_OPTION(erase, max_ratio, NUMBER), "The greatest height over width.", .number = 3.3},
+    {STKI_PARAM(erase, fill, CHOICE), "Zeros, or for each value a draw from N(0, 1).",
+     .choices = fills},
     {0},
 };
 
 const stki_definition stki_def_random_erase = {
-    "random_erase", "Sets a random rectangle of each image to zero.", params,
+    "random_erase", "Sets a random rectangle of each image to zeros or to noise.", params,
     STKI_ARGUMENTS_WITH_OPTS(erase), .build = build};
 
 stk_dataset *stk_ds_random_erase(stk_dataset *dataset, const char *field, double probability,

@@ -1,18 +1,19 @@
 /* The negative of an image. */
-#include "kernels/image/color.h"
 #include "pipeline/stages/image/operation.h"
 
 typedef struct invert {
     const char *field;
 } invert;
 
-static stk_status edit(const void *arguments, stki_random *random, const stki_image *image,
-                       stk_call *call)
+static stk_status paint(const void *arguments, stki_random *random, stki_canvas *canvas)
 {
     (void)arguments;
     (void)random;
-    (void)call;
-    stki_invert(image->data, (size_t)(image->height * image->width * image->format.channels));
+    uint8_t table[STKI_LEVELS];
+    for (size_t level = 0; level < STKI_LEVELS; level++) {
+        table[level] = (uint8_t)(UINT8_MAX - level);
+    }
+    stki_canvas_map(canvas, table);
     return STK_OK;
 }
 
@@ -20,7 +21,7 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
 {
     const invert *given = arguments;
     const stki_operation operation = {
-        .kind = "invert", .flags = STKI_OP_NEEDS_U8, .field = given->field, .edit = edit};
+        .kind = "invert", .flags = STKI_OP_NEEDS_U8, .field = given->field, .paint = paint};
     return stki_image_add(dataset, &operation, failure);
 }
 

@@ -1,6 +1,4 @@
 /* Colour jitter. */
-#include "kernels/image/color.h"
-#include "kernels/image/kernels.h"
 #include "pipeline/stages/image/operation.h"
 
 enum {
@@ -22,46 +20,46 @@ typedef struct jitter {
     stk_jitter_opts opts;
 } jitter;
 
-static stk_status check(const void *arguments, stki_image *image, stki_failure *failure)
+static stk_status move_all_from(stki_canvas *canvas, float origin, float factor)
 {
-    if (image->format.channels != 1 && image->format.channels != STKI_RGB) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "this needs one or three channels, and field \"%s\" has %lld",
-                         ((const jitter *)arguments)->field, (long long)image->format.channels);
+    uint8_t table[STKI_LEVELS];
+    stki_move_levels(table, origin, factor);
+    stki_canvas_map(canvas, table);
+    return STK_OK;
+}
+
+static stk_status scale_contrast(stki_canvas *canvas, float factor)
+{
+    static const int64_t parts[] = {STKI_RED_PART, STKI_GREEN_PART, STKI_BLUE_PART};
+    STKI_TRY(stki_canvas_summarize(canvas));
+    int64_t sum = 0;
+    for (size_t channel = 0; channel < STKI_RGB; channel++) {
+        sum += parts[channel] * canvas->summaries[canvas->channels > 1 ? channel : 0].sum;
+    }
+    return move_all_from(canvas, (float)((double)sum / STKI_ALL_PARTS / (double)canvas->count),
+                         factor);
+}
+
+static stk_status apply(stki_canvas *canvas, int change, float amount)
+{
+    if (change == BRIGHTNESS) {
+        return move_all_from(canvas, 0, amount);
+    }
+    if (change == CONTRAST) {
+        return scale_contrast(canvas, amount);
+    }
+    if (canvas->channels > 1) {
+        const stki_augment_kernels *kernels = canvas->kernels;
+        STKI_TRY(stki_canvas_planes(canvas));
+        (change == HUE ? kernels->turn_hue : kernels->saturate)(canvas->planes, canvas->count,
+                                                                amount);
     }
     return STK_OK;
 }
 
-static stki_colors colors_of(const stki_image *image)
-{
-    const stki_pixel_format *format = &image->format;
-    size_t count = (size_t)(image->height * image->width);
-    size_t channel_step = format->layout == STK_CHW ? count : 1;
-    if (format->channels == 1) {
-        channel_step = 0;
-    }
-    return (stki_colors){
-        .red = image->data + stki_stored_channel(format, 0) * channel_step,
-        .green = image->data + channel_step,
-        .blue = image->data + stki_stored_channel(format, 2) * channel_step,
-        .step = stki_interleaved_count(format),
-        .count = count,
-        .bytes = image->data,
-        .size = count * (size_t)format->channels,
-    };
-}
-
 /* Every draw is made even if it goes unused, so that one setting does not shift another's. */
-static stk_status edit(const void *arguments, stki_random *random, const stki_image *image,
-                       stk_call *call)
+static stk_status paint(const void *arguments, stki_random *random, stki_canvas *canvas)
 {
-    static void (*const changes[CHANGES])(const stki_colors *, float) = {
-        [BRIGHTNESS] = stki_scale_brightness,
-        [CONTRAST] = stki_scale_contrast,
-        [SATURATION] = stki_scale_saturation,
-        [HUE] = stki_turn_hue,
-    };
-    (void)call;
     const double *strengths = ((const jitter *)arguments)->strengths;
     float amounts[CHANGES];
     for (int change = 0; change < CHANGES; change++) {
@@ -72,14 +70,12 @@ static stk_status edit(const void *arguments, stki_random *random, const stki_im
             (float)(low + stki_random_uniform(random) * (center + strengths[change] - low));
     }
     int remaining[CHANGES] = {BRIGHTNESS, CONTRAST, SATURATION, HUE};
-    stki_colors colors = colors_of(image);
     for (int left = CHANGES; left > 0; left--) {
         int64_t pick = stki_random_below(random, left);
         int change = remaining[pick];
         remaining[pick] = remaining[left - 1];
-        bool needs_color = change == SATURATION || change == HUE;
-        if (strengths[change] > 0 && (image->format.channels > 1 || !needs_color)) {
-            changes[change](&colors, amounts[change]);
+        if (strengths[change] > 0) {
+            STKI_TRY(apply(canvas, change, amounts[change]));
         }
     }
     return STK_OK;
@@ -94,8 +90,8 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
         .field = given->field,
         .arguments = given,
         .size = sizeof *given,
-        .describe = check,
-        .edit = edit,
+        .describe = stki_need_grey_or_rgb,
+        .paint = paint,
     };
     memcpy(&operation.old_settings[5], given->strengths, sizeof given->strengths);
     return stki_image_add(dataset, &operation, failure);

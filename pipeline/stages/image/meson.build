@@ -1,9 +1,12 @@
 library_sources += files(
   'as_annotation.c',
   'as_image.c',
+  'canvas.c',
   'crop.c',
   'erase.c',
+  'erasure.c',
   'flip.c',
+  'gate.c',
   'invert.c',
   'jitter.c',
   'normalize.c',
@@ -16,4 +19,5 @@ library_sources += files(
   'small.c',
   'split.c',
   'stage.c',
+  'warp.c',
 )

@@ -9,6 +9,7 @@
 #include "pipeline/chain/definition.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/stage.h"
+#include "pipeline/stages/image/canvas.h"
 #include "pipeline/stages/image/pixels.h"
 #include "pipeline/stages/region.h"
 
@@ -29,7 +30,9 @@ enum {
     /* Its geometry never resizes or pads, so it may follow a normalisation that a GPU does. */
     STKI_OP_ONLY_PICKS = 1 << 2,
     /* A decoder has cut the window out of `field` already, with the draws of `salt`. */
-    STKI_OP_DECODER_CROPS = 1 << 3
+    STKI_OP_DECODER_CROPS = 1 << 3,
+    /* Its `paint` may call stki_canvas_warp(). */
+    STKI_OP_WARPS = 1 << 4
 };
 
 enum {
@@ -58,16 +61,18 @@ typedef struct stki_operation {
      * STK_DIM_ANY. NULL if they stay. */
     stk_status (*describe)(const void *arguments, stki_image *image, stki_failure *failure);
 
-    /* An operation has one of these three. The first two touch no pixel themselves, so that
+    /* An operation has at most one of these. The first two touch no pixel themselves, so that
      * neighbours can be done in one pass. */
 
     /* Changes `geometry`, which starts as the whole input, or fails for a bad sample. */
     stk_status (*geometry)(const void *arguments, stki_random *random, stki_geometry *geometry,
                            stki_failure *failure);
     stki_normalization *normalization; /* taken over for free(), also on failure */
-    /* Changes dense pixels in place. `call` has scratch memory, and takes a failure. */
-    stk_status (*edit)(const void *arguments, stki_random *random, const stki_image *image,
-                       stk_call *call);
+    /* Changes the u8 pixels of `field` in place. Those of `also` follow only its warps. */
+    stk_status (*paint)(const void *arguments, stki_random *random, stki_canvas *canvas);
+    /* Says what to erase in an image of this size, which a GPU can then do. */
+    stki_erasure (*erasure)(const void *arguments, stki_random *random, int64_t height,
+                            int64_t width);
 } stki_operation;
 
 /* Adds a stage to `*dataset`, fused with an image stage before it that has a field in common. */

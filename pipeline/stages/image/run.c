@@ -1,9 +1,11 @@
 /* Takes one sample through the steps of a fused stage. Geometry and normalising pile up in a pass,
  * and pixels are made only when a step cannot do without them. */
 #include "lib/base/arith.h"
+#include "pipeline/stages/image/erasure.h"
 #include "pipeline/stages/image/fused.h"
 #include "pipeline/stages/image/render.h"
 #include "pipeline/stages/image/split.h"
+#include "pipeline/stages/image/warp.h"
 
 /* One field of the sample. */
 typedef struct frame {
@@ -11,6 +13,7 @@ typedef struct frame {
     stki_image image;
     stki_pass pass;  /* what is yet to be done to `image` */
     bool is_current; /* nothing is, and `image` is the stage's own to change */
+    stki_erasure last_erasure;
 } frame;
 
 typedef enum destination {
@@ -27,6 +30,7 @@ static stk_status start(frame *next, const stki_fused_field *field, stk_call *ca
     next->image = stki_image_of(&field->input, input->shape, input->data);
     next->image.row_stride = input->row_stride;
     next->is_current = false;
+    next->last_erasure = (stki_erasure){0};
     if (stki_min(image->height, image->width) < 1 ||
         stki_max(image->height, image->width) > STKI_MAX_SIDE) {
         return stki_fail(stki_call_failure(call), STK_E_DATA,
@@ -67,8 +71,8 @@ static stk_status render(frame *from, destination to, const stki_fused *state, s
     }
     STKI_TRY(stki_pass_render(&from->pass, &from->image, &result, to == TO_OUTPUT, &state->kernels,
                               call, place));
+    from->image = result;
     if (to != TO_OUTPUT) {
-        from->image = result;
         stki_pass_start(&from->pass, result.height, result.width);
     }
     return STK_OK;
@@ -103,6 +107,16 @@ static stki_region whole(const frame *of)
     return (stki_region){.height = of->pass.view.rows.size, .width = of->pass.view.columns.size};
 }
 
+static stk_status check_alike(const frame *one, const frame *other, stk_call *call)
+{
+    if (whole(one).height != whole(other).height || whole(one).width != whole(other).width) {
+        return stki_fail_unlike(stki_call_failure(call), STK_E_DATA,
+                                (const char *const[]){one->field->name, other->field->name},
+                                (stki_image[]){result_of(one), result_of(other)});
+    }
+    return STK_OK;
+}
+
 /* Draws for the last field: all have its size, unless a decoder has cropped the first. */
 static stk_status move(frame *frames, const stki_fused_step *step, stki_random *random,
                        const stki_fused *state, stk_call *call)
@@ -121,53 +135,141 @@ static stk_status move(frame *frames, const stki_fused_step *step, stki_random *
     }
     for (; index < step->field_count; index++) {
         frame *moved = &frames[step->fields[index]];
-        if (whole(moved).height != input.height || whole(moved).width != input.width) {
-            return stki_fail_unlike(stki_call_failure(call), STK_E_DATA,
-                                    (const char *const[]){moved->field->name, last->field->name},
-                                    (stki_image[]){result_of(moved), result_of(last)});
-        }
+        STKI_TRY(check_alike(moved, last, call));
         STKI_TRY(take_geometry(moved, &geometry, state, call));
     }
     return STK_OK;
 }
 
-static stk_status run_step(frame *frames, int32_t index, const stki_fused *state, stk_call *call)
+/* Makes the pixels, so that step `index` can change them in place. */
+static stk_status make_current(frame *edited, int32_t index, const stki_fused *state,
+                               stk_call *call)
 {
+    if (!edited->is_current) {
+        bool is_settled = index >= edited->field->settled_step;
+        STKI_TRY(render(edited, is_settled ? TO_OUTPUT_FOR_EDITING : TO_SCRATCH, state, call));
+        edited->is_current = true;
+    }
+    return STK_OK;
+}
+
+/* The sample's one canvas. It stays on a field for as long as steps paint that. */
+typedef struct painter {
+    stki_canvas canvas;
+    const stki_fused *state;
+    frame *frames;
+    const frame *painted; /* or NULL */
+    int32_t step;
+} painter;
+
+static void stop_painting(painter *brush)
+{
+    if (brush->painted) {
+        stki_canvas_settle(&brush->canvas);
+        brush->painted = NULL;
+    }
+}
+
+static stk_status follow_warp(stki_canvas *canvas, const stki_warp *warp)
+{
+    const painter *brush = canvas->owner;
+    const stki_fused_step *step = &brush->state->steps[brush->step];
+    for (int32_t place = 1; place < step->field_count; place++) {
+        frame *moved = &brush->frames[step->fields[place]];
+        STKI_TRY(make_current(moved, brush->step, brush->state, canvas->call));
+        STKI_TRY(stki_warp_image(canvas, &moved->image, warp));
+    }
+    return STK_OK;
+}
+
+static stk_status paint(painter *brush, int32_t index, stki_random *random, stk_call *call)
+{
+    const stki_fused_step *step = &brush->state->steps[index];
+    frame *first = &brush->frames[step->fields[0]];
+    for (int32_t place = 1; place < step->field_count; place++) {
+        STKI_TRY(check_alike(first, &brush->frames[step->fields[place]], call));
+    }
+    if (brush->painted != first) {
+        stop_painting(brush);
+        STKI_TRY(make_current(first, index, brush->state, call));
+        STKI_TRY(stki_canvas_open(&brush->canvas, &first->image));
+        brush->painted = first;
+    }
+    brush->step = index;
+    return step->operation->paint(step->operation->arguments, random, &brush->canvas);
+}
+
+/* The last one waits until the pixels are in the output, or is left to a GPU. */
+static stk_status erase(frame *erased, int32_t index, stki_random *random, const stki_fused *state,
+                        stk_call *call)
+{
+    const stki_operation *operation = state->steps[index].operation;
+    const stki_erasure erasure =
+        operation->erasure(operation->arguments, random, whole(erased).height, whole(erased).width);
+    if (operation == erased->field->last_erasure) {
+        erased->last_erasure = erasure;
+    } else if (erasure.patch.height > 0) {
+        STKI_TRY(make_current(erased, index, state, call));
+        stki_erase(&erased->image, &erasure, state->augment_kernels);
+    }
+    return STK_OK;
+}
+
+/* A field may be in scratch memory on account of geometry that was to come. */
+static void skip_step(painter *brush, const stki_fused_step *step)
+{
+    for (int32_t place = 0; step->operation->geometry && place < step->field_count; place++) {
+        stop_painting(brush);
+        brush->frames[step->fields[place]].is_current = false;
+    }
+}
+
+static stk_status run_step(painter *brush, int32_t index, stk_call *call)
+{
+    const stki_fused *state = brush->state;
     const stki_fused_step *step = &state->steps[index];
     const stki_operation *operation = step->operation;
-    frame *first = &frames[step->fields[0]];
-    if (operation->normalization) {
-        if (first->pass.normalization) {
-            STKI_TRY(render(first, TO_SCRATCH, state, call));
-        }
-        first->is_current = false;
-        return stki_pass_normalize(&first->pass, operation->normalization, call);
+    if (step->governed_count > 0 || (step->gate && !stki_step_runs(step, call))) {
+        skip_step(brush, step);
+        return STK_OK;
     }
     stki_random random = {0};
     if (operation->flags & STKI_OP_RANDOM) {
         random = stki_call_random_for(call, operation->salt);
     }
+    if (operation->paint) {
+        return paint(brush, index, &random, call);
+    }
+    stop_painting(brush);
     if (operation->geometry) {
-        return move(frames, step, &random, state, call);
+        return move(brush->frames, step, &random, state, call);
     }
-    if (!first->is_current) {
-        bool is_settled = index >= first->field->settled_step;
-        STKI_TRY(render(first, is_settled ? TO_OUTPUT_FOR_EDITING : TO_SCRATCH, state, call));
-        first->is_current = true;
+    frame *first = &brush->frames[step->fields[0]];
+    if (operation->erasure) {
+        return erase(first, index, &random, state, call);
     }
-    return operation->edit(operation->arguments, &random, &first->image, call);
+    if (first->pass.normalization) {
+        STKI_TRY(render(first, TO_SCRATCH, state, call));
+    }
+    first->is_current = false;
+    return stki_pass_normalize(&first->pass, operation->normalization, call);
 }
 
 static stk_status finish(frame *done, const stki_fused *state, stk_call *call)
 {
     int32_t place = done->field->place;
-    if (done->is_current) {
-        return STK_OK;
+    if (!done->is_current && stki_call_is_split(call, place)) {
+        return stki_pass_write_unfinished(&done->pass, &done->image,
+                                          done->field->last_erasure ? &done->last_erasure : NULL,
+                                          &state->kernels, call, place);
     }
-    if (stki_call_is_split(call, place)) {
-        return stki_pass_write_unfinished(&done->pass, &done->image, &state->kernels, call, place);
+    if (!done->is_current) {
+        STKI_TRY(render(done, TO_OUTPUT, state, call));
     }
-    return render(done, TO_OUTPUT, state, call);
+    if (done->last_erasure.patch.height > 0) {
+        stki_erase(&done->image, &done->last_erasure, state->augment_kernels);
+    }
+    return STK_OK;
 }
 
 stk_status stki_fused_run(stk_call *call, void *opaque)
@@ -182,9 +284,13 @@ stk_status stki_fused_run(stk_call *call, void *opaque)
     for (int32_t field = 0; field < count; field++) {
         STKI_TRY(start(&frames[field], &state->fields[field], call));
     }
+    painter brush = {{call, state->augment_kernels, &state->kernels, follow_warp, .owner = &brush},
+                     state,
+                     .frames = frames};
     for (int32_t step = 0; step < state->step_count; step++) {
-        STKI_TRY(run_step(frames, step, state, call));
+        STKI_TRY(run_step(&brush, step, call));
     }
+    stop_painting(&brush);
     for (int32_t field = 0; field < count; field++) {
         STKI_TRY(finish(&frames[field], state, call));
     }

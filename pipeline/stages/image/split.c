@@ -54,6 +54,7 @@ static bool is_shift(const stki_axis *axis, int64_t source_size, int32_t *shift)
 }
 
 stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *source,
+                                      const stki_erasure *erasure,
                                       const stki_image_kernels *kernels, stk_call *call,
                                       int32_t place)
 {
@@ -80,5 +81,9 @@ stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *s
         STKI_TRY(stki_pass_render(&rest, source, &pixels, true, kernels, call, place));
     }
     memcpy(output, &row, sizeof row);
+    if (erasure) {
+        int64_t pixel_bytes = pixels.height * pixels.width * pixels.format.channels;
+        memcpy(output + stki_finish_erasure_offset(pixel_bytes), erasure, sizeof *erasure);
+    }
     return STK_OK;
 }

@@ -1,4 +1,5 @@
-/* Leaves the last pass's flips, zeros and normalising to the CUDA kernel; see stki_stage.split. */
+/* Leaves the last pass's flips, zeros, normalising and erasure to the CUDA kernel; see
+ * stki_stage.split. */
 #ifndef STOKER_PIPELINE_STAGES_IMAGE_SPLIT_H
 #define STOKER_PIPELINE_STAGES_IMAGE_SPLIT_H
 
@@ -11,8 +12,9 @@ bool stki_finish_describe(stki_finish *finish, const stki_pixel_format *input,
                           const stki_normalization *how, const stk_field *output);
 
 /* Writes the kernel's input in place of the result of `pass`. It has the size of that result, and
- * the format of `source`. */
+ * the format of `source`. `erasure` is NULL unless the field ends with one. */
 stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *source,
+                                      const stki_erasure *erasure,
                                       const stki_image_kernels *kernels, stk_call *call,
                                       int32_t place);
 

@@ -74,8 +74,12 @@ static bool split(const void *opaque, const stk_field *output, stki_finish *fini
 {
     const stki_fused *state = opaque;
     const stki_fused_field *field = &state->fields[find_field(state, output->name)];
-    return field->first_normalization && !field->is_changed_after_normalizing &&
-           stki_finish_describe(finish, &field->input, field->first_normalization, output);
+    if (!field->first_normalization || field->is_changed_after_normalizing ||
+        !stki_finish_describe(finish, &field->input, field->first_normalization, output)) {
+        return false;
+    }
+    finish->erases = field->last_erasure != NULL;
+    return true;
 }
 
 /* Starts with the fields and steps of `previous`, which may be NULL. */
@@ -95,6 +99,7 @@ static stk_status start(draft *made, const stki_stage *previous, int32_t own_cou
         return stki_fail_memory(failure);
     }
     state->kernels = stki_image_kernels_choose();
+    state->augment_kernels = stki_augment_kernels_choose();
     for (; state->field_count < earlier->field_count; state->field_count++) {
         state->fields[state->field_count] = earlier->fields[state->field_count];
         state->fields[state->field_count].place = -1;
@@ -183,6 +188,23 @@ static stk_status add_fields(draft *made, const stk_dataset *dataset,
     return STK_OK;
 }
 
+/* `operation` is the last of `step_count` steps. */
+static void note_step(stki_fused_field *field, const stki_operation *operation, int32_t step_count)
+{
+    if (operation->geometry || operation->normalization) {
+        field->settled_step = step_count;
+    } else if (!operation->paint && !operation->erasure) {
+        return;
+    }
+    bool is_normalized = field->first_normalization != NULL;
+    bool is_for_a_gpu = operation->erasure || (operation->flags & STKI_OP_ONLY_PICKS);
+    field->is_changed_after_normalizing |= is_normalized && (!is_for_a_gpu || field->last_erasure);
+    field->last_erasure = is_normalized && operation->erasure ? operation : NULL;
+    if (!is_normalized) {
+        field->first_normalization = operation->normalization;
+    }
+}
+
 static stk_status add_step(stki_fused *state, const stk_dataset *dataset,
                            const stki_operation *given, stki_failure *failure)
 {
@@ -195,16 +217,10 @@ static stk_status add_step(stki_fused *state, const stk_dataset *dataset,
         return stki_fail_memory(failure);
     }
     operation->salt = given->salt ? given->salt : stki_ds_next_salt(dataset, given->kind);
-    state->steps[state->step_count++] = (stki_fused_step){operation, fields, count};
+    state->steps[state->step_count++] = (stki_fused_step){operation, fields, .field_count = count};
     for (int32_t place = 0; place < count; place++) {
         fields[place] = find_field(state, field_name(given, place));
-        stki_fused_field *field = &state->fields[fields[place]];
-        field->settled_step = operation->edit ? field->settled_step : state->step_count;
-        if (!field->first_normalization) {
-            field->first_normalization = operation->normalization;
-        } else if (!(operation->flags & STKI_OP_ONLY_PICKS)) {
-            field->is_changed_after_normalizing = true;
-        }
+        note_step(&state->fields[fields[place]], operation, state->step_count);
     }
     return STK_OK;
 }
@@ -241,7 +257,8 @@ static stk_status finish(draft *made, stk_dataset **dataset, stk_status status)
 
 static bool draws_geometry(const stki_operation *operation)
 {
-    return operation->geometry && (operation->flags & STKI_OP_RANDOM);
+    return (operation->geometry || (operation->flags & STKI_OP_WARPS)) &&
+           (operation->flags & STKI_OP_RANDOM);
 }
 
 static bool shares_a_field(const stki_stage *stage, const stki_stage *other)

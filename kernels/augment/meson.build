@@ -1,0 +1,10 @@
+library_sources += files(
+  'color.c',
+  'dispatch.c',
+  'neighbors.c',
+  'noise.c',
+  'warp.c',
+)
+if host_machine.cpu_family() == 'x86_64'
+  library_sources += files('x86/avx2.c', 'x86/avx512.c')
+endif
