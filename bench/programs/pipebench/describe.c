@@ -16,7 +16,8 @@ enum {
 static void leave_tail_open(char *text)
 {
     static const char kept[] = ", \"tail\": \"keep\"";
-    char *found = strstr(text, kept);
+    char *batch = strstr(text, "{\"stage\": \"batch\"");
+    char *found = batch ? strstr(batch, kept) : NULL;
     if (found) {
         memmove(found, found + strlen(kept), strlen(found + strlen(kept)) + 1);
     }
