@@ -232,6 +232,23 @@ class Warnings(PipelineTest):
         for command in ["stages"], ["check", photos], ["pack", photos, "-o", self.folder / "db"]:
             self.assertEqual(self.json(*command)["warnings"], [])
 
+    def test_a_flag_gets_one_only_where_it_does_nothing(self):
+        photos, texts = self.photos(2), self.texts()
+        pixels = write_npy(self.folder / "p.npy", "|u1", (2, 6, 5, 3), bytes(180))
+        for source, used, unused in [
+            (photos, "--size 8 --exif --dct-scaling --std 2 --mixup 1", "--channel-order bgr"),
+            (photos, "--recipe eval --size 8 --dct-scaling --flip --erase 1", "--pad 1"),
+            (photos, "--recipe crop --size 8 --pad 1 --dtype u8", "--mean 3 --dct-scaling"),
+            (photos, "--recipe plain --exif --no-flip", "--size 8 --layout hwc --jitter 0.1"),
+            (pixels, "--channel-order bgr", "--exif --bucket --vocab-size 9"),
+            (texts, "--bucket --max-length 3 --vocab-size 9", "--dtype f16 --flip"),
+        ]:
+            warnings = self.json("describe", source, *used.split(), *unused.split())["warnings"]
+            self.assertEqual(
+                [warning.split()[-2] for warning in warnings],
+                [word for word in unused.split() if word.startswith("--")],
+            )
+
     def test_those_of_a_chain_and_of_samples(self):
         photos = self.photos(2)
         self.text_file("photos/cat/\x1b[2J.jpg", "not a picture")

@@ -39,7 +39,7 @@ const cli_flag data_flag_table[] = {
     {"--max-scans", "N", FLAG_POSITIVE, AT(decode.max_scans), "refuse JPEGs with more scans (default 100)", ALL},
 
     {NULL, NULL, FLAG_HEADING, 0, "Recipe", SHAPES | COMMAND_PACKS},
-    {"--recipe", "train|eval|crop|plain|text", FLAG_CHOICE, AT(recipe), "default: train for encoded images, crop for raw pixels,\n"
+    {"--recipe", RECIPE_CHOICES, FLAG_CHOICE, AT(recipe), "default: train for encoded images, crop for raw pixels,\n"
         "                              text for text, else plain", SHAPES},
     {"--size", "N", FLAG_POSITIVE, AT(size), "output side (default 224; for crop, the image's own)", SHAPES},
     {"--pad", "N", FLAG_NATURAL, AT(pad), "zeros around the image, for crop (default 0)", SHAPES},
@@ -144,17 +144,22 @@ static bool is_of_run(const char *name)
            strncmp(name, "--save-", strlen("--save-")) == 0;
 }
 
+const cli_flag *data_flags_under(const char *heading)
+{
+    const cli_flag *flag = data_flag_table;
+    while (flag->name || strcmp(flag->help, heading) != 0) {
+        flag++;
+    }
+    return flag + 1;
+}
+
 const char *data_flags_given(const char *heading)
 {
-    bool is_under = false;
-    for (const cli_flag *flag = data_flag_table; flag->help; flag++) {
-        if (!flag->name) {
-            is_under = strcmp(flag->help, heading) == 0;
-        } else if (is_under && !is_of_run(flag->name) && cli_was_given(flag->name)) {
-            return flag->name;
-        }
+    const cli_flag *flag = data_flags_under(heading);
+    while (flag->name && (is_of_run(flag->name) || !cli_was_given(flag->name))) {
+        flag++;
     }
-    return NULL;
+    return flag->name;
 }
 
 static int load_pipeline(data_flags *flags)

@@ -15,6 +15,8 @@ enum {
     COMMAND_FIRST_OWN = 1 << 4
 };
 
+/* descriptions.c has a row for each. */
+#define RECIPE_CHOICES "train|eval|crop|plain|text"
 enum {
     RECIPE_TRAIN = 1,
     RECIPE_EVAL,
@@ -125,6 +127,9 @@ data_flags data_flags_default(void);
  * file and the seek index. A program claims its own outputs before. Returns 0, or an exit status
  * after printing why. */
 int data_flags_check(data_flags *flags);
+
+/* The flags under that heading of the help start here, and end at one with no name. */
+const cli_flag *data_flags_under(const char *heading);
 
 /* The first flag under that heading of the help which was given and describes data, or NULL. */
 const char *data_flags_given(const char *heading);

@@ -19,10 +19,10 @@
 
 /* clang-format off */
 static const char centred[] = JSON([
-    {"if": ["decodes"], "stage": "decode_image", "field": "$field", "exif": "$exif",
+    {"if": ["$decodes"], "stage": "decode_image", "field": "$field", "exif": "$exif",
      "dct_min_side": "$dct_min_side", "max_pixels": "$max_pixels", "max_scans": "$max_scans",
      "seek_index": "$seek_index"},
-    {"if": ["side"], "stage": "resize_shorter", "field": "$field", "side": "$side", "also": "$also"},
+    {"if": ["$side"], "stage": "resize_shorter", "field": "$field", "side": "$side", "also": "$also"},
     {"stage": "center_crop", "field": "$field", "height": "$height", "width": "$width",
      "padding": "$padding", "also": "$also"}
 ]);

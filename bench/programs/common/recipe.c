@@ -162,34 +162,6 @@ int recipe_save_vocabulary(const data_flags *flags, const stk_vocab *vocabulary)
     return 0;
 }
 
-static void warn_if_unused(bool is_given, bool is_used, const char *what, int recipe)
-{
-    if (is_given && !is_used) {
-        cli_warn("the %s recipe has no use for %s here", recipe_name(recipe), what);
-    }
-}
-
-static void warn_of_unused(const data_flags *flags, bool is_encoded)
-{
-    int recipe = flags->recipe;
-    bool shapes = recipe <= RECIPE_CROP;
-    bool normalises = shapes && flags->dtype != DTYPE_U8;
-    warn_if_unused(flags->size || flags->flip || flags->jitter > 0 || flags->erase > 0, shapes,
-                   "--size, --flip, --jitter or --erase", recipe);
-    warn_if_unused(flags->dtype || flags->layout, shapes, "--dtype or --layout", recipe);
-    warn_if_unused(flags->mean.count || flags->deviation.count, normalises, "--mean or --std",
-                   recipe);
-    warn_if_unused(flags->pad, recipe == RECIPE_CROP, "--pad", recipe);
-    warn_if_unused(flags->channel_order, shapes && !is_encoded, "--channel-order", recipe);
-    warn_if_unused(flags->exif, is_encoded, "--exif", recipe);
-    warn_if_unused(flags->seeks || flags->seek_file, is_encoded, "a seek index", recipe);
-    warn_if_unused(flags->dct_scaling, is_encoded && recipe <= RECIPE_EVAL, "--dct-scaling",
-                   recipe);
-    warn_if_unused(flags->max_length || flags->bucket || flags->vocabulary ||
-                       flags->vocabulary_size || flags->save_vocabulary,
-                   recipe == RECIPE_TEXT, "--max-length, --bucket or a vocabulary", recipe);
-}
-
 int recipe_choose(const data_flags *flags, const stk_dataset *source)
 {
     const stk_field *image = stk_ds_field(source, "image");
@@ -204,7 +176,8 @@ int recipe_choose(const data_flags *flags, const stk_dataset *source)
 
 int recipe_fix(data_flags *flags)
 {
-    flags->recipe = flags->recipe == RECIPE_TRAIN ? RECIPE_EVAL : flags->recipe;
+    int scored_as = recipe_descriptions[flags->recipe].scored_as;
+    flags->recipe = scored_as ? scored_as : flags->recipe;
     flags->centres = true;
     flags->flip = false;
     flags->jitter = flags->erase = flags->mixup = flags->cutmix = 0;
@@ -233,13 +206,12 @@ static int add_recipe(const data_flags *flags, stk_dataset **dataset)
 {
     const recipe_description *recipe = &recipe_descriptions[flags->recipe];
     bool is_for_images = recipe->field && strcmp(recipe->field, "image") == 0;
-    const stk_field *image = stk_ds_field(*dataset, "image");
-    warn_of_unused(flags, image && image->content == STK_CONTENT_ENCODED_IMAGE);
     if (recipe->field && !stk_ds_field(*dataset, recipe->field)) {
         return cli_fail_usage("the %s recipe needs %s, and this source has none", recipe->name,
                               is_for_images ? "images" : recipe->field);
     }
     json_t *values = recipe_values(flags, *dataset);
+    recipe_warn_of_unused(flags, values);
     int status = is_for_images ? recipe_image_values(flags, *dataset, values) : 0;
     status = status ? status : stages_add(flags, recipe->stages, values, dataset);
     status = status ? status : recipe_collate_rest(flags, values, dataset);

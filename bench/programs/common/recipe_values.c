@@ -1,10 +1,12 @@
 /* The values that the recipes' descriptions name, from the flags and the fields. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "bench/programs/common/descriptions.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/seeking.h"
 #include "bench/programs/common/terminal.h"
+#include "lib/wording/sentences.h"
 
 #define FIELD "image"
 
@@ -43,6 +45,24 @@ static bool is_encoded(const stk_field *field)
     return field && field->content == STK_CONTENT_ENCODED_IMAGE;
 }
 
+static void set_flags(json_t *values, data_flags flags)
+{
+    const cli_table tables[] = {{data_flag_table, &flags}, {0}};
+    for (const cli_flag *flag = data_flag_table; flag->help; flag++) {
+        cli_kind kind = flag->kind;
+        bool has_value = kind != FLAG_HEADING && kind != FLAG_TEXTS && kind != FLAG_SHARD;
+        char *text = has_value ? cli_flag_value(tables, flag->name) : NULL;
+        if (text && kind == FLAG_SWITCH) {
+            set(values, flag->name, json_true());
+        } else if (text && (kind == FLAG_TEXT || kind == FLAG_CHOICE || kind == FLAG_NUMBERS)) {
+            set(values, flag->name, json_string_nocheck(text));
+        } else if (text) {
+            json_object_set_new(values, flag->name, json_loads(text, JSON_DECODE_ANY, NULL));
+        }
+        free(text);
+    }
+}
+
 static void set_fields(json_t *values, const data_flags *flags, const stk_dataset *dataset)
 {
     const stk_field *image = stk_ds_field(dataset, FIELD);
@@ -71,19 +91,14 @@ static void set_order(json_t *values, const data_flags *flags, const stk_dataset
                      : stk_ds_is_indexed(dataset) ? 0
                                                   : STREAM_WINDOW;
     set(values, "passes_bad", json_boolean(flags->on_bad != STK_BAD_FAIL));
-    set(values, "on_bad", json_string(recipe_policy_name(flags)));
-    set(values, "balances", json_boolean(flags->balance));
     set(values, "shuffles", json_boolean(shuffles && !window));
     set_count(values, "window", shuffles ? window : 0);
     set(values, "shard", json_integer(flags->shard.index));
     set_count(values, "shards", flags->shard.count);
-    set_count(values, "batch", flags->batch);
-    set(values, "tail", json_string(recipe_tail_name(flags)));
+    set(values, "--tail", json_string(recipe_tail_name(flags)));
     if (flags->bucket && flags->recipe == RECIPE_TEXT) {
         set(values, "bucket_by", json_string("tokens"));
     }
-    set(values, "mixup", json_real(flags->mixup));
-    set(values, "cutmix", json_real(flags->cutmix));
     set(values, "only_cutmix", json_boolean(flags->mixup == 0 && flags->cutmix > 0));
 }
 
@@ -91,18 +106,44 @@ json_t *recipe_values(const data_flags *flags, const stk_dataset *dataset)
 {
     json_t *values = cli_need(json_object());
     bool has_fixed_length = flags->max_length && !flags->bucket;
+    set_flags(values, *flags);
     set_fields(values, flags, dataset);
     set_order(values, flags, dataset);
-    set(values, "exif", json_boolean(flags->exif));
     set(values, "seeks", json_boolean(seeking_index()));
-    set_count(values, "max_pixels", flags->decode.max_pixels);
-    set_count(values, "max_scans", flags->decode.max_scans);
-    set_count(values, "cache", flags->cache);
-    set(values, "vocab", json_true());
-    set_count(values, "max_length", flags->max_length);
     set(values, "fixed_length", json_boolean(has_fixed_length));
     set(values, "free_length", json_boolean(!has_fixed_length));
+    if (flags->known_vocabulary && flags->recipe == RECIPE_TEXT) {
+        set(values, "--vocab", json_true());
+    }
     return values;
+}
+
+static bool is_used(const char *flag, const data_flags *flags, const json_t *values)
+{
+    const recipe_description *recipe = &recipe_descriptions[flags->recipe];
+    const stki_sentence quoted = stki_say("\"%s\"", flag);
+    const char *idle = value_holds(json_object_get(values, "encoded")) ? "--channel-order"
+                       : json_object_get(values, "further_encoded")    ? "--dct-scaling"
+                                                                       : "--exif --dct-scaling";
+    if (is_among(flag, idle) || (flags->dtype == DTYPE_U8 && is_among(flag, "--mean --std"))) {
+        return false;
+    }
+    return strstr(recipe->stages, quoted.text) || strstr(order_description, quoted.text) ||
+           is_among(flag, recipe->also_takes) || is_among(flag, "--recipe --no-flip");
+}
+
+void recipe_warn_of_unused(const data_flags *flags, const json_t *values)
+{
+    const char *name = recipe_name(flags->recipe);
+    for (const cli_flag *flag = data_flags_under("Recipe"); flag->name; flag++) {
+        if (value_holds(json_object_get(values, flag->name)) &&
+            !is_used(flag->name, flags, values)) {
+            cli_warn("the %s recipe has no use for %s here", name, flag->name);
+        }
+    }
+    if ((flags->seeks || flags->seek_file) && !value_holds(json_object_get(values, "encoded"))) {
+        cli_warn("the %s recipe has no use for a seek index here", name);
+    }
 }
 
 int64_t recipe_shorter_side(int64_t side)
@@ -155,27 +196,27 @@ static int find_own_size(const data_flags *flags, stk_dataset *pixels, int64_t s
 
 static int set_geometry(json_t *values, const data_flags *flags, stk_dataset *source)
 {
-    int64_t side = flags->size ? flags->size : DEFAULT_SIDE;
+    const recipe_description *recipe = &recipe_descriptions[flags->recipe];
+    int64_t side = flags->size ? flags->size : recipe->side;
     int64_t size[2] = {side, side};
     int status = 0;
-    if (flags->recipe == RECIPE_CROP && !flags->size) {
+    if (side == 0) {
         stk_dataset *pixels = stk_ds_ref(source);
         status = stages_add(flags, decoding_description, values, &pixels);
         status = status ? status : find_own_size(flags, pixels, size);
         stk_ds_release(pixels);
     }
-    set_count(values, "side", side);
+    set_count(values, "--size", side);
     set_count(values, "shorter_side", recipe_shorter_side(side));
-    if (flags->dct_scaling && flags->recipe != RECIPE_CROP) {
+    if (flags->dct_scaling && is_among("--dct-scaling", recipe->also_takes)) {
         set_count(values, "dct_side",
                   flags->recipe == RECIPE_EVAL ? recipe_shorter_side(side) : side);
     }
     set(values, "crop", json_string(flags->centres ? "center_crop" : "random_crop"));
     set(values, "height", json_integer(size[0]));
     set(values, "width", json_integer(size[1]));
-    set_count(values, "pad", flags->pad);
-    set(values, "flips",
-        json_boolean(flags->flip || (flags->recipe == RECIPE_TRAIN && !flags->no_flip)));
+    set(values, "--flip",
+        json_boolean(flags->flip || (recipe->flips && !flags->no_flip && !flags->centres)));
     return status;
 }
 
@@ -187,7 +228,7 @@ static int set_numbers(json_t *values, const char *name, cli_numbers numbers, in
         numbers = channels == for_colour->count ? *for_colour : (cli_numbers){{otherwise}, 1};
     }
     if ((numbers.count != 1 && numbers.count != channels) || channels > CLI_MOST_NUMBERS) {
-        return cli_fail_usage("--%s has %d numbers, and the images have %d channels", name,
+        return cli_fail_usage("%s has %d numbers, and the images have %d channels", name,
                               numbers.count, (int)channels);
     }
     json_t *list = json_array();
@@ -205,7 +246,7 @@ static int set_further_images(json_t *values, const data_flags *flags, const stk
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(source, index)); index++) {
         bool is_mask = recipe_is_mask(field);
-        if (is_mask && flags->recipe != RECIPE_CROP) {
+        if (is_mask && !recipe_descriptions[flags->recipe].keeps_masks) {
             return cli_fail_usage("the %s recipe resizes, which would blend the classes of the "
                                   "mask \"%s\"; the crop and plain recipes keep them",
                                   recipe_name(flags->recipe), field->name);
@@ -222,21 +263,15 @@ static int set_further_images(json_t *values, const data_flags *flags, const stk
 
 int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *values)
 {
-    static const char *const dtypes[] = {"f32", "f32", "f16", "bf16", "u8"};
     const stk_field *field = stk_ds_field(source, FIELD);
     int64_t channels = is_encoded(field) ? DECODED_CHANNELS
                        : field->ndim < 3 ? 1
                                          : field->shape[is_planar(field) ? 0 : 2];
-    set(values, "has_order", json_boolean(flags->channel_order));
     set(values, "bgr", json_boolean(flags->channel_order == ORDER_BGR));
     set(values, "own_layout", json_string(is_planar(field) ? "chw" : "hwc"));
-    set(values, "jitter", json_real(flags->jitter));
-    set(values, "erase", json_real(flags->erase));
-    set(values, "dtype", json_string(dtypes[flags->dtype]));
-    set(values, "layout", json_string(flags->layout == LAYOUT_HWC ? "hwc" : "chw"));
-    int status = set_numbers(values, "mean", flags->mean, channels, &imagenet_mean, 0);
+    int status = set_numbers(values, "--mean", flags->mean, channels, &imagenet_mean, 0);
     status = status ? status
-                    : set_numbers(values, "std", flags->deviation, channels, &imagenet_deviation,
+                    : set_numbers(values, "--std", flags->deviation, channels, &imagenet_deviation,
                                   UINT8_MAX);
     status = status ? status : set_further_images(values, flags, source);
     return status ? status : set_geometry(values, flags, source);

@@ -14,16 +14,20 @@ const char *stage_name(const json_t *stage)
     return name ? name : "";
 }
 
-bool stage_is(const json_t *stage, const char *names)
+bool is_among(const char *word, const char *words)
 {
-    const char *name = stage_name(stage);
-    for (size_t length; *names; names += length + (names[length] == ' ')) {
-        length = strcspn(names, " ");
-        if (strlen(name) == length && strncmp(name, names, length) == 0) {
+    for (size_t length; words && *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (strlen(word) == length && strncmp(word, words, length) == 0) {
             return true;
         }
     }
     return false;
+}
+
+bool stage_is(const json_t *stage, const char *names)
+{
+    return is_among(stage_name(stage), names);
 }
 
 int stage_add(const data_flags *flags, const json_t *stage, const char *place,
@@ -50,12 +54,24 @@ int stage_add(const data_flags *flags, const json_t *stage, const char *place,
     return recipe_check(flags, *dataset);
 }
 
+/* What `value` stands for: itself, a member of `values`, or NULL. */
+static json_t *look_up(json_t *value, const json_t *values)
+{
+    const char *text = json_string_value(value);
+    return text && (*text == '$' || *text == '-') ? json_object_get(values, text + (*text == '$'))
+                                                  : value;
+}
+
+bool value_holds(const json_t *value)
+{
+    return json_is_number(value) ? json_number_value(value) != 0
+                                 : value && !json_is_false(value) && !json_is_null(value);
+}
+
 static bool holds(const json_t *conditions, const json_t *values)
 {
     for (size_t index = 0; index < json_array_size(conditions); index++) {
-        const json_t *value =
-            json_object_get(values, json_string_value(json_array_get(conditions, index)));
-        if (!json_is_true(value) && json_number_value(value) == 0) {
+        if (!value_holds(look_up(json_array_get(conditions, index), values))) {
             return false;
         }
     }
@@ -69,11 +85,9 @@ static json_t *fill_stage(json_t *described, const json_t *values)
     json_t *value;
     json_object_foreach(described, key, value)
     {
-        const char *text = json_string_value(value);
         if (strcmp(key, "if") != 0 && strcmp(key, "each") != 0) {
             /* Setting NULL sets nothing. */
-            json_object_set(stage, key,
-                            text && *text == '$' ? json_object_get(values, text + 1) : value);
+            json_object_set(stage, key, look_up(value, values));
         }
     }
     return stage;
@@ -85,8 +99,8 @@ json_t *stages_fill(const char *description, json_t *values)
     json_t *stages = cli_need(json_array());
     for (size_t index = 0; index < json_array_size(described); index++) {
         json_t *stage = json_array_get(described, index);
-        const char *each = json_string_value(json_object_get(stage, "each"));
-        const json_t *items = each ? json_object_get(values, each) : NULL;
+        json_t *each = json_object_get(stage, "each");
+        const json_t *items = look_up(each, values);
         size_t count = each ? json_array_size(items) : 1;
         for (size_t at = 0; at < count && holds(json_object_get(stage, "if"), values); at++) {
             json_object_set(values, "each", json_array_get(items, at));

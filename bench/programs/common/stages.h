@@ -14,16 +14,21 @@
 /* "" if it has none. */
 const char *stage_name(const json_t *stage);
 
-/* `names` has a space between each two. */
+/* Both lists have a space between each two words. `words` may be NULL. */
+bool is_among(const char *word, const char *words);
 bool stage_is(const json_t *stage, const char *names);
 
 /* Adds one stage, or opens a source if `*dataset` is NULL. Errors start with `place`. */
 int stage_add(const data_flags *flags, const json_t *stage, const char *place,
               stk_dataset **dataset);
 
-/* The list of stages that `description` comes to. In it, "$x" stands for the member x of `values`,
- * or for the default if there is none. A stage with "if": ["x", "y"] is there only if all of those
- * are true, and one with "each": "x" is there for every item of that list, which is "$each". */
+/* Whether a value is present, and neither false nor 0. */
+bool value_holds(const json_t *value);
+
+/* The list of stages that `description` comes to. In it, "--x" and "$x" stand for the members --x
+ * and x of `values`, or for the default if there is none. A stage with "if": ["--x", "$y"] is there
+ * only if none of those is absent, false or 0. One with "each": "$x" is there for every item of
+ * that list, which is "$each". */
 json_t *stages_fill(const char *description, json_t *values);
 
 /* Fills in the description, and adds its stages. */
