@@ -63,6 +63,9 @@ if have_mpi and mpirun.found() and get_option('b_sanitize') != 'thread'
     if have_cuda_training
       launched_programs += {'SIMULATED_STOKER_TRAIN': simulated_stoker_train}
     endif
+    if have_nccl
+      launch_environment.set('SIMULATES_NCCL', '1')
+    endif
   endif
 endif
 

@@ -54,11 +54,22 @@ class SameWeights(LaunchTest):
         )
         self.assertEqual(report["valid_samples"], 50)
 
-    def test_three_ranks_on_two_simulated_gpus_sum_through_the_host(self):
+    def simulated_program(self):
         if "SIMULATED_STOKER_TRAIN" not in os.environ:
             self.skipTest("this build does not train with CUDA")
         shutil.copy(os.environ["MPI_MODULE"], self.folder)
-        program = shutil.copy(os.environ["SIMULATED_STOKER_TRAIN"], self.folder)
+        return shutil.copy(os.environ["SIMULATED_STOKER_TRAIN"], self.folder)
+
+    def test_ranks_that_nccl_cannot_connect_give_up_at_the_timeout(self):
+        program = self.simulated_program()
+        if "SIMULATES_NCCL" not in os.environ:
+            self.skipTest("this build has no NCCL")
+        fit = ["fit", *self.stripes(20), "--model", "mlp", "--hidden", 8, "--nccl-timeout", 1]
+        result = self.launch((2, *fit), program=program, status=1)
+        self.assertIn("NCCL did not connect the ranks within its timeout of 1 s", result.stderr)
+
+    def test_three_ranks_on_two_simulated_gpus_sum_through_the_host(self):
+        program = self.simulated_program()
         flags = [*self.stripes(20), "--model", "mlp", "--hidden", 8, "--epochs", 2]
         self.fit(0, 6, *flags, "--checkpoint", self.folder / "cpu")
         fit = ["fit", *flags, "--batch", 2, "--checkpoint", self.folder / "gpus", "--json"]

@@ -3,6 +3,7 @@
  * adds them up. No call waits for another rank; it stays in progress instead. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <nccl.h>
 
@@ -261,19 +262,27 @@ const char *ncclGetErrorString(ncclResult_t result)
     return result == ncclRemoteError ? "a peer has gone" : "the stand-in refuses";
 }
 
-/* The name is the clique's address, so a rank that was not sent it finds none. */
+/* It holds the clique's address, so a rank that was not sent it finds none. */
+typedef struct clique_name {
+    clique *all;
+    pid_t process;
+} clique_name;
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 {
-    void *all = sim_nccl.refuses_to_connect ? NULL : sim_allocate(sizeof(clique));
-    memcpy(uniqueId->internal, &all, sizeof all);
-    return all ? ncclSuccess : ncclSystemError;
+    clique_name name = {sim_nccl.refuses_to_connect ? NULL : sim_allocate(sizeof(clique)),
+                        getpid()};
+    memcpy(uniqueId->internal, &name, sizeof name);
+    return name.all ? ncclSuccess : ncclSystemError;
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
                                     ncclConfig_t *config)
 {
-    void *named;
-    memcpy(&named, commId.internal, sizeof named);
+    clique_name name;
+    memcpy(&name, commId.internal, sizeof name);
+    /* Ranks in other processes never hear of each other, like peers behind a firewall. */
+    clique *named = name.all && name.process != getpid() ? sim_allocate(sizeof(clique)) : name.all;
     NCCL_CALL(join(comm, nranks, named, rank, !config || config->blocking != 0));
 }
 
