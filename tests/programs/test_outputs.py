@@ -126,6 +126,37 @@ class Pipebench(OutputTest):
         write_npy(self.folder / "mine/data_offsets_000001.npy", "|u1", (1,), b"\1")
         self.assert_refused("something else", "dump", "rows.svm", "--batch", 1, "-o", "mine")
 
+    def test_no_map_is_saved_before_a_dump_is_refused(self):
+        self.text_file("rows.tsv", TEXTS)
+        (self.folder / "mine").mkdir()
+        mine = self.text_file("mine/label_000000.npy", "Something of mine")
+        dump = ["dump", "rows.tsv", "-o", "mine", "--save-classes", "map", "--save-vocab", "vocab"]
+        self.assert_refused("something else", *dump)
+        mine.unlink()
+        self.run_here(*dump)
+        self.assertIn("pos", (self.folder / "map").read_text())
+        self.assertIn("good", (self.folder / "vocab").read_text())
+
+    def test_every_command_saves_the_class_map(self):
+        photos = self.photos(2)
+        for command in ("run --steps 1", "check", "describe", "peek -o sheet.png", "pack -o db"):
+            self.run_here(*command.split(), photos, "--save-classes", "map")
+            self.assertIn("cat", (self.folder / "map").read_text())
+            (self.folder / "map").unlink()
+
+    def test_the_index_cache_replaces_only_an_index(self):
+        self.shard("s.tar")
+        run = ["s.tar", "--steps", 1, "--index-cache", "indexes"]
+        self.run_here(*run)
+        (index,) = (self.folder / "indexes").iterdir()
+        mine = self.text_file("mine.txt", "Something of mine, which is long enough for a header")
+        for target in (mine, self.folder / "s.tar"):
+            index.unlink()
+            index.symlink_to(target)
+            before = self.files()
+            self.assertIn("not an index", self.call(*run, "--json", cwd=self.folder).stdout)
+            self.assertEqual(self.files(), before)
+
     def test_a_pack_replaces_only_a_database_that_it_does_not_read(self):
         photos = self.photos(2)
         self.run_here("pack", photos, "-o", "db")

@@ -61,7 +61,7 @@ int recipe_fail(stk_error *error)
     return status;
 }
 
-int recipe_save_classes(const data_flags *flags, const stk_dataset *source)
+static int save_classes(const data_flags *flags, const stk_dataset *source)
 {
     const char *path = flags->save_classes;
     stk_error *error;
@@ -152,14 +152,16 @@ int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_voc
     return status == STK_OK ? 0 : recipe_fail(error);
 }
 
-int recipe_save_vocabulary(const data_flags *flags, const stk_vocab *vocabulary)
+int recipe_save_maps(const data_flags *flags, const stk_dataset *source,
+                     const stk_vocab *vocabulary)
 {
+    int status = save_classes(flags, source);
     stk_error *error;
-    if (vocabulary && flags->save_vocabulary &&
+    if (status == 0 && vocabulary && flags->save_vocabulary &&
         stk_vocab_save(vocabulary, flags->save_vocabulary, &error) != STK_OK) {
         return recipe_fail(error);
     }
-    return 0;
+    return status;
 }
 
 int recipe_choose(const data_flags *flags, const stk_dataset *source)
@@ -219,23 +221,17 @@ static int add_recipe(const data_flags *flags, stk_dataset **dataset)
     return status;
 }
 
-int recipe_transform(data_flags *flags, stk_dataset **dataset)
+int recipe_transform(data_flags *flags, stk_dataset **dataset, stk_vocab **vocabulary)
 {
     flags->recipe = recipe_choose(flags, *dataset);
-    stk_vocab *vocabulary = NULL;
     int status = 0;
     data_flags settled = *flags;
     if (recipe_tokenizes(flags) && !flags->known_vocabulary &&
         (flags->file || stk_ds_field(*dataset, "text"))) {
-        status = recipe_find_vocabulary(flags, *dataset, &vocabulary);
-        settled.known_vocabulary = vocabulary;
+        status = recipe_find_vocabulary(flags, *dataset, vocabulary);
+        settled.known_vocabulary = *vocabulary;
     }
-    if (status == 0) {
-        status = (flags->file ? pipeline_transform : add_recipe)(&settled, dataset);
-    }
-    status = status ? status : recipe_save_vocabulary(flags, vocabulary);
-    stk_vocab_free(vocabulary);
-    return status;
+    return status ? status : (flags->file ? pipeline_transform : add_recipe)(&settled, dataset);
 }
 
 int recipe_batch(const data_flags *flags, stk_dataset **dataset)

@@ -9,8 +9,8 @@
 int recipe_open_source(const data_flags *flags, stk_dataset **source);
 
 /* For --save-classes and --save-vocab, once every source is open. `vocabulary` may be NULL. */
-int recipe_save_classes(const data_flags *flags, const stk_dataset *source);
-int recipe_save_vocabulary(const data_flags *flags, const stk_vocab *vocabulary);
+int recipe_save_maps(const data_flags *flags, const stk_dataset *source,
+                     const stk_vocab *vocabulary);
 
 /* Whether a path is a pipe, which cannot be read twice. */
 bool recipe_reads_once(const data_flags *flags);
@@ -26,8 +26,8 @@ int recipe_fix(data_flags *flags);
 int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary);
 
 /* Adds the stages on each sample to `*dataset`, and settles `flags->recipe`. Release `*dataset`
- * also after a failure. */
-int recipe_transform(data_flags *flags, stk_dataset **dataset);
+ * also after a failure. Free `*vocabulary`, which is set if one had to be loaded or built. */
+int recipe_transform(data_flags *flags, stk_dataset **dataset, stk_vocab **vocabulary);
 
 /* Adds the bad-sample policy, the order and the batches of one epoch. */
 int recipe_batch(const data_flags *flags, stk_dataset **dataset);

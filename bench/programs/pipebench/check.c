@@ -43,7 +43,7 @@ static stk_status measure_image(stk_call *call, void *user)
 }
 
 /* With a pipeline file, a sample is sound if it gets through that file's fixed form. */
-static int add_decoding(const bench_job *job, stk_dataset **dataset)
+static int add_decoding(bench_job *job, stk_dataset **dataset)
 {
     data_flags flags = job->data;
     flags.on_bad = STK_BAD_FAIL;
@@ -51,10 +51,10 @@ static int add_decoding(const bench_job *job, stk_dataset **dataset)
         return recipe_decode(&flags, dataset);
     }
     int status = recipe_fix(&flags);
-    return status ? status : job_transform(job, &flags, dataset);
+    return status ? status : recipe_transform(&flags, dataset, &job->vocabulary);
 }
 
-static int build_chain(const bench_job *job, stk_dataset **dataset)
+static int build_chain(bench_job *job, stk_dataset **dataset)
 {
     const stk_field *image = stk_ds_field(*dataset, "image");
     /* The two sides of a concat must have the same fields. */
@@ -73,7 +73,7 @@ static int build_chain(const bench_job *job, stk_dataset **dataset)
     }
     *dataset = stk_ds_on_bad_sample(stk_ds_select(*dataset, kept), STK_BAD_SKIP, NULL);
     *dataset = stk_ds_batch(*dataset, BATCH_SIZE, STK_TAIL_KEEP, NULL);
-    return status;
+    return status ? status : job_save_maps(job);
 }
 
 /* Makes room for one more, doubling whenever the count reaches a power of two. */

@@ -29,6 +29,7 @@ int command_describe(bench_job *job)
     char *text = NULL;
     stk_error *error;
     int status = job_build_epoch(job, &epoch);
+    status = status ? status : job_save_maps(job);
     if (status == 0 && stk_ds_to_json(epoch, &text, &error) != STK_OK) {
         status = recipe_fail(error);
     }

@@ -164,16 +164,15 @@ void job_name_outputs(const bench_job *job, bool has_trace, bool has_page)
     }
 }
 
-int job_transform(const bench_job *job, data_flags *flags, stk_dataset **dataset)
+int job_save_maps(const bench_job *job)
 {
-    int status = recipe_transform(flags, dataset);
-    return status || !flags->file ? status : recipe_save_classes(flags, job->source);
+    return recipe_save_maps(&job->data, job->source, job->vocabulary);
 }
 
 int job_build_epoch(bench_job *job, stk_dataset **epoch)
 {
     *epoch = stk_ds_ref(job->source);
-    int status = job_transform(job, &job->data, epoch);
+    int status = recipe_transform(&job->data, epoch, &job->vocabulary);
     return status ? status : recipe_batch(&job->data, epoch);
 }
 
@@ -189,10 +188,10 @@ static int carry_out(bench_job *job, const cli_command *chosen)
         job->source = synthetic_source();
     } else if (status == 0) {
         status = recipe_open_source(&job->data, &job->source);
-        status = status || job->data.file ? status : recipe_save_classes(&job->data, job->source);
     }
     status = status ? status : chosen->run(job);
     stk_ds_release(job->source);
+    stk_vocab_free(job->vocabulary);
     consumer_close(job->consumer);
     return status;
 }

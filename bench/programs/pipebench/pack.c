@@ -160,6 +160,7 @@ int command_pack(bench_job *job)
     int status = pack_build_datums(job, &result.form, &dataset);
     dataset = batches_of(job, dataset);
     status = status ? status : recipe_check(&job->data, dataset);
+    status = status ? status : job_save_maps(job);
     cli_catch_interrupts();
     status = status ? status : pack_database_open(job->output, job->pack.overwrites, &database);
     status = status ? status : write_all(job, dataset, database, &result);

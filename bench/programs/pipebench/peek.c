@@ -201,7 +201,7 @@ static int build_drawable(bench_job *job, stk_dataset **dataset)
         flags->mean.count = flags->deviation.count = 0;
     }
     flags->is_drawn = true;
-    int status = job_transform(job, flags, dataset);
+    int status = recipe_transform(flags, dataset, &job->vocabulary);
     const stk_field *field = stk_ds_field(*dataset, "image");
     if (status == 0 && !field) {
         return fail_without_images();
@@ -224,6 +224,7 @@ int command_peek(bench_job *job)
     stk_dataset *dataset = stk_ds_ref(job->source);
     cli_feed feed = {.flags = &job->data, .consumer = job->consumer};
     feed.status = build_drawable(job, &dataset);
+    feed.status = feed.status ? feed.status : job_save_maps(job);
     if (feed.status == 0) {
         feed_open(&feed, dataset);
     }

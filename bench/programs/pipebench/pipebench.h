@@ -25,6 +25,7 @@ typedef struct cli_job {
     bool steps_by_plugin;
     cli_consumer *consumer;
     stk_dataset *source;
+    stk_vocab *vocabulary; /* that the recipe loaded or built, or NULL */
 } bench_job;
 
 int command_run(bench_job *job);
@@ -44,8 +45,8 @@ int pack_claim_output(const bench_job *job);
 int pack_check_usage(const bench_job *job);
 int tune_check_usage(const bench_job *job);
 
-/* recipe_transform(), and then the outputs that had to wait until every source was open. */
-int job_transform(const bench_job *job, data_flags *flags, stk_dataset **dataset);
+/* --save-classes and --save-vocab, once every output is claimed and every source is open. */
+int job_save_maps(const bench_job *job);
 
 /* The batches of one epoch, by the recipe. Release `*epoch` also after a failure. */
 int job_build_epoch(bench_job *job, stk_dataset **epoch);

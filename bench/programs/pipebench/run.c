@@ -186,6 +186,7 @@ static int measure(bench_job *job)
     if (feed.status == 0 && job->output) {
         feed.status = claim_dump(job, epoch);
     }
+    feed.status = feed.status ? feed.status : job_save_maps(job);
     if (feed.status == 0 && feed_open(&feed, epoch) == 0) {
         measured = consume(job, &feed);
         if (job->report && feed.status == 0) {

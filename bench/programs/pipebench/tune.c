@@ -117,6 +117,7 @@ int command_tune(bench_job *job)
     cli_feed feed = {
         .flags = &job->data, .consumer = job->consumer, .keeps_trace = job->trace || job->report};
     feed.status = job_build_epoch(job, &epoch);
+    feed.status = feed.status ? feed.status : job_save_maps(job);
     feed.status = feed.status ? feed.status : search(job, &feed, epoch, &tuning);
     stk_ds_release(epoch);
     int status = feed_close(&feed);

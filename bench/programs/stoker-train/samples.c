@@ -165,7 +165,7 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
     status = is_text ? find_vocabulary(set, job) : 0;
     set->batches = stk_ds_ref(set->source);
     status = status ? status : fix_columns(set, job);
-    status = status ? status : recipe_transform(flags, &set->batches);
+    status = status ? status : recipe_transform(flags, &set->batches, &set->built_vocabulary);
     status = status ? status : check_label(set, set->batches);
     status = status ? status : count_classes(set, job, known_classes);
     set->longest = flags->max_length;
@@ -179,8 +179,7 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
 
 int samples_save_maps(const sample_set *set)
 {
-    int status = recipe_save_classes(&set->flags, set->source);
-    return status ? status : recipe_save_vocabulary(&set->flags, set->flags.known_vocabulary);
+    return recipe_save_maps(&set->flags, set->source, set->flags.known_vocabulary);
 }
 
 void samples_close(sample_set *set)

@@ -11,10 +11,13 @@
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/shards/shard_index.h"
 
+#define MAGIC "STKINDEX"
+
 enum {
     /* It also goes up when the same file would be indexed differently. */
     VERSION = 1,
     WORD_SIZE = 8,
+    IDENTITY_AT = 2 * WORD_SIZE,
     HEADER_SIZE = 7 * WORD_SIZE,
     /* An entry's offset and size, then a byte each for its detail, kind and flags. */
     DETAIL_AT = 2 * WORD_SIZE,
@@ -26,7 +29,7 @@ enum {
 static void encode_header(const stki_index_stamp *stamp, uint8_t *header)
 {
     const uint64_t words[HEADER_SIZE / WORD_SIZE] = {
-        stki_load_le64("STKINDEX"),
+        stki_load_le64(MAGIC),
         VERSION,
         stamp->identity,
         stamp->content_hash,
@@ -113,6 +116,34 @@ stk_status stki_index_load(const char *folder, const stki_index_stamp *stamp,
     return status;
 }
 
+/* A damaged index is still known by one of two words: the first, or the one that names it. */
+static bool is_index(const uint8_t *start, size_t size, const stki_index_stamp *stamp)
+{
+    return memcmp(start, MAGIC, (size_t)stki_min((int64_t)size, WORD_SIZE)) == 0 ||
+           (size == HEADER_SIZE && stki_load_le64(start + IDENTITY_AT) == stamp->identity);
+}
+
+static stk_status check_replaceable(const char *path, const stki_index_stamp *stamp,
+                                    stki_failure *failure)
+{
+    stki_file_info info;
+    if (stki_stat(path, &info, failure) != STK_OK || info.kind != STKI_ENTRY_FILE ||
+        info.size == 0) {
+        return STK_OK;
+    }
+    stki_file file;
+    uint8_t start[HEADER_SIZE];
+    size_t size = (size_t)stki_min(info.size, HEADER_SIZE);
+    bool is_own = stki_file_open(&file, path, path, NULL, failure) == STK_OK;
+    if (is_own) {
+        is_own = stki_file_read(&file, start, size, 0, NULL, failure) == STK_OK &&
+                 is_index(start, size, stamp);
+        stki_file_close(&file);
+    }
+    return is_own ? STK_OK
+                  : stki_fail(failure, STK_E_IO, "%s holds something else, not an index", path);
+}
+
 stk_status stki_index_save(const char *folder, const stki_index_stamp *stamp,
                            const stki_shard_index *index, stki_failure *failure)
 {
@@ -120,6 +151,7 @@ stk_status stki_index_save(const char *folder, const stki_index_stamp *stamp,
     if (!make_path(folder, stamp, path)) {
         return stki_fail_system(failure, ENAMETOOLONG, "cannot write in %s", folder);
     }
+    STKI_TRY(check_replaceable(path, stamp, failure));
     uint8_t *data = malloc(HEADER_SIZE + index->count * ENTRY_SIZE + index->text_size + WORD_SIZE);
     if (!data) {
         return stki_fail_memory(failure);
