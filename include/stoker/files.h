@@ -32,7 +32,8 @@ typedef struct stk_files_opts {
     /** The longest line of a text file, in bytes. Default 64 MiB. */
     int64_t max_line_bytes;
     /** For arrays, tables, LIBSVM and texts: STK_I64 if the labels are classes, or STK_F32 if they
-     * are regression targets. By default their values decide. */
+     * are regression targets. Arrays also take STK_F64 and STK_F16. By default the values decide.
+     */
     stk_dtype label_dtype;
     /** Non-zero if a LIBSVM file's indices count from 0 even though none of them is 0. */
     int32_t zero_based;
@@ -60,6 +61,9 @@ typedef struct stk_files_opts {
     const char *const *fields;
     /** The encoding of their texts, as iconv names it. With `fields` the default is UTF-8. */
     const char *encoding;
+    /** Which of a tar's members are the samples: "image", "text", "data" or "metadata". By default,
+     *  the first of these that a tenth of the keys have. */
+    const char *member_kind;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

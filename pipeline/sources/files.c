@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/base/element.h"
 #include "lib/base/options.h"
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/braces.h"
@@ -31,14 +32,14 @@ static stk_status load_options(files_request *request, stki_failure *failure)
         return stki_fail(
             failure, STK_E_INVALID,
             "`fields` says what to read, so it takes the place of data_key, label_key, "
-            "label_column, data_columns and label_dtype");
+            "label_column, data_columns, label_dtype and member_kind");
     }
     if (opts->zero_based && opts->one_based) {
         return stki_fail(failure, STK_E_INVALID, "zero_based contradicts one_based");
     }
-    if (opts->labels_as_stored && (opts->classes || opts->label_dtype == STK_F32)) {
+    if (opts->labels_as_stored && (opts->classes || stki_dtype_is_real(opts->label_dtype))) {
         return stki_fail(failure, STK_E_INVALID,
-                         "labels_as_stored contradicts a class map, and a label_dtype of f32");
+                         "labels_as_stored contradicts a class map, and a label_dtype for targets");
     }
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
 }
@@ -172,14 +173,19 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
     const stk_field *label = stk_ds_field(source, "label");
     bool has_classes = label && label->dtype == STK_I64 && label->ndim == 0;
     stk_files_opts found = request->opts;
-    bool has_targets = label && label->dtype == STK_F32 && !found.fields;
+    stk_dtype targets =
+        label && stki_dtype_is_real(label->dtype) && !found.fields ? label->dtype : 0;
     if (found.fields && find_classes(source, &has_classes, &failure) != STK_OK) {
         return stki_ds_fail(source, NULL, &failure);
     }
-    bool lacks_targets = found.like && found.label_dtype == STK_F32 && !has_targets;
-    if (lacks_targets || (found.labels_as_stored && !has_classes)) {
-        stki_failure_set(&failure, STK_E_DATA, 0, "%s has no labels that are %s",
-                         request->paths.items[0], lacks_targets ? "targets" : "class numbers");
+    if (found.like && stki_dtype_is_real(found.label_dtype) && targets != found.label_dtype) {
+        stki_failure_set(&failure, STK_E_DATA, 0, "%s has no labels that are targets of type %s",
+                         request->paths.items[0], stk_dtype_name(found.label_dtype));
+        return stki_ds_fail(source, NULL, &failure);
+    }
+    if (found.labels_as_stored && !has_classes) {
+        stki_failure_set(&failure, STK_E_DATA, 0, "%s has no labels that are class numbers",
+                         request->paths.items[0]);
         return stki_ds_fail(source, NULL, &failure);
     }
     found.format = stk_ds_format(source);
@@ -188,7 +194,7 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
     }
     found.classes = stk_ds_classes(source);
     found.labels_as_stored = has_classes && !found.classes;
-    found.label_dtype = has_targets ? STK_F32 : 0;
+    found.label_dtype = targets;
     found.labels = label || found.fields ? found.labels : "none";
     found.label_key = label || found.fields ? found.label_key : "none";
     return stki_ds_keep_paths(stki_ds_settle(source, &found, format->options), &request->paths);

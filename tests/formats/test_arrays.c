@@ -358,6 +358,50 @@ static void test_label_dtype(void **state)
                    "has no labels");
 }
 
+static stk_dataset *open_like(const stk_dataset *training, const char *type, const void *values,
+                              size_t size)
+{
+    const char *labels = write_npy("valid_y", type, "3,", values, size);
+    return stk_from_path(write_three_rows("valid_x"),
+                         FILES_OPTS(.labels = labels, .like = stk_ds_files_opts(training)));
+}
+
+/* Releases `dataset`. */
+static void assert_targets(stk_dataset *dataset, stk_dtype dtype, const void *values, size_t size)
+{
+    assert_field(dataset, "label", dtype, STK_CONTENT_PLAIN);
+    stk_iter *iter = open_iter(stk_ds_batch(dataset, 3, STK_TAIL_KEEP, NULL), NULL);
+    stk_batch *batch = next_batch(iter);
+    assert_memory_equal(batch_data(batch, "label"), values, size);
+    stk_batch_release(batch);
+    stk_iter_close(iter);
+}
+
+static void test_validation_inherits_the_type_of_targets(void **state)
+{
+    (void)state;
+    /* Alone, these whole numbers would be classes, and be numbered anew. */
+    stk_dataset *training = with_labels(NULL, "<f8", "3,", VALUES(double, 0.1, 2, 3));
+    assert_targets(open_like(training, "<f8", VALUES(double, -4, 0, 16777217)), STK_F64,
+                   VALUES(double, -4, 0, 16777217));
+    assert_refused(open_like(training, "|S1", "abc", 3), STK_E_INVALID, "are classes");
+    const char *table = write_text(temporary_path("valid.csv"), "a,label\n1,0.5\n2,1.5\n");
+    assert_refused(stk_from_path(table, FILES_OPTS(.like = stk_ds_files_opts(training))),
+                   STK_E_INVALID, "set label_dtype to f32");
+    stk_dataset *narrow = stk_from_path(
+        table, FILES_OPTS(.like = stk_ds_files_opts(training), .label_dtype = STK_F32));
+    assert_field(narrow, "label", STK_F32, STK_CONTENT_PLAIN);
+    stk_ds_release(narrow);
+    stk_ds_release(training);
+
+    training = with_labels(NULL, "<f2", "3,", VALUES(uint16_t, 0x3800, 0, 0));
+    assert_targets(open_like(training, "<i4", VALUES(int32_t, 1, 0, 10)), STK_F16,
+                   VALUES(uint16_t, 0x3c00, 0, 0x4900));
+    assert_refused(open_like(training, "<i4", VALUES(int32_t, 1, 0, 70000)), STK_E_DATA,
+                   "row 2: the target is too large for f16");
+    stk_ds_release(training);
+}
+
 static void test_fingerprint(void **state)
 {
     (void)state;
@@ -546,6 +590,7 @@ int main(void)
         cmocka_unit_test(test_a_half_precision_nan_target_stays_nan),
         cmocka_unit_test(test_targets_stay_as_stored),
         cmocka_unit_test(test_label_dtype),
+        cmocka_unit_test(test_validation_inherits_the_type_of_targets),
         cmocka_unit_test(test_fingerprint),
         cmocka_unit_test(test_idx),
         cmocka_unit_test(test_gzip_checksum_is_verified),

@@ -187,6 +187,19 @@ class Learning(TrainTest):
         for command in (["fit", without, *flags, "--valid"], ["eval", "--weights", self.weights]):
             self.assertIn("zero.svm:1 has the index 0", self.refusal(1, *command, with_zero))
 
+    def test_validation_and_eval_take_the_same_kind_of_tar_member(self):
+        texts = {"a.txt": b"It was good", "a.cls": b"1", "b.txt": b"It was bad", "b.cls": b"0"}
+        for name, members in (("train", texts), ("valid", {"logo.png": b"A picture", **texts})):
+            with tarfile.open(self.folder / f"{name}.tar", "w") as archive:
+                for member, data in members.items():
+                    info = tarfile.TarInfo(member)
+                    info.size = len(data)
+                    archive.addfile(info, io.BytesIO(data))
+        valid = self.folder / "valid.tar"
+        fit = ["fit", self.folder / "train.tar", "--model", "lstm", "--hidden", 2, "--valid", valid]
+        self.assertEqual(self.train(*fit, "--checkpoint", self.run_folder)["valid_samples"], 2)
+        self.assertEqual(self.train("eval", valid, "--weights", self.run_folder)["samples"], 2)
+
     def test_the_mlp_learns_from_sparse_rows(self):
         rows = self.text_file("rows.svm", "+1 1:1 3:0.5\n-1 2:1 3:0.5\n" * 8)
         wider = self.text_file("wider.svm", "-1 2:1 9:1\n+1 1:1\n")
@@ -407,6 +420,16 @@ class Resuming(TrainTest):
             self.train(*fit, "--restart-epoch", "--epochs", 3, "--steps", 1)["steps"], 12
         )
         self.assertEqual(self.train(*fit, "--epochs", 3)["steps"], 15)
+
+    def test_a_restarted_epoch_is_scored_from_the_restart(self):
+        fit = [*self.mlp(), "--batch", 16, "--epochs", 1, "--lr", 0]
+        whole = self.train(*fit)
+        fit += ["--checkpoint", self.run_folder, "--resume"]
+        self.train(*fit, "--steps", 1)
+        restarted = self.train(*fit, "--restart-epoch")
+        self.assertEqual(restarted["steps"], whole["steps"] + 1)
+        for key in ("train_loss", "train_accuracy"):
+            self.assertEqual(restarted[key], whole[key])
 
     def test_a_restart_keeps_the_solver_the_order_and_the_classes(self):
         fit = [*self.mlp(), "--batch", 16, "--solver", "adam"]

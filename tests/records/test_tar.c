@@ -265,6 +265,27 @@ static void texts_and_other_members_are_samples_too(void **state)
     assert_refused(open_files("README=X"), STK_E_DATA, "no samples");
 }
 
+static void a_validation_tar_has_samples_of_the_same_kind(void **state)
+{
+    (void)state;
+    stk_dataset *training = stk_from_path(save(tar_of("a.txt=A b.txt=B"), "training.tar"), NULL);
+    const stk_files_opts *like = stk_ds_files_opts(training);
+    assert_string_equal(like->member_kind, "text");
+    /* In so small a set, one stray picture would decide. */
+    const char *stray = save(tar_of("logo.png=L c.txt=C d.txt=D"), "stray.tar");
+    assert_samples(stk_from_path(stray, NULL), "L ");
+    assert_samples(OPEN(stray, .like = like), "C D ");
+    assert_samples(OPEN(stray, .like = like, .data_key = "png"), "L ");
+    const char *packed = save(gzipped(tar_of("logo.png=L c.txt=C d.txt=D")), "stray.tgz");
+    assert_samples(OPEN(packed, .like = like), "C D ");
+
+    const char *both = save(tar_of("c.jpg=P c.txt=C"), "both.tar");
+    assert_refused(OPEN(both, .like = like), STK_E_DATA, "kind image, and not text");
+    assert_samples(OPEN(both, .like = like, .data_key = "txt"), "C ");
+    assert_refused(OPEN(both, .member_kind = "photo"), STK_E_INVALID, "member_kind must be");
+    stk_ds_release(training);
+}
+
 static void a_cut_at_any_place_is_reported(void **state)
 {
     (void)state;
@@ -337,6 +358,7 @@ int main(void)
         cmocka_unit_test(an_image_folder_gives_its_labels),
         cmocka_unit_test(labels_may_be_names_and_bad_ones_spoil_only_their_sample),
         cmocka_unit_test(texts_and_other_members_are_samples_too),
+        cmocka_unit_test(a_validation_tar_has_samples_of_the_same_kind),
         cmocka_unit_test(a_cut_at_any_place_is_reported),
         cmocka_unit_test(records_after_damage_stay_usable),
         cmocka_unit_test(real_files_are_read),

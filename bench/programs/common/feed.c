@@ -191,7 +191,8 @@ static bool has_time(cli_feed *feed)
 
 int feed_fail(const cli_feed *feed, const stk_error *error)
 {
-    int status = cli_fail("%s", error->message);
+    bool has_advice = error->status == STK_E_STATE && feed->state_advice;
+    int status = cli_fail("%s%s", error->message, has_advice ? feed->state_advice : "");
     if (error->status == STK_E_DATA && feed->flags->on_bad == STK_BAD_FAIL &&
         strcmp(error->stage, "batch") != 0) {
         cli_hint("'pipebench check' lists every bad sample; %s goes on past them.",

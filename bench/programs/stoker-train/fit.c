@@ -272,6 +272,9 @@ static int train_and_report(fit_run *run)
     if (run->checkpoint_path && no_resume) {
         cli_warn("--resume will not work with these checkpoints: %s", no_resume);
     }
+    if (run->job->restarts_epoch && run->first_epoch == stk_trainer_progress(run->trainer)->epoch) {
+        stk_trainer_restart_epoch(run->trainer);
+    }
     fit_print_start(run);
     train(run);
     cli_measurement measured = measurement_take(feed);

@@ -20,8 +20,8 @@
 static const struct {
     const char *key;
     size_t offset;
-} texts[READING_TEXTS - 1] = {TEXT(format), TEXT(label_column), TEXT(data_key), TEXT(label_key),
-                              TEXT(data_columns)};
+} texts[READING_TEXTS - 1] = {TEXT(format),    TEXT(label_column), TEXT(data_key),
+                              TEXT(label_key), TEXT(data_columns), TEXT(member_kind)};
 
 static char *join(const char *const *list)
 {

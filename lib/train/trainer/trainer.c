@@ -141,15 +141,22 @@ void stk_trainer_flush(stk_trainer *trainer)
     }
 }
 
+void stk_trainer_restart_epoch(stk_trainer *trainer)
+{
+    stki_await_loss(trainer);
+    if (trainer) {
+        trainer->counts.epoch_rows = 0;
+        trainer->counts.epoch_correct = 0;
+        trainer->counts.epoch_loss_sum = 0;
+    }
+}
+
 static void enter_epoch(stk_trainer *trainer, int64_t epoch)
 {
-    stki_counts *counts = &trainer->counts;
-    if (epoch != counts->epoch) {
+    if (epoch != trainer->counts.epoch) {
         stk_trainer_flush(trainer);
-        counts->epoch = epoch;
-        counts->epoch_rows = 0;
-        counts->epoch_correct = 0;
-        counts->epoch_loss_sum = 0;
+        stk_trainer_restart_epoch(trainer);
+        trainer->counts.epoch = epoch;
     }
 }
 

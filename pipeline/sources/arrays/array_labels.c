@@ -20,32 +20,48 @@ static bool load_whole(const stki_array *array, int64_t row, int64_t *whole)
     return number == *whole;
 }
 
-static stk_status convert_to_floats(stki_array_part *part, stki_failure *failure)
+/* `stored` has room for a row. */
+static stk_status convert_rows(const stki_array *array, const char *path, stk_dtype dtype,
+                               uint8_t *stored, uint8_t *values, stki_failure *failure)
+{
+    size_t width = (size_t)(array->row_bytes / array->item_size);
+    for (int64_t row = 0; row < array->rows; row++) {
+        stki_array_copy_row(array, row, stored);
+        for (size_t item = 0; item < width; item++) {
+            long double value = stki_element_load(stored, item, array->dtype);
+            /* What is too large for f32 has always become infinite. */
+            if (!stki_element_store(values, (size_t)row * width + item, dtype, value) &&
+                dtype == STK_F16) {
+                return stki_fail(failure, STK_E_DATA,
+                                 "%s, row %" PRId64 ": the target is too large for f16", path, row);
+            }
+        }
+    }
+    return STK_OK;
+}
+
+static stk_status convert_to_floats(stki_array_part *part, const char *path, stk_dtype dtype,
+                                    stki_failure *failure)
 {
     stki_array *array = &part->array;
     int64_t width = array->row_bytes / array->item_size;
-    size_t size = (size_t)(array->rows * width) * sizeof(float);
-    float *values = malloc(size + sizeof(float));
+    int64_t item_size = (int64_t)stk_dtype_size(dtype);
+    size_t size = (size_t)(array->rows * width * item_size);
+    uint8_t *values = malloc(size + (size_t)item_size);
     uint8_t *stored = malloc(array->rows > 0 ? (size_t)array->row_bytes : 1);
-    if (!values || !stored) {
-        free(values);
-        free(stored);
-        return stki_fail_memory(failure);
-    }
-    for (int64_t row = 0; row < array->rows; row++) {
-        stki_array_copy_row(array, row, stored);
-        for (int64_t item = 0; item < width; item++) {
-            values[row * width + item] =
-                (float)stki_element_load(stored, (size_t)item, array->dtype);
-        }
-    }
+    stk_status status = values && stored ? convert_rows(array, path, dtype, stored, values, failure)
+                                         : stki_fail_memory(failure);
     free(stored);
+    if (status != STK_OK) {
+        free(values);
+        return status;
+    }
     stki_mapping_free(&array->mapping);
-    array->mapping = (stki_mapping){(uint8_t *)values, size, NULL};
+    array->mapping = (stki_mapping){values, size, NULL};
     array->data = array->mapping.bytes;
-    array->dtype = STK_F32;
-    array->item_size = sizeof(float);
-    array->row_bytes = array->row_stride = stki_multiply_capped(width, sizeof(float));
+    array->dtype = dtype;
+    array->item_size = item_size;
+    array->row_bytes = array->row_stride = stki_multiply_capped(width, item_size);
     array->is_swapped = array->is_column_major = false;
     part->is_native = true;
     return STK_OK;
@@ -55,12 +71,13 @@ static stk_status make_targets(stki_array_chain *chain, const stk_files_opts *op
                                stki_failure *failure)
 {
     for (int64_t index = 0; index < chain->paths.count; index++) {
+        const char *path = chain->paths.items[index];
         if (opts->classes || chain->parts[index].array.dtype < 0) {
             return stki_fail(failure, STK_E_INVALID,
-                             "label_dtype is f32, but the labels in %s are classes",
-                             chain->paths.items[index]);
+                             "label_dtype is %s, but the labels in %s are classes",
+                             stk_dtype_name(opts->label_dtype), path);
         }
-        STKI_TRY(convert_to_floats(&chain->parts[index], failure));
+        STKI_TRY(convert_to_floats(&chain->parts[index], path, opts->label_dtype, failure));
     }
     return stki_array_chain_check(chain, failure);
 }
@@ -187,7 +204,7 @@ stk_status stki_array_number_labels(stki_array_source *source, const stk_files_o
     if (!chain->parts) {
         return STK_OK;
     }
-    if (opts->label_dtype == STK_F32) {
+    if (stki_dtype_is_real(opts->label_dtype)) {
         return make_targets(&source->labels, opts, failure);
     }
     bool are_strings = chain->parts[0].array.dtype < 0;

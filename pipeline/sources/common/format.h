@@ -23,7 +23,8 @@ enum {
     STKI_OPTION_SPARSE = 1 << 8,
     STKI_OPTION_DATA_COLUMNS = 1 << 9,
     /* With `encoding` */
-    STKI_OPTION_FIELDS = 1 << 10
+    STKI_OPTION_FIELDS = 1 << 10,
+    STKI_OPTION_MEMBER_KIND = 1 << 11
 };
 
 typedef struct stki_format {

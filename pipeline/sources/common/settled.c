@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/base/element.h"
 #include "pipeline/chain/node.h"
 
 /* A parameter's tags are the STKI_OPTION_* that a format needs to take it, and one of these if it
@@ -16,7 +17,8 @@ enum {
 
 #define OPTION(name, type) STKI_OPTION(stki_files_arguments, name, type)
 
-static const stki_choice label_types[] = {{"i64", STK_I64}, {"f32", STK_F32}, {0}};
+static const stki_choice label_types[] = {
+    {"i64", STK_I64}, {"f32", STK_F32}, {"f64", STK_F64}, {"f16", STK_F16}, {0}};
 
 /* A table's columns are handed down by tables/layout.c, which has to see the header. */
 const stki_param stki_files_params[] = {
@@ -43,7 +45,7 @@ const stki_param stki_files_params[] = {
     {OPTION(max_line_bytes, INTEGER), "The longest line of a text file", .number = 64 << 20,
      .least = 1, .most = INFINITY},
     {OPTION(label_dtype, CHOICE),
-     "i64 for classes, or f32 for regression targets; by default the values decide",
+     "i64 for classes, or a float type for regression targets; by default the values decide",
      .choices = label_types, .tags = OF_DATA_SET | STKI_OPTION_LABEL_DTYPE},
     {OPTION(zero_based, BOOLEAN), "LIBSVM's indices count from 0",
      .tags = OF_DATA_SET | STKI_OPTION_SPARSE},
@@ -61,6 +63,8 @@ const stki_param stki_files_params[] = {
      .tags = OF_DATA_SET | STKI_OPTION_FIELDS},
     {OPTION(encoding, TEXT), "The encoding of texts and tables, as iconv names it",
      .tags = STKI_OPTION_FIELDS},
+    {OPTION(member_kind, TEXT), "Which members of a tar are samples: image, text, data or metadata",
+     .tags = OF_FORMAT | STKI_OPTION_MEMBER_KIND},
     {0},
 };
 
@@ -106,7 +110,7 @@ static bool is_none(const char *option)
 bool stki_options_choose_parts(const stk_files_opts *opts)
 {
     return opts->data_key || opts->label_key || opts->label_column || opts->data_columns ||
-           opts->label_dtype;
+           opts->label_dtype || opts->member_kind;
 }
 
 /* `opts->like`, without what the caller's own options speak against. */
@@ -117,7 +121,8 @@ static stk_files_opts offered_to(const stk_files_opts *opts, const stki_format *
         like.zero_based = like.one_based = 0;
     }
     if (opts->classes || opts->labels_as_stored ||
-        (opts->label_dtype && (opts->label_dtype == STK_F32) != (like.label_dtype == STK_F32)) ||
+        (opts->label_dtype &&
+         stki_dtype_is_real(opts->label_dtype) != stki_dtype_is_real(like.label_dtype)) ||
         is_none(opts->labels) || is_none(opts->label_column) || is_none(opts->label_key)) {
         like.classes = NULL;
         like.label_dtype = 0;
@@ -129,6 +134,9 @@ static stk_files_opts offered_to(const stk_files_opts *opts, const stki_format *
     if (opts->fields || like.fields) {
         like.data_key = like.label_key = NULL;
         like.label_dtype = 0;
+    }
+    if (opts->fields || like.fields || opts->data_key) {
+        like.member_kind = NULL;
     }
     /* In a sheet it is a column. */
     like.data_key = like.column_names ? NULL : like.data_key;

@@ -3,11 +3,20 @@
 
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
+#include "pipeline/sources/common/settled.h"
 #include "pipeline/sources/folder/file_list.h"
 
 enum {
     /* A role is the samples' if it has one key in this many, so a stray logo or README is not. */
     RAREST_SAMPLE_ROLE = 10
+};
+
+/* The values of `member_kind`. */
+static const char *const role_names[STKI_ROLE_IMAGE + 1] = {
+    [STKI_ROLE_METADATA] = "metadata",
+    [STKI_ROLE_DATA] = "data",
+    [STKI_ROLE_TEXT] = "text",
+    [STKI_ROLE_IMAGE] = "image",
 };
 
 /* What the entries of all the shards add up to. */
@@ -116,16 +125,47 @@ static stk_status refuse_without_samples(const stki_shards *shards, stki_failure
     return stki_fail(failure, STK_E_DATA, "%s holds no files", shards->items[0].file.name);
 }
 
+static stk_status take_given_role(stki_tar *tar, const char *name, stki_failure *failure)
+{
+    for (stki_tar_role role = STKI_ROLE_METADATA; name && role <= STKI_ROLE_IMAGE; role++) {
+        tar->given_role = strcmp(name, role_names[role]) == 0 ? role : tar->given_role;
+    }
+    if (name && !tar->given_role) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "member_kind must be image, text, data or metadata, not \"%s\"", name);
+    }
+    return STK_OK;
+}
+
+static bool is_rare(const survey *found, stki_tar_role role)
+{
+    return found->keys_by_role[role] * RAREST_SAMPLE_ROLE < found->keys;
+}
+
+static stk_status choose_role(stki_tar *tar, const survey *found, stki_failure *failure)
+{
+    stki_tar_role best = STKI_ROLE_IMAGE;
+    while (is_rare(found, best)) {
+        best--;
+    }
+    tar->sample_role = tar->given_role ? tar->given_role : best;
+    if (is_rare(found, tar->sample_role)) {
+        return stki_fail(failure, STK_E_DATA,
+                         "%s: its samples are of the kind %s, and not %s; if it holds both, name "
+                         "the extension with data_key",
+                         tar->shards.items[0].file.name, role_names[best],
+                         role_names[tar->sample_role]);
+    }
+    return STK_OK;
+}
+
 static stk_status choose_layout(stki_tar *tar, const survey *found, stki_failure *failure)
 {
     const stki_shards *shards = &tar->shards;
     if (found->keys == 0) {
         return refuse_without_samples(shards, failure);
     }
-    tar->sample_role = STKI_ROLE_IMAGE;
-    while (found->keys_by_role[tar->sample_role] * RAREST_SAMPLE_ROLE < found->keys) {
-        tar->sample_role--;
-    }
+    STKI_TRY(choose_role(tar, found, failure));
     if (shards->label_key && found->label_members == 0) {
         return stki_fail(failure, STK_E_INVALID, "%s has no member with the extension %s%s",
                          shards->items[0].file.name, shards->label_key,
@@ -401,11 +441,14 @@ static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input
 {
     stki_failure failure;
     stki_tar *tar = stki_shards_open(sizeof *tar, paths, count, first, opts, &failure);
-    if (!tar || prepare(tar, &failure) != STK_OK) {
+    if (!tar || take_given_role(tar, opts->member_kind, &failure) != STK_OK ||
+        prepare(tar, &failure) != STK_OK) {
         stki_shards_destroy(tar);
         return stki_ds_fail(NULL, NULL, &failure);
     }
-    return stki_shards_source(&tar->shards, "tar", read_record);
+    const stk_files_opts found = {.member_kind = role_names[tar->sample_role]};
+    return stki_ds_settle(stki_shards_source(&tar->shards, "tar", read_record), &found,
+                          STKI_OPTION_MEMBER_KIND);
 }
 
 /* The extension speaks for a file whose first header is damaged. */
@@ -419,7 +462,7 @@ static bool recognise(const char *path, stki_input *first)
 
 const stki_format stki_format_tar = {
     .name = "tar",
-    .options = STKI_SHARD_OPTIONS,
+    .options = STKI_SHARD_OPTIONS | STKI_OPTION_MEMBER_KIND,
     .comes_in_shards = true,
     .recognise = recognise,
     .open = open_tar,

@@ -58,6 +58,7 @@ typedef struct stki_tar {
     stki_tar_key *keys;
     /* While opening. */
     struct stki_tar_probe *probe;
+    stki_tar_role given_role; /* by the option, or none */
     stki_tar_role sample_role;
     stki_tar_labels labels;
     /* With labels by folder: where the class starts in each name. In a pipe that is not known, and

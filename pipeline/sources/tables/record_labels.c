@@ -288,6 +288,12 @@ stk_status stki_records_finish_labels(stki_records *records, stki_failure *failu
                                          records->paths.items[0])
                              : STK_OK;
     }
+    if (opts->label_dtype == STK_F64 || opts->label_dtype == STK_F16) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "%s cannot give targets of type %s, as only arrays can; set label_dtype "
+                         "to f32",
+                         records->paths.items[0], stk_dtype_name(opts->label_dtype));
+    }
     if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
         return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
     }
