@@ -205,13 +205,18 @@ void stki_text_free(stki_text *text)
 stk_status stki_fail_at_line(stki_failure *failure, const char *path, int64_t line)
 {
     stk_status status = failure->status;
+    int os_error = failure->os_error;
     if (status == STK_E_NOMEM) {
         return status;
     }
     if (line == 0) {
-        return stki_fail(failure, status, "%s: %s", path, failure->cause);
+        stki_failure_set(failure, status, 0, "%s: %s", path, failure->cause);
+    } else {
+        stki_failure_set(failure, status, 0, "%s:%" PRId64 ": %s", path, line, failure->cause);
     }
-    return stki_fail(failure, status, "%s:%" PRId64 ": %s", path, line, failure->cause);
+    /* The cause has its text already. */
+    failure->os_error = os_error;
+    return status;
 }
 
 bool stki_lines_next(stki_lines *lines, stki_span *line)

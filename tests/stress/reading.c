@@ -1,5 +1,6 @@
 #include "reading.h"
 
+#include <string.h>
 #include <xxhash.h>
 
 enum {
@@ -7,9 +8,23 @@ enum {
     BATCH = 4
 };
 
+/* Files that are called "named" are read with fields. */
+static const char *const *fields_of(const char *path)
+{
+    static const char *const tar[] = {"text=txt",  "score=json.score", "tags=json.tags:multi",
+                                      "label=cls", "row=npy:f64",      NULL};
+    static const char *const tfrecord[] = {"first=data", "second=data:f16", NULL};
+    static const char *const table[] = {"image=path", "pair=a..b:f32", "tags=tags:multi",
+                                        "label=tags", "row=row:npy",   NULL};
+    return strstr(path, "/named.tar")        ? tar
+           : strstr(path, "/named.tfrecord") ? tfrecord
+           : strstr(path, "/named.csv")      ? table
+                                             : NULL;
+}
+
 stk_dataset *batches_of(const char *path)
 {
-    stk_dataset *data = stk_from_path(path, NULL);
+    stk_dataset *data = stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path)));
     const stk_field *image = stk_ds_field(data, "image");
     if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {
         data = stk_ds_decode_random_crop(data, "image", SIDE, SIDE, NULL, NULL);

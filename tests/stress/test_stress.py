@@ -63,6 +63,21 @@ class Stress(ProgramTest):
         names = ["photos", "lmdb", "shard.tar", "shard.tar.gz", "rows.tfrecord", "rows.npy"]
         return [self.folder / name for name in names]
 
+    def with_named_fields(self):
+        """reading.c has their fields."""
+        row = write_npy(self.folder / "row.npy", "<f4", (2,), bytes(8))
+        members = {"txt": "a cat", "json": '{"score": 1, "tags": ["a"], "odd": NaN}', "cls": "b"}
+        with tarfile.open(self.folder / "named.tar", "w") as archive:
+            for key in range(2):
+                archive.add(row, f"{key}.npy")
+                for extension, text in members.items():
+                    archive.add(self.text_file("member", text), f"{key}.{extension}")
+        packed = gzip.compress((self.folder / "named.tar").read_bytes())
+        (self.folder / "named.tar.gz").write_bytes(packed)
+        shutil.copy(self.folder / "rows.tfrecord", self.folder / "named.tfrecord")
+        self.text_file("named.csv", "path,a,b,tags,row\nphotos/cat/000.jpg,1,2,x,row.npy\n")
+        return sorted(self.folder.glob("named.*"))
+
     def sources(self):
         texts = {
             "table.csv": "a,b,label\n1,2,cat\n3,4,dog\n",
@@ -72,7 +87,7 @@ class Stress(ProgramTest):
             "reviews/pos/1.txt": "a fine film",
             "reviews/neg/1.txt": "a dull one",
         }
-        running = self.read_while_running()
+        running = self.read_while_running() + self.with_named_fields()
         for name, text in texts.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.text_file(name, text)
