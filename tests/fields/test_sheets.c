@@ -35,6 +35,8 @@ static void a_file_of_one_column_is_text(void **state)
                    "the first\nand the last\n");
     assert_renders(OPEN_FIELDS(sheet("review\n\"good, or so\"\nbad\n"), "text=review"),
                    "good, or so\nbad\n");
+    stk_dataset *split = OPEN_FIELDS(sheet("a dog, running\na cat, asleep\n"), "text=0");
+    assert_renders(assert_note(split, "split into 2 columns"), "a dog\na cat\n");
 }
 
 static void cells_name_files(void **state)

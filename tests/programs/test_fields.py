@@ -79,6 +79,9 @@ class Fields(ProgramTest):
         )
         self.assertEqual(set(dump), {"image", "target", "index"})
         self.assertEqual(dump["target"], [((2, 3), [0, 1, 1, 1, 0, 0])])
+        named = flags("image=path", "sick=rust")
+        report = self.json("pack", self.folder / "train.csv", *named, "-o", self.folder / "lmdb")
+        self.assertIn('"sick" is left out', report["warnings"][0])
 
     def test_some_columns_of_a_table(self):
         dump = self.every_command(

@@ -178,6 +178,18 @@ static stk_status make_datum(stk_call *call, void *user)
                    : store_file(call, form, file->data, file->bytes);
 }
 
+static void warn_of_other_fields(const stk_dataset *source)
+{
+    const stk_field *field;
+    for (int32_t index = 0; (field = stk_ds_field_at(source, index)); index++) {
+        if (strcmp(field->name, "image") != 0 && strcmp(field->name, "label") != 0 &&
+            strcmp(field->name, "index") != 0) {
+            cli_warn("a Datum holds an image and a label, so the field \"%s\" is left out",
+                     field->name);
+        }
+    }
+}
+
 static int find_form(const bench_job *job, pack_form *form)
 {
     const stk_field *image = stk_ds_field(job->source, "image");
@@ -195,6 +207,7 @@ static int find_form(const bench_job *job, pack_form *form)
         return cli_fail_usage(
             "--quality needs --shorter-side: other images are stored as they are");
     }
+    warn_of_other_fields(job->source);
     *form = (pack_form){
         .shorter_side = job->pack.shorter_side,
         .quality = job->pack.quality ? (int)job->pack.quality : DEFAULT_QUALITY,

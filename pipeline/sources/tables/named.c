@@ -137,6 +137,12 @@ static stk_status start(stki_text_job *job, stki_failure *failure)
 {
     const stki_field_list *fields = &job->records->fields;
     STKI_TRY(place_fields(job, failure));
+    /* Lines of prose that all have one comma look the same. */
+    if (job->sheet.header_line == 0 && job->sheet.width > 1 && !job->ends_with_text &&
+        stki_fields_have(fields, STKI_TYPE_TEXT)) {
+        STKI_TRY(stki_records_note(job->records, failure, "each line is split into %zu columns",
+                                   job->sheet.width));
+    }
     STKI_TRY(names_files(fields) ? add_roots(job, failure) : STK_OK);
     for (int32_t index = 0; index < fields->count; index++) {
         if (fields->items[index].type == STKI_TYPE_NPY) {
