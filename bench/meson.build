@@ -55,7 +55,7 @@ if have_cuda
   )
 endif
 
-cli_dependencies = [math, jansson, xxhash, cc.find_library('dl')]
+cli_dependencies = [math, jansson, utf8proc, xxhash, cc.find_library('dl')]
 pipebench_dependencies = [cli_dependencies, jpeg, lmdb, dependency('zlib')]
 pipebench = executable(
   'pipebench',
@@ -78,7 +78,7 @@ foreach name : ['bare_decode', 'from_memory']
     figures_source,
     c_args: program_arguments,
     include_directories: internal_include,
-    dependencies: [stoker, math, jpeg],
+    dependencies: [stoker, math, jpeg, utf8proc],
   )
 endforeach
 

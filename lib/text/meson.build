@@ -1,4 +1,5 @@
-library_dependencies += dependency('libutf8proc')
+utf8proc = dependency('libutf8proc')
+library_dependencies += utf8proc
 library_sources += files(
   'encoding.c',
   'number.c',

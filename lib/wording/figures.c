@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 stki_figure stki_say_count(double count)
 {
@@ -56,26 +57,10 @@ stki_figure stki_say_duration(double seconds)
 
 int stki_printable_length(const char *text)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80) {
-        return bytes[0] >= ' ' && bytes[0] != 0x7f;
-    }
-    int length = bytes[0] >= 0xf8   ? 0
-                 : bytes[0] >= 0xf0 ? 4
-                 : bytes[0] >= 0xe0 ? 3
-                 : bytes[0] >= 0xc0 ? 2
-                                    : 0;
-    uint32_t point = bytes[0] & (0xffU >> (length + 1));
-    for (int index = 1; index < length; index++) {
-        if ((bytes[index] & 0xc0) != 0x80) {
-            return 0;
-        }
-        point = point << 6 | (bytes[index] & 0x3fU);
-    }
-    /* Below 0xa0 are the C1 controls; the two ranges at 0x20xx reverse the direction of text. */
-    static const uint32_t smallest[] = {UINT32_MAX, 0, 0xa0, 0x800, 0x10000};
-    bool is_refused = point < smallest[length] || point > 0x10ffff ||
-                      (point >= 0xd800 && point <= 0xdfff) ||
+    utf8proc_int32_t point;
+    int length = (int)utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &point);
+    /* From 0x7f are more controls; the two ranges at 0x20xx reverse the direction of text. */
+    bool is_refused = length <= 0 || point < ' ' || (point >= 0x7f && point < 0xa0) ||
                       (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
     return is_refused ? 0 : length;
 }
