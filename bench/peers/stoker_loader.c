@@ -34,15 +34,17 @@ int main(int argument_count, char **arguments)
     const cli_table tables[] = {{data_flag_table, &flags}, {0}};
     cli_feed feed = {.flags = &flags};
     stk_dataset *dataset = NULL;
+    stk_vocab *vocabulary = NULL;
     int status = cli_parse(tables, COMMAND_TRANSFORMS | COMMAND_ITERATES, "stoker_loader",
                            &flags.path_count, arguments);
     status = status ? status : data_flags_check(&flags);
     status = status ? status : consumer_open("cpu", true, &feed.consumer);
     status = status ? status : recipe_open_source(&flags, &dataset);
-    status = status ? status : recipe_transform(&flags, &dataset);
+    status = status ? status : recipe_transform(&flags, &dataset, &vocabulary);
     status = status ? status : recipe_batch(&flags, &dataset);
     status = status ? status : serve(&feed, dataset);
     stk_ds_release(dataset);
+    stk_vocab_free(vocabulary);
     consumer_close(feed.consumer);
     return status;
 }
