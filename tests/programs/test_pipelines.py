@@ -205,6 +205,8 @@ class Plugins(PipelineTest):
         copy = shutil.copy(PLUGIN, self.folder / "copy.so")
         for arguments, words in [
             (["--pipeline", EXAMPLE], 'no stage "points"'),
+            (["--pipeline", EXAMPLE], "needs --plugin"),
+            ([EXAMPLE], "give it with --pipeline"),
             (["--plugin", "absent.so"], "absent.so: No such file"),
             (["--plugin", EXAMPLE], "cannot load the plugin"),
             (["--plugin", BINARIES["EXAMPLE_NO_PLUGIN"]], "exports no stk_plugin_v1"),

@@ -48,6 +48,7 @@ enum {
     LABELS_TARGETS
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a run has few, grouped by subject */
 typedef struct data_flags {
     const char *const *paths;
     int path_count;

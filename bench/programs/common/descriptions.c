@@ -31,7 +31,7 @@
     {"if": ["--erase"], "stage": "random_erase", "probability": "--erase"}
 
 const recipe_description recipe_descriptions[] = {
-    [0] = {""},
+    [0] = {.name = ""},
     [RECIPE_TRAIN] = {"train", "image", .side = 224, .flips = true, .scored_as = RECIPE_EVAL,
                       .also_takes = "--dct-scaling", .stages = JSON([
         DECODE_FURTHER,
@@ -68,7 +68,7 @@ const recipe_description recipe_descriptions[] = {
         {"if": ["$free_length"], "stage": "pad_to_longest", "field": "tokens"},
         CACHE
     ])},
-    [RECIPE_PIPELINE] = {"pipeline"},
+    [RECIPE_PIPELINE] = {.name = "pipeline"},
 };
 
 const char decoding_description[] = JSON([DECODE_FURTHER, DECODE]);

@@ -118,8 +118,8 @@ int pipeline_fix(data_flags *flags)
         }
     }
     if (flags->on_bad != STK_BAD_FAIL) {
-        json_array_append_new(fixed, json_pack("{ss ss}", "stage", "on_bad_sample", "policy",
-                                               recipe_policy_name(flags)));
+        json_array_append_new(fixed,
+                              json_pack("{ss ss}", "stage", "on_bad_sample", "policy", "skip"));
     }
     json_array_append_new(fixed,
                           json_pack("{ss sI}", "stage", "batch", "size", (json_int_t)flags->batch));

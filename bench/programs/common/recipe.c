@@ -24,13 +24,6 @@ const char *recipe_tail_name(const data_flags *flags)
     return tail == STK_TAIL_KEEP ? "keep" : tail == STK_TAIL_DROP ? "drop" : "pad";
 }
 
-const char *recipe_policy_name(const data_flags *flags)
-{
-    return flags->on_bad == STK_BAD_FAIL   ? "fail"
-           : flags->on_bad == STK_BAD_SKIP ? "skip"
-                                           : "replace";
-}
-
 bool recipe_tokenizes(const data_flags *flags)
 {
     return flags->recipe == RECIPE_TEXT || pipeline_has(flags->file, "tokenize");
@@ -40,18 +33,6 @@ bool recipe_has_named_fields(const data_flags *flags)
 {
     const stk_files_opts *like = flags->file ? NULL : flags->files.like;
     return flags->fields.count > 0 || (like && like->fields);
-}
-
-bool recipe_is_image(const stk_field *field)
-{
-    return field->content == STK_CONTENT_ENCODED_IMAGE || field->content == STK_CONTENT_IMAGE_HWC ||
-           field->content == STK_CONTENT_IMAGE_CHW;
-}
-
-bool recipe_is_mask(const stk_field *field)
-{
-    return field->content == STK_CONTENT_ENCODED_MASK || field->content == STK_CONTENT_MASK ||
-           (strcmp(field->name, "mask") == 0 && (field->ndim >= 2 || recipe_is_image(field)));
 }
 
 int recipe_fail(stk_error *error)
@@ -93,7 +74,12 @@ static int open_paths(const data_flags *flags, stk_dataset **source)
     *source = stk_from_files(flags->paths, flags->path_count, &opts);
     stk_classes_free(classes);
     if (stk_ds_error(*source)) {
-        return cli_fail("%s", stk_ds_error(*source)->message);
+        int status = cli_fail("%s", stk_ds_error(*source)->message);
+        const char *extension = strrchr(flags->paths[0], '.');
+        if (extension && strcmp(extension, ".json") == 0 && !flags->file) {
+            cli_hint("If that is a pipeline file, give it with --pipeline.");
+        }
+        return status;
     }
     return recipe_check(flags, *source);
 }

@@ -44,16 +44,13 @@ int recipe_check(const data_flags *flags, const stk_dataset *dataset);
 /* Decodes every image, and does nothing else. */
 int recipe_decode(const data_flags *flags, stk_dataset **dataset);
 
-/* What --tail comes to, and the words of pipeline files for that and for --on-bad. */
+/* What --tail comes to, and its word in a pipeline file. */
 int32_t recipe_tail(const data_flags *flags);
 const char *recipe_tail_name(const data_flags *flags);
-const char *recipe_policy_name(const data_flags *flags);
 
 /* Whether the settled recipe gives `tokens`. */
 bool recipe_tokenizes(const data_flags *flags);
 
 bool recipe_has_named_fields(const data_flags *flags);
-bool recipe_is_image(const stk_field *field);
-bool recipe_is_mask(const stk_field *field);
 
 #endif

@@ -239,19 +239,31 @@ static int set_numbers(json_t *values, const char *name, cli_numbers numbers, in
     return 0;
 }
 
+static bool is_image(const stk_field *field)
+{
+    return field->content == STK_CONTENT_ENCODED_IMAGE || field->content == STK_CONTENT_IMAGE_HWC ||
+           field->content == STK_CONTENT_IMAGE_CHW;
+}
+
+static bool holds_mask(const stk_field *field)
+{
+    return field->content == STK_CONTENT_ENCODED_MASK || field->content == STK_CONTENT_MASK ||
+           (strcmp(field->name, "mask") == 0 && (field->ndim >= 2 || is_image(field)));
+}
+
 /* Further images and masks take the geometry of the image, so that they stay on it. */
 static int set_further_images(json_t *values, const data_flags *flags, const stk_dataset *source)
 {
     add_name(values, "images", FIELD);
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(source, index)); index++) {
-        bool is_mask = recipe_is_mask(field);
+        bool is_mask = holds_mask(field);
         if (is_mask && !recipe_descriptions[flags->recipe].keeps_masks) {
             return cli_fail_usage("the %s recipe resizes, which would blend the classes of the "
                                   "mask \"%s\"; the crop and plain recipes keep them",
                                   recipe_name(flags->recipe), field->name);
         }
-        if (strcmp(field->name, FIELD) != 0 && (is_mask || recipe_is_image(field))) {
+        if (strcmp(field->name, FIELD) != 0 && (is_mask || is_image(field))) {
             add_name(values, "also", field->name);
             if (!is_mask) {
                 add_name(values, "images", field->name);

@@ -51,7 +51,11 @@ int stage_add(const data_flags *flags, const json_t *stage, const char *place,
     *dataset = *dataset ? stk_ds_apply_json(*dataset, text, &opts) : stk_ds_from_json(text, &opts);
     free(text);
     json_decref(whole);
-    return recipe_check(flags, *dataset);
+    int status = recipe_check(flags, *dataset);
+    if (status != 0 && !opts.registry && strstr(stk_ds_error(*dataset)->message, "or registered")) {
+        cli_hint("A stage of your own needs --plugin, since a pipeline file loads no code.");
+    }
+    return status;
 }
 
 /* What `value` stands for: itself, a member of `values`, or NULL. */

@@ -121,7 +121,7 @@ int command_tune(bench_job *job)
     feed.status = feed.status ? feed.status : search(job, &feed, epoch, &tuning);
     stk_ds_release(epoch);
     int status = feed_close(&feed);
-    if ((status == 0 || status == EXIT_INTERRUPTED) && report(job, &feed, tuning) != 0) {
+    if (tuning && (status == 0 || status == EXIT_INTERRUPTED) && report(job, &feed, tuning) != 0) {
         status = EXIT_FAILURE;
     }
     stk_tuning_free(tuning);
