@@ -76,14 +76,23 @@ static void say(cli_message_kind kind, const char *message)
         return;
     }
     cli_progress_clear();
+    /* In one write, so that the lines of ranks that share the stream do not mingle. */
+    char *line = NULL;
+    size_t size = 0;
+    FILE *draft = open_memstream(&line, &size);
+    FILE *stream = draft ? draft : stderr;
     if (kind != MESSAGE_HINT) {
         bool is_error = kind == MESSAGE_ERROR;
-        fprintf(stderr, "%s: %s%s:%s ", program_invocation_short_name,
+        fprintf(stream, "%s: %s%s:%s ", program_invocation_short_name,
                 cli_styled(stderr, is_error ? STYLE_RED : STYLE_YELLOW),
                 is_error ? "error" : "warning", cli_styled(stderr, STYLE_PLAIN));
     }
-    cli_put_escaped(message, stderr);
-    fputc('\n', stderr);
+    cli_put_escaped(message, stream);
+    fputc('\n', stream);
+    if (draft && fclose(draft) == 0) {
+        fwrite(line, 1, size, stderr);
+    }
+    free(line);
 }
 
 /* Declares `message`, and formats the function's variable arguments into it. */
