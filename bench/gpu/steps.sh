@@ -3,7 +3,7 @@
 
 mkdir "$scratch/results"
 planning=''
-running=''
+last_ended=''
 
 # Goes through the parts without running anything, so that the table can name what did not run.
 plan_steps() {
@@ -59,9 +59,8 @@ step() {
     echo "==== $name: $*" >>"$log"
     # In the background, because a shell handles no signal while a command is in the foreground.
     timeout -s KILL $((left < limit ? left : limit)) "$@" >"$scratch/out" 2>"$scratch/err" &
-    running=$!
-    wait $running 2>/dev/null
-    status=$? running=''
+    wait $! 2>/dev/null
+    status=$? last_ended=$!
     cat "$scratch/err" "$scratch/out" >>"$log"
     judge_step
 }
@@ -87,9 +86,11 @@ last_complaint() {
     { cat "$scratch/err" && grep -e '^not ok [0-9]* - ' -e 'SUMMARY' "$scratch/out"; } | tail -n 1
 }
 
+# A signal can come just after the step has started: before the next line of `step`, or before
+# `timeout` is ready to pass it on. So this asks the shell for the process, and ends its whole group.
 stop_step() {
-    [ -n "$running" ] || return 0
-    kill "$running"
+    [ "${!:-}" != "$last_ended" ] || return 0
+    kill -s TERM -- "-$!" 2>/dev/null || kill $!
     cat "$scratch/err" "$scratch/out" >>"$log"
     note "$name" "not run" interrupted
 }

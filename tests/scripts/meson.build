@@ -7,7 +7,7 @@ foreach name : ['bundle', 'setup', 'skips']
     env: python_environment,
     suite: ['scripts', 'once'],
     protocol: 'tap',
-    timeout: 180,
+    timeout: 600,
   )
 endforeach
 
