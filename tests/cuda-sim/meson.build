@@ -20,10 +20,10 @@ link_arguments = {
   'failures': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',
 }
 
-# Its objects go first in a link, so the library's own staging is left out.
+# Its objects go first in a link, so the library's own copies of them are left out.
 mutable_staging = static_library(
   'mutable-staging',
-  staging_sources,
+  staging_sources + files('../../pipeline/tune/trial.c'),
   c_args: ['-include', meson.current_source_dir() / 'mutation/remove_wait.h'],
   dependencies: stoker_core,
 )

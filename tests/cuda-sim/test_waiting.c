@@ -325,6 +325,46 @@ static void test_halving_the_uploads_gains_what_was_predicted(void **state)
     assert_true(fabs(before / time_with_copy_cost(copy_ns / 2, &ignored) - predicted) < 0.05);
 }
 
+typedef struct marked_steps {
+    cudaStream_t stream;
+    void *zero;    /* on the device */
+    uint8_t *mark; /* pinned */
+    int64_t count;
+} marked_steps;
+
+/* The first step's work comes after its release, so that nothing in the iterator waits for it. */
+static stk_status take_marked_step(stk_batch *batch, void *user)
+{
+    marked_steps *steps = user;
+    stk_batch_release(batch);
+    if (steps->count++ == 0) {
+        CUDA(cudaMemsetAsync(steps->zero, 0, 1, steps->stream));
+        CUDA(cudaMemcpyAsync(steps->mark, steps->zero, 1, cudaMemcpyDeviceToHost, steps->stream));
+    } else {
+        assert_int_equal(*steps->mark, 0);
+    }
+    return STK_OK;
+}
+
+static void test_a_trial_is_timed_from_the_end_of_its_first_step_on_the_device(void **state)
+{
+    (void)state;
+    marked_steps steps = {new_stream(), new_device_memory(1), new_pinned(1), 0};
+    *steps.mark = 1;
+    stk_dataset *batches = stamped(STEPS);
+    const stk_tune_opts *opts = STK_OPTS(
+        stk_tune_opts, .iter = ON_CUDA(.threads = 1), .step = take_marked_step, .user = &steps,
+        .stream = steps.stream, .prefetch = 1, .batches = 2, .flags = STK_TUNE_NO_WARM_UP);
+    stk_tuning *tuning = NULL;
+    assert_int_equal(stk_tune(batches, opts, &tuning, NULL), STK_OK);
+    assert_true(steps.count > 1);
+    stk_tuning_free(tuning);
+    stk_ds_release(batches);
+    CUDA(cudaFreeHost(steps.mark));
+    CUDA(cudaFree(steps.zero));
+    CUDA(cudaStreamDestroy(steps.stream));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -340,6 +380,7 @@ int main(void)
         CUDA_TEST(test_a_pause_of_the_stream_is_left_out),
         CUDA_TEST(test_a_reset_leaves_out_uploads_that_are_still_under_way),
         CUDA_TEST(test_halving_the_uploads_gains_what_was_predicted),
+        CUDA_TEST(test_a_trial_is_timed_from_the_end_of_its_first_step_on_the_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Forced into the staging's sources, to make each of their waits removable at run time. */
+/* Forced into the sources that wait for a device, to make each wait removable at run time. */
 #ifndef STOKER_TESTS_REMOVE_WAIT_H
 #define STOKER_TESTS_REMOVE_WAIT_H
 
