@@ -109,14 +109,14 @@ static stk_status check_same_format(const files_request *request, const char *pa
 static stk_status prepare(files_request *request, const char *const *paths, int64_t count,
                           stki_failure *failure)
 {
-    if (!paths || count <= 0) {
-        return stki_fail(failure, STK_E_INVALID, "no path was given");
-    }
-    for (int64_t index = 0; index < count; index++) {
+    for (int64_t index = 0; paths && index < count; index++) {
         if (!paths[index] || !*paths[index]) {
             return stki_fail(failure, STK_E_INVALID, "path %" PRId64 " is NULL or empty", index);
         }
         STKI_TRY(add_pattern(request, paths[index], failure));
+    }
+    if (!request->paths.items) {
+        return stki_fail(failure, STK_E_INVALID, "no path was given");
     }
     const char *first = request->paths.items[0];
     if (!stki_is_folder(first)) {
