@@ -108,6 +108,7 @@ if get_option('programs').disable_auto_if(meson.is_subproject()).allowed()
   subdir('bench')
   if not meson.is_subproject()
     subdir('examples')
+    subdir('lib/python')
     if get_option('tests')
       subdir('tests')
     endif

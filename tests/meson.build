@@ -49,6 +49,7 @@ subdir('structure')
 subdir('embedding')
 subdir('scripts')
 subdir('compat')
+subdir('python')
 
 foreach name, sources : unit_tests
   test(

@@ -11,6 +11,9 @@ run_tests() {
         gpu_step "test-${program#bin/cuda-hardware-}" 120 "$program"
     done
     gpu_step nccl-one-gpu 60 bin/scaling mlp 8 2 1 0
+    has_gpu python-streams &&
+        step python-streams 90 env LD_LIBRARY_PATH="$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+            python3 python_streams.py
 }
 
 # sanitize TOOL NAME SECONDS COMMAND...

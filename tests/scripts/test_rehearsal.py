@@ -15,7 +15,8 @@ class Rehearsal(BundleTest):
     def test_every_step_passes_and_gives_its_figures(self):
         for name in ("copy-baseline", "pipebench", "scaling", "stoker-train", "write-images"):
             self.program(name, f'{UNDERSTUDY} {os.environ[name.upper().replace("-", "_")]} "$@"')
-        self.mock("path/python3", f'[ "$1" = -c ] || {UNDERSTUDY} "$@"')
+        # tests/python rehearses python_streams.py.
+        self.mock("path/python3", f'case $1 in -c | python_*) ;; *) {UNDERSTUDY} "$@" ;; esac')
         shapes = subprocess.check_output(os.environ["MODEL_SHAPES"])
         (self.contents / "shapes.json").write_bytes(shapes)
         self.assertEqual(self.run_bundle(), 0, self.table())

@@ -17,6 +17,7 @@ TRAIN_HEADERS = ("mpi.h", "net.h", "ranks.h", "train.h")
 ALLOWED = {
     "lib/base": ("lib/base/",),
     "lib/device": ("lib/base/", "lib/device/"),
+    "lib/python": ("lib/python/",),
     "lib/storage": ("lib/base/", "lib/storage/"),
     "lib/wording": ("lib/wording/",),
     "lib/train": ("lib/", "kernels/nn/", "kernels/solver/", "kernels/cuda/net/"),
