@@ -94,6 +94,7 @@ typedef struct stki_value {
     void *data;
     const int64_t *shape;
     int64_t row_stride; /* in bytes; 0, for dense, unless it is from stki_call_output_window() */
+    const struct stki_region *part; /* NULL, unless it is from stki_call_output_part() */
 } stki_value;
 
 /* A cheaper stk_call_input(). */
@@ -121,6 +122,18 @@ stk_status stki_call_output_view(stk_call *call, int32_t index, const void *data
 /* The same for a part of an image. Only the stage on pixels reads that, so it must come next. */
 stk_status stki_call_output_window(stk_call *call, int32_t index, const void *data,
                                    const int64_t *shape, int64_t row_stride);
+
+/* The same for an image of which `data` holds only `part`, which lives as long as `data`. Only the
+ * stage on pixels reads that. */
+stk_status stki_call_output_part(stk_call *call, int32_t index, const void *data,
+                                 const int64_t *shape, const struct stki_region *part);
+
+/* Calls `visit` for each input of a later stage that is this output. During it, `call` gives that
+ * stage's draws. Returns false as soon as `visit` does, and if the batch gets the output too. */
+bool stki_call_visit_readers(stk_call *call, int32_t index,
+                             bool (*visit)(stk_call *call, const stki_stage *stage, int32_t input,
+                                           void *context),
+                             void *context);
 
 /* Memory for stki_call_output_view(), when only an upper bound of the size is known at first. NULL
  * means that the call has failed, with STK_E_NOMEM. */

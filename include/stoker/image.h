@@ -10,7 +10,8 @@
  *
  * The option `also` of the geometric stages names further fields of pixels, and ends with NULL.
  * They get the very same crop, flip or resize as `field`. They may differ from it in channels, type
- * and layout, but a sample in which one has another size fails with STK_E_DATA.
+ * and layout, but a sample in which one has another size fails with STK_E_DATA. Masks, boxes and
+ * keypoints (see STK_CONTENT_*) follow their image without being named; see docs/annotations.md.
  */
 #ifndef STOKER_IMAGE_H
 #define STOKER_IMAGE_H
@@ -23,6 +24,13 @@ STK_BEGIN_DECLS
 enum {
     STK_HWC = STK_CONTENT_IMAGE_HWC,
     STK_CHW = STK_CONTENT_IMAGE_CHW
+};
+
+/** Filters for resizing. The first two are antialiased, and need u8, u16 or f32. */
+enum {
+    STK_FILTER_BILINEAR = 0,
+    STK_FILTER_BICUBIC = 1,
+    STK_FILTER_NEAREST = 2
 };
 
 /* ---- Seekable JPEG ---- */
@@ -78,7 +86,10 @@ STK_API stk_status stk_seek_index_counts(stk_seek_index *index, stk_seek_counts 
 /* ---- Decoding ---- */
 
 enum {
-    STK_DECODE_EXIF = 1 /**< turn and mirror the image as its EXIF orientation says */
+    STK_DECODE_EXIF = 1, /**< turn and mirror the image as its EXIF orientation says */
+    /** Of a JPEG, decode only the part that later crops and views keep. It changes no pixel, but
+     *  damage below that part goes unnoticed. */
+    STK_DECODE_PARTIAL = 2
 };
 
 typedef struct stk_decode_opts {
@@ -114,11 +125,12 @@ typedef struct stk_resized_crop_opts {
     double min_ratio;
     double max_ratio;
     const char *const *also; /**< see the top of this file */
+    int64_t filter;          /**< STK_FILTER_* */
 } stk_resized_crop_opts;
 
 /** stk_ds_decode_image() and then stk_ds_random_resized_crop(), with the same draws and the same
  *  bytes, but of a JPEG it decodes only what the crop needs. The fields of `also` hold pixels
- *  already, and rule out `dct_min_side`. */
+ *  already. They, and masks, boxes and keypoints, rule out `dct_min_side`. */
 STK_API STK_USE stk_dataset *stk_ds_decode_random_crop(stk_dataset *dataset, const char *field,
                                                        int64_t height, int64_t width,
                                                        const stk_resized_crop_opts *crop_opts,
@@ -138,7 +150,7 @@ typedef struct stk_image_info {
  *  file is sound. */
 STK_API stk_status stk_image_probe(const void *bytes, size_t size, stk_image_info *info);
 
-/* ---- Geometry. Resizing is antialiased bilinear, and needs u8; the rest take any type. ---- */
+/* ---- Geometry ---- */
 
 /** Declares that `field` holds pixels in `layout`. `flags` is 0 or STK_FIELD_BGR. */
 STK_API STK_USE stk_dataset *stk_ds_as_image(stk_dataset *dataset, const char *field,
@@ -147,6 +159,7 @@ STK_API STK_USE stk_dataset *stk_ds_as_image(stk_dataset *dataset, const char *f
 typedef struct stk_resize_opts {
     size_t struct_size;
     const char *const *also; /**< see the top of this file */
+    int64_t filter;          /**< STK_FILTER_* */
 } stk_resize_opts;
 
 STK_API STK_USE stk_dataset *stk_ds_resize(stk_dataset *dataset, const char *field, int64_t height,
@@ -228,9 +241,9 @@ typedef struct stk_normalize_opts {
 } stk_normalize_opts;
 
 /** Gives (x - mean) * (1 / stddev) as STK_F32, STK_F16 or STK_BF16, in `layout` and in RGB order,
- *  from u8 or f32 pixels. `mean` and `stddev` have `channels` values each, in RGB order and on the
- *  scale of the pixels (0 to 255 for u8); NULL means zeros and ones. With STK_U8 they are ignored,
- *  and only the layout and the channel order change. */
+ *  from u8, u16 or f32 pixels. `mean` and `stddev` have `channels` values each, in RGB order and on
+ * the scale of the pixels (0 to 255 for u8); NULL means zeros and ones. With STK_U8 they are
+ * ignored, and only the layout and the channel order change. */
 STK_API STK_USE stk_dataset *stk_ds_normalize(stk_dataset *dataset, const char *field,
                                               int32_t channels, const float *mean,
                                               const float *stddev, stk_dtype dtype, int32_t layout,

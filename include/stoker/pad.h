@@ -16,6 +16,9 @@ typedef struct stk_pad_opts {
     double value;
     /** For stk_ds_pad_to_longest(): rounds the first axis up to a multiple of this. */
     int64_t multiple;
+    /** For stk_ds_pad_to_longest() on pixels: the field (i64 [2]) that gets each image's true
+     * height and width, in place of `length_field`. */
+    const char *size_field;
 } stk_pad_opts;
 
 /** Cuts or pads the first axis of `field`, at its end, to `length`. */

@@ -33,7 +33,7 @@ typedef struct stki_scaling {
     const float *scale;
     size_t period;
     const float *mean_image; /* if set, element i's mean is mean_image[i] */
-    stk_dtype source_type;   /* STK_U8 or STK_F32 */
+    stk_dtype source_type;   /* STK_U8, STK_U16 or STK_F32 */
     stk_dtype target_type;   /* STK_F32, STK_F16 or STK_BF16 */
     bool streaming;          /* stores may bypass the cache; call end_streaming afterwards */
 } stki_scaling;
@@ -95,6 +95,17 @@ stki_normalize_fn stki_normalize_c;
 stki_gather_fn stki_gather_c;
 
 /* ---- Kernels with no variants ---- */
+
+/* The two directions of resizing for STK_U16 and STK_F32, with a filter's fractions. The first
+ * makes row `y` from dense rows of `count` values, which start at the filter's `begin`. */
+void stki_resize_wide_vertical(void *target, const void *source, size_t count,
+                               const stki_filter *filter, size_t y, stk_dtype type);
+void stki_resize_wide_horizontal(void *target, const void *source, const stki_filter *filter,
+                                 size_t channels, stk_dtype type);
+
+/* Copies the `count` items of `size` bytes whose numbers `places` lists. */
+void stki_pick(uint8_t *target, const uint8_t *source, const int32_t *places, size_t count,
+               size_t size);
 
 void stki_copy_rows(const stki_rows *rows);
 

@@ -5,6 +5,7 @@ library_sources += files(
   'normalize.c',
   'rearrange.c',
   'resize.c',
+  'resize_wide.c',
 )
 if host_machine.cpu_family() == 'x86_64'
   library_sources += files(

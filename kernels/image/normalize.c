@@ -1,6 +1,15 @@
 #include "kernels/image/kernels.h"
 #include "lib/base/half.h"
 
+static float load(const void *source, size_t index, stk_dtype type)
+{
+    if (type == STK_U8) {
+        return (float)((const uint8_t *)source)[index];
+    }
+    return type == STK_U16 ? (float)((const uint16_t *)source)[index]
+                           : ((const float *)source)[index];
+}
+
 static void store(void *target, size_t index, stk_dtype type, float value)
 {
     if (type == STK_F32) {
@@ -16,8 +25,7 @@ void stki_normalize_c(void *target, const void *source, size_t count, const stki
 {
     size_t phase = 0;
     for (size_t index = 0; index < count; index++) {
-        float value = scaling->source_type == STK_U8 ? (float)((const uint8_t *)source)[index]
-                                                     : ((const float *)source)[index];
+        float value = load(source, index, scaling->source_type);
         float mean = scaling->mean_image ? scaling->mean_image[index] : scaling->mean[phase];
         store(target, index, scaling->target_type, (value - mean) * scaling->scale[phase]);
         phase = phase + 1 == scaling->period ? 0 : phase + 1;

@@ -33,6 +33,39 @@ void stki_copy_spaced(uint8_t *target, ptrdiff_t target_step, const uint8_t *sou
     }
 }
 
+static inline void pick_each(uint8_t *restrict target, const uint8_t *source, const int32_t *places,
+                             size_t count, size_t size)
+{
+#pragma GCC unroll 8
+    for (size_t index = 0; index < count; index++) {
+        memcpy(target + index * size, source + (size_t)places[index] * size, size);
+    }
+}
+
+void stki_pick(uint8_t *target, const uint8_t *source, const int32_t *places, size_t count,
+               size_t size)
+{
+    switch (size) {
+    case 1:
+        pick_each(target, source, places, count, 1);
+        break;
+    case 2:
+        pick_each(target, source, places, count, 2);
+        break;
+    case 3:
+        pick_each(target, source, places, count, 3);
+        break;
+    case 4:
+        pick_each(target, source, places, count, 4);
+        break;
+    case 8:
+        pick_each(target, source, places, count, 8);
+        break;
+    default:
+        pick_each(target, source, places, count, size);
+    }
+}
+
 void stki_copy_rows(const stki_rows *rows)
 {
     size_t size = rows->width * rows->pixel_size;

@@ -1,13 +1,14 @@
 #include "kernels/image/kernels.h"
+#include "lib/base/arith.h"
 
-/* The weights are not negative and add up to one, so the result needs no clamping. */
+/* A cubic's weights can be negative, which takes the sum beyond either end. */
 static uint8_t weighted_sum(const uint8_t *source, size_t step, const int16_t *weights, size_t taps)
 {
     int32_t sum = STKI_WEIGHT_ONE / 2;
     for (size_t tap = 0; tap < taps; tap++) {
         sum += weights[tap] * source[tap * step];
     }
-    return (uint8_t)(sum >> STKI_WEIGHT_BITS);
+    return (uint8_t)stki_min(stki_max(sum, 0) >> STKI_WEIGHT_BITS, UINT8_MAX);
 }
 
 void stki_resize_vertical_c(uint8_t *target, const uint8_t *source, size_t stride, size_t size,

@@ -1,6 +1,7 @@
 /* Builders of the nodes that work on one sample at a time: sources, stages, select, rename and
  * policies. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/chain/schema.h"
@@ -263,6 +264,41 @@ stk_dataset *stk_ds_select(stk_dataset *dataset, const char *const *names)
     return stki_ds_invoke(dataset, &stki_def_select,
                           &(select_arguments){names ? names : (const char *const[]){NULL}});
 }
+
+static stk_status build_drop(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    const char *const *names = ((const select_arguments *)arguments)->names;
+    for (const char *const *name = names; *name; name++) {
+        const stk_field *field;
+        STKI_TRY(stki_ds_need_field(*dataset, *name, &field, failure));
+    }
+    if (is_listed(names, STKI_INDEX_FIELD)) {
+        return stki_fail(failure, STK_E_INVALID, "the field \"index\" stays");
+    }
+    const char **kept = calloc((size_t)(*dataset)->field_count + 1, sizeof *kept);
+    if (!kept) {
+        return stki_fail_memory(failure);
+    }
+    for (int32_t index = 0, count = 0; index < (*dataset)->field_count; index++) {
+        if (!is_listed(names, (*dataset)->fields[index].name)) {
+            kept[count++] = (*dataset)->fields[index].name;
+        }
+    }
+    stk_status status = build_select(dataset, &(select_arguments){kept}, failure);
+    free((void *)kept);
+    return status;
+}
+
+const stki_definition stki_def_drop = {
+    "drop",
+    "Keeps all fields but these",
+    (const stki_param[]){
+        {STKI_PARAM(select_arguments, names, NAMES), "The fields to drop", .is_required = true},
+        {0},
+    },
+    STKI_ARGUMENTS(select_arguments),
+    .build = build_drop,
+};
 
 typedef struct rename_arguments {
     const char *field;

@@ -220,6 +220,35 @@ stk_status stki_call_output_window(stk_call *call, int32_t index, const void *da
     return stki_call_output_view(call, index, data, shape);
 }
 
+stk_status stki_call_output_part(stk_call *call, int32_t index, const void *data,
+                                 const int64_t *shape, const struct stki_region *part)
+{
+    call->sample->values[call->step->first_output + index].part = part;
+    return stki_call_output_view(call, index, data, shape);
+}
+
+bool stki_call_visit_readers(stk_call *call, int32_t index,
+                             bool (*visit)(stk_call *call, const stki_stage *stage, int32_t input,
+                                           void *context),
+                             void *context)
+{
+    const stki_program *program = call->program;
+    const stki_step *writer = call->step;
+    int32_t value = writer->first_output + index;
+    bool goes_on = true;
+    for (int32_t column = 0; column < call->worker->plan->field_count; column++) {
+        goes_on &= program->column_values[column] != value;
+    }
+    for (call->step++; call->step < program->steps + program->step_count; call->step++) {
+        for (int32_t input = 0; goes_on && input < call->step->input_count; input++) {
+            goes_on = call->step->inputs[input] != value ||
+                      visit(call, call->step->stage, input, context);
+        }
+    }
+    call->step = writer;
+    return goes_on;
+}
+
 void *stki_call_output_space(stk_call *call, int32_t index, size_t bytes)
 {
     return take(call, home_of(call, output_plan(call, index)), bytes);

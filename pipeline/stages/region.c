@@ -49,6 +49,17 @@ static int64_t round_to_even(double value)
     return whole + (rest > 0.5 || (rest == 0.5 && whole % 2 == 1));
 }
 
+void stki_fit_within(int64_t *height, int64_t *width, int64_t max_height, int64_t max_width)
+{
+    if (*height * max_width >= *width * max_height) {
+        *width = stki_max(1, round_to_even((double)(*width * max_height) / (double)*height));
+        *height = max_height;
+    } else {
+        *height = stki_max(1, round_to_even((double)(*height * max_width) / (double)*width));
+        *width = max_width;
+    }
+}
+
 /* The ratio is the width over the height. */
 static stki_region draw_size(stki_random *random, const stki_region_limits *limits, int64_t height,
                              int64_t width)

@@ -29,6 +29,15 @@ typedef struct stki_region_limits {
 
 stk_status stki_region_limits_check(const stki_region_limits *limits, stki_failure *failure);
 
+/* The offset of a centre crop: half of `spare`, with a half rounded to even, as in torchvision. */
+static inline int64_t stki_centered(int64_t spare)
+{
+    return spare / 2 + (spare % 4 == 3);
+}
+
+/* Scales both sides alike, so that they just fit the limits. */
+void stki_fit_within(int64_t *height, int64_t *width, int64_t max_height, int64_t max_width);
+
 /* torchvision's RandomResizedCrop. Never empty. */
 stki_region stki_draw_crop(stki_random *random, const stki_region_limits *limits, int64_t height,
                            int64_t width);

@@ -57,7 +57,7 @@ static stk_dataset *add(stk_dataset *data, const char *recipe, const char *field
 {
     for (; *recipe; recipe++) {
         const stk_crop_opts crop = {sizeof crop, *recipe == 'p' ? 3 : 0, also};
-        const stk_resize_opts resize = {sizeof resize, also};
+        const stk_resize_opts resize = {sizeof resize, .also = also};
         if (*recipe == 'c') {
             data = stk_ds_center_crop(data, field, SIDE, SIDE, &crop);
         } else if (*recipe == 'p' || *recipe == 'x') {
@@ -244,7 +244,9 @@ static void what_cannot_line_up_is_refused(void **state)
     assert_refused(add(samples(), "h", "image", NAMES("mask", "mask")), STK_E_INVALID, "repeats");
     assert_refused(add(samples(), "h", "image", NAMES("masks")), STK_E_INVALID, "masks");
     assert_refused(add(samples(), "h", "image", NAMES("index")), STK_E_INVALID, "not hold pixels");
-    assert_refused(add(samples(), "z", "image", NAMES("depth")), STK_E_INVALID, "needs u8");
+    assert_refused(
+        add(stk_ds_cast(samples(), "depth", STK_F64, NULL), "z", "image", NAMES("depth")),
+        STK_E_INVALID, "needs u8, u16 or f32");
     assert_refused(decode(files(), NAMES("image"), NULL), STK_E_INVALID, "holds image files");
     assert_refused(decode(files(), NAMES("mask"), STK_OPTS(stk_decode_opts, .dct_min_side = 4)),
                    STK_E_UNSUPPORTED, "dct_min_side");

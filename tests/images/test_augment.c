@@ -414,7 +414,7 @@ static void wrong_arguments_are_refused(void **state)
         {stk_ds_resize(small(), "picture", 4, 4, NULL), "picture"},
         {stk_ds_resize(small(), "index", 4, 4, NULL), "does not hold pixels"},
         {stk_ds_resize(small(), "image", 0, 4, NULL), "height must be from 1"},
-        {stk_ds_resize(zeros(STK_F32, 8, 8, 3), "image", 4, 4, NULL), "needs u8"},
+        {stk_ds_resize(zeros(STK_I32, 8, 8, 3), "image", 4, 4, NULL), "needs u8, u16 or f32"},
         {stk_ds_resize(copies_of_file(file, 1), "image", 4, 4, NULL), "stk_ds_decode_image"},
         {stk_ds_decode_image(small(), "image", NULL), "image file"},
         {stk_ds_decode_image(copies_of_file(file, 1), "image",

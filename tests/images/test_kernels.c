@@ -51,16 +51,18 @@ static void assert_equal_and_free(uint8_t *left, uint8_t *right, size_t size)
 /* free() its `starts`. */
 static stki_filter new_filter(stki_resampling resampling)
 {
-    void *memory = malloc(stki_filter_size(&resampling));
+    void *memory = malloc(stki_filter_size(&resampling, false));
     REQUIRE(memory);
-    return stki_filter_build(&resampling, memory);
+    return stki_filter_build(&resampling, false, memory);
 }
 
 static stki_filter random_filter(void)
 {
     stki_resampling resampling = {.source_size = 1 + (int64_t)below(below(4) ? 150 : 400),
                                   .resized_size = 1 + (int64_t)below(100),
-                                  .mirrored = below(2)};
+                                  .mirrored = below(2),
+                                  .source_mirrored = below(2),
+                                  .filter = below(2) ? STK_FILTER_BILINEAR : STK_FILTER_BICUBIC};
     resampling.first = (int64_t)below((size_t)resampling.resized_size);
     resampling.count = 1 + (int64_t)below((size_t)(resampling.resized_size - resampling.first));
     return new_filter(resampling);
@@ -73,7 +75,7 @@ static void weights_add_up_and_stay_inside(void **state)
     for (size_t pair = 0; pair < COUNT(sizes) * COUNT(sizes); pair++) {
         int64_t from = sizes[pair / COUNT(sizes)];
         int64_t to = sizes[pair % COUNT(sizes)];
-        stki_filter filter = new_filter((stki_resampling){from, to, 0, to, false});
+        stki_filter filter = new_filter((stki_resampling){from, to, .count = to});
         assert_int_equal(filter.begin, 0);
         assert_int_equal(filter.span, from);
         REQUIRE(filter.most_taps <= filter.stride);
@@ -191,13 +193,13 @@ static void normalize_matches(void **state)
             .scale = scales,
             .period = below(8) ? STKI_FAST_PERIOD : 5,
             .mean_image = below(3) ? NULL : means,
-            .source_type = STK_U8,
+            .source_type = below(3) ? STK_U8 : STK_U16,
             .target_type = types[round % 3],
             .streaming = below(2),
         };
         size_t count = 1 + below(LONGEST);
         size_t size = count * stk_dtype_size(scaling.target_type);
-        uint8_t *source = random_bytes(count);
+        uint8_t *source = random_bytes(count * stk_dtype_size(scaling.source_type));
         uint8_t *expected = random_bytes(size);
         void *actual;
         REQUIRE(posix_memalign(&actual, below(2) ? 32 : 8, size) == 0);

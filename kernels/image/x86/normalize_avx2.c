@@ -12,6 +12,7 @@ typedef struct variant {
     stk_dtype type;
     bool streaming;
     bool has_mean_image;
+    bool is_from_u16;
 } variant;
 
 /* Rounds to nearest even. With finite means and scales, no value is a NaN. */
@@ -48,6 +49,7 @@ typedef struct run {
     void *target;
     const uint8_t *source;
     const float *mean_image;
+    bool is_from_u16;
     __m256 means[VECTORS];
     __m256 scales[VECTORS];
 } run;
@@ -55,8 +57,10 @@ typedef struct run {
 STKI_AVX2_INLINE void step(const run *job, size_t start, size_t vector, variant kind)
 {
     size_t at = start + vector * LANES;
-    __m128i bytes = _mm_loadl_epi64((const __m128i *)(job->source + at));
-    __m256 values = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes));
+    __m256 values = _mm256_cvtepi32_ps(
+        kind.is_from_u16
+            ? _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(job->source + 2 * at)))
+            : _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(job->source + at))));
     __m256 means = kind.has_mean_image ? _mm256_loadu_ps(job->mean_image + at) : job->means[vector];
     store(job->target, at, _mm256_mul_ps(_mm256_sub_ps(values, means), job->scales[vector]), kind);
 }
@@ -80,7 +84,10 @@ STKI_AVX2_INLINE void loop(const run *job, size_t count, variant kind)
 
 STKI_AVX2_INLINE void loop_for_type(const run *job, size_t count, stk_dtype type, bool streaming)
 {
-    if (job->mean_image) {
+    if (job->is_from_u16) {
+        loop(job, count,
+             (variant){type, .has_mean_image = job->mean_image != NULL, .is_from_u16 = true});
+    } else if (job->mean_image) {
         loop(job, count, (variant){type, .has_mean_image = true});
     } else if (streaming && (uintptr_t)job->target % sizeof(__m256) == 0) {
         loop(job, count, (variant){type, .streaming = true});
@@ -92,11 +99,11 @@ STKI_AVX2_INLINE void loop_for_type(const run *job, size_t count, stk_dtype type
 STKI_AVX2 void stki_normalize_avx2(void *target, const void *source, size_t count,
                                    const stki_scaling *scaling)
 {
-    if (scaling->source_type != STK_U8 || scaling->period != STKI_FAST_PERIOD) {
+    if (scaling->source_type == STK_F32 || scaling->period != STKI_FAST_PERIOD) {
         stki_normalize_c(target, source, count, scaling);
         return;
     }
-    run job = {.target = target, .source = source, .mean_image = scaling->mean_image};
+    run job = {target, source, scaling->mean_image, .is_from_u16 = scaling->source_type == STK_U16};
     for (size_t vector = 0; vector < VECTORS; vector++) {
         job.means[vector] = _mm256_loadu_ps(scaling->mean + vector * LANES);
         job.scales[vector] = _mm256_loadu_ps(scaling->scale + vector * LANES);
@@ -115,7 +122,7 @@ STKI_AVX2 void stki_normalize_avx2(void *target, const void *source, size_t coun
         rest.scale += done % STKI_FAST_PERIOD;
         rest.mean_image = rest.mean_image ? rest.mean_image + done : NULL;
         stki_normalize_c((uint8_t *)target + done * stk_dtype_size(rest.target_type),
-                         job.source + done, count - done, &rest);
+                         job.source + done * stk_dtype_size(rest.source_type), count - done, &rest);
     }
 }
 

@@ -77,6 +77,10 @@ STKI_AVX2 void stki_resize_vertical_avx2(uint8_t *target, const uint8_t *source,
         vertical_row(target, source, stride, size, weights, 3);
     } else if (taps == 4) {
         vertical_row(target, source, stride, size, weights, 4);
+    } else if (taps == 5) {
+        vertical_row(target, source, stride, size, weights, 5);
+    } else if (taps == 6) {
+        vertical_row(target, source, stride, size, weights, 6);
     } else {
         vertical_row(target, source, stride, size, weights, taps);
     }
@@ -197,6 +201,8 @@ STKI_AVX2 void stki_resize_horizontal_avx2(uint8_t *const targets[2],
         rgb_rows(targets[0], targets[1], &rows, filter->count, 4);
     } else if (taps <= 6) {
         rgb_rows(targets[0], targets[1], &rows, filter->count, 6);
+    } else if (taps <= 8) {
+        rgb_rows(targets[0], targets[1], &rows, filter->count, 8);
     } else {
         rgb_rows(targets[0], targets[1], &rows, filter->count, taps);
     }

@@ -11,7 +11,7 @@ enum {
     HORIZONTAL_STEP = 16, /* pixels */
     /* The bytes that one permutation can choose from. */
     WINDOW = 128,
-    MOST_PAIRS = 3
+    MOST_PAIRS = 4
 };
 
 STKI_AVX512_INLINE __m512i load(const void *bytes)
@@ -101,12 +101,12 @@ STKI_AVX512_INLINE __m512i weights_of_pair(const int16_t *weights, size_t stride
 STKI_AVX512_INLINE void horizontal_step(uint8_t *target, const uint8_t *window, __m512i places,
                                         const __m512i *weights, size_t pairs)
 {
-    static const uint8_t without_gaps[64] = {0,  1,  2,  4,  5,  6,  8,  9,  10, 12, 13, 14,
-                                             16, 17, 18, 20, 21, 22, 24, 25, 26, 28, 29, 30,
-                                             32, 33, 34, 36, 37, 38, 40, 41, 42, 44, 45, 46,
-                                             48, 49, 50, 52, 53, 54, 56, 57, 58, 60, 61, 62};
+    /* Packing leaves four reds, four greens and four blues in each 16 bytes. */
+    static const uint8_t interleaved[64] = {0,  4,  8,  1,  5,  9,  2,  6,  10, 3,  7,  11,
+                                            16, 20, 24, 17, 21, 25, 18, 22, 26, 19, 23, 27,
+                                            32, 36, 40, 33, 37, 41, 34, 38, 42, 35, 39, 43,
+                                            48, 52, 56, 49, 53, 57, 50, 54, 58, 51, 55, 59};
     const __mmask64 low_bytes = 0x5555555555555555;
-    const __mmask64 first_bytes = 0x1111111111111111;
     __m512i low = load(window);
     __m512i high = load(window + WINDOW / 2);
     __m512i sums[STKI_RGB];
@@ -122,11 +122,8 @@ STKI_AVX512_INLINE void horizontal_step(uint8_t *target, const uint8_t *window, 
         }
     }
     __m512i bytes =
-        _mm512_mask_blend_epi8(first_bytes << 1, _mm512_srli_epi32(sums[0], STKI_WEIGHT_BITS),
-                               _mm512_srli_epi32(sums[1], STKI_WEIGHT_BITS - 8));
-    bytes = _mm512_mask_blend_epi8(first_bytes << 2, bytes,
-                                   _mm512_slli_epi32(sums[2], 16 - STKI_WEIGHT_BITS));
-    bytes = _mm512_permutexvar_epi8(load(without_gaps), bytes);
+        _mm512_packus_epi16(narrow_pair(sums[0], sums[1]), narrow_pair(sums[2], sums[2]));
+    bytes = _mm512_permutexvar_epi8(load(interleaved), bytes);
     _mm256_storeu_si256((__m256i *)target, _mm512_castsi512_si256(bytes));
     _mm_storeu_si128((__m128i *)(target + sizeof(__m256i)), _mm512_extracti32x4_epi32(bytes, 2));
 }
@@ -172,8 +169,9 @@ STKI_AVX512 void stki_resize_horizontal_avx512(uint8_t *const targets[2],
         if (filter->stride == 4) {
             is_done = filter->most_taps <= 2 ? horizontal_rows(targets, sources, filter, 4, 1)
                                              : horizontal_rows(targets, sources, filter, 4, 2);
-        } else if (filter->stride == 8 && filter->most_taps <= 6) {
-            is_done = horizontal_rows(targets, sources, filter, 8, 3);
+        } else if (filter->stride == 8) {
+            is_done = filter->most_taps <= 6 ? horizontal_rows(targets, sources, filter, 8, 3)
+                                             : horizontal_rows(targets, sources, filter, 8, 4);
         }
     }
     if (!is_done) {

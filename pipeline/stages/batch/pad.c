@@ -9,6 +9,7 @@
 #include "lib/base/fill.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
+#include "pipeline/stages/image/pixels.h"
 
 typedef struct pad_arguments {
     const char *field;
@@ -73,7 +74,11 @@ static stk_status describe(padding *pad, const stk_dataset *dataset, const pad_a
 {
     const stk_pad_opts *opts = &given->opts;
     STKI_TRY(need_axis(dataset, given->field, &pad->field, failure));
-    if (stk_ds_field(dataset, opts->length_field)) {
+    if (opts->size_field && stk_ds_field(dataset, opts->size_field)) {
+        return stki_fail(failure, STK_E_INVALID, "there is a field \"%s\" already",
+                         opts->size_field);
+    }
+    if (!opts->size_field && stk_ds_field(dataset, opts->length_field)) {
         return stki_fail(failure, STK_E_INVALID,
                          "there is a field \"%s\" already; set length_field", opts->length_field);
     }
@@ -125,8 +130,9 @@ static stk_status build_pad_to(stk_dataset **dataset, void *arguments, stki_fail
     const pad_arguments *given = arguments;
     padding pad = {.length = given->length};
     STKI_TRY(describe(&pad, *dataset, given, failure));
-    if (given->opts.multiple != 0) {
-        return stki_fail(failure, STK_E_INVALID, "a multiple is for pad_to_longest");
+    if (given->opts.multiple != 0 || given->opts.size_field) {
+        return stki_fail(failure, STK_E_INVALID, "a %s is for pad_to_longest",
+                         given->opts.size_field ? "size_field" : "multiple");
     }
     /* The state, and after it the output's shape. */
     padding *state = malloc(sizeof pad + (size_t)pad.field->ndim * sizeof(int64_t));
@@ -181,6 +187,17 @@ static stk_status run_length(stk_call *call, void *state)
     return give_length(call, 0, stki_call_value(call, 0)->shape[0]);
 }
 
+/* The state is the number of the axis that has the height. */
+static stk_status run_size(stk_call *call, void *state)
+{
+    int64_t *size = stk_call_output(call, 0, NULL);
+    if (!size) {
+        return STK_E_NOMEM;
+    }
+    memcpy(size, stki_call_value(call, 0)->shape + *(const int *)state, 2 * sizeof *size);
+    return STK_OK;
+}
+
 static stk_status add_collation(stk_dataset **dataset, stki_collation given, stki_failure *failure)
 {
     const stk_field *field;
@@ -205,8 +222,8 @@ static stk_status build_pad_to_longest(stk_dataset **dataset, void *arguments,
     const pad_arguments *given = arguments;
     padding pad = {0};
     STKI_TRY(describe(&pad, *dataset, given, failure));
-    const stk_field lengths = {sizeof lengths, given->opts.length_field, .dtype = STK_I64};
-    const stki_stage stage = {
+    stk_field lengths = {sizeof lengths, given->opts.length_field, .dtype = STK_I64};
+    stki_stage stage = {
         .kind = "pad_to_longest",
         .name = "pad",
         .settings = stki_fingerprint_number((uint64_t)pad.collation.multiple, given->opts.value),
@@ -214,6 +231,16 @@ static stk_status build_pad_to_longest(stk_dataset **dataset, void *arguments,
         .outputs = (const stk_field *const[]){&lengths, NULL},
         .run = run_length,
     };
+    if (given->opts.size_field) {
+        static const int axes[] = {0, 1};
+        static const int64_t two_sides[] = {2};
+        stki_image image;
+        STKI_TRY(stki_image_of_field(*dataset, given->field, &image, failure));
+        lengths =
+            (stk_field){sizeof lengths, given->opts.size_field, two_sides, 1, .dtype = STK_I64};
+        stage.state = (void *)&axes[image.format.layout == STK_CHW && !image.format.flat];
+        stage.run = run_size;
+    }
     *dataset = stki_ds_stage(*dataset, &stage);
     return add_collation(dataset, pad.collation, failure);
 }
@@ -227,6 +254,8 @@ const stki_definition stki_def_pad_to_longest = {
         {VALUE},
         {STKI_OPTION(pad_arguments, multiple, INTEGER),
          "Rounds the first axis up to a multiple of this", .most = INFINITY},
+        {STKI_OPTION(pad_arguments, size_field, TEXT),
+         "For pixels, the field that gets each image's height and width, in place of length_field"},
         {0},
     },
     STKI_ARGUMENTS_WITH_OPTS(pad_arguments),

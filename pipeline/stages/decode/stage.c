@@ -5,8 +5,11 @@
 #include "kernels/image/kernels.h"
 #include "lib/base/options.h"
 #include "pipeline/cache/cache.h"
+#include "pipeline/chain/schema.h"
 #include "pipeline/stages/decode/seek_index.h"
 #include "pipeline/stages/decode/whole_images.h"
+#include "pipeline/stages/image/followers.h"
+#include "pipeline/stages/image/reach.h"
 #include "pipeline/stages/image/resized_crop.h"
 
 /* The arguments of both stages; decoding whole images uses only `crop.field` of the crop. */
@@ -16,21 +19,17 @@ typedef struct decode {
 } decode;
 
 typedef struct decode_state {
-    stki_arena arena;
     stk_decode_opts opts;
-    bool crops;
+    bool crops;      /* it draws a crop, and gives that as the image */
+    bool is_partial; /* it gives the image's full size, but only the pixels that will be read */
     stki_region_limits crop;
     uint64_t salt;
-    /* Of each input: the file, and then the pixels that must have its size. */
-    const char **names;
-    stki_pixel_format *formats;
 } decode_state;
 
 static void destroy(void *opaque)
 {
     decode_state *state = opaque;
     stk_seek_index_release(state->opts.seek_index);
-    stki_arena_free(&state->arena);
     free(state);
 }
 
@@ -47,9 +46,12 @@ static void end_worker(void *state, void *local)
     stki_decoder_free(local);
 }
 
-static stki_region choose_region(const stk_call *call, const decode_state *state,
+static stki_region choose_region(stk_call *call, const decode_state *state,
                                  const stki_decode_plan *fresh)
 {
+    if (state->is_partial && fresh->file.codec == &stki_codec_jpeg && !state->opts.cache_bytes) {
+        return stki_image_reach(call, 0, fresh->height, fresh->width);
+    }
     if (!state->crops) {
         return (stki_region){.height = fresh->height, .width = fresh->width};
     }
@@ -57,21 +59,17 @@ static stki_region choose_region(const stk_call *call, const decode_state *state
     return stki_draw_crop(&random, &state->crop, fresh->height, fresh->width);
 }
 
-/* The next stage crops the fields of `also`, and by then the image's full size is not known. */
-static stk_status check_sizes(stk_call *call, const decode_state *state,
-                              const stki_decode_plan *fresh)
+/* NULL if the call has failed. */
+static uint8_t *output_part(stk_call *call, const int64_t *full_shape, stki_region region)
 {
-    for (int32_t input = 1; state->names[input]; input++) {
-        const int64_t *shape = stki_call_value(call, input)->shape;
-        const stki_image sizes[] = {{.height = fresh->height, .width = fresh->width},
-                                    stki_image_of(&state->formats[input], shape, NULL)};
-        if (sizes[0].height != sizes[1].height || sizes[0].width != sizes[1].width) {
-            return stki_fail_unlike(stki_call_failure(call), STK_E_DATA,
-                                    (const char *const[]){state->names[0], state->names[input]},
-                                    sizes);
-        }
+    stki_region *part = stki_call_output_space(call, 0, sizeof *part);
+    uint8_t *pixels =
+        stki_call_output_space(call, 0, (size_t)(region.height * region.width) * STKI_RGB);
+    if (!part || !pixels) {
+        return NULL;
     }
-    return STK_OK;
+    *part = region;
+    return stki_call_output_part(call, 0, pixels, full_shape, part) == STK_OK ? pixels : NULL;
 }
 
 static stk_status run(stk_call *call, void *opaque)
@@ -86,7 +84,6 @@ static stk_status run(stk_call *call, void *opaque)
     stki_decode_plan plan;
     STKI_TRY(
         stki_decode_plan_open(&plan, file->data, (size_t)file->shape[0], &state->opts, failure));
-    STKI_TRY(check_sizes(call, state, &plan));
     plan.request.index_room = stki_call_index_room(call);
     const stki_region region = choose_region(call, state, &plan);
     if (state->opts.cache_bytes > 0) {
@@ -95,10 +92,15 @@ static stk_status run(stk_call *call, void *opaque)
     if (whole) {
         return stki_whole_image_output(call, whole, region);
     }
+    const int64_t full_shape[] = {plan.height, plan.width, STKI_RGB};
     stki_decode_plan_narrow(&plan, region);
     STKI_TRY(stki_call_reserve(call, stki_decode_plan_memory(&plan),
                                (size_t)(plan.height * plan.width) * STKI_RGB));
-    uint8_t *pixels = stk_call_output(call, 0, (int64_t[]){plan.height, plan.width, STKI_RGB});
+    bool is_whole = region.height == full_shape[0] && region.width == full_shape[1];
+    uint8_t *pixels =
+        state->is_partial && !is_whole
+            ? output_part(call, full_shape, region)
+            : stk_call_output(call, 0, (int64_t[]){plan.height, plan.width, STKI_RGB});
     if (!pixels) {
         return STK_E_NOMEM;
     }
@@ -154,48 +156,25 @@ static stk_status take_limit(int64_t *limit, const char *name, stki_failure *fai
     return STK_OK;
 }
 
-static stk_status take_inputs(decode_state *state, const stk_dataset *dataset,
-                              const stki_resized_crop *crop, stki_failure *failure)
-{
-    size_t count = 1;
-    while (crop->opts.also && crop->opts.also[count - 1]) {
-        count++;
-    }
-    state->names = stki_arena_zeroed(&state->arena, count + 1, sizeof *state->names);
-    state->formats = stki_arena_zeroed(&state->arena, count, sizeof *state->formats);
-    if (!state->names || !state->formats) {
-        return stki_fail_memory(failure);
-    }
-    STKI_TRY(check_input(dataset, crop->field, state->crops, failure));
-    state->names[0] = stk_ds_field(dataset, crop->field)->name;
-    for (size_t input = 1; input < count; input++) {
-        stki_image image;
-        STKI_TRY(stki_image_of_field(dataset, crop->opts.also[input - 1], &image, failure));
-        state->names[input] = stk_ds_field(dataset, crop->opts.also[input - 1])->name;
-        state->formats[input] = image.format;
-    }
-    return STK_OK;
-}
-
 static stk_status prepare(decode_state *state, const stk_dataset *dataset, const decode *given,
-                          stki_failure *failure)
+                          bool crops, stki_failure *failure)
 {
-    if (state->opts.flags & ~(uint64_t)STK_DECODE_EXIF) {
+    if (state->opts.flags & ~(uint64_t)(STK_DECODE_EXIF | STK_DECODE_PARTIAL)) {
         return stki_fail(failure, STK_E_INVALID, "unknown flags");
     }
     STKI_TRY(take_limit(&state->opts.max_pixels, "max_pixels", failure));
     STKI_TRY(take_limit(&state->opts.max_scans, "max_scans", failure));
-    return take_inputs(state, dataset, &given->crop, failure);
+    return check_input(dataset, given->crop.field, crops, failure);
 }
 
 /* The limits count too, since they decide which samples are skipped or replaced. */
-static uint64_t hash_settings(const decode_state *state)
+static uint64_t hash_settings(const decode_state *state, bool crops)
 {
     uint64_t hash = stki_combine_text(state->opts.flags, "decode");
     hash = stki_combine(hash, (uint64_t)state->opts.dct_min_side);
     hash = stki_combine(hash, (uint64_t)state->opts.max_pixels);
     hash = stki_combine(hash, (uint64_t)state->opts.max_scans);
-    if (state->crops) {
+    if (crops) {
         hash = stki_fingerprint_number(hash, state->crop.min_area);
         hash = stki_fingerprint_number(hash, state->crop.max_area);
         hash = stki_fingerprint_number(hash, state->crop.min_ratio);
@@ -204,19 +183,22 @@ static uint64_t hash_settings(const decode_state *state)
     return hash;
 }
 
-static stk_status add_decode(stk_dataset **dataset, const decode *given, bool crops,
+/* `is_shared` says that other fields must line up with the image. */
+static stk_status add_decode(stk_dataset **dataset, const decode *given, bool crops, bool is_shared,
                              stki_failure *failure)
 {
     decode_state *state = malloc(sizeof *state);
     if (!state) {
         return stki_fail_memory(failure);
     }
-    *state = (decode_state){.opts = given->opts,
-                            .crops = crops,
-                            .crop = STKI_LIMITS_OF(given->crop.opts),
-                            .salt = stki_ds_next_salt(*dataset, STKI_KIND_RESIZED_CROP)};
+    *state =
+        (decode_state){.opts = given->opts,
+                       .crops = crops && !is_shared,
+                       .is_partial = crops ? is_shared : given->opts.flags & STK_DECODE_PARTIAL,
+                       .crop = STKI_LIMITS_OF(given->crop.opts),
+                       .salt = stki_ds_next_salt(*dataset, STKI_KIND_RESIZED_CROP)};
     stki_seek_index_ref(state->opts.seek_index);
-    stk_status status = prepare(state, *dataset, given, failure);
+    stk_status status = prepare(state, *dataset, given, crops, failure);
     if (status != STK_OK) {
         destroy(state);
         return status;
@@ -233,10 +215,10 @@ static stk_status add_decode(stk_dataset **dataset, const decode *given, bool cr
     const stki_stage stage = {
         .kind = crops ? STKI_KIND_RESIZED_CROP : "decode",
         .name = "decode",
-        .settings = hash_settings(state),
+        .settings = hash_settings(state, crops),
         .flags = (crops ? STKI_STAGE_RANDOM : 0U) |
                  (state->opts.seek_index ? STKI_STAGE_GROWS_INDEX : 0U),
-        .inputs = state->names,
+        .inputs = (const char *const[]){given->crop.field, NULL},
         .outputs = (const stk_field *const[]){&pixels, NULL},
         .state = state,
         .run = is_mask ? run_mask : run,
@@ -248,6 +230,23 @@ static stk_status add_decode(stk_dataset **dataset, const decode *given, bool cr
     return STK_OK;
 }
 
+/* Tells whether other fields must line up with the image, which a DCT scale would undo. */
+static stk_status check_sharing(const stk_dataset *dataset, const decode *given, bool *is_shared,
+                                stki_failure *failure)
+{
+    const char *const *also = given->crop.opts.also;
+    const stk_field *follower;
+    STKI_TRY(stki_find_follower(dataset, given->crop.field, also, &follower, failure));
+    const char *other = follower ? follower->name : also ? *also : NULL;
+    *is_shared = other != NULL;
+    if (other && given->opts.dct_min_side > 0) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "dct_min_side scales the image, so \"%s\" would not line up with it",
+                         other);
+    }
+    return STK_OK;
+}
+
 static stk_status build_whole(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const decode *given = arguments;
@@ -255,23 +254,38 @@ static stk_status build_whole(stk_dataset **dataset, void *arguments, stki_failu
         return stki_fail(failure, STK_E_INVALID,
                          "cache_bytes is for decoding with a crop; add stk_ds_cache() instead");
     }
-    return add_decode(dataset, given, false, failure);
+    /* The first stage on its image may have decoded it already. */
+    const stk_field *field = stk_ds_field(*dataset, given->crop.field);
+    if (field && field->content == STK_CONTENT_MASK) {
+        return stki_schema_mark(dataset, field->name, field->content, field->flags, failure);
+    }
+    if (given->opts.dct_min_side > 0) {
+        bool is_shared;
+        STKI_TRY(check_sharing(*dataset, given, &is_shared, failure));
+        if (given->opts.flags & STK_DECODE_PARTIAL) {
+            return stki_fail(failure, STK_E_UNSUPPORTED, "give dct_min_side or partial, not both");
+        }
+    }
+    return add_decode(dataset, given, false, false, failure);
 }
 
 static stk_status build_cropped(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
-    const decode *given = arguments;
-    const char *const *also = given->crop.opts.also;
-    if (also && *also && given->opts.dct_min_side > 0) {
-        return stki_fail(failure, STK_E_UNSUPPORTED,
-                         "dct_min_side widens the crop, so the fields of also would not line up");
+    decode *given = arguments;
+    given->opts.flags &= ~(uint64_t)STK_DECODE_PARTIAL; /* it always is */
+    bool is_shared;
+    STKI_TRY(check_sharing(*dataset, given, &is_shared, failure));
+    STKI_TRY(stki_decode_masks(dataset, given->crop.field, given->crop.opts.also, failure));
+    for (const char *const *name = given->crop.opts.also; name && *name; name++) {
+        stki_image image;
+        STKI_TRY(stki_image_of_field(*dataset, *name, &image, failure));
     }
     uint64_t salt = stki_ds_next_salt(*dataset, STKI_KIND_RESIZED_CROP);
-    STKI_TRY(add_decode(dataset, given, true, failure));
+    STKI_TRY(add_decode(dataset, given, true, is_shared, failure));
     if (given->opts.cache_bytes > 0) {
         *dataset = stki_ds_attach_cache(*dataset, "decode_random_crop", given->opts.cache_bytes);
     }
-    return stki_resized_crop_finish(dataset, &given->crop, salt, failure);
+    return stki_resized_crop_finish(dataset, &given->crop, salt, !is_shared, failure);
 }
 
 /* clang-format off */
@@ -294,7 +308,13 @@ static stk_status build_cropped(stk_dataset **dataset, void *arguments, stki_fai
      "An index of places inside JPEGs, which makes later crops faster."}
 /* clang-format on */
 
-static const stki_param whole_params[] = {DECODE_FIELD, DECODE_OPTIONS, {0}};
+static const stki_param whole_params[] = {
+    DECODE_FIELD,
+    DECODE_OPTIONS,
+    {STKI_PARAM_AT("partial", decode, opts.flags, BOOLEAN),
+     "Of a JPEG, decode only the part that later crops and views keep.", .bit = STK_DECODE_PARTIAL},
+    {0},
+};
 static const stki_param cropped_params[] = {
     DECODE_FIELD, STKI_RESIZED_CROP_PARAMS, DECODE_OPTIONS, {0}};
 

@@ -6,6 +6,7 @@ typedef struct crop {
     int64_t height;
     int64_t width;
     stk_crop_opts opts;
+    stki_fills fills;
     bool is_random;
 } crop;
 
@@ -18,10 +19,9 @@ static stk_status describe(const void *arguments, stki_image *image, stki_failur
     return STK_OK;
 }
 
-/* The centre is half of `spare`, with a half rounded to even, as in torchvision. */
 static int64_t offset(const crop *given, stki_random *random, int64_t spare)
 {
-    return given->is_random ? stki_random_below(random, spare + 1) : spare / 2 + (spare % 4 == 3);
+    return given->is_random ? stki_random_below(random, spare + 1) : stki_centered(spare);
 }
 
 static stk_status place(const void *arguments, stki_random *random, stki_geometry *geometry,
@@ -53,6 +53,7 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
                  (given->opts.padding == 0 ? STKI_OP_ONLY_PICKS : 0U),
         .field = given->field,
         .also = given->opts.also,
+        .fills = given->opts.padding > 0 ? &given->fills : NULL,
         .arguments = given,
         .size = sizeof *given,
         .old_settings = {(uint64_t)given->height, (uint64_t)given->width,
@@ -72,8 +73,9 @@ static stk_status build_random(stk_dataset **dataset, void *arguments, stki_fail
 static const stki_param params[] = {
     STKI_IMAGE_FIELD(crop),
     STKI_IMAGE_SIZE(crop),
-    {STKI_OPTION(crop, padding, INTEGER), "Rows and columns of zeros to put on each side first.",
+    {STKI_OPTION(crop, padding, INTEGER), "Rows and columns to put on each side first.",
      .most = STKI_MAX_SIDE},
+    STKI_IMAGE_FILLS(crop),
     STKI_IMAGE_ALSO(crop),
     {0},
 };
@@ -89,13 +91,13 @@ const stki_definition stki_def_random_crop = {
 stk_dataset *stk_ds_center_crop(stk_dataset *dataset, const char *field, int64_t height,
                                 int64_t width, const stk_crop_opts *opts)
 {
-    crop given = {field, height, .width = width};
+    crop given = {field, height, .width = width, .fills.mask = STKI_IGNORED_INDEX};
     return stki_ds_build(dataset, &stki_def_center_crop, &given, opts);
 }
 
 stk_dataset *stk_ds_random_crop(stk_dataset *dataset, const char *field, int64_t height,
                                 int64_t width, const stk_crop_opts *opts)
 {
-    crop given = {field, height, .width = width};
+    crop given = {field, height, .width = width, .fills.mask = STKI_IGNORED_INDEX};
     return stki_ds_build(dataset, &stki_def_random_crop, &given, opts);
 }

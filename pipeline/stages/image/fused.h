@@ -4,9 +4,23 @@
 
 #include "kernels/image/kernels.h"
 #include "pipeline/stages/image/operation.h"
+#include "pipeline/stages/image/pass.h"
+
+/* How a field takes geometry. */
+typedef enum stki_role {
+    STKI_ROLE_PIXELS,
+    STKI_ROLE_MASK,
+    STKI_ROLE_BOXES,
+    STKI_ROLE_KEYPOINTS,
+    STKI_ROLE_ENTRIES, /* it only loses those of dropped boxes */
+    STKI_ROLE_SIZE     /* it is an operation's `size_field` */
+} stki_role;
 
 typedef struct stki_fused_field {
     const char *name;
+    const char *source; /* the input that it is made from; its own name, unless it is new */
+    stki_role role;
+    int32_t boxes; /* the field whose dropped boxes take entries of this one with them, or -1 */
     int32_t place; /* among the stage's inputs, and its outputs */
     stki_pixel_format input;
     bool is_fixed; /* its output has one shape, which need not be checked for each sample */
@@ -27,7 +41,8 @@ typedef struct stki_gate {
 
 typedef struct stki_fused_step {
     const stki_operation *operation;
-    const int32_t *fields; /* the operation's `field`, and then its `also` */
+    const int32_t *fields;        /* the operation's `field`, its `also`, and what follows them */
+    const stki_padding *paddings; /* of each of those */
     int32_t field_count;
     const stki_gate *gate;  /* NULL if it always runs */
     int32_t governed_count; /* the steps before it on which it has put a gate */
@@ -46,6 +61,24 @@ typedef struct stki_fused {
 } stki_fused;
 
 stk_status stki_fused_run(stk_call *call, void *opaque);
+
+/* The state of a stage on pixels; NULL for any other stage, and for none. */
+static inline const stki_fused *stki_fused_of(const stki_stage *stage)
+{
+    return stage && stage->run == stki_fused_run ? stage->state : NULL;
+}
+
+static inline bool stki_has_pixels(const stki_fused_field *field)
+{
+    return field->role == STKI_ROLE_PIXELS || field->role == STKI_ROLE_MASK;
+}
+
+/* Whether it does nothing to this sample. */
+bool stki_step_is_skipped(const stki_fused_step *step, const stk_call *call);
+
+/* The geometry of a step that has one, for an image with the size of the pass's result. */
+stk_status stki_step_draw(const stki_fused_step *step, const stki_pass *pass, const stk_call *call,
+                          stki_geometry *geometry, stki_failure *failure);
 
 /* Whether all of its gates are open for this sample. */
 bool stki_step_runs(const stki_fused_step *step, const stk_call *call);

@@ -32,10 +32,10 @@ static stk_status check_formats(const normalize *given, const stki_pixel_format 
 {
     bool to_float = given->dtype == STK_F32 || given->dtype == STK_F16 || given->dtype == STK_BF16;
     if (!(from->dtype == STK_U8 && given->dtype == STK_U8) &&
-        !((from->dtype == STK_U8 || from->dtype == STK_F32) && to_float)) {
+        !(stki_can_filter(from->dtype) && to_float)) {
         return stki_fail(failure, STK_E_INVALID,
-                         "cannot make %s from %s; u8 and f32 can become f32, f16 or bf16, and u8 "
-                         "can stay",
+                         "cannot make %s from %s; u8, u16 and f32 can become f32, f16 or bf16, and "
+                         "u8 can stay",
                          stk_dtype_name(given->dtype), stk_dtype_name(from->dtype));
     }
     if (given->channels != from->channels) {

@@ -14,14 +14,30 @@
 #include "pipeline/stages/region.h"
 
 /* Where the pixels of a result come from: `window` of the input, resized to `height` by `width`,
- * and then flipped. It is drawn once for a sample, and any number of fields take it. */
+ * then `last_window` of that, and then flipped. What a window has outside its image is padding. It
+ * is drawn once for a sample, and any number of fields take it. */
 typedef struct stki_geometry {
-    stki_region window; /* what lies outside the input is zeros */
+    stki_region window;
     int64_t height;
     int64_t width;
+    stki_region last_window; /* all of the resized image, if it is empty */
     bool flips_rows;
     bool flips_columns;
 } stki_geometry;
+
+/* The part of the resized image that the result is. */
+static inline stki_region stki_geometry_result(const stki_geometry *geometry)
+{
+    return geometry->last_window.height > 0
+               ? geometry->last_window
+               : (stki_region){.height = geometry->height, .width = geometry->width};
+}
+
+/* What padding holds. */
+typedef struct stki_fills {
+    stki_list image; /* of `field`: no double for zeros, one, or one for each channel */
+    double mask;
+} stki_fills;
 
 enum {
     /* It draws. The others are given a sequence that is the same for every sample. */
@@ -29,23 +45,36 @@ enum {
     STKI_OP_NEEDS_U8 = 1 << 1,
     /* Its geometry never resizes or pads, so it may follow a normalisation that a GPU does. */
     STKI_OP_ONLY_PICKS = 1 << 2,
-    /* A decoder has cut the window out of `field` already, with the draws of `salt`. */
+    /* A decoder has made its draws already, with `salt`. */
     STKI_OP_DECODER_CROPS = 1 << 3,
     /* Its `paint` may call stki_canvas_warp(). */
-    STKI_OP_WARPS = 1 << 4
+    STKI_OP_WARPS = 1 << 4,
+    /* Its geometry may resize, with `filter`. */
+    STKI_OP_RESIZES = 1 << 5
 };
 
 enum {
     STKI_OLD_SETTINGS = 13,
     /* The default of a parameter for which 0 is no way to say that it is not given. */
-    STKI_UNSET = -1
+    STKI_UNSET = -1,
+    /* The index that losses usually ignore, and so what the padding of masks holds by default. */
+    STKI_IGNORED_INDEX = 255
 };
 
 typedef struct stki_operation {
     const char *kind; /* see stki_stage.kind */
     uint32_t flags;
     const char *field;
-    const char *const *also; /* further fields that take the geometry; may be NULL */
+    /* Further fields that take the geometry; may be NULL. Masks, boxes and keypoints take it
+     * without being named. */
+    const char *const *also;
+    const char *view;       /* if set, the result is this new field, and `field` stays */
+    const char *size_field; /* if set, a new field for how much of `last_window` is no padding */
+
+    int32_t filter; /* STK_FILTER_*; masks always take the nearest pixel */
+    /* These two enter the fingerprint by themselves. */
+    const stki_fills *fills;  /* NULL if it never pads */
+    stki_list keypoint_pairs; /* doubles: the points that a mirror exchanges, two by two */
 
     /* What the functions below are given. `size` bytes are copied, but not what they point to. */
     const void *arguments;
@@ -75,6 +104,12 @@ typedef struct stki_operation {
                             int64_t width);
 } stki_operation;
 
+/* Whether masks, boxes and keypoints follow it. */
+static inline bool stki_operation_moves(const stki_operation *operation)
+{
+    return operation->geometry || (operation->flags & STKI_OP_WARPS);
+}
+
 /* Adds a stage to `*dataset`, fused with an image stage before it that has a field in common. */
 stk_status stki_image_add(stk_dataset **dataset, const stki_operation *operation,
                           stki_failure *failure);
@@ -96,6 +131,16 @@ stk_status stki_image_declare(stk_dataset **dataset, const char *field, const st
 #define STKI_IMAGE_ALSO(arguments)                                                                 \
     {STKI_OPTION(arguments, also, NAMES),                                                          \
      "Further fields of pixels, of the same size, that get the very same geometry."}
+#define STKI_IMAGE_FILTER(arguments)                                                               \
+    {STKI_OPTION(arguments, filter, CHOICE), "How to resize; masks take the nearest pixel.",       \
+     .choices = stki_filter_choices}
+#define STKI_IMAGE_MASK_FILL(arguments)                                                            \
+    {STKI_PARAM_AT("mask_fill", arguments, fills.mask, NUMBER), "What masks are padded with.",     \
+     .number = STKI_IGNORED_INDEX}
+#define STKI_IMAGE_FILLS(arguments)                                                                \
+    {STKI_PARAM_AT("fill", arguments, fills.image, NUMBERS),                                       \
+     "What to pad with: one value, or one for each channel in RGB order; by default, zeros."},     \
+    STKI_IMAGE_MASK_FILL(arguments)
 /* clang-format on */
 
 /* A number as one of `old_settings`. */
@@ -107,5 +152,6 @@ static inline uint64_t stki_bits_of(double number)
 }
 
 extern const stki_choice stki_layout_choices[];
+extern const stki_choice stki_filter_choices[];
 
 #endif

@@ -1,5 +1,7 @@
 #include "pipeline/stages/image/pass.h"
 
+#include <string.h>
+
 #include "lib/base/arith.h"
 
 /* ---- One axis ---- */
@@ -10,14 +12,14 @@ static stki_axis whole_axis(int64_t size)
                        .pixels = {.source_size = size, .resized_size = size, .count = size}};
 }
 
-/* Whether it is a mere part of the source, which is all that can be resized. */
+/* Whether it is a mere part of the source, mirrored or not, which is all that can be resized. */
 static bool is_plain(const stki_axis *axis)
 {
-    return axis->pixels.count == axis->size && !axis->pixels.mirrored &&
+    return axis->pixels.count == axis->size &&
            axis->pixels.source_size == axis->pixels.resized_size;
 }
 
-/* The window may reach beyond either end, into zeros. */
+/* The window may reach beyond either end, into padding. */
 static void crop_axis(stki_axis *axis, int64_t offset, int64_t size)
 {
     int64_t end = axis->before + axis->pixels.count;
@@ -40,12 +42,26 @@ void stki_axis_flip(stki_axis *axis)
     axis->pixels.mirrored = !axis->pixels.mirrored;
 }
 
-static void resize_axis(stki_axis *axis, int64_t size)
+static void resize_axis(stki_axis *axis, int64_t size, int32_t filter)
 {
     axis->source_start += axis->pixels.first;
-    axis->pixels =
-        (stki_resampling){.source_size = axis->size, .resized_size = size, .count = size};
+    axis->pixels = (stki_resampling){.source_size = axis->size,
+                                     .resized_size = size,
+                                     .count = size,
+                                     .source_mirrored = axis->pixels.mirrored,
+                                     .filter = filter};
     axis->size = size;
+}
+
+static void reach_of_axis(const stki_axis *axis, bool resizes, int64_t *start, int64_t *size)
+{
+    int64_t begin = axis->pixels.first;
+    int64_t end = begin + axis->pixels.count;
+    if (resizes) {
+        stki_filter_reach(&axis->pixels, &begin, &end);
+    }
+    *start = axis->source_start + begin;
+    *size = end - begin;
 }
 
 /* ---- Both ---- */
@@ -54,6 +70,7 @@ static void view_whole(stki_view *view, int64_t height, int64_t width)
 {
     view->rows = whole_axis(height);
     view->columns = whole_axis(width);
+    view->padding = (stki_padding){0};
 }
 
 static void crop_view(stki_view *view, const stki_region *window)
@@ -80,28 +97,41 @@ void stki_pass_start(stki_pass *pass, int64_t height, int64_t width)
     pass->normalization = NULL;
 }
 
-bool stki_pass_crop(stki_pass *pass, const stki_region *window)
+/* Whether more of `padding` can join what the view has. */
+static bool takes_padding(const stki_view *view, const stki_padding *padding)
+{
+    const stki_padding *own = &view->padding;
+    return (view->rows.pixels.count == view->rows.size &&
+            view->columns.pixels.count == view->columns.size) ||
+           (own->size == padding->size &&
+            (own->size == 0 || memcmp(own->elements, padding->elements, own->size) == 0));
+}
+
+bool stki_pass_crop(stki_pass *pass, const stki_region *window, const stki_padding *padding)
 {
     stki_view *view = &pass->view;
-    if (pass->normalization) {
-        /* The pass would normalise the zeros around the image too. */
-        if (window->top < 0 || window->top + window->height > view->rows.size || window->left < 0 ||
-            window->left + window->width > view->columns.size) {
+    if (window->top < 0 || window->top + window->height > view->rows.size || window->left < 0 ||
+        window->left + window->width > view->columns.size) {
+        /* The pass would normalise the new padding too. */
+        if (pass->normalization || !takes_padding(view, padding)) {
             return false;
         }
+        view->padding = *padding;
+    }
+    if (pass->normalization) {
         crop_view(&pass->mean_view, window);
     }
     crop_view(view, window);
     return true;
 }
 
-bool stki_pass_resize(stki_pass *pass, int64_t height, int64_t width)
+bool stki_pass_resize(stki_pass *pass, int64_t height, int64_t width, int32_t filter)
 {
     if (pass->normalization || !is_plain(&pass->view.rows) || !is_plain(&pass->view.columns)) {
         return false;
     }
-    resize_axis(&pass->view.rows, height);
-    resize_axis(&pass->view.columns, width);
+    resize_axis(&pass->view.rows, height, filter);
+    resize_axis(&pass->view.columns, width, filter);
     return true;
 }
 
@@ -111,6 +141,17 @@ void stki_pass_flip(stki_pass *pass, bool rows, bool columns)
     if (pass->normalization) {
         flip_view(&pass->mean_view, rows, columns);
     }
+}
+
+stki_region stki_pass_reach(const stki_pass *pass)
+{
+    const stki_view *view = &pass->view;
+    stki_region reach = {0};
+    if (stki_view_has_pixels(view)) {
+        reach_of_axis(&view->rows, stki_view_resizes(view), &reach.top, &reach.height);
+        reach_of_axis(&view->columns, stki_view_resizes(view), &reach.left, &reach.width);
+    }
+    return reach;
 }
 
 stk_status stki_pass_normalize(stki_pass *pass, const stki_normalization *normalization,

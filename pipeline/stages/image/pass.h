@@ -7,8 +7,8 @@
 #include "pipeline/stages/image/pixels.h"
 #include "pipeline/stages/region.h"
 
-/* The result has `size` places: `before` zeros, then `pixels.count` pixels, then zeros again. The
- * pixels are resampled from the part of the source that begins at `source_start`. */
+/* The result has `size` places: `before` of padding, then `pixels.count` pixels, then padding
+ * again. The pixels are resampled from the part of the source that begins at `source_start`. */
 typedef struct stki_axis {
     int64_t size;
     int64_t before;
@@ -16,15 +16,22 @@ typedef struct stki_axis {
     stki_resampling pixels;
 } stki_axis;
 
+/* What padding holds: one element for all channels, or one for each, in their stored order. */
+typedef struct stki_padding {
+    const uint8_t *elements;
+    size_t size; /* in bytes; 0 for zeros */
+} stki_padding;
+
 typedef struct stki_view {
     stki_axis rows;
     stki_axis columns;
+    stki_padding padding;
 } stki_view;
 
 /* As many operations as one sweep over the pixels can do. */
 typedef struct stki_pass {
     stki_view view;
-    const stki_normalization *normalization; /* of all of the view, zeros too; may be NULL */
+    const stki_normalization *normalization; /* of all of the view, padding too; may be NULL */
     stki_view mean_view;                     /* into its mean image; set along with it */
 } stki_pass;
 
@@ -34,6 +41,11 @@ static inline bool stki_view_resizes(const stki_view *view)
            view->columns.pixels.source_size != view->columns.pixels.resized_size;
 }
 
+static inline bool stki_view_has_pixels(const stki_view *view)
+{
+    return view->rows.pixels.count > 0 && view->columns.pixels.count > 0;
+}
+
 void stki_axis_flip(stki_axis *axis);
 
 /* A pass that changes nothing. */
@@ -41,10 +53,13 @@ void stki_pass_start(stki_pass *pass, int64_t height, int64_t width);
 
 /* These two return false, with nothing changed, if the pass must be rendered first. A pass that has
  * just started takes either. */
-bool stki_pass_crop(stki_pass *pass, const stki_region *window);
-bool stki_pass_resize(stki_pass *pass, int64_t height, int64_t width);
+bool stki_pass_crop(stki_pass *pass, const stki_region *window, const stki_padding *padding);
+bool stki_pass_resize(stki_pass *pass, int64_t height, int64_t width, int32_t filter);
 
 void stki_pass_flip(stki_pass *pass, bool rows, bool columns);
+
+/* A part of the source that holds all the pixels that the pass reads. It may be empty. */
+stki_region stki_pass_reach(const stki_pass *pass);
 
 /* For a pass with no normalisation yet. Fails if a mean image has another size. */
 stk_status stki_pass_normalize(stki_pass *pass, const stki_normalization *normalization,

@@ -39,6 +39,11 @@ static stk_status need_pixels(const stk_dataset *dataset, const char *name, cons
                          "field \"%s\" holds image files; decode them with stk_ds_decode_image()",
                          name);
     }
+    if ((*field)->content == STK_CONTENT_BOXES || (*field)->content == STK_CONTENT_KEYPOINTS) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "field \"%s\" holds coordinates, which follow their image by themselves",
+                         name);
+    }
     if ((*field)->content == STK_CONTENT_TEXT || (*field)->ndim < 2 || (*field)->ndim > 3) {
         return stki_fail(failure, STK_E_INVALID,
                          "field \"%s\" does not hold pixels, which have two or three axes", name);
@@ -46,11 +51,23 @@ static stk_status need_pixels(const stk_dataset *dataset, const char *name, cons
     return STK_OK;
 }
 
+/* Otherwise a mask of three axes is a stack of masks, whose number may vary. */
+static bool has_channels_last(const stk_field *mask)
+{
+    return !(mask->flags & STK_FIELD_PER_BOX) && mask->shape[0] != 1 && mask->shape[2] >= 1 &&
+           mask->shape[2] <= MOST_INFERRED_CHANNELS;
+}
+
 stk_status stki_image_of_field(const stk_dataset *dataset, const char *name, stki_image *image,
                                stki_failure *failure)
 {
     const stk_field *found;
     STKI_TRY(need_pixels(dataset, name, &found, failure));
+    if (found->content == STK_CONTENT_MASK && found->ndim == 3 && !has_channels_last(found)) {
+        const stki_pixel_format planes = {found->dtype, STK_CHW, .channels = found->shape[0]};
+        *image = stki_image_of(&planes, found->shape, NULL);
+        return STK_OK;
+    }
     int32_t layout = found->content == STK_CHW ? STK_CHW : STK_HWC;
     if (found->content == STK_CONTENT_PLAIN && found->ndim == 3) {
         bool first = found->shape[0] >= 1 && found->shape[0] <= MOST_INFERRED_CHANNELS;

@@ -79,6 +79,19 @@ static inline size_t stki_pixel_size(const stki_pixel_format *format)
     return stki_interleaved_count(format) * stk_dtype_size(format->dtype);
 }
 
+/* In bytes, within a plane. */
+static inline int64_t stki_row_stride(const stki_image *image)
+{
+    return image->row_stride ? image->row_stride
+                             : image->width * (int64_t)stki_pixel_size(&image->format);
+}
+
+/* Whether the kernels do arithmetic on this type, and do not just move it. */
+static inline bool stki_can_filter(stk_dtype dtype)
+{
+    return dtype == STK_U8 || dtype == STK_U16 || dtype == STK_F32;
+}
+
 /* Where `format` keeps the channel that is number `channel` in RGB order. */
 static inline size_t stki_stored_channel(const stki_pixel_format *format, size_t channel)
 {

@@ -5,13 +5,12 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/fill.h"
+#include "pipeline/stages/image/resampler.h"
 #include "pipeline/stages/image/small.h"
 
 enum {
     STRIP_SIZE = 8 << 10,
-    CACHE_LINE = 64,
-    /* How many rows of the result ahead their source is fetched. */
-    ROWS_AHEAD = 8,
     /* A result this large would only push the worker's data out of the cache before the trainer
      * reads it, and writing around the cache spares reading each line first. */
     STREAMING_SIZE = 256 << 10
@@ -30,9 +29,7 @@ typedef struct gatherer {
     const stki_view *view;
     size_t pixel_size;
     bool resizes;
-    stki_filter down;
-    stki_filter across;
-    uint8_t *lines[2]; /* resized down, but not yet across */
+    stki_resampler resampler;
 } gatherer;
 
 static strip strip_of(const stki_image *image, int64_t first_row)
@@ -43,16 +40,6 @@ static strip strip_of(const stki_image *image, int64_t first_row)
 
 /* ---- Gathering ---- */
 
-static stk_status build_filter(stki_filter *filter, const stki_axis *axis, stk_call *call)
-{
-    void *memory = stk_call_scratch(call, stki_filter_size(&axis->pixels));
-    if (!memory) {
-        return STK_E_NOMEM;
-    }
-    *filter = stki_filter_build(&axis->pixels, memory);
-    return STK_OK;
-}
-
 static stk_status start_gathering(gatherer *from, const stki_image *source, const stki_view *view,
                                   const stki_image_kernels *kernels, stk_call *call)
 {
@@ -60,79 +47,38 @@ static stk_status start_gathering(gatherer *from, const stki_image *source, cons
     from->source = source;
     from->view = view;
     from->pixel_size = stki_pixel_size(&source->format);
-    from->resizes =
-        stki_view_resizes(view) && view->rows.pixels.count > 0 && view->columns.pixels.count > 0;
-    if (!from->resizes) {
-        return STK_OK;
-    }
-    STKI_TRY(build_filter(&from->down, &view->rows, call));
-    STKI_TRY(build_filter(&from->across, &view->columns, call));
-    size_t used = from->across.span * from->pixel_size;
-    size_t slack = from->across.stride * from->pixel_size + STKI_ROW_SLACK;
-    for (size_t line = 0; line < STKI_COUNT(from->lines); line++) {
-        from->lines[line] = stk_call_scratch(call, used + slack);
-        if (!from->lines[line]) {
-            return STK_E_NOMEM;
-        }
-        memset(from->lines[line] + used, 0, slack);
-    }
-    return STK_OK;
+    from->resizes = stki_view_resizes(view) && stki_view_has_pixels(view);
+    return from->resizes ? stki_resampler_start(&from->resampler, source, view, kernels, call)
+                         : STK_OK;
 }
 
-/* A cached image comes from main memory, in pieces of rows too short for the CPU to foresee.
- * Unless it is inlined, GCC drops a function that only prefetches. */
-static inline __attribute__((always_inline)) void
-fetch_ahead(const stki_filter *down, size_t y, const uint8_t *corner, size_t stride, size_t size)
+/* Writes the target of `rows`. `first` counts the view's rows of pixels. */
+static void move_rows(const gatherer *from, stki_rows rows, size_t plane, int64_t first)
 {
-    size_t ahead = y + ROWS_AHEAD;
-    if (ahead >= down->count) {
-        return;
-    }
-    int32_t end = down->starts[ahead] + down->taps[ahead];
-    for (int32_t row = down->starts[ahead - 1] + down->taps[ahead - 1]; row < end; row++) {
-        for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE) {
-            __builtin_prefetch(corner + (size_t)row * stride + at, 0, 2);
-        }
-    }
-}
-
-/* In both, `rows.source` is the corner of the view's part of the source, and `first` counts the
- * view's rows of pixels. */
-static void resize_rows(const gatherer *from, stki_rows rows, size_t first)
-{
-    const stki_filter *down = &from->down;
-    size_t stride = (size_t)rows.source_stride;
-    const uint8_t *corner =
-        rows.source + down->begin * stride + from->across.begin * rows.pixel_size;
-    for (size_t row = 0; row < rows.count; row += 2) {
-        size_t last = row + 1 < rows.count ? 1 : 0;
-        for (size_t line = 0; line <= last; line++) {
-            size_t y = first + row + line;
-            fetch_ahead(down, y, corner, stride, from->across.span * rows.pixel_size);
-            from->kernels->resize_vertical(from->lines[line],
-                                           corner + (size_t)down->starts[y] * stride, stride,
-                                           from->across.span * rows.pixel_size,
-                                           down->weights + y * down->stride, (size_t)down->taps[y]);
-        }
-        uint8_t *upper = rows.target + row * (size_t)rows.target_stride;
-        uint8_t *const targets[] = {upper, upper + last * (size_t)rows.target_stride};
-        const uint8_t *const lines[] = {from->lines[0], from->lines[last]};
-        from->kernels->resize_horizontal(targets, lines, &from->across, rows.pixel_size);
-    }
-}
-
-static void move_rows(const gatherer *from, stki_rows rows, int64_t first)
-{
-    const stki_resampling *down = &from->view->rows.pixels;
-    const stki_resampling *across = &from->view->columns.pixels;
-    int64_t row = down->first + (down->mirrored ? down->count - 1 - first : first);
-    rows.source += row * rows.source_stride + across->first * (int64_t)rows.pixel_size;
-    rows.source_stride = down->mirrored ? -rows.source_stride : rows.source_stride;
-    if (across->mirrored) {
+    const stki_axis *down = &from->view->rows;
+    const stki_axis *across = &from->view->columns;
+    int64_t stride = stki_row_stride(from->source);
+    int64_t row = (int64_t)plane * from->source->height + down->source_start + down->pixels.first +
+                  (down->pixels.mirrored ? down->pixels.count - 1 - first : first);
+    int64_t column = across->source_start + across->pixels.first;
+    rows.source = from->source->data + row * stride + column * (int64_t)rows.pixel_size;
+    rows.source_stride = down->pixels.mirrored ? -stride : stride;
+    if (across->pixels.mirrored) {
         from->kernels->mirror(&rows);
     } else {
         stki_copy_rows(&rows);
     }
+}
+
+static void pad(const gatherer *from, uint8_t *target, size_t plane, size_t size)
+{
+    const stki_padding *padding = &from->view->padding;
+    if (padding->size == 0) {
+        memset(target, 0, size);
+        return;
+    }
+    size_t each = padding->size < from->pixel_size ? padding->size : from->pixel_size;
+    stki_fill(target, padding->elements + plane * each % padding->size, each, size / each);
 }
 
 /* The view's rows from `top` to `bottom`, in the source's format. */
@@ -142,32 +88,27 @@ static void gather(const gatherer *from, strip target, int64_t top, int64_t bott
     const stki_axis *across = &from->view->columns;
     int64_t pixel_size = (int64_t)from->pixel_size;
     int64_t target_stride = across->size * pixel_size;
-    int64_t source_stride = stki_max(from->source->width * pixel_size, from->source->row_stride);
     int64_t first = stki_max(top, down->before);
     int64_t count = stki_min(bottom, down->before + down->pixels.count) - first;
     for (size_t plane = 0; plane < stki_plane_count(&from->source->format); plane++) {
         uint8_t *data = target.data + plane * target.plane_stride;
         if (count < bottom - top || across->pixels.count < across->size) {
-            memset(data, 0, (size_t)((bottom - top) * target_stride));
+            pad(from, data, plane, (size_t)((bottom - top) * target_stride));
         }
         if (count <= 0 || across->pixels.count == 0) {
             continue;
         }
-        int64_t source_row = (int64_t)plane * from->source->height + down->source_start;
-        stki_rows rows = {
+        const stki_rows rows = {
             .target = data + (first - top) * target_stride + across->before * pixel_size,
-            .source =
-                from->source->data + source_row * source_stride + across->source_start * pixel_size,
             .target_stride = target_stride,
-            .source_stride = source_stride,
             .count = (size_t)count,
             .width = (size_t)across->pixels.count,
             .pixel_size = from->pixel_size,
         };
         if (from->resizes) {
-            resize_rows(from, rows, (size_t)(first - down->before));
+            stki_resampler_rows(&from->resampler, &rows, plane, (size_t)(first - down->before));
         } else {
-            move_rows(from, rows, first - down->before);
+            move_rows(from, rows, plane, first - down->before);
         }
     }
 }

@@ -8,25 +8,35 @@ static stk_status describe(const void *arguments, stki_image *image, stki_failur
     return stki_region_limits_check(&STKI_LIMITS_OF(given->opts), failure);
 }
 
-static stk_status draw(const void *arguments, stki_random *random, stki_geometry *geometry,
-                       stki_failure *failure)
+static stk_status resize(const void *arguments, stki_random *random, stki_geometry *geometry,
+                         stki_failure *failure)
 {
+    (void)random;
     (void)failure;
     const stki_resized_crop *given = arguments;
-    geometry->window =
-        stki_draw_crop(random, &STKI_LIMITS_OF(given->opts), geometry->height, geometry->width);
     geometry->height = given->height;
     geometry->width = given->width;
     return STK_OK;
+}
+
+static stk_status draw(const void *arguments, stki_random *random, stki_geometry *geometry,
+                       stki_failure *failure)
+{
+    const stki_resized_crop *given = arguments;
+    geometry->window =
+        stki_draw_crop(random, &STKI_LIMITS_OF(given->opts), geometry->height, geometry->width);
+    return resize(arguments, random, geometry, failure);
 }
 
 static stki_operation operation_of(const stki_resized_crop *given)
 {
     return (stki_operation){
         .kind = STKI_KIND_RESIZED_CROP,
-        .flags = STKI_OP_RANDOM | STKI_OP_NEEDS_U8,
+        .flags = STKI_OP_RANDOM | STKI_OP_RESIZES,
         .field = given->field,
         .also = given->opts.also,
+        .filter = (int32_t)given->opts.filter,
+        .settings = (uint64_t)given->opts.filter,
         .arguments = given,
         .size = sizeof *given,
         .old_settings = {(uint64_t)given->height, (uint64_t)given->width},
@@ -37,12 +47,13 @@ static stki_operation operation_of(const stki_resized_crop *given)
 
 /* Saved states know this as a resize, after a decoder that has hashed the limits. */
 stk_status stki_resized_crop_finish(stk_dataset **dataset, const stki_resized_crop *crop,
-                                    uint64_t salt, stki_failure *failure)
+                                    uint64_t salt, bool is_cut_out, stki_failure *failure)
 {
     stki_operation operation = operation_of(crop);
     operation.kind = "resize";
     operation.flags |= STKI_OP_DECODER_CROPS;
     operation.salt = salt;
+    operation.geometry = is_cut_out ? resize : draw;
     return stki_image_add(dataset, &operation, failure);
 }
 

@@ -26,11 +26,13 @@ typedef struct stki_resized_crop {
      .number = 3.0 / 4},                                                                           \
     {STKI_OPTION(stki_resized_crop, max_ratio, NUMBER), "The greatest width over height.",         \
      .number = 4.0 / 3},                                                                           \
+    STKI_IMAGE_FILTER(stki_resized_crop),                                                          \
     STKI_IMAGE_ALSO(stki_resized_crop)
 /* clang-format on */
 
-/* Adds what is left after a decoder has cropped `field` with the draws of `salt`. */
+/* Adds what is left after a decoder that has drawn the crop with `salt`. That has cut it out, or,
+ * if other fields need the same crop, has given the image with its full size. */
 stk_status stki_resized_crop_finish(stk_dataset **dataset, const stki_resized_crop *crop,
-                                    uint64_t salt, stki_failure *failure);
+                                    uint64_t salt, bool is_cut_out, stki_failure *failure);
 
 #endif

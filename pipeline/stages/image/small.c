@@ -12,6 +12,7 @@ static bool is_small(const stki_pass *pass, const stki_image *source, const stki
     return how && !how->mean_image.data && how->format.dtype != STK_U8 &&
            stki_interleaved_count(&how->format) == 1 && source->format.dtype == STK_U8 &&
            source->format.channels <= MOST_CHANNELS && !stki_view_resizes(&pass->view) &&
+           pass->view.padding.size == 0 && stki_view_has_pixels(&pass->view) &&
            source->height <= LONGEST_SIDE && source->width <= LONGEST_SIDE &&
            target->height <= LONGEST_SIDE && target->width <= LONGEST_SIDE;
 }

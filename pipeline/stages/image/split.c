@@ -70,7 +70,7 @@ stk_status stki_pass_write_unfinished(const stki_pass *pass, const stki_image *s
                                source->format, 0};
     int32_t down;
     int32_t across;
-    if (!source->row_stride && !stki_view_resizes(&rest.view) &&
+    if (!source->row_stride && !stki_view_resizes(&rest.view) && rest.view.padding.size == 0 &&
         is_shift(&rest.view.rows, source->height, &down) &&
         is_shift(&rest.view.columns, source->width, &across)) {
         row.first_y += down;

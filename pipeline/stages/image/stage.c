@@ -3,10 +3,18 @@
 #include <string.h>
 
 #include "pipeline/chain/node.h"
-#include "pipeline/stages/image/fused.h"
+#include "pipeline/chain/schema.h"
+#include "pipeline/stages/image/alignment.h"
+#include "pipeline/stages/image/followers.h"
+#include "pipeline/stages/image/members.h"
 #include "pipeline/stages/image/split.h"
 
 const stki_choice stki_layout_choices[] = {{"hwc", STK_HWC}, {"chw", STK_CHW}, {0}};
+
+const stki_choice stki_filter_choices[] = {{"bilinear", STK_FILTER_BILINEAR},
+                                           {"bicubic", STK_FILTER_BICUBIC},
+                                           {"nearest", STK_FILTER_NEAREST},
+                                           {0}};
 
 /* A stage in the making. The operation's own fields have the first places. */
 typedef struct draft {
@@ -14,6 +22,7 @@ typedef struct draft {
     stki_fused *state;
     const char **names;
     const stk_field **outputs;
+    stki_members members;
 } draft;
 
 static void destroy(void *opaque)
@@ -22,11 +31,6 @@ static void destroy(void *opaque)
     stki_arena_free(&state->arena);
     free(state->owned);
     free(state);
-}
-
-static const stki_fused *state_of(const stki_stage *stage)
-{
-    return stage && stage->run == stki_fused_run ? stage->state : NULL;
 }
 
 static int32_t find_field(const stki_fused *state, const char *name)
@@ -38,32 +42,30 @@ static int32_t find_field(const stki_fused *state, const char *name)
     return index;
 }
 
-static int32_t count_fields(const stki_operation *operation)
+/* Whether the chain still has the field as the stage left it, and what it was made from. */
+static bool is_intact(const stk_dataset *dataset, const stki_fused_field *field)
 {
-    int32_t count = 1;
-    while (operation->also && operation->also[count - 1]) {
-        count++;
-    }
-    return count;
-}
-
-static const char *field_name(const stki_operation *operation, int32_t place)
-{
-    return place == 0 ? operation->field : operation->also[place - 1];
+    const stk_field *now = stk_ds_field(dataset, field->name);
+    return now && stk_ds_field(dataset, field->source) &&
+           (field->role == STKI_ROLE_SIZE || stki_role_of(now) == field->role);
 }
 
 /* The stage before, if it has one of the operation's fields and the chain still has all of its. */
-static const stki_stage *find_fusable(const stk_dataset *dataset, const stki_operation *operation)
+static const stki_stage *find_fusable(const stk_dataset *dataset, const stki_operation *operation,
+                                      const stki_members *members)
 {
     const stki_stage *previous = stki_ds_previous_stage(dataset);
-    const stki_fused *earlier = state_of(previous);
+    const stki_fused *earlier = stki_fused_of(previous);
     for (int32_t index = 0; earlier && index < earlier->field_count; index++) {
-        if (!stk_ds_field(dataset, earlier->fields[index].name)) {
+        /* A stage that drops boxes runs before the sample has a place in its batch. Apart from it,
+         * the normalised pixels, which are the largest, go straight there. */
+        const stki_fused_field *field = &earlier->fields[index];
+        if (!is_intact(dataset, field) || (operation->normalization && field->boxes >= 0)) {
             return NULL;
         }
     }
-    for (int32_t place = 0; earlier && place < count_fields(operation); place++) {
-        if (find_field(earlier, field_name(operation, place)) >= 0) {
+    for (int32_t place = 0; earlier && place < members->count; place++) {
+        if (find_field(earlier, members->items[place].output.name) >= 0) {
             return previous;
         }
     }
@@ -83,13 +85,12 @@ static bool split(const void *opaque, const stk_field *output, stki_finish *fini
 }
 
 /* Starts with the fields and steps of `previous`, which may be NULL. */
-static stk_status start(draft *made, const stki_stage *previous, int32_t own_count,
-                        stki_failure *failure)
+static stk_status start(draft *made, const stki_stage *previous, stki_failure *failure)
 {
     static const stki_fused nothing;
     const stki_fused *earlier = previous ? previous->state : &nothing;
     stki_fused *state = made->state;
-    size_t room = (size_t)earlier->field_count + (size_t)own_count + 1;
+    size_t room = (size_t)earlier->field_count + (size_t)made->members.count + 1;
     made->names = stki_arena_zeroed(&state->arena, room, sizeof *made->names);
     made->outputs = stki_arena_zeroed(&state->arena, room, sizeof *made->outputs);
     state->fields = stki_arena_zeroed(&state->arena, room, sizeof *state->fields);
@@ -118,72 +119,51 @@ static uint64_t hash_format(uint64_t hash, const stki_pixel_format *format)
     return stki_combine(stki_combine(hash, (uint64_t)format->layout), format->bgr);
 }
 
-/* Gives the next place to the field `name`, which the stage turns from `input` into `result`. */
-static stk_status add_field(draft *made, const char *name, const stki_pixel_format *input,
-                            const stki_image *result, stki_failure *failure)
+/* Gives the next place to `member`. */
+static stk_status add_field(draft *made, const stki_member *member, stki_failure *failure)
 {
     stki_fused *state = made->state;
+    const char *name = member->output.name;
     int32_t index = find_field(state, name);
     if (index < 0) {
+        /* The field that this one is made from may be new itself, as a view is. */
+        int32_t source = find_field(state, member->source);
         index = state->field_count++;
         state->fields[index] = (stki_fused_field){
-            .name = stki_arena_text(&state->arena, name), .place = -1, .input = *input};
+            .name = name,
+            .source = source < 0 ? member->source : state->fields[source].source,
+            .role = member->role,
+            .boxes = -1,
+            .place = -1,
+            .input = member->input,
+        };
     }
     stki_fused_field *field = &state->fields[index];
     if (field->place >= 0) {
         return stki_fail(failure, STK_E_INVALID, "also repeats the field \"%s\"", name);
     }
-    struct {
-        stk_field field;
-        int64_t shape[3];
-    } *output = stki_arena_take(&state->arena, sizeof *output);
-    if (!field->name || !output) {
-        return stki_fail_memory(failure);
-    }
-    stki_image_shape(result, output->shape);
-    output->field = (stk_field){
-        .struct_size = sizeof output->field,
-        .name = field->name,
-        .shape = output->shape,
-        .ndim = result->format.flat ? 2 : 3,
-        .dtype = result->format.dtype,
-        .content = result->format.layout,
-        .flags = result->format.bgr ? STK_FIELD_BGR : 0,
-    };
-    field->is_fixed = result->height != STK_DIM_ANY && result->width != STK_DIM_ANY;
+    field->is_fixed = stki_field_is_fixed(&member->output);
     field->place = made->stage.own_fields++;
-    made->outputs[field->place] = &output->field;
-    made->stage.settings = hash_format(made->stage.settings, input);
+    made->outputs[field->place] = &member->output;
+    made->stage.settings = hash_format(made->stage.settings, &member->input);
+    for (size_t byte = 0; byte < member->padding.size; byte++) {
+        made->stage.settings = stki_combine(made->stage.settings, member->padding.elements[byte]);
+    }
     return STK_OK;
 }
 
-static bool differ(int64_t side, int64_t other)
+static stk_status add_fields(draft *made, stki_failure *failure)
 {
-    return side != other && side != STK_DIM_ANY && other != STK_DIM_ANY;
-}
-
-static stk_status add_fields(draft *made, const stk_dataset *dataset,
-                             const stki_operation *operation, stki_failure *failure)
-{
-    stki_image inputs[2]; /* of the first field, and of the present one */
-    for (int32_t place = 0; place < count_fields(operation); place++) {
-        const char *name = field_name(operation, place);
-        stki_image result;
-        STKI_TRY(stki_image_of_field(dataset, name, &result, failure));
-        inputs[1] = inputs[place > 0] = result;
-        if (differ(inputs[0].height, result.height) || differ(inputs[0].width, result.width)) {
-            return stki_fail_unlike(failure, STK_E_INVALID,
-                                    (const char *const[]){operation->field, name}, inputs);
+    stki_fused *state = made->state;
+    const stki_member *members = made->members.items;
+    for (int32_t place = 0; place < made->members.count; place++) {
+        STKI_TRY(add_field(made, &members[place], failure));
+    }
+    for (const stki_member *member = members; member < members + made->members.count; member++) {
+        if (member->boxes >= 0) {
+            state->fields[find_field(state, member->output.name)].boxes =
+                find_field(state, members[member->boxes].output.name);
         }
-        if ((operation->flags & STKI_OP_NEEDS_U8) && result.format.dtype != STK_U8) {
-            return stki_fail(failure, STK_E_INVALID,
-                             "this needs u8 pixels, and field \"%s\" holds %s", name,
-                             stk_dtype_name(result.format.dtype));
-        }
-        if (operation->describe) {
-            STKI_TRY(operation->describe(operation->arguments, &result, failure));
-        }
-        STKI_TRY(add_field(made, name, &inputs[1].format, &result, failure));
     }
     return STK_OK;
 }
@@ -205,21 +185,38 @@ static void note_step(stki_fused_field *field, const stki_operation *operation, 
     }
 }
 
-static stk_status add_step(stki_fused *state, const stk_dataset *dataset,
+/* NULL with no memory. */
+static stki_operation *keep_operation(const stki_operation *given, stki_arena *arena)
+{
+    stki_operation *kept = stki_arena_copy(arena, given, sizeof *given);
+    const stki_list *pairs = &given->keypoint_pairs;
+    if (!kept ||
+        (given->size > 0 &&
+         !(kept->arguments = stki_arena_copy(arena, given->arguments, given->size))) ||
+        (pairs->count > 0 && !(kept->keypoint_pairs.items = stki_arena_copy(
+                                   arena, pairs->items, (size_t)pairs->count * sizeof(double))))) {
+        return NULL;
+    }
+    return kept;
+}
+
+static stk_status add_step(const draft *made, const stk_dataset *dataset,
                            const stki_operation *given, stki_failure *failure)
 {
-    int32_t count = count_fields(given);
+    stki_fused *state = made->state;
+    int32_t count = made->members.count;
     int32_t *fields = stki_arena_zeroed(&state->arena, (size_t)count, sizeof *fields);
-    stki_operation *operation = stki_arena_copy(&state->arena, given, sizeof *given);
-    if (!fields || !operation ||
-        (given->size > 0 &&
-         !(operation->arguments = stki_arena_copy(&state->arena, given->arguments, given->size)))) {
+    stki_padding *paddings = stki_arena_zeroed(&state->arena, (size_t)count, sizeof *paddings);
+    stki_operation *operation = keep_operation(given, &state->arena);
+    if (!fields || !paddings || !operation) {
         return stki_fail_memory(failure);
     }
     operation->salt = given->salt ? given->salt : stki_ds_next_salt(dataset, given->kind);
-    state->steps[state->step_count++] = (stki_fused_step){operation, fields, .field_count = count};
+    state->steps[state->step_count++] =
+        (stki_fused_step){operation, fields, paddings, .field_count = count};
     for (int32_t place = 0; place < count; place++) {
-        fields[place] = find_field(state, field_name(given, place));
+        fields[place] = find_field(state, made->members.items[place].output.name);
+        paddings[place] = made->members.items[place].padding;
         note_step(&state->fields[fields[place]], operation, state->step_count);
     }
     return STK_OK;
@@ -240,7 +237,7 @@ static stk_status finish(draft *made, stk_dataset **dataset, stk_status status)
             field->place = place++;
             made->outputs[field->place] = stk_ds_field(*dataset, field->name);
         }
-        made->names[field->place] = field->name;
+        made->names[field->place] = field->source;
     }
     stage->name = "augment";
     stage->inputs = made->names;
@@ -253,55 +250,23 @@ static stk_status finish(draft *made, stk_dataset **dataset, stk_status status)
     return STK_OK;
 }
 
-/* ---- Separate draws ---- */
-
-static bool draws_geometry(const stki_operation *operation)
+static stk_status fill_draft(draft *made, stk_dataset **dataset, const stki_operation *operation,
+                             stki_failure *failure)
 {
-    return (operation->geometry || (operation->flags & STKI_OP_WARPS)) &&
-           (operation->flags & STKI_OP_RANDOM);
-}
-
-static bool shares_a_field(const stki_stage *stage, const stki_stage *other)
-{
-    for (int32_t place = 0; place < stage->own_fields; place++) {
-        int32_t index = find_field(other->state, stage->inputs[place]);
-        if (index >= 0 && state_of(other)->fields[index].place < other->own_fields) {
-            return true;
-        }
+    STKI_TRY(stki_decode_masks(dataset, operation->field, operation->also, failure));
+    STKI_TRY(stki_members_list(&made->members, *dataset, operation, &made->state->arena, failure));
+    STKI_TRY(start(made, find_fusable(*dataset, operation, &made->members), failure));
+    STKI_TRY(add_fields(made, failure));
+    stki_stage *stage = &made->stage;
+    for (size_t word = 0; word < STKI_OLD_SETTINGS; word++) {
+        stage->settings = stki_combine(stage->settings, operation->old_settings[word]);
     }
-    return false;
-}
-
-/* A stage at or beneath `node` that draws geometry only for other fields than `stage`, or NULL. */
-static const stki_stage *find_separate_draw(const stk_dataset *node, const stki_stage *stage)
-{
-    for (; node; node = node->input) {
-        const stki_stage *other = find_separate_draw(node->second, stage);
-        if (other) {
-            return other;
-        }
-        other = &node->source.stage;
-        const stki_fused *state = state_of(other);
-        if (state && state->step_count > 0 &&
-            draws_geometry(state->steps[state->step_count - 1].operation) &&
-            !shares_a_field(stage, other)) {
-            return other;
-        }
+    for (int64_t index = 0; index < operation->keypoint_pairs.count; index++) {
+        stage->settings = stki_fingerprint_number(
+            stage->settings, ((const double *)operation->keypoint_pairs.items)[index]);
     }
-    return NULL;
-}
-
-static stk_dataset *warn_of_separate_draws(stk_dataset *top)
-{
-    const stki_stage *stage = &top->source.stage;
-    const stki_stage *other = top->error ? NULL : find_separate_draw(top->input, stage);
-    if (!other || !stk_ds_field(top, other->inputs[0])) {
-        return top;
-    }
-    return stki_ds_warn(top,
-                        "\"%s\" and \"%s\" get separate random crops or flips, and so will not "
-                        "line up; if they should, name one in the option `also` of the other's",
-                        other->inputs[0], stage->inputs[0]);
+    stage->flags |= operation->flags & STKI_OP_RANDOM ? STKI_STAGE_RANDOM : 0U;
+    return add_step(made, *dataset, operation, failure);
 }
 
 stk_status stki_image_add(stk_dataset **dataset, const stki_operation *operation,
@@ -314,29 +279,23 @@ stk_status stki_image_add(stk_dataset **dataset, const stki_operation *operation
         return stki_fail_memory(failure);
     }
     made.state->owned = operation->normalization;
-    stk_status status =
-        start(&made, find_fusable(*dataset, operation), count_fields(operation), failure);
-    status = status == STK_OK ? add_fields(&made, *dataset, operation, failure) : status;
-    status = status == STK_OK ? add_step(made.state, *dataset, operation, failure) : status;
-    for (size_t word = 0; word < STKI_OLD_SETTINGS; word++) {
-        made.stage.settings = stki_combine(made.stage.settings, operation->old_settings[word]);
-    }
-    made.stage.flags |= operation->flags & STKI_OP_RANDOM ? STKI_STAGE_RANDOM : 0U;
-    STKI_TRY(finish(&made, dataset, status));
-    if (draws_geometry(operation)) {
-        *dataset = warn_of_separate_draws(*dataset);
-    }
+    STKI_TRY(finish(&made, dataset, fill_draft(&made, dataset, operation, failure)));
+    *dataset = stki_warn_if_unaligned(*dataset);
     return STK_OK;
 }
 
 stk_status stki_image_declare(stk_dataset **dataset, const char *field, const stki_image *image,
                               stki_failure *failure)
 {
-    draft made = {.stage = {.kind = "as_image"}, .state = calloc(1, sizeof *made.state)};
+    stki_member only = {stk_ds_field(*dataset, field)->name, .input = image->format, .boxes = -1};
+    draft made = {.stage = {.kind = "as_image"},
+                  .state = calloc(1, sizeof *made.state),
+                  .members = {&only, 1}};
     if (!made.state) {
         return stki_fail_memory(failure);
     }
-    stk_status status = start(&made, NULL, 1, failure);
-    status = status == STK_OK ? add_field(&made, field, &image->format, image, failure) : status;
+    stk_status status = stki_member_describe(&only, image, &made.state->arena, failure);
+    status = status == STK_OK ? start(&made, NULL, failure) : status;
+    status = status == STK_OK ? add_fields(&made, failure) : status;
     return finish(&made, dataset, status);
 }
