@@ -40,7 +40,7 @@ native_sources = files(
 write_stages = files('write_stages.py')
 package_folder = ''
 if is_wheel
-  package_folder = import('python').find_installation(pure: false).get_install_dir() / 'stoker'
+  package_folder = import('python').find_installation().get_install_dir(pure: false) / 'stoker'
 endif
 package_root = meson.current_build_dir()
 

@@ -24,6 +24,12 @@ def test_a_map_adds_fields_and_leaves_the_others(rows):
     assert read(data, "label") == read(rows, "label")
 
 
+def test_a_map_may_follow_a_policy_but_not_a_batch(rows):
+    assert read(rows.on_bad_sample("replace").map(add_noise)) == list(range(50))
+    with pytest.raises(stoker.Error, match="^map: .* before batch"):
+        rows.batch(2).map(add_noise)
+
+
 def test_a_map_may_change_and_keep_its_inputs(rows):
     kept = []
 

@@ -47,6 +47,22 @@ def test_ctrl_c_stops_a_wait(run_python, threads, action):
     assert run_python(STUCK + script) == "interrupted"
 
 
+def test_ctrl_c_stops_a_source_that_is_slow_to_open(run_python):
+    script = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.mkfifo("pipe")
+        def interrupt():
+            os.open("pipe", os.O_WRONLY)
+            os.kill(os.getpid(), signal.SIGINT)
+        threading.Thread(target=interrupt).start()
+        try:
+            stoker.from_path("pipe")
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(script) == "interrupted"
+
+
 def test_a_signals_handler_can_save_the_state(run_python):
     script = """
         loader = stoker.Loader(data, threads=1)

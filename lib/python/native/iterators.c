@@ -92,7 +92,10 @@ static PyObject *open_iterator(PyObject *module, PyObject *arguments)
         return NULL;
     }
     iterator *self = PyMem_Malloc(sizeof *self);
-    PyObject *capsule = self ? PyCapsule_New(self, ITERATOR, destroy_iterator) : PyErr_NoMemory();
+    if (!self) {
+        return PyErr_NoMemory();
+    }
+    PyObject *capsule = PyCapsule_New(self, ITERATOR, destroy_iterator);
     if (!capsule) {
         PyMem_Free(self);
         return NULL;

@@ -90,7 +90,10 @@ static PyObject *lend_arrays(const declaration *declared, PyObject *arrays, PyOb
     int32_t count = declared->count;
     /* Each field's data, and then each one's offsets. */
     const void **pointers = PyMem_Calloc(2 * (size_t)count, sizeof *pointers);
-    PyObject *kept = pointers ? PyList_New(0) : PyErr_NoMemory();
+    if (!pointers) {
+        return PyErr_NoMemory();
+    }
+    PyObject *kept = PyList_New(0);
     for (int32_t index = 0; kept && index < count; index++) {
         if (!lend(arrays, index, declared->fields[index].dtype, kept, &pointers[index]) ||
             !lend(offsets, index, STK_I64, kept, &pointers[count + index])) {

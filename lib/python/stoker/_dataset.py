@@ -1,10 +1,12 @@
 """Datasets. Their stages come from the library's registry, and go back to it as JSON."""
 
+import contextlib
 import json
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from stoker import _callbacks, _fields, _native
 from stoker._callbacks import Callback, Columns, Function, Samples
@@ -17,6 +19,9 @@ PIPELINE_VERSION = 1
 ENDLESS = -2  # STK_LENGTH_ENDLESS
 LARGEST_JSON_INTEGER = 2**63 - 1
 MOST_BAD_EXAMPLES = 1000
+SIGNAL_SECONDS = 0.05
+
+Result = TypeVar("Result")
 
 _plugins: set[str] = set()
 
@@ -117,7 +122,7 @@ class Dataset(Stages):
     def build_vocab(self, field: str = "text", max_size: int = 30_000) -> list[str]:
         """Reads every sample, and gives the most frequent tokens, as tokenize() takes them."""
         try:
-            return _native.build_vocab(self._handle, field, max_size)
+            return _patiently(lambda: _native.build_vocab(self._handle, field, max_size))
         except Error as error:
             failure = _callbacks.explain(error, self._callbacks)
         raise failure
@@ -195,16 +200,20 @@ class Dataset(Stages):
         return Dataset(handle, [self], callback)
 
     def _examples(self, user: Function) -> list[tuple[list[Any], dict[str, Any]]]:
-        """The first good samples with their results. As a filter, the map needs no outputs."""
+        """The first good samples with their results."""
         examples = []
 
         def try_out(samples: Samples) -> Columns:
             columns = user.map(samples)
             for row, sample in enumerate(samples):
                 examples.append((sample, {name: each[row] for name, each in columns.items()}))
-            return [[True] * len(samples)]
+            return [[False] * len(samples)]
 
-        trial = self._add(user, try_out, {}, 0).on_bad_sample("skip").select("index").batch(1)
+        trial = self._add(user, try_out, {"_trial": Field("bool")}, 0).select("_trial")
+        # It is refused if the chain has its one policy already.
+        with contextlib.suppress(Error):
+            trial = trial.on_bad_sample("skip")
+        trial = trial.batch(1)
         options = Options(threads=INLINE, max_bad_samples=MOST_BAD_EXAMPLES)
         cursor = Cursor(Setup(trial._handle, trial._callbacks, options))
         cursor.warns = False
@@ -215,6 +224,27 @@ class Dataset(Stages):
             raise Error("there is no good sample to try the map on; declare its outputs")
         # How many more ran depends on timing, and the fields must not.
         return examples[: _callbacks.EXAMPLES]
+
+
+def _patiently(work: Callable[[], Result]) -> Result:
+    """Runs a long call of the library on a thread that Ctrl-C can leave behind."""
+    results: list[Result] = []
+    failures: list[Exception] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except Exception as failure:
+            failures.append(failure)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    while thread.is_alive():
+        # The signal may go to the other thread, and would then not end this wait.
+        thread.join(SIGNAL_SECONDS)
+    if failures:
+        raise failures[0]
+    return results[0]
 
 
 def _plain(value: Any, others: list[Dataset]) -> Any:
@@ -254,7 +284,7 @@ def start(source: str, /, like: Dataset | None = None, **parameters: Any) -> Dat
 def _read(text: bytes, is_path: bool, others: list[Dataset], like: Dataset | None) -> Dataset:
     handles = [other._handle for other in others]
     model = None if like is None else like._handle
-    return Dataset(_native.build(None, text, is_path, handles, model), others)
+    return Dataset(_patiently(lambda: _native.build(None, text, is_path, handles, model)), others)
 
 
 def from_pipeline(path: str | os.PathLike[str], *, like: Dataset | None = None) -> Dataset:

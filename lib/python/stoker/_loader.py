@@ -142,9 +142,9 @@ class Loader:
         return self._share[1]
 
     def _current_setup(self) -> Setup:
-        batches = self._own_batches()
-        if not self._setup:
-            options = self._options._replace(device_index=Delivery(*self._output).device_index)
+        batches, device_index = self._own_batches(), Delivery(*self._output).device_index
+        if not self._setup or self._setup.options.device_index != device_index:
+            options = self._options._replace(device_index=device_index)
             try:
                 batches, options = batches.repeat(), options._replace(ends_each_epoch=True)
             except Error as error:

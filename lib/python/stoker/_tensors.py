@@ -1,5 +1,6 @@
 """The fields of a batch, as a framework's tensors."""
 
+import functools
 import importlib
 import re
 import sys
@@ -64,13 +65,20 @@ class Delivery:
         self._torch: Any = None
         if framework == "torch" or (framework is None and sys.modules.get("torch")):
             self._torch = importlib.import_module("torch")
-        self.device_index = int(place[2] or 0) if place[1] else ON_HOST
-        if place[1] and not place[2] and self._torch and self._torch.cuda.is_available():
-            self.device_index = self._torch.cuda.current_device()
+        self._is_on_gpu, self._number = bool(place[1]), place[2]
+
+    @functools.cached_property
+    def device_index(self) -> int:
+        """Asking PyTorch starts CUDA, after which it cannot fork. So that waits for first use."""
+        if not self._is_on_gpu:
+            return ON_HOST
+        if not self._number and self._torch and self._torch.cuda.is_available():
+            return int(self._torch.cuda.current_device())
+        return int(self._number or 0)
 
     def stream(self) -> int | None:
         """The stream for which the next batch must be ready. With None, it is for every stream."""
-        if self.device_index == ON_HOST or not self._torch:
+        if not (self._is_on_gpu and self._torch):
             return None
         return int(self._torch.cuda.current_stream(self.device_index).cuda_stream)
 
