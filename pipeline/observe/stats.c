@@ -82,7 +82,12 @@ static int64_t read_consumer(const stki_consumer *consumer, snapshot *result)
     if (wanted_ns > 0) {
         double stepping = fmax(1 - stki_share(totals->wait_ns, wanted_ns), 1e-9);
         evidence->consumer_rate = (double)totals->samples / stki_seconds(wanted_ns) / stepping;
-        evidence->rate = evidence->consumer_rate * fmax(1 - evidence->stall, 1e-9);
+        /* The first batch's samples count, so it is given the mean wait of the others. */
+        int64_t later_wait_ns = totals->wait_ns - consumer->first_wait_ns;
+        int64_t steady_ns =
+            later_batches > 0 ? wanted_ns - consumer->first_wait_ns + later_wait_ns / later_batches
+                              : wanted_ns;
+        evidence->rate = (double)totals->samples / stki_seconds(stki_max(steady_ns, 1));
     }
     return wanted_ns;
 }

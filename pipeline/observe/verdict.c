@@ -260,13 +260,15 @@ static void judge_busy_workers(const verdict_job *job)
     }
 }
 
-/* Threads beyond the cores can be idle while every core is busy, and no queue would help then. */
+/* Threads can be idle although no queue would help: those beyond the cores, and one that is slow to
+ * wake on a busy machine. */
 static bool has_idle_workers(const verdict_job *job)
 {
     const stki_evidence *evidence = job->evidence;
-    bool are_cores_full = job->stats->threads > evidence->cores && job->stats->prefetch > 0 &&
-                          gain_at_full_load(job) * FULL_UTILISATION < 1;
-    return evidence->utilisation < FULL_UTILISATION && !are_cores_full;
+    bool has_spare_threads = job->stats->threads > evidence->cores && job->stats->prefetch > 0;
+    bool is_at_full_load = (has_spare_threads || evidence->stall > FULL_UTILISATION) &&
+                           gain_at_full_load(job) * FULL_UTILISATION < 1;
+    return evidence->utilisation < FULL_UTILISATION && !is_at_full_load;
 }
 
 bool stki_judge(stk_stats *stats, const stki_evidence *evidence, stki_arena *arena)

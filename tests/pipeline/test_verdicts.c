@@ -144,6 +144,15 @@ static void test_no_prefetch_overlaps_nothing(void **state)
     assert_near(stats->predicted_gain, 2, 0.02);
 }
 
+static void test_a_short_run_predicts_what_a_long_one_does(void **state)
+{
+    (void)state;
+    planted costs = {.map_ns = 2 * MS, .prefetch = STK_PREFETCH_NONE};
+    const stk_stats *stats = run_planted(&costs, ON(.threads = 2, .cpu_budget = 2), 3, 8 * MS);
+    assert_says(stats->verdict, "Nothing is loaded ahead");
+    assert_near(stats->predicted_gain, 2, 0.02);
+}
+
 static void test_no_gain_is_predicted_from_threads_that_have_no_core(void **state)
 {
     (void)state;
@@ -375,6 +384,7 @@ int main(void)
         cmocka_unit_test(test_rare_slow_samples),
         cmocka_unit_test(test_a_stream_that_one_thread_must_read),
         cmocka_unit_test(test_no_prefetch_overlaps_nothing),
+        cmocka_unit_test(test_a_short_run_predicts_what_a_long_one_does),
         cmocka_unit_test(test_no_gain_is_predicted_from_threads_that_have_no_core),
         cmocka_unit_test(test_spare_threads_on_busy_cores_are_no_reason_for_prefetch),
         cmocka_unit_test(test_inline_work_is_told_to_use_threads),
