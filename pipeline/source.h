@@ -61,6 +61,12 @@ typedef struct stki_source {
     const stk_classes *classes;
     const char *const *notes;
     int64_t note_count;
+    /* Guesses that have a rival; sources/common/rivals.h has their wording. */
+    const char *const *warnings;
+    int64_t warning_count;
+    /* The members, features or columns that are not delivered. */
+    const char *const *unused_keys;
+    int64_t unused_key_count;
     const char *const *ignored_files;
     int64_t ignored_file_count;
     /* Those that it reads beside the paths that it was opened with, such as labels. */

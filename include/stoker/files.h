@@ -7,6 +7,12 @@
 
 STK_BEGIN_DECLS
 
+/** What the label -1 means. */
+enum {
+    STK_MINUS_ONE_CLASS = 1,     /**< a class or a target like any other */
+    STK_MINUS_ONE_UNLABELLED = 2 /**< the sample has no label, so it is bad */
+};
+
 typedef struct stk_files_opts {
     size_t struct_size;
     /** One of stk_format_name(). By default the content decides. */
@@ -64,6 +70,14 @@ typedef struct stk_files_opts {
     /** Which of a tar's members are the samples: "image", "text", "data" or "metadata". By default,
      *  the first of these that a tenth of the keys have. */
     const char *member_kind;
+    /** Non-zero to refuse files that would raise a warning; see stk_ds_warning(). */
+    int32_t strict;
+    /** STK_MINUS_ONE_*. By default the other labels decide; see docs/formats.md. */
+    int32_t minus_one;
+    /** Non-zero if the labels are whole numbers from 1. Each is lowered by one. */
+    int32_t labels_from_one;
+    /** Non-zero if the labels are places in `classes`, and not names that it lists. */
+    int32_t labels_as_places;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in
@@ -99,6 +113,10 @@ STK_API const char *stk_ds_column_name(const stk_dataset *dataset, int64_t index
  *  lists start at index 0, give NULL past the last, and last as long as the dataset. */
 STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);
 STK_API const char *stk_ds_ignored_file(const stk_dataset *dataset, int64_t index);
+
+/** The members, features or columns that the first source has but does not deliver, from index 0,
+ *  with NULL past the last. `fields` can name them. They last as long as the dataset. */
+STK_API const char *stk_ds_unused_key(const stk_dataset *dataset, int64_t index);
 
 /** The paths that the first source reads, from index 0, with NULL past the last: those that were
  *  given, with ranges and folders of shards expanded, and those that it found by itself, such as

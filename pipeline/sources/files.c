@@ -7,6 +7,7 @@
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/braces.h"
 #include "pipeline/sources/common/files_read.h"
+#include "pipeline/sources/common/rivals.h"
 #include "pipeline/sources/common/settled.h"
 #include "pipeline/sources/fields/field_list.h"
 #include "pipeline/sources/formats.h"
@@ -211,7 +212,7 @@ static stk_dataset *open_prepared(files_request *request)
     if (opts->labels_as_stored && stk_ds_classes(source)) {
         source = reopen_with_numbers(request, source);
     }
-    return settle(request, source);
+    return stki_ds_raise_warnings(settle(request, source), opts->strict);
 }
 
 static stk_status open_files(stk_dataset **dataset, const stki_files_arguments *given,

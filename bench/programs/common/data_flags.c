@@ -26,12 +26,16 @@ const cli_flag data_flag_table[] = {
     {"--labels", "FILE", FLAG_TEXT, AT(files.labels), "labels of an array file (default: found by name)", ALL},
     {"--label-column", "NAME|N", FLAG_TEXT, AT(files.label_column), "labels of a table, N from 0, or none", ALL},
     {"--label-dtype", "i64|f32", FLAG_CHOICE, AT(label_dtype), "classes, or regression targets (default: by their values)", ALL},
+    {"--minus-one", "class|unlabelled", FLAG_CHOICE, AT(minus_one), "what the label -1 means (default: by the other labels)", ALL},
+    {"--labels-from-one", NULL, FLAG_SWITCH, AT(labels_from_one), "the labels count from 1; lower them by one", ALL},
+    {"--labels-as-places", NULL, FLAG_SWITCH, AT(labels_as_places), "the labels are places in the class map, not its names", ALL},
     {"--zero-based", NULL, FLAG_SWITCH, AT(zero_based), "LIBSVM indices count from 0, though none is 0", ALL},
     {"--root", "DIR", FLAG_TEXT, AT(files.root), "base of the names in a list file (default: its folder)", ALL},
     {"--data-key", "NAME", FLAG_TEXT, AT(files.data_key), "the feature, tar member or column with the sample", ALL},
     {"--label-key", "NAME", FLAG_TEXT, AT(files.label_key), "the feature or tar member with the label", ALL},
     {"--classes", "FILE", FLAG_TEXT, AT(classes), "number the classes by this saved class map", ALL},
     {"--save-classes", "FILE", FLAG_TEXT, AT(save_classes), "save the class map", ALL},
+    {"--strict", NULL, FLAG_SWITCH, AT(is_strict), "make warnings errors", ALL},
     {"--index-cache", "DIR", FLAG_TEXT, AT(files.index_cache), "keep the indexes of tar and TFRecord files here", ALL},
     {"--max-record-size", "SIZE", FLAG_SIZE, AT(files.max_record_bytes), "refuse larger records (default 1G)", ALL},
     {"--max-line-size", "SIZE", FLAG_SIZE, AT(files.max_line_bytes), "refuse longer lines (default 64M)", ALL},
@@ -141,7 +145,7 @@ static int check_inputs(const data_flags *flags)
 static bool is_of_run(const char *name)
 {
     return strcmp(name, "--seed") == 0 || strcmp(name, "--shard") == 0 ||
-           strncmp(name, "--save-", strlen("--save-")) == 0;
+           strcmp(name, "--strict") == 0 || strncmp(name, "--save-", strlen("--save-")) == 0;
 }
 
 const cli_flag *data_flags_under(const char *heading)
@@ -174,6 +178,9 @@ static int load_pipeline(data_flags *flags)
 
 int data_flags_check(data_flags *flags)
 {
+    if (flags->is_strict) {
+        cli_be_strict();
+    }
     if (flags->flip && flags->no_flip) {
         return cli_fail_usage("--flip and --no-flip contradict each other");
     }

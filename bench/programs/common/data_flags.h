@@ -61,6 +61,10 @@ typedef struct data_flags {
     stk_decode_opts decode;
     int label_dtype;
     bool zero_based;
+    int minus_one; /* STK_MINUS_ONE_* */
+    bool labels_from_one;
+    bool labels_as_places;
+    bool is_strict;
 
     int64_t size;
     int64_t pad;

@@ -28,10 +28,11 @@ static void warn_of_bad_sample(const stk_error *error, void *user)
     if (feed->is_quiet || feed->warning_count == FEED_MOST_WARNINGS) {
         return;
     }
-    feed->warning_count += cli_warn(
+    feed->warning_count += cli_warn_as_asked(
         "%s %s", feed->flags->on_bad == STK_BAD_SKIP ? "skipped" : "replaced", error->message);
     if (feed->warning_count == FEED_MOST_WARNINGS) {
-        cli_warn("any further bad samples are only counted; 'pipebench check' lists them all");
+        cli_warn_as_asked(
+            "any further bad samples are only counted; 'pipebench check' lists them all");
     }
 }
 
@@ -67,7 +68,7 @@ static int check_opened(const cli_feed *feed)
         !feed->is_quiet) {
         cli_warn("ranks may not get the same number of batches: %s", promises->unequal_steps);
     }
-    return 0;
+    return cli_check_warnings();
 }
 
 int feed_check_trace_path(const char *path)

@@ -64,5 +64,5 @@ int program_finish(int status)
     if (fflush(stdout) != 0 || ferror(stdout)) {
         return cli_fail("cannot write the output: %s", strerror(errno));
     }
-    return status;
+    return status ? status : cli_check_warnings();
 }

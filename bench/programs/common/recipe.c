@@ -68,6 +68,10 @@ static int open_paths(const data_flags *flags, stk_dataset **source)
     opts.classes = classes ? classes : opts.classes;
     opts.fields = flags->fields.items;
     opts.zero_based = flags->zero_based;
+    opts.minus_one = flags->minus_one;
+    opts.labels_from_one = flags->labels_from_one;
+    opts.labels_as_places = flags->labels_as_places;
+    opts.strict = flags->is_strict;
     if (flags->label_dtype) {
         opts.label_dtype = flags->label_dtype == LABELS_CLASSES ? STK_I64 : STK_F32;
     }
@@ -115,7 +119,7 @@ int recipe_check(const data_flags *flags, const stk_dataset *dataset)
     for (int64_t index = 0; (warning = stk_ds_warning(dataset, index)); index++) {
         cli_warn("%s", warning);
     }
-    return 0;
+    return cli_check_warnings();
 }
 
 int recipe_find_vocabulary(const data_flags *flags, stk_dataset *source, stk_vocab **vocabulary)

@@ -24,6 +24,8 @@ static const double PROGRESS_PERIOD = 0.1;
 static bool (*take_message)(cli_message_kind kind, const char *message);
 static char **warnings;
 static size_t warning_count;
+static bool is_strict;
+static bool has_warned;
 static bool is_progress_shown;
 static volatile sig_atomic_t is_interrupted;
 
@@ -118,9 +120,8 @@ int cli_fail_usage(const char *format, ...)
     return EXIT_USAGE;
 }
 
-bool cli_warn(const char *format, ...)
+static bool warn_once(const char *message)
 {
-    FORMAT(message, format);
     for (size_t index = 0; index < warning_count; index++) {
         if (strcmp(warnings[index], message) == 0) {
             return false;
@@ -130,6 +131,29 @@ bool cli_warn(const char *format, ...)
     warnings[warning_count++] = cli_need(strdup(message));
     say(MESSAGE_WARNING, message);
     return true;
+}
+
+bool cli_warn(const char *format, ...)
+{
+    FORMAT(message, format);
+    has_warned = true;
+    return warn_once(message);
+}
+
+bool cli_warn_as_asked(const char *format, ...)
+{
+    FORMAT(message, format);
+    return warn_once(message);
+}
+
+void cli_be_strict(void)
+{
+    is_strict = true;
+}
+
+int cli_check_warnings(void)
+{
+    return is_strict && has_warned ? cli_fail("--strict allows no warning") : 0;
 }
 
 const char *cli_warning(size_t index)

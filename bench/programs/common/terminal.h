@@ -22,6 +22,14 @@ int cli_fail_usage(const char *format, ...) CLI_PRINTF(1);
 /* Says nothing, and returns false, if it has given this warning before. */
 bool cli_warn(const char *format, ...) CLI_PRINTF(1);
 
+/* The same for what a flag such as --on-bad skip has allowed, which --strict lets pass. */
+bool cli_warn_as_asked(const char *format, ...) CLI_PRINTF(1);
+
+/* For --strict. From then on, the second fails if there has been a warning. Call it before work
+ * starts; the end of the program does too. */
+void cli_be_strict(void);
+int cli_check_warnings(void);
+
 /* The warnings so far, from index 0, with NULL past the last. */
 const char *cli_warning(size_t index);
 

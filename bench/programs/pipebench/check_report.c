@@ -88,13 +88,14 @@ static void print_range(const char *label, const numbers *sorted)
            sorted->values[sorted->count - 1], sorted->values[sorted->count / 2]);
 }
 
-static void print_left_out(const bench_job *job)
+static void print_list(const bench_job *job, const char *label,
+                       const char *(*item_at)(const stk_dataset *, int64_t))
 {
     int64_t count = 0;
-    for (const char *path; (path = stk_ds_ignored_file(job->source, count)); count++) {
+    for (const char *item; (item = item_at(job->source, count)); count++) {
         if (count < MOST_LISTED) {
-            report_label(count == 0 ? "left out" : "");
-            cli_put_escaped(path, stdout);
+            report_label(count == 0 ? label : "");
+            cli_put_escaped(item, stdout);
             putchar('\n');
         }
     }
@@ -115,7 +116,8 @@ void findings_print(const bench_job *job, const findings *found)
         printf("%s by EXIF%s\n", cli_count((double)found->rotated).text,
                found->rotated > 0 ? "; they are delivered as stored unless you pass --exif" : "");
     }
-    print_left_out(job);
+    print_list(job, "left out", stk_ds_ignored_file);
+    print_list(job, "unused", stk_ds_unused_key);
     for (size_t index = 0; index < found->bad_count; index++) {
         report_label(index == 0 ? "bad" : "");
         cli_put_escaped(found->bad[index].origin, stdout);
@@ -166,6 +168,11 @@ void findings_json(const bench_job *job, const findings *found)
     json_open(json, "left_out", '[');
     for (int64_t index = 0; stk_ds_ignored_file(job->source, index); index++) {
         json_put_string(json, NULL, stk_ds_ignored_file(job->source, index));
+    }
+    json_close(json);
+    json_open(json, "unused_keys", '[');
+    for (int64_t index = 0; stk_ds_unused_key(job->source, index); index++) {
+        json_put_string(json, NULL, stk_ds_unused_key(job->source, index));
     }
     json_close(json);
     json_open(json, "bad", '[');

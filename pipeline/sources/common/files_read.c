@@ -31,6 +31,13 @@ const char *stk_ds_file(const stk_dataset *dataset, int64_t index)
     return source && index >= 0 && index < source->file_count ? source->files[index] : NULL;
 }
 
+const char *stk_ds_unused_key(const stk_dataset *dataset, int64_t index)
+{
+    const stki_source *source = stki_ds_first_source(dataset);
+    return source && index >= 0 && index < source->unused_key_count ? source->unused_keys[index]
+                                                                    : NULL;
+}
+
 int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *path, size_t size)
 {
     const stki_source *source = stki_ds_first_source(dataset);

@@ -3,6 +3,7 @@ library_sources += files(
   'fields.c',
   'files_read.c',
   'protobuf.c',
+  'rivals.c',
   'settled.c',
   'texts.c',
 )

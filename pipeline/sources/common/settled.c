@@ -20,6 +20,9 @@ enum {
 static const stki_choice label_types[] = {
     {"i64", STK_I64}, {"f32", STK_F32}, {"f64", STK_F64}, {"f16", STK_F16}, {0}};
 
+static const stki_choice minus_one_meanings[] = {
+    {"class", STK_MINUS_ONE_CLASS}, {"unlabelled", STK_MINUS_ONE_UNLABELLED}, {0}};
+
 /* A table's columns are handed down by tables/layout.c, which has to see the header. */
 const stki_param stki_files_params[] = {
     {STKI_PARAM(stki_files_arguments, paths, TEXTS),
@@ -65,6 +68,13 @@ const stki_param stki_files_params[] = {
      .tags = STKI_OPTION_FIELDS},
     {OPTION(member_kind, TEXT), "Which members of a tar are samples: image, text, data or metadata",
      .tags = OF_FORMAT | STKI_OPTION_MEMBER_KIND},
+    {OPTION(strict, BOOLEAN), "Refuse files that would raise a warning", .tags = OF_DATA_SET},
+    {OPTION(minus_one, CHOICE), "What the label -1 means; by default the other labels decide",
+     .choices = minus_one_meanings, .tags = OF_DATA_SET},
+    {OPTION(labels_from_one, BOOLEAN), "The labels count from 1, and are lowered by one",
+     .tags = OF_FORMAT},
+    {OPTION(labels_as_places, BOOLEAN), "The labels are places in the class map, and not its names",
+     .tags = OF_FORMAT},
     {0},
 };
 
