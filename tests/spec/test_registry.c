@@ -22,7 +22,8 @@ static bool is_exempt(const char *stage, size_t offset)
     return (strcmp(stage, "files") == 0 && offset == offsetof(stk_files_opts, like)) ||
            (strcmp(stage, "normalize") == 0 &&
             offset == offsetof(stk_normalize_opts, mean_image)) ||
-           (strcmp(stage, "pad_to") == 0 && offset == offsetof(stk_pad_opts, multiple));
+           (strcmp(stage, "pad_to") == 0 && (offset == offsetof(stk_pad_opts, multiple) ||
+                                             offset == offsetof(stk_pad_opts, size_field)));
 }
 
 /* An option with no parameter would silently be missing from a chain's description. */
