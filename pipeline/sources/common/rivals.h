@@ -5,6 +5,8 @@
 #ifndef STOKER_PIPELINE_SOURCES_COMMON_RIVALS_H
 #define STOKER_PIPELINE_SOURCES_COMMON_RIVALS_H
 
+#include <stdbool.h>
+
 #include "pipeline/sources/common/texts.h"
 
 typedef struct stki_shell_word {
