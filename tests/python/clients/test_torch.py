@@ -99,6 +99,8 @@ def test_the_wheel_brings_pipebench_and_needs_none_of_the_systems_libraries():
         ["ldd", folder / "pipebench", *folder.glob("*.so*")], text=True
     )
     outside = {name for name, at in re.findall(r"(\S+) => (\S+)", linked) if "stoker" not in at}
-    assert outside <= {"libc.so.6", "libm.so.6", "libz.so.1", "libgcc_s.so.1"}
-    notices = next(folder.parent.glob("stoker-*.dist-info/licenses/bundled/README")).read_text()
+    assert {name.split(".")[0] for name in outside} <= {"libc", "libm", "libpthread", "libz"}
+    (licences,) = folder.parent.glob("stoker-*.dist-info/licenses/bundled")
+    assert (licences / "LGPL-2.1").exists()
+    notices = (licences / "README").read_text()
     assert all(library.name in notices for library in (folder.parent / "stoker.libs").iterdir())
