@@ -20,6 +20,7 @@ test_extras = {}
 # Slow tests that start no thread, so ThreadSanitizer has nothing to find in them.
 unthreaded_tests = ['images/direct']
 
+subdir('augment')
 subdir('base')
 subdir('pipeline')
 subdir('cache')

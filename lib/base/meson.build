@@ -1,14 +1,15 @@
 library_sources += files(
   'arena.c',
-  'beta.c',
   'budget.c',
   'cpu.c',
   'crc32c.c',
+  'distributions.c',
   'error.c',
   'grow.c',
   'hash_table.c',
   'names.c',
   'options.c',
   'permutation.c',
+  'portable_math.c',
   'thread.c',
 )

@@ -34,7 +34,9 @@ typedef enum stki_node_kind {
     STKI_NODE_SPLIT,
     STKI_NODE_CONCAT,
     STKI_NODE_SHARD,
-    STKI_NODE_WEIGHTED
+    STKI_NODE_WEIGHTED,
+    /* Gives each position `count` times running, each time in a pass of its own. */
+    STKI_NODE_COPIES
 } stki_node_kind;
 
 /* What is done to the survivors of the order, serially: in each epoch, pass over `skip` of them and
@@ -81,14 +83,15 @@ typedef struct stki_collation {
 typedef struct stki_batch_stage {
     const char *kind;
     const char *const *fields;
-    /* `tensors` matches `fields`. */
-    void (*run)(const void *settings, const stk_tensor *tensors, int64_t valid_rows,
-                stki_random *random);
+    /* `tensors` matches `fields`. If the first `is_unfinished`, a GPU is yet to finish its rows,
+     * and the stage must end each valid one with a stki_mixture. */
+    void (*run)(const void *settings, const stk_tensor *tensors, bool is_unfinished,
+                int64_t valid_rows, stki_random *random);
     const void *settings;
 } stki_batch_stage;
 
 enum {
-    STKI_BATCH_STAGE_FIELDS = 4
+    STKI_BATCH_STAGE_FIELDS = 5
 };
 
 struct stk_dataset {

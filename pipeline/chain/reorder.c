@@ -98,6 +98,47 @@ stk_dataset *stk_ds_shuffle_window(stk_dataset *dataset, int64_t window,
                          opts);
 }
 
+typedef struct copy_arguments {
+    int64_t repeats;
+    int64_t multiple;
+} copy_arguments;
+
+static stk_status build_repeat_augment(stk_dataset **dataset, void *arguments,
+                                       stki_failure *failure)
+{
+    const copy_arguments *given = arguments;
+    STKI_TRY(need_finite_index(*dataset, failure));
+    if (!(*dataset)->traits.is_reordered || (*dataset)->traits.has_padding) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "put it after shuffle and before shard: an epoch takes only the first "
+                         "part of the order, so that must change");
+    }
+    STKI_TRY(stki_node_push(dataset, STKI_NODE_COPIES, failure));
+    stk_dataset *node = *dataset;
+    node->count = given->repeats;
+    if (node->traits.positions >= given->multiple) {
+        node->traits.positions -= node->traits.positions % given->multiple;
+    }
+    node->settings = stki_combine(stki_combine_text(0, "repeat_augment"), (uint64_t)given->repeats);
+    node->settings = stki_combine(node->settings, (uint64_t)node->traits.positions);
+    return STK_OK;
+}
+
+const stki_definition stki_def_repeat_augment = {
+    "repeat_augment",
+    "Gives each sample a few times running, with draws of its own, in an epoch that is no longer",
+    (const stki_param[]){
+        {STKI_PARAM(copy_arguments, repeats, INTEGER), "How many times", .number = 3, .least = 1,
+         .most = INFINITY},
+        {STKI_PARAM(copy_arguments, multiple, INTEGER),
+         "An epoch that is at least this long is cut down to a multiple of it", .number = 256,
+         .least = 1, .most = INFINITY},
+        {0},
+    },
+    STKI_ARGUMENTS(copy_arguments),
+    .build = build_repeat_augment,
+};
+
 typedef struct split_arguments {
     double begin;
     double end;

@@ -161,7 +161,8 @@ static void finish_batch(stki_worker *worker, stk_batch *batch)
     key = stki_combine(stki_combine(key, (uint64_t)plan->first_epoch),
                        (uint64_t)batch->cursor.batches);
     stki_random random = {stki_combine(key, (uint64_t)records[0])};
-    stage->run(stage->settings, tensors, batch->valid_rows, &random);
+    bool is_unfinished = plan->columns[plan->batch_stage_columns[0]].finish != NULL;
+    stage->run(stage->settings, tensors, is_unfinished, batch->valid_rows, &random);
     stki_worker_charge(worker, plan->batch_stage_group, batch->valid_rows);
 }
 

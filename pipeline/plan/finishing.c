@@ -19,22 +19,10 @@ static bool is_read_by_a_step(const stki_program *program, int32_t value)
     return false;
 }
 
-static bool is_read_by_the_batch_stage(const stki_plan *plan, int32_t column)
-{
-    for (int index = 0; plan->batch_stage && plan->batch_stage->batch_stage.fields[index];
-         index++) {
-        if (plan->batch_stage_columns[index] == column) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* The stage that writes `column` last for every source, if nothing on the CPU needs its result. */
 static const stki_stage *find_last_stage(const stki_plan *plan, int32_t column)
 {
-    if (plan->columns[column].kind != STKI_COLUMN_FIXED || column == plan->bucket_column ||
-        is_read_by_the_batch_stage(plan, column)) {
+    if (plan->columns[column].kind != STKI_COLUMN_FIXED || column == plan->bucket_column) {
         return NULL;
     }
     const stki_stage *stage = writer_of(plan->programs, column)->stage;
@@ -78,6 +66,7 @@ stk_status stki_plan_finishing(stki_plan *plan, stki_failure *failure)
                           &finish)) {
             continue;
         }
+        finish.mixes = plan->batch_stage && plan->batch_stage_columns[0] == column;
         const stki_finish *kept = stki_arena_copy(&plan->arena, &finish, sizeof finish);
         if (!kept) {
             return stki_fail_memory(failure);

@@ -166,6 +166,20 @@ static void branch(const stki_order *order, stki_sample_ids *ids, int begin, int
     }
 }
 
+/* The copies get their passes last, or a shuffle beneath would send each to another record. */
+static void copy(const stki_order *order, stki_sample_ids *ids, int begin, int end)
+{
+    int64_t numbers[STKI_STRIP];
+    for (int index = begin; index < end; index++) {
+        numbers[index] = ids->position[index] % order->node->count;
+        ids->position[index] /= order->node->count;
+    }
+    stki_order_resolve(order->input, ids, begin, end);
+    for (int index = begin; index < end; index++) {
+        ids->pass[index] = stki_combine(ids->pass[index], (uint64_t)numbers[index]);
+    }
+}
+
 void stki_order_resolve(const stki_order *order, stki_sample_ids *ids, int begin, int end)
 {
     for (; order->input; order = order->input) {
@@ -201,6 +215,9 @@ void stki_order_resolve(const stki_order *order, stki_sample_ids *ids, int begin
                 ids->position[index] = advance(ids->position[index], node->count, node->index);
             }
             branch(order, ids, begin, end);
+            return;
+        case STKI_NODE_COPIES:
+            copy(order, ids, begin, end);
             return;
         case STKI_NODE_CONCAT:
             branch(order, ids, begin, end);

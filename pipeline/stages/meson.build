@@ -2,6 +2,7 @@ library_sources += files(
   'region.c',
 )
 
+subdir('augment')
 subdir('batch')
 subdir('decode')
 subdir('fields')

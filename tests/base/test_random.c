@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "lib/base/beta.h"
+#include "lib/base/distributions.h"
 #include "lib/base/permutation.h"
 #include "tests/support/support.h"
 

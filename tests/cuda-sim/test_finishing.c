@@ -194,6 +194,38 @@ static void test_far_fewer_bytes_cross_the_bus(void **state)
     assert_true(bytes > 0 && bytes < unsplit / 3);
 }
 
+/* Rows are padded, odd in number, mixed in each way, and left alone. */
+static void test_erasing_and_mixing_are_left_to_the_kernel(void **state)
+{
+    (void)state;
+    need_devices(1);
+    static const stk_dtype dtypes[] = {STK_F32, STK_F16, STK_BF16, STK_U8};
+    static const char *const mixings[] = {
+        "{\"stage\": \"timm_mixup\", \"classes\": 3, \"probability\": 0.8}",
+        "{\"stage\": \"mixup\", \"other_alpha\": 0.2, \"skip_probability\": 0.2}"};
+    static const char noise[] = "{\"stage\": \"random_erase\", \"fill\": \"noise\"}";
+    for (size_t round = 0; round < 8 * COUNT(dtypes); round++) {
+        size_t bits = round / COUNT(dtypes);
+        form kind = {3,   STK_HWC, 0, bits & 1 ? STK_HWC : STK_CHW, dtypes[round % COUNT(dtypes)],
+                     true};
+        stk_dataset *data = add_operation(add_operation(images(&kind), 'r', &kind), 'h', &kind);
+        data = stk_ds_apply_json(data, "{\"stage\": \"timm_rand_augment\"}", NULL);
+        data = add_operation(data, 'n', &kind);
+        if (bits & 2) {
+            data = kind.dtype == STK_U8 ? add_operation(data, 'e', &kind)
+                                        : stk_ds_apply_json(data, noise, NULL);
+        }
+        data = stk_ds_repeat(stk_ds_batch(data, BATCH, STK_TAIL_PAD, NULL), 4);
+#if SIMULATED
+        sim_reset();
+#endif
+        compare_with_host(stk_ds_apply_json(data, mixings[bits / 4], NULL), 0);
+#if SIMULATED
+        assert_true(sim_count().loader_kernels > 0);
+#endif
+    }
+}
+
 static void test_what_the_kernel_cannot_do_stays_on_the_cpu(void **state)
 {
     (void)state;
@@ -206,9 +238,6 @@ static void test_what_the_kernel_cannot_do_stays_on_the_cpu(void **state)
     stk_dataset *unlike = stk_ds_concat(add_operation(images(&kind), 'n', &kind),
                                         add_operation(images(&kind), 'm', &kind));
     compare_with_host(stk_ds_batch(unlike, BATCH, STK_TAIL_KEEP, NULL), 0);
-    stk_dataset *batched =
-        stk_ds_batch(add_operation(images(&kind), 'n', &kind), BATCH, STK_TAIL_KEEP, NULL);
-    compare_with_host(stk_ds_mixup(batched, "image", 1, NULL), 0);
     kind.channels = COUNT(means);
     compare_with_host(chain("hn", &kind, STK_TAIL_KEEP), 0);
 #if SIMULATED
@@ -297,6 +326,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CUDA_TEST(test_every_form_and_recipe),
         CUDA_TEST(test_far_fewer_bytes_cross_the_bus),
+        CUDA_TEST(test_erasing_and_mixing_are_left_to_the_kernel),
         CUDA_TEST(test_what_the_kernel_cannot_do_stays_on_the_cpu),
         CUDA_TEST(test_fields_that_share_geometry_are_each_finished),
     };

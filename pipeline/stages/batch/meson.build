@@ -1,4 +1,5 @@
 library_sources += files(
+  'mix_rows.c',
   'mixup.c',
   'pad.c',
 )

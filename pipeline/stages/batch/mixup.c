@@ -1,88 +1,20 @@
 /* Mixup and CutMix. A stage on each sample adds the label fields, and a batch stage mixes. */
 #include <stoker/mixup.h>
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "kernels/image/blend.h"
-#include "lib/base/arith.h"
-#include "lib/base/beta.h"
+#include <stoker/classes.h>
+
+#include "lib/base/distributions.h"
+#include "lib/base/element.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
+#include "pipeline/stages/batch/mix_rows.h"
 
 #define OTHER_LABEL "other_label"
 #define LABEL_WEIGHT "label_weight"
-
-enum {
-    PIXELS,
-    OTHER_LABELS,
-    WEIGHTS
-};
-
-typedef struct mixing {
-    const char *fields[STKI_BATCH_STAGE_FIELDS];
-    const char *kind;
-    double blend_alpha; /* either may be 0, to leave that method out */
-    double cut_alpha;
-    double skip_probability;
-    int64_t planes; /* these describe a row, for cutting */
-    int64_t height;
-    int64_t width;
-} mixing;
-
-static float cut(const mixing *mix, unsigned char *first, unsigned char *second, int64_t bytes,
-                 stki_random *random)
-{
-    double side = sqrt(1 - stki_random_beta(random, mix->cut_alpha));
-    int64_t half_height = (int64_t)(side * (double)mix->height) / 2;
-    int64_t half_width = (int64_t)(side * (double)mix->width) / 2;
-    int64_t centre_y = stki_random_below(random, mix->height);
-    int64_t centre_x = stki_random_below(random, mix->width);
-    int64_t top = stki_max(centre_y - half_height, 0);
-    int64_t left = stki_max(centre_x - half_width, 0);
-    int64_t height = stki_min(centre_y + half_height, mix->height) - top;
-    int64_t width = stki_min(centre_x + half_width, mix->width) - left;
-    int64_t pixel = bytes / (mix->planes * mix->height * mix->width);
-    for (int64_t plane = 0; plane < mix->planes; plane++) {
-        for (int64_t line = top; line < top + height; line++) {
-            int64_t offset = ((plane * mix->height + line) * mix->width + left) * pixel;
-            stki_swap_bytes(first + offset, second + offset, (size_t)(width * pixel));
-        }
-    }
-    return (float)(1 - (double)(height * width) / (double)(mix->height * mix->width));
-}
-
-static unsigned char *row_of(const stk_tensor *tensor, int64_t row)
-{
-    return (unsigned char *)tensor->data + (size_t)row * (tensor->bytes / (size_t)tensor->shape[0]);
-}
-
-static void mix_rows(const void *settings, const stk_tensor *tensors, int64_t valid_rows,
-                     stki_random *random)
-{
-    const mixing *mix = settings;
-    const stk_tensor *pixels = &tensors[PIXELS];
-    const stk_tensor *labels = &tensors[OTHER_LABELS];
-    size_t bytes = pixels->bytes / (size_t)pixels->shape[0];
-    for (int64_t row = 0, partner = valid_rows - 1; row < partner; row++, partner--) {
-        bool skips = stki_random_uniform(random) < mix->skip_probability;
-        bool prefers_cut = stki_random_below(random, 2);
-        if (skips) {
-            continue;
-        }
-        float weight;
-        if (mix->cut_alpha > 0 && (prefers_cut || mix->blend_alpha == 0)) {
-            weight = cut(mix, row_of(pixels, row), row_of(pixels, partner), (int64_t)bytes, random);
-        } else {
-            weight = (float)stki_random_beta(random, mix->blend_alpha);
-            stki_blend_pair(row_of(pixels, row), row_of(pixels, partner),
-                            bytes / stk_dtype_size(pixels->dtype), pixels->dtype, weight);
-        }
-        stki_swap_bytes(row_of(labels, row), row_of(labels, partner),
-                        stk_dtype_size(labels->dtype));
-        ((float *)tensors[WEIGHTS].data)[row] = ((float *)tensors[WEIGHTS].data)[partner] = weight;
-    }
-}
+#define TARGET "target"
 
 /* Until it is mixed, a row is its own partner. */
 static stk_status start_labels(stk_call *call, void *state)
@@ -99,7 +31,7 @@ static stk_status start_labels(stk_call *call, void *state)
     return STK_OK;
 }
 
-static stk_status describe_pixels(mixing *mix, const stk_field *field, stki_failure *failure)
+static stk_status describe_pixels(stki_mixing *mix, const stk_field *field, stki_failure *failure)
 {
     if (!stki_field_is_fixed(field) || stki_shape_bytes(field, field->shape) == 0) {
         return stki_fail(failure, STK_E_INVALID, "field \"%s\" needs a fixed shape", field->name);
@@ -125,24 +57,29 @@ static stk_status describe_pixels(mixing *mix, const stk_field *field, stki_fail
     return STK_OK;
 }
 
-static stk_status add_batch_stage(stk_dataset **dataset, const mixing *given, stki_failure *failure)
+static stk_status add_batch_stage(stk_dataset **dataset, const char *kind, const stki_mixing *given,
+                                  stki_failure *failure)
 {
     STKI_TRY(stki_node_push(dataset, STKI_NODE_BATCH_STAGE, failure));
     stk_dataset *node = *dataset;
-    mixing *mix = stki_arena_copy(&node->arena, given, sizeof *mix);
+    stki_mixing *mix = stki_arena_copy(&node->arena, given, sizeof *mix);
     if (!mix) {
         return stki_fail_memory(failure);
     }
     const stk_field *field;
-    STKI_TRY(stki_ds_need_field(node->input, mix->fields[PIXELS], &field, failure));
+    STKI_TRY(stki_ds_need_field(node->input, mix->fields[STKI_MIXED_PIXELS], &field, failure));
     STKI_TRY(describe_pixels(mix, field, failure));
-    mix->fields[PIXELS] = field->name;
-    node->batch_stage = (stki_batch_stage){mix->kind, mix->fields, mix_rows, mix};
-    node->salt = stki_combine_text(0, mix->kind);
+    mix->fields[STKI_MIXED_PIXELS] = field->name;
+    mix->kernels = stki_augment_kernels_choose();
+    node->batch_stage = (stki_batch_stage){kind, mix->fields, stki_mix_rows, mix};
+    node->salt = stki_combine_text(0, kind);
     node->settings =
         stki_fingerprint_number(stki_combine_text(node->salt, field->name), mix->blend_alpha);
     node->settings = stki_fingerprint_number(node->settings, mix->cut_alpha);
     node->settings = stki_fingerprint_number(node->settings, mix->skip_probability);
+    if (mix->is_for_batch) {
+        node->settings = stki_fingerprint_number(node->settings, mix->cut_probability);
+    }
     return STK_OK;
 }
 
@@ -152,10 +89,10 @@ typedef struct mix_arguments {
     stk_mixup_opts opts;
 } mix_arguments;
 
-static stk_status check(const stk_dataset *dataset, const mix_arguments *given,
+static stk_status check(const stk_dataset *dataset, const char *label_field,
                         const stk_field **label, stki_failure *failure)
 {
-    STKI_TRY(stki_ds_need_field(dataset, given->opts.label_field, label, failure));
+    STKI_TRY(stki_ds_need_field(dataset, label_field, label, failure));
     if (dataset->schedule.batch_size == 0) {
         return stki_fail(failure, STK_E_INVALID,
                          "it pairs the rows of a batch; put it after batch");
@@ -166,7 +103,7 @@ static stk_status check(const stk_dataset *dataset, const mix_arguments *given,
                          "it needs a scalar label that is not mixed already; to use both methods, "
                          "set other_alpha");
     }
-    return given->alpha > 0 ? STK_OK : stki_fail(failure, STK_E_INVALID, "alpha must be above 0");
+    return STK_OK;
 }
 
 static stk_status add_mixing(stk_dataset **dataset, bool cuts, const mix_arguments *given,
@@ -174,7 +111,10 @@ static stk_status add_mixing(stk_dataset **dataset, bool cuts, const mix_argumen
 {
     const char *kind = cuts ? "cutmix" : "mixup";
     const stk_field *label;
-    STKI_TRY(check(*dataset, given, &label, failure));
+    STKI_TRY(check(*dataset, given->opts.label_field, &label, failure));
+    if (!(given->alpha > 0)) {
+        return stki_fail(failure, STK_E_INVALID, "alpha must be above 0");
+    }
     const stk_field other = {sizeof other, OTHER_LABEL, .dtype = label->dtype};
     const stk_field weight = {sizeof weight, LABEL_WEIGHT, .dtype = STK_F32};
     const stki_stage labels = {
@@ -184,15 +124,14 @@ static stk_status add_mixing(stk_dataset **dataset, bool cuts, const mix_argumen
         .outputs = (const stk_field *const[]){&other, &weight, NULL},
         .run = start_labels,
     };
-    const mixing mix = {
+    const stki_mixing mix = {
         .fields = {given->field, OTHER_LABEL, LABEL_WEIGHT, NULL},
-        .kind = kind,
         .blend_alpha = cuts ? given->opts.other_alpha : given->alpha,
         .cut_alpha = cuts ? given->alpha : given->opts.other_alpha,
         .skip_probability = given->opts.skip_probability,
     };
     *dataset = stki_node_add_stage(*dataset, &labels);
-    return add_batch_stage(dataset, &mix, failure);
+    return add_batch_stage(dataset, kind, &mix, failure);
 }
 
 static stk_status build_mixup(stk_dataset **dataset, void *arguments, stki_failure *failure)
@@ -240,3 +179,131 @@ stk_dataset *stk_ds_cutmix(stk_dataset *dataset, const char *field, double alpha
     return stki_ds_build(dataset, &stki_def_cutmix,
                          &(mix_arguments){.field = field, .alpha = alpha}, opts);
 }
+
+/* ---- timm's ---- */
+
+enum {
+    MOST_CLASSES = 1 << 24
+};
+
+typedef struct timm_mixup {
+    const char *field;
+    const char *label_field;
+    int64_t classes;
+    double smoothing;
+    double mixup_alpha;
+    double cutmix_alpha;
+    double probability;
+    double switch_probability;
+} timm_mixup;
+
+typedef struct smoothing {
+    int64_t classes;
+    float others;
+    float own;
+} smoothing;
+
+static stk_status start_targets(stk_call *call, void *state)
+{
+    const smoothing *how = state;
+    const stk_tensor *label = stk_call_input(call, 0);
+    const double number = (double)stki_element_load(label->data, 0, label->dtype);
+    if (!(number >= 0 && number < (double)how->classes) || number != (double)(int64_t)number) {
+        return stki_fail(stki_call_failure(call), STK_E_DATA,
+                         "the label is %.15g, and with %lld classes it must be a whole number from "
+                         "0 to %lld",
+                         number, (long long)how->classes, (long long)how->classes - 1);
+    }
+    float *target = stk_call_output(call, 2, NULL);
+    if (!target) {
+        return STK_E_NOMEM;
+    }
+    for (int64_t index = 0; index < how->classes; index++) {
+        target[index] = how->others;
+    }
+    target[(int64_t)number] = how->own;
+    return start_labels(call, NULL);
+}
+
+static stk_status add_targets(stk_dataset **dataset, const timm_mixup *given, stki_failure *failure)
+{
+    const stk_field *label;
+    STKI_TRY(check(*dataset, given->label_field, &label, failure));
+    if (stk_ds_field(*dataset, TARGET)) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "it adds the field \"" TARGET "\", so rename the one that is there");
+    }
+    smoothing *how = malloc(sizeof *how);
+    if (!how) {
+        return stki_fail_memory(failure);
+    }
+    const double others = given->smoothing / (double)given->classes;
+    *how = (smoothing){given->classes, (float)others, (float)(1 - given->smoothing + others)};
+    const stk_field other = {sizeof other, OTHER_LABEL, .dtype = label->dtype};
+    const stk_field weight = {sizeof weight, LABEL_WEIGHT, .dtype = STK_F32};
+    const stk_field target = {sizeof target, TARGET, &given->classes, 1, .dtype = STK_F32};
+    const stki_stage targets = {
+        .kind = "timm_mixup",
+        .name = "batch",
+        .settings = stki_fingerprint_number((uint64_t)given->classes, given->smoothing),
+        .inputs = (const char *const[]){label->name, NULL},
+        .outputs = (const stk_field *const[]){&other, &weight, &target, NULL},
+        .state = how,
+        .run = start_targets,
+        .destroy = free,
+    };
+    *dataset = stki_node_add_stage(*dataset, &targets);
+    return STK_OK;
+}
+
+static stk_status build_timm(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    timm_mixup *given = arguments;
+    if (given->mixup_alpha == 0 && given->cutmix_alpha == 0) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "mixup_alpha or cutmix_alpha must be above 0; to have only the smoothed "
+                         "targets, set probability to 0");
+    }
+    given->classes = given->classes ? given->classes : stk_ds_class_count(*dataset);
+    if (given->classes < 1) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "the source does not say how many classes there are; give classes");
+    }
+    STKI_TRY(add_targets(dataset, given, failure));
+    const stki_mixing mix = {
+        .fields = {given->field, OTHER_LABEL, LABEL_WEIGHT, TARGET, NULL},
+        .blend_alpha = given->mixup_alpha,
+        .cut_alpha = given->cutmix_alpha,
+        .skip_probability = 1 - given->probability,
+        .is_for_batch = true,
+        .cut_probability = given->switch_probability,
+    };
+    return add_batch_stage(dataset, "timm_mixup", &mix, failure);
+}
+
+const stki_definition stki_def_timm_mixup = {
+    "timm_mixup",
+    "Mixes a whole batch with one weight, by MixUp or CutMix, as timm does for DeiT. It adds the "
+    "dense field target, and the same fields as mixup",
+    (const stki_param[]){
+        {STKI_PARAM(timm_mixup, field, TEXT), "The field to mix", .text = "image"},
+        {STKI_PARAM(timm_mixup, label_field, TEXT), "The scalar field with the label",
+         .text = "label"},
+        {STKI_PARAM(timm_mixup, classes, INTEGER),
+         "The length of a target; by default, the source's number of classes",
+         .most = MOST_CLASSES},
+        {STKI_PARAM(timm_mixup, smoothing, NUMBER), "The share of a target that is spread evenly",
+         .number = 0.1, .most = 1},
+        {STKI_PARAM(timm_mixup, mixup_alpha, NUMBER), "The alpha of MixUp, or 0 for none",
+         .number = 0.8, .most = STKI_LARGEST_ALPHA},
+        {STKI_PARAM(timm_mixup, cutmix_alpha, NUMBER), "The alpha of CutMix, or 0 for none",
+         .number = 1, .most = STKI_LARGEST_ALPHA},
+        {STKI_PARAM(timm_mixup, probability, NUMBER), "The chance that a batch is mixed",
+         .number = 1, .most = 1},
+        {STKI_PARAM(timm_mixup, switch_probability, NUMBER),
+         "The chance of CutMix, if both methods are on", .number = 0.5, .most = 1},
+        {0},
+    },
+    STKI_ARGUMENTS(timm_mixup),
+    .build = build_timm,
+};

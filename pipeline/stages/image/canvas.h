@@ -18,8 +18,8 @@ typedef struct stki_canvas {
     stk_call *call;
     const stki_augment_kernels *kernels;
     const stki_image_kernels *image_kernels;
-    /* Takes a warp of this image to the fields that share its geometry. */
-    stk_status (*follow)(struct stki_canvas *canvas, const struct stki_warp *warp);
+    /* Warps the image, and the fields that share its geometry. */
+    stk_status (*warp)(struct stki_canvas *canvas, const struct stki_warp *warp);
     void *owner;
 
     stki_image image; /* its bytes are up to date only after stki_canvas_settle() */

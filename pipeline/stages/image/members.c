@@ -65,7 +65,8 @@ static stk_status check_pixels(const listing *list, const stki_member *member,
                                 (const char *const[]){operation->field, member->source},
                                 (const stki_image[]){*first, *input});
     }
-    if ((operation->flags & STKI_OP_NEEDS_U8) && dtype != STK_U8) {
+    bool only_follows = member->role == STKI_ROLE_MASK && member != list->members->items;
+    if ((operation->flags & STKI_OP_NEEDS_U8) && dtype != STK_U8 && !only_follows) {
         return stki_fail(list->failure, STK_E_INVALID,
                          "this needs u8 pixels, and field \"%s\" holds %s", member->source,
                          stk_dtype_name(dtype));

@@ -11,7 +11,6 @@ library_sources += files(
   'frame.c',
   'gate.c',
   'invert.c',
-  'jitter.c',
   'members.c',
   'normalize.c',
   'objects.c',

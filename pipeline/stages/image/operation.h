@@ -47,7 +47,7 @@ enum {
     STKI_OP_ONLY_PICKS = 1 << 2,
     /* A decoder has made its draws already, with `salt`. */
     STKI_OP_DECODER_CROPS = 1 << 3,
-    /* Its `paint` may call stki_canvas_warp(). */
+    /* Its `paint` may call the canvas's `warp`. */
     STKI_OP_WARPS = 1 << 4,
     /* Its geometry may resize, with `filter`. */
     STKI_OP_RESIZES = 1 << 5

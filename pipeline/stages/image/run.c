@@ -99,11 +99,12 @@ static void stop_painting(painter *brush)
     }
 }
 
-static stk_status follow_warp(stki_canvas *canvas, const stki_warp *warp)
+static stk_status warp_fields(stki_canvas *canvas, const stki_warp *warp)
 {
     const painter *brush = canvas->owner;
     const stki_fused_step *step = &brush->state->steps[brush->step];
-    for (int32_t place = 1; place < step->field_count; place++) {
+    stki_canvas_settle(canvas);
+    for (int32_t place = 0; place < step->field_count; place++) {
         stki_frame *moved = &brush->frames[step->fields[place]];
         if (!stki_has_pixels(moved->field)) {
             const stki_motion motion =
@@ -111,14 +112,10 @@ static stk_status follow_warp(stki_canvas *canvas, const stki_warp *warp)
             STKI_TRY(stki_objects_move(moved, &motion, (stki_list){0}, canvas->call));
             continue;
         }
-        stki_warp own = *warp;
-        if (moved->field->role == STKI_ROLE_MASK) {
-            const stki_padding *padding = &step->paddings[place];
-            own.taps = 1;
-            memset(own.fill, padding->size > 0 ? padding->elements[0] : 0, sizeof own.fill);
-        }
+        const stki_warp own = {warp->backward,
+                               moved->field->role == STKI_ROLE_MASK ? 1 : warp->taps};
         STKI_TRY(stki_frame_make_current(moved, brush->step, brush->state, canvas->call));
-        STKI_TRY(stki_warp_image(canvas, &moved->image, &own));
+        STKI_TRY(stki_warp_image(canvas, &moved->image, &own, &step->paddings[place]));
     }
     return STK_OK;
 }
@@ -247,7 +244,7 @@ stk_status stki_fused_run(stk_call *call, void *opaque)
     for (int32_t field = 0; field < count; field++) {
         STKI_TRY(start(&frames[field], frames, call));
     }
-    painter brush = {{call, state->augment_kernels, &state->kernels, follow_warp, .owner = &brush},
+    painter brush = {{call, state->augment_kernels, &state->kernels, warp_fields, .owner = &brush},
                      state,
                      .frames = frames};
     for (int32_t step = 0; step < state->step_count; step++) {

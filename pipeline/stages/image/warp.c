@@ -120,20 +120,20 @@ static void warp_plane(const plane_warp *work, uint8_t *pixels)
     }
 }
 
-static void make_fill_row(const plane_warp *work, const stki_pixel_format *format, size_t plane,
-                          const uint8_t fill[STKI_RGB])
+static void make_fill_row(const plane_warp *work, size_t plane, const stki_padding *padding)
 {
     size_t size = (size_t)work->width * work->pixel_size;
     for (size_t at = 0; at < work->pixel_size; at++) {
         work->fill_row[at] =
-            fill[format->channels == STKI_RGB ? stki_stored_channel(format, plane + at) : 0];
+            padding->size ? padding->elements[(plane * work->pixel_size + at) % padding->size] : 0;
     }
     for (size_t done = work->pixel_size; done < size; done *= 2) {
         memcpy(work->fill_row + done, work->fill_row, done < size - done ? done : size - done);
     }
 }
 
-stk_status stki_warp_image(stki_canvas *canvas, const stki_image *image, const stki_warp *warp)
+stk_status stki_warp_image(stki_canvas *canvas, const stki_image *image, const stki_warp *warp,
+                           const stki_padding *padding)
 {
     bool is_as_pillow = warp->taps == 1 && stki_max(image->height, image->width) <= PILLOW_SIDE;
     int bits = is_as_pillow ? PILLOW_BITS : STKI_POSITION_BITS;
@@ -155,15 +155,8 @@ stk_status stki_warp_image(stki_canvas *canvas, const stki_image *image, const s
     }
     work.fill_row = work.bordered + bordered_size + STKI_WARP_SLACK;
     for (size_t plane = 0; plane < stki_plane_count(&image->format); plane++) {
-        make_fill_row(&work, &image->format, plane, warp->fill);
+        make_fill_row(&work, plane, padding);
         warp_plane(&work, image->data + plane * (size_t)work.height * row_size);
     }
     return STK_OK;
-}
-
-stk_status stki_canvas_warp(stki_canvas *canvas, const stki_warp *warp)
-{
-    stki_canvas_settle(canvas);
-    STKI_TRY(stki_warp_image(canvas, &canvas->image, warp));
-    return canvas->follow(canvas, warp);
 }
