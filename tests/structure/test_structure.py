@@ -24,6 +24,7 @@ ALLOWED = {
     "kernels": ("kernels/", "lib/base/"),
     "pipeline": (
         "pipeline/",
+        "kernels/augment/",
         "kernels/image/",
         "kernels/jpeg/",
         "kernels/cuda/",
