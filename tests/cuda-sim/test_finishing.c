@@ -321,6 +321,31 @@ static void test_fields_that_share_geometry_are_each_finished(void **state)
     }
 }
 
+static void test_views_and_coloured_padding_are_finished(void **state)
+{
+    (void)state;
+    need_devices(1);
+    static const char *const stages[] = {
+        "[{\"stage\": \"random_flip\"}, {\"stage\": \"letterbox\", \"height\": 20, \"width\": 30,"
+        " \"filter\": \"bicubic\", \"fill\": [1, 2, 3]}, {\"stage\": \"normalize\"}]",
+        /* Without its fill, this is a shift that the kernel would pad with zeros. */
+        "[{\"stage\": \"random_crop\", \"height\": 12, \"width\": 14, \"padding\": 3,"
+        " \"fill\": [9]}, {\"stage\": \"normalize\"}]",
+        "[{\"stage\": \"view\", \"to\": \"a\"}, {\"stage\": \"random_resized_crop\", \"field\": "
+        "\"a\","
+        " \"height\": 12, \"width\": 14}, {\"stage\": \"normalize\", \"field\": \"a\"},"
+        "{\"stage\": \"more_views\", \"to\": [\"b\"]}, {\"stage\": \"drop\", \"names\": "
+        "[\"image\"]}]",
+    };
+    form kind = {3, STK_HWC, 0, STK_CHW, STK_F32, false};
+    for (size_t index = 0; index < COUNT(stages); index++) {
+        stk_dataset *data = stk_ds_apply_json(images(&kind), stages[index], NULL);
+        data = stk_ds_batch(data, BATCH, STK_TAIL_KEEP, NULL);
+        int64_t bytes = compare_with_host(stk_ds_ref(data), 0);
+        assert_true(bytes < compare_with_host(data, STK_ITER_FINISH_ON_CPU) / 3);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -329,6 +354,7 @@ int main(void)
         CUDA_TEST(test_erasing_and_mixing_are_left_to_the_kernel),
         CUDA_TEST(test_what_the_kernel_cannot_do_stays_on_the_cpu),
         CUDA_TEST(test_fields_that_share_geometry_are_each_finished),
+        CUDA_TEST(test_views_and_coloured_padding_are_finished),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -303,6 +303,18 @@ static void annotations_that_do_not_fit_are_bad_samples(void **state)
         "\"image\" is 60x40 and \"mask\" is 3x3");
 }
 
+static void open_shapes_are_checked_for_each_sample(void **state)
+{
+    (void)state;
+    assert_some_sample_is_bad(with(unmarked_scenes(), "{'stage': 'as_boxes', 'field': 'mask'}"),
+                              "\"mask\" has 60 numbers in a row, and not 4");
+    stk_dataset *data = with(unmarked_scenes(), "{'stage': 'as_keypoints', 'field': 'instances',"
+                                                " 'values': 2}");
+    assert_memory_equal(stk_ds_field(data, "instances")->shape, SHAPE(ANY, ANY, 2),
+                        3 * sizeof(int64_t));
+    assert_some_sample_is_bad(data, "\"instances\" has 61 numbers in a row, and not 2");
+}
+
 static void what_cannot_follow_is_refused(void **state)
 {
     (void)state;
@@ -371,6 +383,7 @@ int main(void)
         cmocka_unit_test(boxes_have_continuous_corners),
         cmocka_unit_test(keypoints_leave_the_image_and_change_sides),
         cmocka_unit_test(annotations_that_do_not_fit_are_bad_samples),
+        cmocka_unit_test(open_shapes_are_checked_for_each_sample),
         cmocka_unit_test(what_cannot_follow_is_refused),
         cmocka_unit_test(names_say_which_image_they_belong_to),
         cmocka_unit_test(a_mask_that_draws_by_itself_raises_a_warning),

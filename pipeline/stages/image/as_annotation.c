@@ -9,6 +9,10 @@ enum {
     CENTER_AND_SIZE
 };
 
+enum {
+    MOST_AXES = 8
+};
+
 static const stki_choice box_formats[] = {
     {"xyxy", CORNERS}, {"xywh", CORNER_AND_SIZE}, {"cxcywh", CENTER_AND_SIZE}, {0}};
 
@@ -47,19 +51,29 @@ static stk_status build_mask(stk_dataset **dataset, void *arguments, stki_failur
 
 /* ---- Coordinates ---- */
 
-/* Gives the input as rows of `width` numbers. Returns NULL if the call has failed. */
+/* Gives the input with a last axis of `width`, which a flat list gains. `count` is the number of
+ * such rows. Returns NULL if the call has failed. */
 static float *copy_as_rows(stk_call *call, int64_t width, int64_t *count)
 {
     const stk_tensor *input = stk_call_input(call, 0);
+    int32_t last = input->ndim > 1 ? input->ndim - 1 : 1;
     int64_t numbers = (int64_t)(input->bytes / sizeof(float));
+    int64_t length = input->shape[input->ndim - 1];
     *count = numbers / width;
-    if (numbers % width != 0) {
+    if (input->ndim == 1 ? numbers % width != 0 : numbers > 0 && length != width) {
         stki_failure_set(stki_call_failure(call), STK_E_DATA, 0,
-                         "field \"%s\" has %lld numbers, which is not a multiple of %lld",
-                         input->name, (long long)numbers, (long long)width);
+                         "field \"%s\" has %lld numbers%s %lld", input->name, (long long)length,
+                         input->ndim == 1 ? ", which is not a multiple of" : " in a row, and not",
+                         (long long)width);
         return NULL;
     }
-    float *rows = stk_call_output(call, 0, (int64_t[]){*count, width});
+    int64_t shape[MOST_AXES] = {*count};
+    memcpy(shape, input->shape, (size_t)(input->ndim - 1) * sizeof *shape);
+    shape[last] = width;
+    if (length == 0) {
+        shape[last - 1] = 0;
+    }
+    float *rows = stk_call_output(call, 0, shape);
     return rows ? memcpy(rows, input->data, input->bytes) : NULL;
 }
 
@@ -99,17 +113,28 @@ static stk_status cast_to_f32(stk_dataset **dataset, const char *name, const stk
     return stki_ds_need_field(*dataset, name, field, failure);
 }
 
+static bool may_have_rows(const stk_field *field, int64_t width)
+{
+    if (field->ndim < 2 || field->ndim > MOST_AXES) {
+        return field->ndim == 1;
+    }
+    int64_t length = field->shape[field->ndim - 1];
+    return length == width || length == STK_DIM_ANY;
+}
+
 /* Adds `stage`, which turns `field` into rows of `width` numbers with `content`. */
 static void add_rows(stk_dataset **dataset, stki_stage stage, const stk_field *field, int64_t width,
                      int32_t content)
 {
-    int64_t count = field->shape[0];
-    if (field->ndim == 1 && count != STK_DIM_ANY) {
-        count /= width;
-    }
     stk_field rows = *field;
-    rows.shape = (const int64_t[]){count, width};
-    rows.ndim = 2;
+    int64_t shape[MOST_AXES] = {0};
+    memcpy(shape, field->shape, (size_t)field->ndim * sizeof *shape);
+    if (field->ndim == 1) {
+        rows.ndim = 2;
+        shape[0] = shape[0] == STK_DIM_ANY ? STK_DIM_ANY : shape[0] / width;
+    }
+    shape[rows.ndim - 1] = width;
+    rows.shape = shape;
     rows.content = content;
     stage.name = "augment";
     stage.inputs = (const char *const[]){field->name, NULL};
@@ -122,7 +147,7 @@ static stk_status build_boxes(stk_dataset **dataset, void *arguments, stki_failu
     const annotation *given = arguments;
     const stk_field *field;
     STKI_TRY(cast_to_f32(dataset, given->field, &field, failure));
-    if (field->ndim != 1 && (field->ndim != 2 || field->shape[1] != 4)) {
+    if (field->ndim > 2 || !may_have_rows(field, 4)) {
         return stki_fail(failure, STK_E_INVALID,
                          "field \"%s\" must have rows of four numbers, or be a list of them",
                          given->field);
@@ -152,21 +177,20 @@ static stk_status build_keypoints(stk_dataset **dataset, void *arguments, stki_f
     const annotation *given = arguments;
     const stk_field *field;
     STKI_TRY(cast_to_f32(dataset, given->field, &field, failure));
-    if (field->ndim == 1 && given->values >= 2) {
-        const stki_stage stage = {
-            .kind = "as_keypoints", .state = (void *)&widths[given->values], .run = run_keypoints};
-        add_rows(dataset, stage, field, given->values, STK_CONTENT_KEYPOINTS);
-        return STK_OK;
+    int64_t values = given->values;
+    if (values == 0 && field->ndim >= 2) {
+        values = field->shape[field->ndim - 1];
     }
-    int64_t values = field->ndim >= 2 ? field->shape[field->ndim - 1] : 0;
-    if ((values != 2 && values != 3) || (given->values != 0 && given->values != values)) {
+    if ((values != 2 && values != 3) || !may_have_rows(field, values)) {
         return stki_fail(failure, STK_E_INVALID,
-                         "field \"%s\" needs a last axis of 2 or 3; for a flat list, set values to "
-                         "one of those",
+                         "field \"%s\" needs a last axis of 2 or 3; for a flat list, or an axis of "
+                         "any length, set values to one of those",
                          given->field);
     }
-    return stki_schema_mark(dataset, given->field, STK_CONTENT_KEYPOINTS,
-                            field->flags & STK_FIELD_PER_BOX, failure);
+    const stki_stage stage = {
+        .kind = "as_keypoints", .state = (void *)&widths[values], .run = run_keypoints};
+    add_rows(dataset, stage, field, values, STK_CONTENT_KEYPOINTS);
+    return STK_OK;
 }
 
 const stki_definition stki_def_as_mask = {
@@ -202,7 +226,8 @@ const stki_definition stki_def_as_keypoints = {
     (const stki_param[]){
         {STKI_PARAM(annotation, field, TEXT), "The field of points.", .text = "keypoints"},
         {STKI_PARAM(annotation, values, INTEGER),
-         "For a flat list: 2 if a point is x and y, or 3 if its visibility follows.", .most = 3},
+         "2 if a point is x and y, or 3 if its visibility follows; 0 to go by the last axis.",
+         .most = 3},
         {0},
     },
     STKI_ARGUMENTS(annotation),

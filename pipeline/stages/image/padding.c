@@ -172,7 +172,7 @@ const stki_definition stki_def_pad_if_needed = {
         PADDING_PARAMS(AT_START),
         {0},
     },
-    STKI_ARGUMENTS_WITH_OPTS(padding),
+    STKI_ARGUMENTS(padding),
     .build = build_pad,
 };
 
@@ -188,7 +188,7 @@ const stki_definition stki_def_crop_or_pad = {
         PADDING_PARAMS(AT_CENTER),
         {0},
     },
-    STKI_ARGUMENTS_WITH_OPTS(padding),
+    STKI_ARGUMENTS(padding),
     .build = build_crop_or_pad,
 };
 
@@ -202,6 +202,6 @@ const stki_definition stki_def_letterbox = {
         PADDING_PARAMS(AT_CENTER),
         {0},
     },
-    STKI_ARGUMENTS_WITH_OPTS(padding),
+    STKI_ARGUMENTS(padding),
     .build = build_letterbox,
 };
