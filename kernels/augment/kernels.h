@@ -106,7 +106,7 @@ typedef struct stki_path {
     int taps; /* in each direction: 1 for the nearest pixel, or one of the two above */
 } stki_path;
 
-/* Writes the pixels at the first `count` points. It truncates, as Pillow does. */
+/* Writes the pixels at the first `count` points, at least one. It truncates, as Pillow does. */
 typedef void stki_sample_fn(uint8_t *target, size_t count, const stki_path *path);
 
 /* For each phase. One more entry makes it safe to load a whole vector. */

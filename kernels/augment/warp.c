@@ -32,15 +32,15 @@ enum {
 const int16_t stki_linear_weights[STKI_PHASES + 1][STKI_CUBIC_TAPS] = {EVERY_PHASE(LINEAR)};
 const int16_t stki_cubic_weights[STKI_PHASES + 1][STKI_CUBIC_TAPS] = {EVERY_PHASE(CUBIC)};
 
-/* With a constant number of channels, a pixel is one or two moves. */
-static inline void pick(uint8_t *target, size_t count, stki_path path, size_t channels)
+/* With a constant `size`, a pixel is one move. All but the last may copy more than they need. */
+static inline void pick(uint8_t *target, size_t count, stki_path path, size_t channels, size_t size)
 {
-    for (size_t index = 0; index < count; index++) {
-        memcpy(target + index * channels, stki_first_tap(&path, path.x, path.y, channels),
-               channels);
+    for (; count > 1; count--, target += channels) {
+        memcpy(target, stki_first_tap(&path, path.x, path.y, channels), size);
         path.x += path.step_x;
         path.y += path.step_y;
     }
+    memcpy(target, stki_first_tap(&path, path.x, path.y, channels), channels);
 }
 
 static void sample_nearest(uint8_t *target, size_t count, const stki_path *path)
@@ -49,11 +49,11 @@ static void sample_nearest(uint8_t *target, size_t count, const stki_path *path)
         memcpy(target, stki_first_tap(path, path->x, path->y, path->channels),
                count * path->channels);
     } else if (path->channels == 1) {
-        pick(target, count, *path, 1);
+        pick(target, count, *path, 1, 1);
     } else if (path->channels == STKI_RGB) {
-        pick(target, count, *path, STKI_RGB);
+        pick(target, count, *path, STKI_RGB, sizeof(uint32_t));
     } else {
-        pick(target, count, *path, path->channels);
+        pick(target, count, *path, path->channels, path->channels);
     }
 }
 

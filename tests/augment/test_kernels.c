@@ -75,9 +75,18 @@ static void assert_same_summary(const stki_summary summaries[2])
 static void tables_and_summaries_match(void **state)
 {
     const stki_augment_kernels *const both[] = {reference, fast_kernels(state)};
-    for (int round = 0; round < ROUNDS; round++) {
-        twins values = random_twins(1 + below(LONGEST));
+    for (int round = 0; round < 10 * ROUNDS; round++) {
+        twins values = random_twins(1 + below(2 * (size_t)LONGEST));
         twins table = random_twins(STKI_LEVELS);
+        if (round % 3 > 0) {
+            /* Straight lines have a way of their own, which one odd entry must not fool. */
+            stki_move_levels(table.of[0], between(0, 255), between(0, round % 2 ? 2 : 30));
+            table.of[0][below(STKI_LEVELS)] ^= (uint8_t)(round % 3 == 1 ? 1 << below(8) : 0);
+            memcpy(table.of[1], table.of[0], STKI_LEVELS);
+        }
+        for (size_t level = 0; level < STKI_LEVELS && values.size >= STKI_LEVELS; level++) {
+            values.of[0][level] = values.of[1][level] = (uint8_t)level;
+        }
         stki_summary before[2] = {STKI_NO_VALUES, STKI_NO_VALUES};
         stki_summary after[2] = {{5, 100, 101}, {5, 100, 101}};
         for (int side = 0; side < 2; side++) {

@@ -39,41 +39,7 @@ HELPER uint64_t top_bits(vector bytes)
     return (uint32_t)_mm256_movemask_epi8(bytes);
 }
 
-enum {
-    SLICE = 16, /* the entries that one shuffle can choose among */
-    SLICES = STKI_LEVELS / SLICE,
-    HALF = SLICES / 2
-};
+#include "kernels/augment/x86/table_avx2.h"
 
-/* A shuffle gives zero for a negative index. So if the index goes down by 16 for each slice, just
- * the slices up to its own contribute, and each holds its difference from the one before. */
-typedef struct vector_table {
-    vector differences[SLICES];
-} vector_table;
-
-HELPER void prepare_table(vector_table *prepared, const uint8_t table[STKI_LEVELS])
-{
-    for (size_t slice = 0; slice < SLICES; slice++) {
-        prepared->differences[slice] = in_every_lane(table + slice * SLICE);
-        if (slice % HALF > 0) {
-            prepared->differences[slice] ^= in_every_lane(table + (slice - 1) * SLICE);
-        }
-    }
-}
-
-HELPER vector entries_of(const vector_table *table, vector values)
-{
-    vector index = values & _mm256_set1_epi8(INT8_MAX);
-    vector lower = {0};
-    vector upper = {0};
-#pragma GCC unroll 8
-    for (size_t slice = 0; slice < HALF; slice++) {
-        lower ^= _mm256_shuffle_epi8(table->differences[slice], index);
-        upper ^= _mm256_shuffle_epi8(table->differences[HALF + slice], index);
-        /* Saturating does no more here than keep the compiler to one constant. */
-        index = _mm256_subs_epi8(index, _mm256_set1_epi8(SLICE));
-    }
-    return _mm256_blendv_epi8(lower, upper, values);
-}
-
+/* This needs all of the above. */
 #include "kernels/augment/x86/lanes.h"

@@ -1,4 +1,4 @@
-/* Byte shuffles do not cross 128-bit lanes, so these work on 128 bits at a time. A run's last step
+/* Byte shuffles do not cross 128-bit lanes, so these work lane by lane. A run's last step
  * overlaps the one before, so that there is no scalar tail. */
 #include <immintrin.h>
 
@@ -6,6 +6,7 @@
 
 enum {
     STEP = 16,
+    WIDE_STEP = 2 * STEP,
     RGB_STEP = 5, /* the whole pixels in STEP bytes */
     Z = -1        /* a shuffle gives zero */
 };
@@ -68,56 +69,80 @@ STKI_AVX2 void stki_mirror_avx2(const stki_rows *given)
     }
 }
 
+/* ---- Planes. Each lane has STEP pixels, so their interleaved bytes lie three lanes apart. ---- */
+
+#define BOTH_LANES(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
+
+STKI_AVX2_INLINE __m256i load_plane(const void *bytes)
+{
+    return _mm256_loadu_si256(bytes);
+}
+
+STKI_AVX2_INLINE void store_plane(void *bytes, __m256i value)
+{
+    _mm256_storeu_si256(bytes, value);
+}
+
+STKI_AVX2_INLINE __m256i load_pixels(const void *bytes)
+{
+    return _mm256_loadu2_m128i((const __m128i *)bytes + STKI_RGB, bytes);
+}
+
+STKI_AVX2_INLINE void store_pixels(void *bytes, __m256i value)
+{
+    _mm256_storeu2_m128i((__m128i *)bytes + STKI_RGB, bytes, value);
+}
+
 /* 48 bytes in three vectors: place p of vector v holds channel (p + v) % 3. So choosing by p % 3
  * collects one channel in one vector, and a single shuffle puts it in order. */
-STKI_AVX2_INLINE __m128i choose(__m128i at_0, __m128i at_1, __m128i at_2)
+STKI_AVX2_INLINE __m256i choose(__m256i at_0, __m256i at_1, __m256i at_2)
 {
-    const __m128i ones = _mm_setr_epi8(0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0);
-    const __m128i twos = _mm_setr_epi8(0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0);
-    return _mm_blendv_epi8(_mm_blendv_epi8(at_0, at_1, ones), at_2, twos);
+    const __m256i ones = BOTH_LANES(0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0);
+    const __m256i twos = BOTH_LANES(0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0);
+    return _mm256_blendv_epi8(_mm256_blendv_epi8(at_0, at_1, ones), at_2, twos);
 }
 
 STKI_AVX2 void stki_split_avx2(uint8_t *const planes[STKI_RGB], const uint8_t *pixels, size_t count)
 {
     /* Pixel i's channel c is at place (3i + c) % 16. */
-    const __m128i red_order = _mm_setr_epi8(0, 3, 6, 9, 12, 15, 2, 5, 8, 11, 14, 1, 4, 7, 10, 13);
-    const __m128i green_order = _mm_setr_epi8(1, 4, 7, 10, 13, 0, 3, 6, 9, 12, 15, 2, 5, 8, 11, 14);
-    const __m128i blue_order = _mm_setr_epi8(2, 5, 8, 11, 14, 1, 4, 7, 10, 13, 0, 3, 6, 9, 12, 15);
-    if (count < STEP) {
+    const __m256i red_order = BOTH_LANES(0, 3, 6, 9, 12, 15, 2, 5, 8, 11, 14, 1, 4, 7, 10, 13);
+    const __m256i green_order = BOTH_LANES(1, 4, 7, 10, 13, 0, 3, 6, 9, 12, 15, 2, 5, 8, 11, 14);
+    const __m256i blue_order = BOTH_LANES(2, 5, 8, 11, 14, 1, 4, 7, 10, 13, 0, 3, 6, 9, 12, 15);
+    if (count < WIDE_STEP) {
         stki_split_c(planes, pixels, count);
         return;
     }
     uint8_t *red = planes[0];
     uint8_t *green = planes[1];
     uint8_t *blue = planes[2];
-    for (size_t next = 0; next < count; next += STEP) {
-        size_t at = next + STEP <= count ? next : count - STEP;
-        __m128i first = load(pixels + at * STKI_RGB);
-        __m128i second = load(pixels + at * STKI_RGB + STEP);
-        __m128i third = load(pixels + at * STKI_RGB + 2 * STEP);
-        store(red + at, _mm_shuffle_epi8(choose(first, third, second), red_order));
-        store(green + at, _mm_shuffle_epi8(choose(second, first, third), green_order));
-        store(blue + at, _mm_shuffle_epi8(choose(third, second, first), blue_order));
+    for (size_t next = 0; next < count; next += WIDE_STEP) {
+        size_t at = next + WIDE_STEP <= count ? next : count - WIDE_STEP;
+        __m256i first = load_pixels(pixels + at * STKI_RGB);
+        __m256i second = load_pixels(pixels + at * STKI_RGB + STEP);
+        __m256i third = load_pixels(pixels + at * STKI_RGB + 2 * STEP);
+        store_plane(red + at, _mm256_shuffle_epi8(choose(first, third, second), red_order));
+        store_plane(green + at, _mm256_shuffle_epi8(choose(second, first, third), green_order));
+        store_plane(blue + at, _mm256_shuffle_epi8(choose(third, second, first), blue_order));
     }
 }
 
 STKI_AVX2 void stki_merge_avx2(uint8_t *pixels, const uint8_t *const planes[STKI_RGB], size_t count)
 {
     /* The inverses of the orders that split uses. */
-    const __m128i red_order = _mm_setr_epi8(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5);
-    const __m128i green_order = _mm_setr_epi8(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10);
-    const __m128i blue_order = _mm_setr_epi8(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15);
-    if (count < STEP) {
+    const __m256i red_order = BOTH_LANES(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5);
+    const __m256i green_order = BOTH_LANES(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10);
+    const __m256i blue_order = BOTH_LANES(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15);
+    if (count < WIDE_STEP) {
         stki_merge_c(pixels, planes, count);
         return;
     }
-    for (size_t next = 0; next < count; next += STEP) {
-        size_t at = next + STEP <= count ? next : count - STEP;
-        __m128i red = _mm_shuffle_epi8(load(planes[0] + at), red_order);
-        __m128i green = _mm_shuffle_epi8(load(planes[1] + at), green_order);
-        __m128i blue = _mm_shuffle_epi8(load(planes[2] + at), blue_order);
-        store(pixels + at * STKI_RGB, choose(red, green, blue));
-        store(pixels + at * STKI_RGB + STEP, choose(green, blue, red));
-        store(pixels + at * STKI_RGB + 2 * STEP, choose(blue, red, green));
+    for (size_t next = 0; next < count; next += WIDE_STEP) {
+        size_t at = next + WIDE_STEP <= count ? next : count - WIDE_STEP;
+        __m256i red = _mm256_shuffle_epi8(load_plane(planes[0] + at), red_order);
+        __m256i green = _mm256_shuffle_epi8(load_plane(planes[1] + at), green_order);
+        __m256i blue = _mm256_shuffle_epi8(load_plane(planes[2] + at), blue_order);
+        store_pixels(pixels + at * STKI_RGB, choose(red, green, blue));
+        store_pixels(pixels + at * STKI_RGB + STEP, choose(green, blue, red));
+        store_pixels(pixels + at * STKI_RGB + 2 * STEP, choose(blue, red, green));
     }
 }
