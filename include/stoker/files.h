@@ -24,7 +24,7 @@ typedef struct stk_files_opts {
     const char *labels;
     /** The label's column in a table: a name, a number from 0, or "none". */
     const char *label_column;
-    /** What the names in a list file are relative to. By default, the list's folder. */
+    /** What the names in a list or a COCO file are relative to. By default, that file's folder. */
     const char *root;
     /** The feature (TFRecord), extension (tar) or text column (table) that holds the sample, and
      *  the feature or extension that holds its label. By default they are found by name. A
@@ -61,9 +61,9 @@ typedef struct stk_files_opts {
      *  Unset options that describe the data set, and not one file, are taken from there. The files
      *  may have another format. Those that cannot be read that way are refused. */
     const struct stk_files_opts *like;
-    /** For tar, TFRecord, tables, lists and text: the fields to deliver, each as "NAME=KEY" or
-     *  "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a sample and a label are
-     *  found. */
+    /** For tar, TFRecord, COCO, tables, lists and text: the fields to deliver, each as "NAME=KEY"
+     * or "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a sample and a label
+     * are found. */
     const char *const *fields;
     /** The encoding of their texts, as iconv names it. With `fields` the default is UTF-8. */
     const char *encoding;
@@ -78,6 +78,12 @@ typedef struct stk_files_opts {
     int32_t labels_from_one;
     /** Non-zero if the labels are places in `classes`, and not names that it lists. */
     int32_t labels_as_places;
+    /** For a folder of images: the folder in which each image's mask is the file of the same stem.
+     *  It adds the field `mask`. Since 1.1. */
+    const char *masks;
+    /** Non-zero if masks and boxes describe each image as its EXIF orientation turns it. Decode
+     *  with STK_DECODE_EXIF then. Since 1.1. */
+    int64_t exif;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

@@ -18,6 +18,7 @@ formats = [
   'tables/list',
   'tables/table',
   'tables/libsvm',
+  'coco/coco',
 ]
 
 folders = ['common', 'fields', 'labels']

@@ -4,6 +4,7 @@ fuzz_targets = [
   'tokens',
   'fields',
   'cifar',
+  'coco',
   'datum',
   'idx',
   'lmdb',

@@ -47,16 +47,60 @@ static stk_dataset *collate(stk_dataset *dataset, const stk_field *field)
     return dataset;
 }
 
+static bool is_annotation(const stk_field *field)
+{
+    return field->content == STK_CONTENT_MASK || field->content == STK_CONTENT_BOXES ||
+           (field->flags & STK_FIELD_PER_BOX);
+}
+
+static bool has_row_for_each_box(const stk_field *field)
+{
+    return is_annotation(field) && field->content != STK_CONTENT_MASK && varies_from(field, 0) &&
+           !varies_from(field, 1);
+}
+
+/* Boxes and what belongs to them share one field of offsets, which is named after the boxes. */
+static stk_dataset *collate_boxes(stk_dataset *dataset, const stk_dataset *before)
+{
+    int32_t field_count = stk_ds_field_count(before);
+    char **values = cli_need(calloc((size_t)field_count + 1, sizeof *values));
+    size_t count = 0;
+    const char *boxes = NULL;
+    for (int32_t index = 0; index < field_count; index++) {
+        const stk_field *field = stk_ds_field_at(before, index);
+        if (has_row_for_each_box(field)) {
+            boxes = !boxes || field->content == STK_CONTENT_BOXES ? field->name : boxes;
+            values[count] = suffixed(field->name, "values");
+            dataset = stk_ds_rename(dataset, field->name, values[count++]);
+        }
+    }
+    if (boxes) {
+        char *offsets = suffixed(boxes, "offsets");
+        dataset = stk_ds_ragged(dataset, (const char *const *)values, offsets, NULL);
+        free(offsets);
+    }
+    while (count > 0) {
+        free(values[--count]);
+    }
+    free(values);
+    return dataset;
+}
+
 int recipe_collate_rest(const data_flags *flags, const json_t *values, stk_dataset **dataset)
 {
     stk_dataset *before = stk_ds_ref(*dataset);
     const stk_field *field;
-    for (int32_t index = 0;
-         recipe_has_named_fields(flags) && (field = stk_ds_field_at(before, index)); index++) {
-        if (varies_from(field, 0) && !is_collated(flags, values, field->name)) {
+    bool collates = recipe_has_named_fields(flags);
+    for (int32_t index = 0; (field = stk_ds_field_at(before, index)); index++) {
+        collates |= is_annotation(field);
+    }
+    for (int32_t index = 0; collates && (field = stk_ds_field_at(before, index)); index++) {
+        if (varies_from(field, 0) && !has_row_for_each_box(field) &&
+            !is_collated(flags, values, field->name)) {
             *dataset = collate(*dataset, field);
         }
     }
+    *dataset = collate_boxes(*dataset, before);
     stk_ds_release(before);
     return recipe_check(flags, *dataset);
 }

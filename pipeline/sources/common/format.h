@@ -24,7 +24,8 @@ enum {
     STKI_OPTION_DATA_COLUMNS = 1 << 9,
     /* With `encoding` */
     STKI_OPTION_FIELDS = 1 << 10,
-    STKI_OPTION_MEMBER_KIND = 1 << 11
+    STKI_OPTION_MEMBER_KIND = 1 << 11,
+    STKI_OPTION_MASKS = 1 << 12
 };
 
 typedef struct stki_format {

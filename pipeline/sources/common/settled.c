@@ -36,7 +36,8 @@ const stki_param stki_files_params[] = {
      .tags = STKI_OPTION_LABELS},
     {OPTION(label_column, TEXT), "A table's label column: a name, a number from 0, or none",
      .tags = STKI_OPTION_LABEL_COLUMN},
-    {OPTION(root, TEXT), "What the names in a list are relative to", .tags = STKI_OPTION_ROOT},
+    {OPTION(root, TEXT), "What the names in a list or a COCO file are relative to",
+     .tags = STKI_OPTION_ROOT},
     {OPTION(data_key, TEXT), "The feature, extension or text column that holds the sample",
      .tags = OF_FORMAT | STKI_OPTION_DATA_KEY},
     {OPTION(label_key, TEXT), "The feature or extension that holds the label, or none",
@@ -75,6 +76,11 @@ const stki_param stki_files_params[] = {
      .tags = OF_FORMAT},
     {OPTION(labels_as_places, BOOLEAN), "The labels are places in the class map, and not its names",
      .tags = OF_FORMAT},
+    {OPTION(masks, TEXT), "For a folder of images: the folder of their masks, by the same stems",
+     .tags = STKI_OPTION_MASKS},
+    {OPTION(exif, BOOLEAN),
+     "Masks and boxes describe the images as their EXIF orientation turns them",
+     .tags = OF_DATA_SET},
     {0},
 };
 

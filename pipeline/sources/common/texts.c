@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/grow.h"
+#include "pipeline/stage.h"
 
 stk_status stki_texts_add(stki_texts *texts, stki_failure *failure, const char *format, ...)
 {
@@ -26,4 +27,13 @@ void stki_texts_free(stki_texts *texts)
     free(texts->items);
     stki_arena_free(&texts->arena);
     *texts = (stki_texts){0};
+}
+
+stk_dataset *stki_ds_warn_of(stk_dataset *dataset, stki_texts *warnings)
+{
+    for (int64_t index = 0; index < warnings->count; index++) {
+        dataset = stki_ds_warn(dataset, "%s", warnings->items[index]);
+    }
+    stki_texts_free(warnings);
+    return dataset;
 }

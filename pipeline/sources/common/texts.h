@@ -16,4 +16,7 @@ stk_status stki_texts_add(stki_texts *texts, stki_failure *failure, const char *
 
 void stki_texts_free(stki_texts *texts);
 
+/* Gives each to stki_ds_warn(), and frees them. */
+STK_USE stk_dataset *stki_ds_warn_of(stk_dataset *dataset, stki_texts *warnings);
+
 #endif

@@ -13,6 +13,7 @@
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/labels/labels.h"
+#include "pipeline/stages/decode/probe.h"
 
 enum {
     NO_LABEL = -1,
@@ -46,6 +47,7 @@ struct stki_file_list {
     stki_texts ignored;
     int64_t max_bytes;
     stk_status (*convert)(stk_call *call, const uint8_t *bytes, size_t size);
+    stki_annotations annotations;
     char working_folder[PATH_MAX];
 };
 
@@ -72,6 +74,9 @@ stki_file_list *stki_file_list_new(const stk_files_opts *opts, bool labels_are_n
 void stki_file_list_free(stki_file_list *list)
 {
     if (list) {
+        if (list->annotations.destroy) {
+            list->annotations.destroy(list->annotations.state);
+        }
         free(list->records);
         free(list->names);
         stki_labels_free(list->labels);
@@ -90,6 +95,22 @@ int64_t stki_file_list_count(const stki_file_list *list)
 stki_texts *stki_file_list_notes(stki_file_list *list)
 {
     return &list->notes;
+}
+
+stki_texts *stki_file_list_ignored(stki_file_list *list)
+{
+    return &list->ignored;
+}
+
+const char *stki_file_list_name(const stki_file_list *list, int64_t record)
+{
+    return list->names + list->records[record].name;
+}
+
+void stki_file_list_annotate(stki_file_list *list, const stki_annotations *annotations)
+{
+    list->annotations = *annotations;
+    list->is_remote |= annotations->is_remote;
 }
 
 stk_status stki_file_list_set_root(stki_file_list *list, const char *root, stki_failure *failure)
@@ -272,6 +293,33 @@ static void build_path(const stki_file_list *list, const char *root, const char 
     stpcpy(stpcpy(path, root), name);
 }
 
+stk_status stki_check_annotated_size(const stk_image_info *image, bool exif, const char *what,
+                                     int64_t height, int64_t width, stki_failure *failure)
+{
+    bool can_turn = stki_image_is_sideways(image);
+    int64_t own_height = can_turn && exif ? image->width : image->height;
+    int64_t own_width = can_turn && exif ? image->height : image->width;
+    if (own_height == height && own_width == width) {
+        return STK_OK;
+    }
+    bool would_fit = can_turn && own_height == width && own_width == height;
+    return stki_fail(failure, STK_E_DATA,
+                     "the image is %" PRId64 "x%" PRId64 ", but %s is %" PRId64 "x%" PRId64 "%s",
+                     own_width, own_height, what, width, height,
+                     !would_fit ? ""
+                     : exif     ? "; they would fit without `exif`"
+                                : "; they would fit with `exif`, for the source and for decoding");
+}
+
+static stk_status read_annotations(stk_call *call, const stki_file_list *list, const uint8_t *bytes,
+                                   size_t size)
+{
+    stk_image_info image = {.struct_size = sizeof image};
+    STKI_TRY(stki_image_probe(bytes, size, &image, stki_call_failure(call)));
+    return list->annotations.read(call, list->annotations.state, 1 + (list->labelled_count > 0),
+                                  &image);
+}
+
 static stk_status read_content(stk_call *call, const stki_file_list *list, const stki_file *file,
                                const stki_reads *reads)
 {
@@ -291,6 +339,9 @@ static stk_status read_content(stk_call *call, const stki_file_list *list, const
         return STK_E_NOMEM;
     }
     STKI_TRY(stki_file_read(file, bytes, (size_t)size, 0, reads, failure));
+    if (list->annotations.read) {
+        return read_annotations(call, list, bytes, (size_t)size);
+    }
     return list->convert ? list->convert(call, bytes, (size_t)size) : STK_OK;
 }
 
@@ -354,7 +405,9 @@ static int64_t will_need(void *state, int64_t index, stki_reads *reads)
     }
     char path[PATH_ROOM];
     build_path(list, root_of(list, record), list->names + record->name, path);
-    return stki_path_request(path, list->max_bytes, reads);
+    const stki_annotations *more = &list->annotations;
+    int64_t size = stki_path_request(path, list->max_bytes, reads);
+    return size + (more->will_need ? more->will_need(more->state, index, reads) : 0);
 }
 
 static void describe(void *state, int64_t index, char *text, size_t size)
@@ -386,7 +439,8 @@ static uint64_t fingerprint(void *state)
                 hash, stki_stat(path, &info, &unheeded) == STK_OK ? (uint64_t)info.size : 0);
         }
     }
-    return hash;
+    const stki_annotations *more = &list->annotations;
+    return more->fingerprint ? stki_combine(hash, more->fingerprint(more->state)) : hash;
 }
 
 static void destroy(void *state)
@@ -440,7 +494,11 @@ stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *rea
         return stki_ds_fail(NULL, NULL, &failure);
     }
     list->convert = reader->convert;
-    const stk_field *outputs[] = {reader->field, has_labels ? &stki_label_field : NULL, NULL};
+    const stk_field *outputs[STKI_MOST_ANNOTATIONS + 3] = {reader->field,
+                                                           has_labels ? &stki_label_field : NULL};
+    for (int at = 0; list->annotations.outputs && list->annotations.outputs[at]; at++) {
+        outputs[1 + has_labels + at] = list->annotations.outputs[at];
+    }
     return stki_ds_source(&(stki_source){
         .stage = {.kind = reader->format,
                   .name = "read",

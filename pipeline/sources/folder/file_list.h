@@ -4,9 +4,14 @@
 #define STOKER_PIPELINE_SOURCES_FOLDER_FILE_LIST_H
 
 #include <stoker/files.h>
+#include <stoker/image.h>
 
 #include "pipeline/source.h"
 #include "pipeline/sources/common/texts.h"
+
+enum {
+    STKI_MOST_ANNOTATIONS = 16
+};
 
 typedef struct stki_file_list stki_file_list;
 
@@ -36,11 +41,37 @@ stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
 
 int64_t stki_file_list_count(const stki_file_list *list);
 
+/* A record's name, which is relative to its root. It lasts until the list changes. */
+const char *stki_file_list_name(const stki_file_list *list, int64_t record);
+
 /* Whether folders that were taken for classes are named like the parts of a data set. */
 bool stki_classes_are_splits(const stk_classes *classes);
 
 /* For the caller to add to. */
 stki_texts *stki_file_list_notes(stki_file_list *list);
+stki_texts *stki_file_list_ignored(stki_file_list *list);
+
+/* What is stored elsewhere about each image of a list, such as its mask or its boxes. */
+typedef struct stki_annotations {
+    void *state;
+    /* Up to STKI_MOST_ANNOTATIONS, and then NULL. These follow the list's own outputs. */
+    const stk_field *const *outputs;
+    /* Gives them, from the output `first` on. `image` describes the file that was just read. */
+    stk_status (*read)(stk_call *call, void *state, int32_t first, const stk_image_info *image);
+    /* These are as in stki_source and stki_stage. */
+    int64_t (*will_need)(void *state, int64_t record, stki_reads *reads);
+    uint64_t (*fingerprint)(void *state);
+    void (*destroy)(void *state);
+    bool is_remote;
+} stki_annotations;
+
+/* Takes over `annotations->state`. */
+void stki_file_list_annotate(stki_file_list *list, const stki_annotations *annotations);
+
+/* Fails with STK_E_DATA unless `image` has the size that `what` has, as in "its mask a.png". With
+ * `exif`, the image counts as turned by its orientation. */
+stk_status stki_check_annotated_size(const stk_image_info *image, bool exif, const char *what,
+                                     int64_t height, int64_t width, stki_failure *failure);
 
 typedef struct stki_file_reader {
     const char *format;

@@ -8,6 +8,7 @@
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/folder/file_list.h"
+#include "pipeline/sources/folder/mask_folder.h"
 
 /* "BM" alone could start a text, so the reserved zeros must follow the file's size. */
 static bool is_bmp(const uint8_t *bytes, size_t size)
@@ -68,16 +69,22 @@ static stk_dataset *open_images(const char *const *paths, int64_t count, stki_in
         status = stki_is_folder(paths[index]) ? add_folder(list, paths[index], &failure)
                                               : add_file(list, paths[index], &failure);
     }
+    stki_texts warnings = {0};
+    if (status == STK_OK && opts->masks) {
+        status = stki_add_mask_folder(list, paths, count, opts, &warnings, &failure);
+    }
     if (status != STK_OK) {
         stki_file_list_free(list);
-        return stki_ds_fail(NULL, NULL, &failure);
     }
-    return stki_ds_file_list(list, &(stki_file_reader){"folder", &stki_encoded_image_field, NULL});
+    const stki_file_reader reader = {"folder", &stki_encoded_image_field, NULL};
+    return stki_ds_warn_of(status == STK_OK ? stki_ds_file_list(list, &reader)
+                                            : stki_ds_fail(NULL, NULL, &failure),
+                           &warnings);
 }
 
 const stki_format stki_format_folder = {
     .name = "folder",
-    .options = STKI_OPTION_CLASSES,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_MASKS,
     .takes_folders = true,
     .recognise = recognise,
     .open = open_images,

@@ -1,7 +1,6 @@
-/* Tells an image's format from its content. */
-#include <string.h>
+#include "pipeline/stages/decode/probe.h"
 
-#include <stoker/image.h>
+#include <string.h>
 
 #include "lib/base/arith.h"
 #include "pipeline/signature.h"
@@ -74,17 +73,23 @@ stk_status stki_image_file_open(stki_image_file *file, const void *bytes, size_t
     return STK_OK;
 }
 
+stk_status stki_image_probe(const void *bytes, size_t size, stk_image_info *info,
+                            stki_failure *failure)
+{
+    stki_image_file file;
+    stk_status status = stki_image_file_open(&file, bytes, size, failure);
+    info->format = file.format;
+    info->height = file.height;
+    info->width = file.width;
+    info->orientation = file.orientation;
+    return status;
+}
+
 stk_status stk_image_probe(const void *bytes, size_t size, stk_image_info *info)
 {
     if (!info || info->struct_size < sizeof *info || (!bytes && size > 0)) {
         return STK_E_INVALID;
     }
     stki_failure failure;
-    stki_image_file file;
-    stk_status status = stki_image_file_open(&file, bytes, size, &failure);
-    info->format = file.format;
-    info->height = file.height;
-    info->width = file.width;
-    info->orientation = file.orientation;
-    return status;
+    return stki_image_probe(bytes, size, info, &failure);
 }
