@@ -261,8 +261,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder with JPEG files in or beneath it")
     parser.add_argument("--pipebench", default="pipebench", help="the program to run")
-    parser.add_argument("--count", type=int, default=20, help="how many of the photos to use")
-    parser.add_argument("--draws", type=int, default=20_000, help="for each distribution")
+    parser.add_argument("--count", type=int, default=10, help="how many of the photos to use")
+    parser.add_argument("--draws", type=int, default=10_000, help="for each distribution")
     arguments = parser.parse_args()
     paths = sorted(p for p in arguments.photos.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
     if not paths:

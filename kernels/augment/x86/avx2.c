@@ -34,6 +34,11 @@ HELPER vector join_words(vector even, vector odd)
     return _mm256_blend_epi16(even, odd, 0xaa);
 }
 
+HELPER half_vector to_f16(floats values)
+{
+    return _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
+}
+
 HELPER uint64_t top_bits(vector bytes)
 {
     return (uint32_t)_mm256_movemask_epi8(bytes);

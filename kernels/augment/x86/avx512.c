@@ -41,6 +41,12 @@ HELPER vector join_words(vector even, vector odd)
     return _mm512_mask_blend_epi16(0xaaaaaaaa, even, odd);
 }
 
+/* The form with no mask makes GCC warn when it does not optimise. */
+HELPER half_vector to_f16(floats values)
+{
+    return _mm512_maskz_cvtps_ph(UINT16_MAX, values, _MM_FROUND_TO_NEAREST_INT);
+}
+
 HELPER uint64_t top_bits(vector bytes)
 {
     return _mm512_movepi8_mask(bytes);

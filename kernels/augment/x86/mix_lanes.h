@@ -33,7 +33,7 @@ HELPER void store_elements(void *row, size_t at, floats values, stk_dtype dtype)
     if (dtype == STK_F32) {
         store((float *)row + at, bits);
     } else if (dtype == STK_F16) {
-        half_vector halves = V(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT);
+        half_vector halves = to_f16(values);
         memcpy((uint16_t *)row + at, &halves, sizeof halves);
     } else {
         vector odd = V(srli_epi32)(bits, 16) & V(set1_epi32)(1);

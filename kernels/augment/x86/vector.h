@@ -6,6 +6,7 @@
  *   in_every_lane()     one lane, repeated
  *   put_in_order()      after packing two vectors, all of the first and then all of the second
  *   join_words()        the even words of one vector, and the odd ones of another
+ *   to_f16()            floats, rounded to nearest even
  *   top_bits()          of each byte
  *   entries_of()        a look-up of each byte in a vector_table, from prepare_table() */
 #ifndef STOKER_KERNELS_AUGMENT_X86_VECTOR_H

@@ -38,17 +38,17 @@ static stk_status find_governed(const stk_dataset *dataset, int32_t count, const
                                 int32_t *first, stki_failure *failure)
 {
     const stki_stage *previous = stki_ds_previous_stage(dataset);
-    *state = previous && previous->run == stki_fused_run ? previous->state : NULL;
+    *state = stki_fused_of(previous);
     *first = *state ? (*state)->step_count : 0;
-    for (int32_t found = 0; found < count; found++) {
-        if (*first == 0) {
-            return stki_fail(failure, STK_E_INVALID,
-                             "it must come directly after %d %s on the pixels of one field, and "
-                             "there %s %d",
-                             count, count == 1 ? "stage" : "stages", found == 1 ? "is" : "are",
-                             found);
-        }
+    int32_t found = 0;
+    for (; found<count && * first> 0; found++) {
         *first = start_of(*state, *first);
+    }
+    if (!*state || found < count) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "it must come directly after %d %s on the pixels of one field, and "
+                         "there %s %d",
+                         count, count == 1 ? "stage" : "stages", found == 1 ? "is" : "are", found);
     }
     for (int32_t index = *first; index < (*state)->step_count; index++) {
         const stki_operation *operation = (*state)->steps[index].operation;
@@ -74,7 +74,7 @@ static bool fits(int64_t side, int64_t declared)
     return declared == STK_DIM_ANY || side == declared;
 }
 
-/* Fails unless the steps from `begin` to `end`, by themselves, turn field `name` of `input` into
+/* Fails unless the steps from `begin` to `end`, by themselves, turn that field of `input` into
  * what the chain declares after all the governed steps. */
 static stk_status check_size(const stk_dataset *input, const stk_dataset *output,
                              const stki_fused *state, int32_t field, int32_t begin, int32_t end,
@@ -110,7 +110,10 @@ static stk_status add_gate(const stk_dataset *dataset, int32_t begin, int32_t en
     const stki_fused_step *own = &state->steps[state->step_count - 1];
     const stk_dataset *input = before_stages(dataset, own->governed_count + 1);
     for (const stki_fused_step *step = own - own->governed_count; step < own; step++) {
-        STKI_TRY(check_size(input, dataset, state, step->fields[0], begin, end, failure));
+        /* A run of steps on one field needs one check. */
+        if (step + 1 == own || step[1].fields[0] != step->fields[0]) {
+            STKI_TRY(check_size(input, dataset, state, step->fields[0], begin, end, failure));
+        }
     }
     gate.salt = own->operation->salt;
     for (stki_fused_step *step = &state->steps[begin]; step < &state->steps[end]; step++) {
