@@ -317,6 +317,35 @@ class Training(PipelineTest):
                     self.assertAlmostEqual(loss, expected["valid_loss"], 5, (given, run, source))
         self.assertIn("--size", self.refusal("eval", valid, "--weights", runs[1], "--size", 9))
 
+    def test_augmentation_is_left_out_of_scoring_and_can_be_drawn(self):
+        photos = self.photos(6)
+        start = [
+            {"stage": "files", "paths": photos},
+            {"stage": "decode_image"},
+            {"stage": "resize", "height": 8, "width": 8},
+            {"stage": "solarize", "threshold": 99},
+        ]
+        changes = [
+            {"stage": "timm_rand_augment"},
+            {"stage": "gaussian_blur"},
+            {"stage": "adjust_contrast", "factor": [0, 0.5]},
+            {"stage": "invert"},
+            {"stage": "grayscale"},
+            {"stage": "with_probability", "probability": 0.9},
+            {"stage": "one_of", "count": 2},
+        ]
+        normalize = {"stage": "normalize", "stddev": [255, 255, 255]}
+        batch = {"stage": "batch", "size": 4}
+        order = [{"stage": "shuffle"}, {"stage": "repeat_augment"}, batch, {"stage": "timm_mixup"}]
+        erase = {"stage": "random_erase", "fill": "noise"}
+        file = ["--pipeline", self.written(*start, *changes, normalize, erase, *order)]
+        plain = self.written(*start, normalize, batch, name="plain.json")
+        fit = ["fit", "--model", "mlp", "--hidden", 4, *file]
+        derived = self.train(*fit, "--valid", photos)["valid_loss"]
+        self.assertEqual(derived, self.train(*fit, "--valid-pipeline", plain)["valid_loss"])
+        self.json("peek", *file, "-o", self.folder / "sheet.png")
+        self.assertTrue((self.folder / "sheet.png").exists())
+
     def test_a_split_is_scored_on_its_own_part(self):
         def part(name, begin, end):
             source = {"stage": "files", "paths": self.rows(20)}

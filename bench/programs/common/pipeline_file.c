@@ -11,7 +11,9 @@
 #include "bench/programs/common/terminal.h"
 
 #define DECODERS "decode_image decode_random_crop"
-#define ORDERS "on_bad_sample shuffle shuffle_window sample_weighted sample_balanced shard repeat"
+#define ORDERS                                                                                     \
+    "on_bad_sample shuffle shuffle_window sample_weighted sample_balanced shard repeat "           \
+    "repeat_augment"
 
 enum {
     LARGEST_FILE = 64 << 20
@@ -243,6 +245,9 @@ static json_t *settle(const data_flags *flags, size_t place)
     } else if (stage_is(stage, "normalize") && flags->is_drawn) {
         json_object_set_new(stage, "dtype", json_string("u8"));
         json_object_set_new(stage, "layout", json_string("hwc"));
+    } else if (stage_is(stage, "random_erase") && flags->is_drawn) {
+        /* Noise needs normalised values, so the picture shows the patch in black. */
+        json_object_del(stage, "fill");
     }
     return stage;
 }

@@ -9,10 +9,16 @@
 /* These do the same to a sample every time. */
 #define FIXED                                                                                      \
     "files select rename cast decode_image as_image resize resize_shorter center_crop normalize "  \
-    "tokenize pad_to pad_to_longest ragged"
+    "tokenize pad_to pad_to_longest ragged invert grayscale equalize autocontrast " RANGED
+/* So do these, unless they are given a range to draw from. */
+#define RANGED                                                                                     \
+    "adjust_brightness adjust_contrast adjust_saturation adjust_sharpness solarize solarize_add "  \
+    "posterize gaussian_blur affine"
 #define LEFT_OUT                                                                                   \
-    "random_flip color_jitter random_erase cache on_bad_sample sample_weighted sample_balanced "   \
-    "repeat"
+    "random_flip color_jitter random_erase rand_augment timm_rand_augment trivial_augment " GATES  \
+    " " NO_PIXELS
+#define GATES "with_probability one_of"
+#define NO_PIXELS "cache on_bad_sample sample_weighted sample_balanced repeat repeat_augment"
 #define SHUFFLES "shuffle shuffle_window"
 /* These choose among the samples of the file's own source. */
 #define CHOOSING "take skip random_split shard concat"
@@ -82,6 +88,35 @@ static bool is_counted_after(const json_t *stages, size_t place)
     return false;
 }
 
+static bool draws_an_amount(json_t *stage)
+{
+    const json_t *sigma = json_object_get(stage, "sigma");
+    bool has_range =
+        stage_is(stage, "gaussian_blur") && !json_is_number(sigma) && !json_is_array(sigma);
+    const char *key;
+    json_t *value;
+    json_object_foreach(stage, key, value)
+    {
+        has_range |= json_array_size(value) == 2 && json_number_value(json_array_get(value, 0)) <
+                                                        json_number_value(json_array_get(value, 1));
+    }
+    return has_range && stage_is(stage, RANGED);
+}
+
+/* Whether a gate after it decides if the stage at `place` is applied. */
+static bool is_left_to_chance(const json_t *stages, size_t place)
+{
+    double owed = 0; /* how many more stages the gates that were passed govern */
+    for (size_t later = json_array_size(stages) - 1; later > place; later--) {
+        const json_t *stage = json_array_get(stages, later);
+        owed -= owed > 0 && !stage_is(stage, NO_PIXELS " " SHUFFLES " " CHOOSING " select");
+        if (stage_is(stage, GATES)) {
+            owed += fmax(json_number_value(json_object_get(stage, "count")), 1);
+        }
+    }
+    return owed > 0 && !stage_is(json_array_get(stages, place), SHUFFLES " " CHOOSING " select");
+}
+
 /* Those before the batch. */
 static json_t *fix_stages(const data_flags *flags, const json_t *stages)
 {
@@ -89,6 +124,9 @@ static json_t *fix_stages(const data_flags *flags, const json_t *stages)
     json_t *stage;
     for (size_t place = 0; (stage = json_array_get(stages, place)) && !stage_is(stage, "batch");
          place++) {
+        if (is_left_to_chance(stages, place) || draws_an_amount(stage)) {
+            continue;
+        }
         /* A shuffle before a take decides which samples there are. */
         bool is_left_out = stage_is(stage, LEFT_OUT) ||
                            (flags->replaces_source
