@@ -42,6 +42,9 @@ static stk_status load_options(files_request *request, stki_failure *failure)
         return stki_fail(failure, STK_E_INVALID,
                          "labels_as_stored contradicts a class map, and a label_dtype for targets");
     }
+    if (opts->labels_as_stored && opts->labels_from_one) {
+        return stki_fail(failure, STK_E_INVALID, "labels_as_stored contradicts labels_from_one");
+    }
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
 }
 
@@ -189,6 +192,13 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
                          request->paths.items[0]);
         return stki_ds_fail(source, NULL, &failure);
     }
+    if (found.labels_from_one && has_classes && !stk_ds_classes(source)) {
+        stki_failure_set(&failure, STK_E_INVALID, 0,
+                         "%s does not show its labels in advance, so labels_from_one needs a class "
+                         "map",
+                         request->paths.items[0]);
+        return stki_ds_fail(source, NULL, &failure);
+    }
     found.format = stk_ds_format(source);
     if (stki_format_by_name(found.format, &format, &failure) != STK_OK) {
         return stki_ds_fail(source, NULL, &failure);
@@ -201,18 +211,35 @@ static stk_dataset *settle(const files_request *request, stk_dataset *source)
     return stki_ds_keep_paths(stki_ds_settle(source, &found, format->options), &request->paths);
 }
 
+/* The map may come from a source that looked its labels up in another way. */
+static stk_classes *copy_for_lookup(const stk_files_opts *opts)
+{
+    int32_t first = opts->labels_from_one ? 1 : opts->labels_as_places ? 0 : STKI_BY_NAME;
+    return stki_classes_with_places(opts->classes, first);
+}
+
 static stk_dataset *open_prepared(files_request *request)
 {
     stk_files_opts *opts = &request->opts;
     if (opts->like) {
         stki_options_inherit(opts, request->format);
     }
+    stk_classes *classes = opts->classes ? copy_for_lookup(opts) : NULL;
+    if (opts->classes && !classes) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_NOMEM, 0, "out of memory");
+        stki_input_close(request->first);
+        return stki_ds_fail(NULL, NULL, &failure);
+    }
+    opts->classes = classes;
     stk_dataset *source =
         request->format->open(request->paths.items, request->paths.count, request->first, opts);
     if (opts->labels_as_stored && stk_ds_classes(source)) {
         source = reopen_with_numbers(request, source);
     }
-    return stki_ds_raise_warnings(settle(request, source), opts->strict);
+    source = stki_ds_raise_warnings(settle(request, source), opts->strict);
+    stk_classes_free(classes);
+    return source;
 }
 
 static stk_status open_files(stk_dataset **dataset, const stki_files_arguments *given,

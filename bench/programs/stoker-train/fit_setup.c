@@ -153,6 +153,11 @@ static int open_data(fit_run *run)
     if (!job->data.vocabulary) {
         run->train.flags.known_vocabulary = stk_checkpoint_vocab(run->start);
     }
+    /* A run that had -1 as a class goes on with it, whatever the other labels are. */
+    if (run->has_resumed && !job->data.minus_one &&
+        stk_classes_find(stk_checkpoint_classes(run->start), "-1") >= 0) {
+        run->train.flags.minus_one = STK_MINUS_ONE_CLASS;
+    }
     if (run->has_restarted) {
         reading_recall(&run->reading, run->start, job);
         run->train.flags.files.like = &run->reading.like;

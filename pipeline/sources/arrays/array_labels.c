@@ -7,6 +7,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/element.h"
+#include "lib/text/reader.h"
 #include "pipeline/sources/arrays/array_source.h"
 #include "pipeline/sources/labels/labels.h"
 
@@ -139,12 +140,21 @@ static stk_status add_part(stki_array_source *source, int64_t index, stki_labels
     return status;
 }
 
-static stk_status apply_rule(stki_array_source *source, stki_labels *labels, stki_failure *failure)
+static stk_status apply_rule(stki_array_source *source, stki_labels *labels, stki_label_rule rule,
+                             stki_failure *failure)
 {
     for (int64_t index = 0; index < source->labels.paths.count; index++) {
         STKI_TRY(add_part(source, index, labels, failure));
     }
-    STKI_TRY(stki_labels_finish(labels, failure));
+    if (stki_labels_finish_by(labels, rule, failure) != STK_OK) {
+        return stki_fail_at_line(failure, source->labels.paths.items[0], 0);
+    }
+    source->remark = stki_labels_remark(labels);
+    if (stki_labels_are_absent(source->remark)) {
+        free(source->label_numbers);
+        source->label_numbers = NULL;
+        return STK_OK;
+    }
     int64_t *numbers = source->label_numbers;
     for (int64_t row = 0; row < source->labels.rows; row++) {
         numbers[row] = numbers[row] < 0 ? -1 : stki_labels_value(labels, (int32_t)numbers[row]);
@@ -155,7 +165,7 @@ static stk_status apply_rule(stki_array_source *source, stki_labels *labels, stk
 }
 
 /* Fills in the numbers as stored. False if one is not whole. */
-static bool load_numbers(stki_array_source *source, bool *has_negative)
+static bool load_numbers(stki_array_source *source, int64_t *lowest)
 {
     int64_t *number = source->label_numbers;
     for (int64_t index = 0; index < source->labels.paths.count; index++) {
@@ -164,7 +174,7 @@ static bool load_numbers(stki_array_source *source, bool *has_negative)
             if (!load_whole(array, row, number)) {
                 return false;
             }
-            *has_negative |= *number < 0;
+            *lowest = stki_min(*lowest, *number);
             if (source->label_limit > 0 && *number >= source->label_limit) {
                 *number = -1;
             }
@@ -218,17 +228,20 @@ stk_status stki_array_number_labels(stki_array_source *source, const stk_files_o
     if (!source->label_numbers) {
         return stki_fail_memory(failure);
     }
-    bool has_negative = false;
-    if (!are_strings && !load_numbers(source, &has_negative)) {
+    int64_t lowest = INT64_MAX;
+    if (!are_strings && !load_numbers(source, &lowest)) {
         return keep_as_stored(source, opts, failure);
     }
-    if (!are_strings && !has_negative && !given) {
+    stki_label_rule rule = stki_label_rule_of(opts);
+    rule.may_be_targets = opts->label_dtype == 0;
+    if (!are_strings && (lowest == 0 || lowest > 1) && !given && !rule.counts_from_one) {
         return STK_OK;
     }
     stki_labels *labels = stki_labels_new(given, false);
-    stk_status status = labels ? apply_rule(source, labels, failure) : stki_fail_memory(failure);
+    stk_status status =
+        labels ? apply_rule(source, labels, rule, failure) : stki_fail_memory(failure);
     stki_labels_free(labels);
-    if (status == STK_OK && has_negative && !given) {
+    if (status == STK_OK && lowest < 0 && !given && source->classes && !source->remark) {
         return stki_texts_add(&source->notes, failure,
                               "some labels are negative, so all are numbered anew from 0; "
                               "if they are regression targets, set `label_dtype`");

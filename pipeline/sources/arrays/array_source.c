@@ -136,20 +136,27 @@ static stk_status output_row(stk_call *call, int32_t index, const stki_array_cha
     return STK_OK;
 }
 
+static bool has_labels(const stki_array_source *source)
+{
+    return source->labels.parts && !stki_labels_are_absent(source->remark);
+}
+
 static stk_status read_record(stk_call *call, void *state)
 {
     const stki_array_source *source = state;
     int64_t record = stk_call_record(call);
     STKI_TRY(output_row(call, 0, &source->data, record));
     if (!source->label_numbers) {
-        return source->labels.parts ? output_row(call, 1, &source->labels, record) : STK_OK;
+        return has_labels(source) ? output_row(call, 1, &source->labels, record) : STK_OK;
     }
     const int64_t *label = &source->label_numbers[record];
     if (source->label_limit > 0 && *label < 0) {
         return stki_fail(stki_call_failure(call), STK_E_DATA, "the label is not below %" PRId64,
                          source->label_limit);
     }
-    __builtin_prefetch(label);
+    if (*label < 0) {
+        return stki_fail(stki_call_failure(call), STK_E_DATA, STKI_UNLABELLED);
+    }
     return stki_call_output_view(call, 1, label, NULL);
 }
 
@@ -347,12 +354,12 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         destroy(source);
         return stki_ds_fail(NULL, NULL, &failure);
     }
-    bool has_labels = source->labels.parts != NULL;
-    stk_field label = has_labels && !source->label_numbers
+    stk_field label = has_labels(source) && !source->label_numbers
                           ? field_of(&source->labels.parts[0].array, "label")
                           : stki_label_field;
-    const stk_field *outputs[] = {&data, has_labels ? &label : NULL, NULL};
-    return stki_ds_source(&(stki_source){
+    const stk_field *outputs[] = {&data, has_labels(source) ? &label : NULL, NULL};
+    stki_label_remark remark = source->remark;
+    stk_dataset *dataset = stki_ds_source(&(stki_source){
         .stage = {.kind = format->name,
                   .name = "read",
                   .outputs = outputs,
@@ -373,4 +380,5 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         .files = source->labels.paths.items,
         .file_count = format->has_label_files ? source->labels.paths.count : 0,
     });
+    return stki_ds_remark_on_labels(dataset, remark, paths[0]);
 }

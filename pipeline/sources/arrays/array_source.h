@@ -5,6 +5,7 @@
 #include "pipeline/sources/arrays/array.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/common/texts.h"
+#include "pipeline/sources/labels/labels.h"
 
 typedef struct stki_array_part {
     int64_t first_row;
@@ -29,6 +30,7 @@ typedef struct stki_array_source {
     /* If the labels are classes, each row's number; else NULL. */
     int64_t *label_numbers;
     stk_classes *classes;
+    stki_label_remark remark;
     /* If it is not 0, a stored label from here on marks a damaged row, whose number is -1. */
     int64_t label_limit;
     /* STK_CONTENT_IMAGE_*, if the format says so; else the shape decides. */

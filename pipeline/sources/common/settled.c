@@ -73,9 +73,9 @@ const stki_param stki_files_params[] = {
     {OPTION(minus_one, CHOICE), "What the label -1 means; by default the other labels decide",
      .choices = minus_one_meanings, .tags = OF_DATA_SET},
     {OPTION(labels_from_one, BOOLEAN), "The labels count from 1, and are lowered by one",
-     .tags = OF_FORMAT},
+     .tags = OF_DATA_SET},
     {OPTION(labels_as_places, BOOLEAN), "The labels are places in the class map, and not its names",
-     .tags = OF_FORMAT},
+     .tags = OF_DATA_SET},
     {OPTION(masks, TEXT), "For a folder of images: the folder of their masks, by the same stems",
      .tags = STKI_OPTION_MASKS},
     {OPTION(exif, BOOLEAN),
@@ -143,6 +143,12 @@ static stk_files_opts offered_to(const stk_files_opts *opts, const stki_format *
         like.classes = NULL;
         like.label_dtype = 0;
         like.labels_as_stored = 0;
+    }
+    if (opts->labels_from_one) {
+        like.labels_as_stored = 0;
+    }
+    if (opts->labels_as_places || opts->labels_as_stored) {
+        like.labels_from_one = 0;
     }
     if (stki_options_choose_parts(opts) || !(format->options & STKI_OPTION_FIELDS)) {
         like.fields = NULL;

@@ -156,7 +156,10 @@ stk_status stki_fields_parse(stki_field_list *list, const stk_files_opts *opts,
     while (opts->fields && opts->fields[count]) {
         count++;
     }
-    *list = (stki_field_list){.are_named = count > 0, .label = STKI_NO_FIELD};
+    *list =
+        (stki_field_list){.are_named = count > 0,
+                          .label = STKI_NO_FIELD,
+                          .has_class_names = stki_label_rule_needs_all(stki_label_rule_of(opts))};
     list->items =
         stki_arena_zeroed(&list->arena, count ? count : MOST_ADDED_FIELDS, sizeof *list->items);
     if (!list->items) {

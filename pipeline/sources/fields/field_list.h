@@ -55,7 +55,7 @@ typedef struct stki_field_list {
     const char *encoding;
     /* For all class fields; NULL if their numbers are used as stored. It is borrowed. */
     const stk_classes *classes;
-    /* Some observed class was not a whole number from 0. */
+    /* Some observed class was not a whole number from 0, or the options number them anew. */
     bool has_class_names;
     /* From stki_fields_finish(). Both end with NULL; the second is `fields` with every type. */
     const stk_field **outputs;

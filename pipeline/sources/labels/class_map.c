@@ -31,6 +31,7 @@ struct stk_classes {
     named_class *by_name;
     numbered_class *by_number;
     size_t number_count;
+    int32_t first_place;
 };
 
 bool stki_label_number(const char *text, size_t length, long double *number)
@@ -116,6 +117,7 @@ stk_status stki_classes_new(const char *const *names, int64_t count, stk_classes
         return stki_fail_memory(failure);
     }
     made->count = count;
+    made->first_place = STKI_BY_NAME;
     stk_status status = fill(made, names, failure);
     if (status != STK_OK) {
         stk_classes_free(made);
@@ -125,12 +127,24 @@ stk_status stki_classes_new(const char *const *names, int64_t count, stk_classes
     return STK_OK;
 }
 
-stk_classes *stki_classes_copy(const stk_classes *classes)
+stk_classes *stki_classes_with_places(const stk_classes *classes, int32_t first)
 {
     stki_failure failure;
     stk_classes *copy;
-    stki_classes_new(classes->names, classes->count, &copy, &failure);
+    if (stki_classes_new(classes->names, classes->count, &copy, &failure) == STK_OK) {
+        copy->first_place = first;
+    }
     return copy;
+}
+
+stk_classes *stki_classes_copy(const stk_classes *classes)
+{
+    return stki_classes_with_places(classes, classes->first_place);
+}
+
+int32_t stki_classes_first_place(const stk_classes *classes)
+{
+    return classes ? classes->first_place : STKI_BY_NAME;
 }
 
 int64_t stki_classes_find_text(const stk_classes *classes, const char *text, size_t length)
@@ -142,6 +156,10 @@ int64_t stki_classes_find_text(const stk_classes *classes, const char *text, siz
 
 int64_t stki_classes_find_number(const stk_classes *classes, long double number)
 {
+    if (classes->first_place != STKI_BY_NAME) {
+        long double place = number - classes->first_place;
+        return place >= 0 && place < classes->count && place == floorl(place) ? (int64_t)place : -1;
+    }
     const numbered_class *first = classes->by_number;
     const numbered_class *found = bsearch(&(numbered_class){number, 0}, first,
                                           classes->number_count, sizeof *found, compare_numbers);

@@ -18,4 +18,7 @@ stk_status stki_classes_new(const char *const *names, int64_t count, stk_classes
 int64_t stki_classes_find_text(const stk_classes *classes, const char *text, size_t length);
 int64_t stki_classes_find_number(const stk_classes *classes, long double number);
 
+/* See stki_classes_with_places(). */
+int32_t stki_classes_first_place(const stk_classes *classes);
+
 #endif

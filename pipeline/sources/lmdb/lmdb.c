@@ -8,6 +8,7 @@
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/format.h"
+#include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/labels/labels.h"
 #include "pipeline/sources/lmdb/datum.h"
 #include "pipeline/sources/lmdb/lmdb_index.h"
@@ -33,6 +34,7 @@ typedef struct lmdb_source {
     bool has_labels;
     /* NULL while labels are used as stored. */
     stk_classes *classes;
+    stki_label_remark remark;
     /* For each database, the names of its stored labels, or NULL. */
     stk_classes **names;
     stki_texts notes;
@@ -81,7 +83,9 @@ static stk_status find_label(const lmdb_source *source, int64_t number, const st
         return stki_fail(failure, STK_E_DATA, "the label %" PRId32 " has no name in " CLASS_FILE,
                          datum->label);
     }
-    return stki_label_parse(source->classes, name, strlen(name), label, failure);
+    *label = stk_classes_find(source->classes, name);
+    return *label >= 0 ? STK_OK
+                       : stki_label_parse(source->classes, name, strlen(name), label, failure);
 }
 
 static bool is_same_form(const stki_datum *left, const stki_datum *right)
@@ -213,6 +217,7 @@ static uint64_t fingerprint(void *state)
     const lmdb_source *source = state;
     const stki_lmdb_index *index = &source->index;
     uint64_t hash = stki_classes_fingerprint(source->classes, index->count);
+    hash = stki_places_fingerprint(source->classes, hash);
     int64_t total = 1;
     for (size_t number = 0; number < index->count; number++) {
         const stki_lmdb_record *record = &index->records[number];
@@ -302,7 +307,8 @@ static stk_status probe(lmdb_source *source, probe_set *probes, stki_failure *fa
     return STK_OK;
 }
 
-static stk_status collect_labels(lmdb_source *source, stki_labels *labels, stki_failure *failure)
+static stk_status collect_labels(lmdb_source *source, stki_labels *labels, stki_label_rule rule,
+                                 stki_failure *failure)
 {
     for (int64_t number = 0; number < (int64_t)source->index.count; number++) {
         stki_datum datum;
@@ -311,9 +317,24 @@ static stk_status collect_labels(lmdb_source *source, stki_labels *labels, stki_
             STKI_TRY(stki_labels_add_integer(labels, datum.label, &id, failure));
         }
     }
-    STKI_TRY(stki_labels_finish(labels, failure));
-    source->classes = stki_classes_copy(stki_labels_classes(labels));
-    return source->classes ? STK_OK : stki_fail_memory(failure);
+    STKI_TRY(stki_labels_finish_by(labels, rule, failure));
+    source->remark = stki_labels_remark(labels);
+    source->has_labels = !stki_labels_are_absent(source->remark);
+    const stk_classes *classes = source->has_labels ? stki_labels_classes(labels) : NULL;
+    source->classes = classes ? stki_classes_copy(classes) : NULL;
+    return source->classes || !classes ? STK_OK : stki_fail_memory(failure);
+}
+
+/* Reads every record's label. */
+static stk_status apply_rule(lmdb_source *source, const stk_files_opts *opts, stki_failure *failure)
+{
+    stki_labels *labels = stki_labels_new(opts->classes, false);
+    stk_status status = labels ? collect_labels(source, labels, stki_label_rule_of(opts), failure)
+                               : stki_fail_memory(failure);
+    stki_labels_free(labels);
+    return status == STK_E_DATA
+               ? stki_fail(failure, status, "%s: %s", source->index.paths.items[0], failure->cause)
+               : status;
 }
 
 static stk_status use_given_classes(lmdb_source *source, const probe_set *probes,
@@ -359,8 +380,10 @@ static stk_status load_names(lmdb_source *source, int64_t file, stki_failure *fa
 }
 
 static stk_status choose_labels(lmdb_source *source, const probe_set *probes,
-                                const stk_classes *given, stki_failure *failure)
+                                const stk_files_opts *opts, stki_failure *failure)
 {
+    const stk_classes *given = opts->classes;
+    bool has_names = false;
     source->names = calloc((size_t)source->index.paths.count, sizeof *source->names);
     if (!source->names) {
         return stki_fail_memory(failure);
@@ -368,22 +391,17 @@ static stk_status choose_labels(lmdb_source *source, const probe_set *probes,
     for (int64_t file = 0; source->has_labels && file < source->index.paths.count; file++) {
         STKI_TRY(load_names(source, file, failure));
         given = given ? given : source->names[file];
+        has_names |= source->names[file] != NULL;
     }
-    if (given) {
-        return use_given_classes(source, probes, given, failure);
-    }
-    bool has_negative = false;
+    bool needs_all = !given && stki_label_rule_needs_all(stki_label_rule_of(opts));
     for (size_t index = 0; index < probes->count; index++) {
-        has_negative |= probes->datums[index].label < 0;
+        int32_t label = probes->datums[index].label;
+        needs_all |= label < 0 && (!given || stki_classes_find_number(given, label) < 0);
     }
-    if (!has_negative) {
-        return STK_OK;
+    if (needs_all && source->has_labels && !has_names) {
+        return apply_rule(source, opts, failure);
     }
-    stki_labels *labels = stki_labels_new(NULL, false);
-    stk_status status =
-        labels ? collect_labels(source, labels, failure) : stki_fail_memory(failure);
-    stki_labels_free(labels);
-    return status;
+    return given ? use_given_classes(source, probes, given, failure) : STK_OK;
 }
 
 static bool is_bgr(const stki_datum *datum)
@@ -403,8 +421,8 @@ static stk_status prepare(lmdb_source *source, const char *const *paths, int64_t
     }
     probe_set probes = {0};
     STKI_TRY(probe(source, &probes, failure));
-    STKI_TRY(choose_labels(source, &probes, opts->classes, failure));
-    if (!source->has_labels) {
+    STKI_TRY(choose_labels(source, &probes, opts, failure));
+    if (!source->has_labels && !source->remark) {
         STKI_TRY(stki_texts_add(&source->notes, failure,
                                 "no label was found in %zu evenly spaced records", probes.count));
     }
@@ -447,7 +465,8 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
         source->has_labels ? &stki_label_field : NULL,
         NULL,
     };
-    return stki_ds_source(&(stki_source){
+    stki_label_remark remark = source->remark;
+    stk_dataset *dataset = stki_ds_source(&(stki_source){
         .stage = {.kind = "lmdb",
                   .name = "read",
                   .outputs = outputs,
@@ -469,6 +488,7 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
         .files = source->index.inner_files.items,
         .file_count = source->index.inner_files.count,
     });
+    return stki_ds_remark_on_labels(dataset, remark, paths[0]);
 }
 
 static bool recognise(const char *path, stki_input *first)

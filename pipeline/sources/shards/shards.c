@@ -1,5 +1,6 @@
 /* Indexed shards as a source. */
 #include "pipeline/sources/shards/shards.h"
+#include "lib/text/reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -175,7 +176,9 @@ stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text,
     for (int64_t number = 0; number < shards->count; number++) {
         STKI_TRY(label_shard(shards, &shards->items[number], label_text, failure));
     }
-    STKI_TRY(stki_labels_finish(shards->labels, failure));
+    if (stki_labels_finish_by(shards->labels, shards->label_rule, failure) != STK_OK) {
+        return stki_fail_at_line(failure, shards->items[0].file.name, 0);
+    }
     return stki_fields_have(&shards->fields, STKI_TYPE_MULTI)
                ? stki_labels_need_map(shards->labels, failure)
                : STK_OK;
@@ -208,7 +211,10 @@ stk_status stki_shards_output_label(stk_call *call, const stki_shards *shards,
 {
     int64_t label = label_of_record(shards, entry);
     if (label < 0) {
-        return stki_fail(stki_call_failure(call), STK_E_DATA, "the index has no label for it");
+        const stki_shard_entry *own =
+            shards->has_entry_per_field ? entry + shards->fields.label : entry;
+        return stki_fail(stki_call_failure(call), STK_E_DATA, "%s",
+                         own->label < 0 ? "the index has no label for it" : STKI_UNLABELLED);
     }
     return stki_call_output_label(call, shards->fields.label, label);
 }
@@ -237,6 +243,7 @@ static uint64_t fingerprint(void *state)
             hash = stki_combine(hash, (uint64_t)label_of_entry(shards, entry));
         }
     }
+    hash = shards->is_stream ? stki_places_fingerprint(shards->given_classes, hash) : hash;
     return stki_classes_fingerprint(stki_shards_classes(shards), hash);
 }
 
@@ -246,7 +253,14 @@ static stk_status finish_fields(stki_shards *shards, stki_failure *failure)
         return stki_fail(failure, STK_E_INVALID, "a class map was given, but %s has no labels",
                          shards->items[0].file.name);
     }
-    return stki_fields_finish(&shards->fields, stki_shards_classes(shards), failure);
+    stki_field_list *fields = &shards->fields;
+    if (stki_labels_are_absent(stki_labels_remark(shards->labels)) && !fields->are_named) {
+        /* It was added last. */
+        fields->count--;
+        fields->label = STKI_NO_FIELD;
+        return stki_fields_finish(fields, NULL, failure);
+    }
+    return stki_fields_finish(fields, stki_shards_classes(shards), failure);
 }
 
 stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
@@ -290,5 +304,9 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
         source.reads_scans_ahead = true;
         source.label_of = shards->fields.label != STKI_NO_FIELD ? label_of : NULL;
     }
-    return stki_ds_settle(stki_ds_source(&source), &found, STKI_SHARD_OPTIONS);
+    stki_label_remark remark = stki_labels_remark(shards->labels);
+    stk_dataset *dataset = stki_ds_settle(stki_ds_source(&source), &found, STKI_SHARD_OPTIONS);
+    return stk_ds_error(dataset)
+               ? dataset
+               : stki_ds_remark_on_labels(dataset, remark, shards->items[0].file.name);
 }

@@ -63,6 +63,7 @@ typedef struct stki_shards {
     stk_classes *given_classes;
     int64_t max_record_bytes;
     bool labels_unwanted;
+    stki_label_rule label_rule;
 
     stki_labels *labels;
     stki_texts notes;

@@ -115,6 +115,7 @@ static bool copy_options(stki_shards *shards, const stk_files_opts *opts)
 {
     shards->max_record_bytes = opts->max_record_bytes;
     shards->labels_unwanted = opts->label_key && strcmp(opts->label_key, "none") == 0;
+    shards->label_rule = stki_label_rule_of(opts);
     shards->given_classes = opts->classes ? stki_classes_copy(opts->classes) : NULL;
     return (shards->given_classes || !opts->classes) &&
            copy_text(shards, opts->data_key, &shards->data_key) &&

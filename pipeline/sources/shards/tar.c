@@ -67,6 +67,7 @@ static survey take_survey(const stki_shards *shards)
             if (entry->detail == STKI_DETAIL_LABEL && shards->is_stream && !found.has_label_names) {
                 const char *text = stki_entry_detail(index, entry);
                 found.has_label_names =
+                    stki_label_rule_needs_all(shards->label_rule) ||
                     stki_label_parse(NULL, text, strlen(text), &(int64_t){0}, &unheeded) != STK_OK;
             }
         }

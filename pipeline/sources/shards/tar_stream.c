@@ -212,7 +212,7 @@ static stk_status deliver(stk_call *call, const void *state, void *cursor_state)
     }
     STKI_TRY(stki_shards_check_size(&tar->shards, cursor->entry.size, failure));
     STKI_TRY(stki_tar_check_key(tar, &cursor->entry, failure));
-    if (tar->labels != STKI_TAR_UNLABELLED) {
+    if (tar->shards.fields.label != STKI_NO_FIELD) {
         size_t length = strlen(cursor->label);
         const char *text = tar->labels == STKI_TAR_BY_FOLDER
                                ? stki_tar_class_of(tar, cursor->name, &length)

@@ -23,6 +23,22 @@ stk_status stki_text_job_check_root(const stki_text_job *job, stki_failure *fail
                : STK_OK;
 }
 
+/* Roots are absolute, so that the program may change its working folder. */
+stk_status stki_text_job_add_roots(stki_text_job *job, stki_failure *failure)
+{
+    char folder[PATH_MAX];
+    char root[PATH_MAX];
+    stki_working_folder(folder);
+    STKI_TRY(stki_text_job_check_root(job, failure));
+    for (int64_t file = 0; file < job->path_count; file++) {
+        stki_text_job_root(job, file, root);
+        STKI_TRY(stki_texts_add(&job->records->roots, failure, "%s%s%s",
+                                stki_path_is_absolute(root) ? "" : folder, root,
+                                stki_path_separator(root)));
+    }
+    return STK_OK;
+}
+
 stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
                                       stki_failure *failure)
 {

@@ -218,6 +218,7 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     if (job->file == 0) {
         STKI_TRY(stki_text_job_sheet(job, failure));
         STKI_TRY(choose_name_column(job, failure));
+        job->records->expects_classes = true;
         stki_fields_add(&job->records->fields, "image", NULL, STKI_TYPE_IMAGE, 0);
     }
     if (job->sample_column == STKI_NO_COLUMN) {
@@ -241,11 +242,14 @@ static stk_status add_record(const stki_records *records, size_t index, stki_fil
             list, origin, stki_string_table_at(&records->causes, record->cause).data, failure);
     }
     stki_span name = stki_records_content_of(records, index);
-    stki_span label = {0};
+    char number[STKI_PLACE_ROOM];
+    const char *label = NULL;
     if (records->has_labels) {
-        label = stki_string_table_at(&records->spellings, record->label.spelling);
+        snprintf(number, sizeof number, "%" PRId64, record->label.number);
+        label = number;
     }
-    if (stki_file_list_add(list, name.data, name.size, label.data, label.size, failure) != STK_OK) {
+    if (stki_file_list_add(list, name.data, name.size, label, label ? strlen(label) : 0, failure) !=
+        STK_OK) {
         return stki_fail_at_line(failure, path, record->line);
     }
     return STK_OK;
@@ -254,9 +258,6 @@ static stk_status add_record(const stki_records *records, size_t index, stki_fil
 static stk_status fill_list(stki_text_job *job, stki_file_list *list, stki_failure *failure)
 {
     stki_records *records = job->records;
-    if (records->has_labels) {
-        STKI_TRY(stki_records_vet_labels(records, STK_I64, failure));
-    }
     for (size_t index = 0; index < records->count; index++) {
         int32_t file = records->items[index].file;
         if (index == 0 || file != records->items[index - 1].file) {
@@ -273,10 +274,27 @@ static stk_status fill_list(stki_text_job *job, stki_file_list *list, stki_failu
     return STK_OK;
 }
 
+/* The labels have their numbers already, so the list takes them as places in their map. NULL with
+ * no memory. */
+static stki_file_list *start_list(const stki_text_job *job)
+{
+    const stk_classes *classes = stki_records_classes(job->records);
+    stk_classes *places = classes ? stki_classes_with_places(classes, 0) : NULL;
+    stk_files_opts opts = *job->opts;
+    opts.classes = places;
+    stki_file_list *list = classes && !places ? NULL : stki_file_list_new(&opts, false);
+    stk_classes_free(places);
+    return list;
+}
+
 static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure *failure)
 {
+    if (job->records->is_regression) {
+        STKI_TRY(stki_text_job_add_roots(job, failure));
+        return stki_text_job_finish(job, "list", dataset, failure);
+    }
     STKI_TRY(stki_text_job_check_root(job, failure));
-    stki_file_list *list = stki_file_list_new(job->opts, false);
+    stki_file_list *list = start_list(job);
     stk_status status = list ? fill_list(job, list, failure) : stki_fail_memory(failure);
     if (status != STK_OK) {
         stki_file_list_free(list);

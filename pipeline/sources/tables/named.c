@@ -77,22 +77,6 @@ static bool names_files(const stki_field_list *fields)
            stki_fields_have(fields, STKI_TYPE_NPY);
 }
 
-/* Roots are absolute, so that the program may change its working folder. */
-static stk_status add_roots(stki_text_job *job, stki_failure *failure)
-{
-    char folder[PATH_MAX];
-    char root[PATH_MAX];
-    stki_working_folder(folder);
-    STKI_TRY(stki_text_job_check_root(job, failure));
-    for (int64_t file = 0; file < job->path_count; file++) {
-        stki_text_job_root(job, file, root);
-        STKI_TRY(stki_texts_add(&job->records->roots, failure, "%s%s%s",
-                                stki_path_is_absolute(root) ? "" : folder, root,
-                                stki_path_separator(root)));
-    }
-    return STK_OK;
-}
-
 static stk_status observe_file(stki_text_job *job, stki_source_field *field, stki_span cell,
                                stki_failure *failure)
 {
@@ -143,7 +127,7 @@ static stk_status start(stki_text_job *job, stki_failure *failure)
         STKI_TRY(stki_records_note(job->records, failure, "each line is split into %zu columns",
                                    job->sheet.width));
     }
-    STKI_TRY(names_files(fields) ? add_roots(job, failure) : STK_OK);
+    STKI_TRY(names_files(fields) ? stki_text_job_add_roots(job, failure) : STK_OK);
     for (int32_t index = 0; index < fields->count; index++) {
         if (fields->items[index].type == STKI_TYPE_NPY) {
             STKI_TRY(observe_arrays(job, index, failure));

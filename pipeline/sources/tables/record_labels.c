@@ -14,6 +14,7 @@
 #include "pipeline/sources/tables/records.h"
 
 #define COMPOSED (UTF8PROC_STABLE | UTF8PROC_COMPOSE)
+#define NOT_WHOLE "is not a whole number like the others; if it is a class, give a class map"
 #define FOLDED (COMPOSED | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
 
 enum {
@@ -159,9 +160,10 @@ typedef struct label_census {
     int64_t numbers;
     int64_t names;
     int32_t lone_labels;
-    /* The first of each, or STKI_NONE. */
+    /* The first of each, or STKI_NONE. -1 does not count as negative. */
     int32_t fraction;
     int32_t negative;
+    int64_t fractions;
 } label_census;
 
 static label_census take_census(const stki_records *records)
@@ -175,7 +177,8 @@ static label_census take_census(const stki_records *records)
         } else {
             census.numbers += facts->count;
             census.fraction = stki_number_is_whole(facts->number) ? census.fraction : id;
-            census.negative = facts->number < 0 ? id : census.negative;
+            census.fractions += stki_number_is_whole(facts->number) ? 0 : facts->count;
+            census.negative = facts->number < 0 && facts->number != -1 ? id : census.negative;
         }
     }
     return census;
@@ -190,9 +193,11 @@ static stk_status check_label(const stki_records *records, const label_census *c
     if (records->is_regression) {
         problem = is_name ? "is not a number" : NULL;
     } else if (census->numbers > census->names) {
-        problem = is_name || !stki_number_is_whole(facts->number)
-                      ? "is not a whole number like the others; if it is a class, give a class map"
-                      : NULL;
+        bool may_be_score = !is_name && records->expects_classes && !records->opts->label_dtype;
+        if (is_name || !stki_number_is_whole(facts->number)) {
+            problem = may_be_score ? NOT_WHOLE "; if the labels are scores, pass --label-dtype f32"
+                                   : NOT_WHOLE;
+        }
     } else if (record == records->items && records->may_start_with_header && is_name &&
                facts->count == 1 && census->lone_labels == 1 &&
                census->names >= (int64_t)records->spellings.count * USUAL_CLASS_SIZE) {
@@ -213,31 +218,45 @@ static stk_status check_label(const stki_records *records, const label_census *c
         label.text, stki_excerpt_of(stki_string_table_at(&records->spellings, facts->twin)).text);
 }
 
-static stk_status decide_regression(stki_records *records, const label_census *census,
-                                    stki_failure *failure)
+/* A label that shows them to be targets, or STKI_NONE. */
+static int32_t find_target(const stki_records *records, const label_census *census)
 {
-    int32_t sign = census->fraction;
-    if (sign == STKI_NONE && records->spellings.count > MOST_SIGNED_CLASSES) {
-        sign = census->negative;
+    const stk_files_opts *opts = records->opts;
+    if (census->numbers <= census->names || opts->classes || opts->label_dtype ||
+        opts->labels_as_stored || opts->labels_from_one || opts->fields) {
+        return STKI_NONE;
     }
-    records->is_regression = sign != STKI_NONE && census->numbers > census->names;
-    if (!records->is_regression) {
-        return STK_OK;
+    if (records->expects_classes) {
+        return census->fractions * 2 > census->numbers ? census->fraction : STKI_NONE;
     }
-    return stki_texts_add(&records->notes, failure,
-                          "the labels are f32 targets, not classes, because of values such as %s",
-                          stki_excerpt_of(stki_string_table_at(&records->spellings, sign)).text);
+    if (census->fraction != STKI_NONE || records->spellings.count <= MOST_SIGNED_CLASSES) {
+        return census->fraction;
+    }
+    return census->negative != STKI_NONE || opts->minus_one != STK_MINUS_ONE_CLASS
+               ? census->negative
+               : stki_string_table_find(&records->spellings, stki_span_of("-1"));
 }
 
-stk_status stki_records_vet_labels(stki_records *records, stk_dtype dtype, stki_failure *failure)
+bool stki_records_have_targets(const stki_records *records)
 {
-    records->is_regression = dtype == STK_F32;
+    label_census census = take_census(records);
+    return records->opts->label_dtype == STK_F32 || find_target(records, &census) != STKI_NONE;
+}
+
+/* Spoils the records whose labels do not fit with the rest, and sets `is_regression`. */
+static stk_status vet_labels(stki_records *records, stki_failure *failure)
+{
+    records->is_regression = stki_records_have_targets(records);
     if (records->opts->classes || records->labels_are_names || records->spellings.count == 0) {
         return STK_OK;
     }
     label_census census = take_census(records);
-    if (dtype == 0) {
-        STKI_TRY(decide_regression(records, &census, failure));
+    int32_t target = find_target(records, &census);
+    if (target != STKI_NONE) {
+        STKI_TRY(stki_texts_add(
+            &records->notes, failure,
+            "the labels are f32 targets, not classes, because of values such as %s",
+            stki_excerpt_of(stki_string_table_at(&records->spellings, target)).text));
     }
     STKI_TRY(find_twins(records, failure));
     for (stki_record *record = records->items; record < records->items + records->count; record++) {
@@ -267,16 +286,34 @@ static stk_status number_classes(stki_records *records, stki_failure *failure)
             }
         }
     }
-    STKI_TRY(stki_labels_finish(records->labels, failure));
+    stki_label_rule rule = stki_label_rule_of(records->opts);
+    rule.may_be_targets = !records->opts->label_dtype && !records->opts->fields;
+    if (stki_labels_finish_by(records->labels, rule, failure) != STK_OK) {
+        return stki_fail_at_line(failure, records->paths.items[0], 0);
+    }
     if (stki_fields_have(&records->fields, STKI_TYPE_MULTI)) {
         STKI_TRY(stki_labels_need_map(records->labels, failure));
+    }
+    if (stki_labels_are_absent(stki_labels_remark(records->labels)) && !records->opts->fields) {
+        records->has_labels = false;
+        return STK_OK;
     }
     for (stki_record *record = records->items; record < end; record++) {
         if (record->cause == STKI_NONE) {
             record->label.number = stki_labels_value(records->labels, record->label.spelling);
         }
+        if (record->cause == STKI_NONE && record->label.number < 0) {
+            stki_failure_set(failure, STK_E_DATA, 0, STKI_UNLABELLED);
+            STKI_TRY(stki_records_spoil(records, record, failure));
+        }
     }
     return STK_OK;
+}
+
+const stk_classes *stki_records_classes(const stki_records *records)
+{
+    bool has_classes = records->has_labels || records->fields.are_named;
+    return records->labels && has_classes ? stki_labels_classes(records->labels) : NULL;
 }
 
 stk_status stki_records_finish_labels(stki_records *records, stki_failure *failure)
@@ -297,8 +334,7 @@ stk_status stki_records_finish_labels(stki_records *records, stki_failure *failu
     if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
         return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
     }
-    stk_dtype dtype = opts->labels_as_stored || opts->fields ? STK_I64 : opts->label_dtype;
-    STKI_TRY(stki_records_vet_labels(records, dtype, failure));
+    STKI_TRY(vet_labels(records, failure));
     if (!records->is_regression) {
         STKI_TRY(number_classes(records, failure));
     }

@@ -48,6 +48,8 @@ typedef struct stki_records {
     /* The format sets these. */
     bool has_labels;
     bool labels_are_names;
+    /* Its labels are targets only if most have a fraction. */
+    bool expects_classes;
     /* It has no header, so its first row might be one that was not recognised. */
     bool may_start_with_header;
     int64_t sparse_columns;
@@ -106,12 +108,14 @@ stk_status stki_records_spoil(stki_records *records, stki_record *record, stki_f
 
 stki_span stki_records_content_of(const stki_records *records, size_t index);
 
-/* Spoils the records whose labels do not fit with the rest, and sets `is_regression`. With
- * `dtype` STK_I64 or STK_F32 that is decided already. */
-stk_status stki_records_vet_labels(stki_records *records, stk_dtype dtype, stki_failure *failure);
+/* Whether the labels so far are regression targets. */
+bool stki_records_have_targets(const stki_records *records);
 
 /* Vets the labels, and gives each record its value. */
 stk_status stki_records_finish_labels(stki_records *records, stki_failure *failure);
+
+/* After that: their class map, or NULL. */
+const stk_classes *stki_records_classes(const stki_records *records);
 
 /* The labels and the fields must be finished. Takes over `records`, also when it fails. */
 STK_USE stk_dataset *stki_ds_records(stki_records *records, const char *format);

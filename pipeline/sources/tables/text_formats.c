@@ -125,13 +125,11 @@ stk_status stki_text_job_finish(stki_text_job *job, const char *format, stk_data
 {
     stki_records *records = job->records;
     stki_field_list *fields = &records->fields;
-    STKI_TRY(stki_records_finish_labels(records, failure));
     if (records->has_labels && !fields->are_named) {
         stki_fields_add(fields, "label", NULL, STKI_TYPE_CLASS,
                         records->is_regression ? STK_F32 : 0);
     }
-    STKI_TRY(stki_fields_finish(
-        fields, records->labels ? stki_labels_classes(records->labels) : NULL, failure));
+    STKI_TRY(stki_fields_finish(fields, stki_records_classes(records), failure));
     job->found.fields = fields->texts;
     *dataset = stki_ds_records(records, format);
     job->records = NULL;
@@ -258,7 +256,10 @@ static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset 
     if (!parser || job->records->count == 0) {
         return stki_fail(failure, STK_E_DATA, "%s has no rows of data", job->paths[0]);
     }
+    STKI_TRY(stki_records_finish_labels(job->records, failure));
+    stki_label_remark remark = stki_labels_remark(job->records->labels);
     STKI_TRY(parser->finish(job, dataset, failure));
+    *dataset = stki_ds_remark_on_labels(*dataset, remark, job->paths[0]);
     *dataset = stki_ds_settle(*dataset, &job->found, parser->format->options);
     return STK_OK;
 }
@@ -314,7 +315,7 @@ const stki_format stki_format_text = {
 const stki_format stki_format_list = {
     .name = "list",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
-               STKI_OPTION_ROOT | STKI_OPTION_FIELDS,
+               STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_FIELDS,
     .guesses = true,
     .recognise = recognise,
     .open = open_text,

@@ -63,7 +63,7 @@ typedef struct stki_text_parser {
     stk_status (*fits)(stki_text_job *job, bool *result, stki_failure *failure);
     /* Adds the records of the file at hand. The caller puts its path before a failure's cause. */
     stk_status (*parse)(stki_text_job *job, stki_failure *failure);
-    /* Sets `*dataset`. It may take `job->records`, leaving NULL. */
+    /* Sets `*dataset`. The labels are finished. It may take `job->records`, leaving NULL. */
     stk_status (*finish)(stki_text_job *job, stk_dataset **dataset, stki_failure *failure);
 } stki_text_parser;
 
@@ -95,6 +95,8 @@ stk_status stki_cell_file_name(stki_span cell, char name[PATH_MAX], stki_failure
 /* What the names in input file `file` are relative to, as it was given. */
 void stki_text_job_root(const stki_text_job *job, int64_t file, char root[PATH_MAX]);
 stk_status stki_text_job_check_root(const stki_text_job *job, stki_failure *failure);
+/* Also gives the records their roots, so that they can read the files. */
+stk_status stki_text_job_add_roots(stki_text_job *job, stki_failure *failure);
 
 /* For stk_ds_column_name(). */
 stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
