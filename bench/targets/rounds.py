@@ -1,14 +1,17 @@
 """Interleaved measurement. A machine's speed drifts, so only ratios within a round count."""
 
+import itertools
 import json
 import statistics
 import subprocess
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+running_build = ContextVar("running_build", default=BUILD)
 
 Series = dict[str, list[float]]
 
@@ -18,6 +21,8 @@ class Setting:
     photos: Path
     scratch: Path
     rounds: int
+    # Another build folder, whose programs take turns with ours.
+    against: Path | None = None
 
     def photo_files(self) -> list[Path]:
         return sorted(p for p in self.photos.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
@@ -25,14 +30,23 @@ class Setting:
     def interleave(self, contestants: Mapping[str, Callable[[], float]]) -> Series:
         """Runs each once a round, in an order that reverses so that drift favours none."""
         series: Series = {name: [] for name in contestants}
+        theirs: Series = {name: [] for name in contestants}
+        builds = [(BUILD, series), *([(self.against, theirs)] if self.against else [])]
         for number in range(self.rounds):
-            for name in list(contestants)[:: -1 if number % 2 else 1]:
-                series[name].append(contestants[name]())
+            turns = list(itertools.product(contestants, builds))
+            for name, (build, figures) in turns[:: -1 if number % 2 else 1]:
+                chosen = running_build.set(build)
+                figures[name].append(contestants[name]())
+                running_build.reset(chosen)
+        for name in contestants if self.against else ():
+            both = {"ours": series[name], "theirs": theirs[name]}
+            show_ratio(f"  {name}: over the other build's figure", both, "ours", "theirs")
         return series
 
 
 def output_of(program: str, *arguments: object) -> str:
-    return subprocess.check_output([BUILD / "bench" / program, *map(str, arguments)], text=True)
+    path = running_build.get() / "bench" / program
+    return subprocess.check_output([path, *map(str, arguments)], text=True)
 
 
 def number_from(program: str, *arguments: object) -> float:
