@@ -19,6 +19,7 @@ ALLOWED = {
     "lib/device": ("lib/base/", "lib/device/"),
     "lib/python": ("lib/python/",),
     "lib/storage": ("lib/base/", "lib/storage/"),
+    "lib/text": ("lib/base/", "lib/storage/", "lib/text/"),
     "lib/wording": ("lib/wording/",),
     "lib/train": ("lib/", "kernels/nn/", "kernels/solver/", "kernels/cuda/net/"),
     "kernels": ("kernels/", "lib/base/"),
