@@ -5,7 +5,7 @@
 
 enum {
     /* After this long a wait goes back to Python, which then handles any signal. */
-    LONGEST_WAIT_NS = 50 * 1000 * 1000
+    LONGEST_WAIT_NS = 100 * 1000 * 1000
 };
 
 typedef struct iterator {
