@@ -100,6 +100,30 @@ def test_state_follows_a_break_and_set_epoch(batches, epochs):
     assert column(loader) == epochs[1]
 
 
+def test_a_stored_state_of_version_1_opens(rows):
+    words = (
+        "53544b535441544501000000000000007cb3eabf1bcfd28f9e6f1758384d8c9e"
+        "0500000000000000000000000000000008000000000000000100000000000000"
+        "0000000000000000020000000000000028000000000000002800000000000000"
+        "130000000000000000000000000000000000000000000000b6b5ab0635351161"
+    )
+    stored = {"version": 1, "epoch": 2, "batches": 5, "state": words}
+    assert column(resumed(rows.shuffle().batch(8), stored, seed=5)) == [
+        6,
+        3,
+        27,
+        40,
+        33,
+        39,
+        45,
+        21,
+        12,
+        47,
+    ]
+    with pytest.raises(stoker.Error, match="from a later Stoker"):
+        resumed(rows.shuffle().batch(8), stored | {"version": 2}, seed=5)
+
+
 def test_the_wrong_state_is_refused_at_once(rows):
     state = stoker.Loader(rows.batch(8), seed=1).state_dict()
     with pytest.raises(stoker.Error, match="seed 1"):

@@ -202,8 +202,10 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass deliver the rest of the epoch in which `state` was saved."""
-        if state.get("version") != STATE_VERSION:
-            raise Error(f"this is not the state_dict() of a Loader of Stoker {_native.version}")
+        if not state.keys() >= {"version", "epoch", "batches", "state"}:
+            raise Error("this is not the state_dict() of a stoker.Loader")
+        if state["version"] != STATE_VERSION:
+            raise Error(f"the state is from a later Stoker than {_native.version}")
         place = state["epoch"], state["batches"], bytes.fromhex(state["state"])
         cursor = Cursor(self._current_setup(), *place)
         cursor.iterator()
