@@ -169,8 +169,8 @@ STAGES: list[tuple[Stage, Callable[[tuple[Any, ...]], Any]]] = [
         whole(v2.Resize(300, max_size=420)),
     ),
     (
-        {"stage": "random_scale", "min_scale": 0.7, "max_scale": 0.7, "height": 640, "width": 640},
-        whole(v2.ScaleJitter((640, 640), (0.7, 0.7))),
+        {"stage": "random_scale", "min_scale": 0.75, "max_scale": 0.75, "height": 640, "width": 640},
+        whole(v2.ScaleJitter((640, 640), (0.75, 0.75))),
     ),
     ({"stage": "random_flip", "probability": 1}, whole(v2.RandomHorizontalFlip(1))),
     (

@@ -73,6 +73,17 @@ static void view_whole(stki_view *view, int64_t height, int64_t width)
     view->padding = (stki_padding){0};
 }
 
+static bool is_all_of(const stki_axis *axis, int64_t size)
+{
+    return is_plain(axis) && !axis->pixels.mirrored && axis->size == size;
+}
+
+bool stki_view_is_all_of(const stki_view *view, const stki_image *source)
+{
+    return is_all_of(&view->rows, source->height) && is_all_of(&view->columns, source->width) &&
+           !source->row_stride;
+}
+
 static void crop_view(stki_view *view, const stki_region *window)
 {
     crop_axis(&view->rows, window->top, window->height);

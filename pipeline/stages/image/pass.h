@@ -46,6 +46,9 @@ static inline bool stki_view_has_pixels(const stki_view *view)
     return view->rows.pixels.count > 0 && view->columns.pixels.count > 0;
 }
 
+/* Whether the view has just the bytes of `source`, in their order. */
+bool stki_view_is_all_of(const stki_view *view, const stki_image *source);
+
 void stki_axis_flip(stki_axis *axis);
 
 /* A pass that changes nothing. */

@@ -174,7 +174,7 @@ typedef struct normalizer {
     const gatherer *pixels;
     gatherer means;
     int64_t rows; /* in a full strip */
-    strip gathered;
+    strip gathered; /* unless the source is read as it is */
     strip rearranged;     /* if needed */
     strip gathered_means; /* if there is a mean image */
     bool streaming;
@@ -195,7 +195,9 @@ static stk_status start_normalizing(normalizer *work, const stki_pass *pass, stk
     int64_t row_size = width * from->channels * (int64_t)stk_dtype_size(from->dtype);
     /* Rows are resized in pairs. */
     work->rows = stki_min(stki_max(STRIP_SIZE / row_size / 2, 1) * 2, pass->view.rows.size);
-    STKI_TRY(take_strip(&work->gathered, from, work->rows * width, call));
+    if (!stki_view_is_all_of(&pass->view, work->pixels->source)) {
+        STKI_TRY(take_strip(&work->gathered, from, work->rows * width, call));
+    }
     if (needs_rearranging(from, &work->how->format)) {
         stki_pixel_format between = work->how->format;
         between.dtype = from->dtype;
@@ -216,13 +218,18 @@ static void normalize_strip(const normalizer *work, strip target, int64_t top, i
     const stki_pixel_format *from = &work->pixels->source->format;
     const stki_pixel_format *to = &work->how->format;
     size_t count = (size_t)((bottom - top) * work->pixels->view->columns.size);
-    gather(work->pixels, work->gathered, top, bottom);
+    strip gathered = work->gathered;
+    if (gathered.data) {
+        gather(work->pixels, gathered, top, bottom);
+    } else {
+        gathered = strip_of(work->pixels->source, top);
+    }
     if (to->dtype == STK_U8) {
-        rearrange(target, to->layout, work->gathered, from, count, kernels);
+        rearrange(target, to->layout, gathered, from, count, kernels);
         return;
     }
     if (work->rearranged.data) {
-        rearrange(work->rearranged, to->layout, work->gathered, from, count, kernels);
+        rearrange(work->rearranged, to->layout, gathered, from, count, kernels);
     }
     const strip *means = &work->gathered_means;
     if (means->data) {
@@ -240,7 +247,7 @@ static void normalize_strip(const normalizer *work, strip target, int64_t top, i
         };
         const uint8_t *source = work->rearranged.data
                                     ? work->rearranged.data + plane * work->rearranged.plane_stride
-                                    : channel_of(work->gathered, from, plane);
+                                    : channel_of(gathered, from, plane);
         kernels->normalize(target.data + plane * target.plane_stride, source,
                            count * stki_interleaved_count(to), &scaling);
     }
