@@ -148,10 +148,17 @@ def compare_filters(stoker: Stoker, samples: list[Sample]) -> bool:
     return passed
 
 
+def crop_or_pad(inputs: tuple[Any, ...], *, size: tuple[int, int]) -> Any:
+    """CenterCrop can pad too, but then shifts boxes by a pixel against their image."""
+    across, down = (max(new - old, 0) for new, old in zip(size[::-1], inputs[0].size, strict=True))
+    margins = [across // 2, down // 2, across - across // 2, down - down // 2]
+    return v2.CenterCrop(size)(*v2.Pad(margins)(*inputs))
+
+
 def letterbox(inputs: tuple[Any, ...], *, side: int) -> Any:
     width, height = inputs[0].size
     size = [round(length * side / max(width, height)) for length in (height, width)]
-    return v2.CenterCrop(side)(*v2.Resize(size)(*inputs))
+    return crop_or_pad(v2.Resize(size)(*inputs), size=(side, side))
 
 
 def pad_to(inputs: tuple[Any, ...], *, side: int) -> Any:
@@ -169,13 +176,19 @@ STAGES: list[tuple[Stage, Callable[[tuple[Any, ...]], Any]]] = [
         whole(v2.Resize(300, max_size=420)),
     ),
     (
-        {"stage": "random_scale", "min_scale": 0.75, "max_scale": 0.75, "height": 640, "width": 640},
+        {
+            "stage": "random_scale",
+            "min_scale": 0.75,
+            "max_scale": 0.75,
+            "height": 640,
+            "width": 640,
+        },
         whole(v2.ScaleJitter((640, 640), (0.75, 0.75))),
     ),
     ({"stage": "random_flip", "probability": 1}, whole(v2.RandomHorizontalFlip(1))),
     (
         {"stage": "crop_or_pad", "height": 401, "width": 150, "mask_fill": 0},
-        whole(v2.CenterCrop((401, 150))),
+        partial(crop_or_pad, size=(401, 150)),
     ),
     (
         {"stage": "pad_if_needed", "height": 480, "width": 480, "mask_fill": 0},

@@ -173,8 +173,8 @@ typedef struct normalizer {
     const stki_normalization *how;
     const gatherer *pixels;
     gatherer means;
-    int64_t rows; /* in a full strip */
-    strip gathered; /* unless the source is read as it is */
+    int64_t rows;         /* in a full strip */
+    strip gathered;       /* unless the source is read as it is */
     strip rearranged;     /* if needed */
     strip gathered_means; /* if there is a mean image */
     bool streaming;
