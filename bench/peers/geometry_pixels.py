@@ -178,12 +178,12 @@ STAGES: list[tuple[Stage, Callable[[tuple[Any, ...]], Any]]] = [
     (
         {
             "stage": "random_scale",
-            "min_scale": 0.75,
-            "max_scale": 0.75,
+            "min_scale": 0.7071,
+            "max_scale": 0.7071,
             "height": 640,
             "width": 640,
         },
-        whole(v2.ScaleJitter((640, 640), (0.75, 0.75))),
+        whole(v2.ScaleJitter((640, 640), (0.7071, 0.7071))),
     ),
     ({"stage": "random_flip", "probability": 1}, whole(v2.RandomHorizontalFlip(1))),
     (

@@ -15,5 +15,7 @@ if host_machine.cpu_family() == 'x86_64'
     'x86/rearrange_avx2.c',
     'x86/resize_avx2.c',
     'x86/resize_avx512.c',
+    'x86/resize_wide_avx2.c',
+    'x86/resize_wide_avx512.c',
   )
 endif

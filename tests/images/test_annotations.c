@@ -364,11 +364,17 @@ static void names_say_which_image_they_belong_to(void **state)
                         with(scenes(), "{'stage': 'random_crop', 'height': 20, 'width': 20}"));
 }
 
-static void a_mask_that_draws_by_itself_raises_a_warning(void **state)
+static void leaving_a_mask_out_of_step_raises_a_warning(void **state)
 {
     (void)state;
     stk_dataset *data = with(scenes(), FLIP ", {'stage': 'random_flip', 'field': 'mask'}");
     REQUIRE(stk_ds_warning(data, 0) && strstr(stk_ds_warning(data, 0), "will not line up"));
+    stk_ds_release(data);
+    data = with(scenes(), SQUARE
+                ", {'stage': 'select', 'names': ['image', 'mask', 'labels']},"
+                "{'stage': 'pad_to', 'field': 'labels', 'length': 3, 'length_field': 'label'},"
+                "{'stage': 'batch', 'size': 2}, {'stage': 'cutmix'}");
+    REQUIRE(stk_ds_warning(data, 0) && strstr(stk_ds_warning(data, 0), "but not \"mask\""));
     stk_ds_release(data);
 }
 
@@ -386,7 +392,7 @@ int main(void)
         cmocka_unit_test(open_shapes_are_checked_for_each_sample),
         cmocka_unit_test(what_cannot_follow_is_refused),
         cmocka_unit_test(names_say_which_image_they_belong_to),
-        cmocka_unit_test(a_mask_that_draws_by_itself_raises_a_warning),
+        cmocka_unit_test(leaving_a_mask_out_of_step_raises_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -239,6 +239,8 @@ static void sides_are_rounded_as_documented(void **state)
     assert_size(30, 47, "'random_scale', 'min_scale': 0.5, 'max_scale': 0.5", SHAPE(15, 23));
     assert_size(30, 40, "'random_scale', 'min_scale': 2, 'max_scale': 2, 'height': 10, 'width': 10",
                 SHAPE(15, 20));
+    assert_size(49, 49, "'random_scale', 'min_scale': 1, 'max_scale': 1, 'height': 2, 'width': 9",
+                SHAPE(2, 2));
     assert_size(30, 47, "'pad_if_needed', 'height': 33, 'width': 33", SHAPE(33, 47));
     assert_size(32, 47, "'pad_if_needed', 'multiple': 16", SHAPE(32, 48));
 }

@@ -49,14 +49,14 @@ static void assert_equal_and_free(uint8_t *left, uint8_t *right, size_t size)
 }
 
 /* free() its `starts`. */
-static stki_filter new_filter(stki_resampling resampling)
+static stki_filter new_filter(stki_resampling resampling, bool with_fractions)
 {
-    void *memory = malloc(stki_filter_size(&resampling, false));
+    void *memory = malloc(stki_filter_size(&resampling, with_fractions));
     REQUIRE(memory);
-    return stki_filter_build(&resampling, false, memory);
+    return stki_filter_build(&resampling, with_fractions, memory);
 }
 
-static stki_filter random_filter(void)
+static stki_filter random_filter(bool with_fractions)
 {
     stki_resampling resampling = {.source_size = 1 + (int64_t)below(below(4) ? 150 : 400),
                                   .resized_size = 1 + (int64_t)below(100),
@@ -65,7 +65,7 @@ static stki_filter random_filter(void)
                                   .filter = below(2) ? STK_FILTER_BILINEAR : STK_FILTER_BICUBIC};
     resampling.first = (int64_t)below((size_t)resampling.resized_size);
     resampling.count = 1 + (int64_t)below((size_t)(resampling.resized_size - resampling.first));
-    return new_filter(resampling);
+    return new_filter(resampling, with_fractions);
 }
 
 static void weights_add_up_and_stay_inside(void **state)
@@ -75,7 +75,7 @@ static void weights_add_up_and_stay_inside(void **state)
     for (size_t pair = 0; pair < COUNT(sizes) * COUNT(sizes); pair++) {
         int64_t from = sizes[pair / COUNT(sizes)];
         int64_t to = sizes[pair % COUNT(sizes)];
-        stki_filter filter = new_filter((stki_resampling){from, to, .count = to});
+        stki_filter filter = new_filter((stki_resampling){from, to, .count = to}, false);
         assert_int_equal(filter.begin, 0);
         assert_int_equal(filter.span, from);
         REQUIRE(filter.most_taps <= filter.stride);
@@ -96,7 +96,7 @@ static void resize_vertical_matches(void **state)
 {
     stki_image_kernels fast = fast_kernels(state);
     for (int round = 0; round < 400; round++) {
-        stki_filter filter = random_filter();
+        stki_filter filter = random_filter(false);
         size_t size = 1 + below(200);
         size_t stride = size + below(5);
         size_t taps = (size_t)filter.taps[0];
@@ -115,7 +115,7 @@ static void resize_horizontal_matches(void **state)
 {
     stki_image_kernels fast = fast_kernels(state);
     for (size_t round = 0; round < 4000; round++) {
-        stki_filter filter = random_filter();
+        stki_filter filter = random_filter(false);
         size_t channels = 1 + round % 4;
         size_t readable = (filter.span + filter.stride) * channels + STKI_ROW_SLACK;
         size_t size = filter.count * channels;
@@ -128,6 +128,50 @@ static void resize_horizontal_matches(void **state)
             assert_equal_and_free(expected[row], actual[row], size);
             free(sources[row]);
         }
+        free(filter.starts);
+    }
+}
+
+/* free() it. */
+static void *random_wide_values(size_t count, stk_dtype type)
+{
+    void *values = random_bytes(count * stk_dtype_size(type));
+    for (size_t index = 0; type == STK_F32 && index < count; index++) {
+        ((float *)values)[index] = (float)stki_random_uniform(&dice) - 0.5F;
+    }
+    return values;
+}
+
+static void wide_resizing_matches(void **state)
+{
+    stki_image_kernels fast = fast_kernels(state);
+    for (size_t round = 0; round < 600; round++) {
+        stk_dtype type = round % 2 ? STK_U16 : STK_F32;
+        stki_filter filter = random_filter(true);
+        size_t channels = 1 + below(3);
+        size_t pixel_size = channels * stk_dtype_size(type);
+        size_t count = below(2) ? STKI_WIDE_BLOCK : 1 + below(STKI_WIDE_BLOCK);
+        size_t size = count * filter.count * pixel_size;
+        uint8_t *source = random_wide_values(count * filter.span * channels, type);
+        float *room = random_wide_values(STKI_WIDE_BLOCK * filter.span * channels, STK_F32);
+        uint8_t *expected = random_bytes(size);
+        uint8_t *actual = random_bytes(size);
+        size_t y = below(filter.count);
+        stki_resize_wide_vertical_c(expected, source, count * channels, &filter, y, type);
+        fast.resize_wide_vertical(actual, source, count * channels, &filter, y, type);
+        assert_memory_equal(expected, actual, count * pixel_size);
+        stki_rows rows = {expected,
+                          source,
+                          (ptrdiff_t)(filter.count * pixel_size),
+                          (ptrdiff_t)(filter.span * pixel_size),
+                          count,
+                          .pixel_size = pixel_size};
+        stki_resize_wide_horizontal_c(&rows, &filter, room, type);
+        rows.target = actual;
+        fast.resize_wide_horizontal(&rows, &filter, room, type);
+        assert_equal_and_free(expected, actual, size);
+        free(room);
+        free(source);
         free(filter.starts);
     }
 }
@@ -304,6 +348,8 @@ int main(void)
         AT_LEVEL(resize_vertical_matches, avx512),
         AT_LEVEL(resize_horizontal_matches, avx2),
         AT_LEVEL(resize_horizontal_matches, avx512),
+        AT_LEVEL(wide_resizing_matches, avx2),
+        AT_LEVEL(wide_resizing_matches, avx512),
         AT_LEVEL(mirror_matches, avx2),
         AT_LEVEL(split_and_merge_match, avx2),
         AT_LEVEL(normalize_matches, avx2),

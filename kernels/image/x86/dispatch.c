@@ -6,6 +6,8 @@ void stki_image_kernels_x86(stki_image_kernels *kernels)
     if (flags & STKI_CPU_AVX2) {
         kernels->resize_vertical = stki_resize_vertical_avx2;
         kernels->resize_horizontal = stki_resize_horizontal_avx2;
+        kernels->resize_wide_vertical = stki_resize_wide_vertical_avx2;
+        kernels->resize_wide_horizontal = stki_resize_wide_horizontal_avx2;
         kernels->mirror = stki_mirror_avx2;
         kernels->split = stki_split_avx2;
         kernels->merge = stki_merge_avx2;
@@ -16,6 +18,8 @@ void stki_image_kernels_x86(stki_image_kernels *kernels)
     if (flags & STKI_CPU_AVX512_ICL) {
         kernels->resize_vertical = stki_resize_vertical_avx512;
         kernels->resize_horizontal = stki_resize_horizontal_avx512;
+        kernels->resize_wide_vertical = stki_resize_wide_vertical_avx512;
+        kernels->resize_wide_horizontal = stki_resize_wide_horizontal_avx512;
         kernels->gather = stki_gather_avx512;
     }
 }

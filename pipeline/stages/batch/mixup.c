@@ -11,6 +11,7 @@
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/stages/batch/mix_rows.h"
+#include "pipeline/stages/image/followers.h"
 
 #define OTHER_LABEL "other_label"
 #define LABEL_WEIGHT "label_weight"
@@ -57,6 +58,16 @@ static stk_status describe_pixels(stki_mixing *mix, const stk_field *field, stki
     return STK_OK;
 }
 
+static void warn_of_annotations(stk_dataset **dataset, const char *kind, const char *image)
+{
+    const stk_field *follower;
+    stki_failure ignored;
+    if (stki_find_follower(*dataset, image, NULL, &follower, &ignored) == STK_OK && follower) {
+        *dataset = stki_ds_warn(*dataset, "%s mixes \"%s\" but not \"%s\", which will not match it",
+                                kind, image, follower->name);
+    }
+}
+
 static stk_status add_batch_stage(stk_dataset **dataset, const char *kind, const stki_mixing *given,
                                   stki_failure *failure)
 {
@@ -80,6 +91,7 @@ static stk_status add_batch_stage(stk_dataset **dataset, const char *kind, const
     if (mix->is_for_batch) {
         node->settings = stki_fingerprint_number(node->settings, mix->cut_probability);
     }
+    warn_of_annotations(dataset, kind, field->name);
     return STK_OK;
 }
 

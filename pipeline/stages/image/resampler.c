@@ -43,19 +43,28 @@ static void resize_plane_across(const stki_resampler *work, uint8_t *target, siz
 {
     size_t channels = stki_interleaved_count(&work->format);
     size_t count = work->down.span;
-    if (work->format.dtype != STK_U8) {
-        for (size_t y = 0; y < count; y++) {
-            stki_resize_wide_horizontal(target + y * row_size, plane + y * work->row_stride,
-                                        &work->across, channels, work->format.dtype);
-        }
-        return;
-    }
     for (size_t y = 0; y < count; y += 2) {
         size_t next = y + 1 < count ? y + 1 : y;
         uint8_t *const targets[] = {target + y * row_size, target + next * row_size};
         const uint8_t *const sources[] = {readable_row(work, plane, y),
                                           readable_row(work, plane, next)};
         work->kernels->resize_horizontal(targets, sources, &work->across, channels);
+    }
+}
+
+static void resize_wide_plane_across(const stki_resampler *work, uint8_t *target, size_t row_size,
+                                     const uint8_t *plane)
+{
+    for (size_t y = 0; y < work->down.span; y += STKI_WIDE_BLOCK) {
+        const stki_rows rows = {
+            .target = target + y * row_size,
+            .source = plane + y * work->row_stride,
+            .target_stride = (ptrdiff_t)row_size,
+            .source_stride = (ptrdiff_t)work->row_stride,
+            .count = (size_t)stki_min((int64_t)(work->down.span - y), STKI_WIDE_BLOCK),
+            .pixel_size = stki_pixel_size(&work->format),
+        };
+        work->kernels->resize_wide_horizontal(&rows, &work->across, work->room, work->format.dtype);
     }
 }
 
@@ -70,8 +79,9 @@ static stk_status resize_all_across(stki_resampler *work, stk_call *call)
         return STK_E_NOMEM;
     }
     for (size_t plane = 0; plane < planes; plane++) {
-        resize_plane_across(work, resized + plane * plane_size, row_size,
-                            work->corner + plane * work->plane_stride);
+        (work->format.dtype == STK_U8 ? resize_plane_across : resize_wide_plane_across)(
+            work, resized + plane * plane_size, row_size,
+            work->corner + plane * work->plane_stride);
     }
     work->corner = resized;
     work->row_stride = row_size;
@@ -87,7 +97,7 @@ static void resize_down(const stki_resampler *work, const stki_rows *rows, const
     for (size_t y = first; y < first + rows->count; y++) {
         uint8_t *target = rows->target + (y - first) * (size_t)rows->target_stride;
         if (down->fractions) {
-            stki_resize_wide_vertical(target, corner, count, down, y, work->format.dtype);
+            work->kernels->resize_wide_vertical(target, corner, count, down, y, work->format.dtype);
         } else {
             work->kernels->resize_vertical(target, corner + (size_t)down->starts[y] * count, count,
                                            count, down->weights + y * down->stride,
@@ -167,8 +177,13 @@ static stk_status build_filter(stki_filter *filter, const stki_axis *axis, stk_d
     return STK_OK;
 }
 
-static stk_status take_lines(stki_resampler *work, stk_call *call)
+static stk_status take_room(stki_resampler *work, stk_call *call)
 {
+    if (work->format.dtype != STK_U8) {
+        size_t values = work->across.span * stki_interleaved_count(&work->format);
+        work->room = stk_call_scratch(call, values * STKI_WIDE_BLOCK * sizeof *work->room);
+        return work->room ? STK_OK : STK_E_NOMEM;
+    }
     for (size_t line = 0; line < STKI_COUNT(work->lines); line++) {
         work->lines[line] = stk_call_scratch(call, used_size(work) + slack_size(work));
         if (!work->lines[line]) {
@@ -197,7 +212,7 @@ stk_status stki_resampler_start(stki_resampler *resampler, const stki_image *sou
     if (work->filter == STK_FILTER_NEAREST) {
         return STK_OK;
     }
-    STKI_TRY(take_lines(work, call));
+    STKI_TRY(take_room(work, call));
     return goes_down_first(work) ? STK_OK : resize_all_across(work, call);
 }
 

@@ -16,6 +16,7 @@ typedef struct stki_resampler {
     size_t row_stride;
     size_t plane_stride;
     uint8_t *lines[2]; /* for resize_horizontal, which reads beyond a row's end */
+    float *room;       /* for resize_wide_horizontal, in their place */
 } stki_resampler;
 
 /* For a view that resizes, and has pixels. Fails only if `call` has no scratch memory to give. */

@@ -73,9 +73,12 @@ static stk_status to_scale(const void *arguments, stki_random *random, stki_geom
     double scale =
         given->min_scale + stki_random_uniform(random) * (given->max_scale - given->min_scale);
     if (given->height > 0) {
-        double down = (double)given->height / height;
-        double across = (double)given->width / width;
-        scale *= down < across ? down : across;
+        /* Dividing last keeps the side that fits exact, which rounding down would shorten. */
+        bool is_tall = geometry->height * given->width >= geometry->width * given->height;
+        double from = is_tall ? height : width;
+        double to = (double)(is_tall ? given->height : given->width);
+        height = height * to / from;
+        width = width * to / from;
     }
     geometry->height = stki_max(1, (int64_t)(height * scale));
     geometry->width = stki_max(1, (int64_t)(width * scale));
