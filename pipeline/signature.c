@@ -36,8 +36,8 @@ static const stki_signature other_files[] = {
     STKI_SIGNATURE(0, "v/1\x01", "OpenEXR"),
     STKI_SIGNATURE(128, "DICM", "DICOM"),
     STKI_SIGNATURE(0, "\0\0\1\0", "ICO"),
-    STKI_SIGNATURE(0, "P5\n", "PNM"),
-    STKI_SIGNATURE(0, "P6\n", "PNM"),
+    STKI_SIGNATURE(0, "P1\n", "PBM"),
+    STKI_SIGNATURE(0, "P4\n", "PBM"),
     STKI_SIGNATURE(0, "%PDF", "PDF"),
     STKI_SIGNATURE(0, "PK\3\4", "ZIP"),
     STKI_SIGNATURE(0, "\x1f\x8b", "gzip"),
@@ -64,8 +64,15 @@ const char *stki_sure_image_format(const uint8_t *bytes, size_t size)
     return stki_signature_find(sure_images, STKI_COUNT(sure_images), bytes, size);
 }
 
+/* PGM or PPM. Any space, or a comment, may follow their two letters. */
+static bool is_pnm(const uint8_t *bytes, size_t size)
+{
+    return size > 2 && bytes[0] == 'P' && bytes[1] && strchr("2356", bytes[1]) && bytes[2] &&
+           strchr(" \t\r\n#", bytes[2]);
+}
+
 const char *stki_likely_format(const uint8_t *bytes, size_t size)
 {
-    const char *format = stki_sure_image_format(bytes, size);
+    const char *format = is_pnm(bytes, size) ? "PNM" : stki_sure_image_format(bytes, size);
     return format ? format : stki_signature_find(other_files, STKI_COUNT(other_files), bytes, size);
 }

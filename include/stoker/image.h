@@ -89,7 +89,9 @@ enum {
     STK_DECODE_EXIF = 1, /**< turn and mirror the image as its EXIF orientation says */
     /** Of a JPEG, decode only the part that later crops and views keep. It changes no pixel, but
      *  damage below that part goes unnoticed. */
-    STK_DECODE_PARTIAL = 2
+    STK_DECODE_PARTIAL = 2,
+    /** TIFF, PGM and PPM files are bad samples, as they were in 1.0. Since 1.1. */
+    STK_DECODE_BASIC_FORMATS = 4
 };
 
 typedef struct stk_decode_opts {
@@ -107,11 +109,17 @@ typedef struct stk_decode_opts {
     uint64_t cache_bytes;
     /** Is used, and learns each JPEG it lacks. The dataset takes a reference. Default: none. */
     stk_seek_index *seek_index;
+    /** 1 for grey, or 3 for RGB, which is the default. Since 1.1. */
+    int32_t channels;
+    /** 8 for u8, which is the default, or 16 for u16. Files of more than 8 bits then keep their
+     *  values, and others are scaled to 65535. Since 1.1. */
+    int32_t depth;
 } stk_decode_opts;
 
-/** Decodes JPEG, PNG, WebP or BMP, told apart by content, to u8 [height, width, 3] in RGB order.
- *  Another format, and a damaged or truncated file, fail with STK_E_DATA. A field of
- *  STK_CONTENT_ENCODED_MASK gives its indices instead, as u8 [height, width] of STK_CONTENT_MASK.
+/** Decodes JPEG, PNG, WebP, BMP, TIFF, PGM or PPM, told apart by content; by default to u8 [height,
+ * width, 3] in RGB order. Another format, and a damaged or truncated file, fail with STK_E_DATA. A
+ * field of STK_CONTENT_ENCODED_MASK gives its indices instead, as u8 [height, width] of
+ * STK_CONTENT_MASK.
  */
 STK_API STK_USE stk_dataset *stk_ds_decode_image(stk_dataset *dataset, const char *field,
                                                  const stk_decode_opts *opts);
@@ -143,6 +151,8 @@ typedef struct stk_image_info {
     int64_t height;     /**< as stored, before any orientation */
     int64_t width;
     int64_t orientation; /**< EXIF's 1 to 8, or 0 if the file gives none */
+    /** The bits that a sample needs: 8, or up to 16. Since 1.1. */
+    int64_t depth;
 } stk_image_info;
 
 /** Reads the header of an image file, on any thread. Returns STK_E_DATA if the header is damaged or

@@ -1,5 +1,5 @@
-/* Recognising formats, the JPEG wrapper, BMP, and the chunk walks of PNG and WebP. Whenever all of
- * an image decodes, a region must too, and give the same pixels. */
+/* Recognising formats, the JPEG wrapper, BMP, PNM, TIFF, and the chunks of PNG and WebP. Whenever
+ * all of an image decodes, a region must too, and give the same pixels. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,6 +2,7 @@ unit_tests += {
   'images/also': files('test_also.c', 'harness.c'),
   'images/annotations': files('test_annotations.c', 'chains.c', '../spec/fixtures.c'),
   'images/augment': files('test_augment.c', 'harness.c', 'model.c'),
+  'images/depth': files('test_depth.c', 'harness.c'),
   'images/direct': files('test_direct.c', 'harness.c', 'routes.c'),
   'images/draws': files('test_draws.c', 'harness.c'),
   'images/formats': files('test_formats.c', 'harness.c'),

@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-FORMATS = {"<f4": "f", "<f2": "e", "<i8": "q", "<i4": "i", "<u2": "H", "|u1": "B"}
+FORMATS = {"<f4": "f", "<f2": "e", "<i8": "q", "<i4": "i", "<u2": "H", "|u1": "B", "|b1": "?"}
 
 
 PROGRAMS = (

@@ -68,6 +68,8 @@ typedef struct data_flags {
 
     int64_t size;
     int64_t pad;
+    int64_t channels;
+    int64_t depth;
     int recipe;
     int dtype;
     int layout;
@@ -77,6 +79,7 @@ typedef struct data_flags {
     bool flip;
     bool no_flip;
     bool exif;
+    bool basic_formats;
     bool dct_scaling;
     bool centres; /* in the fixed form; no flag sets it */
     double jitter;

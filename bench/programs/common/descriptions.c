@@ -2,7 +2,8 @@
 
 /* clang-format off */
 #define DECODING \
-    "exif": "--exif", "max_pixels": "--max-pixels", "max_scans": "--max-scans", "seek_index": "$seeks"
+    "exif": "--exif", "max_pixels": "--max-pixels", "max_scans": "--max-scans", "seek_index": "$seeks", \
+    "channels": "--channels", "depth": "--depth", "basic_formats": "--basic-formats"
 
 #define DECODE \
     {"if": ["$encoded"], "stage": "decode_image", "dct_min_side": "$dct_side", DECODING}

@@ -49,6 +49,12 @@ bool pipeline_has(const pipeline_file *file, const char *stage)
     return file && place_of(file, stage) < json_array_size(file->stages);
 }
 
+int64_t pipeline_depth(const pipeline_file *file)
+{
+    const json_t *depth = parameter(file, "decode_random_crop", "depth");
+    return json_integer_value(depth ? depth : parameter(file, "decode_image", "depth"));
+}
+
 /* ---- Loading ---- */
 
 static int parse(data_flags *flags, const char *name, const char *text, bool is_for_scoring)
@@ -248,6 +254,9 @@ static json_t *settle(const data_flags *flags, size_t place)
     } else if (stage_is(stage, "random_erase") && flags->is_drawn) {
         /* Noise needs normalised values, so the picture shows the patch in black. */
         json_object_del(stage, "fill");
+    }
+    if (stage_is(stage, "decode_image decode_random_crop") && flags->is_drawn) {
+        json_object_del(stage, "depth");
     }
     return stage;
 }

@@ -26,6 +26,9 @@ int pipeline_recall(data_flags *flags, const char *name, const char *text, bool 
 /* Whether the file, which may be NULL, has that stage outside its nested pipelines. */
 bool pipeline_has(const pipeline_file *file, const char *stage);
 
+/* The depth that its decoding names, or 0. */
+int64_t pipeline_depth(const pipeline_file *file);
+
 /* Replaces `flags->file` by a form that augments, shuffles and repeats nothing. */
 int pipeline_fix(data_flags *flags);
 

@@ -123,8 +123,9 @@ static bool is_used(const char *flag, const data_flags *flags, const json_t *val
     const recipe_description *recipe = &recipe_descriptions[flags->recipe];
     const stki_sentence quoted = stki_say("\"%s\"", flag);
     const char *idle = value_holds(json_object_get(values, "encoded")) ? "--channel-order"
-                       : json_object_get(values, "further_encoded")    ? "--dct-scaling"
-                                                                       : "--exif --dct-scaling";
+                       : json_object_get(values, "further_encoded")
+                           ? "--dct-scaling"
+                           : "--exif --dct-scaling --channels --depth --basic-formats";
     if (is_among(flag, idle) || (flags->dtype == DTYPE_U8 && is_among(flag, "--mean --std"))) {
         return false;
     }
@@ -220,10 +221,11 @@ static int set_geometry(json_t *values, const data_flags *flags, stk_dataset *so
     return status;
 }
 
-/* One number stands for every channel. */
+/* One number stands for every channel. The defaults are for 8 bits, and `scale` widens them. */
 static int set_numbers(json_t *values, const char *name, cli_numbers numbers, int64_t channels,
-                       const cli_numbers *for_colour, float otherwise)
+                       const cli_numbers *for_colour, float otherwise, double scale)
 {
+    scale = numbers.count == 0 ? scale : 1;
     if (numbers.count == 0) {
         numbers = channels == for_colour->count ? *for_colour : (cli_numbers){{otherwise}, 1};
     }
@@ -233,7 +235,8 @@ static int set_numbers(json_t *values, const char *name, cli_numbers numbers, in
     }
     json_t *list = json_array();
     for (int channel = 0; channel < channels; channel++) {
-        json_array_append_new(list, json_real(numbers.values[numbers.count > 1 ? channel : 0]));
+        json_array_append_new(
+            list, json_real((float)(scale * numbers.values[numbers.count > 1 ? channel : 0])));
     }
     set(values, name, list);
     return 0;
@@ -276,15 +279,16 @@ static int set_further_images(json_t *values, const data_flags *flags, const stk
 int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *values)
 {
     const stk_field *field = stk_ds_field(source, FIELD);
-    int64_t channels = is_encoded(field) ? DECODED_CHANNELS
+    int64_t channels = is_encoded(field) ? (flags->channels == 1 ? 1 : DECODED_CHANNELS)
                        : field->ndim < 3 ? 1
                                          : field->shape[is_planar(field) ? 0 : 2];
+    double scale = is_encoded(field) && flags->depth == 16 ? (double)UINT16_MAX / UINT8_MAX : 1;
     set(values, "bgr", json_boolean(flags->channel_order == ORDER_BGR));
     set(values, "own_layout", json_string(is_planar(field) ? "chw" : "hwc"));
-    int status = set_numbers(values, "--mean", flags->mean, channels, &imagenet_mean, 0);
+    int status = set_numbers(values, "--mean", flags->mean, channels, &imagenet_mean, 0, scale);
     status = status ? status
                     : set_numbers(values, "--std", flags->deviation, channels, &imagenet_deviation,
-                                  UINT8_MAX);
+                                  UINT8_MAX, scale);
     status = status ? status : set_further_images(values, flags, source);
     return status ? status : set_geometry(values, flags, source);
 }

@@ -12,6 +12,7 @@ enum {
     HEIGHT,
     WIDTH,
     ORIENTATION,
+    DEPTH,
     MEASURES
 };
 
@@ -39,6 +40,7 @@ static stk_status measure_image(stk_call *call, void *user)
     measures[HEIGHT] = info.height;
     measures[WIDTH] = info.width;
     measures[ORIENTATION] = info.orientation;
+    measures[DEPTH] = info.depth;
     return STK_OK;
 }
 
@@ -110,6 +112,7 @@ static void add_batch(const bench_job *job, findings *found, const stk_batch *ba
         add_number(&found->heights, measures[HEIGHT]);
         add_number(&found->widths, measures[WIDTH]);
         found->rotated += measures[ORIENTATION] > 1;
+        found->deep += measures[DEPTH] > 8;
     }
     found->sound += stk_batch_rows(batch);
 }
@@ -140,6 +143,22 @@ static void free_findings(findings *found)
     free(found->widths.values);
 }
 
+static void warn_of_depth(const data_flags *flags, const findings *found)
+{
+    bool keeps_depth = (flags->file ? pipeline_depth(flags->file) : flags->depth) == 16;
+    int64_t shallow = (int64_t)found->widths.count - found->deep;
+    if (found->deep > 0 && !keeps_depth) {
+        cli_warn("decoding loses depth: it leaves at most 256 levels of %s with more than 8 bits; "
+                 "%s keeps them all",
+                 cli_counted(found->deep, "image", "s").text,
+                 flags->file ? "\"depth\": 16" : "--depth 16");
+    } else if (found->deep > 0 && shallow > 0) {
+        cli_warn("the depths are mixed: values are kept for %s with more than 8 bits, and scaled "
+                 "to 65535 for the rest",
+                 cli_counted(found->deep, "image", "s").text);
+    }
+}
+
 int command_check(bench_job *job)
 {
     findings found = {0};
@@ -163,6 +182,7 @@ int command_check(bench_job *job)
     int status = feed_close(&feed);
     /* What was found before a failure is still worth having. */
     if (status != EXIT_FAILURE || (found.bad_count > 0 && !job->json)) {
+        warn_of_depth(&job->data, &found);
         sort_numbers(&found.labels);
         sort_numbers(&found.heights);
         sort_numbers(&found.widths);

@@ -23,6 +23,7 @@ typedef struct findings {
     numbers heights;
     numbers widths;
     int64_t rotated;
+    int64_t deep; /* files of more than 8 bits a sample */
 } findings;
 
 void findings_print(const bench_job *job, const findings *found);

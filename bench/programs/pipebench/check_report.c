@@ -165,6 +165,7 @@ void findings_json(const bench_job *job, const findings *found)
     json_range(json, "width", &found->widths);
     json_range(json, "height", &found->heights);
     json_put_integer(json, "exif_rotated", found->rotated);
+    json_put_integer(json, "deeper_than_8_bits", found->deep);
     json_open(json, "left_out", '[');
     for (int64_t index = 0; stk_ds_ignored_file(job->source, index); index++) {
         json_put_string(json, NULL, stk_ds_ignored_file(job->source, index));

@@ -233,7 +233,9 @@ static stk_dataset *add_pixels(const bench_job *job, const pack_form *form, stk_
         file.name = "file";
         dataset = stk_ds_map(dataset, NAMES("image"), FIELDS(&file), copy_input, NULL,
                              STK_OPTS(stk_fn_opts, .name = "pack"));
-        return stk_ds_decode_image(dataset, "image", &job->data.decode);
+        stk_decode_opts opts = job->data.decode;
+        opts.flags |= job->data.basic_formats ? STK_DECODE_BASIC_FORMATS : 0;
+        return stk_ds_decode_image(dataset, "image", &opts);
     }
     if (job->data.channel_order) {
         dataset = stk_ds_as_image(dataset, "image", image->content == STK_CHW ? STK_CHW : STK_HWC,

@@ -200,6 +200,7 @@ static int build_drawable(bench_job *job, stk_dataset **dataset)
         flags->layout = LAYOUT_HWC;
         flags->mean.count = flags->deviation.count = 0;
     }
+    flags->depth = 0;
     flags->is_drawn = true;
     int status = recipe_transform(flags, dataset, &job->vocabulary);
     const stk_field *field = stk_ds_field(*dataset, "image");

@@ -23,6 +23,8 @@ static const struct {
     {"--mean", SETTINGS_RECIPE},
     {"--std", SETTINGS_RECIPE},
     {"--channel-order", SETTINGS_RECIPE},
+    {"--channels", SETTINGS_RECIPE},
+    {"--depth", SETTINGS_RECIPE},
     {"--exif", SETTINGS_RECIPE},
     {"--dct-scaling", SETTINGS_RECIPE},
     {"--max-length", SETTINGS_RECIPE},

@@ -10,6 +10,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "lib/storage/folder.h"
+#include "lib/text/utf8.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/labels/labels.h"
@@ -469,6 +470,23 @@ bool stki_classes_are_splits(const stk_classes *classes)
     return found > 0 && stk_classes_find(classes, "train") >= 0;
 }
 
+/* A run of 1.0 that skipped these as bad samples now gets them, which must not happen unseen. */
+static stk_status note_newer_formats(stki_file_list *list, stki_failure *failure)
+{
+    static const char *const extensions[] = {"tif", "tiff", "pgm", "ppm", "pnm", NULL};
+    size_t count = 0;
+    for (size_t index = 0; index < list->count; index++) {
+        const char *dot = strrchr(list->names + list->records[index].name, '.');
+        count += dot && stki_span_among(stki_span_of(dot + 1), extensions) >= 0;
+    }
+    return count == 0 || count == list->count
+               ? STK_OK
+               : stki_texts_add(&list->notes, failure,
+                                "TIFF, PGM or PPM files among the others: %zu; Stoker 1.0 took "
+                                "them for bad samples, as decoding with basic_formats does",
+                                count);
+}
+
 static stk_status finish(stki_file_list *list, stki_failure *failure)
 {
     if (list->has_given_classes && list->unlabelled_count > 0) {
@@ -476,6 +494,7 @@ static stk_status finish(stki_file_list *list, stki_failure *failure)
                          "a class map was given, but the files have no labels");
     }
     shrink(list);
+    STKI_TRY(note_newer_formats(list, failure));
     STKI_TRY(stki_labels_finish(list->labels, failure));
     if (stki_classes_are_splits(stki_labels_classes(list->labels))) {
         return stki_texts_add(&list->notes, failure,

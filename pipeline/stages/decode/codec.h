@@ -6,14 +6,15 @@
 
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
+#include "pipeline/stages/decode/samples.h"
 
 typedef struct stki_image_file stki_image_file;
 
 typedef struct stki_codec {
-    /* Fills in the size, the orientation, `least_size` and `working_size`. Allocates nothing. */
+    /* Fills in the rest of `file`. Only TIFF's allocates. */
     stk_status (*read_header)(stki_image_file *file, stki_failure *failure);
-    /* All of the image, as dense RGB, from a file of at least `least_size`. NULL if the build
-     * lacks the library, and for JPEG, which has more to offer: see jpeg.h. */
+    /* All of the image, as dense `stored` samples, from a file of at least `least_size`. NULL if
+     * the build lacks the library, and for JPEG, which has more to offer: see jpeg.h. */
     stk_status (*decode)(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure);
 } stki_codec;
@@ -23,7 +24,11 @@ struct stki_image_file {
     size_t size;
     const char *format;
     const stki_codec *codec;
-    /* For PNG: `decode` gives one byte a pixel, the palette's index or the grey as stored. */
+    /* 8-bit RGB, unless `read_header` says otherwise. */
+    stki_samples stored;
+    /* It has a palette, or grey of up to 8 bits. */
+    bool has_indices;
+    /* `decode` is to give one byte a pixel: the palette's index or the grey as stored. */
     bool as_indices;
     int64_t height;
     int64_t width;
@@ -36,6 +41,8 @@ struct stki_image_file {
 extern const stki_codec stki_codec_bmp;
 extern const stki_codec stki_codec_jpeg;
 extern const stki_codec stki_codec_png;
+extern const stki_codec stki_codec_pnm;
+extern const stki_codec stki_codec_tiff;
 extern const stki_codec stki_codec_webp;
 
 /* Recognises the format and reads the header. Sets `file->format` even when it fails. */

@@ -100,6 +100,12 @@ static void set_region(stki_decode_plan *plan, stki_region stored)
     plan->width = swaps ? stored.height : stored.width;
 }
 
+stki_samples stki_decoded_samples(const stk_decode_opts *opts)
+{
+    return (stki_samples){opts->channels == 1 ? 1 : STKI_RGB,
+                          opts->depth == 16 ? UINT16_MAX : UINT8_MAX};
+}
+
 stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size_t size,
                                  const stk_decode_opts *opts, stki_failure *failure)
 {
@@ -108,8 +114,14 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
     if (!file->codec->decode && file->codec != &stki_codec_jpeg) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "this build has no %s decoder", file->format);
     }
+    if ((opts->flags & STK_DECODE_BASIC_FORMATS) &&
+        (file->codec == &stki_codec_tiff || file->codec == &stki_codec_pnm)) {
+        return stki_fail(failure, STK_E_DATA, "the file's format is %s, and basic_formats is set",
+                         file->format);
+    }
     STKI_TRY(check_limits(file, opts->max_pixels, failure));
     plan->opts = opts;
+    plan->samples = stki_decoded_samples(opts);
     plan->orientation =
         (opts->flags & STK_DECODE_EXIF) && file->orientation ? file->orientation : 1;
     plan->request.divisor = 1;
@@ -175,8 +187,8 @@ static void copy_upright(const stki_decode_plan *plan, const uint8_t *corner, in
                          uint8_t *pixels)
 {
     const turn *how = &turns[plan->orientation];
-    ptrdiff_t across = STKI_RGB;
-    ptrdiff_t down = stored_width * STKI_RGB;
+    ptrdiff_t across = stki_bytes_per_pixel(plan->file.stored);
+    ptrdiff_t down = stored_width * across;
     if (how->mirrors_columns) {
         corner += (plan->request.region.width - 1) * across;
         across = -across;
@@ -186,9 +198,9 @@ static void copy_upright(const stki_decode_plan *plan, const uint8_t *corner, in
         down = -down;
     }
     for (int64_t row = 0; row < plan->height; row++) {
-        stki_copy_spaced(pixels + row * plan->width * STKI_RGB, STKI_RGB,
-                         corner + row * (how->swaps ? across : down), how->swaps ? down : across,
-                         (size_t)plan->width, STKI_RGB);
+        stki_samples_convert(pixels + row * plan->width * stki_bytes_per_pixel(plan->samples),
+                             plan->samples, corner + row * (how->swaps ? across : down),
+                             plan->file.stored, how->swaps ? down : across, plan->width);
     }
 }
 
@@ -206,8 +218,11 @@ static size_t detour_size(const stki_decode_plan *plan)
     const stki_region decoded = decoded_region(plan);
     const stki_region *wanted = &plan->request.region;
     bool is_direct = plan->orientation == 1 && decoded.height == wanted->height &&
-                     decoded.width == wanted->width;
-    return is_direct ? 0 : (size_t)(decoded.height * decoded.width) * STKI_RGB;
+                     decoded.width == wanted->width &&
+                     stki_samples_agree(plan->file.stored, plan->samples);
+    return is_direct
+               ? 0
+               : (size_t)(decoded.height * decoded.width * stki_bytes_per_pixel(plan->file.stored));
 }
 
 size_t stki_decode_plan_memory(const stki_decode_plan *plan)
@@ -231,7 +246,8 @@ static stk_status decode(stki_decoder *decoder, const stki_decode_plan *plan, ui
                      : file->codec->decode(file, stored, &decoder->scratch, failure));
     if (detour > 0) {
         int64_t first = (wanted->top - decoded.top) * decoded.width + wanted->left - decoded.left;
-        copy_upright(plan, stored + first * STKI_RGB, decoded.width, pixels);
+        copy_upright(plan, stored + first * stki_bytes_per_pixel(file->stored), decoded.width,
+                     pixels);
     }
     return STK_OK;
 }
@@ -261,10 +277,15 @@ stk_status stki_decoder_run_mask(stki_decoder *decoder, const stki_decode_plan *
                                  uint8_t *indices, stki_failure *failure)
 {
     stki_image_file file = plan->file;
-    if (file.codec != &stki_codec_png || plan->orientation != 1) {
+    if (!file.has_indices) {
         return stki_fail(failure, STK_E_DATA,
-                         "a mask must be a PNG that needs no turning, but this is %s%s",
-                         plan->orientation != 1 ? "a turned " : "a ", file.format);
+                         "a mask must be a PNG, TIFF or PGM with a palette, or with grey of up to "
+                         "8 bits, but this %s has %s",
+                         file.format, stki_is_deep(file.stored) ? "16 bits" : "colours");
+    }
+    if (plan->orientation != 1) {
+        return stki_fail(failure, STK_E_DATA,
+                         "a mask must need no turning, but this is a turned %s", file.format);
     }
     file.as_indices = true;
     stk_status status = file.codec->decode(&file, indices, &decoder->scratch, failure);

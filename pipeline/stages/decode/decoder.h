@@ -19,10 +19,19 @@ typedef struct stki_decode_plan {
     const stk_decode_opts *opts;
     int32_t orientation; /* the one to apply: 1 to 8 */
     stki_jpeg_request request;
-    /* The size of the result. */
+    /* Of the result. */
+    stki_samples samples;
     int64_t height;
     int64_t width;
 } stki_decode_plan;
+
+/* What decoding with these options gives. */
+stki_samples stki_decoded_samples(const stk_decode_opts *opts);
+
+static inline size_t stki_decode_plan_size(const stki_decode_plan *plan)
+{
+    return (size_t)(plan->height * plan->width * stki_bytes_per_pixel(plan->samples));
+}
 
 /* Reads the header, checks the limits, and plans for the whole image at full size. `bytes` and
  * `opts` are borrowed. */
@@ -45,7 +54,7 @@ size_t stki_decode_plan_memory(const stki_decode_plan *plan);
 /* Gives back the memory kept between images, if it is more than `most` bytes. */
 void stki_decoder_trim(stki_decoder *decoder, size_t most);
 
-/* Gives `plan->height` dense rows of `plan->width` RGB pixels. */
+/* Gives `plan->height` dense rows of `plan->width` pixels. */
 stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
                             stki_failure *failure);
 

@@ -25,6 +25,9 @@ enum {
     COMPRESSION_AT = 10,
     INTERLACE_AT = 12,
     HEADER_SIZE = 13,
+    /* Of the colour type. */
+    HAS_COLOUR = 2,
+    WITH_PALETTE = 3,
     DEFLATE_BEST_RATIO = 1032,
     /* libpng holds two rows, of up to four 16-bit channels. */
     WORKING_BYTES_A_COLUMN = 16
@@ -65,6 +68,11 @@ static stk_status read_header(stki_image_file *file, stki_failure *failure)
     int64_t row_size = file->width * header.body[DEPTH_AT] / 8;
     file->least_size = stki_multiply_capped(row_size, file->height) / DEFLATE_BEST_RATIO;
     file->working_size = file->width * WORKING_BYTES_A_COLUMN;
+    uint8_t colour_type = header.body[COLOUR_TYPE_AT];
+    bool is_deep = header.body[DEPTH_AT] > 8;
+    file->stored =
+        (stki_samples){colour_type & HAS_COLOUR ? STKI_RGB : 1, is_deep ? UINT16_MAX : UINT8_MAX};
+    file->has_indices = !is_deep && (!(colour_type & HAS_COLOUR) || colour_type == WITH_PALETTE);
     return STK_OK;
 }
 
@@ -119,8 +127,9 @@ static void ask_for_pixels(png_structp png, png_infop info)
         png_set_packing(png);
     } else {
         png_set_expand(png);
-        png_set_scale_16(png);
-        png_set_gray_to_rgb(png);
+#if BYTE_ORDER == LITTLE_ENDIAN
+        png_set_swap(png);
+#endif
     }
     png_start_read_image(png);
 }
@@ -130,21 +139,17 @@ static void place_row(png_structp png, png_bytep row, png_uint_32 number, int pa
 {
     decoding *job = png_get_progressive_ptr(png);
     int64_t width = job->file->width;
-    int64_t channels = job->file->as_indices ? 1 : STKI_RGB;
+    int64_t size = job->file->as_indices ? 1 : stki_bytes_per_pixel(job->file->stored);
     if (!job->is_interlaced) {
-        memcpy(job->pixels + number * width * channels, row, (size_t)(width * channels));
+        memcpy(job->pixels + number * width * size, row, (size_t)(width * size));
         job->missing_pixels -= width;
         return;
     }
-    uint8_t *line = job->pixels + PNG_ROW_FROM_PASS_ROW((int64_t)number, pass) * width * channels;
-    for (int64_t x = PNG_PASS_START_COL(pass); x < width; x += PNG_PASS_COL_OFFSET(pass)) {
-        line[x * channels] = *row;
-        if (channels == STKI_RGB) {
-            memcpy(line + x * STKI_RGB, row, STKI_RGB);
-        }
-        row += channels;
-        job->missing_pixels--;
-    }
+    uint8_t *line = job->pixels + PNG_ROW_FROM_PASS_ROW((int64_t)number, pass) * width * size;
+    int64_t count = PNG_PASS_COLS(width, pass);
+    stki_copy_spaced(line + PNG_PASS_START_COL(pass) * size, PNG_PASS_COL_OFFSET(pass) * size, row,
+                     size, (size_t)count, (size_t)size);
+    job->missing_pixels -= count;
 }
 
 /* ---- Decoding ---- */
@@ -253,13 +258,6 @@ static void feed_until_error(png_structp png, png_infop info, decoding *job)
 static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure)
 {
-    const uint8_t *header = file->as_indices ? find_chunk(file, "IHDR", NULL).body : NULL;
-    if (header && (header[DEPTH_AT] > 8 || ((header[COLOUR_TYPE_AT] & PNG_COLOR_MASK_COLOR) &&
-                                            header[COLOUR_TYPE_AT] != PNG_COLOR_TYPE_PALETTE))) {
-        return stki_fail(failure, STK_E_DATA,
-                         "a mask needs a palette, or grey of up to 8 bits, but this PNG has %s",
-                         header[DEPTH_AT] > 8 ? "16 bits" : "colours");
-    }
     decoding job = {.file = file,
                     .pixels = pixels,
                     .missing_pixels = file->height * file->width,

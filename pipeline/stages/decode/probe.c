@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
 #include "pipeline/signature.h"
 #include "pipeline/stages/decode/codec.h"
@@ -9,10 +10,8 @@
 static const struct {
     const char *format;
     const stki_codec *codec;
-} codecs[] = {{"JPEG", &stki_codec_jpeg},
-              {"PNG", &stki_codec_png},
-              {"WebP", &stki_codec_webp},
-              {"BMP", &stki_codec_bmp}};
+} codecs[] = {{"JPEG", &stki_codec_jpeg}, {"PNG", &stki_codec_png},   {"WebP", &stki_codec_webp},
+              {"BMP", &stki_codec_bmp},   {"TIFF", &stki_codec_tiff}, {"PNM", &stki_codec_pnm}};
 
 /* What a failed download leaves under an image's name. */
 static const char *markup_format(const uint8_t *bytes, size_t size)
@@ -55,15 +54,16 @@ static stk_status recognize(stki_image_file *file, stki_failure *failure)
     if (!file->format) {
         file->format = "unknown";
     }
-    return stki_fail(failure, STK_E_DATA,
-                     "the file's format is %s; only JPEG, PNG, WebP and BMP are decoded",
-                     file->format);
+    return stki_fail(
+        failure, STK_E_DATA,
+        "the file's format is %s; only JPEG, PNG, WebP, BMP, TIFF, PGM and PPM are decoded",
+        file->format);
 }
 
 stk_status stki_image_file_open(stki_image_file *file, const void *bytes, size_t size,
                                 stki_failure *failure)
 {
-    *file = (stki_image_file){.bytes = bytes, .size = size};
+    *file = (stki_image_file){.bytes = bytes, .size = size, .stored = {STKI_RGB, UINT8_MAX}};
     STKI_TRY(recognize(file, failure));
     STKI_TRY(file->codec->read_header(file, failure));
     if (file->height <= 0 || file->width <= 0) {
@@ -82,12 +82,16 @@ stk_status stki_image_probe(const void *bytes, size_t size, stk_image_info *info
     info->height = file.height;
     info->width = file.width;
     info->orientation = file.orientation;
+    if (info->struct_size >= sizeof *info) {
+        info->depth =
+            stki_is_deep(file.stored) ? 32 - __builtin_clz((unsigned)file.stored.largest) : 8;
+    }
     return status;
 }
 
 stk_status stk_image_probe(const void *bytes, size_t size, stk_image_info *info)
 {
-    if (!info || info->struct_size < sizeof *info || (!bytes && size > 0)) {
+    if (!info || info->struct_size < offsetof(stk_image_info, depth) || (!bytes && size > 0)) {
         return STK_E_INVALID;
     }
     stki_failure failure;

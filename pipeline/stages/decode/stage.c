@@ -60,11 +60,11 @@ static stki_region choose_region(stk_call *call, const decode_state *state,
 }
 
 /* NULL if the call has failed. */
-static uint8_t *output_part(stk_call *call, const int64_t *full_shape, stki_region region)
+static uint8_t *output_part(stk_call *call, const int64_t *full_shape, stki_region region,
+                            size_t size)
 {
     stki_region *part = stki_call_output_space(call, 0, sizeof *part);
-    uint8_t *pixels =
-        stki_call_output_space(call, 0, (size_t)(region.height * region.width) * STKI_RGB);
+    uint8_t *pixels = stki_call_output_space(call, 0, size);
     if (!part || !pixels) {
         return NULL;
     }
@@ -92,15 +92,14 @@ static stk_status run(stk_call *call, void *opaque)
     if (whole) {
         return stki_whole_image_output(call, whole, region);
     }
-    const int64_t full_shape[] = {plan.height, plan.width, STKI_RGB};
+    const int64_t full_shape[] = {plan.height, plan.width, plan.samples.channels};
     stki_decode_plan_narrow(&plan, region);
-    STKI_TRY(stki_call_reserve(call, stki_decode_plan_memory(&plan),
-                               (size_t)(plan.height * plan.width) * STKI_RGB));
+    STKI_TRY(stki_call_reserve(call, stki_decode_plan_memory(&plan), stki_decode_plan_size(&plan)));
     bool is_whole = region.height == full_shape[0] && region.width == full_shape[1];
     uint8_t *pixels =
         state->is_partial && !is_whole
-            ? output_part(call, full_shape, region)
-            : stk_call_output(call, 0, (int64_t[]){plan.height, plan.width, STKI_RGB});
+            ? output_part(call, full_shape, region, stki_decode_plan_size(&plan))
+            : stk_call_output(call, 0, (int64_t[]){plan.height, plan.width, plan.samples.channels});
     if (!pixels) {
         return STK_E_NOMEM;
     }
@@ -159,8 +158,17 @@ static stk_status take_limit(int64_t *limit, const char *name, stki_failure *fai
 static stk_status prepare(decode_state *state, const stk_dataset *dataset, const decode *given,
                           bool crops, stki_failure *failure)
 {
-    if (state->opts.flags & ~(uint64_t)(STK_DECODE_EXIF | STK_DECODE_PARTIAL)) {
+    if (state->opts.flags &
+        ~(uint64_t)(STK_DECODE_EXIF | STK_DECODE_PARTIAL | STK_DECODE_BASIC_FORMATS)) {
         return stki_fail(failure, STK_E_INVALID, "unknown flags");
+    }
+    if (state->opts.channels != 1 && state->opts.channels != STKI_RGB) {
+        return stki_fail(failure, STK_E_INVALID, "channels must be 1 or 3, and is %d",
+                         state->opts.channels);
+    }
+    if (state->opts.depth != 8 && state->opts.depth != 16) {
+        return stki_fail(failure, STK_E_INVALID, "depth must be 8 or 16, and is %d",
+                         state->opts.depth);
     }
     STKI_TRY(take_limit(&state->opts.max_pixels, "max_pixels", failure));
     STKI_TRY(take_limit(&state->opts.max_scans, "max_scans", failure));
@@ -170,10 +178,15 @@ static stk_status prepare(decode_state *state, const stk_dataset *dataset, const
 /* The limits count too, since they decide which samples are skipped or replaced. */
 static uint64_t hash_settings(const decode_state *state, bool crops)
 {
-    uint64_t hash = stki_combine_text(state->opts.flags, "decode");
+    /* That flag is there to go on with a state from 1.0. */
+    uint64_t hash =
+        stki_combine_text(state->opts.flags & ~(uint64_t)STK_DECODE_BASIC_FORMATS, "decode");
     hash = stki_combine(hash, (uint64_t)state->opts.dct_min_side);
     hash = stki_combine(hash, (uint64_t)state->opts.max_pixels);
     hash = stki_combine(hash, (uint64_t)state->opts.max_scans);
+    if (state->opts.channels != STKI_RGB || state->opts.depth != 8) {
+        hash = stki_combine(hash, (uint64_t)state->opts.channels * (uint64_t)state->opts.depth);
+    }
     if (crops) {
         hash = stki_fingerprint_number(hash, state->crop.min_area);
         hash = stki_fingerprint_number(hash, state->crop.max_area);
@@ -207,9 +220,9 @@ static stk_status add_decode(stk_dataset **dataset, const decode *given, bool cr
     const stk_field pixels = {
         .struct_size = sizeof pixels,
         .name = given->crop.field,
-        .shape = (const int64_t[]){STK_DIM_ANY, STK_DIM_ANY, STKI_RGB},
+        .shape = (const int64_t[]){STK_DIM_ANY, STK_DIM_ANY, state->opts.channels},
         .ndim = is_mask ? 2 : 3,
-        .dtype = STK_U8,
+        .dtype = is_mask || state->opts.depth == 8 ? STK_U8 : STK_U16,
         .content = is_mask ? STK_CONTENT_MASK : STK_CONTENT_IMAGE_HWC,
     };
     const stki_stage stage = {
@@ -305,7 +318,11 @@ static stk_status build_cropped(stk_dataset **dataset, void *arguments, stki_fai
     {STKI_OPTION(decode, cache_bytes, UNSIGNED),                                                   \
      "When cropping, keep whole decoded images in up to this many bytes."},                        \
     {STKI_OPTION(decode, seek_index, SEEK_INDEX),                                                  \
-     "An index of places inside JPEGs, which makes later crops faster."}
+     "An index of places inside JPEGs, which makes later crops faster."},                          \
+    {STKI_OPTION(decode, channels, INTEGER), "1 for grey, or 3 for RGB.", .number = STKI_RGB},     \
+    {STKI_OPTION(decode, depth, INTEGER), "8 for u8, or 16 for u16.", .number = 8},                \
+    {STKI_PARAM_AT("basic_formats", decode, opts.flags, BOOLEAN),                                  \
+     "TIFF, PGM and PPM files are bad samples, as in 1.0.", .bit = STK_DECODE_BASIC_FORMATS}
 /* clang-format on */
 
 static const stki_param whole_params[] = {
@@ -319,9 +336,8 @@ static const stki_param cropped_params[] = {
     DECODE_FIELD, STKI_RESIZED_CROP_PARAMS, DECODE_OPTIONS, {0}};
 
 const stki_definition stki_def_decode_image = {
-    "decode_image",
-    "Decodes JPEG, PNG, WebP or BMP files to RGB pixels, and masks to their indices.", whole_params,
-    STKI_ARGUMENTS_WITH_OPTS(decode), .build = build_whole};
+    "decode_image", "Decodes image files to grey or RGB pixels, and masks to their indices.",
+    whole_params, STKI_ARGUMENTS_WITH_OPTS(decode), .build = build_whole};
 
 const stki_definition stki_def_decode_random_crop = {
     "decode_random_crop", "Decodes only a random part of each image file, and resizes that.",

@@ -3,11 +3,6 @@
 #include "kernels/image/kernels.h"
 #include "pipeline/cache/cache.h"
 
-static size_t result_size(const stki_decode_plan *plan)
-{
-    return (size_t)(plan->height * plan->width) * STKI_RGB;
-}
-
 /* No crop is scaled down further than the whole image would be. Returns how many plans there are.
  */
 static int plan_scales(const stki_decode_plan *fresh, stki_decode_plan plans[STKI_DCT_SCALES])
@@ -30,7 +25,7 @@ static stk_status fill(stki_whole_image *image, stki_decoder *decoder,
         stki_failure ignored;
         STKI_TRY(stki_decoder_run(decoder, &plans[scale], pixels, &ignored));
         image->scales[scale] = pixels;
-        pixels += result_size(&plans[scale]);
+        pixels += stki_decode_plan_size(&plans[scale]);
     }
     return STK_OK;
 }
@@ -43,7 +38,7 @@ stk_status stki_whole_image_admit(stk_call *call, stki_decoder *decoder,
     int count = plan_scales(plan, plans);
     size_t bytes = sizeof **image;
     for (int scale = 0; scale < count; scale++) {
-        bytes += result_size(&plans[scale]);
+        bytes += stki_decode_plan_size(&plans[scale]);
     }
     size_t working_bytes = stki_decode_plan_memory(plan);
     stki_admission admission;
@@ -72,7 +67,8 @@ stk_status stki_whole_image_output(stk_call *call, const stki_whole_image *image
     stki_decode_plan_scale(&whole, part.request.divisor);
     const stki_region window = stki_decode_plan_window(&whole, &part);
     const uint8_t *pixels = image->scales[__builtin_ctz((unsigned)part.request.divisor)];
+    int64_t size = stki_bytes_per_pixel(whole.samples);
     return stki_call_output_window(
-        call, 0, pixels + (window.top * whole.width + window.left) * STKI_RGB,
-        (int64_t[]){window.height, window.width, STKI_RGB}, whole.width * STKI_RGB);
+        call, 0, pixels + (window.top * whole.width + window.left) * size,
+        (int64_t[]){window.height, window.width, whole.samples.channels}, whole.width * size);
 }
