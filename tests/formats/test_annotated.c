@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "tests/formats/samples.h"
+#include "tests/support/jpeg.h"
 
 #define IMAGE(id) "{\"id\": " #id ", \"file_name\": \"a.bmp\", \"height\": 4, \"width\": 6}"
 #define OBJECT(members)                                                                            \
@@ -295,6 +296,48 @@ static void test_fingerprint_covers_annotations(void **state)
     assert_int_not_equal(first, fingerprint_of(open_coco(SHAPED("[[1, 1, 4, 1, 4, 2]]"), MASKS)));
 }
 
+/* Its EXIF orientation turns this image from 6x4 to 4x6. */
+static void test_exif_decides_which_size_fits(void **state)
+{
+    (void)state;
+    size_t size;
+    uint8_t *jpeg = make_jpeg(HEIGHT, WIDTH, 1, &(jpeg_style){.orientation = 6}, &size);
+    write_file(temporary_path("turned/images/a.jpg"), jpeg, size);
+    free(jpeg);
+    write_image("turned/masks/a.png", WIDTH, HEIGHT, 0);
+    assert_bad(open_pairs("turned"), 0, NAMES("they would fit with `exif`"));
+    assert_bad(stk_from_path(temporary_path("turned/images"),
+                             FILES_OPTS(.masks = temporary_path("turned/masks"), .exif = 1)),
+               1, NAMES(NULL));
+}
+
+/* A labelling tool drew these masks from the very polygons, by rules of its own. */
+static void test_real_polygons_match_their_masks(void **state)
+{
+    (void)state;
+    stk_dataset *painted =
+        stk_from_path(real_data_path("annotated/coco/annotations.json"),
+                      FILES_OPTS(.fields = NAMES("image=file_name", "mask=category_map")));
+    stk_dataset *stored =
+        stk_from_path(real_data_path("annotated/voc/JPEGImages"),
+                      FILES_OPTS(.masks = real_data_path("annotated/voc/SegmentationClass")));
+    stk_batch *batches[] = {read_record(painted, 0),
+                            read_record(stk_ds_decode_image(stored, "mask", NULL), 0)};
+    const uint8_t *masks[] = {batch_data(batches[0], "mask"), batch_data(batches[1], "mask")};
+    size_t count = stk_batch_field(batches[0], "mask")->bytes;
+    assert_int_equal(stk_batch_field(batches[1], "mask")->bytes, count);
+    size_t shared = 0;
+    size_t covered = 0;
+    for (size_t at = 0; at < count; at++) {
+        bool is_object = (masks[0][at] || masks[1][at]) && masks[1][at] != UINT8_MAX;
+        covered += is_object;
+        shared += is_object && masks[0][at] == masks[1][at];
+    }
+    assert_true(shared > covered * 9 / 10);
+    stk_batch_release(batches[0]);
+    stk_batch_release(batches[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -308,6 +351,8 @@ int main(void)
         cmocka_unit_test(test_wrong_annotations_spoil_one_sample),
         cmocka_unit_test(test_wrong_files_are_refused),
         cmocka_unit_test(test_fingerprint_covers_annotations),
+        cmocka_unit_test(test_exif_decides_which_size_fits),
+        cmocka_unit_test(test_real_polygons_match_their_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

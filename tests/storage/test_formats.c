@@ -44,6 +44,27 @@ static void folders_and_lists(void **state)
     assert_same_from_afar(make_list(SAMPLES), "list");
 }
 
+static void masks_and_coco(void **state)
+{
+    (void)state;
+    write_text(temporary_path("scans/a.pgm"), "P2 2 2 255 1 2 3 4");
+    write_text(temporary_path("masks/a.pgm"), "P2 2 2 255 0 1 1 0");
+    assert_same_from_afar(
+        write_text(temporary_path("set.json"),
+                   "{\"images\": [{\"id\": 1, \"file_name\": \"scans/a.pgm\"}, "
+                   "{\"id\": 2, \"file_name\": \"masks/a.pgm\"}], \"annotations\": [{\"image_id\": "
+                   "2, \"category_id\": 1, \"bbox\": [0, 0, 1, 1], \"keypoints\": [1, 1, 2]}]}"),
+        "coco");
+    const char *images = temporary_path("scans");
+    const char *masks = temporary_path("masks");
+    uint64_t expected = digest_of(
+        shuffled(stk_from_path(images, STK_OPTS(stk_files_opts, .masks = masks)), 1), NULL);
+    far_reset(0);
+    stk_dataset *afar = stk_from_path(images, STK_OPTS(stk_files_opts, .masks = far_path(masks)));
+    assert_int_equal(digest_of(shuffled(afar, 1), NULL), expected);
+    assert_true(far.requests > 0);
+}
+
 static const char *gzip_of(const char *path, const char *name)
 {
     blob file = {0};
@@ -170,6 +191,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folders_and_lists),
+        cmocka_unit_test(masks_and_coco),
         cmocka_unit_test(shards),
         cmocka_unit_test(tables_and_text),
         cmocka_unit_test(arrays),

@@ -1,5 +1,7 @@
 #include "reading.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -16,7 +18,9 @@ static const char *const *fields_of(const char *path)
     static const char *const tfrecord[] = {"first=data", "second=data:f16", NULL};
     static const char *const table[] = {"image=path", "pair=a..b:f32", "tags=tags:multi",
                                         "label=tags", "row=row:npy",   NULL};
-    return strstr(path, "/named.tar")        ? tar
+    static const char *const coco[] = {"image=file_name", "mask=category_map", NULL};
+    return strstr(path, "/named.json")       ? coco
+           : strstr(path, "/named.tar")      ? tar
            : strstr(path, "/named.tfrecord") ? tfrecord
            : strstr(path, "/named.csv")      ? table
                                              : NULL;
@@ -24,7 +28,11 @@ static const char *const *fields_of(const char *path)
 
 stk_dataset *batches_of(const char *path)
 {
-    stk_dataset *data = stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path)));
+    char masks[PATH_MAX];
+    snprintf(masks, sizeof masks, "%s-masks", path);
+    stk_dataset *data =
+        stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path),
+                                     .masks = strstr(path, "/scans") ? masks : NULL));
     const stk_field *image = stk_ds_field(data, "image");
     if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {
         data = stk_ds_decode_random_crop(data, "image", SIDE, SIDE, NULL, NULL);

@@ -76,6 +76,12 @@ class Stress(ProgramTest):
         (self.folder / "named.tar.gz").write_bytes(packed)
         shutil.copy(self.folder / "rows.tfrecord", self.folder / "named.tfrecord")
         self.text_file("named.csv", "path,a,b,tags,row\nphotos/cat/000.jpg,1,2,x,row.npy\n")
+        coco = (
+            r'{"annotations": [{"id": 1, "image_id": 1, "category_id": 2, "segmentation": '
+            r'[[0, 0, 2, 0, 0, 2]]}], "images": [{"id": 1, "file_name": "photos\/cat/000.jpg"}]}'
+        )
+        self.text_file("named.json", coco)
+        (self.folder / "named.json.gz").write_bytes(gzip.compress(coco.encode()))
         return sorted(self.folder.glob("named.*"))
 
     def sources(self):
@@ -86,13 +92,15 @@ class Stress(ProgramTest):
             "list": "photos/cat/000.jpg 0\nphotos/dog/001.jpg 1\n",
             "reviews/pos/1.txt": "a fine film",
             "reviews/neg/1.txt": "a dull one",
+            "scans/1.pgm": "P2 2 1 4095 7 4000",
+            "scans-masks/1.pgm": "P2 2 1 3 0 2",
         }
         running = self.read_while_running() + self.with_named_fields()
         for name, text in texts.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.text_file(name, text)
         (self.folder / "digits").write_bytes(struct.pack(">4I", 0x803, 2, 4, 4) + bytes(range(32)))
-        others = ["table.csv", "rows.svm", "lines.tsv", "list", "reviews", "digits"]
+        others = ["table.csv", "rows.svm", "lines.tsv", "list", "reviews", "digits", "scans"]
         return running + [self.folder / name for name in others]
 
     def fail_each(self, kind):

@@ -81,7 +81,8 @@ static int open_paths(const data_flags *flags, stk_dataset **source)
     if (stk_ds_error(*source)) {
         int status = cli_fail("%s", stk_ds_error(*source)->message);
         const char *extension = strrchr(flags->paths[0], '.');
-        if (extension && strcmp(extension, ".json") == 0 && !flags->file) {
+        if (extension && strcmp(extension, ".json") == 0 && !flags->file &&
+            stk_ds_error(*source)->status == STK_E_UNSUPPORTED) {
             cli_hint("If that is a pipeline file, give it with --pipeline.");
         }
         return status;

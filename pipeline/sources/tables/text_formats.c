@@ -154,8 +154,10 @@ static stk_status refuse_markup(const stki_text *text, stki_failure *failure)
     for (size_t at = 0; at < STKI_COUNT(openings); at++) {
         if (stki_span_starts_with(line, openings[at][0])) {
             return stki_fail(failure, STK_E_UNSUPPORTED,
-                             "it is %s, which Stoker does not read; export it as CSV",
-                             openings[at][1]);
+                             "it is %s, which Stoker %s; export it as CSV", openings[at][1],
+                             strcmp(openings[at][1], "JSON") == 0
+                                 ? "reads only as a COCO file in UTF-8"
+                                 : "does not read");
         }
     }
     return STK_OK;
