@@ -134,7 +134,8 @@ static void set_taps(stki_filter *filter, size_t place, int64_t start, int32_t t
     filter->span = (size_t)(start + taps) - filter->begin;
 }
 
-static void build_weighted(stki_filter *filter, const stki_resampling *resampling)
+static void build_weighted(stki_filter *filter, const stki_resampling *resampling,
+                           bool with_fractions)
 {
     const bool is_cubic = resampling->filter == STK_FILTER_BICUBIC;
     const int64_t radius = radius_of(resampling);
@@ -157,7 +158,7 @@ static void build_weighted(stki_filter *filter, const stki_resampling *resamplin
         }
         under.taps = (int32_t)(end - start);
         size_t place = place_of(filter, resampling, index);
-        if (filter->fractions) {
+        if (with_fractions) {
             weigh_fractions(filter->fractions + place * filter->stride, &under,
                             is_cubic ? cubic : triangle);
         } else if (is_cubic) {
@@ -211,11 +212,11 @@ stki_filter stki_filter_build(const stki_resampling *resampling, bool with_fract
         build_nearest(&filter, resampling);
     } else if (with_fractions) {
         filter.fractions = (float *)(filter.taps + filter.count);
-        build_weighted(&filter, resampling);
+        build_weighted(&filter, resampling, true);
     } else {
         filter.weights = (int16_t *)(filter.taps + filter.count);
         memset(filter.weights, 0, filter.count * filter.stride * sizeof *filter.weights);
-        build_weighted(&filter, resampling);
+        build_weighted(&filter, resampling, false);
     }
     if (resampling->source_mirrored) {
         mirror_source(&filter, resampling->source_size);

@@ -26,15 +26,16 @@ static bool is_listed(const char *const *names, const char *name)
 
 static stk_status copy_inputs(stk_dataset *node, const char *const *given, stki_failure *failure)
 {
-    while (given && given[node->input_count]) {
-        node->input_count++;
+    int32_t count = 0;
+    while (given && given[count]) {
+        count++;
     }
-    const char **names =
-        stki_arena_zeroed(&node->arena, (size_t)node->input_count + 1, sizeof *names);
+    node->input_count = count;
+    const char **names = stki_arena_zeroed(&node->arena, (size_t)count + 1, sizeof *names);
     if (!names) {
         return stki_fail_memory(failure);
     }
-    for (int32_t index = 0; given && index < node->input_count; index++) {
+    for (int32_t index = 0; index < count; index++) {
         const stk_field *field;
         STKI_TRY(stki_ds_need_field(node->input, given[index], &field, failure));
         names[index] = field->name;

@@ -117,8 +117,7 @@ static void check_object(const scene *seen, int64_t object, bool is_turned)
         float depth = fminf(fminf(x - box[0], box[2] - x), fminf(y - box[1], box[3] - y));
         bool is_own = seen->mask[at] == seen->labels[object];
         REQUIRE(is_own ? depth > -slack : is_turned || depth < slack);
-        REQUIRE(seen->instances[object * seen->height * seen->width + at] ==
-                (seen->mask[at] == IGNORED ? IGNORED : is_own));
+        REQUIRE(seen->instances[object * seen->height * seen->width + at] == is_own);
     }
     if (point[2] > 0) {
         REQUIRE(point[2] == 2 && point[0] >= box[0] && point[0] <= box[2]);
@@ -221,6 +220,35 @@ static void the_guarantees_hold(void **state)
                   "{'stage': 'drop', 'names': ['points', 'instances']},"
                   "{'stage': 'pad_to', 'field': 'boxes', 'length': 3, 'length_field': 'count'},"
                   "{'stage': 'pad_to', 'field': 'labels', 'length': 3}"));
+}
+
+static void a_mask_is_padded_with_what_losses_ignore(void **state)
+{
+    (void)state;
+    const char *const options[] = {"", ", 'mask_fill': 9"};
+    for (size_t index = 0; index < COUNT(options); index++) {
+        stk_iter *iter = open_singly(
+            with(scenes(), "{'stage': 'letterbox', 'height': 30, 'width': 9%s}", options[index]),
+            STK_THREADS_INLINE);
+        stk_batch *batch = next_batch(iter);
+        assert_int_equal(*scene_of(batch).mask, index == 0 ? IGNORED : 9);
+        stk_batch_release(batch);
+        stk_iter_close(iter);
+    }
+}
+
+static void the_first_stage_on_its_image_decodes_a_mask(void **state)
+{
+    (void)state;
+    stk_dataset *data = stk_from_callback(
+        FIELDS(FIELD("image", STK_U8, STK_HWC, ANY, ANY, 3), FIELD("mask", STK_U8, 0, ANY)), 1,
+        read_scene, NULL, NULL);
+    data = with(data, "{'stage': 'as_mask'}");
+    assert_int_equal(stk_ds_field(data, "mask")->content, STK_CONTENT_ENCODED_MASK);
+    data = with(data, SQUARE ", {'stage': 'decode_image', 'field': 'mask'}");
+    const stk_field *mask = stk_ds_field(data, "mask");
+    REQUIRE(mask && mask->content == STK_CONTENT_MASK && mask->shape[0] == 30);
+    stk_ds_release(data);
 }
 
 /* ---- Exact numbers ---- */
@@ -386,6 +414,8 @@ int main(void)
         cmocka_unit_test(they_come_out_the_same_together_as_apart),
         cmocka_unit_test(neither_colour_nor_the_filter_touches_them),
         cmocka_unit_test(the_guarantees_hold),
+        cmocka_unit_test(a_mask_is_padded_with_what_losses_ignore),
+        cmocka_unit_test(the_first_stage_on_its_image_decodes_a_mask),
         cmocka_unit_test(boxes_have_continuous_corners),
         cmocka_unit_test(keypoints_leave_the_image_and_change_sides),
         cmocka_unit_test(annotations_that_do_not_fit_are_bad_samples),

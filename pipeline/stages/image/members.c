@@ -113,6 +113,10 @@ static stk_status encode_padding(const listing *list, stki_member *member, const
 static stk_status choose_padding(const listing *list, stki_member *member)
 {
     const stki_fills *fills = list->operation->fills;
+    /* An object's own mask only says where the object is, and that is never in the padding. */
+    if (stk_ds_field(list->dataset, member->source)->flags & STK_FIELD_PER_BOX) {
+        return STK_OK;
+    }
     if (fills && member->role == STKI_ROLE_MASK) {
         return encode_padding(list, member, "mask_fill", &fills->mask, 1);
     }
