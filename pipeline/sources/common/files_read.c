@@ -31,6 +31,26 @@ const char *stk_ds_file(const stk_dataset *dataset, int64_t index)
     return source && index >= 0 && index < source->file_count ? source->files[index] : NULL;
 }
 
+stk_dataset *stki_ds_keep_unused_keys(stk_dataset *source, const stki_texts *keys)
+{
+    if (stk_ds_error(source) || keys->count == 0) {
+        return source;
+    }
+    const char **copies = stki_arena_zeroed(&source->arena, (size_t)keys->count, sizeof *copies);
+    for (int64_t index = 0; copies && index < keys->count; index++) {
+        copies[index] = stki_arena_text(&source->arena, keys->items[index]);
+        copies = copies[index] ? copies : NULL;
+    }
+    if (!copies) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_NOMEM, 0, "out of memory");
+        return stki_ds_fail(source, NULL, &failure);
+    }
+    source->source.unused_keys = copies;
+    source->source.unused_key_count = keys->count;
+    return source;
+}
+
 const char *stk_ds_unused_key(const stk_dataset *dataset, int64_t index)
 {
     const stki_source *source = stki_ds_first_source(dataset);

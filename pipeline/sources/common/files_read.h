@@ -9,4 +9,7 @@
  * which may have failed. */
 STK_USE stk_dataset *stki_ds_keep_paths(stk_dataset *source, const stki_texts *paths);
 
+/* The same for stk_ds_unused_key(). */
+STK_USE stk_dataset *stki_ds_keep_unused_keys(stk_dataset *source, const stki_texts *keys);
+
 #endif

@@ -44,27 +44,45 @@ stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *pla
 {
     for (size_t at = 0; job->sheet.header_line > 0 && at < places->count; at++) {
         stki_span name = job->sheet.columns[places->items[at]].name;
-        STKI_TRY(stki_texts_add(&job->records->column_names, failure, "%.*s", (int)name.size,
-                                name.size > 0 ? name.data : ""));
+        bool is_vector = places->vector_length > 0 && places->items[at] == places->vector_column;
+        for (size_t left = is_vector ? places->vector_length : 1; left > 0; left--) {
+            STKI_TRY(stki_texts_add(&job->records->column_names, failure, "%.*s", (int)name.size,
+                                    name.size > 0 ? name.data : ""));
+        }
     }
     return STK_OK;
 }
 
-stk_status stki_cell_file_name(stki_span cell, char name[PATH_MAX], stki_failure *failure)
+static size_t count_numbers(stki_span cell)
 {
-    if (cell.size == 0) {
-        return stki_fail(failure, STK_E_DATA, "the file's name is empty");
+    size_t count = 0;
+    while (stki_cell_take_item(&cell).size > 0) {
+        count++;
     }
-    if (cell.size >= PATH_MAX || stki_span_has(cell, '\0')) {
-        return stki_fail(failure, STK_E_DATA, "\"%s\" cannot be the name of a file",
-                         stki_excerpt_of(cell).text);
+    return count;
+}
+
+stk_status stki_places_take_vector(stki_places *places, stki_sheet *sheet, size_t column,
+                                   size_t fewest, stki_failure *failure)
+{
+    /* Boyer and Moore's vote, so that a damaged first row does not spoil all the others. */
+    size_t length = 0;
+    int64_t lead = 0;
+    stk_status status = STK_OK;
+    stki_sheet_rewind(sheet);
+    for (int32_t row = 0; row < STKI_SAMPLE_ROWS && status == STK_OK; row++) {
+        status = stki_sheet_next(sheet, failure);
+        if (status == STK_OK && sheet->rows.count >= sheet->width) {
+            size_t count = count_numbers(sheet->rows.cells[column]);
+            length = lead == 0 ? count : length;
+            lead += count == length ? 1 : -1;
+        }
     }
-    /* A list that was made on Windows has backslashes between its folders. */
-    bool is_windows = !stki_span_has(cell, '/');
-    for (size_t at = 0; at < cell.size; at++) {
-        name[at] = (char)(is_windows && cell.data[at] == '\\' ? '/' : cell.data[at]);
+    if (length >= fewest) {
+        places->vector_column = column;
+        places->vector_length = length;
     }
-    return STK_OK;
+    return status == STK_END ? STK_OK : status;
 }
 
 static stk_status refuse_cell(const stki_sheet *sheet, size_t column, const char *problem,
@@ -77,19 +95,49 @@ static stk_status refuse_cell(const stki_sheet *sheet, size_t column, const char
                                       stki_excerpt_of(cell).text, title.text, problem);
 }
 
+static stk_status parse_vector(const stki_sheet *sheet, const stki_places *places, stk_dtype dtype,
+                               void *numbers, size_t first, stki_failure *failure)
+{
+    stki_span rest = sheet->rows.cells[places->vector_column];
+    size_t count = 0;
+    for (stki_span item; (item = stki_cell_take_item(&rest)).size > 0; count++) {
+        const char *problem =
+            count < places->vector_length
+                ? stki_number_from_text(item, STKI_PLAIN_NUMBERS, dtype, numbers, first + count)
+                : NULL;
+        if (problem) {
+            return stki_fail(failure, STK_E_DATA, "\"%s\" in %s %s", stki_excerpt_of(item).text,
+                             stki_sheet_title(sheet, (int64_t)places->vector_column).text, problem);
+        }
+    }
+    return count == places->vector_length
+               ? STK_OK
+               : stki_fail(failure, STK_E_DATA, "%s holds %zu numbers, but %zu in most rows",
+                           stki_sheet_title(sheet, (int64_t)places->vector_column).text, count,
+                           places->vector_length);
+}
+
 static stk_status keep_numbers(stki_text_job *job, stk_dtype dtype, const stki_places *places,
                                stki_failure *failure)
 {
     const stki_sheet *sheet = &job->sheet;
     size_t size = stk_dtype_size(dtype);
     void *numbers;
-    STKI_TRY(stki_records_content(job->records, places->count * size, size, &numbers, failure));
-    for (size_t at = 0; at < places->count; at++) {
-        stki_span cell = sheet->rows.cells[places->items[at]];
+    STKI_TRY(stki_records_content(job->records, stki_places_length(places) * size, size, &numbers,
+                                  failure));
+    for (size_t at = 0, next = 0; at < places->count; at++) {
+        size_t column = places->items[at];
+        /* Were the column named twice, only the first would have room. */
+        if (places->vector_length > 0 && column == places->vector_column && next == at) {
+            STKI_TRY(parse_vector(sheet, places, dtype, numbers, next, failure));
+            next += places->vector_length;
+            continue;
+        }
+        stki_span cell = sheet->rows.cells[column];
         cell = sheet->rows.keeps_quoted_space ? stki_span_trim(cell) : cell;
-        const char *problem = stki_number_from_text(cell, sheet->style, dtype, numbers, at);
+        const char *problem = stki_number_from_text(cell, sheet->style, dtype, numbers, next++);
         if (problem) {
-            return refuse_cell(sheet, places->items[at], problem, failure);
+            return refuse_cell(sheet, column, problem, failure);
         }
     }
     return STK_OK;
@@ -115,7 +163,7 @@ static stk_status keep_classes(stki_text_job *job, int32_t index, size_t column,
 static stk_status keep_field(stki_text_job *job, int32_t index, stki_failure *failure)
 {
     const stki_source_field *field = &job->records->fields.items[index];
-    const stki_places *places = &job->places[index];
+    stki_places *places = &job->places[index];
     if (field->type == STKI_TYPE_NUMBERS) {
         return keep_numbers(job, field->output.dtype, places, failure);
     }
@@ -123,10 +171,11 @@ static stk_status keep_field(stki_text_job *job, int32_t index, stki_failure *fa
         return keep_classes(job, index, *places->items, failure);
     }
     stki_span cell = job->sheet.rows.cells[*places->items];
-    char name[PATH_MAX];
+    stki_file_name name;
     if (stki_field_is_file(field)) {
-        STKI_TRY(stki_cell_file_name(cell, name, failure));
-        cell.data = name;
+        stki_naming *naming = field->type == STKI_TYPE_NPY ? NULL : &places->naming;
+        STKI_TRY(stki_file_name_of(cell, job->root, naming, &name, failure));
+        cell = (stki_span){name.text, name.size};
     } else if (field->type == STKI_TYPE_TEXT) {
         STKI_TRY(stki_check_utf8(&job->records->fields, cell, failure));
     }

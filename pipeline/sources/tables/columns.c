@@ -91,20 +91,22 @@ bool stki_column_is_row_id(const stki_sheet *sheet, int64_t column)
            stki_span_among(sheet->columns[0].name, names) >= 0;
 }
 
-stk_status stki_column_count_categories(stki_sheet *sheet, int64_t column, int64_t *count,
-                                        stki_failure *failure)
+stk_status stki_column_sample_categories(stki_sheet *sheet, int64_t column, int64_t rows,
+                                         int64_t *count, stki_failure *failure)
 {
     const stki_column *counts = &sheet->columns[column];
     bool recur = counts->filled > 0 && !stki_column_mostly(counts, counts->numbers);
     stki_string_table seen = {0};
     stk_status status = STK_OK;
     stki_sheet_rewind(sheet);
-    while (recur && status == STK_OK && (status = stki_sheet_next(sheet, failure)) == STK_OK) {
+    const int64_t most = stki_min(counts->filled, rows) / 2;
+    while (recur && rows-- > 0 && status == STK_OK &&
+           (status = stki_sheet_next(sheet, failure)) == STK_OK) {
         int32_t id;
         if (sheet->rows.count >= sheet->width && sheet->rows.cells[column].size > 0) {
             status = stki_string_table_add(&seen, sheet->rows.cells[column], &id, failure);
         }
-        recur = seen.count <= counts->filled / 2;
+        recur = seen.count <= most;
     }
     *count = recur ? seen.count : 0;
     stki_string_table_free(&seen);
@@ -112,9 +114,29 @@ stk_status stki_column_count_categories(stki_sheet *sheet, int64_t column, int64
     return status == STK_END ? STK_OK : status;
 }
 
+stk_status stki_column_count_categories(stki_sheet *sheet, int64_t column, int64_t *count,
+                                        stki_failure *failure)
+{
+    return stki_column_sample_categories(sheet, column, INT64_MAX, count, failure);
+}
+
 static double range_of(const stki_column *column)
 {
     return column->highest - column->lowest;
+}
+
+bool stki_column_has_class_numbers(const stki_sheet *sheet, int64_t column)
+{
+    const stki_column *counts = &sheet->columns[column];
+    int64_t most = stki_clamp(sheet->row_count / 2, 3, MOST_CLASSES_GUESSED);
+    return stki_column_mostly(counts, counts->numbers) && !counts->has_fraction &&
+           counts->lowest >= -1 && counts->lowest <= 1 && range_of(counts) < (double)most;
+}
+
+bool stki_column_counts_rows(const stki_column *column)
+{
+    return column->numbers >= FEW_ROWS && !column->has_fraction &&
+           column->steps == column->numbers - 1;
 }
 
 static stk_status weigh(stki_sheet *sheet, int64_t place, evidence *weight, stki_failure *failure)
@@ -125,9 +147,7 @@ static stk_status weigh(stki_sheet *sheet, int64_t place, evidence *weight, stki
         return STK_OK;
     }
     if (stki_column_mostly(column, column->numbers)) {
-        int64_t most = stki_clamp(sheet->row_count / 2, 3, MOST_CLASSES_GUESSED);
-        bool is_classes = !column->has_fraction && column->lowest >= -1 && column->lowest <= 1 &&
-                          range_of(column) < (double)most;
+        bool is_classes = stki_column_has_class_numbers(sheet, place);
         *weight = !is_classes ? ANY_VALUES : range_of(column) > 0 ? CLASS_NUMBERS : CONSTANT_NUMBER;
         return STK_OK;
     }
@@ -212,6 +232,7 @@ static stk_status choose_by_content(stki_sheet *sheet, int64_t taken, stki_colum
                          stki_sheet_title(sheet, stki_max(rival, best.place)).text);
     }
     choice->column = best.place;
+    choice->is_guess = true;
     choice->reason =
         best.weight >= CLASS_NUMBERS ? "its values look like classes" : "it is the last";
     return STK_OK;
@@ -220,7 +241,7 @@ static stk_status choose_by_content(stki_sheet *sheet, int64_t taken, stki_colum
 stk_status stki_column_choose_label(stki_sheet *sheet, const char *wanted, int64_t taken,
                                     stki_column_choice *choice, stki_failure *failure)
 {
-    *choice = (stki_column_choice){STKI_NO_COLUMN, "label_column says so"};
+    *choice = (stki_column_choice){STKI_NO_COLUMN, "label_column says so", false};
     if (wanted) {
         if (strcmp(wanted, "none") == 0) {
             return STK_OK;
@@ -241,11 +262,11 @@ stk_status stki_column_choose_label(stki_sheet *sheet, const char *wanted, int64
         named = called_y;
     }
     if (named != STKI_NO_COLUMN && named != taken) {
-        *choice = (stki_column_choice){named, "of its name"};
+        *choice = (stki_column_choice){named, "of its name", false};
         return STK_OK;
     }
     if (sheet->width == 2 && taken != STKI_NO_COLUMN && !stki_column_is_row_id(sheet, 1 - taken)) {
-        *choice = (stki_column_choice){1 - taken, "it is the only other"};
+        *choice = (stki_column_choice){1 - taken, "it is the only other", true};
         return STK_OK;
     }
     return choose_by_content(sheet, taken, choice, failure);

@@ -18,6 +18,8 @@ const char *const stki_label_names[] = {"label",    "labels",   "target",  "clas
 const char *const stki_text_names[] = {"text",    "sentence", "review",   "comment_text", "tweet",
                                        "content", "message",  "document", "body",         NULL};
 
+const char *const stki_file_headings[] = {"file", "filename", "image", "name", "path", NULL};
+
 typedef struct row_summary {
     /* The places before and after it. */
     stki_lines before;
@@ -27,6 +29,7 @@ typedef struct row_summary {
     size_t numbers;
     bool is_full;
     bool is_comment;
+    bool starts_with_image;
     bool has_fraction;
     bool has_long_cell;
     bool has_missing_value;
@@ -74,12 +77,23 @@ static bool has_names(const stki_rows *rows, const char *const *names)
     return rows->filled > 0 && at >= rows->filled && !names[at];
 }
 
+/* Ids with no extension look like words, so their heading must be known. */
+static bool is_id_heading(stki_span cell, const stk_files_opts *opts)
+{
+    static const char *const names[] = {"id", "image_id", "imageid", "id_code", "image_name", NULL};
+    bool is_list = opts->root || (opts->format && strcmp(opts->format, "list") == 0);
+    return is_list &&
+           (stki_span_among(cell, names) >= 0 || stki_span_among(cell, stki_file_headings) >= 0);
+}
+
 static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_summary *row)
 {
     const stki_rows *rows = &sheet->rows;
     row->after = rows->lines;
     row->is_full = rows->count >= sheet->width && rows->filled <= sheet->width;
     row->is_comment = stki_rows_is_comment(rows);
+    row->starts_with_image = stki_cell_names_image(rows->cells[0]);
+    row->has_text_name = is_id_heading(rows->cells[0], opts);
     row->counts_up = rows->filled > 2;
     row->has_given_names = opts->column_names && has_names(rows, opts->column_names);
     for (size_t at = 0; at < rows->filled; at++) {
@@ -195,14 +209,31 @@ static int32_t choose_header(const stki_sheet *sheet, const top_rows *top)
     return header;
 }
 
-static stk_status take_names(stki_sheet *sheet, stki_failure *failure)
+/* In a list whose columns are parted by spaces, the files' column may have no name, as in CelebA.
+ * Gives the place of such a header, or -1. */
+static int32_t find_short_header(const stki_sheet *sheet, const top_rows *top)
+{
+    int32_t data = 0;
+    while (data < top->count && !top->rows[data].starts_with_image) {
+        data++;
+    }
+    if (sheet->rows.separator != STKI_BLANKS || sheet->width <= 2 || data == 0 ||
+        data == top->count) {
+        return -1;
+    }
+    const row_summary *row = &top->rows[data - 1];
+    return row->cells + 1 == sheet->width && row->numbers == 0 && !row->is_comment ? data - 1 : -1;
+}
+
+/* The first `unnamed` columns have no cell in the header. */
+static stk_status take_names(stki_sheet *sheet, size_t unnamed, stki_failure *failure)
 {
     stki_rows *rows = &sheet->rows;
     STKI_TRY(stki_rows_next(rows, failure));
     sheet->header = rows->line;
     sheet->header_line = rows->line_number;
-    for (size_t at = 0; at < sheet->width; at++) {
-        stki_span name = rows->cells[at];
+    for (size_t at = unnamed; at < sheet->width; at++) {
+        stki_span name = rows->cells[at - unnamed];
         /* NumPy writes its header as a comment. */
         if (at == 0 && stki_span_starts_with(name, "# ")) {
             name = stki_span_trim(stki_span_after(name, 1));
@@ -224,11 +255,13 @@ stk_status stki_sheet_find_header(stki_sheet *sheet, const stk_files_opts *opts,
     top_rows top = {0};
     STKI_TRY(read_top(sheet, opts, &top, failure));
     int32_t header = choose_header(sheet, &top);
+    size_t unnamed = header < 0;
+    header = header < 0 ? find_short_header(sheet, &top) : header;
     if (header >= 0) {
         sheet->title_rows = header;
         sheet->body = top.rows[header].after;
         sheet->rows.lines = top.rows[header].before;
-        return take_names(sheet, failure);
+        return take_names(sheet, unnamed, failure);
     }
     /* With no header, only a table of numbers can tell a title from a damaged row. */
     for (const row_summary *row = top.rows; row < top.rows + top.count; row++) {

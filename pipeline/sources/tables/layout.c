@@ -206,6 +206,9 @@ static bool speaks_for_itself(const known_columns *known, const stki_format *for
     if (format == &stki_format_table) {
         return sheet->width == 0;
     }
+    if (stki_sheet_is_spaced_list(sheet) && sheet->width > 2) {
+        return sheet->width != known->count;
+    }
     /* A line, or a sample beside its label, leaves nothing to choose. */
     return sheet->width < 2 || sheet->has_leading_labels || sheet->rows.separator == STKI_BLANKS ||
            (sheet->width == 2 && (known->has_header || known->count != 2));

@@ -9,8 +9,6 @@
 #include "pipeline/sources/folder/file_list.h"
 #include "pipeline/sources/tables/text_formats.h"
 
-static const char *const name_headings[] = {"file", "filename", "image", "name", "path", NULL};
-
 typedef struct entry {
     stki_span name;
     /* Empty if there is none. */
@@ -71,22 +69,6 @@ static line_census take_census(const stki_text *text)
     return census;
 }
 
-static bool names_a_file(const stki_text_job *job, stki_span name)
-{
-    char root[PATH_MAX] = "";
-    char path[2 * PATH_MAX + 1];
-    if (name.size == 0 || name.size >= PATH_MAX) {
-        return false;
-    }
-    snprintf(path, sizeof path, "%.*s", (int)name.size, name.data);
-    if (!stki_path_is_absolute(path)) {
-        stki_text_job_root(job, job->file, root);
-        snprintf(path, sizeof path, "%s%s%.*s", root, stki_path_separator(root), (int)name.size,
-                 name.data);
-    }
-    return stki_is_file(path);
-}
-
 /* The column in which most cells name images, or STKI_NO_COLUMN. */
 static int64_t find_name_column(const stki_sheet *sheet)
 {
@@ -110,28 +92,36 @@ static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
     }
     line_census census = take_census(&job->text);
     stki_lines lines = stki_lines_of(&job->text);
-    entry first;
+    entry first = {0};
     *result = census.images * 2 > census.lines ||
               (next_entry(&lines, &first) && !stki_cell_is_number(first.name) &&
-               names_a_file(job, first.name));
+               stki_file_is_beneath(job->root, first.name));
+    if (*result || !job->opts->root) {
+        return STK_OK;
+    }
+    int64_t ids;
+    STKI_TRY(stki_column_find_image_ids(&job->sheet, job->root, &ids, failure));
+    *result = ids != STKI_NO_COLUMN || stki_cell_is_image_id(first.name, job->root);
     return STK_OK;
 }
 
 /* A heading or a total among the names would otherwise fail as I/O, which no policy can skip. */
 static bool is_stray(const stki_text_job *job, stki_span name)
 {
-    return job->lists_images && !stki_cell_names_image(name) && !names_a_file(job, name);
+    return job->lists_images && !stki_cell_names_image(name) &&
+           !stki_file_is_beneath(job->root, name);
 }
 
 static stk_status keep_name(stki_text_job *job, stki_span cell, stki_failure *failure)
 {
-    char name[PATH_MAX];
-    STKI_TRY(stki_cell_file_name(cell, name, failure));
-    if (is_stray(job, cell)) {
+    stki_file_name name;
+    STKI_TRY(stki_file_name_of(cell, job->root, &job->places->naming, &name, failure));
+    stki_span whole = {name.text, name.size};
+    if (is_stray(job, whole)) {
         return stki_fail(failure, STK_E_DATA, "\"%s\" has no image's extension, and is no file",
                          stki_excerpt_of(cell).text);
     }
-    return stki_records_part(job->records, 0, (stki_span){name, cell.size}, failure);
+    return stki_records_part(job->records, 0, whole, failure);
 }
 
 static stk_status parse_entry(stki_text_job *job, entry line, stki_failure *failure)
@@ -174,7 +164,7 @@ static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
     for (entry line; next_entry(&lines, &line); is_first = false) {
         bool is_header = is_first && !stki_cell_names_image(line.name) &&
                          (stki_span_among(line.label, stki_label_names) >= 0 ||
-                          stki_span_among(line.name, name_headings) >= 0);
+                          stki_span_among(line.name, stki_file_headings) >= 0);
         if (!is_header) {
             STKI_TRY(stki_records_begin(job->records, lines.number, failure));
             STKI_TRY(stki_records_end(job->records, parse_entry(job, line, failure), failure));
@@ -189,17 +179,34 @@ static stk_status parse_row(stki_text_job *job, stki_failure *failure)
     return keep_name(job, job->sheet.rows.cells[job->sample_column], failure);
 }
 
-static stk_status choose_name_column(stki_text_job *job, stki_failure *failure)
+/* A name and a label may both hold spaces, so those part columns only if a header, an option or a
+ * row of numbers says so. */
+static bool has_spaced_columns(const stki_text_job *job)
 {
     const stki_sheet *sheet = &job->sheet;
-    bool has_columns = sheet->width > 1 && sheet->rows.separator != STKI_BLANKS;
+    const char *wanted = job->opts->label_column;
+    if (!stki_sheet_is_spaced_list(sheet)) {
+        return false;
+    }
+    if (wanted) {
+        return strcmp(wanted, "none") != 0 || (sheet->header_line > 0 && sheet->width > 2);
+    }
+    return sheet->width > 2 && stki_column_mostly(&sheet->columns[1], sheet->columns[1].numbers) &&
+           stki_column_mostly(&sheet->columns[2], sheet->columns[2].numbers);
+}
+
+static stk_status choose_name_column(stki_text_job *job, stki_failure *failure)
+{
+    stki_sheet *sheet = &job->sheet;
+    bool is_spaced = has_spaced_columns(job);
+    bool has_columns = is_spaced || (sheet->width > 1 && sheet->rows.separator != STKI_BLANKS);
     if (job->opts->data_key) {
         return has_columns
                    ? stki_column_find(sheet, "data_key", job->opts->data_key, &job->sample_column,
                                       failure)
                    : stki_fail(failure, STK_E_INVALID, "the list has no columns for data_key");
     }
-    job->sample_column = find_name_column(sheet);
+    job->sample_column = is_spaced ? 0 : find_name_column(sheet);
     /* Caffe's lists may use a tab on one line and a space on the next. */
     if (job->sample_column == 0 && sheet->width == 2 && sheet->rows.separator == '\t' &&
         sheet->header_line == 0 && !job->opts->label_column && sheet->rows.quotes_are_literal) {
@@ -208,7 +215,8 @@ static stk_status choose_name_column(stki_text_job *job, stki_failure *failure)
     }
     line_census census = take_census(&job->text);
     if (job->sample_column == STKI_NO_COLUMN && has_columns && census.images * 2 <= census.lines) {
-        job->sample_column = 0;
+        STKI_TRY(stki_column_find_image_ids(sheet, job->root, &job->sample_column, failure));
+        job->sample_column = job->sample_column == STKI_NO_COLUMN ? 0 : job->sample_column;
     }
     return STK_OK;
 }
@@ -226,7 +234,8 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
     }
     STKI_TRY(stki_text_job_sheet(job, failure));
     STKI_TRY(stki_text_job_adopt_sheet(job, failure));
-    job->lists_images = find_name_column(&job->sheet) == job->sample_column;
+    const stki_column *names = &job->sheet.columns[job->sample_column];
+    job->lists_images = stki_column_mostly(names, names->files);
     return stki_text_job_read_rows(job, parse_row, failure);
 }
 

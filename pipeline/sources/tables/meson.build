@@ -2,6 +2,8 @@ library_dependencies += cc.find_library('csv', has_headers: 'csv.h')
 library_sources += files(
   'cells.c',
   'columns.c',
+  'doubts.c',
+  'file_names.c',
   'header.c',
   'labelled_text.c',
   'layout.c',
@@ -11,6 +13,7 @@ library_sources += files(
   'record_labels.c',
   'record_source.c',
   'records.c',
+  'rival_columns.c',
   'rows.c',
   'separator.c',
   'sheet.c',

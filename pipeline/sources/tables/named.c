@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "pipeline/sources/fields/convert.h"
+#include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/tables/text_formats.h"
 
 /* The header in which the keys count: that of the data whose fields these are. NULL for its own. */
@@ -17,7 +18,8 @@ static stk_status choose_type(stki_text_job *job, stki_source_field *field,
                               const stki_places *places, stki_failure *failure)
 {
     const stki_column *column = &job->sheet.columns[*places->items];
-    bool is_numbers = places->count > 1 || stki_column_mostly(column, column->numbers);
+    bool is_numbers =
+        places->count > 1 || stki_column_mostly(column, column->numbers + column->vectors);
     stki_field_set_type(&job->records->fields, field,
                         is_numbers ? STKI_TYPE_NUMBERS : STKI_TYPE_TEXT, is_numbers ? STK_F32 : 0);
     return stki_records_note(job->records, failure, "field \"%s\" has no type, and is read as %s",
@@ -36,14 +38,18 @@ static stk_status place_field(stki_text_job *job, int32_t index, stki_failure *f
     STKI_TRY(field->type == STKI_TYPE_UNSET ? choose_type(job, field, places, failure) : STK_OK);
     int64_t column = (int64_t)*places->items;
     if (field->type == STKI_TYPE_NUMBERS) {
-        if (places->count > 1 || field->has_any_shape) {
-            stki_field_set_length(field, (int64_t)places->count);
+        const stki_column *first = &job->sheet.columns[column];
+        if (places->count == 1 && stki_column_mostly(first, first->vectors)) {
+            STKI_TRY(stki_places_take_vector(places, &job->sheet, (size_t)column, 2, failure));
+        }
+        if (stki_places_length(places) > 1 || field->has_any_shape) {
+            stki_field_set_length(field, (int64_t)stki_places_length(places));
         }
         return strcmp(field->output.name, "data") == 0
                    ? stki_text_job_name_columns(job, places, failure)
                    : STK_OK;
     }
-    if (places->count > 1) {
+    if (places->count > 1 && index != fields->label) {
         return stki_fail(failure, STK_E_INVALID,
                          "field \"%s\" has several columns, so it needs a type of numbers, such as "
                          "f32",
@@ -56,6 +62,38 @@ static stk_status place_field(stki_text_job *job, int32_t index, stki_failure *f
     return STK_OK;
 }
 
+/* The name of each column of a one-hot label is a class; with no header, its place among them. */
+static stk_status name_one_hot_classes(stki_text_job *job, const stki_places *places,
+                                       stki_failure *failure)
+{
+    const char *const *known = job->sheet.header_line == 0 ? known_names(job) : NULL;
+    for (size_t at = 0; at < places->count; at++) {
+        size_t column = places->items[at];
+        stki_span name = known ? stki_span_of(known[column]) : job->sheet.columns[column].name;
+        STKI_TRY(name.size > 0 ? stki_texts_add(&job->one_hot_classes, failure, "%.*s",
+                                                (int)name.size, name.data)
+                               : stki_texts_add(&job->one_hot_classes, failure, "%zu", at));
+    }
+    job->records->labels_are_names = true;
+    return STK_OK;
+}
+
+static stk_status start_labels(stki_text_job *job, stki_failure *failure)
+{
+    stki_records *records = job->records;
+    const stk_classes *given = job->opts->classes;
+    stk_classes *columns = NULL;
+    if (records->has_labels && job->places[records->fields.label].count > 1) {
+        STKI_TRY(name_one_hot_classes(job, &job->places[records->fields.label], failure));
+        STKI_TRY(given ? STK_OK
+                       : stki_classes_new(job->one_hot_classes.items, job->one_hot_classes.count,
+                                          &columns, failure));
+    }
+    records->labels = stki_labels_new(columns ? columns : given, false);
+    stk_classes_free(columns);
+    return records->labels ? STK_OK : stki_fail_memory(failure);
+}
+
 static stk_status place_fields(stki_text_job *job, stki_failure *failure)
 {
     stki_records *records = job->records;
@@ -64,11 +102,7 @@ static stk_status place_fields(stki_text_job *job, stki_failure *failure)
     }
     records->has_labels = records->fields.label != STKI_NO_FIELD;
     records->may_start_with_header = job->sheet.header_line == 0;
-    if (stki_fields_have_classes(&records->fields)) {
-        records->labels = stki_labels_new(job->opts->classes, false);
-        return records->labels ? STK_OK : stki_fail_memory(failure);
-    }
-    return STK_OK;
+    return stki_fields_have_classes(&records->fields) ? start_labels(job, failure) : STK_OK;
 }
 
 static bool names_files(const stki_field_list *fields)
@@ -80,10 +114,10 @@ static bool names_files(const stki_field_list *fields)
 static stk_status observe_file(stki_text_job *job, stki_source_field *field, stki_span cell,
                                stki_failure *failure)
 {
-    char name[PATH_MAX];
+    stki_file_name name;
     char path[STKI_CELL_PATH_SIZE];
-    STKI_TRY(stki_cell_file_name(cell, name, failure));
-    stki_records_path(job->records, 0, (stki_span){name, cell.size}, path);
+    STKI_TRY(stki_file_name_of(cell, job->root, NULL, &name, failure));
+    stki_records_path(job->records, 0, (stki_span){name.text, name.size}, path);
     if (!stki_is_file(path)) {
         return stki_fail(failure, STK_E_DATA, "%s is no file", path);
     }

@@ -50,6 +50,52 @@ bool stki_cell_starts_with_letter(stki_span cell)
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
 }
 
+stki_span stki_cell_take_item(stki_span *rest)
+{
+    stki_span item;
+    do {
+        item = stki_span_take_word(rest);
+        item = stki_span_after(item, item.size > 0 && *item.data == '[');
+        item.size -=
+            item.size > 0 && (item.data[item.size - 1] == ',' || item.data[item.size - 1] == ']');
+    } while (item.size == 0 && rest->size > 0);
+    return item;
+}
+
+static bool is_vector(stki_span cell)
+{
+    stki_span first = stki_cell_take_item(&cell);
+    return stki_cell_is_number(first) && stki_cell_is_number(stki_cell_take_item(&cell));
+}
+
+/* A quantity is one number with a sign or a unit around it. */
+static bool is_code(stki_span cell)
+{
+    while (cell.size > 0 && !stki_is_digit(*cell.data)) {
+        cell = stki_span_after(cell, 1);
+    }
+    stki_span number = cell;
+    while (number.size > 0 && !stki_is_digit(number.data[number.size - 1])) {
+        number.size--;
+    }
+    stki_span unit = stki_span_after(cell, number.size);
+    return number.size > 0 && (!stki_cell_is_number(number) || stki_span_starts_with(unit, "_") ||
+                               (unit.size > 1 && *unit.data == '-'));
+}
+
+static void survey_other(stki_column *column, stki_span cell)
+{
+    column->phrases += stki_span_has(cell, ' ');
+    column->files += stki_cell_names_image(cell);
+    if (stki_cell_starts_with_letter(cell)) {
+        column->words++;
+    } else if (is_vector(cell)) {
+        column->vectors++;
+    } else {
+        column->codes += is_code(cell);
+    }
+}
+
 static void survey_cell(stki_column *column, stki_span cell, mark_votes *votes)
 {
     /* Values matter only while the column may hold classes. */
@@ -61,14 +107,13 @@ static void survey_cell(stki_column *column, stki_span cell, mark_votes *votes)
     column->filled++;
     column->bytes += cell.size;
     if (!readings && (value = stki_cell_truth(cell)) < 0) {
-        column->words += stki_cell_starts_with_letter(cell);
-        column->phrases += stki_span_has(cell, ' ');
-        column->files += stki_cell_names_image(cell);
+        survey_other(column, cell);
         return;
     }
     votes->points += readings == STKI_READS_WITH_POINT;
     votes->commas += readings == STKI_READS_WITH_COMMA;
     votes->ambiguous_points += (readings & STKI_READS_AMBIGUOUSLY) && stki_span_has(cell, '.');
+    column->steps += column->numbers > 0 && value == column->highest + 1;
     column->lowest = column->numbers > 0 && column->lowest < value ? column->lowest : value;
     column->highest = column->numbers > 0 && column->highest > value ? column->highest : value;
     column->has_fraction = column->has_fraction || !stki_number_is_whole(value);
@@ -124,7 +169,8 @@ static void make_one_column(stki_sheet *sheet, const char *const *fields)
 stk_status stki_sheet_open(stki_sheet *sheet, const stki_text *text, const stk_files_opts *opts,
                            stki_failure *failure)
 {
-    sheet->splits_lists = opts->fields != NULL;
+    sheet->splits_lists = opts->fields || opts->column_names ||
+                          (opts->label_column && strcmp(opts->label_column, "none") != 0);
     STKI_TRY(stki_sheet_find_separator(sheet, text, failure));
     if (sheet->width == 0 && opts->fields) {
         make_one_column(sheet, opts->fields);

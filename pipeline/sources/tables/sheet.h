@@ -27,11 +27,17 @@ typedef struct stki_column {
     int64_t words;
     int64_t phrases;
     int64_t files;
+    /* Those that start with two numbers, and the codes and dates: they have digits, but are neither
+     * words nor quantities such as "12 kg". */
+    int64_t vectors;
+    int64_t codes;
     size_t bytes;
     /* Of its numbers. The range holds only if none has a fraction. */
     bool has_fraction;
     double lowest;
     double highest;
+    /* How many are one above all that came before. */
+    int64_t steps;
 } stki_column;
 
 /* Start with zeros. It points into the text. */
@@ -92,16 +98,26 @@ static inline bool stki_column_mostly(const stki_column *column, int64_t count)
     return count * 2 > column->filled;
 }
 
+/* Whether only spaces part its columns, and the first names images. */
+static inline bool stki_sheet_is_spaced_list(const stki_sheet *sheet)
+{
+    return sheet->width > 1 && sheet->rows.separator == STKI_BLANKS &&
+           stki_column_mostly(sheet->columns, sheet->columns->files);
+}
+
 /* 1 or 0 for "true" or "false" in any case; else -1. */
 int32_t stki_cell_truth(stki_span cell);
 bool stki_cell_is_number(stki_span cell);
 bool stki_cell_starts_with_letter(stki_span cell);
 bool stki_cell_names_image(stki_span cell);
+/* Takes a number off a cell such as "1 2 3" or "[1, 2, 3]". Empty if none is left. */
+stki_span stki_cell_take_item(stki_span *rest);
 /* Whether the option `fields`, which may be NULL, has it as a column's name. */
 bool stki_cell_is_key(stki_span cell, const char *const *fields);
 
 /* The usual names of columns, the most telling first. They end with NULL. */
 extern const char *const stki_label_names[];
 extern const char *const stki_text_names[];
+extern const char *const stki_file_headings[];
 
 #endif

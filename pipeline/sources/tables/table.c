@@ -2,7 +2,9 @@
 #include "pipeline/sources/tables/text_formats.h"
 
 enum {
-    MOST_COLUMN_NOTES = 16
+    MOST_COLUMN_NOTES = 16,
+    /* A cell with fewer numbers may be a telephone number or a date. */
+    SHORTEST_VECTOR = 8
 };
 
 static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
@@ -17,7 +19,8 @@ static stk_status fits(stki_text_job *job, bool *result, stki_failure *failure)
 }
 
 /* Why the column is no part of `data`, or NULL. One of "12 kg" or "$12" stays, and is reported. */
-static const char *reason_to_leave_out(const stki_sheet *sheet, size_t place)
+static const char *reason_to_leave_out(const stki_sheet *sheet, const stki_places *places,
+                                       size_t place)
 {
     const stki_column *column = &sheet->columns[place];
     if (column->filled == 0) {
@@ -26,7 +29,25 @@ static const char *reason_to_leave_out(const stki_sheet *sheet, size_t place)
     if (stki_column_is_row_id(sheet, (int64_t)place)) {
         return "identifies the rows";
     }
-    return column->numbers == 0 && stki_column_mostly(column, column->words) ? "holds words" : NULL;
+    if (column->numbers == 0 && stki_column_mostly(column, column->words)) {
+        return "holds words";
+    }
+    if (stki_column_mostly(column, column->vectors)) {
+        bool is_taken = places->vector_length > 0 && places->vector_column == place;
+        return is_taken ? NULL : "holds several numbers in each cell";
+    }
+    bool has_codes = column->codes > column->numbers &&
+                     stki_column_mostly(column, column->codes + column->words);
+    return has_codes ? "holds codes or dates" : NULL;
+}
+
+/* The first column that has a row of numbers in each cell gives them all. */
+static stk_status take_vector(stki_text_job *job, size_t place, stki_failure *failure)
+{
+    const stki_column *column = &job->sheet.columns[place];
+    return job->places->vector_length == 0 && stki_column_mostly(column, column->vectors)
+               ? stki_places_take_vector(job->places, &job->sheet, place, SHORTEST_VECTOR, failure)
+               : STK_OK;
 }
 
 static stk_status choose_features(stki_text_job *job, stki_failure *failure)
@@ -37,7 +58,8 @@ static stk_status choose_features(stki_text_job *job, stki_failure *failure)
         if ((int64_t)place == job->label_column) {
             continue;
         }
-        const char *reason = reason_to_leave_out(sheet, place);
+        STKI_TRY(take_vector(job, place, failure));
+        const char *reason = reason_to_leave_out(sheet, job->places, place);
         if (!reason) {
             STKI_TRY(stki_places_add(job->places, place, failure));
         } else if (++left_out <= MOST_COLUMN_NOTES) {
@@ -56,13 +78,14 @@ static stk_status choose_features(stki_text_job *job, stki_failure *failure)
 }
 
 /* For those that the options name. */
-static stk_status check_features(const stki_text_job *job, stki_failure *failure)
+static stk_status check_features(stki_text_job *job, stki_failure *failure)
 {
     for (size_t at = 0; at < job->places->count; at++) {
         if ((int64_t)job->places->items[at] == job->label_column) {
             return stki_fail(failure, STK_E_INVALID, "%s cannot be both data and label",
                              stki_sheet_title(&job->sheet, job->label_column).text);
         }
+        STKI_TRY(take_vector(job, job->places->items[at], failure));
     }
     return STK_OK;
 }
@@ -81,7 +104,7 @@ static stk_status parse(stki_text_job *job, stki_failure *failure)
         STKI_TRY(stki_text_job_name_columns(job, job->places, failure));
         stki_field_set_length(
             stki_fields_add(&job->records->fields, "data", NULL, STKI_TYPE_NUMBERS, STK_F32),
-            (int64_t)job->places->count);
+            (int64_t)stki_places_length(job->places));
     }
     return stki_text_job_read_rows(job, stki_text_job_keep_cells, failure);
 }

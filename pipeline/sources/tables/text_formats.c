@@ -7,7 +7,9 @@
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
 #include "pipeline/fingerprint.h"
+#include "pipeline/sources/common/files_read.h"
 #include "pipeline/sources/common/settled.h"
+#include "pipeline/sources/fields/convert.h"
 
 /* They are asked in this order. */
 static const stki_text_parser *const parsers[] = {
@@ -47,6 +49,7 @@ static stk_status choose_label(stki_text_job *job, stki_failure *failure)
     stki_column_choice choice;
     STKI_TRY(stki_column_choose_label(sheet, job->opts->label_column, job->sample_column, &choice,
                                       failure));
+    job->label_choice = choice;
     job->label_column = choice.column;
     job->records->has_labels = choice.column != STKI_NO_COLUMN;
     job->records->may_start_with_header = sheet->header_line == 0;
@@ -86,6 +89,34 @@ stk_status stki_text_job_adopt_sheet(stki_text_job *job, stki_failure *failure)
                : STK_OK;
 }
 
+static stk_status keep_one_hot(stki_text_job *job, stki_failure *failure)
+{
+    const stki_sheet *sheet = &job->sheet;
+    const stki_places *places = &job->places[job->records->fields.label];
+    size_t ones = 0;
+    size_t hot = 0;
+    for (size_t at = 0; at < places->count; at++) {
+        stki_span cell = stki_span_trim(sheet->rows.cells[places->items[at]]);
+        float value;
+        if (stki_number_from_text(cell, sheet->style, STK_F32, &value, 0) ||
+            (value != 0 && value != 1)) {
+            return stki_fail(failure, STK_E_DATA, "\"%s\" in %s is neither 0 nor 1",
+                             stki_excerpt_of(cell).text,
+                             stki_sheet_title(sheet, (int64_t)places->items[at]).text);
+        }
+        ones += value == 1;
+        hot = value == 1 ? at : hot;
+    }
+    if (ones != 1) {
+        return stki_fail(failure, STK_E_DATA,
+                         "%zu of its columns are 1, and a class needs exactly one; for a vector, "
+                         "give it the type f32",
+                         ones);
+    }
+    return stki_records_label(job->records, stki_span_of(job->one_hot_classes.items[hot]),
+                              sheet->style, failure);
+}
+
 static stk_status read_row(stki_text_job *job,
                            stk_status (*parse_row)(stki_text_job *, stki_failure *),
                            stki_failure *failure)
@@ -96,7 +127,9 @@ static stk_status read_row(stki_text_job *job,
     }
     const stki_field_list *fields = &job->records->fields;
     stki_span cell = stki_span_trim(job->sheet.rows.cells[job->label_column]);
-    stk_status status = stki_records_label(job->records, cell, job->sheet.style, failure);
+    stk_status status = job->one_hot_classes.count > 0
+                            ? keep_one_hot(job, failure)
+                            : stki_records_label(job->records, cell, job->sheet.style, failure);
     return status == STK_OK || !fields->are_named
                ? status
                : stki_field_fail(fields, &fields->items[fields->label], failure);
@@ -201,6 +234,30 @@ static void close_file(stki_text_job *job)
     job->has_sheet = false;
 }
 
+/* Lists the columns that go into no field, by name or else by number. */
+static stk_status find_unused(stki_text_job *job, stki_failure *failure)
+{
+    bool *is_used = stki_arena_zeroed(&job->arena, job->width, sizeof *is_used);
+    if (!is_used) {
+        return stki_fail_memory(failure);
+    }
+    for (const stki_places *places = job->places; places->items; places++) {
+        for (size_t at = 0; at < places->count; at++) {
+            is_used[places->items[at]] = true;
+        }
+    }
+    for (int64_t column = 0; column < (int64_t)job->width; column++) {
+        stki_span name = job->sheet.columns[column].name;
+        if (!is_used[column] && column != job->label_column &&
+            (column != job->sample_column || job->opts->fields)) {
+            STKI_TRY(name.size > 0
+                         ? stki_texts_add(&job->unused, failure, "%.*s", (int)name.size, name.data)
+                         : stki_texts_add(&job->unused, failure, "%" PRId64, column));
+        }
+    }
+    return STK_OK;
+}
+
 static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser,
                              stki_failure *failure)
 {
@@ -221,6 +278,8 @@ static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser
     STKI_TRY(job->opts->fields ? STK_OK : stki_layout_follow(job, (*parser)->format, failure));
     STKI_TRY((*parser)->parse(job, failure));
     job->found.label_column = job->records->has_labels || job->opts->fields ? NULL : "none";
+    STKI_TRY(stki_text_job_doubt(job, (*parser)->format, failure));
+    STKI_TRY(job->width > 0 ? find_unused(job, failure) : STK_OK);
     return job->width > 0 ? stki_layout_record(job, failure) : STK_OK;
 }
 
@@ -249,6 +308,7 @@ static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset 
     for (; job->file < job->path_count; job->file++) {
         const char *path = job->paths[job->file];
         STKI_TRY(stki_records_start_file(job->records, path, failure));
+        stki_text_job_root(job, job->file, job->root);
         STKI_TRY(load_text(job, first, failure));
         if (parse_file(job, &parser, failure) != STK_OK) {
             return stki_fail_at_line(failure, path, 0);
@@ -261,9 +321,28 @@ static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset 
     STKI_TRY(stki_records_finish_labels(job->records, failure));
     stki_label_remark remark = stki_labels_remark(job->records->labels);
     STKI_TRY(parser->finish(job, dataset, failure));
+    for (int64_t index = 0; index < job->warnings.count; index++) {
+        *dataset = stki_ds_warn(*dataset, "%s", job->warnings.items[index]);
+    }
+    *dataset = stki_ds_keep_unused_keys(*dataset, &job->unused);
     *dataset = stki_ds_remark_on_labels(*dataset, remark, job->paths[0]);
     *dataset = stki_ds_settle(*dataset, &job->found, parser->format->options);
     return STK_OK;
+}
+
+/* What takes the memory is the text, and its records beside it. */
+static void explain_lack_of_memory(const stki_text_job *job, stki_failure *failure)
+{
+    const char *path = job->paths[stki_min(job->file, job->path_count - 1)];
+    stki_file_info info;
+    char size[sizeof ", which has 9223372036854775807 bytes"] = "";
+    if (stki_stat(path, &info, failure) == STK_OK && info.kind == STKI_ENTRY_FILE) {
+        snprintf(size, sizeof size, ", which has %" PRId64 " bytes", info.size);
+    }
+    stki_failure_set(failure, STK_E_NOMEM, 0,
+                     "out of memory while opening %s%s; text is parsed into memory, where it "
+                     "must fit unpacked, beside the records of all files",
+                     path, size);
 }
 
 static stk_dataset *open_text(const char *const *paths, int64_t count, stki_input *first,
@@ -285,6 +364,9 @@ static stk_dataset *open_text(const char *const *paths, int64_t count, stki_inpu
     stk_dataset *dataset = NULL;
     stk_status status =
         job.records ? read_files(&job, first, &dataset, &failure) : stki_fail_memory(&failure);
+    if (status == STK_E_NOMEM) {
+        explain_lack_of_memory(&job, &failure);
+    }
     stki_input_close(first);
     close_file(&job);
     stki_records_free(job.records);
@@ -292,6 +374,9 @@ static stk_dataset *open_text(const char *const *paths, int64_t count, stki_inpu
         free(places->items);
     }
     free(job.places);
+    stki_texts_free(&job.warnings);
+    stki_texts_free(&job.unused);
+    stki_texts_free(&job.one_hot_classes);
     stki_arena_free(&job.arena);
     return status == STK_OK ? dataset : stki_ds_fail(NULL, NULL, &failure);
 }

@@ -5,6 +5,7 @@
 
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/tables/columns.h"
+#include "pipeline/sources/tables/file_names.h"
 #include "pipeline/sources/tables/records.h"
 
 enum {
@@ -16,7 +17,18 @@ typedef struct stki_places {
     size_t *items;
     size_t count;
     size_t capacity;
+    /* If it is not 0, each cell of `vector_column` holds so many numbers. */
+    size_t vector_length;
+    size_t vector_column;
+    /* For a field whose cells name images. */
+    stki_naming naming;
 } stki_places;
+
+/* How many numbers they give. */
+static inline size_t stki_places_length(const stki_places *places)
+{
+    return places->count + places->vector_length - (places->vector_length > 0);
+}
 
 /* The opening of one source. */
 typedef struct stki_text_job {
@@ -26,6 +38,10 @@ typedef struct stki_text_job {
     char sample_place[STKI_PLACE_ROOM];
     char label_place[STKI_PLACE_ROOM];
     bool label_is_inherited;
+    stki_column_choice label_choice;
+    stki_texts warnings;
+    /* For stk_ds_unused_key(). */
+    stki_texts unused;
     /* What was inferred, for stk_ds_files_opts(). Its texts are in `arena`. */
     stk_files_opts found;
     stki_arena arena;
@@ -36,6 +52,8 @@ typedef struct stki_text_job {
 
     /* The file at hand. */
     int64_t file;
+    /* What its names of files are relative to. */
+    char root[PATH_MAX];
     stki_text text;
     stki_sheet sheet;
     bool has_sheet;
@@ -47,6 +65,8 @@ typedef struct stki_text_job {
     int64_t label_column;
     /* For each of the records' fields. With no `fields`, the first is a table's `data`. */
     stki_places *places;
+    /* If the label is a 0/1 column for each class, their names. */
+    stki_texts one_hot_classes;
     /* The last column is a text, which may hold separators without quotes. */
     bool ends_with_text;
     /* With a file for each class, the bytes at both ends that the files' names share. */
@@ -89,14 +109,16 @@ stk_status stki_text_job_read_rows(stki_text_job *job,
 /* The usual `parse_row`: keeps the cells of every field but the label. */
 stk_status stki_text_job_keep_cells(stki_text_job *job, stki_failure *failure);
 
-/* Checks a cell that names a file, and gives the name with slashes between its folders. */
-stk_status stki_cell_file_name(stki_span cell, char name[PATH_MAX], stki_failure *failure);
-
 /* What the names in input file `file` are relative to, as it was given. */
 void stki_text_job_root(const stki_text_job *job, int64_t file, char root[PATH_MAX]);
 stk_status stki_text_job_check_root(const stki_text_job *job, stki_failure *failure);
 /* Also gives the records their roots, so that they can read the files. */
 stk_status stki_text_job_add_roots(stki_text_job *job, stki_failure *failure);
+
+/* Makes a column of `places` stand for all the numbers in its cells, if it holds at least `fewest`
+ * in each. */
+stk_status stki_places_take_vector(stki_places *places, stki_sheet *sheet, size_t column,
+                                   size_t fewest, stki_failure *failure);
 
 /* For stk_ds_column_name(). */
 stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
@@ -118,6 +140,10 @@ stk_status stki_layout_follow(stki_text_job *job, const stki_format *format, stk
 
 /* After that, if it has columns: puts those that were chosen in `job->found`. */
 stk_status stki_layout_record(stki_text_job *job, stki_failure *failure);
+
+/* After the first file: adds to `job->warnings` each rival of the columns that were guessed. */
+stk_status stki_text_job_doubt(stki_text_job *job, const stki_format *format,
+                               stki_failure *failure);
 
 /* A folder of text files, with a sub-folder for each class. */
 bool stki_is_text_folder(const char *path);
