@@ -61,8 +61,10 @@ static stk_status refuse_class(const stk_classes *given, const char *text, size_
     if (first != STKI_BY_NAME && !isnan(number)) {
         return stki_fail(failure, STK_E_DATA,
                          "the label %.*s is no place in the class map, whose places are %" PRId32
-                         " to %" PRId64,
-                         quoted_length(length), text, first, first + count - 1);
+                         " to %" PRId64 "%s",
+                         quoted_length(length), text, first, first + count - 1,
+                         number == count ? "; if the labels count from 1, pass --labels-from-one"
+                                         : "");
     }
     bool may_be_place = is_integer(number) && number >= 0 && number <= count;
     return stki_fail(failure, STK_E_DATA, "the class \"%.*s\" is not in the given class map%s",

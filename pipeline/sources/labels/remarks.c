@@ -8,8 +8,9 @@ static const struct {
 } remarks[] = {
     [STKI_REMARK_SOME_UNLABELLED] = {false, "samples with the label -1 have none, so they are bad"},
     [STKI_REMARK_SOME_TAKEN_AS_UNLABELLED] =
-        {true, "samples with the label -1 are taken to have none, so they are bad, as --minus-one "
-               "unlabelled would confirm; for a class -1, pass --minus-one class"},
+        {true, "samples with the label -1 are taken to have none, as --minus-one unlabelled would "
+               "confirm, so they are bad, and --on-bad skip leaves them out; for a class -1, pass "
+               "--minus-one class"},
     [STKI_REMARK_ALL_UNLABELLED] = {false, "every label is -1, so there are no labels"},
     [STKI_REMARK_ALL_TAKEN_AS_UNLABELLED] =
         {true, "every label is -1, so it is taken to have no labels, as --minus-one unlabelled "

@@ -91,7 +91,8 @@ static phrase sample_flags(const stki_text_job *job, int64_t first_out, int64_t 
     /* One column would else be a number, and no vector. */
     phrase keys = feature_keys(job, first_out, last_out);
     bool are_several = strchr(keys.text, ',') || strstr(keys.text, "..");
-    append(&flags, "--field %s", stki_word("data=%s:f32%s", keys.text, are_several ? "" : "[]").text);
+    append(&flags, "--field %s",
+           stki_word("data=%s:f32%s", keys.text, are_several ? "" : "[]").text);
     return flags;
 }
 

@@ -80,11 +80,15 @@ static bool has_varying_classes(const stki_sheet *sheet, int64_t place)
 }
 
 /* With no header, a table's small whole numbers are features if the label is names, or if most
- * columns are like that, as pixels and counts are. */
+ * columns are like that, as pixels and counts are. Those after a file and its class are a box. */
 static bool may_numbers_be_labels(const stki_sheet *sheet, int64_t label, int64_t taken)
 {
-    if (sheet->header_line > 0 || taken != STKI_NO_COLUMN) {
+    const stki_column *own = &sheet->columns[label];
+    if (sheet->header_line > 0) {
         return true;
+    }
+    if (taken != STKI_NO_COLUMN) {
+        return label != taken + 1 || !stki_column_mostly(own, own->words);
     }
     size_t alike = 0;
     for (int64_t place = 0; place < (int64_t)sheet->width; place++) {
