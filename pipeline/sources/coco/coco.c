@@ -23,9 +23,9 @@ static const struct {
     int32_t content;
     uint32_t flags;
 } kinds[STKI_COCO_KEY_COUNT] = {
-    [STKI_COCO_IMAGE] = {"file_name", STK_U8, 1, {ANY}, STK_CONTENT_ENCODED_IMAGE},
-    [STKI_COCO_IMAGE_ID] = {"image_id", STK_I64},
-    [STKI_COCO_BBOX] = {"bbox", STK_F32, 2, {ANY, 4}, STK_CONTENT_BOXES},
+    [STKI_COCO_IMAGE] = {"file_name", STK_U8, 1, {ANY}, .content = STK_CONTENT_ENCODED_IMAGE},
+    [STKI_COCO_IMAGE_ID] = {"image_id", .dtype = STK_I64},
+    [STKI_COCO_BBOX] = {"bbox", STK_F32, 2, {ANY, 4}, .content = STK_CONTENT_BOXES},
     [STKI_COCO_CATEGORY_ID] = {"category_id", STK_I64, 1, {ANY}, .flags = PER_BOX},
     [STKI_COCO_ISCROWD] = {"iscrowd", STK_BOOL, 1, {ANY}, .flags = PER_BOX},
     [STKI_COCO_AREA] = {"area", STK_F32, 1, {ANY}, .flags = PER_BOX},
@@ -33,7 +33,7 @@ static const struct {
         {"keypoints", STK_F32, 3, {ANY, 0, STKI_COCO_POINT_SIZE}, STK_CONTENT_KEYPOINTS, PER_BOX},
     [STKI_COCO_SEGMENTATION] =
         {"segmentation", STK_U8, 3, {ANY, ANY, ANY}, STK_CONTENT_MASK, PER_BOX},
-    [STKI_COCO_CATEGORY_MAP] = {"category_map", STK_U8, 2, {ANY, ANY}, STK_CONTENT_MASK},
+    [STKI_COCO_CATEGORY_MAP] = {"category_map", STK_U8, 2, {ANY, ANY}, .content = STK_CONTENT_MASK},
 };
 
 /* The last is left out if the file has no keypoints. */

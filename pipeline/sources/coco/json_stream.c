@@ -52,7 +52,7 @@ static stk_status read_more(json_stream *stream)
 {
     size_t held = stream->rest.size;
     size_t wanted = (size_t)stki_max((int64_t)held, LEAST_READ);
-    if (held > 0) {
+    if (stream->buffer) {
         memmove(stream->buffer, stream->rest.data, held);
     }
     if (!STKI_RESERVE(stream->buffer, stream->capacity, held + wanted)) {

@@ -20,7 +20,7 @@ typedef struct coco_sample {
     const stki_coco_image *image;
     stki_span id;
     int64_t count;
-    /* For each object. `texts` is there only if a field needs it. */
+    /* For each object. `texts` is loaded by the first field that needs it. */
     stki_coco_object *objects;
     stki_span *texts;
     int64_t height;
@@ -70,6 +70,9 @@ int64_t stki_coco_will_need(void *state, int64_t record, stki_reads *reads)
 
 static stk_status load_texts(coco_sample *sample)
 {
+    if (sample->texts) {
+        return STK_OK;
+    }
     const stki_coco_catalogue *catalogue = &sample->file->catalogue;
     size_t room = (size_t)sample->count + 1;
     stki_range *ranges = stk_call_scratch(sample->call, room * sizeof *ranges);
@@ -111,7 +114,7 @@ static stk_status load_objects(coco_sample *sample)
         sample->objects[index] = sample->file->catalogue.objects[next];
         next = sample->objects[index].next;
     }
-    return sample->coco->reads_texts ? load_texts(sample) : STK_OK;
+    return STK_OK;
 }
 
 static stki_span member_of(stki_span annotation, const char *name)
@@ -178,13 +181,14 @@ static stk_status check_bytes(const coco_sample *sample, const char *what, int64
                            bytes, sample->coco->max_bytes);
 }
 
-static stk_status give_keypoints(const coco_sample *sample, int32_t output)
+static stk_status give_keypoints(coco_sample *sample, int32_t output)
 {
     stki_failure *failure = stki_call_failure(sample->call);
     int64_t points = sample->coco->keypoint_count;
     int64_t room = points * STKI_COCO_POINT_SIZE;
     STKI_TRY(check_bytes(sample, "keypoints",
                          stki_multiply_capped(sample->count, room * (int64_t)sizeof(float))));
+    STKI_TRY(load_texts(sample));
     float *numbers = stk_call_output(sample->call, output,
                                      (int64_t[]){sample->count, points, STKI_COCO_POINT_SIZE});
     if (!numbers) {
@@ -201,12 +205,13 @@ static stk_status give_keypoints(const coco_sample *sample, int32_t output)
 }
 
 /* Either a plane for each object, or one in which later objects cover earlier ones. */
-static stk_status give_masks(const coco_sample *sample, int32_t output, bool is_per_object)
+static stk_status give_masks(coco_sample *sample, int32_t output, bool is_per_object)
 {
     stk_call *call = sample->call;
     const int64_t shape[] = {is_per_object ? sample->count : 1, sample->height, sample->width};
     int64_t plane = stki_multiply_capped(sample->height, sample->width);
     STKI_TRY(check_bytes(sample, "masks", stki_multiply_capped(plane, stki_max(shape[0], 1))));
+    STKI_TRY(load_texts(sample));
     int64_t longest = 1;
     for (int64_t index = 0; index < sample->count; index++) {
         longest = stki_max(longest, sample->objects[index].size);
@@ -232,7 +237,7 @@ static stk_status give_masks(const coco_sample *sample, int32_t output, bool is_
     return STK_OK;
 }
 
-static stk_status give_field(const coco_sample *sample, int32_t output, stki_coco_key key)
+static stk_status give_field(coco_sample *sample, int32_t output, stki_coco_key key)
 {
     switch (key) {
     case STKI_COCO_IMAGE_ID:
