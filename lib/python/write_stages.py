@@ -25,6 +25,8 @@ TYPES = {
     "pipeline": "Dataset",
     "pipelines": "Iterable[Dataset]",
 }
+# A stage's later options must be named, so that new ones can go among them.
+LEADING_PARAMETERS = 3
 # As PyTorch and the programs' flags spell them.
 RENAMED = {"stddev": "std"}
 # Not a parameter in pipeline files, since it is a dataset that has been opened.
@@ -79,9 +81,9 @@ def declaration(parameter: Entry, may_be_left_out: bool) -> str:
 
 
 def docstring(entry: Entry, parameters: list[Entry]) -> str:
-    lines = [entry["help"] + "."] + (["", "Args:"] if parameters else [])
+    lines = [entry["help"].removesuffix(".") + "."] + (["", "Args:"] if parameters else [])
     for parameter in parameters:
-        text = f"{python_name(parameter['name'])}: {parameter['help']}."
+        text = f"{python_name(parameter['name'])}: {parameter['help'].removesuffix('.')}."
         lines += textwrap.wrap(text, 88, initial_indent=" " * 4, subsequent_indent=" " * 8)
     text = "\n".join(lines).replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
     return f'"""{text}\n"""'
@@ -92,8 +94,9 @@ def function(entry: Entry, name: str, is_stub: bool) -> str:
     # The order is that of C, so whatever stands before a required parameter must be given too.
     required = max((n + 1 for n, each in enumerate(parameters) if each["required"]), default=0)
     declared = [declaration(each, n >= required) for n, each in enumerate(parameters)]
-    if entry["source"] and required < len(parameters):
-        declared.insert(required, "*")
+    positional = max(required, 0 if entry["source"] else LEADING_PARAMETERS)
+    if positional < len(parameters):
+        declared.insert(positional, "*")
     passed = ", ".join(f"{each['name']!r}: {python_name(each['name'])}" for each in parameters)
     call = (
         f"return {'start' if entry['source'] else 'self.apply'}({entry['name']!r}, **{{{passed}}})"

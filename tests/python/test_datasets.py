@@ -53,6 +53,7 @@ def test_the_whole_registry_has_signatures_docstrings_and_stubs():
         owner, name = stoker if entry["source"] else stoker.Dataset, entry["name"]
         function = getattr(owner, name, None) or getattr(owner, "from_" + name)
         assert function.__name__ in stubbed and entry["help"] in function.__doc__
+        assert "..\n" not in function.__doc__
         names = [name.rstrip("_") for name in inspect.signature(function).parameters]
         names = [name for name in names if name not in ("self", "like")]
         assert names == [each["name"].replace("stddev", "std") for each in entry["parameters"]]
