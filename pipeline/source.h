@@ -28,13 +28,19 @@ typedef struct stki_stream_ops {
      * a reader that was just opened. */
     stki_stream_place (*tell)(void *state, void *reader);
     stk_status (*seek)(void *state, void *reader, stki_stream_place place, stki_failure *failure);
+    /* In their place, for a stream of `stki_source.length` records in an order that follows `key`.
+     * `go_to` moves a reader that was just opened to a position in that order. `record` gives the
+     * number, in the stored order, of the record that `next` gives next. */
+    stk_status (*go_to)(void *state, void *reader, uint64_t key, int64_t position,
+                        stki_failure *failure);
+    int64_t (*record)(void *state, void *reader);
 } stki_stream_ops;
 
 typedef struct stki_source {
     /* Reads record stk_call_record(), in parallel. It has no inputs, `kind` is the format's name,
      * and `name` is "read". The pipeline adds the field `index`. A stream leaves `run` NULL. */
     stki_stage stage;
-    /* The number of records. Ignored for a stream. */
+    /* The number of records. Ignored for a stream that has no `go_to`. */
     int64_t length;
     const stki_stream_ops *stream;
 

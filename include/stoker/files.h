@@ -84,6 +84,14 @@ typedef struct stk_files_opts {
     /** Non-zero if masks and boxes describe each image as its EXIF orientation turns it. Decode
      *  with STK_DECODE_EXIF then. Since 1.1. */
     int64_t exif;
+    /** Which folder of an image is its class: "top", "path", "archive", "none", or a number that
+     *  counts upwards from 1, the folder that holds it. See docs/formats.md. */
+    const char *class_level;
+    /** The order of the axes in an LMDB's raw pixels: "chw", which is Caffe's, or "hwc". */
+    const char *datum_layout;
+    /** Non-zero to read compressed shards in an order that follows the seed and the epoch, and to
+     *  give each rank a part of them. Opening then counts their records. See docs/records.md. */
+    int64_t shuffle_shards;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

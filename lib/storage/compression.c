@@ -40,6 +40,12 @@ static bool is_zlib(const uint8_t *start, size_t size)
     return (result == Z_OK && got == 0) || is_record_header(content, got);
 }
 
+/* A frame, or the skippable one with which pzstd starts. */
+static bool is_zstd(const uint8_t *start, size_t size)
+{
+    return HAS_AT(0, "\x28\xb5\x2f\xfd") || HAS_AT(0, "\x50\x2a\x4d\x18\4\0\0\0");
+}
+
 stki_compression stki_compression_of(const uint8_t *start, size_t size)
 {
     /* A plain TFRecord file whose first record has 559,903 bytes starts as gzip does. */
@@ -48,6 +54,9 @@ stki_compression stki_compression_of(const uint8_t *start, size_t size)
     }
     if (HAS_AT(0, "\x1f\x8b\x08")) {
         return STKI_GZIP;
+    }
+    if (is_zstd(start, size)) {
+        return STKI_ZSTD;
     }
     return is_zlib(start, size) ? STKI_ZLIB : STKI_UNCOMPRESSED;
 }
@@ -61,5 +70,10 @@ const char *stki_unsupported_compression(const uint8_t *start, size_t size)
     if (HAS_AT(0, "\3757zXZ\0")) {
         return "xz";
     }
-    return HAS_AT(0, "\x28\xb5\x2f\xfd") ? "zstd" : NULL;
+#ifndef STKI_WITH_ZSTD
+    if (is_zstd(start, size)) {
+        return "zstd";
+    }
+#endif
+    return NULL;
 }

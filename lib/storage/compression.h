@@ -8,7 +8,8 @@
 typedef enum stki_compression {
     STKI_UNCOMPRESSED,
     STKI_GZIP,
-    STKI_ZLIB
+    STKI_ZLIB,
+    STKI_ZSTD
 } stki_compression;
 
 /* `start` is at least the first 4 KiB, or the whole file. */

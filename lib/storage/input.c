@@ -6,6 +6,10 @@
 #include <string.h>
 
 #include <zlib.h>
+#ifdef STKI_WITH_ZSTD
+#include <zstd.h>
+#include <zstd_errors.h>
+#endif
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
@@ -21,7 +25,9 @@ enum {
 };
 
 typedef struct inflater {
+    /* For zstd, only its two buffers are used. */
     z_stream stream;
+    struct ZSTD_DCtx_s *zstd;
     bool between_members;
     bool truncated;
     /* Reported once the bytes that came before it have been consumed. */
@@ -111,8 +117,35 @@ static stk_status pull_file(stki_input *input, uint8_t *buffer, size_t size, siz
     return STK_OK;
 }
 
+#ifdef STKI_WITH_ZSTD
+static stk_status decompress_zstd(inflater *zlib, stki_failure *failure)
+{
+    z_stream *stream = &zlib->stream;
+    ZSTD_inBuffer from = {stream->next_in, stream->avail_in, 0};
+    ZSTD_outBuffer to = {stream->next_out, stream->avail_out, 0};
+    size_t result = ZSTD_decompressStream(zlib->zstd, &to, &from);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) {
+        return stki_fail_memory(failure);
+    }
+    stream->next_in += from.pos;
+    stream->avail_in -= (uInt)from.pos;
+    stream->next_out += to.pos;
+    zlib->between_members = result == 0;
+    zlib->truncated = !ZSTD_isError(result) && result > 0 && from.size == 0 && to.pos == 0;
+    zlib->damage = ZSTD_isError(result) ? ZSTD_getErrorName(result)
+                   : zlib->truncated    ? "the file is truncated"
+                                        : NULL;
+    return STK_OK;
+}
+#endif
+
 static stk_status inflate_some(inflater *zlib, stki_failure *failure)
 {
+#ifdef STKI_WITH_ZSTD
+    if (zlib->zstd) {
+        return decompress_zstd(zlib, failure);
+    }
+#endif
     z_stream *stream = &zlib->stream;
     if (zlib->between_members) {
         /* Tools that write in blocks pad the last one with zeros. */
@@ -141,8 +174,10 @@ static stk_status inflate_some(inflater *zlib, stki_failure *failure)
 
 static stk_status fail_damaged(const stki_input *input, stki_failure *failure)
 {
+    static const char *const names[] = {
+        [STKI_GZIP] = "gzip", [STKI_ZLIB] = "zlib", [STKI_ZSTD] = "zstd"};
     return stki_fail(failure, STK_E_DATA, "%s: damaged %s data at byte %" PRId64 ": %s",
-                     input->path, input->compression == STKI_GZIP ? "gzip" : "zlib",
+                     input->path, names[input->compression],
                      input->file_offset - input->zlib->stream.avail_in, input->zlib->damage);
 }
 
@@ -197,6 +232,11 @@ static stk_status start_inflating(stki_input *input, stki_failure *failure)
         return stki_fail_memory(failure);
     }
     input->zlib = zlib;
+#ifdef STKI_WITH_ZSTD
+    if (input->compression == STKI_ZSTD && !(zlib->zstd = ZSTD_createDCtx())) {
+        return stki_fail_memory(failure);
+    }
+#endif
     input->size = -1;
     memcpy(zlib->compressed, input->buffer, input->end);
     zlib->stream.next_in = zlib->compressed;
@@ -219,7 +259,7 @@ static stk_status start(stki_input *input, const char *path, stki_failure *failu
     const char *compression = stki_unsupported_compression(input->buffer, input->end);
     if (compression) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
-                         "%s is compressed with %s, and only gzip is supported: decompress it "
+                         "%s is compressed with %s, which this build cannot undo: decompress it "
                          "first, or through a pipe",
                          path, compression);
     }
@@ -260,6 +300,9 @@ void stki_input_close(stki_input *input)
     }
     if (input->zlib) {
         inflateEnd(&input->zlib->stream);
+#ifdef STKI_WITH_ZSTD
+        ZSTD_freeDCtx(input->zlib->zstd);
+#endif
         free(input->zlib);
     }
     stki_file_close(&input->file);

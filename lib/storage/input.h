@@ -1,4 +1,4 @@
-/* The bytes of a file or a pipe in sequence, decompressed if they are gzip or zlib. */
+/* The bytes of a file or a pipe in sequence, decompressed if they are gzip, zlib or zstd. */
 #ifndef STOKER_LIB_STORAGE_INPUT_H
 #define STOKER_LIB_STORAGE_INPUT_H
 
@@ -44,7 +44,7 @@ stk_status stki_input_read_growing(stki_input *input, uint8_t **buffer, size_t *
                                    size_t size, size_t *got, stki_failure *failure);
 
 /* To look further ahead than a peek: after `hold`, which comes before any read or skip, all that is
- * consumed stays in memory, and `rewind` goes back to the start, once. */
+ * consumed stays in memory, and `rewind` goes back to the start. Both may then be used again. */
 void stki_input_hold(stki_input *input);
 void stki_input_rewind(stki_input *input);
 

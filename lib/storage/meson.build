@@ -18,4 +18,16 @@ library_sources += storage_sources + files(
   'input.c',
   'mapping.c',
   'watch.c',
+  'zip_archive.c',
 )
+
+# The definitions travel with the dependency, so that the tests see them too.
+foreach feature, name : {'zip': 'minizip', 'zstd': 'libzstd'}
+  unpacker = dependency(name, required: get_option(feature), include_type: 'system')
+  if unpacker.found()
+    library_dependencies += declare_dependency(
+      compile_args: '-DSTKI_WITH_' + feature.to_upper(),
+      dependencies: unpacker,
+    )
+  endif
+endforeach

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "pipeline/exec/stream_node.h"
 
@@ -23,6 +24,26 @@ static int32_t count_registers(const stki_order *order)
            (is_stream(order) ? count_registers(order->input) + count_registers(order->second) : 0);
 }
 
+/* Where only windows lie between a shard and a source that can start anywhere, each rank takes
+ * one stretch of the source, and so reads no more than that. */
+static void divide(stki_stream *shard)
+{
+    stki_stream *below = shard->input;
+    while (below->permutation) {
+        below = below->input;
+    }
+    const stk_dataset *source = below->order->node;
+    if (source->kind != STKI_NODE_SOURCE || !source->source.stream->go_to) {
+        return;
+    }
+    const stk_dataset *node = shard->order->node;
+    int64_t each = source->source.length / node->count;
+    int64_t rest = node->mode == STK_TAIL_DROP ? 0 : source->source.length % node->count;
+    below->part_start = node->index * each + stki_min(node->index, rest);
+    below->part_length = each + (node->index < rest);
+    shard->divided = below;
+}
+
 static stki_stream *build(stki_arena *arena, const stki_order *order, int64_t *registers)
 {
     stki_stream *stream = stki_arena_zeroed(arena, 1, sizeof *stream);
@@ -33,6 +54,7 @@ static stki_stream *build(stki_arena *arena, const stki_order *order, int64_t *r
     stream->registers = registers;
     stream->register_count = count_registers(order);
     if (!is_stream(order) || !order->input) {
+        stream->part_length = order->node->source.length;
         return stream;
     }
     int64_t *below = registers + STKI_OWN_REGISTERS;
@@ -43,6 +65,9 @@ static stki_stream *build(stki_arena *arena, const stki_order *order, int64_t *r
                     : NULL;
     }
     stream->input = build(arena, order->input, below);
+    if (stream->input && order->node->kind == STKI_NODE_SHARD) {
+        divide(stream);
+    }
     if (stream->input && order->second) {
         stream->second = build(arena, order->second, below + stream->input->register_count);
     }
@@ -154,6 +179,20 @@ static stki_packet *pull_window(stki_streams *streams, stki_stream *stream)
     }
 }
 
+/* Register: how many positions are out. A part that is one short of the longest may be padded. */
+static stki_packet *pull_part(stki_streams *streams, stki_stream *stream)
+{
+    const stk_dataset *node = stream->order->node;
+    int64_t longest = stki_divide_up(stream->divided->order->node->source.length, node->count);
+    stki_packet *packet = pull(streams, stream->input);
+    if (!packet && !streams->error && node->mode == STK_TAIL_PAD &&
+        stream->registers[0] == stream->divided->part_length && stream->registers[0] < longest) {
+        packet = stki_stream_new_packet(streams);
+    }
+    stream->registers[0] += packet != NULL;
+    return packet;
+}
+
 /* Every rank reads a whole round and keeps its own record, so all agree on where the data ends. */
 static stki_packet *pull_shard(stki_streams *streams, stki_stream *stream)
 {
@@ -218,7 +257,7 @@ static stki_packet *pull_by_kind(stki_streams *streams, stki_stream *stream)
     case STKI_NODE_WINDOW:
         return pull_window(streams, stream);
     case STKI_NODE_SHARD:
-        return pull_shard(streams, stream);
+        return (stream->divided ? pull_part : pull_shard)(streams, stream);
     case STKI_NODE_SKIP:
         return pull_skip(streams, stream);
     case STKI_NODE_TAKE:

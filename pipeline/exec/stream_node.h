@@ -22,6 +22,12 @@ typedef struct stki_stream {
     /* Of a source. */
     void *reader;
     bool is_open;
+    /* Of a source that has `go_to`: the positions of its order that this rank reads. */
+    int64_t part_start;
+    int64_t part_length;
+
+    /* Of a shard: the source beneath it that reads only this rank's part, or NULL. */
+    const struct stki_stream *divided;
 
     /* Of a window. Its input runs ahead on registers of its own, and the window's list shows them
      * as they were when the window began. */

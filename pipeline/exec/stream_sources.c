@@ -62,6 +62,11 @@ static stk_status open_source(stki_stream *stream, const stki_cancel *cancel, st
     const stki_source *source = &stream->order->node->source;
     STKI_TRY(source->stream->open(source->stage.state, cancel, &stream->reader, failure));
     stream->is_open = true;
+    if (source->stream->go_to) {
+        uint64_t key = stki_combine(stream->order->key, stream->pass);
+        return source->stream->go_to(source->stage.state, stream->reader, key,
+                                     stream->part_start + stream->registers[0], failure);
+    }
     if (stream->registers[0] == 0) {
         return STK_OK;
     }
@@ -104,6 +109,10 @@ stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream)
     stki_worker *worker = streams->worker;
     const stki_source *source = &stream->order->node->source;
     stki_failure *failure = &worker->call.failure;
+    if (source->stream->go_to && stream->registers[0] >= stream->part_length) {
+        stki_stream_close_source(stream);
+        return NULL;
+    }
     if (!stream->is_open &&
         open_source(stream, &worker->monitor->is_cancelled, failure) != STK_OK) {
         streams->error = stki_error_new(failure, source->stage.name, NULL, -1);
@@ -113,8 +122,10 @@ stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream)
     if (!packet) {
         return NULL;
     }
-    packet->id =
-        (stki_sample_id){stream->registers[0], stream->pass, 0, stream->order->first_source};
+    int64_t record = source->stream->record
+                         ? source->stream->record(source->stage.state, stream->reader)
+                         : stream->registers[0];
+    packet->id = (stki_sample_id){record, stream->pass, 0, stream->order->first_source};
     stki_sample sample = {.id = packet->id, .packet = packet};
     stk_status status = read_record(worker, stream, &sample);
     if (status != STK_OK) {

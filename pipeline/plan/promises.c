@@ -70,7 +70,7 @@ static const char *why_no_resume(const stki_plan *plan)
 {
     for (int32_t number = 0; number < plan->program_count; number++) {
         const stki_stream_ops *stream = plan->programs[number].source->stream;
-        if (stream && !stream->seek) {
+        if (stream && !stream->seek && !stream->go_to) {
             return "a stream that cannot seek, such as a pipe, has no position to save";
         }
     }

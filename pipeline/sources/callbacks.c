@@ -103,10 +103,13 @@ static stk_status check_generator(const stki_stage *stage, const stk_generator *
 stk_dataset *stk_from_generator(const stk_field *const *fields, const stk_generator *generator,
                                 void *user, const stk_fn_opts *opts)
 {
-    static const stki_stream_ops one_way = {open_generator, next_record, close_generator, NULL,
-                                            NULL};
-    static const stki_stream_ops seekable = {open_generator, next_record, close_generator, tell,
-                                             seek};
+    static const stki_stream_ops one_way = {
+        .open = open_generator, .next = next_record, .close = close_generator};
+    static const stki_stream_ops seekable = {.open = open_generator,
+                                             .next = next_record,
+                                             .close = close_generator,
+                                             .tell = tell,
+                                             .seek = seek};
     stki_failure failure;
     stki_source source = {.stage = {.kind = "generator", .name = "read", .outputs = fields},
                           .fingerprint = fingerprint};

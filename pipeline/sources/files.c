@@ -54,7 +54,11 @@ static stk_status add_path(files_request *request, const char *path, stki_failur
     STKI_TRY(stki_stat(path, &info, failure));
     if (info.kind == STKI_ENTRY_FOLDER) {
         int64_t count_before = request->paths.count;
-        STKI_TRY(stki_find_shards(path, request->format, &request->paths, failure));
+        const stk_files_opts *opts = &request->opts;
+        const char *level =
+            opts->class_level || !opts->like ? opts->class_level : opts->like->class_level;
+        bool are_classes = level && strcmp(level, "archive") == 0;
+        STKI_TRY(stki_find_shards(path, request->format, are_classes, &request->paths, failure));
         if (request->paths.count > count_before) {
             return STK_OK;
         }

@@ -10,7 +10,6 @@
 static const stki_format *const formats[] = {STKI_EACH_FORMAT(ADDRESS)};
 
 static const stki_signature foreign_signatures[] = {
-    STKI_SIGNATURE(0, "PK\3\4", "a zip archive; unpack it"),
     STKI_SIGNATURE(0, "PK\5\6", "an empty zip archive"),
     STKI_SIGNATURE(0, "PAR1\x15", "a Parquet file, which Stoker does not read"),
     STKI_SIGNATURE(0, "ARROW1\0", "an Arrow file, which Stoker does not read"),
@@ -24,7 +23,7 @@ static const stki_signature foreign_signatures[] = {
     STKI_SIGNATURE(0, "\x80\5\x95", "a Python pickle; save its arrays as .npy"),
     STKI_SIGNATURE(4, "1AY&SY", "compressed with bzip2; decompress it"),
     STKI_SIGNATURE(0, "\3757zXZ\0", "compressed with xz; decompress it"),
-    STKI_SIGNATURE(0, "\x28\xb5\x2f\xfd", "compressed with zstd; decompress it"),
+    STKI_SIGNATURE(0, "\x28\xb5\x2f\xfd", "compressed twice; decompress it"),
     STKI_SIGNATURE(0, "7z\xbc\xaf\x27\x1c", "a 7-Zip archive; unpack it"),
     STKI_SIGNATURE(0, "Rar!\x1a\7", "a RAR archive; unpack it"),
     STKI_SIGNATURE(0, "version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"),
@@ -71,9 +70,6 @@ static stk_status refuse_foreign_file(const char *path, stki_input *input, stki_
     }
     const char *meaning =
         stki_signature_find(foreign_signatures, STKI_COUNT(foreign_signatures), bytes, size);
-    if (meaning && stki_has_extension(path, "npz")) {
-        meaning = "an .npz archive; unzip it, and pass the .npy files in it";
-    }
     return meaning ? stki_fail(failure, STK_E_UNSUPPORTED, "%s is %s", path, meaning) : STK_OK;
 }
 

@@ -13,7 +13,7 @@ stk_status stki_format_recognise(const char *path, stki_input *input, const stki
 
 /* If `folder` stands for the shards that it directly holds, adds their paths; else adds nothing.
  * `wanted` is the format that the user named, or NULL. Fails if it is unclear what is meant. */
-stk_status stki_find_shards(const char *folder, const stki_format *wanted, stki_texts *paths,
-                            stki_failure *failure);
+stk_status stki_find_shards(const char *folder, const stki_format *wanted, bool are_classes,
+                            stki_texts *paths, stki_failure *failure);
 
 #endif

@@ -18,6 +18,8 @@ formats = [
   'tables/list',
   'tables/table',
   'tables/libsvm',
+  'arrays/npz',
+  'shards/zip',
   'coco/coco',
 ]
 

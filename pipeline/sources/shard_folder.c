@@ -17,6 +17,8 @@ enum {
 typedef struct shard_search {
     const char *folder;
     const stki_format *wanted;
+    /* Each file is a class, so their names have nothing in common. */
+    bool are_classes;
     const stki_entry *family;
     size_t family_size;
     const char *loose_image;
@@ -99,13 +101,33 @@ static stk_status find_family(const stki_listing *listing, shard_search *search,
         if (is_shard && search->family) {
             return stki_fail(failure, STK_E_INVALID,
                              "%s holds more than one set of files, such as %s and %s; pass those "
-                             "of one set, for example as a range like name-{0..9}",
+                             "of one set, for example as a range like name-{0..9}; or, if each is "
+                             "a class, pass --class-level archive",
                              search->folder, search->family->name, family->name);
         }
         if (is_shard) {
             search->family = family;
             search->family_size = size;
         }
+    }
+    return STK_OK;
+}
+
+static stk_status add_path(const shard_search *search, const stki_entry *entry, stki_texts *paths,
+                           stki_failure *failure)
+{
+    return stki_texts_add(paths, failure, "%s%s%s", search->folder,
+                          stki_path_separator(search->folder), entry->name);
+}
+
+static stk_status add_classes(const stki_listing *listing, const shard_search *search,
+                              stki_texts *paths, stki_failure *failure)
+{
+    for (size_t index = 0; index < listing->count; index++) {
+        const stki_entry *entry = &listing->entries[index];
+        bool is_shard = stki_has_extension(entry->name, "tar");
+        STKI_TRY(is_shard ? STK_OK : probe(search, entry, &is_shard, failure));
+        STKI_TRY(is_shard ? add_path(search, entry, paths, failure) : STK_OK);
     }
     return STK_OK;
 }
@@ -125,6 +147,9 @@ static stk_status add_shards(stki_listing *listing, shard_search *search, stki_t
             return STK_OK;
         }
     }
+    if (search->are_classes) {
+        return add_classes(listing, search, paths, failure);
+    }
     qsort(listing->entries, listing->count, sizeof *listing->entries, compare_entries);
     STKI_TRY(find_family(listing, search, failure));
     if (search->family && search->loose_image && !search->wanted) {
@@ -133,14 +158,13 @@ static stk_status add_shards(stki_listing *listing, shard_search *search, stki_t
                          search->folder, search->loose_image, search->family->name);
     }
     for (size_t index = 0; search->family && index < search->family_size; index++) {
-        STKI_TRY(stki_texts_add(paths, failure, "%s%s%s", search->folder,
-                                stki_path_separator(search->folder), search->family[index].name));
+        STKI_TRY(add_path(search, &search->family[index], paths, failure));
     }
     return STK_OK;
 }
 
-stk_status stki_find_shards(const char *folder, const stki_format *wanted, stki_texts *paths,
-                            stki_failure *failure)
+stk_status stki_find_shards(const char *folder, const stki_format *wanted, bool are_classes,
+                            stki_texts *paths, stki_failure *failure)
 {
     if (wanted && !wanted->comes_in_shards) {
         return STK_OK;
@@ -148,7 +172,7 @@ stk_status stki_find_shards(const char *folder, const stki_format *wanted, stki_
     stki_listing listing;
     stk_status status = stki_folder_list(folder, &listing, failure);
     if (status == STK_OK) {
-        shard_search search = {.folder = folder, .wanted = wanted};
+        shard_search search = {.folder = folder, .wanted = wanted, .are_classes = are_classes};
         status = add_shards(&listing, &search, paths, failure);
     }
     stki_listing_free(&listing);

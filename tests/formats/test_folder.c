@@ -222,7 +222,7 @@ static void test_wrong_arguments(void **state)
     for (size_t index = 0; index < COUNT(unusable); index++) {
         assert_refused(stk_from_path(root, unusable[index]), STK_E_INVALID, "does not apply");
     }
-    assert_refused(stk_from_path(root, FILES_OPTS(.format = "zip")), STK_E_INVALID, "lmdb, npy");
+    assert_refused(stk_from_path(root, FILES_OPTS(.format = "rar")), STK_E_INVALID, "lmdb, npy");
     assert_refused(stk_from_path(root, FILES_OPTS(.format = "npy")), STK_E_INVALID, "is a folder");
     assert_refused(stk_from_image_folder(root, FILES_OPTS(.format = "npy")), STK_E_INVALID, "npy");
     assert_refused(stk_from_path(root, FILES_OPTS(.max_line_bytes = -1)), STK_E_INVALID,

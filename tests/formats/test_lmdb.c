@@ -585,12 +585,85 @@ static void test_real_databases(void **state)
     free_samples(&samples);
 }
 
+static void make_image_file(message *value, size_t record)
+{
+    put_raw(value, "\xff\xd8\xff\xe0", 4);
+    put_varint(value, record);
+}
+
+static void test_plain_image_files(void **state)
+{
+    (void)state;
+    stk_dataset *dataset = stk_from_path(write_database("plain", 3, make_image_file), NULL);
+    assert_null(stk_ds_field(dataset, "label"));
+    assert_int_equal(stk_ds_field(dataset, "image")->content, STK_CONTENT_ENCODED_IMAGE);
+    sample_set samples = read_samples(dataset);
+    assert_int_equal(samples.count, 3);
+    assert_int_equal(samples.items[2].size, 5);
+    assert_memory_equal(samples.items[2].bytes, "\xff\xd8\xff\xe0\2", 5);
+    free_samples(&samples);
+}
+
+static const char *foreign_value;
+
+static void make_from_text(message *value, size_t record)
+{
+    (void)record;
+    put_raw(value, foreign_value, strlen(foreign_value));
+}
+
+static void test_other_writers_are_named(void **state)
+{
+    (void)state;
+    static const char *const values[][2] = {
+        {"\x80\4\x95\5", "pickle"},
+        {"\x93NUMPY\1", ".npy"},
+        {"\x0a\5\x22\1x\x38\1\x10\1", "AnnotatedDatum"},
+        {"\x0a\7\x08\1\x10\4\x32\1x", "Caffe2"},
+    };
+    for (size_t row = 0; row < sizeof values / sizeof *values; row++) {
+        foreign_value = values[row][0];
+        stk_dataset *dataset =
+            stk_from_path(write_database(values[row][1] + 1, 2, make_from_text), NULL);
+        assert_int_equal(stk_ds_error(dataset)->status, STK_E_DATA);
+        assert_non_null(strstr(stk_ds_error(dataset)->message, values[row][1]));
+        stk_ds_release(dataset);
+    }
+}
+
+static void make_untransposed(message *datum, size_t record)
+{
+    put_pixels(datum, record, 8, 6, 3);
+}
+
+static void test_untransposed_pixels(void **state)
+{
+    (void)state;
+    const char *path = write_database("untransposed", 2, make_untransposed);
+    stk_dataset *dataset = stk_from_path(path, NULL);
+    assert_non_null(strstr(stk_ds_warning(dataset, 0), "pass --datum-layout hwc"));
+    assert_int_equal(stk_ds_field(dataset, "image")->shape[0], 8);
+    stk_ds_release(dataset);
+
+    dataset = stk_from_path(path, STK_OPTS(stk_files_opts, .datum_layout = "hwc", .strict = 1));
+    const stk_field *image = stk_ds_field(dataset, "image");
+    assert_int_equal(image->content, STK_CONTENT_IMAGE_HWC);
+    assert_int_equal(image->shape[2], 3);
+    assert_int_equal(image->flags & STK_FIELD_BGR, 0);
+    sample_set samples = read_samples(dataset);
+    assert_pixels(&samples.items[1], 1, 8 * 6 * 3);
+    free_samples(&samples);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_raw_pixels),
         cmocka_unit_test(test_encoded_images_from_several_databases),
         cmocka_unit_test(test_floats),
+        cmocka_unit_test(test_plain_image_files),
+        cmocka_unit_test(test_other_writers_are_named),
+        cmocka_unit_test(test_untransposed_pixels),
         cmocka_unit_test(test_class_maps),
         cmocka_unit_test(test_fingerprint),
         cmocka_unit_test(test_bad_records_name_their_key),

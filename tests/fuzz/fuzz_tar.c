@@ -41,6 +41,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 (const char *const[]){"text=txt", "a=json.a.b", "c=json.c:multi", "n=npy",
                                       "f=npy:f32", NULL},
                 copy, size);
+    fuzz_drain(
+        stk_from_path(fuzz_file(copy, size), STK_OPTS(stk_files_opts, .format = "tar",
+                                                      .class_level = "path", .shuffle_shards = 1)));
     fuzz_format_in_pipe("tar", copy, size);
     free(copy);
     return 0;

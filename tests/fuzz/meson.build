@@ -13,6 +13,7 @@ fuzz_targets = [
   'index',
   'tar',
   'tfrecord',
+  'zip',
   'exif',
   'image',
   'jpeg_routes',

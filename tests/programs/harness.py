@@ -1,11 +1,13 @@
 """Runs the programs on files made for the purpose, and reads what they write."""
 
 import ast
+import io
 import json
 import math
 import os
 import struct
 import subprocess
+import tarfile
 import tempfile
 import unittest
 from pathlib import Path
@@ -53,6 +55,54 @@ def write_npy(path, descr, shape, payload):
     header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode() + b"\n"
     path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + payload)
     return path
+
+
+def tar_of(members):
+    """A content of None makes a folder."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in members:
+            info = tarfile.TarInfo(name)
+            info.type = tarfile.DIRTYPE if content is None else tarfile.REGTYPE
+            info.size = len(content or b"")
+            archive.addfile(info, io.BytesIO(content or b""))
+    return buffer.getvalue()
+
+
+def with_checksum(content):
+    value = 0xFFFFFFFF
+    for byte in content:
+        value ^= byte
+        for _ in range(8):
+            value = value >> 1 ^ (0x82F63B78 if value & 1 else 0)
+    value ^= 0xFFFFFFFF
+    return content + struct.pack("<I", ((value >> 15 | value << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def nested(field, content):
+    return bytes([field << 3 | 2]) + varint(len(content)) + content
+
+
+def feature_of(value):
+    if isinstance(value, bytes):
+        return nested(1, nested(1, value))
+    if isinstance(value, int):
+        return nested(3, nested(1, varint(value)))
+    return nested(2, nested(1, struct.pack(f"<{len(value)}f", *value)))
+
+
+def tfrecord_of(examples):
+    """Each is a dictionary of bytes, integers from 0, and lists of floats."""
+    content = b""
+    for example in examples:
+        entries = (nested(1, key.encode()) + nested(2, feature_of(example[key])) for key in example)
+        record = nested(1, b"".join(nested(1, entry) for entry in entries))
+        content += with_checksum(struct.pack("<Q", len(record))) + with_checksum(record)
+    return content
 
 
 class ProgramTest(unittest.TestCase):

@@ -7,10 +7,11 @@ import subprocess
 from pathlib import Path
 
 import tap
-from harness import ProgramTest, read_npy
+from harness import ProgramTest, read_npy, tar_of, tfrecord_of
 
 PAGE = Path(__file__).parents[2] / "docs/formats.md"
 COPIES = {}
+SYNSETS = ["n00000010", "n00000020", "n00000030"]
 SIX = range(6)
 THREE_CLASSES = [index % 3 for index in SIX]
 
@@ -44,6 +45,63 @@ class Copy:
     def images(self, folder, names):
         for name in names:
             self.put(f"{folder}/{name}", self.photo)
+
+
+def class_tars(copy):
+    for synset in SYNSETS:
+        yield f"{synset}.tar", tar_of((f"{synset}_{i}.JPEG", copy.photo) for i in (7, 10))
+
+
+@copy_of("ImageNet, training, not unpacked")
+def imagenet_download(copy):
+    copy.put("ILSVRC2012_img_train.tar", tar_of(class_tars(copy)))
+    return [0, 0, 1, 1, 2, 2]
+
+
+@copy_of("ImageNet, training, as a tar for each class")
+def imagenet_class_tars(copy):
+    for name, content in class_tars(copy):
+        copy.put(name, content)
+    return [0, 0, 1, 1, 2, 2]
+
+
+@copy_of("Tiny-ImageNet, training")
+def tiny_training(copy):
+    for synset in SYNSETS:
+        copy.images(f"train/{synset}/images", [f"{synset}_{i}.JPEG" for i in range(2)])
+        copy.lines(f"train/{synset}/{synset}_boxes.txt", [f"{synset}_0.JPEG\t0\t9\t63\t58"])
+    return [0, 0, 1, 1, 2, 2]
+
+
+@copy_of("Tiny-ImageNet, validation")
+def tiny_validation(copy):
+    copy.images("val/images", [f"val_{i}.JPEG" for i in SIX])
+    rows = [f"val_{i}.JPEG\t{SYNSETS[i % 3]}\t{i % 2}\t{i}\t{40 + i}\t63" for i in SIX]
+    copy.lines("val/val_annotations.txt", rows)
+    return THREE_CLASSES
+
+
+@copy_of("img2dataset's WebDataset shards, with a saved column `label`")
+def img2dataset(copy):
+    for shard in range(2):
+        members = []
+        for number in range(3):
+            key = f"{shard:05}{number:04}"
+            members += [(f"{key}.jpg", copy.photo), (f"{key}.txt", b"a photo")]
+            members += [(f"{key}.json", b'{"label": %d, "error_message": null}' % number)]
+        copy.put(f"{shard:05}.tar", tar_of(members))
+        copy.put(f"{shard:05}.parquet", b"PAR1\x15" + bytes(20))
+        copy.put(f"{shard:05}_stats.json", b"{}")
+    return THREE_CLASSES
+
+
+@copy_of("TFDS, such as its Beans")
+def tfds(copy):
+    rows = [{"image": copy.photo, "label": label} for label in range(3)]
+    for split, shard in (("train", 0), ("train", 1), ("test", 0)):
+        copy.put(f"beans-{split}.tfrecord-{shard:05}-of-00002", tfrecord_of(rows))
+    copy.lines("label.labels.txt", ["angular_leaf_spot", "bean_rust", "healthy"])
+    return THREE_CLASSES
 
 
 @copy_of("Places365, training")

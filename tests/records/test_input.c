@@ -1,6 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef STKI_WITH_ZSTD
+#include <zstd.h>
+#endif
+
 #include "lib/base/arith.h"
 #include "lib/base/random.h"
 #include "lib/storage/input.h"
@@ -133,6 +137,39 @@ static void assert_not_opened(const char *path, stk_status status, const char *t
     assert_non_null(strstr(failure.cause, text));
 }
 
+#ifdef STKI_WITH_ZSTD
+static void append_zstd(blob *file, const uint8_t *data, size_t size)
+{
+    size_t start = file->size;
+    append(file, NULL, ZSTD_compressBound(size));
+    file->size = start + ZSTD_compress(file->data + start, file->size - start, data, size, 1);
+}
+#endif
+
+static void zstd_frames_are_joined_and_a_cut_is_seen(void **state)
+{
+    (void)state;
+#ifdef STKI_WITH_ZSTD
+    static uint8_t read[sizeof content + 1];
+    for (size_t cut = 0; cut < 2; cut++) {
+        blob file = {0};
+        append_zstd(&file, content, SMALL_SIZE);
+        append_zstd(&file, content + SMALL_SIZE, sizeof content - SMALL_SIZE);
+        file.size -= cut;
+        stki_input *input = open_input(save(&file, "frames.zst"));
+        stki_failure cause;
+        size_t got;
+        assert_int_equal(stki_input_read(input, read, sizeof read, &got, &cause),
+                         cut ? STK_E_DATA : STK_OK);
+        assert_true(cut ? strstr(cause.cause, "truncated") != NULL : got == sizeof content);
+        assert_memory_equal(read, content, got);
+        stki_input_close(input);
+    }
+#else
+    skip();
+#endif
+}
+
 static void what_cannot_be_read_is_refused_by_name(void **state)
 {
     (void)state;
@@ -141,7 +178,11 @@ static void what_cannot_be_read_is_refused_by_name(void **state)
     assert_not_opened(temporary_path("."), STK_E_IO, "cannot read");
     assert_not_opened(write_text(path, "BZh91AY&SY.."), STK_E_UNSUPPORTED, "bzip2");
     assert_not_opened(write_file(path, "\3757zXZ\0..", 8), STK_E_UNSUPPORTED, "xz");
+#ifdef STKI_WITH_ZSTD
+    assert_not_opened(write_text(path, "\x28\xb5\x2f\xfd.."), STK_E_DATA, "damaged zstd");
+#else
     assert_not_opened(write_text(path, "\x28\xb5\x2f\xfd.."), STK_E_UNSUPPORTED, "zstd");
+#endif
     stki_input_close(open_input(write_text(path, "BZh9 starts this text")));
 
     blob file = {0};
@@ -163,6 +204,7 @@ int main(void)
         cmocka_unit_test(a_pipe_gives_its_content),
         cmocka_unit_test(what_was_held_is_given_again),
         cmocka_unit_test(truncated_gzip_fails_after_its_sound_bytes),
+        cmocka_unit_test(zstd_frames_are_joined_and_a_cut_is_seen),
         cmocka_unit_test(what_cannot_be_read_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,10 @@
 /* Every format gives the same from a storage that can only stat, list and read ranges. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include <zlib.h>
 
 #include "tests/storage/data_sets.h"
 #include "tests/storage/far.h"
@@ -79,6 +82,58 @@ static void shards(void **state)
     assert_same_from_afar(gzip_of(temporary_path("tar%d/0.tar", SAMPLES), "0.tgz"), "tar");
     assert_same_from_afar(make_tfrecord(SAMPLES), "tfrecord");
     assert_same_from_afar(gzip_of(make_tfrecord(SAMPLES), "examples.gz"), "tfrecord");
+}
+
+#ifdef STKI_WITH_ZIP
+/* Stores temporary files, with no compression. `names` ends with NULL. */
+static const char *zip_of(const char *name, const char *const *names)
+{
+    blob archive = {0};
+    blob directory = {0};
+    uint16_t count = 0;
+    for (; names[count]; count++) {
+        size_t size;
+        uint8_t *content = read_file(temporary_path("%s", names[count]), &size);
+        /* The checksum, both sizes, and the lengths of the name and of the extra field. */
+        const uint32_t facts[] = {(uint32_t)crc32_z(0, content, size), (uint32_t)size,
+                                  (uint32_t)size, (uint32_t)strlen(names[count])};
+        append(&directory, "PK\1\2", 4);
+        append(&directory, NULL, 12);
+        append(&directory, facts, sizeof facts);
+        append(&directory, NULL, 10);
+        append(&directory, &(uint32_t){(uint32_t)archive.size}, 4);
+        append(&directory, names[count], facts[3]);
+        append(&archive, "PK\3\4", 4);
+        append(&archive, NULL, 10);
+        append(&archive, facts, sizeof facts);
+        append(&archive, names[count], facts[3]);
+        append(&archive, content, size);
+        free(content);
+    }
+    const uint32_t place[] = {(uint32_t)directory.size, (uint32_t)archive.size};
+    append(&archive, directory.data, directory.size);
+    append(&archive, "PK\5\6\0\0\0\0", 8);
+    append(&archive, (const uint16_t[]){count, count}, 4);
+    append(&archive, place, sizeof place);
+    append(&archive, NULL, 2);
+    free(directory.data);
+    return save(&archive, name);
+}
+#endif
+
+static void zip_archives(void **state)
+{
+    (void)state;
+#ifdef STKI_WITH_ZIP
+    make_folder(2);
+    assert_same_from_afar(
+        zip_of("a.zip", (const char *[]){"folder2/0/000.jpg", "folder2/1/001.jpg", NULL}), "zip");
+    make_array(SAMPLES);
+    assert_same_from_afar(
+        zip_of("a.npz", (const char *[]){"train_images.npy", "train_labels.npy", NULL}), "npz");
+#else
+    skip();
+#endif
 }
 
 static void tables_and_text(void **state)
@@ -193,6 +248,7 @@ int main(void)
         cmocka_unit_test(folders_and_lists),
         cmocka_unit_test(masks_and_coco),
         cmocka_unit_test(shards),
+        cmocka_unit_test(zip_archives),
         cmocka_unit_test(tables_and_text),
         cmocka_unit_test(arrays),
         cmocka_unit_test(large_arrays_are_read_by_the_row),

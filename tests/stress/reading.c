@@ -32,7 +32,8 @@ stk_dataset *batches_of(const char *path)
     snprintf(masks, sizeof masks, "%s-masks", path);
     stk_dataset *data =
         stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path),
-                                     .masks = strstr(path, "/scans") ? masks : NULL));
+                                     .masks = strstr(path, "/scans") ? masks : NULL,
+                                     .shuffle_shards = strstr(path, "/shuffled.") != NULL));
     const stk_field *image = stk_ds_field(data, "image");
     if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {
         data = stk_ds_decode_random_crop(data, "image", SIDE, SIDE, NULL, NULL);

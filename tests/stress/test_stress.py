@@ -12,35 +12,16 @@ import struct
 import subprocess
 import tarfile
 import time
+import zipfile
 
 import tap
-from harness import ProgramTest, write_npy
+from harness import ProgramTest, tfrecord_of, write_npy
 
 COUNT = 10
 
 
-def crc32c(data):
-    value = 0xFFFFFFFF
-    for byte in data:
-        value ^= byte
-        for _ in range(8):
-            value = value >> 1 ^ (0x82F63B78 if value & 1 else 0)
-    return value ^ 0xFFFFFFFF
-
-
-def framed(content):
-    value = crc32c(content)
-    return content + struct.pack("<I", ((value >> 15 | value << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def nested(field, content):
-    return bytes([field << 3 | 2, len(content)]) + content
-
-
-def tfrecord_of(number):
-    feature = nested(2, nested(1, struct.pack("<2f", number, 0.5)))
-    example = nested(1, nested(1, nested(1, b"data") + nested(2, feature)))
-    return framed(struct.pack("<Q", len(example))) + framed(example)
+def example_of(number):
+    return {"data": [number, 0.5]}
 
 
 def limit_file_size():
@@ -58,7 +39,7 @@ class Stress(ProgramTest):
                 archive.add(photo, photo.name)
         packed = gzip.compress((self.folder / "shard.tar").read_bytes())
         (self.folder / "shard.tar.gz").write_bytes(packed)
-        (self.folder / "rows.tfrecord").write_bytes(b"".join(map(tfrecord_of, range(COUNT))))
+        (self.folder / "rows.tfrecord").write_bytes(tfrecord_of(map(example_of, range(COUNT))))
         write_npy(self.folder / "rows.npy", "<f4", (COUNT, 1024), bytes(range(128)) * 32 * COUNT)
         names = ["photos", "lmdb", "shard.tar", "shard.tar.gz", "rows.tfrecord", "rows.npy"]
         return [self.folder / name for name in names]
@@ -84,6 +65,22 @@ class Stress(ProgramTest):
         (self.folder / "named.json.gz").write_bytes(gzip.compress(coco.encode()))
         return sorted(self.folder.glob("named.*"))
 
+    def containers(self):
+        """Those that this build can read."""
+        with tarfile.open(self.folder / "nested.tar", "w") as archive:
+            for name in ("a.tar", "b.tar"):
+                archive.add(self.folder / "shard.tar", name)
+        shutil.make_archive(str(self.folder / "photos"), "zip", self.folder / "photos")
+        with zipfile.ZipFile(self.folder / "rows.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(self.folder / "rows.npy", "x.npy")
+        shutil.copy(self.folder / "shard.tar.gz", self.folder / "shuffled.tar.gz")
+        command = [os.environ["PIPEBENCH"], "check", self.folder / "rows.npz"]
+        has_zip = (
+            b"no Minizip" not in subprocess.run(command, capture_output=True, check=False).stderr
+        )
+        names = ["nested.tar", "shuffled.tar.gz"] + ["photos.zip", "rows.npz"] * has_zip
+        return [self.folder / name for name in names]
+
     def sources(self):
         texts = {
             "table.csv": "a,b,label\n1,2,cat\n3,4,dog\n",
@@ -95,7 +92,7 @@ class Stress(ProgramTest):
             "scans/1.pgm": "P2 2 1 4095 7 4000",
             "scans-masks/1.pgm": "P2 2 1 3 0 2",
         }
-        running = self.read_while_running() + self.with_named_fields()
+        running = self.read_while_running() + self.with_named_fields() + self.containers()
         for name, text in texts.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.text_file(name, text)

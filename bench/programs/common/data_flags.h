@@ -65,6 +65,7 @@ typedef struct data_flags {
     bool labels_from_one;
     bool labels_as_places;
     bool is_strict;
+    bool shuffle_shards;
 
     int64_t size;
     int64_t pad;

@@ -69,6 +69,7 @@ static int open_paths(const data_flags *flags, stk_dataset **source)
     opts.fields = flags->fields.items;
     opts.zero_based = flags->zero_based;
     opts.exif = flags->exif;
+    opts.shuffle_shards = flags->shuffle_shards;
     opts.minus_one = flags->minus_one;
     opts.labels_from_one = flags->labels_from_one;
     opts.labels_as_places = flags->labels_as_places;

@@ -20,8 +20,9 @@
 static const struct {
     const char *key;
     size_t offset;
-} texts[READING_TEXTS - 1] = {TEXT(format),    TEXT(label_column), TEXT(data_key),
-                              TEXT(label_key), TEXT(data_columns), TEXT(member_kind)};
+} texts[READING_TEXTS - 1] = {TEXT(format),      TEXT(label_column), TEXT(data_key),
+                              TEXT(label_key),   TEXT(data_columns), TEXT(member_kind),
+                              TEXT(class_level), TEXT(datum_layout)};
 
 static char *join(const char *const *list)
 {

@@ -5,7 +5,7 @@
 #include "bench/programs/stoker-train/job.h"
 
 enum {
-    READING_TEXTS = 7
+    READING_TEXTS = 9
 };
 
 typedef struct stored_reading {

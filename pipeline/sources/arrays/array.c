@@ -10,30 +10,47 @@ enum {
     LARGEST_LOADED = 1 << 20
 };
 
+/* Parses a header, and gives the size of the file that it describes. */
+static stk_status measure(const uint8_t *start, size_t available, stki_header_parser parse,
+                          stki_array *array, int64_t *size, stki_failure *failure)
+{
+    STKI_TRY(parse(start, available, array, &array->data_offset, failure));
+    array->row_bytes = array->item_size;
+    for (int32_t axis = 0; axis < array->ndim; axis++) {
+        array->row_bytes = stki_multiply_capped(array->row_bytes, array->shape[axis]);
+    }
+    if (array->row_bytes == 0) {
+        return stki_fail(failure, STK_E_DATA, "the rows hold no values");
+    }
+    array->is_swapped &= array->item_size > 1;
+    array->is_column_major &= array->ndim > 0;
+    array->row_stride = array->is_column_major ? array->item_size : array->row_bytes;
+    *size =
+        stki_add_capped(array->data_offset, stki_multiply_capped(array->rows, array->row_bytes));
+    return STK_OK;
+}
+
+stk_status stki_array_in_memory(const uint8_t *bytes, size_t size, stki_header_parser parse,
+                                stki_array *array, stki_failure *failure)
+{
+    int64_t needed;
+    STKI_TRY(measure(bytes, size, parse, array, &needed, failure));
+    array->data = bytes + array->data_offset;
+    return needed <= (int64_t)size ? STK_OK
+                                   : stki_fail(failure, STK_E_DATA, "the array is cut short");
+}
+
 stk_status stki_array_load(stki_input *input, stki_header_parser parse, bool may_stay,
                            stki_array *array, bool *has_surplus, stki_failure *failure)
 {
     const char *path = stki_input_path(input);
     size_t peeked;
     const uint8_t *start = stki_input_peek(input, &peeked);
-    int64_t header_size;
-    stk_status status = parse(start, peeked, array, &header_size, failure);
+    int64_t size;
+    stk_status status = measure(start, peeked, parse, array, &size, failure);
     if (status != STK_OK) {
         return stki_fail(failure, status, "%s: %s", path, failure->cause);
     }
-    array->row_bytes = array->item_size;
-    for (int32_t axis = 0; axis < array->ndim; axis++) {
-        array->row_bytes = stki_multiply_capped(array->row_bytes, array->shape[axis]);
-    }
-    if (array->row_bytes == 0) {
-        return stki_fail(failure, STK_E_DATA, "%s: the rows hold no values", path);
-    }
-    array->is_swapped &= array->item_size > 1;
-    array->is_column_major &= array->ndim > 0;
-    array->row_stride = array->is_column_major ? array->item_size : array->row_bytes;
-
-    int64_t size =
-        stki_add_capped(header_size, stki_multiply_capped(array->rows, array->row_bytes));
     int64_t present = stki_input_size(input);
     bool stays =
         may_stay && !array->is_column_major && !stki_can_map(path) && present > LARGEST_LOADED;
@@ -54,8 +71,7 @@ stk_status stki_array_load(stki_input *input, stki_header_parser parse, bool may
                          path, size, present);
     }
     *has_surplus = present > size;
-    array->data = stays ? NULL : array->mapping.bytes + header_size;
-    array->data_offset = header_size;
+    array->data = stays ? NULL : array->mapping.bytes + array->data_offset;
     return STK_OK;
 }
 

@@ -29,6 +29,8 @@ typedef struct stki_array {
     int64_t shape[STKI_ARRAY_MOST_AXES];
     /* Empty if the bytes belong to another array. */
     stki_mapping mapping;
+    /* Where its own file starts in that, if it is a member of an archive. */
+    size_t file_start;
     /* With no `data`, the rows are read by range from this file, from `data_offset` on. */
     stki_file file;
     int64_t data_offset;
@@ -51,6 +53,10 @@ bool stki_idx_has_signature(const uint8_t *bytes, size_t size);
  * file, which borrows the input's path. */
 stk_status stki_array_load(stki_input *input, stki_header_parser parse, bool may_stay,
                            stki_array *array, bool *has_surplus, stki_failure *failure);
+
+/* The same for a file that lies at `bytes`. */
+stk_status stki_array_in_memory(const uint8_t *bytes, size_t size, stki_header_parser parse,
+                                stki_array *array, stki_failure *failure);
 
 /* Whether the rows can be used where they lie: aligned, in native byte order and in C order. */
 bool stki_array_is_native(const stki_array *array);

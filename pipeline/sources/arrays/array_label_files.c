@@ -76,7 +76,8 @@ static bool exists_in_some_form(char *path)
     return stki_exists(path);
 }
 
-static bool find_conventional(const char *path, char found[PATH_ROOM])
+/* Finds the labels of `path` that are called `wanted`, or with NULL any that exist. */
+static bool find_conventional(const char *path, const char *wanted, char found[PATH_ROOM])
 {
     const char *name = stki_path_name(path);
     for (size_t row = 0; row < STKI_COUNT(conventions); row++) {
@@ -88,13 +89,19 @@ static bool find_conventional(const char *path, char found[PATH_ROOM])
             for (size_t choice = 0; choice < choices && labels[choice]; choice++) {
                 snprintf(found, PATH_ROOM - sizeof ".gz", "%.*s%s%s", (int)(word - path), path,
                          labels[choice], word + strlen(data));
-                if (exists_in_some_form(found)) {
+                if (wanted ? strcmp(found, wanted) == 0 : exists_in_some_form(found)) {
                     return true;
                 }
             }
         }
     }
     return false;
+}
+
+bool stki_array_names_pair(const char *data, const char *labels)
+{
+    char found[PATH_ROOM];
+    return find_conventional(data, labels, found);
 }
 
 static stk_status list_conventional(stki_array_source *source, stki_texts *paths,
@@ -104,7 +111,7 @@ static stk_status list_conventional(stki_array_source *source, stki_texts *paths
     const char *unlabelled = NULL;
     for (int64_t index = 0; index < data_paths->count; index++) {
         char found[PATH_ROOM];
-        if (find_conventional(data_paths->items[index], found)) {
+        if (find_conventional(data_paths->items[index], NULL, found)) {
             STKI_TRY(stki_texts_add(paths, failure, "%s", found));
         } else {
             unlabelled = data_paths->items[index];

@@ -207,7 +207,8 @@ static uint64_t fingerprint_chain(uint64_t hash, const stki_array_chain *chain)
     for (int64_t index = 0; index < chain->paths.count; index++) {
         const stki_array *array = &chain->parts[index].array;
         hash = array->data
-                   ? stki_fingerprint_sampled(hash, array->mapping.bytes, array->mapping.size)
+                   ? stki_fingerprint_sampled(hash, array->mapping.bytes + array->file_start,
+                                              array->mapping.size - array->file_start)
                    : stki_fingerprint_file(hash, &array->file);
     }
     return hash;
@@ -233,6 +234,8 @@ static void destroy(void *state)
         free(source->label_numbers);
         stk_classes_free(source->classes);
         stki_texts_free(&source->notes);
+        stki_texts_free(&source->warnings);
+        stki_texts_free(&source->unused_keys);
         free(source);
     }
 }
@@ -377,6 +380,10 @@ stk_dataset *stki_open_arrays(const stki_array_format *format, const char *const
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,
+        .warnings = source->warnings.items,
+        .warning_count = source->warnings.count,
+        .unused_keys = source->unused_keys.items,
+        .unused_key_count = source->unused_keys.count,
         .files = source->labels.paths.items,
         .file_count = format->has_label_files ? source->labels.paths.count : 0,
     });

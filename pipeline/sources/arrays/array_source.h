@@ -36,6 +36,8 @@ typedef struct stki_array_source {
     /* STK_CONTENT_IMAGE_*, if the format says so; else the shape decides. */
     int32_t layout;
     stki_texts notes;
+    stki_texts warnings;
+    stki_texts unused_keys;
 } stki_array_source;
 
 /* Takes over the mapping of `array`, also when it fails. */
@@ -62,6 +64,9 @@ STK_USE stk_dataset *stki_open_arrays(const stki_array_format *format, const cha
 stk_status stki_array_source_load(stki_array_source *source, stki_array_chain *chain,
                                   stki_input *input, stki_header_parser parse,
                                   stki_failure *failure);
+
+/* Whether, by convention, the file `labels` holds the labels of the file `data`. */
+bool stki_array_names_pair(const char *data, const char *labels);
 
 /* Loads the label files that `given` names, or else those that conventionally go with the data. */
 stk_status stki_array_find_labels(stki_array_source *source, const char *given,

@@ -7,4 +7,5 @@ library_sources += files(
   'cifar.c',
   'idx.c',
   'npy.c',
+  'npz.c',
 )

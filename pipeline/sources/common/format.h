@@ -17,6 +17,7 @@ enum {
     STKI_OPTION_ROOT = 1 << 3,
     STKI_OPTION_DATA_KEY = 1 << 4,
     STKI_OPTION_LABEL_KEY = 1 << 5,
+    /* With `shuffle_shards` */
     STKI_OPTION_INDEX_CACHE = 1 << 6,
     STKI_OPTION_LABEL_DTYPE = 1 << 7,
     /* `zero_based`, `one_based` and `sparse_columns` */
@@ -25,7 +26,9 @@ enum {
     /* With `encoding` */
     STKI_OPTION_FIELDS = 1 << 10,
     STKI_OPTION_MEMBER_KIND = 1 << 11,
-    STKI_OPTION_MASKS = 1 << 12
+    STKI_OPTION_MASKS = 1 << 12,
+    STKI_OPTION_CLASS_LEVEL = 1 << 14,
+    STKI_OPTION_DATUM_LAYOUT = 1 << 15
 };
 
 typedef struct stki_format {

@@ -81,6 +81,14 @@ const stki_param stki_files_params[] = {
     {OPTION(exif, BOOLEAN),
      "Masks and boxes describe the images as their EXIF orientation turns them",
      .tags = OF_DATA_SET},
+    {OPTION(class_level, TEXT),
+     "Which folder of an image is its class: top, path, archive, none, or a number upwards from 1",
+     .tags = OF_DATA_SET | STKI_OPTION_CLASS_LEVEL},
+    {OPTION(datum_layout, TEXT), "The order of the axes in an LMDB's raw pixels: chw or hwc",
+     .tags = OF_FORMAT | STKI_OPTION_DATUM_LAYOUT},
+    {OPTION(shuffle_shards, BOOLEAN),
+     "Shuffle compressed shards by seed and epoch, and split them among ranks",
+     .tags = STKI_OPTION_INDEX_CACHE},
     {0},
 };
 

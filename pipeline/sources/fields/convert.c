@@ -217,6 +217,26 @@ static stk_status output_numbers(stk_call *call, const stki_source_field *field,
     return output ? convert_numbers(value, field->output.dtype, output, failure) : STK_E_NOMEM;
 }
 
+static stk_status output_packed(stk_call *call, const stki_source_field *field, int32_t index,
+                                stki_span bytes)
+{
+    int64_t size = (int64_t)stk_dtype_size(field->output.dtype);
+    const int64_t count = (int64_t)bytes.size / size;
+    const int64_t *shape = field->shape[0] == STK_DIM_ANY ? &count : field->shape;
+    for (int32_t axis = 0; axis < field->output.ndim; axis++) {
+        size = stki_multiply_capped(size, shape[axis]);
+    }
+    if (size != (int64_t)bytes.size) {
+        return stki_fail(stki_call_failure(call), STK_E_DATA, "its %zu bytes do not fit %s",
+                         bytes.size, field->packed_type);
+    }
+    void *output = stk_call_output(call, index, shape);
+    if (output && size > 0) {
+        memcpy(output, bytes.data, bytes.size);
+    }
+    return output ? STK_OK : STK_E_NOMEM;
+}
+
 /* ---- .npy files ---- */
 
 static bool is_array(const stki_source_field *field, const stki_stored *value)
@@ -308,6 +328,9 @@ static stk_status output_string(stk_call *call, const stki_field_list *list, int
         return stki_fail(failure, STK_E_DATA, "the value is not exactly one byte string");
     }
     stki_span string = string_at(value, 0);
+    if (type == STKI_TYPE_PACKED) {
+        return output_packed(call, &list->items[index], index, string);
+    }
     if (type == STKI_TYPE_DOCUMENT) {
         return stki_call_output_text(call, (const uint8_t *)string.data, string.size);
     }

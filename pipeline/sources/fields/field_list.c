@@ -1,5 +1,6 @@
 #include "pipeline/sources/fields/field_list.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/random.h"
@@ -7,6 +8,7 @@
 #include "pipeline/fingerprint.h"
 
 #define ANY_SHAPE "[]"
+#define PACKED "le"
 
 enum {
     MOST_ADDED_FIELDS = 3
@@ -28,6 +30,7 @@ static const struct {
     [STKI_TYPE_BYTES] = {"bytes", NULL, STK_U8, 1, STK_CONTENT_PLAIN},
     [STKI_TYPE_NPY] = {.name = "npy"},
     [STKI_TYPE_DOCUMENT] = {NULL, NULL, STK_U8, 1, STK_CONTENT_TEXT},
+    [STKI_TYPE_PACKED] = {.name = PACKED, .ndim = 1},
 };
 
 void stki_field_set_type(stki_field_list *list, stki_source_field *field, stki_field_type type,
@@ -82,6 +85,13 @@ static stki_field_type find_type(const char *word, stk_dtype *dtype)
             *dtype = each;
             return STKI_TYPE_NUMBERS;
         }
+        size_t length = strlen(stk_dtype_name(each));
+        if (each != STK_BOOL && strncmp(word, stk_dtype_name(each), length) == 0 &&
+            strcspn(word, "[") == length + strlen(PACKED) &&
+            strncmp(word + length, PACKED, strlen(PACKED)) == 0) {
+            *dtype = each;
+            return STKI_TYPE_PACKED;
+        }
     }
     return STKI_TYPE_UNSET;
 }
@@ -110,6 +120,26 @@ static stk_status check_name(const stki_field_list *list, const char *name, stki
     return STK_OK;
 }
 
+/* `text` is like "[16,16,3]". */
+static stk_status parse_shape(stki_source_field *field, const char *text, stki_failure *failure)
+{
+    char *end = (char *)text;
+    bool is_sound = true;
+    for (field->output.ndim = 0; is_sound && *end != ']';) {
+        int64_t size = strtoll(end + 1, &end, 10);
+        is_sound = size > 0 && size <= INT32_MAX && (*end == ',' || *end == ']') &&
+                   field->output.ndim < STKI_FIELD_MOST_AXES;
+        if (is_sound) {
+            field->shape[field->output.ndim++] = size;
+        }
+    }
+    return is_sound && !end[1]
+               ? STK_OK
+               : stki_fail(failure, STK_E_INVALID,
+                           "field \"%s\": a shape is up to %d sizes from 1, as in [16,16,3]",
+                           field->output.name, STKI_FIELD_MOST_AXES);
+}
+
 /* A key may hold colons, so what follows the last is a type only if it names one. */
 static stk_status parse_field(stki_field_list *list, const char *text, stki_failure *failure)
 {
@@ -133,7 +163,9 @@ static stk_status parse_field(stki_field_list *list, const char *text, stki_fail
     stki_source_field *field =
         stki_fields_add(list, name, equals + 1, type ? type : implied_type(name), dtype);
     field->has_any_shape = type != STKI_TYPE_UNSET && strstr(colon + 1, ANY_SHAPE);
-    return STK_OK;
+    const char *shape = type == STKI_TYPE_PACKED ? strchr(colon + 1, '[') : NULL;
+    field->packed_type = type == STKI_TYPE_PACKED ? colon + 1 : NULL;
+    return shape && strcmp(shape, ANY_SHAPE) != 0 ? parse_shape(field, shape, failure) : STK_OK;
 }
 
 static stk_status take_encoding(stki_field_list *list, const char *name, stki_failure *failure)
@@ -186,6 +218,15 @@ bool stki_fields_have(const stki_field_list *list, stki_field_type type)
     return false;
 }
 
+static const char *type_name(const stki_source_field *field)
+{
+    if (field->type == STKI_TYPE_PACKED) {
+        return field->packed_type;
+    }
+    return field->type == STKI_TYPE_NUMBERS ? stk_dtype_name(field->output.dtype)
+                                            : types[field->type].name;
+}
+
 static const char *text_of(stki_field_list *list, const stki_source_field *field)
 {
     bool is_numbers = field->type == STKI_TYPE_NUMBERS;
@@ -193,9 +234,8 @@ static const char *text_of(stki_field_list *list, const stki_source_field *field
     for (int32_t axis = 0; axis < field->output.ndim; axis++) {
         varies |= (is_numbers || field->type == STKI_TYPE_NPY) && field->shape[axis] == STK_DIM_ANY;
     }
-    const char *type = is_numbers ? stk_dtype_name(field->output.dtype) : types[field->type].name;
-    return stki_arena_format(&list->arena, "%s=%s:%s%s", field->output.name, field->key, type,
-                             varies ? ANY_SHAPE : "");
+    return stki_arena_format(&list->arena, "%s=%s:%s%s", field->output.name, field->key,
+                             type_name(field), varies ? ANY_SHAPE : "");
 }
 
 stk_status stki_fields_finish(stki_field_list *list, const stk_classes *classes,
@@ -233,9 +273,7 @@ uint64_t stki_fields_hash(const stki_field_list *list, uint64_t hash)
     for (int32_t at = 0; at < list->count && list->are_named; at++) {
         const stki_source_field *field = &list->items[at];
         hash = stki_combine_text(stki_combine_text(hash, field->output.name), field->key);
-        hash = stki_combine_text(hash, field->type == STKI_TYPE_NUMBERS
-                                           ? stk_dtype_name(field->output.dtype)
-                                           : types[field->type].name);
+        hash = stki_combine_text(hash, type_name(field));
     }
     return hash;
 }

@@ -25,7 +25,9 @@ typedef enum stki_field_type {
     STKI_TYPE_NPY,
     STKI_TYPE_NUMBERS,
     /* A text that was not named: unless the encoding is, that is detected, and it is trimmed. */
-    STKI_TYPE_DOCUMENT
+    STKI_TYPE_DOCUMENT,
+    /* A byte string that holds little-endian numbers. */
+    STKI_TYPE_PACKED
 } stki_field_type;
 
 typedef struct stki_source_field {
@@ -35,6 +37,8 @@ typedef struct stki_source_field {
     /* What is delivered. Its shape is `shape`. */
     stk_field output;
     int64_t shape[STKI_FIELD_MOST_AXES];
+    /* For STKI_TYPE_PACKED, as it was written. */
+    const char *packed_type;
     /* Its type was written with "[]". */
     bool has_any_shape;
     /* No type was named, so it comes from the observed values. */

@@ -13,6 +13,7 @@
 #include "lib/text/utf8.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
+#include "pipeline/sources/folder/class_level.h"
 #include "pipeline/sources/labels/labels.h"
 #include "pipeline/stages/decode/probe.h"
 
@@ -45,6 +46,7 @@ struct stki_file_list {
     bool is_scanned; /* each file was seen to exist */
     stki_texts roots;
     stki_texts notes;
+    stki_texts warnings;
     stki_texts ignored;
     int64_t max_bytes;
     stk_status (*convert)(stk_call *call, const uint8_t *bytes, size_t size);
@@ -83,6 +85,7 @@ void stki_file_list_free(stki_file_list *list)
         stki_labels_free(list->labels);
         stki_texts_free(&list->roots);
         stki_texts_free(&list->notes);
+        stki_texts_free(&list->warnings);
         stki_texts_free(&list->ignored);
         free(list);
     }
@@ -181,101 +184,93 @@ stk_status stki_file_list_add_bad(stki_file_list *list, const char *origin, cons
 
 typedef struct folder_scan {
     stki_file_list *list;
-    const char *root;
     bool (*is_sample)(const char *name);
-    /* The samples directly in the root, whose fate is known only at the end. */
-    stki_texts loose;
-    /* The sub-folders in which no file was seen. */
-    stki_texts empty;
-    bool last_is_empty;
+    stki_tree tree;
+    stki_arena names;
     int64_t broken_count;
 } folder_scan;
 
 static stk_status ignore(folder_scan *scan, const char *name, stki_failure *failure)
 {
-    return stki_texts_add(&scan->list->ignored, failure, "%s%s%s", scan->root,
-                          stki_path_separator(scan->root), name);
-}
-
-static stk_status add_sample(folder_scan *scan, const char *name, stki_failure *failure)
-{
-    const char *slash = strchr(name, '/');
-    stk_status status = stki_file_list_add(scan->list, name, strlen(name), slash ? name : NULL,
-                                           slash ? (size_t)(slash - name) : 0, failure);
-    if (status == STK_E_DATA) {
-        return stki_fail(failure, STK_E_DATA, "%s%s%s: %s", scan->root,
-                         stki_path_separator(scan->root), name, failure->cause);
-    }
-    return status;
+    const char *root = scan->tree.path;
+    return stki_texts_add(&scan->list->ignored, failure, "%s%s%s", root, stki_path_separator(root),
+                          name);
 }
 
 static stk_status visit_entry(void *user, const char *name, stki_entry_kind kind,
                               stki_failure *failure)
 {
     folder_scan *scan = user;
-    bool is_loose = strchr(name, '/') == NULL;
-    if (kind == STKI_ENTRY_FOLDER) {
-        scan->last_is_empty |= is_loose;
-        return is_loose ? stki_texts_add(&scan->empty, failure, "%s", name) : STK_OK;
-    }
-    if (!is_loose && scan->last_is_empty) {
-        scan->last_is_empty = false;
-        scan->empty.count--;
-    }
-    if (kind != STKI_ENTRY_FILE || !scan->is_sample(name)) {
-        scan->broken_count += kind != STKI_ENTRY_FILE && scan->is_sample(name);
-        return ignore(scan, name, failure);
-    }
-    return is_loose ? stki_texts_add(&scan->loose, failure, "%s", name)
-                    : add_sample(scan, name, failure);
+    bool is_folder = kind == STKI_ENTRY_FOLDER;
+    bool is_sample = !is_folder && scan->is_sample(name);
+    scan->broken_count += is_sample && kind != STKI_ENTRY_FILE;
+    is_sample &= kind == STKI_ENTRY_FILE;
+    STKI_TRY(is_folder || is_sample ? STK_OK : ignore(scan, name, failure));
+    const char *copy = is_folder ? stki_arena_format(&scan->names, "%s/", name)
+                                 : stki_arena_text(&scan->names, name);
+    return copy ? stki_tree_add(&scan->tree, copy, is_sample, failure) : stki_fail_memory(failure);
 }
 
-/* An empty class keeps its number, so that the classes after it keep theirs. */
-static stk_status keep_empty_classes(folder_scan *scan, stki_failure *failure)
+static stk_status add_samples(folder_scan *scan, const stki_class_level *level,
+                              stki_failure *failure)
 {
-    stki_file_list *list = scan->list;
-    for (int64_t index = 0; index < scan->empty.count && !list->has_given_classes; index++) {
-        const char *name = scan->empty.items[index];
-        int32_t id;
-        STKI_TRY(stki_labels_add(list->labels, name, strlen(name), &id, failure));
-        STKI_TRY(stki_texts_add(&list->notes, failure, "the class %s in %s has no samples", name,
-                                scan->root));
+    const char *root = scan->tree.path;
+    int64_t loose_count = 0;
+    for (size_t index = 0; index < scan->tree.samples.count; index++) {
+        const char *name = scan->tree.samples.items[index];
+        size_t length = 0;
+        const char *label = stki_class_in(level, name, &length);
+        bool is_loose = !label && level->kind != STKI_LEVEL_NONE;
+        loose_count += is_loose;
+        stk_status status =
+            is_loose ? ignore(scan, name, failure)
+                     : stki_file_list_add(scan->list, name, strlen(name), label, length, failure);
+        if (status == STK_E_DATA) {
+            return stki_fail(failure, status, "%s%s%s: %s", root, stki_path_separator(root), name,
+                             failure->cause);
+        }
+        STKI_TRY(status);
     }
-    return STK_OK;
+    return loose_count == 0
+               ? STK_OK
+               : stki_texts_add(&scan->list->notes, failure,
+                                "files in %s that are in no class folder, left out: %" PRId64, root,
+                                loose_count);
 }
 
-static stk_status scan_folder(folder_scan *scan, stki_failure *failure)
+static stk_status scan_folder(folder_scan *scan, const char *class_level, stki_failure *failure)
 {
     stki_file_list *list = scan->list;
-    size_t count_before = list->count;
-    STKI_TRY(stki_file_list_set_root(list, scan->root, failure));
-    STKI_TRY(stki_folder_walk(scan->root, visit_entry, scan, failure));
-    bool has_classes = list->count > count_before;
-    for (int64_t index = 0; index < scan->loose.count; index++) {
-        const char *name = scan->loose.items[index];
-        STKI_TRY(has_classes ? ignore(scan, name, failure) : add_sample(scan, name, failure));
+    stki_tree *tree = &scan->tree;
+    stki_class_level level;
+    STKI_TRY(stki_class_level_parse(class_level, &level, failure));
+    STKI_TRY(stki_file_list_set_root(list, tree->path, failure));
+    STKI_TRY(stki_folder_walk(tree->path, visit_entry, scan, failure));
+    if (tree->samples.count == 0) {
+        return STK_OK;
     }
     if (scan->broken_count > 0) {
         STKI_TRY(stki_texts_add(&list->notes, failure,
                                 "broken links or special files in %s, left out: %" PRId64,
-                                scan->root, scan->broken_count));
+                                tree->path, scan->broken_count));
     }
-    if (has_classes && scan->loose.count > 0) {
-        STKI_TRY(stki_texts_add(&list->notes, failure,
-                                "files in %s that are in no class folder, left out: %" PRId64,
-                                scan->root, scan->loose.count));
-    }
-    return has_classes ? keep_empty_classes(scan, failure) : STK_OK;
+    STKI_TRY(stki_tree_settle(tree, &level, &list->notes, &list->warnings, failure));
+    STKI_TRY(add_samples(scan, &level, failure));
+    return stki_tree_keep_empty_classes(tree, list->labels, &list->notes, failure);
 }
 
-stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
-                                     bool (*is_sample)(const char *name), stki_failure *failure)
+stk_status stki_file_list_add_folder(stki_file_list *list, const char *root, bool has_siblings,
+                                     bool (*is_sample)(const char *name),
+                                     const stk_files_opts *opts, stki_failure *failure)
 {
-    folder_scan scan = {.list = list, .root = root, .is_sample = is_sample};
+    folder_scan scan = {
+        .list = list,
+        .is_sample = is_sample,
+        .tree = {.path = root, .has_siblings = has_siblings, .given_classes = opts->classes}};
     list->is_scanned = true;
-    stk_status status = scan_folder(&scan, failure);
-    stki_texts_free(&scan.loose);
-    stki_texts_free(&scan.empty);
+    stk_status status = scan_folder(&scan, opts->class_level, failure);
+    stki_tree_free(&scan.tree);
+    stki_arena_free(&scan.names);
     return status;
 }
 
@@ -460,16 +455,6 @@ static void shrink(stki_file_list *list)
     }
 }
 
-bool stki_classes_are_splits(const stk_classes *classes)
-{
-    static const char *const others[] = {"test", "val", "valid", "validation"};
-    int64_t found = 0;
-    for (size_t index = 0; index < STKI_COUNT(others); index++) {
-        found += stk_classes_find(classes, others[index]) >= 0;
-    }
-    return found > 0 && stk_classes_find(classes, "train") >= 0;
-}
-
 /* A run of 1.0 that skipped these as bad samples now gets them, which must not happen unseen. */
 static stk_status note_newer_formats(stki_file_list *list, stki_failure *failure)
 {
@@ -495,13 +480,7 @@ static stk_status finish(stki_file_list *list, stki_failure *failure)
     }
     shrink(list);
     STKI_TRY(note_newer_formats(list, failure));
-    STKI_TRY(stki_labels_finish(list->labels, failure));
-    if (stki_classes_are_splits(stki_labels_classes(list->labels))) {
-        return stki_texts_add(&list->notes, failure,
-                              "the classes are named like the parts of a data set; if that is "
-                              "what they are, open the folder \"train\" instead");
-    }
-    return STK_OK;
+    return stki_labels_finish(list->labels, failure);
 }
 
 stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *reader)
@@ -535,6 +514,8 @@ stk_dataset *stki_ds_file_list(stki_file_list *list, const stki_file_reader *rea
         .classes = stki_labels_classes(list->labels),
         .notes = list->notes.items,
         .note_count = list->notes.count,
+        .warnings = list->warnings.items,
+        .warning_count = list->warnings.count,
         .ignored_files = list->ignored.items,
         .ignored_file_count = list->ignored.count,
     });

@@ -34,18 +34,15 @@ stk_status stki_file_list_add_bad(stki_file_list *list, const char *origin, cons
                                   stki_failure *failure);
 
 /* Adds the files beneath `root` that `is_sample` accepts by their relative name, and lists the
- * others as ignored. Each sub-folder is a class, unless it holds only files that are not samples.
- * If no sub-folder has samples, those directly in `root` are taken, with no label. */
-stk_status stki_file_list_add_folder(stki_file_list *list, const char *root,
-                                     bool (*is_sample)(const char *name), stki_failure *failure);
+ * others as ignored. Their classes go by class_level.h. `has_siblings` if it is one of several. */
+stk_status stki_file_list_add_folder(stki_file_list *list, const char *root, bool has_siblings,
+                                     bool (*is_sample)(const char *name),
+                                     const stk_files_opts *opts, stki_failure *failure);
 
 int64_t stki_file_list_count(const stki_file_list *list);
 
 /* A record's name, which is relative to its root. It lasts until the list changes. */
 const char *stki_file_list_name(const stki_file_list *list, int64_t record);
-
-/* Whether folders that were taken for classes are named like the parts of a data set. */
-bool stki_classes_are_splits(const stk_classes *classes);
 
 /* For the caller to add to. */
 stki_texts *stki_file_list_notes(stki_file_list *list);

@@ -31,10 +31,12 @@ static bool recognise(const char *path, stki_input *first)
            stki_sure_image_format(bytes, size);
 }
 
-static stk_status add_folder(stki_file_list *list, const char *path, stki_failure *failure)
+static stk_status add_folder(stki_file_list *list, const char *path, bool has_siblings,
+                             const stk_files_opts *opts, stki_failure *failure)
 {
     int64_t count_before = stki_file_list_count(list);
-    STKI_TRY(stki_file_list_add_folder(list, path, stki_has_image_extension, failure));
+    STKI_TRY(stki_file_list_add_folder(list, path, has_siblings, stki_has_image_extension, opts,
+                                       failure));
     if (stki_file_list_count(list) == count_before) {
         return stki_fail(failure, STK_E_DATA,
                          "%s holds no file with an image's extension, such as .jpg or .png", path);
@@ -66,8 +68,9 @@ static stk_dataset *open_images(const char *const *paths, int64_t count, stki_in
     }
     stki_input_close(first);
     for (int64_t index = 0; index < count && status == STK_OK; index++) {
-        status = stki_is_folder(paths[index]) ? add_folder(list, paths[index], &failure)
-                                              : add_file(list, paths[index], &failure);
+        status = stki_is_folder(paths[index])
+                     ? add_folder(list, paths[index], count > 1, opts, &failure)
+                     : add_file(list, paths[index], &failure);
     }
     stki_texts warnings = {0};
     if (status == STK_OK && opts->masks) {
@@ -84,7 +87,7 @@ static stk_dataset *open_images(const char *const *paths, int64_t count, stki_in
 
 const stki_format stki_format_folder = {
     .name = "folder",
-    .options = STKI_OPTION_CLASSES | STKI_OPTION_MASKS,
+    .options = STKI_OPTION_CLASSES | STKI_OPTION_CLASS_LEVEL | STKI_OPTION_MASKS,
     .takes_folders = true,
     .recognise = recognise,
     .open = open_images,

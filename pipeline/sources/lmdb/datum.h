@@ -19,10 +19,15 @@ typedef struct stki_datum {
     stki_proto data;
     int32_t label;
     bool has_label;
+    /* The value is no Datum, but only an image file. */
+    bool is_bare;
 } stki_datum;
 
 /* Fails with STK_E_DATA. It does not touch the bytes of `data`. */
 stk_status stki_datum_parse(stki_proto message, stki_datum *datum, stki_failure *failure);
+
+/* For a value that is no Datum: what it is, as in "a Python pickle"; or NULL if that is unknown. */
+const char *stki_foreign_value(stki_proto value);
 
 /* Copies out the values of a message that was parsed as STKI_DATUM_FLOATS. */
 void stki_datum_floats(stki_proto message, float *values);

@@ -1,4 +1,4 @@
-/* Caffe's LMDB: a Datum under each key. */
+/* An LMDB with a Caffe Datum, or an image file, under each key. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/format.h"
+#include "pipeline/sources/common/rivals.h"
 #include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/labels/labels.h"
 #include "pipeline/sources/lmdb/datum.h"
@@ -38,6 +39,9 @@ typedef struct lmdb_source {
     /* For each database, the names of its stored labels, or NULL. */
     stk_classes **names;
     stki_texts notes;
+    stki_texts warnings;
+    /* The three sizes of raw pixels are height, width and channels. */
+    bool is_interleaved;
     int64_t max_bytes;
 } lmdb_source;
 
@@ -88,23 +92,34 @@ static stk_status find_label(const lmdb_source *source, int64_t number, const st
                        : stki_label_parse(source->classes, name, strlen(name), label, failure);
 }
 
-static bool is_same_form(const stki_datum *left, const stki_datum *right)
+static int64_t channels_of(const lmdb_source *source, const stki_datum *datum)
 {
-    return left->kind == right->kind &&
-           (left->kind == STKI_DATUM_ENCODED || left->shape[0] == right->shape[0]);
+    return datum->shape[source->is_interleaved ? 2 : 0];
 }
 
-static stk_status refuse_form(const stki_datum *datum, const stki_datum *typical,
+static bool is_same_form(const lmdb_source *source, const stki_datum *left, const stki_datum *right)
+{
+    return left->kind == right->kind && left->is_bare == right->is_bare &&
+           (left->kind == STKI_DATUM_ENCODED ||
+            channels_of(source, left) == channels_of(source, right));
+}
+
+static stk_status refuse_form(const lmdb_source *source, const stki_datum *datum,
                               stki_failure *failure)
 {
     static const char *const kinds[] = {"an encoded image", "raw pixels", "floats"};
+    const stki_datum *typical = &source->typical;
+    if (datum->is_bare != typical->is_bare) {
+        return stki_fail(failure, STK_E_DATA, "the value is %s, unlike the others",
+                         datum->is_bare ? "a plain image file" : "a Datum");
+    }
     if (datum->kind != typical->kind) {
         return stki_fail(failure, STK_E_DATA, "the Datum holds %s, but the others hold %s",
                          kinds[datum->kind], kinds[typical->kind]);
     }
     return stki_fail(failure, STK_E_DATA,
                      "the Datum has %" PRId64 " channels, but the others have %" PRId64,
-                     datum->shape[0], typical->shape[0]);
+                     channels_of(source, datum), channels_of(source, typical));
 }
 
 /* The map is set for random access, in which a scan of small records would fault on every page. */
@@ -137,8 +152,8 @@ static stk_status read_record(stk_call *call, void *state)
     }
     stki_datum datum;
     STKI_TRY(parse_record(source, number, &datum, failure));
-    if (!is_same_form(&datum, &source->typical)) {
-        return refuse_form(&datum, &source->typical, failure);
+    if (!is_same_form(source, &datum, &source->typical)) {
+        return refuse_form(source, &datum, failure);
     }
     if (source->has_labels) {
         int64_t label;
@@ -218,6 +233,7 @@ static uint64_t fingerprint(void *state)
     const stki_lmdb_index *index = &source->index;
     uint64_t hash = stki_classes_fingerprint(source->classes, index->count);
     hash = stki_places_fingerprint(source->classes, hash);
+    hash = source->is_interleaved ? stki_combine_text(hash, "hwc") : hash;
     int64_t total = 1;
     for (size_t number = 0; number < index->count; number++) {
         const stki_lmdb_record *record = &index->records[number];
@@ -262,6 +278,7 @@ static void destroy(void *state)
         stki_lmdb_index_free(&source->index);
         stk_classes_free(source->classes);
         stki_texts_free(&source->notes);
+        stki_texts_free(&source->warnings);
         free(source);
     }
 }
@@ -274,6 +291,32 @@ typedef struct probe_set {
     size_t count;
 } probe_set;
 
+static bool key_starts_with(const lmdb_source *source, size_t number, const char *start)
+{
+    const stki_lmdb_record *record = &source->index.records[number];
+    return record->key_size >= strlen(start) &&
+           memcmp(source->index.files[record->file].bytes + record->key, start, strlen(start)) == 0;
+}
+
+/* Gives STK_OK unless it knows the writer. The middle record is least likely to be bookkeeping. */
+static stk_status refuse_foreign(const lmdb_source *source, size_t datums, stki_failure *failure)
+{
+    size_t count = source->index.count;
+    const stki_lmdb_record *middle = &source->index.records[(count - 1) / 2];
+    const char *meaning =
+        datums == 0 && middle->value ? stki_foreign_value(value_of(source, middle)) : NULL;
+    if (key_starts_with(source, 0, "image-") && key_starts_with(source, count - 1, "num-samples")) {
+        meaning = "an image or its text under a key of its own, as for text recognition";
+    }
+    if (!meaning) {
+        return STK_OK;
+    }
+    return stki_fail(failure, STK_E_DATA,
+                     "%s has no usable Caffe Datum or image file: each value is %s; write the "
+                     "samples out as a tar or a folder",
+                     source->index.paths.items[0], meaning);
+}
+
 /* Parses evenly spaced records, and takes the commonest form among them as the database's. */
 static stk_status probe(lmdb_source *source, probe_set *probes, stki_failure *failure)
 {
@@ -285,6 +328,7 @@ static stk_status probe(lmdb_source *source, probe_set *probes, stki_failure *fa
         probes->count +=
             parse_record(source, number, &probes->datums[probes->count], failure) == STK_OK;
     }
+    STKI_TRY(refuse_foreign(source, probes->count, failure));
     if (probes->count == 0) {
         char origin[STKI_TEXT_SIZE];
         describe(source, 0, origin, sizeof origin);
@@ -296,7 +340,7 @@ static stk_status probe(lmdb_source *source, probe_set *probes, stki_failure *fa
          datum++) {
         size_t alike = 0;
         for (size_t other = 0; other < probes->count; other++) {
-            alike += is_same_form(datum, &probes->datums[other]);
+            alike += is_same_form(source, datum, &probes->datums[other]);
         }
         if (alike >= most_alike) {
             most_alike = alike;
@@ -404,9 +448,40 @@ static stk_status choose_labels(lmdb_source *source, const probe_set *probes,
     return given ? use_given_classes(source, probes, given, failure) : STK_OK;
 }
 
-static bool is_bgr(const stki_datum *datum)
+static bool is_bgr(const lmdb_source *source)
 {
-    return datum->kind == STKI_DATUM_PIXELS && datum->shape[0] == 3;
+    const stki_datum *datum = &source->typical;
+    return datum->kind == STKI_DATUM_PIXELS && datum->shape[0] == 3 && !source->is_interleaved;
+}
+
+static bool could_be_channels(int64_t size)
+{
+    return size == 1 || size == 3 || size == 4;
+}
+
+static stk_status take_layout(lmdb_source *source, const char *layout, stki_failure *failure)
+{
+    source->is_interleaved = layout && strcmp(layout, "hwc") == 0;
+    if (layout && !source->is_interleaved && strcmp(layout, "chw") != 0) {
+        return stki_fail(failure, STK_E_INVALID, "datum_layout must be chw or hwc, not \"%.100s\"",
+                         layout);
+    }
+    return STK_OK;
+}
+
+/* A vector is often stored as [count, 1, 1], and is no image. */
+static stk_status warn_of_layout(lmdb_source *source, stki_failure *failure)
+{
+    const int64_t *shape = source->typical.shape;
+    if (source->typical.kind != STKI_DATUM_PIXELS || could_be_channels(shape[0]) || shape[1] == 1 ||
+        !could_be_channels(shape[2])) {
+        return STK_OK;
+    }
+    return stki_warn_of_rival(&source->warnings, failure, "height, width and channels",
+                              "--datum-layout hwc",
+                              "%s: the sizes %" PRId64 ", %" PRId64 " and %" PRId64
+                              " are taken for channels, height and width",
+                              source->index.paths.items[0], shape[0], shape[1], shape[2]);
 }
 
 static stk_status prepare(lmdb_source *source, const char *const *paths, int64_t count,
@@ -420,13 +495,15 @@ static stk_status prepare(lmdb_source *source, const char *const *paths, int64_t
         return stki_fail(failure, STK_E_DATA, "the database %s is empty", paths[0]);
     }
     probe_set probes = {0};
+    STKI_TRY(take_layout(source, opts->datum_layout, failure));
     STKI_TRY(probe(source, &probes, failure));
+    STKI_TRY(opts->datum_layout ? STK_OK : warn_of_layout(source, failure));
     STKI_TRY(choose_labels(source, &probes, opts, failure));
     if (!source->has_labels && !source->remark) {
         STKI_TRY(stki_texts_add(&source->notes, failure,
                                 "no label was found in %zu evenly spaced records", probes.count));
     }
-    if (is_bgr(&source->typical)) {
+    if (is_bgr(source)) {
         STKI_TRY(stki_texts_add(&source->notes, failure,
                                 "raw pixels are taken to be BGR, as Caffe's convert_imageset "
                                 "writes them; the database does not record the order"));
@@ -451,14 +528,17 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
     }
     const stki_datum *typical = &source->typical;
     bool has_floats = typical->kind == STKI_DATUM_FLOATS;
+    int64_t shape[] = {STK_DIM_ANY, STK_DIM_ANY, STK_DIM_ANY};
+    shape[source->is_interleaved ? 2 : 0] = channels_of(source, typical);
+    int32_t layout = source->is_interleaved ? STK_CONTENT_IMAGE_HWC : STK_CONTENT_IMAGE_CHW;
     const stk_field planes = {
         .struct_size = sizeof planes,
         .name = has_floats ? "data" : "image",
-        .shape = (const int64_t[]){typical->shape[0], STK_DIM_ANY, STK_DIM_ANY},
+        .shape = shape,
         .ndim = 3,
         .dtype = has_floats ? STK_F32 : STK_U8,
-        .content = has_floats ? STK_CONTENT_PLAIN : STK_CONTENT_IMAGE_CHW,
-        .flags = is_bgr(typical) ? STK_FIELD_BGR : 0,
+        .content = has_floats ? STK_CONTENT_PLAIN : layout,
+        .flags = is_bgr(source) ? STK_FIELD_BGR : 0,
     };
     const stk_field *outputs[] = {
         typical->kind == STKI_DATUM_ENCODED ? &stki_encoded_image_field : &planes,
@@ -485,6 +565,8 @@ static stk_dataset *open_lmdb(const char *const *paths, int64_t count, stki_inpu
         .classes = source->classes,
         .notes = source->notes.items,
         .note_count = source->notes.count,
+        .warnings = source->warnings.items,
+        .warning_count = source->warnings.count,
         .files = source->index.inner_files.items,
         .file_count = source->index.inner_files.count,
     });
@@ -505,7 +587,7 @@ static bool recognise(const char *path, stki_input *first)
 
 const stki_format stki_format_lmdb = {
     .name = "lmdb",
-    .options = STKI_OPTION_CLASSES,
+    .options = STKI_OPTION_DATUM_LAYOUT | STKI_OPTION_CLASSES,
     .takes_folders = true,
     .recognise = recognise,
     .open = open_lmdb,

@@ -219,16 +219,25 @@ static stk_status choose_parts(const stki_shards *shards, feature_list *list, st
     return STK_OK;
 }
 
-bool stki_example_image_shape(const stki_feature parts[STKI_PART_COUNT], size_t size,
-                              int64_t shape[3])
+/* The height, the width, and the depth if there is one. */
+static bool read_sizes(const stki_feature parts[STKI_PART_COUNT], int64_t shape[3])
 {
-    bool has_depth = parts[STKI_PART_DEPTH].name.data != NULL;
-    for (int axis = 0; axis < 2 + has_depth; axis++) {
+    for (int axis = 0; axis < 2 + (parts[STKI_PART_DEPTH].name.data != NULL); axis++) {
         const stki_feature *feature = &parts[STKI_PART_HEIGHT + axis];
         if (feature->type != STKI_FEATURE_INTEGERS ||
             stki_feature_values(feature, &shape[axis], 1) != 1 || shape[axis] <= 0) {
             return false;
         }
+    }
+    return true;
+}
+
+bool stki_example_image_shape(const stki_feature parts[STKI_PART_COUNT], size_t size,
+                              int64_t shape[3])
+{
+    bool has_depth = parts[STKI_PART_DEPTH].name.data != NULL;
+    if (!read_sizes(parts, shape)) {
+        return false;
     }
     int64_t pixels = stki_multiply_capped(shape[0], shape[1]);
     if (!has_depth) {
@@ -260,11 +269,36 @@ static void choose_content(const feature_list *list, stki_example_layout *layout
     }
 }
 
+static stk_status find_wide_type(stki_shards *shards, const feature_list *list,
+                                 stki_example_layout *layout, stki_failure *failure)
+{
+    static const char *const types[] = {[2] = "u16", [4] = "f32", [8] = "f64"};
+    stki_span string;
+    int64_t shape[3] = {0};
+    if (!get_string(&list->parts[STKI_PART_SAMPLE], &string) || !read_sizes(list->parts, shape)) {
+        return STK_OK;
+    }
+    int64_t size = (int64_t)string.size;
+    int64_t pixels = stki_multiply_capped(shape[0], shape[1]);
+    shape[2] = shape[2] ? shape[2] : size / pixels % 3 == 0 ? 3 : 1;
+    int64_t count = stki_multiply_capped(pixels, shape[2]);
+    if (size % count != 0 || (size_t)(size / count) >= STKI_COUNT(types) || !types[size / count]) {
+        return STK_OK;
+    }
+    layout->wide_type =
+        stki_arena_format(&shards->arena, "%sle[%" PRId64 ",%" PRId64 ",%" PRId64 "]",
+                          types[size / count], shape[0], shape[1], shape[2]);
+    return layout->wide_type ? STK_OK : stki_fail_memory(failure);
+}
+
 static stk_status fill_layout(stki_shards *shards, const feature_list *list,
                               stki_example_layout *layout, stki_failure *failure)
 {
     *layout = (stki_example_layout){.content = STKI_EXAMPLE_BYTES};
     choose_content(list, layout);
+    if (layout->content == STKI_EXAMPLE_BYTES) {
+        STKI_TRY(find_wide_type(shards, list, layout, failure));
+    }
     size_t count = layout->content == STKI_EXAMPLE_RAW_IMAGE ? STKI_PART_COUNT : STKI_PART_HEIGHT;
     for (size_t part = 0; part < count; part++) {
         stki_proto name = list->parts[part].name;

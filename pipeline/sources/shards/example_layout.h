@@ -29,6 +29,9 @@ typedef struct stki_example_layout {
     const char *names[STKI_PART_COUNT];
     stki_example_content content;
     int64_t channels;
+    /* If the sample is bytes that fit its sizes only as wider numbers: the field's type for that.
+     */
+    const char *wide_type;
 } stki_example_layout;
 
 /* Decides from one record and the options; the names go in the arena of `shards`. If it cannot

@@ -10,7 +10,8 @@
 #include "pipeline/sources/common/settled.h"
 
 enum {
-    RANGES_AT_ONCE = 32
+    RANGES_AT_ONCE = 32,
+    MOST_SEEN_KEYS = 256
 };
 
 void stki_shards_destroy(void *state)
@@ -30,6 +31,9 @@ void stki_shards_destroy(void *state)
     stk_classes_free(shards->given_classes);
     stki_texts_free(&shards->notes);
     stki_texts_free(&shards->ignored);
+    stki_texts_free(&shards->warnings);
+    stki_string_table_free(&shards->seen_keys);
+    stki_texts_free(&shards->unused_keys);
     stki_arena_free(&shards->arena);
     free(state);
 }
@@ -165,17 +169,20 @@ static stk_status label_shard(stki_shards *shards, stki_shard *shard, stki_label
     return STK_OK;
 }
 
-stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text, bool are_names,
-                             stki_failure *failure)
+stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text,
+                             const stki_tree *folders, stki_failure *failure)
 {
     stki_labels_free(shards->labels);
-    shards->labels = stki_labels_new(shards->given_classes, are_names);
+    shards->labels = stki_labels_new(shards->given_classes, folders != NULL);
     if (!shards->labels) {
         return stki_fail_memory(failure);
     }
     for (int64_t number = 0; number < shards->count; number++) {
         STKI_TRY(label_shard(shards, &shards->items[number], label_text, failure));
     }
+    STKI_TRY(folders
+                 ? stki_tree_keep_empty_classes(folders, shards->labels, &shards->notes, failure)
+                 : STK_OK);
     if (stki_labels_finish_by(shards->labels, shards->label_rule, failure) != STK_OK) {
         return stki_fail_at_line(failure, shards->items[0].file.name, 0);
     }
@@ -224,6 +231,7 @@ uint64_t stki_shards_key_hash(const stki_shards *shards)
     uint64_t hash =
         stki_combine_text(shards->labels_unwanted, shards->data_key ? shards->data_key : "");
     hash = stki_combine_text(hash, shards->label_key ? shards->label_key : "");
+    hash = shards->root ? stki_combine_text(hash, shards->root) : hash;
     return stki_fields_hash(&shards->fields, hash);
 }
 
@@ -232,6 +240,7 @@ static uint64_t fingerprint(void *state)
     const stki_shards *shards = state;
     uint64_t hash = stki_shards_key_hash(shards);
     hash = shards->fields.encoding ? stki_combine_text(hash, shards->fields.encoding) : hash;
+    hash = shards->shuffles ? stki_combine_text(hash, "shuffled") : hash;
     for (int64_t number = 0; number < shards->count; number++) {
         const stki_shard *shard = &shards->items[number];
         hash = stki_combine(hash, (uint64_t)shard->stamp.size);
@@ -245,6 +254,26 @@ static uint64_t fingerprint(void *state)
     }
     hash = shards->is_stream ? stki_places_fingerprint(shards->given_classes, hash) : hash;
     return stki_classes_fingerprint(stki_shards_classes(shards), hash);
+}
+
+stk_status stki_shards_see_key(stki_shards *shards, stki_span key, stki_failure *failure)
+{
+    return shards->seen_keys.count < MOST_SEEN_KEYS
+               ? stki_string_table_add(&shards->seen_keys, key, &(int32_t){0}, failure)
+               : STK_OK;
+}
+
+stk_status stki_shards_list_unused(stki_shards *shards,
+                                   bool (*is_delivered)(const void *state, const char *key),
+                                   stki_failure *failure)
+{
+    for (int32_t id = 0; id < shards->seen_keys.count; id++) {
+        const char *key = stki_string_table_at(&shards->seen_keys, id).data;
+        STKI_TRY(is_delivered(shards, key)
+                     ? STK_OK
+                     : stki_texts_add(&shards->unused_keys, failure, "%s", key));
+    }
+    return STK_OK;
 }
 
 static stk_status finish_fields(stki_shards *shards, stki_failure *failure)
@@ -267,7 +296,8 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
                                 stk_status (*read)(stk_call *call, void *state))
 {
     stki_failure failure;
-    if (finish_fields(shards, &failure) != STK_OK) {
+    if (finish_fields(shards, &failure) != STK_OK ||
+        (shards->is_stream && stki_shards_prepare_order(shards, &failure) != STK_OK)) {
         stki_shards_destroy(shards);
         return stki_ds_fail(NULL, NULL, &failure);
     }
@@ -282,21 +312,26 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
         .classes = shards->fields.classes,
         .notes = shards->notes.items,
         .note_count = shards->notes.count,
+        .warnings = shards->warnings.items,
+        .warning_count = shards->warnings.count,
+        .unused_keys = shards->unused_keys.items,
+        .unused_key_count = shards->unused_keys.count,
         .ignored_files = shards->ignored.items,
         .ignored_file_count = shards->ignored.count,
     };
     for (int64_t number = 0; number < shards->count; number++) {
         stki_shard *shard = &shards->items[number];
-        if (shards->is_stream) {
-            /* It served only to find the classes. */
-            stki_index_free(&shard->index);
+        if (!shards->is_stream) {
+            shard->record_count = (int64_t)(shard->index.count / stki_entries_per_record(shards));
         }
         source.is_remote |= stki_is_remote(shard->file.path);
         shard->first_record = source.length;
-        source.length += (int64_t)(shard->index.count / stki_entries_per_record(shards));
+        source.length += shard->record_count;
     }
     if (shards->is_stream) {
-        source.stream = shards->has_pipe ? &stki_shard_pipe_stream : &stki_shard_file_stream;
+        source.stream = shards->has_pipe   ? &stki_shard_pipe_stream
+                        : shards->shuffles ? &stki_shard_shuffled_stream
+                                           : &stki_shard_file_stream;
     } else {
         source.stage.run = read;
         source.describe = describe;

@@ -6,9 +6,11 @@
 
 #include "lib/base/arena.h"
 #include "lib/storage/compression.h"
+#include "lib/text/string_table.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/common/texts.h"
 #include "pipeline/sources/fields/convert.h"
+#include "pipeline/sources/folder/class_level.h"
 #include "pipeline/sources/shards/shard_index.h"
 
 enum {
@@ -23,19 +25,28 @@ typedef struct stki_shard {
     stki_compression compression;
     stki_index_stamp stamp;
     stki_shard_index index;
+    /* In a stream these are known only with `shuffle_shards`. */
     int64_t first_record;
+    int64_t record_count;
 } stki_shard;
+
+static inline const stki_shard *stki_shard_of(const stki_shard_index *index)
+{
+    return (const stki_shard *)((const char *)index - offsetof(stki_shard, index));
+}
 
 /* How a format reads a stream. A cursor starts zeroed, and lasts for a pass. */
 typedef struct stki_cursor_ops {
     size_t size;
     /* Comes before each file. */
-    void (*start)(void *cursor, stki_input *input);
+    void (*start)(const void *state, void *cursor, stki_input *input);
     /* Takes in the file's next record, or gives STK_END. Saved states count these calls. */
     stk_status (*advance)(const void *state, void *cursor, stki_failure *failure);
     /* The name, which may be empty, and the offset of what `advance` took in or failed on. */
     const char *(*locate)(const void *cursor, int64_t *offset);
     stk_status (*deliver)(stk_call *call, const void *state, void *cursor);
+    /* Writes the label of what `advance` took in, as it is stored, in STKI_NAMES_SIZE bytes. */
+    stk_status (*spell_label)(const void *state, void *cursor, char *names, stki_failure *failure);
     void (*release)(void *cursor);
 } stki_cursor_ops;
 
@@ -55,6 +66,10 @@ typedef struct stki_shards {
     stki_field_list fields;
     /* A record is then a run of entries, one for each field. Those with a label are not read. */
     bool has_entry_per_field;
+    /* Of whatever else a format has decided about the records of a stream. */
+    uint64_t layout_hash;
+    /* Whether a cached index must be built again; or NULL. */
+    bool (*is_outdated)(const stki_shard_index *index);
 
     /* Copies of the options. */
     const char *data_key;
@@ -62,12 +77,19 @@ typedef struct stki_shards {
     const char *index_cache;
     stk_classes *given_classes;
     int64_t max_record_bytes;
+    const char *root;
     bool labels_unwanted;
     stki_label_rule label_rule;
+    bool shuffles;
+    bool is_like_another;
 
     stki_labels *labels;
     stki_texts notes;
     stki_texts ignored;
+    stki_texts warnings;
+    /* The extensions or features at the start, and those of them that are not delivered. */
+    stki_string_table seen_keys;
+    stki_texts unused_keys;
     stki_arena arena;
 } stki_shards;
 
@@ -103,14 +125,24 @@ stk_status stki_shards_add_damage(const stki_shards *shards, stki_shard_index *i
                                   int64_t offset, stki_failure *failure);
 
 /* Numbers the labels of the entries, afresh. `label_text` gives NULL for an entry that has none.
- * With named fields it may give lines: the entry's label, and other classes that it names. */
+ * With named fields it may give lines: the entry's label, and other classes that it names.
+ * `folders` is NULL unless the labels are their names. */
 typedef const char *(*stki_label_text_fn)(const void *state, const stki_shard_index *index,
                                           const stki_shard_entry *entry, size_t *length);
-stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text, bool are_names,
-                             stki_failure *failure);
+stk_status stki_shards_label(stki_shards *shards, stki_label_text_fn label_text,
+                             const stki_tree *folders, stki_failure *failure);
 /* The usual `label_text`: the entry's detail. */
 const char *stki_label_in_detail(const void *state, const stki_shard_index *index,
                                  const stki_shard_entry *entry, size_t *length);
+
+stk_status stki_shards_see_key(stki_shards *shards, stki_span key, stki_failure *failure);
+stk_status stki_shards_list_unused(stki_shards *shards,
+                                   bool (*is_delivered)(const void *state, const char *key),
+                                   stki_failure *failure);
+
+/* For a stream: counts the records if its files are to be shuffled, or else warns if they should
+ * be. It empties the indexes. */
+stk_status stki_shards_prepare_order(stki_shards *shards, stki_failure *failure);
 
 /* Makes a source that gives the fields. Takes over the state. */
 stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
@@ -145,7 +177,8 @@ const stk_classes *stki_shards_classes(const stki_shards *shards);
 stk_status stki_shards_output_label(stk_call *call, const stki_shards *shards,
                                     const stki_shard_entry *entry);
 
-/* The two streams: for files, and with no saved position for pipes. */
+/* The streams: for files, for shuffled files, and with no saved position for pipes. */
+extern const stki_stream_ops stki_shard_shuffled_stream;
 extern const stki_stream_ops stki_shard_file_stream;
 extern const stki_stream_ops stki_shard_pipe_stream;
 

@@ -116,11 +116,13 @@ static bool copy_options(stki_shards *shards, const stk_files_opts *opts)
     shards->max_record_bytes = opts->max_record_bytes;
     shards->labels_unwanted = opts->label_key && strcmp(opts->label_key, "none") == 0;
     shards->label_rule = stki_label_rule_of(opts);
+    shards->is_like_another = opts->like != NULL;
     shards->given_classes = opts->classes ? stki_classes_copy(opts->classes) : NULL;
     return (shards->given_classes || !opts->classes) &&
            copy_text(shards, opts->data_key, &shards->data_key) &&
            copy_text(shards, shards->labels_unwanted ? NULL : opts->label_key,
                      &shards->label_key) &&
+           copy_text(shards, opts->root, &shards->root) &&
            copy_text(shards, opts->index_cache, &shards->index_cache);
 }
 
@@ -153,6 +155,11 @@ static stk_status open_shards(stki_shards *shards, const char *const *paths, int
         const stki_shard *shard = &shards->items[number];
         shards->has_pipe = shards->has_pipe || shard->is_pipe;
         shards->is_stream = shards->is_stream || shard->is_pipe || shard->compression;
+    }
+    /* Indexed records can be shuffled one by one. */
+    shards->shuffles = opts->shuffle_shards && shards->is_stream;
+    if (shards->shuffles && shards->has_pipe) {
+        return stki_fail(failure, STK_E_INVALID, "shuffle_shards needs files, and not a pipe");
     }
     return STK_OK;
 }
@@ -255,7 +262,7 @@ static stk_status load_index(const job *work, stki_shard *shard, stki_failure *f
         const stki_shard_entry *entry = &shard->index.entries[number];
         fits = fits && entry->size <= shard->stamp.size - entry->offset;
     }
-    if (!fits) {
+    if (!fits || (work->shards->is_outdated && work->shards->is_outdated(&shard->index))) {
         stki_index_free(&shard->index);
         return STK_END;
     }

@@ -1,10 +1,13 @@
 /* The format "tar": decides what the samples and labels are, and reads them by the index. */
 #include "pipeline/sources/shards/tar.h"
 
-#include "lib/base/arith.h"
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "lib/storage/folder.h"
+#include "pipeline/fingerprint.h"
+#include "pipeline/sources/common/rivals.h"
 #include "pipeline/sources/common/settled.h"
-#include "pipeline/sources/folder/file_list.h"
 
 enum {
     /* A role is the samples' if it has one key in this many, so a stray logo or README is not. */
@@ -25,27 +28,12 @@ typedef struct survey {
     int64_t keys;
     int64_t label_members;
     bool has_label_names;
-    const char *first_image;
-    /* The length of the folders that all images have in common, with the last slash. */
-    size_t common_length;
+    const char *first_data;
 } survey;
 
 static bool is_damage(const stki_shard_index *index, const stki_shard_entry *entry)
 {
     return *stki_entry_name(index, entry) == '\0';
-}
-
-static void survey_image(survey *found, const char *name)
-{
-    if (!found->first_image) {
-        found->first_image = name;
-        found->common_length = strlen(name);
-    }
-    size_t length = 0;
-    for (size_t at = 0; at < found->common_length && name[at] == found->first_image[at]; at++) {
-        length = name[at] == '/' ? at + 1 : length;
-    }
-    found->common_length = length;
 }
 
 static survey take_survey(const stki_shards *shards)
@@ -60,8 +48,8 @@ static survey take_survey(const stki_shards *shards)
                 found.keys_by_role[entry->kind]++;
                 found.keys++;
             }
-            if (entry->kind == STKI_ROLE_IMAGE) {
-                survey_image(&found, stki_entry_name(index, entry));
+            if (entry->kind == STKI_ROLE_DATA && !found.first_data) {
+                found.first_data = stki_entry_name(index, entry);
             }
             found.label_members += entry->detail != STKI_DETAIL_NONE && !is_damage(index, entry);
             if (entry->detail == STKI_DETAIL_LABEL && shards->is_stream && !found.has_label_names) {
@@ -79,30 +67,9 @@ static const char *class_of_entry(const void *state, const stki_shard_index *ind
                                   const stki_shard_entry *entry, size_t *length)
 {
     return entry->kind == STKI_ROLE_IMAGE
-               ? stki_tar_class_of(state, stki_entry_name(index, entry), length)
+               ? stki_tar_class_of(state, stki_shard_of(index)->file.name,
+                                   stki_entry_name(index, entry), length)
                : NULL;
-}
-
-/* It is one if most images lie in sub-folders of the folder that holds them all. With a class map,
- * as for a validation set, one class may be all there is. */
-static bool is_image_folder(stki_tar *tar, const survey *found)
-{
-    const stki_shards *shards = &tar->shards;
-    int64_t in_classes = 0;
-    tar->class_start = found->common_length;
-    for (int64_t number = 0; number < shards->count; number++) {
-        const stki_shard_index *index = &shards->items[number].index;
-        for (size_t place = 0; place < index->count; place++) {
-            in_classes += class_of_entry(tar, index, &index->entries[place], &(size_t){0}) != NULL;
-        }
-    }
-    if (in_classes > 0 || !shards->given_classes || tar->class_start == 0) {
-        return 2 * in_classes > found->keys_by_role[STKI_ROLE_IMAGE];
-    }
-    do {
-        tar->class_start--;
-    } while (tar->class_start > 0 && found->first_image[tar->class_start - 1] != '/');
-    return true;
 }
 
 static stk_status refuse_without_samples(const stki_shards *shards, stki_failure *failure)
@@ -123,7 +90,8 @@ static stk_status refuse_without_samples(const stki_shards *shards, stki_failure
                              stki_entry_name(index, index->entries));
         }
     }
-    return stki_fail(failure, STK_E_DATA, "%s holds no files", shards->items[0].file.name);
+    return stki_fail(failure, STK_E_DATA, "%s holds no files%s%s", shards->items[0].file.name,
+                     shards->root ? " in the folder " : "", shards->root ? shards->root : "");
 }
 
 static stk_status take_given_role(stki_tar *tar, const char *name, stki_failure *failure)
@@ -179,7 +147,24 @@ static stk_status choose_layout(stki_tar *tar, const survey *found, stki_failure
 static bool may_be_image_folder(const stki_tar *tar)
 {
     return tar->labels == STKI_TAR_UNLABELLED && tar->sample_role == STKI_ROLE_IMAGE &&
-           !tar->shards.labels_unwanted;
+           !tar->shards.labels_unwanted && tar->level.kind != STKI_LEVEL_NONE;
+}
+
+/* A tenth of the keys is enough for a text or an image to be taken for the sample. */
+static stk_status warn_of_left_out(stki_tar *tar, const survey *found, stki_failure *failure)
+{
+    int64_t left_out = found->keys_by_role[STKI_ROLE_DATA];
+    if (tar->given_role || left_out <= found->keys_by_role[tar->sample_role]) {
+        return STK_OK;
+    }
+    const char *name = found->first_data;
+    char flags[STKI_TEXT_SIZE];
+    snprintf(flags, sizeof flags, "--data-key %.1000s",
+             stki_word("%s", name + stki_tar_key_length(name) + 1).text);
+    return stki_warn_of_rival(&tar->shards.warnings, failure, "those", flags,
+                              "%s: the samples are of the kind %s, which leaves out more members, "
+                              "such as %s",
+                              tar->shards.items[0].file.name, role_names[tar->sample_role], name);
 }
 
 /* Keeps the entries that are records, sound or not, and lists the others as ignored. */
@@ -197,7 +182,7 @@ static stk_status select_records(stki_tar *tar, stki_shard *shard, stki_failure 
                                    : entry->kind == tar->sample_role;
         if (is_sample || entry->detail != STKI_DETAIL_NONE) {
             index->entries[kept++] = *entry;
-        } else {
+        } else if (*stki_path_name(stki_entry_name(index, entry))) {
             STKI_TRY(stki_texts_add(&tar->shards.ignored, failure, "%s, member %s",
                                     shard->file.name, stki_entry_name(index, entry)));
         }
@@ -223,43 +208,45 @@ static stk_status check_entry(const stki_tar *tar, const stki_shard *shard,
     return STK_OK;
 }
 
-static stk_status index_shards(stki_shards *shards, stki_failure *failure)
+static stk_status index_shards(stki_tar *tar, stki_failure *failure)
 {
+    stki_shards *shards = &tar->shards;
     uint64_t settings = stki_combine_text(stki_shards_key_hash(shards), "tar");
     /* Whether a large member's classes were read depends on it. */
     settings += shards->fields.are_named ? (uint64_t)shards->max_record_bytes : 0;
+    settings = tar->is_nested ? stki_combine_text(settings, "nested") : settings;
+    /* Empty folders are then classes, and the indexes of 1.0.0 lack them. */
+    settings = tar->level.is_given ? stki_combine_text(settings, "folders") : settings;
+    shards->is_outdated = stki_tar_index_is_outdated;
     return stki_shards_index(shards, stki_tar_scan, settings, failure);
 }
 
-static stk_status index_all(stki_tar *tar, stki_failure *failure)
+static stk_status label_records(stki_tar *tar, const stki_tree *tree, stki_failure *failure)
 {
     stki_shards *shards = &tar->shards;
-    STKI_TRY(index_shards(shards, failure));
-    survey found = take_survey(shards);
-    STKI_TRY(choose_layout(tar, &found, failure));
-    if (may_be_image_folder(tar) && is_image_folder(tar, &found)) {
-        tar->labels = STKI_TAR_BY_FOLDER;
-        STKI_TRY(stki_texts_add(&shards->notes, failure,
-                                "there are no label members, so the classes are the folders in "
-                                "\"%.*s\"",
-                                (int)stki_max(1, (int64_t)tar->class_start),
-                                tar->class_start > 0 ? found.first_image : "."));
-    }
     for (int64_t number = 0; number < shards->count; number++) {
         STKI_TRY(select_records(tar, &shards->items[number], failure));
     }
     if (tar->labels == STKI_TAR_UNLABELLED) {
         return STK_OK;
     }
-    bool by_folder = tar->labels == STKI_TAR_BY_FOLDER;
-    STKI_TRY(stki_shards_label(shards, by_folder ? class_of_entry : stki_label_in_detail, by_folder,
-                               failure));
-    if (by_folder && stki_classes_are_splits(stki_shards_classes(shards))) {
-        return stki_texts_add(&shards->notes, failure,
-                              "the classes are named like the parts of a data set; if that is "
-                              "what they are, unpack the archive and open the folder \"train\"");
-    }
-    return STK_OK;
+    return tar->labels == STKI_TAR_BY_FOLDER
+               ? stki_shards_label(shards, class_of_entry, tree, failure)
+               : stki_shards_label(shards, stki_label_in_detail, NULL, failure);
+}
+
+static stk_status index_all(stki_tar *tar, stki_failure *failure)
+{
+    STKI_TRY(index_shards(tar, failure));
+    survey found = take_survey(&tar->shards);
+    STKI_TRY(choose_layout(tar, &found, failure));
+    STKI_TRY(warn_of_left_out(tar, &found, failure));
+    stki_tree tree = {0};
+    stk_status status =
+        may_be_image_folder(tar) ? stki_tar_find_folders(tar, &tree, failure) : STK_OK;
+    status = status == STK_OK ? label_records(tar, &tree, failure) : status;
+    stki_tree_free(&tree);
+    return status;
 }
 
 /* Leaves what it finds in the first shard's index. */
@@ -292,10 +279,17 @@ static stk_status prepare_stream(stki_tar *tar, stki_failure *failure)
     }
     survey found = take_survey(shards);
     STKI_TRY(choose_layout(tar, &found, failure));
-    bool has_folders = may_be_image_folder(tar) && has_image_in_folder(&shards->items[0].index);
+    bool has_folders = may_be_image_folder(tar) && (has_image_in_folder(&shards->items[0].index) ||
+                                                    stki_tar_files_are_classes(tar));
     if (!shards->has_pipe && (has_folders || (found.has_label_names && !shards->given_classes))) {
         stki_index_free(&shards->items[0].index);
         return index_all(tar, failure);
+    }
+    STKI_TRY(warn_of_left_out(tar, &found, failure));
+    if (has_folders &&
+        (tar->level.kind == STKI_LEVEL_PATH || tar->level.kind == STKI_LEVEL_ARCHIVE)) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "in a pipe, class_level must be top, none or a number");
     }
     if (has_folders && shards->given_classes) {
         tar->labels = STKI_TAR_BY_FOLDER;
@@ -320,6 +314,9 @@ static stk_status note_first_sample(stki_tar *tar, stki_failure *failure)
             const char *name = stki_entry_name(&shard->index, entry);
             if (shards->is_stream ? entry->kind == tar->sample_role
                                   : check_entry(tar, shard, entry, &cause) == STK_OK) {
+                STKI_TRY(tar->sample_role == STKI_ROLE_DATA
+                             ? stki_tar_warn_of_form(tar, name, failure)
+                             : STK_OK);
                 return stki_texts_add(&shards->notes, failure, "the samples are members such as %s",
                                       name);
             }
@@ -401,6 +398,26 @@ static stk_status read_record(stk_call *call, void *state)
     return is_done ? STK_OK : stki_tar_output(call, tar, plan.parts, count);
 }
 
+/* Most tars have a sample that is delivered as it is stored, which needs no plan. */
+static stk_status read_verbatim_record(stk_call *call, void *state)
+{
+    const stki_tar *tar = state;
+    const stki_shard *shard;
+    const stki_shard_entry *entry = stki_shards_find(&tar->shards, stk_call_record(call), &shard);
+    if (stki_has_extension(stki_entry_name(&shard->index, entry), "gz")) {
+        return read_record(call, state);
+    }
+    STKI_TRY(check_entry(tar, shard, entry, stki_call_failure(call)));
+    if (tar->shards.fields.label != STKI_NO_FIELD) {
+        STKI_TRY(stki_shards_output_label(call, &tar->shards, entry));
+    }
+    stki_range range = {entry->offset, (size_t)entry->size, stk_call_output(call, 0, &entry->size)};
+    if (!range.buffer) {
+        return STK_E_NOMEM;
+    }
+    return range.size > 0 ? stki_shard_read(call, shard, &range, 1) : STK_OK;
+}
+
 /* A stream is indexed only to number classes that are names. */
 static stk_status prepare_named(stki_tar *tar, stki_failure *failure)
 {
@@ -410,9 +427,9 @@ static stk_status prepare_named(stki_tar *tar, stki_failure *failure)
         (!shards->fields.has_class_names || shards->given_classes || shards->has_pipe)) {
         return STK_OK;
     }
-    STKI_TRY(index_shards(shards, failure));
+    STKI_TRY(index_shards(tar, failure));
     return stki_fields_have_classes(&shards->fields)
-               ? stki_shards_label(shards, stki_label_in_detail, false, failure)
+               ? stki_shards_label(shards, stki_label_in_detail, NULL, failure)
                : STK_OK;
 }
 
@@ -420,6 +437,10 @@ static stk_status prepare(stki_tar *tar, stki_failure *failure)
 {
     stki_field_list *fields = &tar->shards.fields;
     tar->shards.cursor_ops = &stki_tar_cursor_ops;
+    STKI_TRY(stki_tar_take_overview(tar, failure));
+    if (tar->is_nested && tar->level.kind == STKI_LEVEL_ARCHIVE) {
+        tar->level.kind = STKI_LEVEL_TOP;
+    }
     if (fields->are_named) {
         return prepare_named(tar, failure);
     }
@@ -443,13 +464,21 @@ static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input
     stki_failure failure;
     stki_tar *tar = stki_shards_open(sizeof *tar, paths, count, first, opts, &failure);
     if (!tar || take_given_role(tar, opts->member_kind, &failure) != STK_OK ||
-        prepare(tar, &failure) != STK_OK) {
+        stki_class_level_parse(opts->class_level, &tar->level, &failure) != STK_OK ||
+        prepare(tar, &failure) != STK_OK || stki_tar_list_unused(tar, &failure) != STK_OK) {
         stki_shards_destroy(tar);
         return stki_ds_fail(NULL, NULL, &failure);
     }
     const stk_files_opts found = {.member_kind = role_names[tar->sample_role]};
-    return stki_ds_settle(stki_shards_source(&tar->shards, "tar", read_record), &found,
-                          STKI_OPTION_MEMBER_KIND);
+    /* These decide what the records of a stream are. */
+    const uint64_t choices[] = {
+        tar->sample_role,           tar->labels,     tar->is_nested, tar->level.kind,
+        (uint64_t)tar->level.steps, tar->level.start};
+    tar->shards.layout_hash = stki_fingerprint_bytes(0, choices, sizeof choices);
+    bool is_verbatim = !tar->keys && stki_field_is_verbatim(tar->shards.fields.items);
+    return stki_ds_settle(
+        stki_shards_source(&tar->shards, "tar", is_verbatim ? read_verbatim_record : read_record),
+        &found, STKI_OPTION_MEMBER_KIND);
 }
 
 /* The extension speaks for a file whose first header is damaged. */
@@ -463,7 +492,8 @@ static bool recognise(const char *path, stki_input *first)
 
 const stki_format stki_format_tar = {
     .name = "tar",
-    .options = STKI_SHARD_OPTIONS | STKI_OPTION_MEMBER_KIND,
+    .options =
+        STKI_SHARD_OPTIONS | STKI_OPTION_MEMBER_KIND | STKI_OPTION_CLASS_LEVEL | STKI_OPTION_ROOT,
     .comes_in_shards = true,
     .recognise = recognise,
     .open = open_tar,

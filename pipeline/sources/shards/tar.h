@@ -4,6 +4,7 @@
 #define STOKER_PIPELINE_SOURCES_SHARDS_TAR_H
 
 #include "pipeline/sources/fields/json_value.h"
+#include "pipeline/sources/folder/class_level.h"
 #include "pipeline/sources/shards/shards.h"
 #include "pipeline/sources/shards/tar_reader.h"
 
@@ -25,6 +26,8 @@ enum {
     STKI_TAR_RIVALLED = 1,
     /* It is that other member. Images get such entries, as in an image folder each is a sample. */
     STKI_TAR_RIVAL = 2,
+    /* With the first: this is no key that only repeats. Version 1.0.0 did not tell them apart. */
+    STKI_TAR_CONFIRMED = 4,
     STKI_TAR_OBSTACLE_SHIFT = 4
 };
 
@@ -61,9 +64,11 @@ typedef struct stki_tar {
     stki_tar_role given_role; /* by the option, or none */
     stki_tar_role sample_role;
     stki_tar_labels labels;
-    /* With labels by folder: where the class starts in each name. In a pipe that is not known, and
-     * the given class map picks the folder. */
-    size_t class_start;
+    /* For labels by folder. In a pipe the top is not known, so the given class map picks the
+     * folder. It is STKI_LEVEL_ARCHIVE only where the files themselves are the classes. */
+    stki_class_level level;
+    /* Its members are archives, which stand for folders. */
+    bool is_nested;
 } stki_tar;
 
 /* ---- tar_member.c ---- */
@@ -72,8 +77,18 @@ size_t stki_tar_key_length(const char *name);
 
 stki_tar_role stki_tar_role_of(const stki_shards *shards, const char *name);
 
-/* The class folder in `name`, or NULL. */
-const char *stki_tar_class_of(const stki_tar *tar, const char *name, size_t *length);
+/* Whether an archive's member is, or lies in, something that listings leave out. */
+bool stki_member_is_hidden(const char *name);
+
+/* The same for a member with that extension. */
+stki_tar_role stki_tar_role_of_extension(const stki_shards *shards, const char *extension);
+
+/* A file's name without its folder, and without ".tar" and what follows. */
+stki_span stki_tar_stem(const char *path);
+
+/* The class of the member `name` of the file `path`, or NULL. */
+const char *stki_tar_class_of(const stki_tar *tar, const char *path, const char *name,
+                              size_t *length);
 
 /* Copies a label member's content without the space around it. If `size` is over the limit,
  * `content` is not read. */
@@ -86,6 +101,26 @@ stk_status stki_tar_check_key(const stki_tar *tar, const stki_shard_entry *entry
 
 /* Whether all that follows the name's key is `extension`, with or without a last ".gz". */
 bool stki_tar_has_extension(const char *name, const char *extension);
+
+/* ---- tar_overview.c: what the first members show ---- */
+
+/* Lists the extensions in `shards.seen_keys`, and sets `is_nested`. */
+stk_status stki_tar_take_overview(stki_tar *tar, stki_failure *failure);
+
+/* Once the fields are known: lists the extensions that are not delivered. */
+stk_status stki_tar_list_unused(stki_tar *tar, stki_failure *failure);
+
+/* Warns if samples such as the member `name` are likely to be wanted in another form. */
+stk_status stki_tar_warn_of_form(stki_tar *tar, const char *name, stki_failure *failure);
+
+/* ---- tar_folders.c: classes from folders, or from the files' own names ---- */
+
+/* Whether the files are named as classes are, by ImageNet or by the given class map. */
+bool stki_tar_files_are_classes(const stki_tar *tar);
+
+/* For indexed images with no label members: sets `labels` and `level`, leaves the names of all the
+ * members in `tree`, and tells of the choice. */
+stk_status stki_tar_find_folders(stki_tar *tar, stki_tree *tree, stki_failure *failure);
 
 /* ---- tar_values.c: from members to fields ---- */
 
@@ -133,7 +168,10 @@ stk_status stki_tar_check_field(const stki_tar *tar, int32_t field, const stki_s
 stk_status stki_tar_scan(const void *shards, stki_input *input, stki_shard_index *index,
                          stki_failure *failure);
 
-/* The same for the first members only. */
+/* Whether a cached index is one that the scan would not give. */
+bool stki_tar_index_is_outdated(const stki_shard_index *index);
+
+/* The scan of the first members only. */
 stk_status stki_tar_scan_start(const stki_shards *shards, stki_input *input,
                                stki_shard_index *index, stki_failure *failure);
 

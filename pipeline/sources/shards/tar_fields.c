@@ -61,7 +61,7 @@ static stki_field_type own_type(const stki_tar *tar, const char *extension)
 {
     char name[STKI_TAR_NAME_SIZE];
     snprintf(name, sizeof name, "key.%s", extension);
-    stki_tar_role role = stki_tar_role_of(&tar->shards, name);
+    stki_tar_role role = stki_tar_role_of_extension(&tar->shards, extension);
     if (role == STKI_ROLE_IMAGE || role == STKI_ROLE_LABEL) {
         return role == STKI_ROLE_IMAGE ? STKI_TYPE_IMAGE : STKI_TYPE_CLASS;
     }
@@ -181,6 +181,7 @@ static stk_status look_at_file(void *state, stki_input *input, stki_failure *fai
     const stki_field_list *fields = &tar->shards.fields;
     const stki_tar_member *member = &probe->reader.member;
     stki_tar_start(&probe->reader, input);
+    probe->reader.descends = tar->is_nested;
     int32_t observed = 0;
     for (int64_t members = 1; observed < STKI_OBSERVED_VALUES; members++) {
         stk_status status = stki_tar_next(&probe->reader, failure);

@@ -30,6 +30,16 @@ typedef struct tar_scan {
     entry_table names;
     uint8_t *content;
     size_t content_capacity;
+    /* A run is a row of members with one key. With `by_runs` each is a record, as in a stream. */
+    bool by_runs;
+    char run_name[STKI_TAR_NAME_SIZE];
+    int64_t run_start;
+    /* Rivals in a later run: with the same name, and with another. */
+    int64_t repeats;
+    int64_t far_rivals;
+    /* The latest folder, until a member in it comes; and those in which none came. */
+    char folder[STKI_TAR_NAME_SIZE];
+    stki_texts empty_folders;
 } tar_scan;
 
 static stki_hash_cursor search(const entry_table *table, const char *name)
@@ -100,6 +110,17 @@ static stk_status examine(tar_scan *scan, bool may_be_label, stki_shard_entry *e
     return STK_OK;
 }
 
+static void meet_rival(tar_scan *scan, stki_shard_entry *entry)
+{
+    entry->flags |= STKI_TAR_RIVALLED | STKI_TAR_CONFIRMED;
+    if (entry->offset < scan->run_start) {
+        bool is_same =
+            strcmp(stki_entry_name(scan->keys.index, entry), scan->reader.member.name) == 0;
+        scan->repeats += is_same;
+        scan->far_rivals += !is_same;
+    }
+}
+
 static stk_status add_label(tar_scan *scan, stki_shard_entry member, const char *text,
                             stki_failure *failure)
 {
@@ -139,7 +160,7 @@ static stk_status add_candidate(tar_scan *scan, stki_shard_entry member, stki_ta
         return stki_index_set_text(scan->keys.index, entry, name, NULL, failure);
     }
     if (role == entry->kind) {
-        entry->flags |= STKI_TAR_RIVALLED;
+        meet_rival(scan, entry);
     }
     if (role == STKI_ROLE_IMAGE) {
         member.flags |= STKI_TAR_RIVAL;
@@ -193,7 +214,7 @@ static stk_status fill_field(tar_scan *scan, int32_t field, stki_shard_entry mem
 {
     const stki_field_list *fields = &scan->shards->fields;
     if (entry->kind) {
-        entry->flags |= STKI_TAR_RIVALLED;
+        meet_rival(scan, entry);
         return STK_OK;
     }
     *entry =
@@ -241,9 +262,49 @@ static stk_status add_fields(tar_scan *scan, stki_shard_entry member, const char
 
 /* ---- Scanning ---- */
 
+static void follow_run(tar_scan *scan)
+{
+    const stki_tar_member *member = &scan->reader.member;
+    size_t length = stki_tar_key_length(member->name);
+    if (strncmp(scan->run_name, member->name, length) != 0 || scan->run_name[length] != '\0') {
+        memcpy(scan->run_name, member->name, length);
+        scan->run_name[length] = '\0';
+        scan->run_start = member->offset;
+        if (scan->by_runs) {
+            clear_table(&scan->keys);
+        }
+    }
+}
+
+/* `name` is the next member's, or empty at the end. */
+static stk_status follow_folders(tar_scan *scan, const char *name, stki_failure *failure)
+{
+    if (*scan->folder && !stki_is_in_root(name, scan->folder) &&
+        stki_tar_role_of(scan->shards, scan->folder) != STKI_ROLE_HIDDEN) {
+        STKI_TRY(stki_texts_add(&scan->empty_folders, failure, "%s", scan->folder));
+    }
+    stpcpy(scan->folder, *stki_path_name(name) ? "" : name);
+    return STK_OK;
+}
+
+/* They come last, with no role. */
+static stk_status add_empty_folders(tar_scan *scan, stki_shard_index *index, stki_failure *failure)
+{
+    STKI_TRY(follow_folders(scan, "", failure));
+    for (int64_t number = 0; number < scan->empty_folders.count && index->count > 0; number++) {
+        STKI_TRY(stki_index_add(index, (stki_shard_entry){0}, scan->empty_folders.items[number], "",
+                                failure));
+    }
+    return STK_OK;
+}
+
 static stk_status add_member(tar_scan *scan, stki_failure *failure)
 {
     const stki_tar_member *member = &scan->reader.member;
+    STKI_TRY(follow_folders(scan, member->name, failure));
+    if (*scan->folder) {
+        return STK_OK;
+    }
     if (member->obstacle == STKI_TAR_HARD_LINK && !scan->remembers) {
         scan->must_remember = true;
         return STK_END;
@@ -253,6 +314,9 @@ static stk_status add_member(tar_scan *scan, stki_failure *failure)
         clear_table(&scan->keys);
     }
     stki_tar_role role = stki_tar_role_of(scan->shards, member->name);
+    if (role != STKI_ROLE_HIDDEN) {
+        follow_run(scan);
+    }
     stki_shard_entry entry;
     char text[STKI_TEXT_SIZE];
     bool are_named = scan->shards->fields.are_named;
@@ -274,6 +338,9 @@ static stk_status add_member(tar_scan *scan, stki_failure *failure)
 static bool is_past_start(const tar_scan *scan, int64_t members)
 {
     const stki_tar_member *member = &scan->reader.member;
+    if (scan->shards->root && scan->keys.index->count == 0 && !scan->shards->has_pipe) {
+        return false;
+    }
     return members >= STKI_TAR_START_MEMBERS || member->size > scan->shards->max_record_bytes ||
            (member->offset > STKI_TAR_START_BYTES && scan->keys.index->count >= START_KEYS);
 }
@@ -284,6 +351,8 @@ static stk_status run_scan(tar_scan *scan, stki_input *input, stki_shard_index *
     scan->keys = (entry_table){.index = index, .key_length = stki_tar_key_length};
     scan->names = (entry_table){.index = &scan->members, .key_length = strlen};
     stki_tar_start(&scan->reader, input);
+    scan->reader.descends = ((const stki_tar *)scan->shards)->is_nested;
+    scan->reader.lists_folders = !start_only && !scan->shards->fields.are_named;
     stk_status status = STK_OK;
     for (int64_t members = 1; status == STK_OK; members++) {
         status = stki_tar_next(&scan->reader, failure);
@@ -298,29 +367,84 @@ static stk_status run_scan(tar_scan *scan, stki_input *input, stki_shard_index *
             status = STK_END;
         }
     }
+    status = status == STK_END ? add_empty_folders(scan, index, failure) : status;
+    stki_texts_free(&scan->empty_folders);
     stki_tar_release(&scan->reader);
     clear_table(&scan->keys);
     clear_table(&scan->names);
     stki_index_free(&scan->members);
     free(scan->content);
-    return status == STK_END ? STK_OK : status;
+    return status;
+}
+
+static stk_status scan_again(tar_scan *scan, const char *path, stki_shard_index *index,
+                             stki_failure *failure)
+{
+    stki_input *input;
+    STKI_TRY(stki_input_open(path, &input, failure));
+    stk_status status = run_scan(scan, input, index, false, failure);
+    stki_input_close(input);
+    return status;
+}
+
+static size_t count_unsound(const stki_shards *shards, const stki_shard_index *index)
+{
+    size_t labels = 0;
+    size_t incomplete = 0;
+    size_t spoilt = 0;
+    for (size_t place = 0; place < index->count; place++) {
+        const stki_shard_entry *entry = &index->entries[place];
+        bool has_label = entry->detail == STKI_DETAIL_LABEL;
+        bool is_spoilt = (entry->flags & STKI_TAR_RIVALLED) || entry->detail == STKI_DETAIL_PROBLEM;
+        labels += has_label;
+        spoilt += is_spoilt || (shards->fields.are_named && !entry->kind);
+        incomplete += !is_spoilt && !(entry->flags & STKI_TAR_RIVAL) &&
+                      (entry->kind >= STKI_ROLE_DATA) != has_label;
+    }
+    return spoilt + (labels > 0 && !shards->fields.are_named ? incomplete : 0);
+}
+
+/* Shards that were merged each bring the same keys. But a member may also have been added twice to
+ * a file whose keys lie scattered, so the reading with fewer bad records is kept. */
+static stk_status try_runs(const tar_scan *first, const char *path, stki_shard_index *index,
+                           stki_failure *failure)
+{
+    tar_scan scan = {.shards = first->shards, .remembers = first->remembers, .by_runs = true};
+    stki_shard_index runs = {0};
+    stk_status status = scan_again(&scan, path, &runs, failure);
+    if (status == STK_OK && count_unsound(scan.shards, &runs) < count_unsound(scan.shards, index)) {
+        stki_index_free(index);
+        *index = runs;
+    } else {
+        stki_index_free(&runs);
+    }
+    return status;
 }
 
 stk_status stki_tar_scan(const void *shards, stki_input *input, stki_shard_index *index,
                          stki_failure *failure)
 {
+    const char *path = stki_input_path(input);
     tar_scan scan = {.shards = shards};
     STKI_TRY(run_scan(&scan, input, index, false, failure));
-    if (!scan.must_remember) {
-        return STK_OK;
+    if (scan.must_remember) {
+        stki_index_free(index);
+        scan = (tar_scan){.shards = shards, .remembers = true};
+        STKI_TRY(scan_again(&scan, path, index, failure));
     }
-    stki_index_free(index);
-    stki_input *again;
-    STKI_TRY(stki_input_open(stki_input_path(input), &again, failure));
-    scan = (tar_scan){.shards = shards, .remembers = true};
-    stk_status status = run_scan(&scan, again, index, false, failure);
-    stki_input_close(again);
-    return status;
+    return scan.repeats > 0 && scan.far_rivals == 0 ? try_runs(&scan, path, index, failure)
+                                                    : STK_OK;
+}
+
+bool stki_tar_index_is_outdated(const stki_shard_index *index)
+{
+    for (size_t place = 0; place < index->count; place++) {
+        uint8_t flags = index->entries[place].flags;
+        if ((flags & STKI_TAR_RIVALLED) && !(flags & STKI_TAR_CONFIRMED)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 stk_status stki_tar_scan_start(const stki_shards *shards, stki_input *input,

@@ -27,7 +27,7 @@ size_t stki_tar_key_length(const char *name)
 }
 
 /* WebDataset also passes over names such as __meta__/info.json; but __background__ is a class. */
-static bool is_hidden(const char *name)
+bool stki_member_is_hidden(const char *name)
 {
     size_t length = strcspn(name, "/");
     if (length >= 4 && memcmp(name, "__", 2) == 0 && memcmp(name + length - 2, "__", 2) == 0 &&
@@ -79,7 +79,7 @@ static stki_tar_role role_by_extension(const char *name)
 
 stki_tar_role stki_tar_role_of(const stki_shards *shards, const char *name)
 {
-    if (is_hidden(name)) {
+    if (stki_member_is_hidden(name) || !stki_is_in_root(name, shards->root)) {
         return STKI_ROLE_HIDDEN;
     }
     if (shards->label_key && extension_is(name, shards->label_key)) {
@@ -102,14 +102,36 @@ stki_tar_role stki_tar_role_of(const stki_shards *shards, const char *name)
     return wanted ? STKI_ROLE_NONE : role;
 }
 
-const char *stki_tar_class_of(const stki_tar *tar, const char *name, size_t *length)
+stki_tar_role stki_tar_role_of_extension(const stki_shards *shards, const char *extension)
 {
-    const char *found = NULL;
-    const char *part = name + strnlen(name, tar->class_start);
-    for (const char *slash; (slash = strchr(part, '/')); part = slash + 1) {
+    char name[STKI_TAR_NAME_SIZE];
+    snprintf(name, sizeof name, "%s/key.%s", shards->root ? shards->root : ".", extension);
+    return stki_tar_role_of(shards, name);
+}
+
+stki_span stki_tar_stem(const char *path)
+{
+    const char *name = stki_path_name(path);
+    const char *end = strstr(name, ".tar");
+    end = end ? end : strrchr(name, '.');
+    return end ? (stki_span){name, (size_t)(end - name)} : stki_span_of(name);
+}
+
+const char *stki_tar_class_of(const stki_tar *tar, const char *path, const char *name,
+                              size_t *length)
+{
+    if (tar->level.kind == STKI_LEVEL_ARCHIVE) {
+        stki_span stem = stki_tar_stem(path);
+        *length = stem.size;
+        return stem.data;
+    }
+    const char *found = stki_class_in(&tar->level, name, length);
+    if (!tar->shards.has_pipe || tar->level.kind != STKI_LEVEL_TOP) {
+        return found;
+    }
+    for (const char *part = name, *slash; (slash = strchr(part, '/')); part = slash + 1) {
         size_t part_length = (size_t)(slash - part);
-        if (!found || (tar->shards.has_pipe &&
-                       stki_classes_find_text(tar->shards.given_classes, part, part_length) >= 0)) {
+        if (stki_classes_find_text(tar->shards.given_classes, part, part_length) >= 0) {
             found = part;
             *length = part_length;
         }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/storage/path.h"
 
 enum {
     BLOCK_SIZE = STKI_TAR_BLOCK_SIZE,
@@ -177,6 +178,43 @@ static stk_status cross_zeros(stki_tar_reader *reader, int64_t zeros, stki_failu
     return fail_damaged(reader, "there are zeros in place of a header", failure);
 }
 
+static void enter_inner(stki_tar_reader *reader)
+{
+    stki_tar_member *member = &reader->member;
+    char *end = stpcpy(reader->inner_folder, member->name) - strlen(".tar");
+    stpcpy(end, "/");
+    reader->inner_end = member->offset + member->size;
+    reader->outer_next_header = reader->next_header;
+    reader->outer_start = reader->archive_start;
+    reader->next_header = reader->archive_start = member->offset;
+    member->archive++;
+}
+
+static stk_status leave_inner(stki_tar_reader *reader, bool is_whole, stki_failure *failure)
+{
+    reader->inner_end = 0;
+    reader->next_header = reader->outer_next_header;
+    reader->archive_start = reader->outer_start;
+    reader->lost = false;
+    reader->member.archive++;
+    return is_whole ? STK_OK
+                    : stki_fail(failure, STK_E_DATA, "the inner archive %.*s.tar is truncated",
+                                (int)strlen(reader->inner_folder) - 1, reader->inner_folder);
+}
+
+/* False if the result would be too long. */
+static bool put_in_inner_folder(const stki_tar_reader *reader, char *name)
+{
+    size_t length = strlen(reader->inner_folder);
+    size_t size = strlen(name) + 1;
+    if (length + size > STKI_TAR_NAME_SIZE) {
+        return false;
+    }
+    memmove(name + length, name, size);
+    memcpy(name, reader->inner_folder, length);
+    return true;
+}
+
 static stk_status read_header(stki_tar_reader *reader, stki_failure *failure)
 {
     if (reader->header_waits) {
@@ -185,6 +223,11 @@ static stk_status read_header(stki_tar_reader *reader, stki_failure *failure)
     }
     reader->member.offset = reader->next_header;
     for (int64_t zeros = 0;;) {
+        if (reader->inner_end && reader->next_header + BLOCK_SIZE > reader->inner_end) {
+            STKI_TRY(leave_inner(reader, zeros > 0 || reader->lost, failure));
+            reader->member.offset = reader->next_header;
+            zeros = 0;
+        }
         stk_status status = read_block(reader, failure);
         if (status != STK_OK) {
             return status == STK_END ? finish(reader, zeros, failure) : status;
@@ -210,6 +253,9 @@ static stk_status claim_content(stki_tar_reader *reader, int64_t size, stki_fail
     reader->member.offset = reader->next_header;
     reader->member.size = size;
     reader->next_header += (int64_t)stki_align_up((size_t)size, BLOCK_SIZE);
+    if (reader->inner_end && reader->member.offset + size > reader->inner_end) {
+        return leave_inner(reader, false, failure);
+    }
     int64_t file_size = stki_input_size(reader->input);
     if (file_size >= 0 && reader->member.offset + size > file_size) {
         return fail_truncated(reader, file_size, failure);
@@ -337,6 +383,9 @@ static stk_status skip_sparse_map(stki_tar_reader *reader, stki_failure *failure
 {
     for (bool more = reader->header[HEADER_CONTINUES_AT]; more;
          more = reader->header[MAP_CONTINUES_AT]) {
+        if (reader->inner_end && reader->next_header + BLOCK_SIZE > reader->inner_end) {
+            return leave_inner(reader, false, failure);
+        }
         stk_status status = read_block(reader, failure);
         if (status != STK_OK) {
             return status == STK_END ? finish(reader, 0, failure) : status;
@@ -365,6 +414,12 @@ static stk_status take_member(stki_tar_reader *reader, const overrides *given, b
     take_names(reader, given);
     size_t length = strlen(member->name);
     *is_file = !is_one_of(type, "3456DVg") && length > 0 && member->name[length - 1] != '/';
+    if (reader->lists_folders && type == '5' && length > 0 && length + 1 < STKI_TAR_NAME_SIZE) {
+        stpcpy(member->name + length, stki_path_separator(member->name));
+        *is_file = true;
+    }
+    bool names_fit = !reader->inner_end || (put_in_inner_folder(reader, member->name) &&
+                                            put_in_inner_folder(reader, member->link_target));
     member->obstacle = STKI_TAR_READABLE;
     if (type == '1' && size == 0) {
         member->obstacle = STKI_TAR_HARD_LINK;
@@ -379,8 +434,15 @@ static stk_status take_member(stki_tar_reader *reader, const overrides *given, b
         STKI_TRY(skip_sparse_map(reader, failure));
     }
     STKI_TRY(claim_content(reader, size, failure));
-    return given->name_too_long ? fail_damaged(reader, "a name has over 4,095 bytes", failure)
-                                : STK_OK;
+    return given->name_too_long || !names_fit
+               ? fail_damaged(reader, "a name has over 4,095 bytes", failure)
+               : STK_OK;
+}
+
+bool stki_tar_is_inner(const stki_tar_member *member)
+{
+    return !member->obstacle && stki_has_extension(member->name, "tar") &&
+           !stki_is_hidden(member->name);
 }
 
 stk_status stki_tar_next(stki_tar_reader *reader, stki_failure *failure)
@@ -399,6 +461,11 @@ stk_status stki_tar_next(stki_tar_reader *reader, stki_failure *failure)
         } else {
             STKI_TRY(take_member(reader, &given, &is_file, failure));
             given = (overrides){.size = -1};
+        }
+        if (is_file && reader->descends && !reader->inner_end &&
+            stki_tar_is_inner(&reader->member)) {
+            enter_inner(reader);
+            is_file = false;
         }
     }
     return STK_OK;

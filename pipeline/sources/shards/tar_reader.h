@@ -33,7 +33,16 @@ typedef struct stki_tar_member {
 /* It starts zeroed. */
 typedef struct stki_tar_reader {
     stki_tar_member member;
+    /* Options, to be set after stki_tar_start(). With the first, a member a.tar stands for a folder
+     * a with its members. With the second, folders are members too, and end with a slash. */
+    bool descends;
+    bool lists_folders;
     /* The rest is private. */
+    /* Of the inner archive that is being read, if `inner_end` is not 0. */
+    int64_t inner_end;
+    int64_t outer_next_header;
+    int64_t outer_start;
+    char inner_folder[STKI_TAR_NAME_SIZE];
     stki_input *input;
     int64_t next_header;
     int64_t archive_start;
@@ -59,6 +68,9 @@ stk_status stki_tar_read(stki_tar_reader *reader, uint8_t **buffer, size_t *capa
 
 /* Fails with the obstacle, if there is one. */
 stk_status stki_tar_check_readable(stki_tar_obstacle obstacle, stki_failure *failure);
+
+/* Whether it is an archive that `descends` would enter. */
+bool stki_tar_is_inner(const stki_tar_member *member);
 
 bool stki_tar_is_header(const uint8_t *data, size_t size);
 

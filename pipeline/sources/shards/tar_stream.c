@@ -1,4 +1,5 @@
 /* Samples from a tar that is read in sequence: each is a run of members with one key. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/storage/folder.h"
@@ -33,11 +34,18 @@ typedef struct tar_cursor {
     size_t label_capacity;
 } tar_cursor;
 
-static void start(void *state, stki_input *input)
+static void start(const void *tar, void *state, stki_input *input)
 {
     tar_cursor *cursor = state;
     stki_tar_start(&cursor->reader, input);
+    cursor->reader.descends = ((const stki_tar *)tar)->is_nested;
     cursor->waiting = false;
+}
+
+static const char *class_of(const stki_tar *tar, const tar_cursor *cursor, const char *name,
+                            size_t *length)
+{
+    return stki_tar_class_of(tar, stki_input_path(cursor->reader.input), name, length);
 }
 
 static stk_status take_label(tar_cursor *cursor, stki_failure *failure)
@@ -135,7 +143,7 @@ static stk_status next_member(const stki_tar *tar, tar_cursor *cursor, stki_tar_
         STKI_TRY(cursor->waiting_status);
         *role = stki_tar_role_of(&tar->shards, name);
         size_t length;
-        bool is_loose = tar->labels == STKI_TAR_BY_FOLDER && !stki_tar_class_of(tar, name, &length);
+        bool is_loose = tar->labels == STKI_TAR_BY_FOLDER && !class_of(tar, cursor, name, &length);
         if (tar->keys ? stki_tar_makes_record(tar, name)
                       : *role == STKI_ROLE_LABEL || (*role == tar->sample_role && !is_loose)) {
             return STK_OK;
@@ -215,7 +223,7 @@ static stk_status deliver(stk_call *call, const void *state, void *cursor_state)
     if (tar->shards.fields.label != STKI_NO_FIELD) {
         size_t length = strlen(cursor->label);
         const char *text = tar->labels == STKI_TAR_BY_FOLDER
-                               ? stki_tar_class_of(tar, cursor->name, &length)
+                               ? class_of(tar, cursor, cursor->name, &length)
                                : cursor->label;
         int64_t label;
         STKI_TRY(
@@ -223,6 +231,32 @@ static stk_status deliver(stk_call *call, const void *state, void *cursor_state)
         STKI_TRY(stki_call_output_label(call, 1, label));
     }
     return stki_tar_output(call, tar, cursor->parts, 1);
+}
+
+static stk_status spell_label(const void *state, void *cursor_state, char *names,
+                              stki_failure *failure)
+{
+    const stki_tar *tar = state;
+    const tar_cursor *cursor = cursor_state;
+    if (!tar->keys) {
+        size_t length = cursor->entry.detail == STKI_DETAIL_LABEL ? strlen(cursor->label) : 0;
+        const char *text = tar->labels == STKI_TAR_BY_FOLDER
+                               ? class_of(tar, cursor, cursor->name, &length)
+                               : cursor->label;
+        snprintf(names, STKI_NAMES_SIZE, "%.*s", (int)length, text ? text : "");
+        return STK_OK;
+    }
+    int32_t field = tar->shards.fields.label;
+    STKI_TRY(stki_tar_check_field(tar, field, &cursor->slots[field].entry, failure));
+    stki_tar_finder finder = {0};
+    stki_stored value;
+    stk_status status =
+        stki_tar_find_value(tar, &finder, field, &cursor->parts[field], &value, failure);
+    if (status == STK_OK) {
+        status = stki_field_spell(&tar->shards.fields.items[field], &value, names, failure);
+    }
+    stki_tar_finder_free(&finder);
+    return status;
 }
 
 static void release(void *state)
@@ -242,4 +276,5 @@ const stki_cursor_ops stki_tar_cursor_ops = {.size = sizeof(tar_cursor),
                                              .advance = advance,
                                              .locate = locate,
                                              .deliver = deliver,
+                                             .spell_label = spell_label,
                                              .release = release};

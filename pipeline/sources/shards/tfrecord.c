@@ -1,9 +1,11 @@
 /* The format "tfrecord": turns records into samples, by the index or in sequence. */
 #include "pipeline/sources/shards/tfrecord.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/storage/folder.h"
+#include "pipeline/sources/common/rivals.h"
 #include "pipeline/sources/common/settled.h"
 
 enum {
@@ -155,8 +157,9 @@ typedef struct tfrecord_cursor {
     size_t capacity;
 } tfrecord_cursor;
 
-static void start(void *state, stki_input *input)
+static void start(const void *source, void *state, stki_input *input)
 {
+    (void)source;
     tfrecord_cursor *cursor = state;
     cursor->reader = (stki_tfrecord_reader){.input = input};
 }
@@ -186,6 +189,15 @@ static stk_status deliver(stk_call *call, const void *state, void *cursor)
     return output_record(call, state, payload_of(cursor), NULL, NULL);
 }
 
+static stk_status spell_label(const void *state, void *cursor, char *names, stki_failure *failure)
+{
+    const stki_field_list *fields = &((const stki_shards *)state)->fields;
+    stki_feature feature;
+    STKI_TRY(stki_example_find(payload_of(cursor), &fields->items[fields->label].key, 1, &feature,
+                               failure));
+    return stki_feature_label(&feature, names, failure);
+}
+
 static void release(void *state)
 {
     tfrecord_cursor *cursor = state;
@@ -197,6 +209,7 @@ static const stki_cursor_ops cursor_ops = {.size = sizeof(tfrecord_cursor),
                                            .advance = advance,
                                            .locate = locate,
                                            .deliver = deliver,
+                                           .spell_label = spell_label,
                                            .release = release};
 
 /* ---- Opening ---- */
@@ -211,8 +224,46 @@ static int layout_merit(const stki_tfrecord *source, const stki_example_layout *
            (layout->names[STKI_PART_LABEL] || source->shards.labels_unwanted);
 }
 
+static stk_status see_features(stki_shards *shards, stki_proto payload, stki_failure *failure)
+{
+    stki_example example = {.message = payload};
+    stki_feature feature;
+    while (stki_example_next(&example, &feature, failure) == STK_OK) {
+        const stki_span name = {feature.name.size ? (const char *)feature.name.data : "",
+                                feature.name.size};
+        STKI_TRY(stki_shards_see_key(shards, name, failure));
+    }
+    return STK_OK;
+}
+
+static bool is_delivered(const void *state, const char *key)
+{
+    const stki_tfrecord *source = state;
+    bool is_named = false;
+    for (size_t index = 0; index < source->name_count; index++) {
+        is_named |= source->names[index] && strcmp(source->names[index], key) == 0;
+    }
+    return is_named;
+}
+
+static stk_status warn_of_wide_pixels(stki_tfrecord *source, stki_failure *failure)
+{
+    const stki_example_layout *layout = &source->layout;
+    const char *sample = layout->names[STKI_PART_SAMPLE];
+    const char *label = layout->names[STKI_PART_LABEL];
+    char flags[STKI_TEXT_SIZE];
+    snprintf(flags, sizeof flags, "--field %.1000s%s%.1000s",
+             stki_word("data=%s:%s", sample, layout->wide_type).text, label ? " --field " : "",
+             label ? stki_word("label=%s", label).text : "");
+    return stki_warn_of_rival(&source->shards.warnings, failure, "numbers of that width", flags,
+                              "%s: the feature %s is delivered as bytes, but has several for each "
+                              "of height x width x depth values",
+                              source->shards.items[0].file.name, sample);
+}
+
 static stk_status look_at_record(stki_tfrecord *source, stki_proto payload, stki_failure *failure)
 {
+    STKI_TRY(see_features(&source->shards, payload, failure));
     if (source->shards.fields.are_named) {
         return stki_example_observe(&source->shards.fields, payload, failure);
     }
@@ -327,6 +378,8 @@ static stk_status prepare(stki_tfrecord *source, stki_failure *failure)
     }
     STKI_TRY(status);
     STKI_TRY(fields->are_named ? list_names(source, failure) : add_found_fields(source, failure));
+    STKI_TRY(stki_shards_list_unused(shards, is_delivered, failure));
+    STKI_TRY(source->layout.wide_type ? warn_of_wide_pixels(source, failure) : STK_OK);
     source->host = STKI_NO_FIELD;
     for (int32_t index = fields->count - 1; index >= 0; index--) {
         source->host = stki_field_is_verbatim(&fields->items[index]) ? index : source->host;

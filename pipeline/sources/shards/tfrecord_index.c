@@ -266,11 +266,11 @@ stk_status stki_tfrecord_index(stki_tfrecord *source, stki_failure *failure)
     if (!stki_fields_have_classes(&shards->fields)) {
         return STK_OK;
     }
-    stk_status status = stki_shards_label(shards, stki_label_in_detail, false, failure);
+    stk_status status = stki_shards_label(shards, stki_label_in_detail, NULL, failure);
     bool made_classes = status == STK_OK && !shards->given_classes && stki_shards_classes(shards);
     if (!made_classes && status != STK_E_DATA) {
         return status;
     }
     STKI_TRY(audit_labels(shards, failure));
-    return stki_shards_label(shards, stki_label_in_detail, false, failure);
+    return stki_shards_label(shards, stki_label_in_detail, NULL, failure);
 }

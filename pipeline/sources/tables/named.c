@@ -35,6 +35,10 @@ static stk_status place_field(stki_text_job *job, int32_t index, stki_failure *f
         return failure->status == STK_E_INVALID ? stki_field_fail_key(field, failure)
                                                 : failure->status;
     }
+    if (field->type == STKI_TYPE_PACKED) {
+        return stki_fail(failure, STK_E_INVALID, "field \"%s\": a cell holds text, and not %s",
+                         field->output.name, field->packed_type);
+    }
     STKI_TRY(field->type == STKI_TYPE_UNSET ? choose_type(job, field, places, failure) : STK_OK);
     int64_t column = (int64_t)*places->items;
     if (field->type == STKI_TYPE_NUMBERS) {

@@ -40,7 +40,8 @@ static bool has_subfolder(const char *root, const char *name)
            stki_is_folder(path);
 }
 
-static stk_status add_folder(stki_file_list *list, const char *root, stki_failure *failure)
+static stk_status add_folder(stki_file_list *list, const char *root, bool has_siblings,
+                             const stk_files_opts *opts, stki_failure *failure)
 {
     if (!stki_is_folder(root)) {
         return stki_fail(failure, STK_E_INVALID, "%s is a file, but the first path is a folder",
@@ -52,7 +53,7 @@ static stk_status add_folder(stki_file_list *list, const char *root, stki_failur
                          root);
     }
     int64_t count_before = stki_file_list_count(list);
-    STKI_TRY(stki_file_list_add_folder(list, root, is_sample, failure));
+    STKI_TRY(stki_file_list_add_folder(list, root, has_siblings, is_sample, opts, failure));
     if (stki_file_list_count(list) == count_before) {
         return stki_fail(failure, STK_E_DATA, "%s holds no .txt file", root);
     }
@@ -66,13 +67,14 @@ static stk_status add_folder(stki_file_list *list, const char *root, stki_failur
 stk_dataset *stki_ds_text_folders(const char *const *paths, int64_t count,
                                   const stk_files_opts *opts)
 {
-    static const stki_format folder_format = {.name = "text", .options = STKI_OPTION_CLASSES};
+    static const stki_format folder_format = {
+        .name = "text", .options = STKI_OPTION_CLASSES | STKI_OPTION_CLASS_LEVEL};
     stki_failure failure;
     stki_file_list *list = stki_file_list_new(opts, true);
     stk_status status = list ? stki_format_check_options(&folder_format, opts, paths[0], &failure)
                              : stki_fail_memory(&failure);
     for (int64_t index = 0; index < count && status == STK_OK; index++) {
-        status = add_folder(list, paths[index], &failure);
+        status = add_folder(list, paths[index], count > 1, opts, &failure);
     }
     if (status != STK_OK) {
         stki_file_list_free(list);

@@ -392,7 +392,7 @@ const stki_format stki_format_text = {
     .name = "text",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
                STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_SPARSE |
-               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS,
+               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS | STKI_OPTION_CLASS_LEVEL,
     .takes_folders = true,
     .guesses = true,
     .recognise = recognise,
