@@ -39,6 +39,7 @@ pipebench_sources = files(
   'programs/pipebench/pack_jpeg.c',
   'programs/pipebench/peek.c',
   'programs/pipebench/run.c',
+  'programs/pipebench/sheet.c',
   'programs/pipebench/synthetic.c',
   'programs/pipebench/tune.c',
   'programs/pipebench/tune_report.c',

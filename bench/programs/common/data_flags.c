@@ -1,5 +1,6 @@
 #include "bench/programs/common/data_flags.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "bench/programs/common/outputs.h"
@@ -49,20 +50,25 @@ const cli_flag data_flag_table[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Recipe", SHAPES | COMMAND_PACKS},
     {"--recipe", RECIPE_CHOICES, FLAG_CHOICE, AT(recipe), "default: train for encoded images, crop for raw pixels,\n"
         "                              text for text, else plain", SHAPES},
-    {"--size", "N", FLAG_POSITIVE, AT(size), "output side (default 224; for crop, the image's own)", SHAPES},
+    {"--size", "N", FLAG_POSITIVE, AT(size), "output side (default 224; for segment 480, for detect 640,\n"
+        "                              and for crop the image's own)", SHAPES},
+    {"--filter", "bilinear|bicubic|nearest", FLAG_CHOICE, AT(filter), "of the resize (default bilinear; bicubic for deit, dino)", SHAPES},
+    {"--crop-pct", "X", FLAG_REAL, AT(crop_share), "the share of a side that eval keeps (default 0.875)", SHAPES},
     {"--pad", "N", FLAG_NATURAL, AT(pad), "zeros around the image, for crop (default 0)", SHAPES},
     {"--dtype", "f32|f16|bf16|u8", FLAG_CHOICE, AT(dtype), "default f32; u8 is not normalised", SHAPES},
     {"--layout", "chw|hwc", FLAG_CHOICE, AT(layout), "default chw", SHAPES},
     {"--mean", "R,G,B", FLAG_NUMBERS, AT(mean), "0-255 scale (default: ImageNet's for 3 channels, else 0)", SHAPES},
     {"--std", "R,G,B", FLAG_NUMBERS, AT(deviation), "(default: ImageNet's for 3 channels, else 255)", SHAPES},
     {"--channel-order", "rgb|bgr", FLAG_CHOICE, AT(channel_order), "of raw pixels (default: bgr in a Caffe LMDB, else rgb)", SHAPES | COMMAND_PACKS},
-    {"--flip", NULL, FLAG_SWITCH, AT(flip), "mirror half of the images (the default for train)", SHAPES},
+    {"--flip", NULL, FLAG_SWITCH, AT(flip), "mirror half of the images (default, but for eval and crop)", SHAPES},
     {"--no-flip", NULL, FLAG_SWITCH, AT(no_flip), "mirror none", SHAPES},
     {"--exif", NULL, FLAG_SWITCH, AT(exif), "apply EXIF orientation", ALL},
     {"--channels", "1|3", FLAG_POSITIVE, AT(channels), "decode to grey, or to RGB (default 3)", COMMAND_TAKES_FILE},
     {"--depth", "8|16", FLAG_POSITIVE, AT(depth), "decode to u8, or to u16 (default 8)", COMMAND_TAKES_FILE},
     {"--basic-formats", NULL, FLAG_SWITCH, AT(basic_formats), "TIFF, PGM and PPM are bad samples, as in 1.0", ALL},
     {"--dct-scaling", NULL, FLAG_SWITCH, AT(dct_scaling), "decode large JPEGs scaled down: faster, changes pixels", SHAPES},
+    {"--randaugment", "N,M", FLAG_NUMBERS, AT(rand_augment), "torchvision's RandAugment: N changes of strength M of 30", SHAPES},
+    {"--trivial-augment", NULL, FLAG_SWITCH, AT(trivial_augment), "torchvision's TrivialAugmentWide", SHAPES},
     {"--jitter", "X", FLAG_REAL, AT(jitter), "vary brightness, contrast and saturation by up to X", SHAPES},
     {"--erase", "P", FLAG_REAL, AT(erase), "erase a random rectangle with probability P", SHAPES},
     {"--mixup", "ALPHA", FLAG_REAL, AT(mixup), "blend pairs of rows", SHAPES},
@@ -107,6 +113,7 @@ data_flags data_flags_default(void)
     return (data_flags){
         .files = {.struct_size = sizeof(stk_files_opts)},
         .decode = {.struct_size = sizeof(stk_decode_opts)},
+        .crop_share = -1,
         .batch = 64,
         .on_bad = STK_BAD_FAIL,
         .epochs = -1,
@@ -183,6 +190,24 @@ static int load_pipeline(data_flags *flags)
                  : pipeline_load(flags, flags->pipeline, false);
 }
 
+static int check_image_flags(const data_flags *flags)
+{
+    const cli_numbers *policy = &flags->rand_augment;
+    if (policy->count && (policy->count != 2 || policy->values[0] != floorf(policy->values[0]))) {
+        return cli_fail_usage("--randaugment needs N,M: a count and a magnitude, such as 2,9");
+    }
+    if (policy->count && flags->trivial_augment) {
+        return cli_fail_usage("--randaugment and --trivial-augment are rival policies; give one");
+    }
+    if (flags->crop_share > 1 || flags->crop_share == 0) {
+        return cli_fail_usage("--crop-pct needs a share above 0 and up to 1, such as 0.875");
+    }
+    if (flags->recipe == RECIPE_DINO && (flags->mixup > 0 || flags->cutmix > 0)) {
+        return cli_fail_usage("the dino recipe gives views, which --mixup and --cutmix cannot mix");
+    }
+    return 0;
+}
+
 int data_flags_check(data_flags *flags)
 {
     if (flags->is_strict) {
@@ -198,6 +223,7 @@ int data_flags_check(data_flags *flags)
         return cli_fail_usage("--vocab-size is for a vocabulary that is built, not with --vocab");
     }
     int status = flags->files.format ? check_format(flags->files.format) : 0;
+    status = status ? status : check_image_flags(flags);
     status = status ? status : claim_outputs(flags);
     status = status ? status : check_inputs(flags);
     status = status || !flags->pipeline ? status : load_pipeline(flags);

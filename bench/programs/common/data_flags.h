@@ -16,14 +16,24 @@ enum {
 };
 
 /* descriptions.c has a row for each. */
-#define RECIPE_CHOICES "train|eval|crop|plain|text"
+#define RECIPE_CHOICES "train|eval|crop|plain|text|deit|dino|segment|detect"
 enum {
     RECIPE_TRAIN = 1,
     RECIPE_EVAL,
     RECIPE_CROP,
     RECIPE_PLAIN,
     RECIPE_TEXT,
+    RECIPE_DEIT,
+    RECIPE_DINO,
+    RECIPE_SEGMENT,
+    RECIPE_DETECT,
     RECIPE_PIPELINE /* a file's stages, which --recipe does not offer */
+};
+
+enum {
+    FILTER_BILINEAR = 1,
+    FILTER_BICUBIC,
+    FILTER_NEAREST
 };
 
 enum {
@@ -72,6 +82,8 @@ typedef struct data_flags {
     int64_t channels;
     int64_t depth;
     int recipe;
+    int filter;
+    double crop_share; /* negative until it is given */
     int dtype;
     int layout;
     int channel_order;
@@ -82,7 +94,10 @@ typedef struct data_flags {
     bool exif;
     bool basic_formats;
     bool dct_scaling;
-    bool centres; /* in the fixed form; no flag sets it */
+    bool centres;       /* in the fixed form; no flag sets it */
+    bool is_scored_too; /* the program also runs the fixed form; no flag sets it */
+    cli_numbers rand_augment;
+    bool trivial_augment;
     double jitter;
     double erase;
     double mixup;

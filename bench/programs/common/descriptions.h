@@ -13,7 +13,8 @@ typedef struct recipe_description {
     int64_t side;  /* the default for --size; 0 for the images' own */
     int scored_as; /* the RECIPE_* that stands in when samples are scored, if another does */
     bool flips;    /* the default for --flip */
-    bool keeps_masks;
+    int filter;    /* the default for --filter, if that is not the stages' own */
+    double erase;  /* the default for --erase */
 } recipe_description;
 
 /* By RECIPE_*. */
@@ -39,7 +40,8 @@ void recipe_warn_of_unused(const data_flags *flags, const json_t *values);
 /* Has the batch join the named fields whose shape varies, and that the recipe has left alone. */
 int recipe_collate_rest(const data_flags *flags, const json_t *values, stk_dataset **dataset);
 
-/* The shorter side from which evaluation crops `side`. */
-int64_t recipe_shorter_side(int64_t side);
+/* The shorter side from which evaluation crops `side`. Unless `share` is positive, it keeps the
+ * usual one. */
+int64_t recipe_shorter_side(int64_t side, double share);
 
 #endif

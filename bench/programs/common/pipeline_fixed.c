@@ -36,7 +36,7 @@ static const char centred[] = JSON([
 
 static void widen(json_t *values, const char *name, double side)
 {
-    int64_t shorter = recipe_shorter_side((int64_t)fmin(fmax(side, 0), INT32_MAX));
+    int64_t shorter = recipe_shorter_side((int64_t)fmin(fmax(side, 0), INT32_MAX), 0);
     json_object_set_new(values, name, json_integer(shorter));
 }
 

@@ -171,10 +171,15 @@ int recipe_choose(const data_flags *flags, const stk_dataset *source)
 
 int recipe_fix(data_flags *flags)
 {
-    int scored_as = recipe_descriptions[flags->recipe].scored_as;
-    flags->recipe = scored_as ? scored_as : flags->recipe;
+    const recipe_description *recipe = &recipe_descriptions[flags->recipe];
+    if (recipe->scored_as) {
+        flags->recipe = recipe->scored_as;
+        flags->size = flags->size ? flags->size : recipe->side;
+        flags->filter = flags->filter ? flags->filter : recipe->filter;
+    }
     flags->centres = true;
-    flags->flip = false;
+    flags->flip = flags->trivial_augment = false;
+    flags->rand_augment.count = 0;
     flags->jitter = flags->erase = flags->mixup = flags->cutmix = 0;
     flags->no_shuffle = true;
     flags->shuffle_window = 0;
@@ -219,6 +224,7 @@ int recipe_transform(data_flags *flags, stk_dataset **dataset, stk_vocab **vocab
     flags->recipe = recipe_choose(flags, *dataset);
     int status = 0;
     data_flags settled = *flags;
+    settled.filter = flags->filter ? flags->filter : recipe_descriptions[flags->recipe].filter;
     if (recipe_tokenizes(flags) && !flags->known_vocabulary &&
         (flags->file || stk_ds_field(*dataset, "text"))) {
         status = recipe_find_vocabulary(flags, *dataset, vocabulary);

@@ -53,4 +53,7 @@ bool recipe_tokenizes(const data_flags *flags);
 
 bool recipe_has_named_fields(const data_flags *flags);
 
+/* Whether a recipe pads or joins every field of these samples whose shape varies. */
+bool recipe_collates(const data_flags *flags, const stk_dataset *samples);
+
 #endif

@@ -6,6 +6,10 @@
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/terminal.h"
 
+enum {
+    IGNORED_INDEX = 255
+};
+
 static bool varies_from(const stk_field *field, int32_t axis)
 {
     while (axis < field->ndim && field->shape[axis] != STK_DIM_ANY) {
@@ -33,11 +37,18 @@ static char *suffixed(const char *name, const char *suffix)
 static stk_dataset *collate(stk_dataset *dataset, const stk_field *field)
 {
     bool is_padded = varies_from(field, 1);
-    char *extent = suffixed(field->name, is_padded ? "length" : "offsets");
+    bool is_mask = field->content == STK_CONTENT_MASK;
+    bool has_pixels = (is_mask && field->ndim == 2) || field->content == STK_CONTENT_IMAGE_HWC;
+    char *extent = suffixed(field->name, !is_padded ? "offsets" : has_pixels ? "size" : "length");
     char *values = suffixed(field->name, "values");
     if (is_padded) {
-        dataset = stk_ds_pad_to_longest(dataset, field->name,
-                                        STK_OPTS(stk_pad_opts, .length_field = extent));
+        const stk_pad_opts opts = {
+            .struct_size = sizeof opts,
+            .length_field = has_pixels ? NULL : extent,
+            .size_field = has_pixels ? extent : NULL,
+            .value = is_mask && has_pixels && field->dtype == STK_U8 ? IGNORED_INDEX : 0,
+        };
+        dataset = stk_ds_pad_to_longest(dataset, field->name, &opts);
     } else {
         dataset = stk_ds_rename(dataset, field->name, values);
         dataset = stk_ds_ragged(dataset, (const char *const[]){values, NULL}, extent, NULL);
@@ -86,14 +97,21 @@ static stk_dataset *collate_boxes(stk_dataset *dataset, const stk_dataset *befor
     return dataset;
 }
 
+bool recipe_collates(const data_flags *flags, const stk_dataset *samples)
+{
+    bool collates = recipe_has_named_fields(flags);
+    const stk_field *field;
+    for (int32_t index = 0; (field = stk_ds_field_at(samples, index)); index++) {
+        collates |= is_annotation(field);
+    }
+    return collates && !flags->file;
+}
+
 int recipe_collate_rest(const data_flags *flags, const json_t *values, stk_dataset **dataset)
 {
     stk_dataset *before = stk_ds_ref(*dataset);
     const stk_field *field;
-    bool collates = recipe_has_named_fields(flags);
-    for (int32_t index = 0; (field = stk_ds_field_at(before, index)); index++) {
-        collates |= is_annotation(field);
-    }
+    bool collates = recipe_collates(flags, before);
     for (int32_t index = 0; collates && (field = stk_ds_field_at(before, index)); index++) {
         if (varies_from(field, 0) && !has_row_for_each_box(field) &&
             !is_collated(flags, values, field->name)) {

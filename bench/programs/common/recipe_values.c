@@ -1,4 +1,5 @@
 /* The values that the recipes' descriptions name, from the flags and the fields. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,13 +12,15 @@
 #define FIELD "image"
 
 enum {
-    DEFAULT_SIDE = 224,
-    EVAL_SHORTER_SIDE = 256, /* for the default side */
+    /* These two are for the default --size of their recipes, and scale with it. */
+    DINO_SMALL_SIDE = 96,
+    SEGMENT_BASE_SIDE = 520,
     MOST_CHANNELS = 4,
     DECODED_CHANNELS = 3,
     STREAM_WINDOW = 1024
 };
 
+static const double USUAL_CROP_SHARE = 0.875;
 static const cli_numbers imagenet_mean = {{123.675F, 116.28F, 103.53F}, 3};
 static const cli_numbers imagenet_deviation = {{58.395F, 57.12F, 57.375F}, 3};
 
@@ -129,6 +132,9 @@ static bool is_used(const char *flag, const data_flags *flags, const json_t *val
     if (is_among(flag, idle) || (flags->dtype == DTYPE_U8 && is_among(flag, "--mean --std"))) {
         return false;
     }
+    if (flags->is_scored_too && strcmp(flag, "--crop-pct") == 0 && recipe->scored_as) {
+        return true;
+    }
     return strstr(recipe->stages, quoted.text) || strstr(order_description, quoted.text) ||
            is_among(flag, recipe->also_takes) || is_among(flag, "--recipe --no-flip");
 }
@@ -147,9 +153,9 @@ void recipe_warn_of_unused(const data_flags *flags, const json_t *values)
     }
 }
 
-int64_t recipe_shorter_side(int64_t side)
+int64_t recipe_shorter_side(int64_t side, double share)
 {
-    return side * EVAL_SHORTER_SIDE / DEFAULT_SIDE;
+    return (int64_t)fmin((double)side / (share > 0 ? share : USUAL_CROP_SHARE), INT32_MAX);
 }
 
 static bool is_planar(const stk_field *field)
@@ -195,6 +201,14 @@ static int find_own_size(const data_flags *flags, stk_dataset *pixels, int64_t s
     return status != STK_OK;
 }
 
+/* `length` goes with the recipe's default side. */
+static void set_scaled(json_t *values, const char *name, int length, int64_t side,
+                       const recipe_description *recipe)
+{
+    int64_t scaled = recipe->side ? length * side / recipe->side : 0;
+    set_count(values, name, scaled > 1 ? scaled : 1);
+}
+
 static int set_geometry(json_t *values, const data_flags *flags, stk_dataset *source)
 {
     const recipe_description *recipe = &recipe_descriptions[flags->recipe];
@@ -208,10 +222,13 @@ static int set_geometry(json_t *values, const data_flags *flags, stk_dataset *so
         stk_ds_release(pixels);
     }
     set_count(values, "--size", side);
-    set_count(values, "shorter_side", recipe_shorter_side(side));
+    int64_t shorter_side = recipe_shorter_side(side, flags->crop_share);
+    set_count(values, "shorter_side", shorter_side);
+    set_scaled(values, "small_view_side", DINO_SMALL_SIDE, side, recipe);
+    set_scaled(values, "half_base_side", SEGMENT_BASE_SIDE / 2, side, recipe);
+    set_scaled(values, "twice_base_side", SEGMENT_BASE_SIDE * 2, side, recipe);
     if (flags->dct_scaling && is_among("--dct-scaling", recipe->also_takes)) {
-        set_count(values, "dct_side",
-                  flags->recipe == RECIPE_EVAL ? recipe_shorter_side(side) : side);
+        set_count(values, "dct_side", flags->recipe == RECIPE_EVAL ? shorter_side : side);
     }
     set(values, "crop", json_string(flags->centres ? "center_crop" : "random_crop"));
     set(values, "height", json_integer(size[0]));
@@ -248,32 +265,65 @@ static bool is_image(const stk_field *field)
            field->content == STK_CONTENT_IMAGE_CHW;
 }
 
-static bool holds_mask(const stk_field *field)
+static bool is_mask(const stk_field *field)
 {
-    return field->content == STK_CONTENT_ENCODED_MASK || field->content == STK_CONTENT_MASK ||
-           (strcmp(field->name, "mask") == 0 && (field->ndim >= 2 || is_image(field)));
+    return field->content == STK_CONTENT_ENCODED_MASK || field->content == STK_CONTENT_MASK;
 }
 
-/* Further images and masks take the geometry of the image, so that they stay on it. */
-static int set_further_images(json_t *values, const data_flags *flags, const stk_dataset *source)
+/* Resizing it as a picture would blend its classes. */
+static bool is_unmarked_mask(const stk_field *field)
+{
+    return !is_mask(field) && strcmp(field->name, "mask") == 0 &&
+           (field->ndim >= 2 || is_image(field));
+}
+
+/* The companions of the image stay on it: further images by `also`, and the rest by their marks. */
+static int set_companions(json_t *values, const data_flags *flags, const stk_dataset *source)
 {
     add_name(values, "images", FIELD);
+    bool has_mask = false;
+    bool has_boxes = false;
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(source, index)); index++) {
-        bool is_mask = holds_mask(field);
-        if (is_mask && !recipe_descriptions[flags->recipe].keeps_masks) {
-            return cli_fail_usage("the %s recipe resizes, which would blend the classes of the "
-                                  "mask \"%s\"; the crop and plain recipes keep them",
-                                  recipe_name(flags->recipe), field->name);
-        }
-        if (strcmp(field->name, FIELD) != 0 && (is_mask || is_image(field))) {
+        bool is_further_image = is_image(field) && strcmp(field->name, FIELD) != 0;
+        if (is_unmarked_mask(field)) {
+            set(values, "has_unmarked_mask", json_true());
+        } else if (is_further_image) {
             add_name(values, "also", field->name);
-            if (!is_mask) {
-                add_name(values, "images", field->name);
-            }
+            add_name(values, "images", field->name);
         }
+        bool holds_mask = is_mask(field) || is_unmarked_mask(field);
+        bool holds_boxes = field->content == STK_CONTENT_BOXES;
+        if (is_further_image || holds_mask || holds_boxes || (field->flags & STK_FIELD_PER_BOX)) {
+            add_name(values, "companions", field->name);
+        }
+        has_mask |= holds_mask;
+        has_boxes |= holds_boxes;
+    }
+    if (flags->recipe == RECIPE_SEGMENT && !has_mask) {
+        return cli_fail_usage("the segment recipe needs masks, and this source has none; give %s",
+                              has_boxes ? "--field image=file_name --field mask=category_map"
+                                        : "--masks DIR, or name a --field of the type mask");
+    }
+    if (flags->recipe == RECIPE_DETECT && !has_boxes) {
+        return cli_fail_usage("the detect recipe needs boxes, and this source has none; give a "
+                              "COCO file, or mark them with as_boxes in a --pipeline");
     }
     return 0;
+}
+
+static void set_augmentation(json_t *values, const data_flags *flags)
+{
+    const cli_numbers *policy = &flags->rand_augment;
+    double erase = recipe_descriptions[flags->recipe].erase;
+    set(values, "changes", json_real(policy->values[0]));
+    set(values, "magnitude", json_real(policy->values[1]));
+    set(values, "names_no_policy", json_boolean(!policy->count && !flags->trivial_augment));
+    if (flags->erase == 0 && !cli_was_given("--erase")) {
+        set(values, "--erase", json_real(erase));
+    }
+    /* Noise needs normalised values. */
+    set(values, "noise", json_string(flags->dtype == DTYPE_U8 ? "zeros" : "noise"));
 }
 
 int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *values)
@@ -289,6 +339,7 @@ int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *va
     status = status ? status
                     : set_numbers(values, "--std", flags->deviation, channels, &imagenet_deviation,
                                   UINT8_MAX, scale);
-    status = status ? status : set_further_images(values, flags, source);
+    set_augmentation(values, flags);
+    status = status ? status : set_companions(values, flags, source);
     return status ? status : set_geometry(values, flags, source);
 }

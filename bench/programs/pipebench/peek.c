@@ -1,7 +1,6 @@
 /* `peek`: draws the first batch as a contact sheet. */
 #include <endian.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -13,65 +12,9 @@
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/pipebench/pipebench.h"
+#include "bench/programs/pipebench/sheet.h"
 
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
-
-enum {
-    CHANNELS = 3,
-    GAP = 4,
-    BACKGROUND = 0x30,
-    /* Smaller images are magnified towards this, and larger ones thinned out. */
-    SMALLEST_TILE = 96,
-    LARGEST_TILE = 512
-};
-
-/* RGB rows as PNG has them: each after a zero byte, which means "not filtered". */
-typedef struct sheet {
-    unsigned char *bytes;
-    int64_t width;
-    int64_t height;
-    int64_t stride;
-    int64_t columns;
-} sheet;
-
-static void draw_tile(const sheet *target, const stk_tensor *images, const unsigned char *pixels,
-                      int64_t row, int64_t height, int64_t width)
-{
-    int64_t top = GAP + row / target->columns * (height + GAP);
-    int64_t left = GAP + row % target->columns * (width + GAP);
-    for (int64_t y = 0; y < height; y++) {
-        unsigned char *drawn = target->bytes + (top + y) * target->stride + 1 + left * CHANNELS;
-        const unsigned char *line =
-            pixels + row * images->strides[0] + y * images->shape[1] / height * images->strides[1];
-        for (int64_t x = 0; x < width; x++) {
-            const unsigned char *pixel = line + x * images->shape[2] / width * images->strides[2];
-            for (int channel = 0; channel < CHANNELS; channel++) {
-                *drawn++ = pixel[images->shape[3] >= CHANNELS ? channel : 0];
-            }
-        }
-    }
-}
-
-static sheet draw_sheet(const stk_tensor *images, const unsigned char *pixels, int64_t rows)
-{
-    double longer = fmax((double)images->shape[1], (double)images->shape[2]);
-    double scale = longer > LARGEST_TILE ? LARGEST_TILE / longer : ceil(SMALLEST_TILE / longer);
-    int64_t height = (int64_t)ceil((double)images->shape[1] * scale);
-    int64_t width = (int64_t)ceil((double)images->shape[2] * scale);
-    sheet result = {.columns = (int64_t)ceil(sqrt((double)rows))};
-    result.width = GAP + result.columns * (width + GAP);
-    result.height = GAP + (rows + result.columns - 1) / result.columns * (height + GAP);
-    result.stride = 1 + result.width * CHANNELS;
-    size_t size = (size_t)(result.stride * result.height);
-    result.bytes = memset(cli_need(malloc(size)), BACKGROUND, size);
-    for (int64_t y = 0; y < result.height; y++) {
-        result.bytes[y * result.stride] = 0;
-    }
-    for (int64_t row = 0; row < rows; row++) {
-        draw_tile(&result, images, pixels, row, height, width);
-    }
-    return result;
-}
 
 static void put_chunk(FILE *stream, const char *type, const void *data, size_t size)
 {
@@ -84,7 +27,7 @@ static void put_chunk(FILE *stream, const char *type, const void *data, size_t s
 }
 
 /* By hand, since the PNG library is optional and this is three chunks. */
-static int write_png(const char *path, const sheet *picture)
+static int write_png(const char *path, const contact_sheet *picture)
 {
     uLong size = (uLong)(picture->stride * picture->height);
     uLongf packed_size = compressBound(size);
@@ -117,9 +60,9 @@ static bool is_sheet(const output_head *head)
     if (head->size <= data_at || memcmp(head->bytes + data_at - 4, "IDAT", 4) != 0) {
         return false;
     }
-    Bytef margin[1 + 2 * GAP * CHANNELS];
+    Bytef margin[1 + 2 * SHEET_GAP * SHEET_CHANNELS];
     Bytef found[sizeof margin] = {0};
-    memset(margin, BACKGROUND, sizeof margin);
+    memset(margin, SHEET_BACKGROUND, sizeof margin);
     margin[0] = 0;
     /* It fails for lack of room, once it has filled what there is. */
     uncompress(found, &(uLongf){sizeof found}, (const Bytef *)head->bytes + data_at,
@@ -156,11 +99,10 @@ static void print_labels(const bench_job *job, const stk_batch *batch, int64_t c
     }
 }
 
-static int show(const bench_job *job, const stk_batch *batch)
+static int show(const bench_job *job, const stk_dataset *samples, const stk_batch *batch)
 {
-    const stk_tensor *images = stk_batch_field(batch, "image");
     int64_t rows = stk_batch_valid_rows(batch);
-    sheet picture = draw_sheet(images, consumer_read(job->consumer, images), rows);
+    contact_sheet picture = sheet_draw(samples, batch, job->consumer);
     int status = write_png(job->output, &picture);
     free(picture.bytes);
     if (status == 0 && job->json) {
@@ -188,6 +130,26 @@ static int fail_without_images(void)
         "peek draws images, and this source has none; 'pipebench dump' writes any data");
 }
 
+static stk_dataset *make_drawable(const data_flags *flags, stk_dataset *dataset,
+                                  const stk_field *field)
+{
+    if (field->dtype != STK_U8 || field->content != STK_CONTENT_IMAGE_HWC || field->ndim != 3 ||
+        (field->flags & STK_FIELD_BGR)) {
+        json_t *stage = json_pack("{ss ss ss ss}", "stage", "normalize", "field", field->name,
+                                  "dtype", "u8", "layout", "hwc");
+        char *text = cli_need(json_dumps(stage, 0));
+        dataset = stk_ds_apply_json(dataset, text, NULL);
+        free(text);
+        json_decref(stage);
+    }
+    field = stk_ds_field(dataset, field->name);
+    if (field && !pipeline_has(flags->file, "pad_to_longest") && !recipe_collates(flags, dataset) &&
+        (field->shape[0] == STK_DIM_ANY || field->shape[1] == STK_DIM_ANY)) {
+        dataset = stk_ds_pad_to_longest(dataset, field->name, NULL);
+    }
+    return dataset;
+}
+
 /* The recipe as it is, but with pixels that can be drawn. */
 static int build_drawable(bench_job *job, stk_dataset **dataset)
 {
@@ -203,21 +165,20 @@ static int build_drawable(bench_job *job, stk_dataset **dataset)
     flags->depth = 0;
     flags->is_drawn = true;
     int status = recipe_transform(flags, dataset, &job->vocabulary);
-    const stk_field *field = stk_ds_field(*dataset, "image");
-    if (status == 0 && !field) {
-        return fail_without_images();
+    if (status != 0) {
+        return status;
     }
-    if (status == 0 && (field->dtype != STK_U8 || field->content != STK_CONTENT_IMAGE_HWC ||
-                        field->ndim != 3 || (field->flags & STK_FIELD_BGR))) {
-        *dataset = stk_ds_apply_json(
-            *dataset, "{\"stage\": \"normalize\", \"dtype\": \"u8\", \"layout\": \"hwc\"}", NULL);
+    stk_dataset *before = stk_ds_ref(*dataset);
+    bool has_picture = false;
+    const stk_field *field;
+    for (int32_t index = 0; (field = stk_ds_field_at(before, index)); index++) {
+        if (strcmp(field->name, "image") == 0 || sheet_draws(field)) {
+            *dataset = make_drawable(flags, *dataset, field);
+            has_picture = true;
+        }
     }
-    if (status == 0 && !pipeline_has(flags->file, "pad_to_longest") &&
-        !recipe_has_named_fields(flags) &&
-        (field->shape[0] == STK_DIM_ANY || field->shape[1] == STK_DIM_ANY)) {
-        *dataset = stk_ds_pad_to_longest(*dataset, "image", NULL);
-    }
-    return status ? status : recipe_batch(flags, dataset);
+    stk_ds_release(before);
+    return has_picture ? recipe_check(flags, *dataset) : fail_without_images();
 }
 
 int command_peek(bench_job *job)
@@ -225,6 +186,8 @@ int command_peek(bench_job *job)
     stk_dataset *dataset = stk_ds_ref(job->source);
     cli_feed feed = {.flags = &job->data, .consumer = job->consumer};
     feed.status = build_drawable(job, &dataset);
+    stk_dataset *samples = stk_ds_ref(dataset);
+    feed.status = feed.status ? feed.status : recipe_batch(&job->data, &dataset);
     feed.status = feed.status ? feed.status : job_save_maps(job);
     if (feed.status == 0) {
         feed_open(&feed, dataset);
@@ -232,10 +195,11 @@ int command_peek(bench_job *job)
     stk_ds_release(dataset);
     stk_batch *batch = feed_next(&feed);
     if (batch && stk_batch_valid_rows(batch) > 0) {
-        feed.status = show(job, batch);
+        feed.status = show(job, samples, batch);
     } else if (feed.status == 0 && !cli_is_interrupted()) {
         feed.status = cli_fail("there is no batch to draw");
     }
     stk_batch_release(batch);
+    stk_ds_release(samples);
     return feed_close(&feed);
 }

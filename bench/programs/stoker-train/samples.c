@@ -151,10 +151,15 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
     status = status || flags->file ? status : check_label(set, set->source);
     if (status == 0) {
         flags->recipe = recipe_choose(flags, set->source);
+        flags->is_scored_too = true;
         status = set->is_for_scoring ? recipe_fix(flags) : 0;
     }
     if (status != 0) {
         return status;
+    }
+    if (flags->recipe == RECIPE_DINO) {
+        return cli_fail_usage("the dino recipe gives ten views, and %s learns from one image",
+                              model_name(job));
     }
     bool is_text = recipe_tokenizes(flags);
     if (is_text != (job->model == MODEL_LSTM)) {

@@ -18,6 +18,8 @@ static const struct {
     {"--recipe", SETTINGS_RECIPE},
     {"--size", SETTINGS_RECIPE},
     {"--pad", SETTINGS_RECIPE},
+    {"--filter", SETTINGS_RECIPE},
+    {"--crop-pct", SETTINGS_RECIPE},
     {"--dtype", SETTINGS_RECIPE},
     {"--layout", SETTINGS_RECIPE},
     {"--mean", SETTINGS_RECIPE},
