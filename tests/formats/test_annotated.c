@@ -311,6 +311,25 @@ static void test_exif_decides_which_size_fits(void **state)
                1, NAMES(NULL));
 }
 
+static void test_source_and_decoder_must_agree_on_exif(void **state)
+{
+    (void)state;
+    write_image("agree/images/a.png", WIDTH, HEIGHT, 0);
+    write_image("agree/masks/a.png", WIDTH, HEIGHT, 0);
+    for (int both = 0; both < 4; both++) {
+        int reading = both / 2;
+        int decoding = both % 2;
+        stk_dataset *data = stk_ds_decode_image(
+            stk_from_path(temporary_path("agree/images"),
+                          FILES_OPTS(.masks = temporary_path("agree/masks"), .exif = reading)),
+            "image", STK_OPTS(stk_decode_opts, .flags = decoding ? STK_DECODE_EXIF : 0));
+        const stk_error *error = stk_ds_error(data);
+        assert_true(reading == decoding ? !error
+                                        : error && strstr(error->message, "exif is set only for"));
+        stk_ds_release(data);
+    }
+}
+
 /* A labelling tool drew these masks from the very polygons, by rules of its own. */
 static void test_real_polygons_match_their_masks(void **state)
 {
@@ -352,6 +371,7 @@ int main(void)
         cmocka_unit_test(test_wrong_files_are_refused),
         cmocka_unit_test(test_fingerprint_covers_annotations),
         cmocka_unit_test(test_exif_decides_which_size_fits),
+        cmocka_unit_test(test_source_and_decoder_must_agree_on_exif),
         cmocka_unit_test(test_real_polygons_match_their_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -406,6 +406,66 @@ static void leaving_a_mask_out_of_step_raises_a_warning(void **state)
     stk_ds_release(data);
 }
 
+/* With no `text`, fails if there is a warning. Releases `data`. */
+static void assert_warns(stk_dataset *data, const char *text)
+{
+    assert_null(stk_ds_error(data));
+    const char *warning = stk_ds_warning(data, 0);
+    REQUIRE(text ? warning && strstr(warning, text) : !warning);
+    stk_ds_release(data);
+}
+
+static stk_status never_runs(stk_call *call, void *user)
+{
+    (void)call;
+    (void)user;
+    return STK_E_CALLBACK;
+}
+
+static stk_dataset *replace_by_plain_rows(stk_dataset *data, const char *name)
+{
+    return stk_ds_map(data, NULL, FIELDS(FIELD(name, STK_F32, 0, ANY, 2)), never_runs, NULL, NULL);
+}
+
+static void coordinates_that_stay_behind_raise_a_warning(void **state)
+{
+    (void)state;
+    const char *const mark = "{'stage': 'as_keypoints', 'field': 'points'}";
+    const char *const no_boxes = "{'stage': 'drop', 'names': ['boxes']}";
+    assert_warns(with(scenes(), SQUARE "," FLIP), NULL);
+    assert_warns(with(unmarked_scenes(), "{'stage': 'invert'}"), NULL);
+    assert_warns(with(unmarked_scenes(), FLIP), "\"boxes\" has no mark");
+    assert_warns(with(replace_by_plain_rows(scenes(), "points"), FLIP), "\"points\" has no mark");
+    stk_dataset *flipped = with(unmarked_scenes(), "%s," FLIP, no_boxes);
+    assert_warns(with(stk_ds_ref(flipped), "%s", mark), "\"points\" is declared after \"image\"");
+    assert_warns(with(replace_by_plain_rows(flipped, "points"), "%s", mark), NULL);
+    assert_warns(with(scenes(), "{'stage': 'view', 'to': 'a'},"
+                                "{'stage': 'rename', 'field': 'a', 'to': 'b'},"
+                                "{'stage': 'random_flip', 'field': 'b'}"),
+                 "\"a_mask\" does not follow \"b\"");
+}
+
+static void corners_are_not_converted_again(void **state)
+{
+    (void)state;
+    assert_refused(with(scenes(), "{'stage': 'as_boxes', 'format': 'xywh'}"), STK_E_INVALID,
+                   "holds corners already");
+    assert_same_samples(scenes(), with(scenes(), "{'stage': 'as_boxes'}"));
+}
+
+static void boxes_in_fractions_are_bad_samples(void **state)
+{
+    (void)state;
+    assert_some_sample_is_bad(with(one_image_with((float[]){0.75F, 0.5F, 0.51F, 0.2F}, 4),
+                                   BOXES ", 'format': 'cxcywh'}," FLIP),
+                              "fractions");
+    assert_numbers(with(one_image_with((float[]){0, 0, 1, 1}, 4), BOXES "}," MIRROR "}"),
+                   (float[]){19, 0, 20, 1}, 4);
+    /* A crop may leave as little. */
+    stk_dataset *cropped = with(one_image_with((float[]){0, 0, 5.5F, 0.5F}, 4), BOXES "}," MIDDLE);
+    assert_numbers(with(apart(cropped), MIRROR "}"), (float[]){9.5F, 0, 10, 0.5F}, 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -423,6 +483,9 @@ int main(void)
         cmocka_unit_test(what_cannot_follow_is_refused),
         cmocka_unit_test(names_say_which_image_they_belong_to),
         cmocka_unit_test(leaving_a_mask_out_of_step_raises_a_warning),
+        cmocka_unit_test(coordinates_that_stay_behind_raise_a_warning),
+        cmocka_unit_test(corners_are_not_converted_again),
+        cmocka_unit_test(boxes_in_fractions_are_bad_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -171,3 +171,25 @@ def test_another_version_refuses_saved_state(rows):
     state = stoker.Loader(rows.map(add_noise).batch(5)).state_dict()
     with pytest.raises(stoker.Error, match="other stages"):
         stoker.Loader(rows.map(add_noise, version=1).batch(5)).load_state_dict(state)
+
+
+@pytest.mark.parametrize(
+    "outputs", [None, {"boxes": ("f32", (None, 4)), "labels": ("i64", (None,))}]
+)
+def test_boxes_that_a_map_thins_out_still_follow_their_image(outputs):
+    boxes = [[0, 0, 9, 9], [0, 0, 2, 2], [4, 4, 7, 8]]
+    scenes = stoker.from_arrays(
+        image=np.zeros((2, 10, 10, 3), np.uint8),
+        boxes=np.array([boxes, boxes], np.float32),
+        labels=np.array([[1, 2, 3], [1, 2, 3]]),
+    )
+    data = (
+        scenes.as_image("image", "hwc")
+        .as_boxes(per_box=["labels"])
+        .map(lambda s: {"boxes": s["boxes"][1:], "labels": s["labels"][1:]}, outputs=outputs)
+        .center_crop("image", 4, 4)
+        .ragged(["boxes", "labels"], "offsets")
+    )
+    [batch] = stoker.Loader(data.batch(2), framework="numpy")
+    assert batch["boxes"].tolist() == [[1, 1, 4, 4]] * 2
+    assert batch["labels"].tolist() == [3, 3]

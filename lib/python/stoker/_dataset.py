@@ -155,6 +155,8 @@ class Dataset(Stages):
             fields = {name: _fields.declared(given) for name, given in outputs.items()}
         if not fields:
             raise ValueError("a map needs at least one output")
+        before = self.fields
+        fields = {name: _fields.keep_mark(each, before.get(name)) for name, each in fields.items()}
 
         def compute(samples: Samples) -> Columns:
             columns = user.map(samples)

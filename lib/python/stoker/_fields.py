@@ -10,6 +10,8 @@ Array = npt.NDArray[Any]
 
 ANY_SIZE = -1  # STK_DIM_ANY
 TEXT = 4  # STK_CONTENT_TEXT
+ANNOTATIONS = range(5, 9)  # STK_CONTENT_ENCODED_MASK to STK_CONTENT_KEYPOINTS
+PER_BOX = 2  # STK_FIELD_PER_BOX
 
 # Stoker's names for types, and those of NumPy and PyTorch.
 LONG_NAMES = {"bool": "bool", "bf16": "bfloat16"} | {
@@ -52,6 +54,14 @@ def declared(given: Any) -> Field:
         return Field("u8", (None,), TEXT if given is str else 0)
     field = Field(*given) if isinstance(given, tuple) else Field(given)
     return field._replace(dtype=dtype_name(field.dtype), shape=tuple(field.shape))
+
+
+def keep_mark(field: Field, before: Field | None) -> Field:
+    """A map's result goes on following its image, as the field that it replaces did."""
+    if not before or field.content or field.flags or len(field.shape) != len(before.shape):
+        return field
+    is_marked = before.content in ANNOTATIONS or before.flags & PER_BOX
+    return field._replace(content=before.content, flags=before.flags) if is_marked else field
 
 
 def to_library(fields: Mapping[str, Field]) -> list[tuple[str, str, tuple[int, ...], int, int]]:

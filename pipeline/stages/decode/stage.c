@@ -155,6 +155,44 @@ static stk_status take_limit(int64_t *limit, const char *name, stki_failure *fai
     return STK_OK;
 }
 
+/* Whether a source of files at or beneath `node` has annotations for the other orientation. */
+static bool disputes_exif(const stk_dataset *node, bool exif)
+{
+    for (; node->input; node = node->input) {
+        if (node->second && disputes_exif(node->second, exif)) {
+            return true;
+        }
+    }
+    if (node->sides[0]) {
+        return disputes_exif(node->sides[0], exif) || disputes_exif(node->sides[1], exif);
+    }
+    const stk_files_opts *opts = &node->source.settled;
+    bool is_annotated = false;
+    for (int32_t index = 0; index < node->field_count; index++) {
+        is_annotated |= stki_is_annotation(&node->fields[index]);
+    }
+    return is_annotated && opts->struct_size > 0 && (opts->exif != 0) != exif;
+}
+
+/* Nothing later could tell that an image lies otherwise than its boxes say. */
+static stk_status check_orientation(const stk_dataset *dataset, const decode *given,
+                                    stki_failure *failure)
+{
+    bool exif = given->opts.flags & STK_DECODE_EXIF;
+    const stk_field *follower = NULL;
+    if (disputes_exif(dataset, exif)) {
+        STKI_TRY(stki_find_follower(dataset, given->crop.field, given->crop.opts.also, &follower,
+                                    failure));
+    }
+    if (follower) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "exif is set only for %s, so \"%s\" would not line up with a turned "
+                         "image; set it for both the source and decoding, or for neither",
+                         exif ? "decoding" : "the source", follower->name);
+    }
+    return STK_OK;
+}
+
 static stk_status prepare(decode_state *state, const stk_dataset *dataset, const decode *given,
                           bool crops, stki_failure *failure)
 {
@@ -172,7 +210,8 @@ static stk_status prepare(decode_state *state, const stk_dataset *dataset, const
     }
     STKI_TRY(take_limit(&state->opts.max_pixels, "max_pixels", failure));
     STKI_TRY(take_limit(&state->opts.max_scans, "max_scans", failure));
-    return check_input(dataset, given->crop.field, crops, failure);
+    STKI_TRY(check_input(dataset, given->crop.field, crops, failure));
+    return check_orientation(dataset, given, failure);
 }
 
 /* The limits count too, since they decide which samples are skipped or replaced. */

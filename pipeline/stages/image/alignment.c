@@ -66,7 +66,7 @@ static const stki_stage *find_separate_draw(const stk_dataset *node, const stki_
     return NULL;
 }
 
-stk_dataset *stki_warn_if_unaligned(stk_dataset *top)
+static stk_dataset *warn_of_separate_draws(stk_dataset *top)
 {
     const stki_stage *stage = &top->source.stage;
     if (top->error || !draws_geometry(stage)) {
@@ -89,4 +89,127 @@ stk_dataset *stki_warn_if_unaligned(stk_dataset *top)
                         "line up; if they should, name one in the option `also` of the other's, or "
                         "declare a mask with as_mask",
                         other->outputs[0]->name, moved->name);
+}
+
+/* ---- Annotations that stay behind ---- */
+
+static bool writes(const stki_stage *stage, const char *name)
+{
+    for (const stk_field *const *output = stage->outputs; *output; output++) {
+        if (strcmp((*output)->name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_geometry(const stki_stage *stage)
+{
+    const stki_operation *operation = own_operation(stage);
+    return operation && stki_operation_moves(operation);
+}
+
+/* Whether it had a mark before a callback replaced it, or has a name that asks for one. */
+static bool lacks_mark(const stk_dataset *top, const stk_field *field)
+{
+    if (stki_is_annotation(field)) {
+        return false;
+    }
+    const stk_field *earlier;
+    for (const stk_dataset *node = top; node && (earlier = stk_ds_field(node, field->name));
+         node = node->input) {
+        if (stki_is_annotation(earlier)) {
+            return true;
+        }
+    }
+    return field->ndim > 0 &&
+           (strcmp(field->name, "boxes") == 0 || strcmp(field->name, "keypoints") == 0);
+}
+
+/* Whether its name ties it to a name that `image` has lost. */
+static bool has_old_name(const stk_dataset *node, const stk_field *field, const char *image)
+{
+    for (; node && stki_is_annotation(field); node = node->input) {
+        if (node->kind == STKI_NODE_RENAME && strcmp(node->fields[node->index].name, image) == 0) {
+            image = node->source.stage.inputs[0];
+            if (stki_is_named_after(field, image)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static stk_dataset *warn_of_those_left(stk_dataset *top)
+{
+    const stki_stage *stage = &top->source.stage;
+    if (top->error || !has_geometry(stage) || stki_is_annotation(stage->outputs[0])) {
+        return top;
+    }
+    const char *image = stage->outputs[0]->name;
+    for (int32_t index = 0; !top->error && index < top->field_count; index++) {
+        const stk_field *field = &top->fields[index];
+        if (moves(stage, field->name) || own_operation(stage)->view) {
+            continue;
+        }
+        if (lacks_mark(top, field)) {
+            top =
+                stki_ds_warn(top,
+                             "\"%s\" has no mark, and so does not follow its image; first declare "
+                             "it with as_mask, as_boxes, its per_box, or as_keypoints",
+                             field->name);
+        } else if (has_old_name(top, field, image)) {
+            top = stki_ds_warn(top,
+                               "\"%s\" does not follow \"%s\" since that was renamed; rename "
+                               "it to match",
+                               field->name, image);
+        }
+    }
+    return top;
+}
+
+stk_dataset *stki_warn_if_unaligned(stk_dataset *top)
+{
+    return warn_of_those_left(warn_of_separate_draws(top));
+}
+
+stk_dataset *stki_warn_if_marked_late(stk_dataset *top)
+{
+    if (top->error) {
+        return top;
+    }
+    const stk_field *field = stk_ds_field(top->input, top->source.stage.inputs[0]);
+    for (const stk_dataset *node = top; node && !stki_is_annotation(field); node = node->input) {
+        const stki_stage *stage = &node->source.stage;
+        /* Coordinates that a callback made may well describe the image as it was then. */
+        if ((stage->flags & STKI_STAGE_CALLS_USER) && writes(stage, field->name)) {
+            break;
+        }
+        if (has_geometry(stage) && !is_view(node, stage->outputs[0]->name)) {
+            return stki_ds_warn(top,
+                                "\"%s\" is declared after \"%s\" was cropped, resized or flipped, "
+                                "and has not followed that; declare it first",
+                                field->name, stage->outputs[0]->name);
+        }
+    }
+    return top;
+}
+
+/* ---- Boxes as they were read ---- */
+
+bool stki_boxes_have_moved(const stk_dataset *node)
+{
+    for (; node; node = node->input) {
+        const stki_fused *state = stki_fused_of(&node->source.stage);
+        for (int32_t index = 0; state && index < state->field_count; index++) {
+            if (state->fields[index].role == STKI_ROLE_BOXES) {
+                return true;
+            }
+        }
+        if (stki_boxes_have_moved(node->second) || stki_boxes_have_moved(node->sides[0]) ||
+            stki_boxes_have_moved(node->sides[1])) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "pipeline/chain/schema.h"
+#include "pipeline/stages/image/alignment.h"
 
 enum {
     CORNERS,
@@ -139,7 +140,7 @@ static void add_rows(stk_dataset **dataset, stki_stage stage, const stk_field *f
     stage.name = "augment";
     stage.inputs = (const char *const[]){field->name, NULL};
     stage.outputs = (const stk_field *const[]){&rows, NULL};
-    *dataset = stki_ds_stage(*dataset, &stage);
+    *dataset = stki_warn_if_marked_late(stki_ds_stage(*dataset, &stage));
 }
 
 static stk_status build_boxes(stk_dataset **dataset, void *arguments, stki_failure *failure)
@@ -150,6 +151,12 @@ static stk_status build_boxes(stk_dataset **dataset, void *arguments, stki_failu
     if (field->ndim > 2 || !may_have_rows(field, 4)) {
         return stki_fail(failure, STK_E_INVALID,
                          "field \"%s\" must have rows of four numbers, or be a list of them",
+                         given->field);
+    }
+    if (field->content == STK_CONTENT_BOXES && given->format != CORNERS) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "field \"%s\" is marked as boxes, and so holds corners already, as those "
+                         "read from COCO do; leave out the format",
                          given->field);
     }
     const stki_stage stage = {.kind = "as_boxes",

@@ -38,6 +38,12 @@ static bool is_among(const char *name, const char *image, const char *const *als
     return image && strcmp(image, name) == 0;
 }
 
+bool stki_is_named_after(const stk_field *annotation, const char *image)
+{
+    size_t length = strlen(image);
+    return strncmp(annotation->name, image, length) == 0 && annotation->name[length] == '_';
+}
+
 const char *stki_image_named_by(const stk_dataset *dataset, const stk_field *annotation)
 {
     const stk_field *usual = stk_ds_field(dataset, USUAL_IMAGE);
@@ -47,8 +53,7 @@ const char *stki_image_named_by(const stk_dataset *dataset, const stk_field *ann
         const stk_field *field = &dataset->fields[index];
         size_t length = strlen(field->name);
         if (may_be_image(field) && length > longest &&
-            strncmp(annotation->name, field->name, length) == 0 &&
-            annotation->name[length] == '_') {
+            stki_is_named_after(annotation, field->name)) {
             found = field->name;
             longest = length;
         }

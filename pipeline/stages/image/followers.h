@@ -11,6 +11,9 @@
 /* Whether it is marked as a mask, boxes, keypoints, or as having an entry for each box. */
 bool stki_is_annotation(const stk_field *field);
 
+/* As `left_mask` is after `left`. */
+bool stki_is_named_after(const stk_field *annotation, const char *image);
+
 /* The name of the image that `annotation` belongs to, or NULL if no name decides that. */
 const char *stki_image_named_by(const stk_dataset *dataset, const stk_field *annotation);
 

@@ -27,6 +27,7 @@ typedef struct stki_fused_field {
     /* From this step on it is only edited in place, so it can be in its output by then. */
     int32_t settled_step;
     const stki_normalization *first_normalization; /* or NULL */
+    bool may_be_fractions;                         /* boxes that no earlier stage has moved */
     bool is_changed_after_normalizing;  /* by more than picking pixels, and a last erasure */
     const stki_operation *last_erasure; /* if it is normalised, and ends with one; else NULL */
 } stki_fused_field;

@@ -28,6 +28,12 @@ stk_status stki_objects_start(stki_frame *frame, const stki_frame *frames, stk_c
     }
     memcpy(frame->points, input->data, input->bytes);
     memset(frame->is_dropped, 0, count);
+    if (field->may_be_fractions && stki_boxes_are_fractions(frame->points, input->shape[0])) {
+        return stki_fail(stki_call_failure(call), STK_E_DATA,
+                         "the boxes of \"%s\" all lie in the first pixel; if they are fractions "
+                         "of the sides, as YOLO's are, multiply them by the image's size",
+                         field->source);
+    }
     return field->role == STKI_ROLE_BOXES ? stki_boxes_check(frame->points, input->shape[0],
                                                              field->source, stki_call_failure(call))
                                           : STK_OK;

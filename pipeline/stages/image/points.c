@@ -71,6 +71,20 @@ stk_status stki_boxes_check(const float *boxes, int64_t count, const char *name,
     return STK_OK;
 }
 
+bool stki_boxes_are_fractions(const float *boxes, int64_t count)
+{
+    /* Fractions often pass 1 a little. Whole numbers alone, as in 0, 0, 1, 1, are placeholders. */
+    const float largest_fraction = 1.5F;
+    bool has_fraction = false;
+    for (const float *number = boxes; number < boxes + 4 * count; number++) {
+        if (!(fabsf(*number) < largest_fraction)) {
+            return false;
+        }
+        has_fraction |= *number != truncf(*number);
+    }
+    return has_fraction;
+}
+
 /* Where the box's least and greatest coordinate along one axis of the result are. */
 static void move_extent(const float box[4], const double row[3], int64_t side, float extent[2])
 {

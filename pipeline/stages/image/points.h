@@ -22,6 +22,9 @@ bool stki_motion_mirrors(const stki_motion *motion);
 stk_status stki_boxes_check(const float *boxes, int64_t count, const char *name,
                             stki_failure *failure);
 
+/* Whether they seem to be given as fractions of the image's sides, and not in pixels. */
+bool stki_boxes_are_fractions(const float *boxes, int64_t count);
+
 /* Each box becomes the smallest that holds its four moved corners, clamped to the image. One that
  * has no area left is marked in `is_dropped`. */
 void stki_boxes_move(float *boxes, bool *is_dropped, int64_t count, const stki_motion *motion);

@@ -23,6 +23,7 @@ typedef struct draft {
     const char **names;
     const stk_field **outputs;
     stki_members members;
+    bool boxes_have_moved;
 } draft;
 
 static void destroy(void *opaque)
@@ -136,6 +137,7 @@ static stk_status add_field(draft *made, const stki_member *member, stki_failure
             .boxes = -1,
             .place = -1,
             .input = member->input,
+            .may_be_fractions = member->role == STKI_ROLE_BOXES && !made->boxes_have_moved,
         };
     }
     stki_fused_field *field = &state->fields[index];
@@ -256,6 +258,7 @@ static stk_status fill_draft(draft *made, stk_dataset **dataset, const stki_oper
     STKI_TRY(stki_decode_masks(dataset, operation->field, operation->also, failure));
     STKI_TRY(stki_members_list(&made->members, *dataset, operation, &made->state->arena, failure));
     STKI_TRY(start(made, find_fusable(*dataset, operation, &made->members), failure));
+    made->boxes_have_moved = stki_boxes_have_moved(*dataset);
     STKI_TRY(add_fields(made, failure));
     stki_stage *stage = &made->stage;
     for (size_t word = 0; word < STKI_OLD_SETTINGS; word++) {
