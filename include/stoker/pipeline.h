@@ -115,7 +115,9 @@ STK_API STK_USE stk_dataset *stk_ds_apply_json(stk_dataset *dataset, const char 
 STK_API STK_USE stk_status stk_ds_to_json(const stk_dataset *dataset, char **json,
                                           stk_error **error);
 
-/** Every source and stage, with its parameters and their defaults. `registry` may be NULL. */
+/** Every source and stage, with its parameters and their defaults. `registry` may be NULL. Where a
+ *  stage has "scoring", that says whether a chain for validation has it too: "kept", "left_out", or
+ *  "kept_if_fixed" for one that is left out if it draws an amount from a range. */
 STK_API STK_USE stk_status stk_stages_to_json(const stk_registry *registry, char **json,
                                               stk_error **error);
 

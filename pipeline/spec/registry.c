@@ -6,12 +6,19 @@
 #include "lib/base/options.h"
 #include "pipeline/chain/node.h"
 
-#define STAGE(name) extern const stki_definition stki_def_##name;
+#define STAGE(name, scoring) extern const stki_definition stki_def_##name;
 #include "pipeline/spec/stages.def"
 #undef STAGE
 
-#define STAGE(name) &stki_def_##name,
-static const stki_definition *const built_in[] = {
+#define KEPT "kept"
+#define KEPT_IF_FIXED "kept_if_fixed"
+#define LEFT_OUT "left_out"
+#define NO_RULE NULL
+#define STAGE(name, scoring) {&stki_def_##name, scoring},
+static const struct {
+    const stki_definition *definition;
+    const char *scoring;
+} built_in[] = {
 #include "pipeline/spec/stages.def"
 };
 
@@ -44,7 +51,17 @@ const stki_definition *stki_registry_at(const stk_registry *registry, size_t ind
             return &stage->definition;
         }
     }
-    return index < STKI_COUNT(built_in) ? built_in[index] : NULL;
+    return index < STKI_COUNT(built_in) ? built_in[index].definition : NULL;
+}
+
+const char *stki_registry_scoring(const stki_definition *definition)
+{
+    for (size_t index = 0; index < STKI_COUNT(built_in); index++) {
+        if (built_in[index].definition == definition) {
+            return built_in[index].scoring;
+        }
+    }
+    return NULL;
 }
 
 const stki_definition *stki_registry_find(const stk_registry *registry, const char *name)

@@ -23,6 +23,9 @@ const stki_definition *stki_registry_at(const stk_registry *registry, size_t ind
 /* The first that is called `name`, or NULL. */
 const stki_definition *stki_registry_find(const stk_registry *registry, const char *name);
 
+/* Its rule for scoring in stages.def, in lower case. NULL if it has none, as a user's stage. */
+const char *stki_registry_scoring(const stki_definition *definition);
+
 /* Arguments with every default filled in; NULL with no memory. */
 void *stki_default_arguments(const stki_definition *definition, stki_arena *arena);
 

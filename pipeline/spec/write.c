@@ -297,6 +297,10 @@ static void list_stage(json_writer *writer, const stki_definition *definition)
     put(writer, "\n  {\"name\": \"%s\", \"source\": %s, \"help\": ", definition->name,
         definition->is_source ? "true" : "false");
     write_text(writer, definition->help);
+    const char *scoring = stki_registry_scoring(definition);
+    if (scoring) {
+        put(writer, ", \"scoring\": \"%s\"", scoring);
+    }
     put(writer, ", \"parameters\": [");
     for (const stki_param *param = definition->params; param->name; param++) {
         put(writer, "%s", param == definition->params ? "" : ",");

@@ -346,6 +346,25 @@ class Training(PipelineTest):
         self.json("peek", *file, "-o", self.folder / "sheet.png")
         self.assertTrue((self.folder / "sheet.png").exists())
 
+    def test_scoring_keeps_the_pixels_that_training_saw(self):
+        photos = self.photos(6)
+        source = {"stage": "files", "paths": photos}
+        pixels = {"channels": 1, "depth": 16}
+        size = {"height": 8, "width": 8}
+        crop = {"stage": "decode_random_crop", "filter": "nearest", **size, **pixels}
+        centred = [
+            {"stage": "decode_image", **pixels},
+            {"stage": "resize_shorter", "side": 9, "filter": "nearest"},
+            {"stage": "center_crop", **size},
+        ]
+        box = {"stage": "letterbox", "height": 8, "width": 16}
+        end = [{"stage": "normalize", "stddev": [65535]}, {"stage": "batch", "size": 4}]
+        file = self.written(source, crop, {**box, "pad_at": "random"}, *end)
+        plain = self.written(source, *centred, box, *end, name="plain.json")
+        fit = ["fit", "--model", "mlp", "--hidden", 4, "--pipeline", file]
+        derived = self.train(*fit, "--valid", photos)["valid_loss"]
+        self.assertEqual(derived, self.train(*fit, "--valid-pipeline", plain)["valid_loss"])
+
     def test_a_split_is_scored_on_its_own_part(self):
         def part(name, begin, end):
             source = {"stage": "files", "paths": self.rows(20)}

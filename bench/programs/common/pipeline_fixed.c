@@ -1,22 +1,13 @@
 /* The form of a pipeline file for scoring. */
 #include <math.h>
+#include <string.h>
 
 #include "bench/programs/common/descriptions.h"
 #include "bench/programs/common/pipeline_file.h"
+#include "bench/programs/common/plugins.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/terminal.h"
 
-/* These do the same to a sample every time. */
-#define FIXED                                                                                      \
-    "files select rename cast decode_image as_image resize resize_shorter center_crop normalize "  \
-    "tokenize pad_to pad_to_longest ragged invert grayscale equalize autocontrast " RANGED
-/* So do these, unless they are given a range to draw from. */
-#define RANGED                                                                                     \
-    "adjust_brightness adjust_contrast adjust_saturation adjust_sharpness solarize solarize_add "  \
-    "posterize gaussian_blur affine"
-#define LEFT_OUT                                                                                   \
-    "random_flip color_jitter random_erase rand_augment timm_rand_augment trivial_augment " GATES  \
-    " " NO_PIXELS
 #define GATES "with_probability one_of"
 #define NO_PIXELS "cache on_bad_sample sample_weighted sample_balanced repeat repeat_augment"
 #define SHUFFLES "shuffle shuffle_window"
@@ -27,12 +18,33 @@
 static const char centred[] = JSON([
     {"if": ["$decodes"], "stage": "decode_image", "field": "$field", "exif": "$exif",
      "dct_min_side": "$dct_min_side", "max_pixels": "$max_pixels", "max_scans": "$max_scans",
-     "seek_index": "$seek_index"},
-    {"if": ["$side"], "stage": "resize_shorter", "field": "$field", "side": "$side", "also": "$also"},
+     "seek_index": "$seek_index", "channels": "$channels", "depth": "$depth",
+     "basic_formats": "$basic_formats"},
+    {"if": ["$side"], "stage": "resize_shorter", "field": "$field", "side": "$side",
+     "filter": "$filter", "also": "$also"},
     {"stage": "center_crop", "field": "$field", "height": "$height", "width": "$width",
-     "padding": "$padding", "also": "$also"}
+     "padding": "$padding", "fill": "$fill", "mask_fill": "$mask_fill", "also": "$also"}
 ]);
 /* clang-format on */
+
+/* Whether the registry gives the stage one of these `rules` for scoring. */
+static bool has_rule(const json_t *stage, const char *rules)
+{
+    char *text = NULL;
+    stk_status status = stk_stages_to_json(plugins_registry(), &text, NULL);
+    json_t *root = cli_need(status == STK_OK ? json_loads(text, 0, NULL) : NULL);
+    const json_t *definitions = json_object_get(root, "stages");
+    bool has_one = false;
+    for (size_t index = 0; index < json_array_size(definitions); index++) {
+        const json_t *definition = json_array_get(definitions, index);
+        const char *name = json_string_value(json_object_get(definition, "name"));
+        const char *rule = json_string_value(json_object_get(definition, "scoring"));
+        has_one |= rule && strcmp(name, stage_name(stage)) == 0 && is_among(rule, rules);
+    }
+    json_decref(root);
+    stk_json_free(text);
+    return has_one;
+}
 
 static void widen(json_t *values, const char *name, double side)
 {
@@ -100,7 +112,7 @@ static bool draws_an_amount(json_t *stage)
         has_range |= json_array_size(value) == 2 && json_number_value(json_array_get(value, 0)) <
                                                         json_number_value(json_array_get(value, 1));
     }
-    return has_range && stage_is(stage, RANGED);
+    return has_range && has_rule(stage, "kept_if_fixed");
 }
 
 /* Whether a gate after it decides if the stage at `place` is applied. */
@@ -109,12 +121,28 @@ static bool is_left_to_chance(const json_t *stages, size_t place)
     double owed = 0; /* how many more stages the gates that were passed govern */
     for (size_t later = json_array_size(stages) - 1; later > place; later--) {
         const json_t *stage = json_array_get(stages, later);
-        owed -= owed > 0 && !stage_is(stage, NO_PIXELS " " SHUFFLES " " CHOOSING " select");
+        owed -= owed > 0 && !stage_is(stage, NO_PIXELS " " SHUFFLES " " CHOOSING " select drop");
         if (stage_is(stage, GATES)) {
             owed += fmax(json_number_value(json_object_get(stage, "count")), 1);
         }
     }
-    return owed > 0 && !stage_is(json_array_get(stages, place), SHUFFLES " " CHOOSING " select");
+    return owed > 0 &&
+           !stage_is(json_array_get(stages, place), SHUFFLES " " CHOOSING " select drop");
+}
+
+/* Returns `stage`, in which what was placed at random is centred. */
+static json_t *centre_places(json_t *stage)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(stage, key, value)
+    {
+        if (is_among(key, "crop_at pad_at") && json_is_string(value) &&
+            strcmp(json_string_value(value), "random") == 0) {
+            json_object_set_new(stage, key, json_string("center"));
+        }
+    }
+    return stage;
 }
 
 /* Those before the batch. */
@@ -128,14 +156,14 @@ static json_t *fix_stages(const data_flags *flags, const json_t *stages)
             continue;
         }
         /* A shuffle before a take decides which samples there are. */
-        bool is_left_out = stage_is(stage, LEFT_OUT) ||
+        bool is_left_out = has_rule(stage, "left_out") ||
                            (flags->replaces_source
                                 ? stage_is(stage, CHOOSING " " SHUFFLES)
                                 : stage_is(stage, SHUFFLES) && !is_counted_after(stages, place));
         if (stage_is(stage, "decode_random_crop random_resized_crop random_crop")) {
             add_centred(fixed, stage);
         } else if (!is_left_out) {
-            json_array_append_new(fixed, fix_nested(flags, stage));
+            json_array_append_new(fixed, centre_places(fix_nested(flags, stage)));
         }
     }
     return fixed;
@@ -148,7 +176,7 @@ int pipeline_fix(data_flags *flags)
     flags->file = pipeline_keep(file->name, fixed, file->is_for_scoring);
     for (size_t place = 0; flags->replaces_source && place < json_array_size(fixed); place++) {
         const json_t *stage = json_array_get(fixed, place);
-        if (!stage_is(stage, FIXED) && (place == 0 || !file->is_for_scoring)) {
+        if (!has_rule(stage, "kept kept_if_fixed") && (place == 0 || !file->is_for_scoring)) {
             return cli_fail_usage("%s: nothing tells what \"%s\" is to do with samples that are "
                                   "scored; describe those with fit's --valid-pipeline or eval's "
                                   "--pipeline",
