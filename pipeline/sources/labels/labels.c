@@ -115,7 +115,7 @@ stk_status stki_label_parse(const stk_classes *given, const char *text, size_t l
     }
     long double number = number_of(text, length);
     if (number == NO_LABEL) {
-        return stki_fail(failure, STK_E_DATA, STKI_UNLABELLED ", and in a pipe give a class map");
+        return stki_fail(failure, STK_E_DATA, STKI_UNLABELLED);
     }
     if (number < 0 || !is_integer(number)) {
         return stki_fail(failure, STK_E_DATA,

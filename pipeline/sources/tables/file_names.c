@@ -137,6 +137,14 @@ stk_status stki_file_name_of(stki_span cell, const char *root, stki_naming *nami
     return STK_OK;
 }
 
+/* A few numbers that recur are classes or counts, even if some files are named like them. */
+static bool may_hold_ids(const stki_column *column)
+{
+    return !stki_column_mostly(column, column->numbers) ||
+           (!column->has_fraction &&
+            (column->highest - column->lowest + 1) * 2 > (double)column->numbers);
+}
+
 stk_status stki_column_find_image_ids(stki_sheet *sheet, const char *root, int64_t *column,
                                       stki_failure *failure)
 {
@@ -147,7 +155,7 @@ stk_status stki_column_find_image_ids(stki_sheet *sheet, const char *root, int64
     for (int32_t row = 0; row < ID_ROWS && status == STK_OK; row++) {
         status = stki_sheet_next(sheet, failure);
         for (size_t at = 0; status == STK_OK && at < count && at < sheet->rows.count; at++) {
-            bool is_hopeless = sheet->columns[at].has_fraction || leads[at] < row - ID_ROWS;
+            bool is_hopeless = !may_hold_ids(&sheet->columns[at]) || leads[at] < row - ID_ROWS;
             leads[at] +=
                 !is_hopeless && stki_cell_is_image_id(sheet->rows.cells[at], root) ? 1 : -1;
         }
