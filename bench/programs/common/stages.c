@@ -52,7 +52,8 @@ int stage_add(const data_flags *flags, const json_t *stage, const char *place,
     free(text);
     json_decref(whole);
     int status = recipe_check(flags, *dataset);
-    if (status != 0 && !opts.registry && strstr(stk_ds_error(*dataset)->message, "or registered")) {
+    const stk_error *error = stk_ds_error(*dataset);
+    if (error && !opts.registry && strstr(error->message, "or registered")) {
         cli_hint("A stage of your own needs --plugin, since a pipeline file loads no code.");
     }
     return status;

@@ -115,7 +115,7 @@ stk_status stki_label_parse(const stk_classes *given, const char *text, size_t l
     }
     long double number = number_of(text, length);
     if (number == NO_LABEL) {
-        return stki_fail(failure, STK_E_DATA, STKI_UNLABELLED);
+        return stki_fail(failure, STK_E_DATA, STKI_UNLABELLED ", or in a pipe give a class map");
     }
     if (number < 0 || !is_integer(number)) {
         return stki_fail(failure, STK_E_DATA,

@@ -170,7 +170,11 @@ stk_status stki_tar_parse_label(const void *content, int64_t size,
         *label++ = text[at];
     }
     *label = '\0';
-    return is_label ? STK_OK : stki_fail(failure, STK_E_DATA, "it is not one number or name");
+    return is_label ? STK_OK
+                    : stki_fail(failure, STK_E_DATA, "it is not one number or name%s",
+                                text[start] == '{' ? "; for a value in JSON, name the fields, as "
+                                                     "in --field image=jpg --field label=json.label"
+                                                   : "");
 }
 
 stk_status stki_tar_check_key(const stki_tar *tar, const stki_shard_entry *entry,
