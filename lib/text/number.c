@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/text/words.h"
 
 #define MINUS_SIGN "\xe2\x88\x92"
-#define LARGEST_EXACT 0x1p53
 /* Halfway from the largest float to the next power of two: anything less rounds to a float. */
 #define FLOAT_LIMIT 0x1.ffffffp127
 
@@ -17,7 +17,13 @@ enum {
     /* Beyond this, those digits give zero or infinity. */
     LARGEST_EXPONENT = 999,
     EXACT_DIGITS = 15,
-    GROUP_DIGITS = 3
+    GROUP_DIGITS = 3,
+    /* So many always fit in 64 bits. */
+    WORD_DIGITS = 19,
+    EXACT_POWER = 22,
+    /* The bits that a double has beyond a float's, and how far two roundings can move them. */
+    SPARE_BITS = 29,
+    ROUNDING_SLACK = 4
 };
 
 /* The value is the digits, read as one integer, times ten to the `exponent`. */
@@ -31,6 +37,10 @@ typedef struct decimal {
     bool has_groups;
     bool has_mark;
 } decimal;
+
+static const double powers[EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                               1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                               1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 static inline bool take(stki_span *text, const char *prefix)
 {
@@ -109,15 +119,63 @@ static bool scan(stki_span text, stki_number_style style, decimal *number)
     return number->count > 0 && (text.size == 0 || scan_exponent(text, number));
 }
 
+static inline const char *add_digits(const char *at, const char *end, uint64_t *integer)
+{
+    for (uint64_t digit; at < end && (digit = (uint8_t)*at - (uint64_t)'0') < 10; at++) {
+        *integer = *integer * 10 + digit;
+    }
+    return at;
+}
+
+/* What scan() gives for the spelling that programs write, as in "-12.5" or "1e-05", but sooner.
+ * False for anything else, which may still be a number. */
+static inline __attribute__((always_inline)) bool scan_plain(stki_span text, decimal *number)
+{
+    if (text.size == 0) {
+        return false;
+    }
+    const char *end = text.data + text.size;
+    const bool negative = *text.data == '-';
+    const char *first = text.data + negative;
+    uint64_t integer = 0;
+    const char *mark = add_digits(first, end, &integer);
+    const char *at = mark;
+    const bool has_mark = at < end && *at == '.';
+    if (has_mark) {
+        at++;
+        for (uint32_t eight;
+             end - at >= (ptrdiff_t)sizeof integer && stki_word_digits(stki_load_le64(at), &eight);
+             at += sizeof integer) {
+            integer = integer * 100000000 + eight;
+        }
+        at = add_digits(at, end, &integer);
+    }
+    size_t decimals = (size_t)(at - mark) - has_mark;
+    *number = (decimal){.digits = {first, (size_t)(at - first)},
+                        .integer = integer,
+                        .exponent = -(int64_t)decimals,
+                        .count = (size_t)(at - first) - has_mark,
+                        .decimals = decimals,
+                        .negative = negative,
+                        .has_mark = has_mark};
+    if (at == end) {
+        return number->count > 0;
+    }
+    decimal scaled = {0};
+    bool is_sound =
+        number->count > 0 && scan_exponent((stki_span){at, (size_t)(end - at)}, &scaled);
+    number->exponent += scaled.exponent;
+    return is_sound;
+}
+
 /* Given only digits and an exponent, strtod() is the same in every locale. It gives 0 for no
  * digits. */
-static double convert(const decimal *number)
+static double convert(stki_span digits, int64_t exponent)
 {
     char plain[KEPT_DIGITS + sizeof "e-999"];
     size_t used = 0;
-    int64_t exponent = number->exponent;
-    for (size_t at = 0; at < number->digits.size; at++) {
-        char digit = number->digits.data[at];
+    for (size_t at = 0; at < digits.size; at++) {
+        char digit = digits.data[at];
         if (stki_is_digit(digit) && (used > 0 || digit != '0')) {
             plain[used] = digit;
             exponent += used == KEPT_DIGITS;
@@ -135,19 +193,48 @@ static double convert(const decimal *number)
     return strtod(plain, NULL);
 }
 
-static double value_of(const decimal *number)
+static inline double value_of(const decimal *number)
 {
-    static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     /* Most cells are short. Both operands are then exact, so the division rounds as strtod() does,
      * which would take longer than all the rest of opening a table. */
     bool is_short =
         number->count <= EXACT_DIGITS && number->exponent <= 0 && number->exponent >= -EXACT_DIGITS;
-    double value = is_short ? (double)number->integer / powers[-number->exponent] : convert(number);
+    double value = is_short ? (double)number->integer / powers[-number->exponent]
+                            : convert(number->digits, number->exponent);
     return number->negative ? -value : value;
 }
 
-uint32_t stki_number_readings(stki_span text, double *value)
+static inline bool fits_word(const decimal *number)
+{
+    size_t count = number->count;
+    for (const char *at = number->digits.data; count > WORD_DIGITS && (*at == '0' || *at == '.');
+         at++) {
+        count -= *at == '0';
+    }
+    return count <= WORD_DIGITS;
+}
+
+/* The float that the nearest double rounds to, without finding that double: one that is a few
+ * units off rounds alike, unless it lies right between two floats. False if that is not sure. */
+static inline bool round_quickly(const decimal *number, float *value)
+{
+    if (!fits_word(number) || number->exponent > 0 || number->exponent < -EXACT_POWER) {
+        return false;
+    }
+    double near = (double)number->integer / powers[-number->exponent];
+    uint64_t bits;
+    memcpy(&bits, &near, sizeof bits);
+    const uint64_t half = UINT64_C(1) << (SPARE_BITS - 1);
+    if (((bits + ROUNDING_SLACK - half) & (2 * half - 1)) <= UINT64_C(2) * ROUNDING_SLACK) {
+        return false;
+    }
+    /* A branch on the sign would be mispredicted half of the time. */
+    static const float signs[] = {1, -1};
+    *value = (float)near * signs[number->negative];
+    return true;
+}
+
+static __attribute__((noinline)) uint32_t read_with_any_marks(stki_span text, double *value)
 {
     const stki_number_style with_comma = {',', true};
     decimal number;
@@ -167,6 +254,25 @@ uint32_t stki_number_readings(stki_span text, double *value)
     return readings;
 }
 
+uint32_t stki_number_readings(stki_span text, double *value)
+{
+    decimal number;
+    if (!scan_plain(text, &number)) {
+        bool is_word = text.size > 0 && (int8_t)*text.data >= 'A';
+        return is_word ? 0 : read_with_any_marks(text, value);
+    }
+    if (value) {
+        *value = value_of(&number);
+    }
+    if (!number.has_mark) {
+        return STKI_READS_WITH_POINT | STKI_READS_WITH_COMMA;
+    }
+    bool may_be_grouped = number.decimals == GROUP_DIGITS && number.count > GROUP_DIGITS &&
+                          number.count <= (size_t)2 * GROUP_DIGITS && *number.digits.data != '0';
+    return STKI_READS_WITH_POINT |
+           (may_be_grouped ? STKI_READS_WITH_COMMA | STKI_READS_AMBIGUOUSLY : 0U);
+}
+
 bool stki_number_parse(stki_span text, stki_number_style style, double *value)
 {
     if (!style.decimal_mark) {
@@ -180,7 +286,8 @@ bool stki_number_parse(stki_span text, stki_number_style style, double *value)
     return true;
 }
 
-const char *stki_number_parse_f32(stki_span text, stki_number_style style, float *value)
+static __attribute__((noinline)) const char *
+parse_f32_in_full(stki_span text, stki_number_style style, float *value)
 {
     double wide;
     if (stki_number_parse(text, style, &wide)) {
@@ -200,9 +307,12 @@ const char *stki_number_parse_f32(stki_span text, stki_number_style style, float
     return stki_is_missing_value(text) ? "is a missing value" : "is not a number";
 }
 
-bool stki_number_is_whole(double value)
+const char *stki_number_parse_f32(stki_span text, stki_number_style style, float *value)
 {
-    return fabs(value) < LARGEST_EXACT && value == floor(value);
+    decimal number;
+    bool is_done = scan_plain(text, &number) && (!number.has_mark || style.decimal_mark == '.') &&
+                   round_quickly(&number, value);
+    return is_done ? NULL : parse_f32_in_full(text, style, value);
 }
 
 bool stki_is_missing_value(stki_span text)
@@ -210,5 +320,7 @@ bool stki_is_missing_value(stki_span text)
     static const char *const markers[] = {"",      "?",       "NA",     "N/A",   "NaN",
                                           "null",  "<NA>",    "#N/A",   "#REF!", "#DIV/0!",
                                           "#NUM!", "#VALUE!", "#NAME?", NULL};
-    return stki_span_among(text, markers) >= 0;
+    /* Every word of a table comes this way. */
+    bool may_be_one = text.size == 0 || strchr("?Nn<#", *text.data);
+    return may_be_one && stki_span_among(text, markers) >= 0;
 }

@@ -33,7 +33,10 @@ uint32_t stki_number_readings(stki_span text, double *value);
 const char *stki_number_parse_f32(stki_span text, stki_number_style style, float *value);
 
 /* Whether it is a whole number that a double holds exactly. */
-bool stki_number_is_whole(double value);
+static inline bool stki_number_is_whole(double value)
+{
+    return value > -0x1p53 && value < 0x1p53 && value == (double)(int64_t)value;
+}
 
 /* Whether it is empty, or a usual way to say that there is no value, such as "NA". */
 bool stki_is_missing_value(stki_span text);

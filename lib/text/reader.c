@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/grow.h"
+#include "lib/base/pages.h"
 
 enum {
     CHUNK_SIZE = 256 * 1024,
@@ -60,6 +61,21 @@ static int64_t line_number_at(size_t offset, stki_encoding encoding, const stki_
     return number;
 }
 
+/* On huge pages, a large text takes far fewer faults. If there is no room for it all, reading goes
+ * on, since a line that is too long may yet end it. */
+static void reserve_whole_file(const stki_input *input, stki_text *text, size_t *capacity)
+{
+    int64_t size = stki_input_size(input);
+    char *whole =
+        size > STKI_HUGE_PAGE ? stki_pages_allocate((size_t)size + CHUNK_SIZE, sizeof whole) : NULL;
+    if (whole) {
+        memcpy(whole, text->data, text->size);
+        free(text->data);
+        text->data = whole;
+        *capacity = (size_t)size + CHUNK_SIZE;
+    }
+}
+
 /* Leaves room for one more byte. */
 static stk_status read_all(stki_input *input, stki_encoding encoding, int64_t max_line_bytes,
                            stki_text *text, stki_failure *failure)
@@ -70,6 +86,9 @@ static stk_status read_all(stki_input *input, stki_encoding encoding, int64_t ma
     size_t line_start = 0;
     size_t capacity = 0;
     for (size_t got = chunk; got == chunk;) {
+        if (text->size == CHUNK_SIZE) {
+            reserve_whole_file(input, text, &capacity);
+        }
         if (!STKI_RESERVE(text->data, capacity, text->size + chunk)) {
             return stki_fail_memory(failure);
         }
@@ -115,6 +134,11 @@ static void tidy_lines(stki_text *text)
     stki_span rest = {text->data, text->size};
     if (rest.size > 0 && rest.data[rest.size - 1] == END_OF_FILE_MARK) {
         rest.size--;
+    }
+    if (rest.size > 0 && rest.data[rest.size - 1] == '\n' && !stki_span_has(rest, '\r') &&
+        !stki_span_has(rest, *STKI_UTF8_MARK)) {
+        text->size = rest.size;
+        return;
     }
     size_t used = 0;
     const char *next_feed = text->data;

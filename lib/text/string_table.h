@@ -22,6 +22,11 @@ typedef struct stki_string_table {
 stk_status stki_string_table_add(stki_string_table *table, stki_span text, int32_t *id,
                                  stki_failure *failure);
 
+/* Gives it a new number even if it is there already, which is quicker. No search finds this copy.
+ */
+stk_status stki_string_table_append(stki_string_table *table, stki_span text, int32_t *id,
+                                    stki_failure *failure);
+
 /* The number of `text`, or -1. */
 int32_t stki_string_table_find(const stki_string_table *table, stki_span text);
 

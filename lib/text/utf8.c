@@ -45,8 +45,9 @@ bool stki_span_is(stki_span span, const char *word)
 
 int32_t stki_span_among(stki_span span, const char *const *words)
 {
+    const int32_t first = span.size > 0 ? stki_ascii_lower(*span.data) : '\0';
     for (int32_t place = 0; words[place]; place++) {
-        if (stki_span_is(span, words[place])) {
+        if (stki_ascii_lower(*words[place]) == first && stki_span_is(span, words[place])) {
             return place;
         }
     }

@@ -325,6 +325,18 @@ class Columns(LabelTest):
             self.assertEqual(self.values(path, "--on-bad", "skip", field="data"), expected)
             self.assertIn("holds 3 numbers, but 9", self.call("check", path, status=1).stdout)
 
+    def test_a_long_table_is_read_to_its_end(self):
+        rows = [f"{row / 8},2021-03-04,{row % 7 - 3},{row + 0.5}" for row in range(6000)]
+        rows[5000] = "1.2.3,2021-03-04,1,0.5"
+        rows[5001] = "1.5,2021-03-04,1,high"
+        path = self.lines("a.csv", ["a,day,b,target", *rows])
+        fields = self.dump(path, "--no-shuffle", "--on-bad", "skip", "--batch", 6000, "--strict")
+        sound = [row for row in range(6000) if row not in (5000, 5001)]
+        self.assertEqual(
+            fields["data"][0][1], [value for row in sound for value in (row / 8, row % 7 - 3)]
+        )
+        self.assertEqual(fields["label"][0][1], [row + 0.5 for row in sound])
+
     def test_forms_of_names(self):
         self.images(["set/a/1.jpg", "set/a/2.JPEG", "set/3 a/4.jpg"])
         for first, second in [

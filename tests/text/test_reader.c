@@ -11,6 +11,7 @@
 #include "lib/base/random.h"
 #include "lib/text/number.h"
 #include "lib/text/reader.h"
+#include "lib/text/words.h"
 #include "tests/text/render.h"
 
 #define MARK "\xef\xbb\xbf"
@@ -231,6 +232,55 @@ static void numbers_match_strtod(void **state)
     }
 }
 
+/* Every other number lies right between two floats, where rounding twice could go wrong. */
+static void floats_round_as_the_nearest_double_does(void **state)
+{
+    (void)state;
+    stki_random random = {2};
+    for (int round = 0; round < 100000; round++) {
+        float near = (float)((stki_random_uniform(&random) - 0.5) *
+                             pow(10, (double)stki_random_below(&random, 16) - 7));
+        double value = round % 2 ? near : ((double)near + nextafterf(near, INFINITY)) / 2;
+        char text[128];
+        int digits = (int)stki_random_below(&random, 24);
+        snprintf(text, sizeof text, round % 4 < 2 ? "%.*e" : "%.*f", digits, value);
+        float parsed;
+        assert_null(stki_number_parse_f32(stki_span_of(text), STKI_PLAIN_NUMBERS, &parsed));
+        float expected = (float)strtod(text, NULL);
+        assert_memory_equal(&parsed, &expected, sizeof parsed);
+    }
+}
+
+static void a_word_reads_as_its_bytes_do(void **state)
+{
+    (void)state;
+    static const char bytes[] = "0123456789012345678901234567890..--/:e, \xb0";
+    stki_random random = {3};
+    int accepted = 0;
+    for (int round = 0; round < 200000; round++) {
+        char text[24];
+        for (size_t at = 0; at < sizeof text; at++) {
+            text[at] = bytes[stki_random_below(&random, sizeof bytes)];
+        }
+        stki_span cell = {text, stki_random_below(&random, 11)};
+        double quick;
+        double slow;
+        if (stki_word_number(cell, round % 2, &quick)) {
+            REQUIRE(
+                stki_number_parse(cell, (stki_number_style){round % 2 ? '.' : ',', false}, &slow));
+            assert_memory_equal(&quick, &slow, sizeof quick);
+            accepted++;
+        }
+        uint32_t readings = stki_number_readings(cell, &quick);
+        bool has_point = stki_number_parse(cell, (stki_number_style){'.', true}, &slow);
+        assert_int_equal((readings & STKI_READS_WITH_POINT) != 0, has_point);
+        assert_true(!has_point || quick == slow);
+        assert_int_equal((readings & STKI_READS_WITH_COMMA) != 0,
+                         stki_number_parse(cell, (stki_number_style){',', true}, &slow));
+    }
+    assert_true(accepted > 40000);
+}
+
 static void only_numbers_parse(void **state)
 {
     (void)state;
@@ -274,6 +324,8 @@ int main(void)
         cmocka_unit_test(gzip_and_pipes_are_indexed),
         cmocka_unit_test(class_files_go_through_the_reader),
         cmocka_unit_test(numbers_match_strtod),
+        cmocka_unit_test(floats_round_as_the_nearest_double_does),
+        cmocka_unit_test(a_word_reads_as_its_bytes_do),
         cmocka_unit_test(only_numbers_parse),
         cmocka_unit_test(the_locale_changes_nothing),
     };

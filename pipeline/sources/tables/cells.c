@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/text/words.h"
 #include "pipeline/sources/fields/convert.h"
 #include "pipeline/sources/tables/text_formats.h"
 
@@ -117,6 +118,23 @@ static stk_status parse_vector(const stki_sheet *sheet, const stki_places *place
                            places->vector_length);
 }
 
+/* The quick way for a sound row. False if it needs a closer look. */
+static bool parse_floats(const stki_sheet *sheet, const stki_places *places, float *numbers)
+{
+    const bool is_padded = stki_rows_are_padded(&sheet->rows);
+    const bool has_points = sheet->style.decimal_mark == '.';
+    for (size_t at = 0; at < places->count; at++) {
+        stki_span cell = sheet->rows.cells[places->items[at]];
+        double value;
+        if (is_padded && stki_word_number(cell, has_points, &value)) {
+            numbers[at] = (float)value;
+        } else if (stki_number_parse_f32(cell, sheet->style, &numbers[at])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static stk_status keep_numbers(stki_text_job *job, stk_dtype dtype, const stki_places *places,
                                stki_failure *failure)
 {
@@ -125,6 +143,9 @@ static stk_status keep_numbers(stki_text_job *job, stk_dtype dtype, const stki_p
     void *numbers;
     STKI_TRY(stki_records_content(job->records, stki_places_length(places) * size, size, &numbers,
                                   failure));
+    if (dtype == STK_F32 && places->vector_length == 0 && parse_floats(sheet, places, numbers)) {
+        return STK_OK;
+    }
     for (size_t at = 0, next = 0; at < places->count; at++) {
         size_t column = places->items[at];
         /* Were the column named twice, only the first would have room. */

@@ -20,6 +20,8 @@
 enum {
     LONGEST_LABEL = 1024,
     INTEGER_ROOM = 24,
+    /* Beyond this, fractions seldom recur, and looking for each would take most of the time. */
+    MANY_SPELLINGS = 4096,
     /* More distinct whole numbers than this, some of them negative, are a quantity. */
     MOST_SIGNED_CLASSES = 32,
     /* A class of one stands out only among classes that are this large on average. */
@@ -32,6 +34,8 @@ typedef struct stki_spelling {
     int64_t count;
     /* A commoner spelling of the same name, or STKI_NONE. */
     int32_t twin;
+    /* From stki_labels_add(), or STKI_NONE. */
+    int32_t label_id;
 } spelling;
 
 static stk_status keep_spelling(stki_records *records, stki_span text, double number,
@@ -41,9 +45,12 @@ static stk_status keep_spelling(stki_records *records, stki_span text, double nu
     if (!STKI_RESERVE(records->spelling_facts, records->spelling_capacity, (size_t)known + 1)) {
         return stki_fail_memory(failure);
     }
-    records->spelling_facts[known] = (spelling){.number = number, .twin = STKI_NONE};
+    records->spelling_facts[known] =
+        (spelling){.number = number, .twin = STKI_NONE, .label_id = STKI_NONE};
     int32_t *id = &records->items[records->count].label.spelling;
-    STKI_TRY(stki_string_table_add(&records->spellings, text, id, failure));
+    bool is_target = known > MANY_SPELLINGS && !isnan(number) && !stki_number_is_whole(number);
+    STKI_TRY((is_target ? stki_string_table_append : stki_string_table_add)(&records->spellings,
+                                                                            text, id, failure));
     records->spelling_facts[*id].count++;
     return STK_OK;
 }
@@ -87,6 +94,16 @@ stk_status stki_records_label(stki_records *records, stki_span label, stki_numbe
     if (records->labels_are_names ||
         (given && stki_classes_find_text(given, label.data, label.size) >= 0)) {
         return keep_spelling(records, label, NAN, failure);
+    }
+    int32_t known = records->spellings.count <= MANY_SPELLINGS
+                        ? stki_string_table_find(&records->spellings, label)
+                        : STKI_NONE;
+    /* Another file may write its fractions with another mark. */
+    if (known >= 0 && (isnan(records->spelling_facts[known].number) ||
+                       stki_number_is_whole(records->spelling_facts[known].number))) {
+        records->items[records->count].label.spelling = known;
+        records->spelling_facts[known].count++;
+        return STK_OK;
     }
     double number;
     if (stki_number_parse(label, style, &number) && fabs(number) <= FLT_MAX) {
@@ -246,17 +263,20 @@ bool stki_records_have_targets(const stki_records *records)
 /* Spoils the records whose labels do not fit with the rest, and sets `is_regression`. */
 static stk_status vet_labels(stki_records *records, stki_failure *failure)
 {
-    records->is_regression = stki_records_have_targets(records);
+    label_census census = take_census(records);
+    int32_t target = find_target(records, &census);
+    records->is_regression = records->opts->label_dtype == STK_F32 || target != STKI_NONE;
     if (records->opts->classes || records->labels_are_names || records->spellings.count == 0) {
         return STK_OK;
     }
-    label_census census = take_census(records);
-    int32_t target = find_target(records, &census);
     if (target != STKI_NONE) {
         STKI_TRY(stki_texts_add(
             &records->notes, failure,
             "the labels are f32 targets, not classes, because of values such as %s",
             stki_excerpt_of(stki_string_table_at(&records->spellings, target)).text));
+    }
+    if (records->is_regression && census.names == 0) {
+        return STK_OK;
     }
     STKI_TRY(find_twins(records, failure));
     for (stki_record *record = records->items; record < records->items + records->count; record++) {
@@ -278,13 +298,16 @@ static stk_status number_classes(stki_records *records, stki_failure *failure)
         return stki_fail_memory(failure);
     }
     for (stki_record *record = records->items; record < end; record++) {
-        if (record->cause == STKI_NONE) {
-            int32_t *id = &record->label.spelling;
-            stki_span text = stki_string_table_at(&records->spellings, *id);
-            if (stki_labels_add(records->labels, text.data, text.size, id, failure) != STK_OK) {
-                return stki_fail_at_line(failure, records->paths.items[record->file], record->line);
-            }
+        if (record->cause != STKI_NONE) {
+            continue;
         }
+        int32_t *id = &records->spelling_facts[record->label.spelling].label_id;
+        stki_span text = stki_string_table_at(&records->spellings, record->label.spelling);
+        if (*id == STKI_NONE &&
+            stki_labels_add(records->labels, text.data, text.size, id, failure) != STK_OK) {
+            return stki_fail_at_line(failure, records->paths.items[record->file], record->line);
+        }
+        record->label.spelling = *id;
     }
     stki_label_rule rule = stki_label_rule_of(records->opts);
     rule.may_be_targets = !records->opts->label_dtype && !records->opts->fields;

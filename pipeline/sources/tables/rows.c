@@ -1,15 +1,30 @@
 /* Rows with quoted cells go through libcsv. The others are split in place, with no copy. */
 #include "pipeline/sources/tables/rows.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/grow.h"
 #include "lib/text/number.h"
+#include "lib/text/words.h"
+
+/* Whether trimming could take it off. Bytes above ASCII might be part of a no-break space. */
+static inline bool may_be_padding(char byte)
+{
+    return (int8_t)byte <= ' ';
+}
+
+static inline stki_span trim_cell(stki_span cell)
+{
+    bool is_bare =
+        cell.size > 0 && !may_be_padding(*cell.data) && !may_be_padding(cell.data[cell.size - 1]);
+    return is_bare ? cell : stki_span_trim(cell);
+}
 
 static void keep_cell(stki_rows *rows, stki_span cell)
 {
-    cell = stki_span_trim(cell);
+    cell = trim_cell(cell);
     rows->cells[rows->count++] = cell;
     rows->filled = cell.size > 0 ? rows->count : rows->filled;
 }
@@ -23,26 +38,63 @@ static size_t count_byte(stki_span text, char byte)
     return count;
 }
 
+/* stki_word_find() for the under eight bytes from `at` on, after which the line's end counts as
+ * `byte`. */
+static inline uint64_t find_in_end(stki_span line, size_t at, char byte)
+{
+    size_t left = line.size - at;
+    uint64_t found = UINT64_C(0x80) << (left * CHAR_BIT);
+    if (at > 0) {
+        uint64_t last = stki_word_find(stki_load_le64(line.data + line.size - sizeof last), byte);
+        return found | (last >> CHAR_BIT >> ((sizeof last - 1 - left) * CHAR_BIT));
+    }
+    for (; at < line.size; at++) {
+        found |= line.data[at] == byte ? UINT64_C(0x80) << (at * CHAR_BIT) : 0;
+    }
+    return found;
+}
+
+/* Most cells are too short for memchr() to pay, so this looks at eight bytes at a time. */
+static stk_status split_at_separators(stki_rows *rows, stki_failure *failure)
+{
+    const stki_span line = rows->line;
+    const char separator = rows->separator;
+    const char *start = line.data;
+    size_t count = 0;
+    for (size_t at = 0; at <= line.size; at += sizeof(uint64_t)) {
+        if (!STKI_RESERVE(rows->cells, rows->cell_capacity, count + sizeof(uint64_t))) {
+            return stki_fail_memory(failure);
+        }
+        uint64_t found = at + sizeof found <= line.size
+                             ? stki_word_find(stki_load_le64(line.data + at), separator)
+                             : find_in_end(line, at, separator);
+        for (stki_span *cells = rows->cells; found; found &= found - 1) {
+            const char *end = line.data + at + (size_t)__builtin_ctzll(found) / CHAR_BIT;
+            cells[count++] = trim_cell((stki_span){start, (size_t)(end - start)});
+            start = end + 1;
+        }
+    }
+    rows->count = rows->filled = count;
+    while (rows->filled > 0 && rows->cells[rows->filled - 1].size == 0) {
+        rows->filled--;
+    }
+    return STK_OK;
+}
+
 static stk_status split_plainly(stki_rows *rows, stki_failure *failure)
 {
+    if (rows->separator != STKI_BLANKS) {
+        return split_at_separators(rows, failure);
+    }
     rows->count = 0;
     rows->filled = 0;
     stki_span rest = rows->line;
-    for (bool more = true; more;) {
+    do {
         if (!STKI_RESERVE(rows->cells, rows->cell_capacity, rows->count + 1)) {
             return stki_fail_memory(failure);
         }
-        if (rows->separator == STKI_BLANKS) {
-            keep_cell(rows, stki_span_take_word(&rest));
-            more = stki_span_trim(rest).size > 0;
-        } else {
-            const char *end = memchr(rest.data, rows->separator, rest.size);
-            more = end != NULL;
-            size_t size = more ? (size_t)(end - rest.data) : rest.size;
-            keep_cell(rows, (stki_span){rest.data, size});
-            rest = stki_span_after(rest, size + more);
-        }
-    }
+        keep_cell(rows, stki_span_take_word(&rest));
+    } while (stki_span_trim(rest).size > 0);
     return STK_OK;
 }
 

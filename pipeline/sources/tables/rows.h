@@ -49,6 +49,12 @@ typedef struct stki_rows {
 /* Takes the next row that has something in a cell, or gives STK_END. */
 stk_status stki_rows_next(stki_rows *rows, stki_failure *failure);
 
+/* Whether a word may be read past the end of each cell, as stki_word_number() does. */
+static inline bool stki_rows_are_padded(const stki_rows *rows)
+{
+    return rows->quoting != STKI_QUOTES_PAIRED && rows->lines.rest.size >= sizeof(uint64_t);
+}
+
 /* Whether the row is a remark that starts with '#', and not a cell such as "#N/A". */
 bool stki_rows_is_comment(const stki_rows *rows);
 

@@ -8,11 +8,14 @@
 #include <utf8proc.h>
 
 #include "lib/storage/folder.h"
+#include "lib/text/words.h"
 
 enum {
     /* Each costs about 100 bytes while the file is opened. */
     MOST_COLUMNS = 1 << 22,
-    EXTENSION_ROOM = 16
+    EXTENSION_ROOM = 16,
+    /* After so many cells of one kind, a glance at the next is enough. */
+    SETTLED_CELLS = 4096
 };
 
 /* Cells that read only with a point, only with a comma, or both ways and hold a point. */
@@ -24,7 +27,9 @@ typedef struct mark_votes {
 
 int32_t stki_cell_truth(stki_span cell)
 {
-    return stki_span_among(cell, (const char *const[]){"false", "true", NULL});
+    bool may_be_one = (cell.size == strlen("false") || cell.size == strlen("true")) &&
+                      stki_ascii_lower(cell.data[cell.size - 1]) == 'e';
+    return may_be_one ? stki_span_among(cell, (const char *const[]){"false", "true", NULL}) : -1;
 }
 
 bool stki_cell_is_number(stki_span cell)
@@ -42,7 +47,10 @@ bool stki_cell_names_image(stki_span cell)
 
 bool stki_cell_starts_with_letter(stki_span cell)
 {
-    int32_t code;
+    int32_t code = cell.size > 0 ? stki_ascii_lower((uint8_t)*cell.data) : 0;
+    if (code < STKI_ASCII_END) {
+        return code >= 'a' && code <= 'z';
+    }
     if (stki_utf8_decode(cell, &code) == 0) {
         return false;
     }
@@ -86,13 +94,26 @@ static bool is_code(stki_span cell)
 static void survey_other(stki_column *column, stki_span cell)
 {
     column->phrases += stki_span_has(cell, ' ');
-    column->files += stki_cell_names_image(cell);
+    column->files += stki_span_has(cell, '.') && stki_cell_names_image(cell);
     if (stki_cell_starts_with_letter(cell)) {
         column->words++;
     } else if (is_vector(cell)) {
         column->vectors++;
     } else {
         column->codes += is_code(cell);
+    }
+}
+
+static inline void count_number(stki_column *column, double value)
+{
+    if (column->numbers++ == 0) {
+        column->lowest = column->highest = value;
+    }
+    if (!column->has_fraction) {
+        column->steps += value == column->highest + 1;
+        column->lowest = column->lowest < value ? column->lowest : value;
+        column->highest = column->highest > value ? column->highest : value;
+        column->has_fraction = !stki_number_is_whole(value);
     }
 }
 
@@ -113,11 +134,30 @@ static void survey_cell(stki_column *column, stki_span cell, mark_votes *votes)
     votes->points += readings == STKI_READS_WITH_POINT;
     votes->commas += readings == STKI_READS_WITH_COMMA;
     votes->ambiguous_points += (readings & STKI_READS_AMBIGUOUSLY) && stki_span_has(cell, '.');
-    column->steps += column->numbers > 0 && value == column->highest + 1;
-    column->lowest = column->numbers > 0 && column->lowest < value ? column->lowest : value;
-    column->highest = column->numbers > 0 && column->highest > value ? column->highest : value;
-    column->has_fraction = column->has_fraction || !stki_number_is_whole(value);
-    column->numbers++;
+    count_number(column, value);
+}
+
+/* Only majorities count in a column of fractions or of dates, so a cell that looks like thousands
+ * before it is not parsed here. `has_comma` says that its row might speak for a decimal comma. */
+static inline bool survey_at_a_glance(stki_column *column, stki_span cell, bool has_comma,
+                                      mark_votes *votes)
+{
+    if (column->filled < SETTLED_CELLS || cell.size == 0 || has_comma ||
+        !stki_is_digit(cell.data[cell.size - 1])) {
+        return false;
+    }
+    if (column->has_fraction && votes->commas == 0 && votes->points > 0) {
+        column->numbers++;
+        votes->points++;
+    } else if (column->codes == column->filled &&
+               column->bytes == (size_t)column->filled * cell.size) {
+        column->codes++;
+    } else {
+        return false;
+    }
+    column->filled++;
+    column->bytes += cell.size;
+    return true;
 }
 
 /* The majority decides. Thousands marks count only if no cell speaks against it. */
@@ -136,6 +176,26 @@ static stki_number_style elect_style(mark_votes votes, char separator)
     return (stki_number_style){separator == ',' ? '.' : '\0', true};
 }
 
+static void survey_row(stki_sheet *sheet, mark_votes *votes)
+{
+    const stki_rows *rows = &sheet->rows;
+    const bool is_padded = stki_rows_are_padded(rows);
+    bool has_comma = rows->separator == ',' ? rows->quoting == STKI_QUOTES_PAIRED
+                                            : stki_span_has(rows->line, ',');
+    for (size_t at = 0; at < sheet->width; at++) {
+        stki_column *column = &sheet->columns[at];
+        stki_span cell = rows->cells[at];
+        double whole;
+        if (is_padded && !column->has_fraction && stki_word_number(cell, false, &whole)) {
+            column->filled++;
+            column->bytes += cell.size;
+            count_number(column, whole);
+        } else if (!survey_at_a_glance(column, cell, has_comma, votes)) {
+            survey_cell(column, cell, votes);
+        }
+    }
+}
+
 static stk_status survey(stki_sheet *sheet, stki_failure *failure)
 {
     const stki_rows *rows = &sheet->rows;
@@ -144,9 +204,7 @@ static stk_status survey(stki_sheet *sheet, stki_failure *failure)
     stk_status status;
     while ((status = stki_sheet_next(sheet, failure)) == STK_OK) {
         if (rows->count >= sheet->width && !stki_rows_is_comment(rows)) {
-            for (size_t at = 0; at < sheet->width; at++) {
-                survey_cell(&sheet->columns[at], rows->cells[at], &votes);
-            }
+            survey_row(sheet, &votes);
             sheet->row_count++;
         }
     }
