@@ -19,15 +19,18 @@ library_sources += storage_sources + files(
   'mapping.c',
   'watch.c',
   'zip_archive.c',
+  'zip_directory.c',
 )
 
 # The definitions travel with the dependency, so that the tests see them too.
-foreach feature, name : {'zip': 'minizip', 'zstd': 'libzstd'}
-  unpacker = dependency(name, required: get_option(feature), include_type: 'system')
-  if unpacker.found()
-    library_dependencies += declare_dependency(
-      compile_args: '-DSTKI_WITH_' + feature.to_upper(),
-      dependencies: unpacker,
-    )
-  endif
-endforeach
+libzstd = dependency('libzstd', required: get_option('zstd'))
+if libzstd.found()
+  library_dependencies += declare_dependency(compile_args: '-DSTKI_WITH_ZSTD', dependencies: libzstd)
+endif
+libzip = dependency('libzip', required: get_option('zip'))
+if libzip.found()
+  library_dependencies += declare_dependency(
+    compile_args: '-DSTKI_WITH_ZIP',
+    dependencies: [libzip.partial_dependency(compile_args: true), cc.find_library('dl')],
+  )
+endif

@@ -1,4 +1,4 @@
-/* The members of a zip archive on any storage. Minizip reads its directory; after that a member is
+/* The members of a zip archive on any storage. libzip reads its directory; after that a member is
  * a range of the file, which any thread may read. */
 #ifndef STOKER_LIB_STORAGE_ZIP_ARCHIVE_H
 #define STOKER_LIB_STORAGE_ZIP_ARCHIVE_H
@@ -34,6 +34,9 @@ bool stki_zip_has_signature(const uint8_t *bytes, size_t size);
 stk_status stki_zip_archive_open(stki_zip_archive *archive, const char *path,
                                  stki_failure *failure);
 void stki_zip_archive_close(stki_zip_archive *archive);
+
+/* For stki_zip_archive_open(): lists the members of the open file. */
+stk_status stki_zip_read_directory(stki_zip_archive *archive, stki_failure *failure);
 
 /* Fails with STK_E_DATA and its obstacle, if it has one. */
 stk_status stki_zip_member_check(const stki_zip_member *member, stki_failure *failure);

@@ -6,6 +6,7 @@ import os
 import shlex
 import struct
 import zipfile
+from unittest import mock
 
 import tap
 from harness import ProgramTest, tar_of, tfrecord_of, write_npy
@@ -52,11 +53,11 @@ class Containers(ProgramTest):
 
     def reads_zip(self):
         result = self.call("check", self.put("none.zip", zip_of([("a", b"")])), status=1)
-        return "no Minizip" not in result.stderr
+        return "no libzip" not in result.stderr
 
     def need_zip(self):
         if not self.reads_zip():
-            self.skipTest("this build has no Minizip")
+            self.skipTest("this build has no libzip")
 
     def every_form(self, members):
         """A folder, and the archives that it may be packed to, with and without its own name."""
@@ -141,6 +142,8 @@ class Levels(Containers):
 
     def test_wrong_levels_are_refused(self):
         self.assertIn("no folder at that class_level", self.refusal("photos", "--class-level", 2))
+        labelled = self.put("a.tar", tar_of([("cat/0.jpg", self.jpeg), ("cat/0.cls", b"0")]))
+        self.assertIn("does not apply", self.refusal(labelled, "--class-level", "top"))
         self.assertIn("top, path, archive, none", self.refusal("photos", "--class-level", "deep"))
 
 
@@ -273,6 +276,13 @@ class Zip(Containers):
             source = self.put("a.zip", zip_of(renamed, method))
             self.assertEqual(self.dump(source, "--size", 8, "--seed", 3), expected)
 
+    def test_zip64(self):
+        """With this limit, sizes and offsets are stored as in an archive of over 4 GiB."""
+        with mock.patch("zipfile.ZIP64_LIMIT", 1):
+            content = zip_of(self.images(["cat/0.jpg", "dog/0.jpg"]))
+        self.assertIn(b"PK\6\6", content)
+        self.assertEqual(self.labels(self.put("a.zip", content)), [0, 1])
+
     def test_damage_is_named(self):
         members = self.images(["cat/0.jpg", "dog/0.jpg"])
         for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -295,7 +305,9 @@ class Zip(Containers):
             fields = self.dump(self.npz(method, y=labels, x=rows), "--no-shuffle", "--strict")
             self.assertEqual((flat(fields["data"]), flat(fields["label"])), ([1, 2, 3, 4], [1, 0]))
         source = self.npz(x_train=rows, y_train=labels, x_test=rows, y_test=labels)
-        self.assertRegex(self.refusal(source), "--data-key x_.*x_test, x_train, y_test, y_train")
+        self.assertRegex(
+            self.refusal(source), "--data-key x_train.*x_test, x_train, y_test, y_train"
+        )
         self.assertEqual(self.labels(source, "--data-key", "x_train"), [1, 0])
         unnamed = (self.npz(arr_0=rows, arr_1=labels), "--data-key", "arr_0")
         self.assertEqual(self.json("check", *unnamed)["unused_keys"], ["arr_1"])

@@ -35,7 +35,7 @@ class Usage(ProgramTest):
             (["--memory", "2X"], "such as 512M"),
             (["--dtype", "f64"], "f32|f16|bf16|u8"),
             (["--device", "gpu"], "cpu, cuda"),
-            (["--format", "zip", rows], "folder"),
+            (["--format", "rar", rows], "folder"),
             (["--mean", "1,2"], "3 channels"),
             (["dump", rows], "needs -o"),
             (["check"], "needs a SOURCE"),

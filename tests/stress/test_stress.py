@@ -76,7 +76,7 @@ class Stress(ProgramTest):
         shutil.copy(self.folder / "shard.tar.gz", self.folder / "shuffled.tar.gz")
         command = [os.environ["PIPEBENCH"], "check", self.folder / "rows.npz"]
         has_zip = (
-            b"no Minizip" not in subprocess.run(command, capture_output=True, check=False).stderr
+            b"no libzip" not in subprocess.run(command, capture_output=True, check=False).stderr
         )
         names = ["nested.tar", "shuffled.tar.gz"] + ["photos.zip", "rows.npz"] * has_zip
         return [self.folder / name for name in names]

@@ -64,7 +64,8 @@ static const stki_zip_member *find_data(const stki_zip_archive *archive,
         const stki_zip_member *member = &archive->members[place];
         if (is_array(member) && member != labels) {
             bool has_labels = find_labels(archive, member) != NULL;
-            int64_t merit = member->size + (has_labels ? INT64_MAX / 2 : 0);
+            int64_t merit = member->size + (has_labels ? INT64_MAX / 2 : 0) +
+                            (strstr(member->name, "train") ? INT64_MAX / 4 : 0);
             arrays++;
             labelled += has_labels;
             *example = merit > best ? member : *example;
@@ -134,7 +135,8 @@ static stk_status load(const stki_zip_archive *archive, const stki_zip_member *m
     snprintf(origin, sizeof origin, "%s, member %s", archive->file.name, member->name);
     if (status != STK_OK) {
         stki_mapping_free(&array.mapping);
-        return stki_fail(failure, status, "%s: %s", origin, failure->cause);
+        stki_failure_set(failure, status, failure->os_error, "%s: %s", origin, failure->cause);
+        return status;
     }
     return stki_array_chain_add(chain, origin, &array, failure);
 }
