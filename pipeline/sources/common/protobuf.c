@@ -20,6 +20,12 @@ static bool take(stki_proto *message, uint64_t size, stki_proto *content)
 
 bool stki_proto_varint(stki_proto *message, uint64_t *value)
 {
+    /* Tags, and the lengths of small fields, take one byte. */
+    if (message->size > 0 && *message->data < VARINT_CONTINUES) {
+        *value = *message->data++;
+        message->size--;
+        return true;
+    }
     *value = 0;
     for (size_t index = 0; index < message->size && index < LONGEST_VARINT; index++) {
         uint8_t byte = message->data[index];

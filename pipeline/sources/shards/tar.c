@@ -404,10 +404,9 @@ static stk_status read_verbatim_record(stk_call *call, void *state)
     const stki_tar *tar = state;
     const stki_shard *shard;
     const stki_shard_entry *entry = stki_shards_find(&tar->shards, stk_call_record(call), &shard);
-    if (stki_has_extension(stki_entry_name(&shard->index, entry), "gz")) {
-        return read_record(call, state);
-    }
-    STKI_TRY(check_entry(tar, shard, entry, stki_call_failure(call)));
+    stki_failure *failure = stki_call_failure(call);
+    STKI_TRY(stki_shards_check_entry(&tar->shards, shard, entry, failure));
+    STKI_TRY(stki_tar_check_key(tar, entry, failure));
     if (tar->shards.fields.label != STKI_NO_FIELD) {
         STKI_TRY(stki_shards_output_label(call, &tar->shards, entry));
     }
@@ -416,6 +415,18 @@ static stk_status read_verbatim_record(stk_call *call, void *state)
         return STK_E_NOMEM;
     }
     return range.size > 0 ? stki_shard_read(call, shard, &range, 1) : STK_OK;
+}
+
+static bool are_verbatim(const stki_tar *tar)
+{
+    bool is_so = !tar->keys && stki_field_is_verbatim(tar->shards.fields.items);
+    for (int64_t number = 0; number < tar->shards.count; number++) {
+        const stki_shard_index *index = &tar->shards.items[number].index;
+        for (size_t place = 0; place < index->count && is_so; place++) {
+            is_so = !stki_has_extension(stki_entry_name(index, &index->entries[place]), "gz");
+        }
+    }
+    return is_so;
 }
 
 /* A stream is indexed only to number classes that are names. */
@@ -458,6 +469,20 @@ static stk_status prepare(stki_tar *tar, stki_failure *failure)
     return note_first_sample(tar, failure);
 }
 
+/* A level that was only handed down may have no use here. */
+static stk_status check_level_is_used(const stki_tar *tar, stki_failure *failure)
+{
+    bool is_used = tar->labels == STKI_TAR_BY_FOLDER ||
+                   (tar->labels == STKI_TAR_UNLABELLED && tar->level.kind == STKI_LEVEL_NONE);
+    if (is_used || !tar->level.is_given || tar->shards.is_like_another) {
+        return STK_OK;
+    }
+    return stki_fail(failure, STK_E_INVALID,
+                     "class_level does not apply to %s: it is for images in folders, with no label "
+                     "members and no named fields, and in a pipe it needs a class map",
+                     tar->shards.items[0].file.name);
+}
+
 static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input *first,
                              const stk_files_opts *opts)
 {
@@ -465,7 +490,8 @@ static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input
     stki_tar *tar = stki_shards_open(sizeof *tar, paths, count, first, opts, &failure);
     if (!tar || take_given_role(tar, opts->member_kind, &failure) != STK_OK ||
         stki_class_level_parse(opts->class_level, &tar->level, &failure) != STK_OK ||
-        prepare(tar, &failure) != STK_OK || stki_tar_list_unused(tar, &failure) != STK_OK) {
+        prepare(tar, &failure) != STK_OK || check_level_is_used(tar, &failure) != STK_OK ||
+        stki_tar_list_unused(tar, &failure) != STK_OK) {
         stki_shards_destroy(tar);
         return stki_ds_fail(NULL, NULL, &failure);
     }
@@ -475,9 +501,9 @@ static stk_dataset *open_tar(const char *const *paths, int64_t count, stki_input
         tar->sample_role,           tar->labels,     tar->is_nested, tar->level.kind,
         (uint64_t)tar->level.steps, tar->level.start};
     tar->shards.layout_hash = stki_fingerprint_bytes(0, choices, sizeof choices);
-    bool is_verbatim = !tar->keys && stki_field_is_verbatim(tar->shards.fields.items);
     return stki_ds_settle(
-        stki_shards_source(&tar->shards, "tar", is_verbatim ? read_verbatim_record : read_record),
+        stki_shards_source(&tar->shards, "tar",
+                           are_verbatim(tar) ? read_verbatim_record : read_record),
         &found, STKI_OPTION_MEMBER_KIND);
 }
 

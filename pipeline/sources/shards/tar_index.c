@@ -301,7 +301,8 @@ static stk_status add_empty_folders(tar_scan *scan, stki_shard_index *index, stk
 static stk_status add_member(tar_scan *scan, stki_failure *failure)
 {
     const stki_tar_member *member = &scan->reader.member;
-    STKI_TRY(follow_folders(scan, member->name, failure));
+    STKI_TRY(*scan->folder || member->size == 0 ? follow_folders(scan, member->name, failure)
+                                                : STK_OK);
     if (*scan->folder) {
         return STK_OK;
     }

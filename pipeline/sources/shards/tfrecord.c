@@ -11,7 +11,9 @@
 enum {
     /* How many records of a file may be looked at to decide the layout. */
     PROBED_RECORDS = 16,
-    FULL_MERIT = 3
+    FULL_MERIT = 3,
+    /* So many cannot overflow an int64_t. */
+    SAFE_DIGITS = 18
 };
 
 /* ---- From a payload to outputs ---- */
@@ -80,18 +82,36 @@ static stk_status output_field(stk_call *call, const stki_tfrecord *source, int3
     return stki_field_output(call, fields, index, &value.stored);
 }
 
+/* The usual label, checked without spelling it out: one integer from 0, which `indexed` spells. */
+static bool is_indexed_integer(const stki_feature *feature, const char *indexed)
+{
+    int64_t stored;
+    if (feature->type != STKI_FEATURE_INTEGERS || stki_feature_values(feature, &stored, 1) != 1) {
+        return false;
+    }
+    int64_t number = 0;
+    int digits = 0;
+    for (; indexed[digits] >= '0' && indexed[digits] <= '9' && digits < SAFE_DIGITS; digits++) {
+        number = 10 * number + (indexed[digits] - '0');
+    }
+    return digits > 0 && !indexed[digits] && number == stored;
+}
+
 /* Sampling goes by the index, so the record must agree with that. */
 static stk_status output_indexed_label(stk_call *call, const stki_shards *shards,
                                        const stki_feature *feature, const stki_shard *shard,
                                        const stki_shard_entry *entry)
 {
+    const char *indexed = stki_entry_detail(&shard->index, entry);
+    if (is_indexed_integer(feature, indexed)) {
+        return stki_shards_output_label(call, shards, entry);
+    }
     const stki_field_list *fields = &shards->fields;
     stki_failure *failure = stki_call_failure(call);
     char label[STKI_NAMES_SIZE];
     if (stki_feature_label(feature, label, failure) != STK_OK) {
         return stki_field_fail(fields, &fields->items[fields->label], failure);
     }
-    const char *indexed = stki_entry_detail(&shard->index, entry);
     if (!stki_span_equals(stki_span_of(label), (stki_span){indexed, strcspn(indexed, "\n")})) {
         return stki_fail(failure, STK_E_DATA, "the label is not the one that was indexed");
     }
