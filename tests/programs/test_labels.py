@@ -220,6 +220,10 @@ class Numbers(LabelTest):
         train(*fit, "--labels-as-places", "--strict", "--checkpoint", self.folder / "places")
         train("eval", valid, "--weights", self.folder / "places")
 
+        rows = [f"photos/cat/000.jpg,{row % 2},{row // 2}" for row in range(4)]
+        fit = ("fit", self.folder / "photos", "--valid", self.lines("val.csv", ["path,a,b", *rows]))
+        self.assertIn("--label-column a", train(*fit, *small, "--labels-as-places").stderr)
+
         (path,) = self.each_format([0, 1, 2, -1], ["table"])
         fit = ("fit", path, "--model", "mlp", "--checkpoint", self.folder / "run")
         self.assertIn("--minus-one", train(*fit, "--on-bad", "skip", "--strict", status=1).stderr)

@@ -282,22 +282,25 @@ stk_status stki_text_job_doubt(stki_text_job *job, const stki_format *format, st
 {
     const stk_files_opts *opts = job->opts;
     bool is_list = format == &stki_format_list;
-    /* What it is read like has been warned of. */
-    if (opts->fields || (opts->like && opts->like->format) || (job->width == 0 && !is_list)) {
+    /* The columns that it inherits were warned of where they were chosen. */
+    bool inherits =
+        opts->like && opts->like->format && strcmp(opts->like->format, format->name) == 0;
+    if (opts->fields || (job->width == 0 && !is_list)) {
         return STK_OK;
     }
-    int64_t masks = is_list && !opts->classes ? find_masks(job) : STKI_NO_COLUMN;
+    int64_t masks = is_list && !opts->classes && !inherits ? find_masks(job) : STKI_NO_COLUMN;
     if (masks != STKI_NO_COLUMN) {
         return doubt_masks(job, masks, failure);
     }
     STKI_TRY(job->width == 0 ? doubt_lines(job, failure) : STK_OK);
-    if (!is_list && !opts->format && !stki_is_remote(job->paths[0])) {
+    if (!is_list && !opts->format && !inherits && !stki_is_remote(job->paths[0])) {
         STKI_TRY(doubt_image_ids(job, failure));
     }
     if (job->label_column != STKI_NO_COLUMN && !opts->label_column) {
         STKI_TRY(doubt_label_column(job, failure));
     }
     STKI_TRY(opts->classes ? STK_OK : doubt_joined_classes(job, failure));
-    return format == &stki_format_table && !opts->data_columns ? doubt_counter(job, failure)
-                                                               : STK_OK;
+    return format == &stki_format_table && !opts->data_columns && !inherits
+               ? doubt_counter(job, failure)
+               : STK_OK;
 }
