@@ -6,6 +6,7 @@
 
 #include "lib/base/arith.h"
 #include "pipeline/chain/reorder.h"
+#include "pipeline/stages/image/alignment.h"
 
 enum {
     SIDES = 2,
@@ -219,6 +220,7 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
         STKI_TRY(add_side(node, zip, side, fields, failure));
     }
     fill_source(node, zip);
+    *dataset = stki_warn_if_sides_are_unaligned(node);
     return STK_OK;
 }
 

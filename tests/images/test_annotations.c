@@ -445,6 +445,29 @@ static void coordinates_that_stay_behind_raise_a_warning(void **state)
                  "\"a_mask\" does not follow \"b\"");
 }
 
+static stk_dataset *only(const char *name, const char *stages)
+{
+    return with(unmarked_scenes(), "{'stage': 'select', 'names': ['%s']}, %s", name, stages);
+}
+
+static void the_sides_of_a_zip_that_move_apart_raise_a_warning(void **state)
+{
+    (void)state;
+    const char *const mark = "{'stage': 'as_boxes'}";
+    const char *const other_flip = "{'stage': 'rename', 'field': 'image', 'to': 'other'},"
+                                   "{'stage': 'random_flip', 'field': 'other'}";
+    const char *const invert = "{'stage': 'invert'}";
+    const char *const cast = "{'stage': 'cast', 'field': 'boxes', 'dtype': 'f32'}";
+    assert_warns(with(stk_ds_zip(only("image", invert), only("boxes", mark)), FLIP), NULL);
+    assert_warns(stk_ds_zip(only("image", FLIP), only("boxes", mark)), "zip them first");
+    assert_warns(stk_ds_zip(only("boxes", mark), only("image", FLIP)), "zip them first");
+    assert_warns(with(stk_ds_zip(only("boxes", cast), only("image", FLIP)), "%s", mark),
+                 "declare it first");
+    assert_warns(stk_ds_zip(only("image", FLIP), only("image", other_flip)), "separate random");
+    assert_warns(with(stk_ds_zip(only("image", invert), only("image", other_flip)), FLIP),
+                 "separate random");
+}
+
 static void corners_are_not_converted_again(void **state)
 {
     (void)state;
@@ -484,6 +507,7 @@ int main(void)
         cmocka_unit_test(names_say_which_image_they_belong_to),
         cmocka_unit_test(leaving_a_mask_out_of_step_raises_a_warning),
         cmocka_unit_test(coordinates_that_stay_behind_raise_a_warning),
+        cmocka_unit_test(the_sides_of_a_zip_that_move_apart_raise_a_warning),
         cmocka_unit_test(corners_are_not_converted_again),
         cmocka_unit_test(boxes_in_fractions_are_bad_samples),
     };

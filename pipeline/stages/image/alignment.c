@@ -53,17 +53,29 @@ static bool is_view(const stk_dataset *node, const char *name)
 static const stki_stage *find_separate_draw(const stk_dataset *node, const stki_stage *stage)
 {
     for (; node; node = node->input) {
-        const stki_stage *other = find_separate_draw(node->second, stage);
-        if (other) {
-            return other;
+        const stk_dataset *const branches[] = {node->second, node->sides[0], node->sides[1]};
+        for (size_t index = 0; index < STKI_COUNT(branches); index++) {
+            const stki_stage *found = find_separate_draw(branches[index], stage);
+            if (found) {
+                return found;
+            }
         }
-        other = &node->source.stage;
+        const stki_stage *other = &node->source.stage;
         if (draws_geometry(other) && !shares_a_field(stage, other) &&
             !is_view(node, other->outputs[0]->name)) {
             return other;
         }
     }
     return NULL;
+}
+
+static stk_dataset *warn_of_pair(stk_dataset *top, const char *one, const char *other)
+{
+    return stki_ds_warn(top,
+                        "\"%s\" and \"%s\" get separate random crops or flips, and so will not "
+                        "line up; if they should, name one in the option `also` of the other's, or "
+                        "declare a mask with as_mask",
+                        one, other);
 }
 
 static stk_dataset *warn_of_separate_draws(stk_dataset *top)
@@ -84,11 +96,7 @@ static stk_dataset *warn_of_separate_draws(stk_dataset *top)
     if (!other || !stk_ds_field(top, other->outputs[0]->name) || is_view(top, moved->name)) {
         return top;
     }
-    return stki_ds_warn(top,
-                        "\"%s\" and \"%s\" get separate random crops or flips, and so will not "
-                        "line up; if they should, name one in the option `also` of the other's, or "
-                        "declare a mask with as_mask",
-                        other->outputs[0]->name, moved->name);
+    return warn_of_pair(top, other->outputs[0]->name, moved->name);
 }
 
 /* ---- Annotations that stay behind ---- */
@@ -173,26 +181,72 @@ stk_dataset *stki_warn_if_unaligned(stk_dataset *top)
     return warn_of_those_left(warn_of_separate_draws(top));
 }
 
+/* An image that has moved at or beneath `node` since a callback, if any, made the field `name`,
+ * which may then well describe the image as it was by that time. NULL if there is none. */
+static const char *find_moved(const stk_dataset *node, const char *name,
+                              bool (*counts)(const stki_stage *stage))
+{
+    for (; node; node = node->input) {
+        const stki_stage *stage = &node->source.stage;
+        if (name && (stage->flags & STKI_STAGE_CALLS_USER) && writes(stage, name)) {
+            break;
+        }
+        if (counts(stage) && !is_view(node, stage->outputs[0]->name)) {
+            return stage->outputs[0]->name;
+        }
+        if (node->sides[0]) {
+            const char *image = find_moved(node->sides[0], name, counts);
+            return image ? image : find_moved(node->sides[1], name, counts);
+        }
+    }
+    return NULL;
+}
+
 stk_dataset *stki_warn_if_marked_late(stk_dataset *top)
 {
     if (top->error) {
         return top;
     }
     const stk_field *field = stk_ds_field(top->input, top->source.stage.inputs[0]);
-    for (const stk_dataset *node = top; node && !stki_is_annotation(field); node = node->input) {
-        const stki_stage *stage = &node->source.stage;
-        /* Coordinates that a callback made may well describe the image as it was then. */
-        if ((stage->flags & STKI_STAGE_CALLS_USER) && writes(stage, field->name)) {
-            break;
-        }
-        if (has_geometry(stage) && !is_view(node, stage->outputs[0]->name)) {
+    const char *image =
+        stki_is_annotation(field) ? NULL : find_moved(top, field->name, has_geometry);
+    return !image ? top
+                  : stki_ds_warn(top,
+                                 "\"%s\" is declared after \"%s\" was cropped, resized or flipped, "
+                                 "and has not followed that; declare it first",
+                                 field->name, image);
+}
+
+static stk_dataset *warn_if_joined_late(stk_dataset *top, const stk_dataset *side,
+                                        const stk_dataset *other)
+{
+    const char *image = find_moved(other, NULL, has_geometry);
+    if (!image || find_moved(side, NULL, has_geometry)) {
+        return top;
+    }
+    for (int32_t index = 0; index < side->field_count; index++) {
+        const stk_field *field = &side->fields[index];
+        if (stki_is_annotation(field) && !stki_image_named_by(side, field)) {
             return stki_ds_warn(top,
-                                "\"%s\" is declared after \"%s\" was cropped, resized or flipped, "
-                                "and has not followed that; declare it first",
-                                field->name, stage->outputs[0]->name);
+                                "\"%s\" joins \"%s\" after that was cropped, resized or flipped, "
+                                "and has not followed it; zip them first",
+                                field->name, image);
         }
     }
     return top;
+}
+
+stk_dataset *stki_warn_if_sides_are_unaligned(stk_dataset *top)
+{
+    const stk_dataset *first = top->sides[0];
+    const stk_dataset *second = top->sides[1];
+    const char *one = find_moved(first, NULL, draws_geometry);
+    const char *other = find_moved(second, NULL, draws_geometry);
+    if (one && other) {
+        return warn_of_pair(top, one, other);
+    }
+    top = warn_if_joined_late(top, first, second);
+    return top->error ? top : warn_if_joined_late(top, second, first);
 }
 
 /* ---- Boxes as they were read ---- */

@@ -12,6 +12,9 @@ STK_USE stk_dataset *stki_warn_if_unaligned(stk_dataset *top);
 /* Warns if an image has moved before the newest stage, which marks a field of coordinates. */
 STK_USE stk_dataset *stki_warn_if_marked_late(stk_dataset *top);
 
+/* Warns if the images and annotations on the sides of `top`, a zip, have not moved together. */
+STK_USE stk_dataset *stki_warn_if_sides_are_unaligned(stk_dataset *top);
+
 /* Whether any stage of the chain, which may be NULL, moves boxes. */
 bool stki_boxes_have_moved(const stk_dataset *node);
 
