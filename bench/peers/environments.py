@@ -23,7 +23,8 @@ class Environment:
 ENVIRONMENTS = {
     "dali": Environment("nvidia.dali", ("nvidia-dali-cuda120", "numpy")),
     "tensorflow": Environment("tensorflow", ("tensorflow-cpu",)),
-    "pytorch": Environment("torchvision", ("torch", "torchvision", "numpy")),
+    "pytorch": Environment("timm", ("torch", "torchvision", "timm", "numpy")),
+    "albumentations": Environment("albumentations", ("albumentations",)),
     "spdl": Environment("spdl.io", ("spdl", "numpy"), ("ffmpeg",)),
     "ffcv": Environment(
         "ffcv",

@@ -19,6 +19,14 @@ AREAS, RATIOS, ATTEMPTS = (0.08, 1.0), (3 / 4, 4 / 3), 10
 MEAN = np.array([123.675, 116.28, 103.53], np.float32)
 DEVIATION = np.array([58.395, 57.12, 57.375], np.float32)
 REPORT_SECONDS = 0.05
+# Rows and side. Other workloads have BATCH and SIDE.
+BATCH_SHAPES = {
+    "small": (SMALL_BATCH, SMALL_SIDE),
+    "deit": (32, 224),
+    "dino": (32, 224),
+    "segment": (32, 480),
+    "detect": (32, 640),
+}
 
 WORKLOAD, WORKERS, FOLDER = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
 
@@ -59,13 +67,14 @@ def draw_crop(height: int, width: int) -> tuple[int, int, int, int]:
 
 def check(images: Any) -> None:
     """A batch must be normalised float32 of the right size, in either layout."""
-    rows, side = (SMALL_BATCH, SMALL_SIDE) if WORKLOAD == "small" else (BATCH, SIDE)
+    rows, side = BATCH_SHAPES.get(WORKLOAD.split()[0], (BATCH, SIDE))
     if images.dtype != np.float32 or images.shape not in (
         (rows, 3, side, side),
         (rows, side, side, 3),
     ):
         sys.exit(f"the batch is {images.dtype} {images.shape}")
-    if not -2.2 < images.min() < images.max() < 2.7:
+    least, most = (-7, 7) if WORKLOAD == "deit" else (-2.2, 2.7)  # It erases with noise.
+    if not least < images.min() < 0 < images.max() < most:
         sys.exit(f"the values go from {images.min()} to {images.max()}, so are not normalised")
     print(f"the first batch has a deviation of {images.std():.3f}", file=sys.stderr)
 

@@ -1,0 +1,22 @@
+"""The end of a recipe, for the peers that have PyTorch."""
+
+from typing import Any
+
+import recipes
+import serving
+import torch
+from timm.data.random_erasing import RandomErasing
+
+SCALE = torch.from_numpy(1 / serving.DEVIATION).view(3, 1, 1)
+SHIFT = torch.from_numpy(-serving.MEAN / serving.DEVIATION).view(3, 1, 1)
+ERASE = RandomErasing(recipes.ERASE_CHANCE, mode="pixel", device="cpu")
+
+
+def finish(planes: Any, target: Any) -> None:
+    """Pads and normalises three planes of bytes into the array, and erases for deit."""
+    inside = torch.from_numpy(recipes.pad_round(target, *planes[0].shape, SHIFT.numpy()))
+    for channel, plane in enumerate(planes):
+        # A plane at a time, so that it stays in the processor's cache.
+        inside[channel].copy_(plane).mul_(SCALE[channel]).add_(SHIFT[channel])
+    if recipes.RECIPE == "deit":
+        ERASE(inside)
