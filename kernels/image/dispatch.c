@@ -7,6 +7,7 @@ stki_image_kernels stki_image_kernels_choose(void)
         .resize_horizontal = stki_resize_horizontal_c,
         .resize_wide_vertical = stki_resize_wide_vertical_c,
         .resize_wide_horizontal = stki_resize_wide_horizontal_c,
+        .pick = stki_pick_c,
         .mirror = stki_mirror_c,
         .split = stki_split_c,
         .merge = stki_merge_c,

@@ -1,6 +1,5 @@
 #include "kernels/image/filter.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "lib/base/arith.h"
@@ -38,6 +37,12 @@ static int64_t center_of(const stki_resampling *resampling, int64_t output)
     return (2 * output + 1) * resampling->source_size;
 }
 
+/* From the centre of an output to that of a source pixel. */
+static int64_t distance_to(const stki_resampling *resampling, int64_t pixel, int64_t output)
+{
+    return (2 * pixel + 1) * resampling->resized_size - center_of(resampling, output);
+}
+
 static int64_t first_tap_of(const stki_resampling *resampling, int64_t output)
 {
     int64_t edge = center_of(resampling, output) - radius_of(resampling);
@@ -56,62 +61,86 @@ void stki_filter_reach(const stki_resampling *resampling, int64_t *begin, int64_
     *end = resampling->source_mirrored ? size - low : high;
 }
 
-/* ---- The weights of one output ---- */
+/* ---- The weights of two outputs, which are worked out side by side ---- */
 
-/* The source pixels under it. */
+typedef double doubles __attribute__((vector_size(2 * sizeof(double))));
+typedef int64_t masks __attribute__((vector_size(2 * sizeof(int64_t))));
+typedef int32_t integers __attribute__((vector_size(2 * sizeof(int32_t))));
+
+enum {
+    /* Up to this many taps, the curve is evaluated only once for each. */
+    KEPT_SUMS = 64
+};
+
+/* The source pixels under them. The distances are whole numbers, and so exact in any sum. */
 typedef struct footprint {
-    int64_t distance; /* from the output's centre to the first of them */
-    int64_t spacing;
-    int64_t unit;
+    doubles first; /* from each output's centre to the first of them */
+    doubles last;
+    double spacing;
+    double unit;
     double per_unit;
-    int32_t taps;
+    size_t taps;
+    size_t places[2];
 } footprint;
 
-/* Whole numbers, and so exact in any sum. */
-static double triangle(const footprint *under, int32_t tap)
+/* A triangle, or Keys' cubic with a = -0.5. It is zero beyond an output's last tap. */
+static inline doubles curve(const footprint *under, doubles distance, bool is_cubic)
 {
-    int64_t distance = under->distance + tap * under->spacing;
-    return (double)(under->unit - (distance < 0 ? -distance : distance));
+    doubles x = (doubles)((masks)distance & INT64_MAX);
+    masks height = (masks)(under->unit - x);
+    if (is_cubic) {
+        x *= under->per_unit;
+        masks is_near = x < 1;
+        height = (is_near & (masks)((1.5 * x - 2.5) * x * x + 1)) |
+                 (~is_near & (masks)(((2.5 - 0.5 * x) * x - 4) * x + 2));
+    }
+    return (doubles)(height & (distance <= under->last));
 }
 
-/* Keys' cubic with a = -0.5. */
-static double cubic(const footprint *under, int32_t tap)
+/* Keeps the running sums, if there is room for all. */
+static inline doubles total_of(const footprint *under, doubles sums[KEPT_SUMS], bool is_cubic)
 {
-    double x = fabs((double)(under->distance + tap * under->spacing) * under->per_unit);
-    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((2.5 - 0.5 * x) * x - 4) * x + 2;
-}
-
-static inline double total_of(const footprint *under, double (*curve)(const footprint *, int32_t))
-{
-    double total = 0;
-    for (int32_t tap = 0; tap < under->taps; tap++) {
-        total += curve(under, tap);
+    doubles total = {0};
+    doubles distance = under->first;
+    for (size_t tap = 0; tap < under->taps; tap++, distance += under->spacing) {
+        total += curve(under, distance, is_cubic);
+        sums[tap % KEPT_SUMS] = total;
     }
     return total;
 }
 
 /* Rounding the running sum, and not each weight, keeps the total exact however many there are. */
-static inline void weigh(int16_t *weights, const footprint *under,
-                         double (*curve)(const footprint *, int32_t))
+static inline __attribute__((always_inline)) void weigh(const stki_filter *filter,
+                                                        const footprint *under, bool is_cubic)
 {
-    double scale = 2 * STKI_WEIGHT_ONE / total_of(under, curve); /* to halves, for rounding */
-    double sum = 0;
-    int32_t given = 0;
-    for (int32_t tap = 0; tap < under->taps; tap++) {
-        sum += curve(under, tap);
-        double halves = sum * scale;
-        int32_t due = (int32_t)(halves + copysign(1, halves)) / 2;
-        weights[tap] = (int16_t)(due - given);
+    int16_t *const weights[] = {filter->weights + under->places[0] * filter->stride,
+                                filter->weights + under->places[1] * filter->stride};
+    doubles sums[KEPT_SUMS];
+    const doubles scale = (double)STKI_WEIGHT_ONE / total_of(under, sums, is_cubic);
+    doubles sum = {0};
+    integers given = {0};
+    for (size_t tap = 0; tap < under->taps; tap++) {
+        sum = under->taps <= KEPT_SUMS
+                  ? sums[tap]
+                  : sum + curve(under, under->first + (double)tap * under->spacing, is_cubic);
+        doubles exact = sum * scale;
+        doubles half = (doubles)(((masks)exact & INT64_MIN) | (masks)(doubles){0.5, 0.5});
+        integers due = __builtin_convertvector(exact + half, integers);
+        weights[0][tap] = (int16_t)(due - given)[0];
+        weights[1][tap] = (int16_t)(due - given)[1];
         given = due;
     }
 }
 
-static void weigh_fractions(float *fractions, const footprint *under,
-                            double (*curve)(const footprint *, int32_t))
+static void weigh_fractions(const stki_filter *filter, const footprint *under, bool is_cubic)
 {
-    double total = total_of(under, curve);
-    for (int32_t tap = 0; tap < under->taps; tap++) {
-        fractions[tap] = (float)(curve(under, tap) / total);
+    doubles sums[KEPT_SUMS];
+    const doubles total = total_of(under, sums, is_cubic);
+    doubles distance = under->first;
+    for (size_t tap = 0; tap < under->taps; tap++, distance += under->spacing) {
+        doubles fractions = curve(under, distance, is_cubic) / total;
+        filter->fractions[under->places[0] * filter->stride + tap] = (float)fractions[0];
+        filter->fractions[under->places[1] * filter->stride + tap] = (float)fractions[1];
     }
 }
 
@@ -134,40 +163,51 @@ static void set_taps(stki_filter *filter, size_t place, int64_t start, int32_t t
     filter->span = (size_t)(start + taps) - filter->begin;
 }
 
-static void build_weighted(stki_filter *filter, const stki_resampling *resampling,
-                           bool with_fractions)
+static void find_taps(stki_filter *filter, const stki_resampling *resampling)
 {
-    const bool is_cubic = resampling->filter == STK_FILTER_BICUBIC;
     const int64_t radius = radius_of(resampling);
+    const int64_t spacing = 2 * resampling->resized_size;
     int64_t start = first_tap_of(resampling, resampling->first);
     int64_t end = start;
-    footprint under = {
-        .distance =
-            (2 * start + 1) * resampling->resized_size - center_of(resampling, resampling->first),
-        .spacing = 2 * resampling->resized_size,
-        .unit = unit_of(resampling),
-        .per_unit = 1 / (double)unit_of(resampling),
-    };
+    int64_t distance = distance_to(resampling, start, resampling->first);
     for (size_t index = 0; index < filter->count; index++) {
-        for (; under.distance <= -radius; under.distance += under.spacing) {
+        for (; distance <= -radius; distance += spacing) {
             start++;
         }
-        while (end < resampling->source_size &&
-               under.distance + (end - start) * under.spacing < radius) {
+        while (end < resampling->source_size && distance + (end - start) * spacing < radius) {
             end++;
         }
-        under.taps = (int32_t)(end - start);
-        size_t place = place_of(filter, resampling, index);
-        if (with_fractions) {
-            weigh_fractions(filter->fractions + place * filter->stride, &under,
-                            is_cubic ? cubic : triangle);
-        } else if (is_cubic) {
-            weigh(filter->weights + place * filter->stride, &under, cubic);
-        } else {
-            weigh(filter->weights + place * filter->stride, &under, triangle);
+        set_taps(filter, place_of(filter, resampling, index), start, (int32_t)(end - start));
+        distance -= 2 * resampling->source_size;
+    }
+}
+
+static void weigh_taps(const stki_filter *filter, const stki_resampling *resampling)
+{
+    const bool is_cubic = resampling->filter == STK_FILTER_BICUBIC;
+    footprint under = {
+        .spacing = (double)(2 * resampling->resized_size),
+        .unit = (double)unit_of(resampling),
+        .per_unit = 1 / (double)unit_of(resampling),
+        .taps = filter->most_taps,
+    };
+    for (size_t next = 0; next < filter->count; next += 2) {
+#pragma GCC unroll 2
+        for (size_t side = 0; side < 2; side++) {
+            size_t index = next + side < filter->count ? next + side : next;
+            size_t place = under.places[side] = place_of(filter, resampling, index);
+            under.first[side] =
+                (double)distance_to(resampling, (int64_t)filter->begin + filter->starts[place],
+                                    resampling->first + (int64_t)index);
+            under.last[side] = under.first[side] + (filter->taps[place] - 1) * under.spacing;
         }
-        set_taps(filter, place, start, under.taps);
-        under.distance -= 2 * resampling->source_size;
+        if (filter->fractions) {
+            weigh_fractions(filter, &under, is_cubic);
+        } else if (is_cubic) {
+            weigh(filter, &under, true);
+        } else {
+            weigh(filter, &under, false);
+        }
     }
 }
 
@@ -212,11 +252,13 @@ stki_filter stki_filter_build(const stki_resampling *resampling, bool with_fract
         build_nearest(&filter, resampling);
     } else if (with_fractions) {
         filter.fractions = (float *)(filter.taps + filter.count);
-        build_weighted(&filter, resampling, true);
+        find_taps(&filter, resampling);
+        weigh_taps(&filter, resampling);
     } else {
         filter.weights = (int16_t *)(filter.taps + filter.count);
         memset(filter.weights, 0, filter.count * filter.stride * sizeof *filter.weights);
-        build_weighted(&filter, resampling, false);
+        find_taps(&filter, resampling);
+        weigh_taps(&filter, resampling);
     }
     if (resampling->source_mirrored) {
         mirror_source(&filter, resampling->source_size);

@@ -14,6 +14,8 @@ enum {
      * channels. */
     STKI_FAST_PERIOD = 24,
     STKI_WIDEST_GATHER = 64,
+    /* How many rows resize_blocks takes at a time, and the least width that it makes. */
+    STKI_ROW_BLOCK = 8,
     /* How many sums of u16 or f32 pixels are made side by side. */
     STKI_WIDE_BLOCK = 16
 };
@@ -65,13 +67,18 @@ typedef void stki_resize_vertical_fn(uint8_t *target, const uint8_t *source, siz
  * readable for filter->stride pixels and STKI_ROW_SLACK bytes beyond the span. */
 typedef void stki_resize_horizontal_fn(uint8_t *const targets[2], const uint8_t *const sources[2],
                                        const stki_filter *filter, size_t channels);
-/* The same two for STK_U16 and STK_F32, with a filter's fractions. The first makes row `y` from
- * dense rows of `count` values, which start at the filter's `begin`. The second takes up to
- * STKI_WIDE_BLOCK rows, and needs `room` for that many of the filter's span. */
+/* The same for any number of whole blocks of RGB rows, with `room` of resize_blocks_room(). */
+typedef void stki_resize_blocks_fn(const stki_rows *rows, const stki_filter *filter, uint8_t *room);
+typedef size_t stki_resize_blocks_room_fn(const stki_filter *filter);
+/* Vertical and horizontal for STK_U16 and STK_F32, with a filter's fractions. The first makes row
+ * `y` from dense rows of `count` values, which start at the filter's `begin`. The second takes up
+ * to STKI_WIDE_BLOCK rows, and needs `room` for that many of the filter's span. */
 typedef void stki_resize_wide_vertical_fn(void *target, const void *source, size_t count,
                                           const stki_filter *filter, size_t y, stk_dtype type);
 typedef void stki_resize_wide_horizontal_fn(const stki_rows *rows, const stki_filter *filter,
                                             float *room, stk_dtype type);
+/* The nearest pixel: row y of the target comes from row down[y] of the source. */
+typedef void stki_pick_fn(const stki_rows *rows, const int32_t *down, const stki_filter *across);
 typedef void stki_mirror_fn(const stki_rows *rows);
 typedef void stki_split_fn(uint8_t *const planes[STKI_RGB], const uint8_t *pixels, size_t count);
 typedef void stki_merge_fn(uint8_t *pixels, const uint8_t *const planes[STKI_RGB], size_t count);
@@ -82,8 +89,11 @@ typedef void stki_gather_fn(void *target, const stki_gather *gather);
 typedef struct stki_image_kernels {
     stki_resize_vertical_fn *resize_vertical;
     stki_resize_horizontal_fn *resize_horizontal;
+    stki_resize_blocks_fn *resize_blocks; /* NULL where resize_horizontal is as fast */
+    stki_resize_blocks_room_fn *resize_blocks_room;
     stki_resize_wide_vertical_fn *resize_wide_vertical;
     stki_resize_wide_horizontal_fn *resize_wide_horizontal;
+    stki_pick_fn *pick;
     stki_mirror_fn *mirror;
     stki_split_fn *split;
     stki_merge_fn *merge;
@@ -101,6 +111,7 @@ stki_resize_vertical_fn stki_resize_vertical_c;
 stki_resize_horizontal_fn stki_resize_horizontal_c;
 stki_resize_wide_vertical_fn stki_resize_wide_vertical_c;
 stki_resize_wide_horizontal_fn stki_resize_wide_horizontal_c;
+stki_pick_fn stki_pick_c;
 stki_mirror_fn stki_mirror_c;
 stki_split_fn stki_split_c;
 stki_merge_fn stki_merge_c;
@@ -108,10 +119,6 @@ stki_normalize_fn stki_normalize_c;
 stki_gather_fn stki_gather_c;
 
 /* ---- Kernels with no variants ---- */
-
-/* Copies the `count` items of `size` bytes whose numbers `places` lists. */
-void stki_pick(uint8_t *target, const uint8_t *source, const int32_t *places, size_t count,
-               size_t size);
 
 void stki_copy_rows(const stki_rows *rows);
 

@@ -12,9 +12,12 @@ if host_machine.cpu_family() == 'x86_64'
     'x86/dispatch.c',
     'x86/gather_avx512.c',
     'x86/normalize_avx2.c',
+    'x86/pick_avx2.c',
+    'x86/pick_avx512.c',
     'x86/rearrange_avx2.c',
     'x86/resize_avx2.c',
     'x86/resize_avx512.c',
+    'x86/resize_blocks_avx2.c',
     'x86/resize_wide_avx2.c',
     'x86/resize_wide_avx512.c',
   )

@@ -42,8 +42,8 @@ static inline void pick_each(uint8_t *restrict target, const uint8_t *source, co
     }
 }
 
-void stki_pick(uint8_t *target, const uint8_t *source, const int32_t *places, size_t count,
-               size_t size)
+static void pick_row(uint8_t *target, const uint8_t *source, const int32_t *places, size_t count,
+                     size_t size)
 {
     switch (size) {
     case 1:
@@ -63,6 +63,19 @@ void stki_pick(uint8_t *target, const uint8_t *source, const int32_t *places, si
         break;
     default:
         pick_each(target, source, places, count, size);
+    }
+}
+
+void stki_pick_c(const stki_rows *rows, const int32_t *down, const stki_filter *across)
+{
+    for (ptrdiff_t y = 0; y < (ptrdiff_t)rows->count; y++) {
+        uint8_t *target = rows->target + y * rows->target_stride;
+        if (y > 0 && down[y] == down[y - 1]) {
+            memcpy(target, target - rows->target_stride, rows->width * rows->pixel_size);
+        } else {
+            pick_row(target, rows->source + down[y] * rows->source_stride, across->starts,
+                     rows->width, rows->pixel_size);
+        }
     }
 }
 

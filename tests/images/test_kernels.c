@@ -132,6 +132,64 @@ static void resize_horizontal_matches(void **state)
     }
 }
 
+static void resize_blocks_matches(void **state)
+{
+    stki_image_kernels fast = fast_kernels(state);
+    for (size_t round = 0; round < 1000; round++) {
+        stki_filter filter = random_filter(false);
+        if (filter.count >= STKI_ROW_BLOCK) {
+            size_t count = STKI_ROW_BLOCK * (1 + below(2));
+            size_t stride = filter.span * STKI_RGB;
+            size_t size = filter.count * STKI_RGB;
+            uint8_t *source =
+                random_bytes(count * stride + filter.stride * STKI_RGB + STKI_ROW_SLACK);
+            uint8_t *room = random_bytes(fast.resize_blocks_room(&filter));
+            uint8_t *expected = random_bytes(count * size);
+            uint8_t *actual = random_bytes(count * size);
+            for (size_t y = 0; y < count; y += 2) {
+                uint8_t *const targets[] = {expected + y * size, expected + (y + 1) * size};
+                const uint8_t *const sources[] = {source + y * stride, source + (y + 1) * stride};
+                stki_resize_horizontal_c(targets, sources, &filter, STKI_RGB);
+            }
+            const stki_rows rows = {actual, source,       (ptrdiff_t)size, (ptrdiff_t)stride,
+                                    count,  filter.count, STKI_RGB};
+            fast.resize_blocks(&rows, &filter, room);
+            assert_equal_and_free(expected, actual, count * size);
+            free(room);
+            free(source);
+        }
+        free(filter.starts);
+    }
+}
+
+static void pick_matches(void **state)
+{
+    stki_image_kernels fast = fast_kernels(state);
+    for (size_t round = 0; round < 1000; round++) {
+        stki_resampling resampling = {.source_size = 1 + (int64_t)below(400),
+                                      .resized_size = 1 + (int64_t)below(400),
+                                      .mirrored = below(2),
+                                      .filter = STK_FILTER_NEAREST};
+        resampling.count = resampling.resized_size;
+        stki_filter filter = new_filter(resampling, false);
+        const int32_t down[] = {2, 0, 0, 1};
+        size_t pixel_size = 1 + below(6);
+        size_t stride = filter.span * pixel_size;
+        size_t size = filter.count * pixel_size;
+        uint8_t *source = random_bytes(3 * stride);
+        uint8_t *expected = random_bytes(COUNT(down) * size);
+        uint8_t *actual = random_bytes(COUNT(down) * size);
+        stki_rows rows = {expected,    source,       (ptrdiff_t)size, (ptrdiff_t)stride,
+                          COUNT(down), filter.count, pixel_size};
+        stki_pick_c(&rows, down, &filter);
+        rows.target = actual;
+        fast.pick(&rows, down, &filter);
+        assert_equal_and_free(expected, actual, COUNT(down) * size);
+        free(source);
+        free(filter.starts);
+    }
+}
+
 /* free() it. */
 static void *random_wide_values(size_t count, stk_dtype type)
 {
@@ -232,12 +290,13 @@ static void normalize_matches(void **state)
             scales[index] = ldexpf((float)(1 + below(64)), (int)below(50) - 38);
         }
         const stk_dtype types[] = {STK_F32, STK_F16, STK_BF16};
+        const stk_dtype sources[] = {STK_U8, STK_U8, STK_U16, STK_F32};
         stki_scaling scaling = {
             .mean = means,
             .scale = scales,
             .period = below(8) ? STKI_FAST_PERIOD : 5,
             .mean_image = below(3) ? NULL : means,
-            .source_type = below(3) ? STK_U8 : STK_U16,
+            .source_type = sources[below(COUNT(sources))],
             .target_type = types[round % 3],
             .streaming = below(2),
         };
@@ -348,6 +407,9 @@ int main(void)
         AT_LEVEL(resize_vertical_matches, avx512),
         AT_LEVEL(resize_horizontal_matches, avx2),
         AT_LEVEL(resize_horizontal_matches, avx512),
+        AT_LEVEL(resize_blocks_matches, avx2),
+        AT_LEVEL(pick_matches, avx2),
+        AT_LEVEL(pick_matches, avx512),
         AT_LEVEL(wide_resizing_matches, avx2),
         AT_LEVEL(wide_resizing_matches, avx512),
         AT_LEVEL(mirror_matches, avx2),

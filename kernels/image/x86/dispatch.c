@@ -8,6 +8,9 @@ void stki_image_kernels_x86(stki_image_kernels *kernels)
         kernels->resize_horizontal = stki_resize_horizontal_avx2;
         kernels->resize_wide_vertical = stki_resize_wide_vertical_avx2;
         kernels->resize_wide_horizontal = stki_resize_wide_horizontal_avx2;
+        kernels->resize_blocks = stki_resize_blocks_avx2;
+        kernels->resize_blocks_room = stki_resize_blocks_room_avx2;
+        kernels->pick = stki_pick_avx2;
         kernels->mirror = stki_mirror_avx2;
         kernels->split = stki_split_avx2;
         kernels->merge = stki_merge_avx2;
@@ -20,6 +23,7 @@ void stki_image_kernels_x86(stki_image_kernels *kernels)
         kernels->resize_horizontal = stki_resize_horizontal_avx512;
         kernels->resize_wide_vertical = stki_resize_wide_vertical_avx512;
         kernels->resize_wide_horizontal = stki_resize_wide_horizontal_avx512;
+        kernels->pick = stki_pick_avx512;
         kernels->gather = stki_gather_avx512;
     }
 }

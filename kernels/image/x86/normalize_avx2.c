@@ -12,10 +12,10 @@ typedef struct variant {
     stk_dtype type;
     bool streaming;
     bool has_mean_image;
-    bool is_from_u16;
+    stk_dtype source_type;
 } variant;
 
-/* Rounds to nearest even. With finite means and scales, no value is a NaN. */
+/* Rounds to nearest even. A NaN must have gone through trim_nans(). */
 STKI_AVX2_INLINE __m128i to_bf16(__m256 values)
 {
     __m256i bits = _mm256_castps_si256(values);
@@ -49,20 +49,40 @@ typedef struct run {
     void *target;
     const uint8_t *source;
     const float *mean_image;
-    bool is_from_u16;
+    stk_dtype source_type;
     __m256 means[VECTORS];
     __m256 scales[VECTORS];
 } run;
 
+STKI_AVX2_INLINE __m256 load(const uint8_t *source, size_t at, stk_dtype type)
+{
+    if (type == STK_F32) {
+        return _mm256_loadu_ps((const float *)source + at);
+    }
+    return _mm256_cvtepi32_ps(
+        type == STK_U16 ? _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(source + 2 * at)))
+                        : _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(source + at))));
+}
+
+/* Clears the bits of a quiet NaN that the reference drops when it makes a half. */
+STKI_AVX2_INLINE __m256 trim_nans(__m256 values, stk_dtype type)
+{
+    __m256 dropped = _mm256_castsi256_ps(_mm256_set1_epi32(type == STK_F16 ? 0x3fffff : 0xffff));
+    __m256 is_nan = _mm256_cmp_ps(values, values, _CMP_UNORD_Q);
+    return _mm256_andnot_ps(_mm256_and_ps(is_nan, dropped), values);
+}
+
 STKI_AVX2_INLINE void step(const run *job, size_t start, size_t vector, variant kind)
 {
     size_t at = start + vector * LANES;
-    __m256 values = _mm256_cvtepi32_ps(
-        kind.is_from_u16
-            ? _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(job->source + 2 * at)))
-            : _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(job->source + at))));
+    __m256 values = load(job->source, at, kind.source_type);
     __m256 means = kind.has_mean_image ? _mm256_loadu_ps(job->mean_image + at) : job->means[vector];
-    store(job->target, at, _mm256_mul_ps(_mm256_sub_ps(values, means), job->scales[vector]), kind);
+    values = _mm256_mul_ps(_mm256_sub_ps(values, means), job->scales[vector]);
+    /* Means and scales are finite, so only floats can bring a NaN. */
+    if (kind.source_type == STK_F32 && kind.type != STK_F32) {
+        values = trim_nans(values, kind.type);
+    }
+    store(job->target, at, values, kind);
 }
 
 /* `count` is a multiple of LANES. */
@@ -84,26 +104,27 @@ STKI_AVX2_INLINE void loop(const run *job, size_t count, variant kind)
 
 STKI_AVX2_INLINE void loop_for_type(const run *job, size_t count, stk_dtype type, bool streaming)
 {
-    if (job->is_from_u16) {
-        loop(job, count,
-             (variant){type, .has_mean_image = job->mean_image != NULL, .is_from_u16 = true});
+    if (job->source_type == STK_F32) {
+        loop(job, count, (variant){type, false, job->mean_image != NULL, STK_F32});
+    } else if (job->source_type == STK_U16) {
+        loop(job, count, (variant){type, false, job->mean_image != NULL, STK_U16});
     } else if (job->mean_image) {
-        loop(job, count, (variant){type, .has_mean_image = true});
+        loop(job, count, (variant){type, .has_mean_image = true, .source_type = STK_U8});
     } else if (streaming && (uintptr_t)job->target % sizeof(__m256) == 0) {
-        loop(job, count, (variant){type, .streaming = true});
+        loop(job, count, (variant){type, .streaming = true, .source_type = STK_U8});
     } else {
-        loop(job, count, (variant){.type = type});
+        loop(job, count, (variant){type, .source_type = STK_U8});
     }
 }
 
 STKI_AVX2 void stki_normalize_avx2(void *target, const void *source, size_t count,
                                    const stki_scaling *scaling)
 {
-    if (scaling->source_type == STK_F32 || scaling->period != STKI_FAST_PERIOD) {
+    if (scaling->period != STKI_FAST_PERIOD) {
         stki_normalize_c(target, source, count, scaling);
         return;
     }
-    run job = {target, source, scaling->mean_image, .is_from_u16 = scaling->source_type == STK_U16};
+    run job = {target, source, scaling->mean_image, .source_type = scaling->source_type};
     for (size_t vector = 0; vector < VECTORS; vector++) {
         job.means[vector] = _mm256_loadu_ps(scaling->mean + vector * LANES);
         job.scales[vector] = _mm256_loadu_ps(scaling->scale + vector * LANES);
@@ -158,25 +179,38 @@ STKI_AVX2_INLINE column plan_column(const stki_gather *plane, int32_t x)
     };
 }
 
-STKI_AVX2_INLINE void gather_columns(void *target, const stki_gather *given, stk_dtype type)
+STKI_AVX2_INLINE void gather_rows(void *target, const stki_gather *plane, const column *columns,
+                                  size_t count, stk_dtype type)
 {
-    const stki_gather plane = *given;
-    const __m256 mean = _mm256_set1_ps(plane.mean);
-    const __m256 scale = _mm256_set1_ps(plane.scale);
-    column columns[STKI_WIDEST_GATHER / LANES];
-    column *end = columns;
-    for (int32_t x = 0; x < plane.width; x += LANES) {
-        *end++ = plan_column(&plane, x + LANES <= plane.width ? x : plane.width - LANES);
-    }
-    for (size_t y = 0; y < (size_t)plane.height; y++) {
-        const uint8_t *row = plane.rows[y];
-        for (const column *next = columns; next < end; next++) {
+    const __m256 mean = _mm256_set1_ps(plane->mean);
+    const __m256 scale = _mm256_set1_ps(plane->scale);
+    for (size_t y = 0; y < (size_t)plane->height; y++) {
+        const uint8_t *row = plane->rows[y];
+#pragma GCC unroll 4
+        for (size_t index = 0; index < count; index++) {
+            const column *next = &columns[index];
             __m256i bytes = _mm256_loadu2_m128i((const __m128i *)(row + next->high),
                                                 (const __m128i *)(row + next->low));
             __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(bytes, next->order));
-            store(target, y * (size_t)plane.width + next->x,
+            store(target, y * (size_t)plane->width + next->x,
                   _mm256_mul_ps(_mm256_sub_ps(values, mean), scale), (variant){.type = type});
         }
+    }
+}
+
+STKI_AVX2_INLINE void gather_columns(void *target, const stki_gather *given, stk_dtype type)
+{
+    const stki_gather plane = *given;
+    column columns[STKI_WIDEST_GATHER / LANES];
+    size_t count = 0;
+    for (int32_t x = 0; x < plane.width; x += LANES) {
+        columns[count++] = plan_column(&plane, x + LANES <= plane.width ? x : plane.width - LANES);
+    }
+    /* Widths of 25 to 32 are the common ones, and their columns fit in registers. */
+    if (count == 4) {
+        gather_rows(target, &plane, columns, 4, type);
+    } else {
+        gather_rows(target, &plane, columns, count, type);
     }
 }
 

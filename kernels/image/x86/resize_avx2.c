@@ -1,36 +1,14 @@
 /* Both passes widen two neighbouring taps to 16 bits, and weigh the pair with one madd. A row's
  * last step overlaps the one before, so that there is no scalar tail. */
 #include <immintrin.h>
-#include <string.h>
 
-#include "kernels/image/x86/x86.h"
+#include "kernels/image/x86/sums_avx2.h"
 
 enum {
     VERTICAL_STEP = 32,  /* bytes */
     HORIZONTAL_STEP = 4, /* pixels */
     ZERO = -1            /* in a shuffle */
 };
-
-STKI_AVX2_INLINE int32_t load_32(const void *bytes)
-{
-    int32_t value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
-STKI_AVX2_INLINE __m256i add_pair(__m256i sum, __m256i pixels, const int16_t *weights)
-{
-    return _mm256_add_epi32(sum, _mm256_madd_epi16(pixels, _mm256_set1_epi32(load_32(weights))));
-}
-
-/* Within each 128-bit lane, the four sums' values as bytes, in order. */
-STKI_AVX2_INLINE __m256i narrow(__m256i first, __m256i second, __m256i third, __m256i fourth)
-{
-    return _mm256_packus_epi16(_mm256_packs_epi32(_mm256_srai_epi32(first, STKI_WEIGHT_BITS),
-                                                  _mm256_srai_epi32(second, STKI_WEIGHT_BITS)),
-                               _mm256_packs_epi32(_mm256_srai_epi32(third, STKI_WEIGHT_BITS),
-                                                  _mm256_srai_epi32(fourth, STKI_WEIGHT_BITS)));
-}
 
 /* ---- Vertical ---- */
 
@@ -46,12 +24,12 @@ STKI_AVX2_INLINE __m256i vertical_step(const uint8_t *source, size_t stride, con
         __m256i lower = tap + 1 < taps ? _mm256_loadu_si256((const __m256i *)(row + stride)) : zero;
         __m256i left = _mm256_unpacklo_epi8(upper, lower);
         __m256i right = _mm256_unpackhi_epi8(upper, lower);
-        sums[0] = add_pair(sums[0], _mm256_unpacklo_epi8(left, zero), weights + tap);
-        sums[1] = add_pair(sums[1], _mm256_unpackhi_epi8(left, zero), weights + tap);
-        sums[2] = add_pair(sums[2], _mm256_unpacklo_epi8(right, zero), weights + tap);
-        sums[3] = add_pair(sums[3], _mm256_unpackhi_epi8(right, zero), weights + tap);
+        sums[0] = stki_add_pair_avx2(sums[0], _mm256_unpacklo_epi8(left, zero), weights + tap);
+        sums[1] = stki_add_pair_avx2(sums[1], _mm256_unpackhi_epi8(left, zero), weights + tap);
+        sums[2] = stki_add_pair_avx2(sums[2], _mm256_unpacklo_epi8(right, zero), weights + tap);
+        sums[3] = stki_add_pair_avx2(sums[3], _mm256_unpackhi_epi8(right, zero), weights + tap);
     }
-    return narrow(sums[0], sums[1], sums[2], sums[3]);
+    return stki_narrow_avx2(sums[0], sums[1], sums[2], sums[3]);
 }
 
 STKI_AVX2_INLINE void vertical_row(uint8_t *restrict target, const uint8_t *source, size_t stride,
@@ -116,9 +94,10 @@ STKI_AVX2_INLINE __m256i rgb_pixel(const row_pair *rows, size_t x, size_t taps)
     __m256i sum = _mm256_set1_epi32(STKI_WEIGHT_ONE / 2);
     for (size_t tap = 0; tap < taps; tap += STKI_TAP_GROUP) {
         __m256i pixels = load_lanes(rows, ((size_t)rows->starts[x] + tap) * STKI_RGB);
-        sum = add_pair(sum, _mm256_shuffle_epi8(pixels, first_pair), weights + tap);
+        sum = stki_add_pair_avx2(sum, _mm256_shuffle_epi8(pixels, first_pair), weights + tap);
         if (tap + 2 < taps) {
-            sum = add_pair(sum, _mm256_shuffle_epi8(pixels, second_pair), weights + tap + 2);
+            sum = stki_add_pair_avx2(sum, _mm256_shuffle_epi8(pixels, second_pair),
+                                     weights + tap + 2);
         }
     }
     return sum;
@@ -129,17 +108,10 @@ STKI_AVX2_INLINE __m256i rgb_step(const row_pair *rows, size_t x, size_t taps)
 {
     const __m256i close_gaps = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, ZERO, ZERO, ZERO, ZERO));
-    return _mm256_shuffle_epi8(narrow(rgb_pixel(rows, x, taps), rgb_pixel(rows, x + 1, taps),
-                                      rgb_pixel(rows, x + 2, taps), rgb_pixel(rows, x + 3, taps)),
-                               close_gaps);
-}
-
-STKI_AVX2_INLINE void store_lanes(uint8_t *upper, uint8_t *lower, __m256i lanes, size_t size)
-{
-    __m128i low = _mm256_castsi256_si128(lanes);
-    __m128i high = _mm256_extracti128_si256(lanes, 1);
-    memcpy(upper, &low, size);
-    memcpy(lower, &high, size);
+    return _mm256_shuffle_epi8(
+        stki_narrow_avx2(rgb_pixel(rows, x, taps), rgb_pixel(rows, x + 1, taps),
+                         rgb_pixel(rows, x + 2, taps), rgb_pixel(rows, x + 3, taps)),
+        close_gaps);
 }
 
 STKI_AVX2_INLINE void rgb_rows(uint8_t *upper, uint8_t *lower, const row_pair *rows, size_t count,
@@ -152,8 +124,8 @@ STKI_AVX2_INLINE void rgb_rows(uint8_t *upper, uint8_t *lower, const row_pair *r
     }
     for (; x < count; x += HORIZONTAL_STEP) {
         size_t at = x + HORIZONTAL_STEP <= count ? x : count - HORIZONTAL_STEP;
-        store_lanes(upper + at * STKI_RGB, lower + at * STKI_RGB, rgb_step(rows, at, taps),
-                    HORIZONTAL_STEP * STKI_RGB);
+        stki_store_lanes_avx2(upper + at * STKI_RGB, lower + at * STKI_RGB,
+                              rgb_step(rows, at, taps), HORIZONTAL_STEP * STKI_RGB);
     }
 }
 
@@ -181,7 +153,8 @@ STKI_AVX2_INLINE void grey_rows(uint8_t *upper, uint8_t *lower, const row_pair *
         size_t at = x + HORIZONTAL_STEP <= count ? x : count - HORIZONTAL_STEP;
         __m256i sums =
             _mm256_hadd_epi32(grey_pixels(rows, at, taps), grey_pixels(rows, at + 2, taps));
-        store_lanes(upper + at, lower + at, narrow(sums, sums, sums, sums), HORIZONTAL_STEP);
+        stki_store_lanes_avx2(upper + at, lower + at, stki_narrow_avx2(sums, sums, sums, sums),
+                              HORIZONTAL_STEP);
     }
 }
 

@@ -148,8 +148,9 @@ static stk_status append_record(stki_file_list *list, const char *name, size_t l
     STKI_TRY(append_name(list, name, length, failure));
     name = list->names + record.name;
     /* The first root is empty. */
-    record.root = label_id == BAD_RECORD || stki_path_is_absolute(name) ? 0 : record.root;
-    list->is_remote |= stki_is_remote(name);
+    bool is_absolute = stki_path_is_absolute(name);
+    record.root = label_id == BAD_RECORD || is_absolute ? 0 : record.root;
+    list->is_remote |= is_absolute && stki_is_remote(name);
     list->records[list->count++] = record;
     return STK_OK;
 }
@@ -462,7 +463,9 @@ static stk_status note_newer_formats(stki_file_list *list, stki_failure *failure
     size_t count = 0;
     for (size_t index = 0; index < list->count; index++) {
         const char *dot = strrchr(list->names + list->records[index].name, '.');
-        count += dot && stki_span_among(stki_span_of(dot + 1), extensions) >= 0;
+        /* The first letter rules out nearly every name, of which there may be millions. */
+        count += dot && ((dot[1] | ' ') == 't' || (dot[1] | ' ') == 'p') &&
+                 stki_span_among(stki_span_of(dot + 1), extensions) >= 0;
     }
     return count == 0 || count == list->count
                ? STK_OK

@@ -81,7 +81,8 @@ static void pad(const gatherer *from, uint8_t *target, size_t plane, size_t size
     stki_fill(target, padding->elements + plane * each % padding->size, each, size / each);
 }
 
-/* The view's rows from `top` to `bottom`, in the source's format. */
+/* The view's rows from `top` to `bottom`, in the source's format. The strips of a view go into one
+ * target in order, so the padding at the sides stays from the first. */
 static void gather(const gatherer *from, strip target, int64_t top, int64_t bottom)
 {
     const stki_axis *down = &from->view->rows;
@@ -92,7 +93,7 @@ static void gather(const gatherer *from, strip target, int64_t top, int64_t bott
     int64_t count = stki_min(bottom, down->before + down->pixels.count) - first;
     for (size_t plane = 0; plane < stki_plane_count(&from->source->format); plane++) {
         uint8_t *data = target.data + plane * target.plane_stride;
-        if (count < bottom - top || across->pixels.count < across->size) {
+        if (count < bottom - top || (top == 0 && across->pixels.count < across->size)) {
             pad(from, data, plane, (size_t)((bottom - top) * target_stride));
         }
         if (count <= 0 || across->pixels.count == 0) {
@@ -212,6 +213,14 @@ static stk_status start_normalizing(normalizer *work, const stki_pass *pass, stk
     return STK_OK;
 }
 
+/* Whether this strip and the one before are all padding, so that the buffers hold it already. */
+static bool repeats_padding(const normalizer *work, int64_t top, int64_t bottom)
+{
+    const stki_axis *down = &work->pixels->view->rows;
+    return top > 0 &&
+           (bottom <= down->before || top - work->rows >= down->before + down->pixels.count);
+}
+
 static void normalize_strip(const normalizer *work, strip target, int64_t top, int64_t bottom)
 {
     const stki_image_kernels *kernels = work->pixels->kernels;
@@ -219,16 +228,17 @@ static void normalize_strip(const normalizer *work, strip target, int64_t top, i
     const stki_pixel_format *to = &work->how->format;
     size_t count = (size_t)((bottom - top) * work->pixels->view->columns.size);
     strip gathered = work->gathered;
-    if (gathered.data) {
-        gather(work->pixels, gathered, top, bottom);
-    } else {
+    bool is_ready = repeats_padding(work, top, bottom);
+    if (!gathered.data) {
         gathered = strip_of(work->pixels->source, top);
+    } else if (!is_ready) {
+        gather(work->pixels, gathered, top, bottom);
     }
     if (to->dtype == STK_U8) {
         rearrange(target, to->layout, gathered, from, count, kernels);
         return;
     }
-    if (work->rearranged.data) {
+    if (work->rearranged.data && !is_ready) {
         rearrange(work->rearranged, to->layout, gathered, from, count, kernels);
     }
     const strip *means = &work->gathered_means;

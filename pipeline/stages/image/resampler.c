@@ -38,12 +38,33 @@ static const uint8_t *readable_row(const stki_resampler *work, const uint8_t *pl
     return is_near_end ? memcpy(work->lines[y % 2], row, used_size(work)) : row;
 }
 
+/* Gives the number of rows that it did, which leaves out those too near to the end. */
+static size_t resize_blocks_across(const stki_resampler *work, uint8_t *target, size_t row_size,
+                                   const uint8_t *plane)
+{
+    size_t near_end = (size_t)stki_divide_up((int64_t)slack_size(work), (int64_t)work->row_stride);
+    if (!work->block_room || work->down.span < near_end + STKI_ROW_BLOCK) {
+        return 0;
+    }
+    const stki_rows rows = {
+        .target = target,
+        .source = plane,
+        .target_stride = (ptrdiff_t)row_size,
+        .source_stride = (ptrdiff_t)work->row_stride,
+        .count = (work->down.span - near_end) / STKI_ROW_BLOCK * STKI_ROW_BLOCK,
+        .width = work->across.count,
+        .pixel_size = STKI_RGB,
+    };
+    work->kernels->resize_blocks(&rows, &work->across, work->block_room);
+    return rows.count;
+}
+
 static void resize_plane_across(const stki_resampler *work, uint8_t *target, size_t row_size,
                                 const uint8_t *plane)
 {
     size_t channels = stki_interleaved_count(&work->format);
     size_t count = work->down.span;
-    for (size_t y = 0; y < count; y += 2) {
+    for (size_t y = resize_blocks_across(work, target, row_size, plane); y < count; y += 2) {
         size_t next = y + 1 < count ? y + 1 : y;
         uint8_t *const targets[] = {target + y * row_size, target + next * row_size};
         const uint8_t *const sources[] = {readable_row(work, plane, y),
@@ -152,16 +173,10 @@ static void resize_down_and_across(const stki_resampler *work, const stki_rows *
 static void pick(const stki_resampler *work, const stki_rows *rows, const uint8_t *corner,
                  size_t first)
 {
-    const int32_t *starts = work->down.starts + first;
-    for (size_t row = 0; row < rows->count; row++) {
-        uint8_t *target = rows->target + row * (size_t)rows->target_stride;
-        if (row > 0 && starts[row] == starts[row - 1]) {
-            memcpy(target, target - rows->target_stride, rows->width * rows->pixel_size);
-        } else {
-            stki_pick(target, corner + (size_t)starts[row] * work->row_stride, work->across.starts,
-                      rows->width, rows->pixel_size);
-        }
-    }
+    stki_rows picked = *rows;
+    picked.source = corner;
+    picked.source_stride = (ptrdiff_t)work->row_stride;
+    work->kernels->pick(&picked, work->down.starts + first, &work->across);
 }
 
 /* ---- Any ---- */
@@ -175,6 +190,13 @@ static stk_status build_filter(stki_filter *filter, const stki_axis *axis, stk_d
     }
     *filter = stki_filter_build(&axis->pixels, dtype != STK_U8, memory);
     return STK_OK;
+}
+
+static bool suits_blocks(const stki_resampler *work)
+{
+    return work->kernels->resize_blocks && !goes_down_first(work) &&
+           stki_interleaved_count(&work->format) == STKI_RGB && work->down.span > STKI_ROW_BLOCK &&
+           work->across.count >= STKI_ROW_BLOCK;
 }
 
 static stk_status take_room(stki_resampler *work, stk_call *call)
@@ -191,7 +213,12 @@ static stk_status take_room(stki_resampler *work, stk_call *call)
         }
         memset(work->lines[line] + used_size(work), 0, slack_size(work));
     }
-    return STK_OK;
+    work->block_room = NULL;
+    if (!suits_blocks(work)) {
+        return STK_OK;
+    }
+    work->block_room = stk_call_scratch(call, work->kernels->resize_blocks_room(&work->across));
+    return work->block_room ? STK_OK : STK_E_NOMEM;
 }
 
 stk_status stki_resampler_start(stki_resampler *resampler, const stki_image *source,

@@ -15,8 +15,9 @@ typedef struct stki_resampler {
     const uint8_t *corner;
     size_t row_stride;
     size_t plane_stride;
-    uint8_t *lines[2]; /* for resize_horizontal, which reads beyond a row's end */
-    float *room;       /* for resize_wide_horizontal, in their place */
+    uint8_t *lines[2];   /* for resize_horizontal, which reads beyond a row's end */
+    float *room;         /* for resize_wide_horizontal, in their place */
+    uint8_t *block_room; /* for resize_blocks, or NULL if that is not used */
 } stki_resampler;
 
 /* For a view that resizes, and has pixels. Fails only if `call` has no scratch memory to give. */
