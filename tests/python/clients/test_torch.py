@@ -33,6 +33,30 @@ def test_the_readme_fine_tunes_a_model(tmp_path):
     assert np.mean(losses[-5:]) < 0.95 * np.mean(losses[:5])
 
 
+def losses_of(example, *arguments):
+    command = [sys.executable, ROOT / "examples" / example, *map(str, arguments)]
+    output = subprocess.check_output(command, text=True)
+    return [float(line.split()[-1]) for line in output.splitlines()]
+
+
+def test_the_deit_example_learns(tmp_path):
+    for name, level in (("dark", 40), ("light", 200)):
+        (tmp_path / name).mkdir()
+        for number in range(32):
+            image = torch.full((3, 40, 40), level + number, dtype=torch.uint8)
+            torchvision.io.write_jpeg(image, tmp_path / name / f"{number}.jpg")
+    flags = ("--model", "test_resnet", "--epochs", 12, "--batch", 16)
+    losses = losses_of("train_deit.py", tmp_path, *flags)
+    assert len(losses) == 48 and np.mean(losses[-12:]) < np.mean(losses[:12])
+
+
+def test_the_segmentation_example_learns(tmp_path):
+    subprocess.check_call([sys.executable, ROOT / "bench/peers/shapes.py", tmp_path / "shapes"])
+    folders = [tmp_path / "shapes" / name for name in ("images", "masks")]
+    losses = losses_of("train_segmentation.py", *folders, "--size", 64, "--epochs", 15)
+    assert np.mean(losses[-5:]) < 0.8 * np.mean(losses[:5])
+
+
 def test_a_plain_loop_learns_and_resumes_from_a_checkpoint(tmp_path):
     points = torch.randn(256, 4, generator=torch.Generator().manual_seed(0))
     data = stoker.from_arrays(x=points, y=points[:, 0] > 0).cast("y", torch.int64)
