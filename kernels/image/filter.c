@@ -182,25 +182,32 @@ static void find_taps(stki_filter *filter, const stki_resampling *resampling)
     }
 }
 
+static double first_distance(const stki_filter *filter, const stki_resampling *resampling,
+                             size_t index)
+{
+    int64_t start = (int64_t)filter->begin + filter->starts[place_of(filter, resampling, index)];
+    return (double)distance_to(resampling, start, resampling->first + (int64_t)index);
+}
+
 static void weigh_taps(const stki_filter *filter, const stki_resampling *resampling)
 {
     const bool is_cubic = resampling->filter == STK_FILTER_BICUBIC;
-    footprint under = {
-        .spacing = (double)(2 * resampling->resized_size),
-        .unit = (double)unit_of(resampling),
-        .per_unit = 1 / (double)unit_of(resampling),
-        .taps = filter->most_taps,
-    };
-    for (size_t next = 0; next < filter->count; next += 2) {
-#pragma GCC unroll 2
-        for (size_t side = 0; side < 2; side++) {
-            size_t index = next + side < filter->count ? next + side : next;
-            size_t place = under.places[side] = place_of(filter, resampling, index);
-            under.first[side] =
-                (double)distance_to(resampling, (int64_t)filter->begin + filter->starts[place],
-                                    resampling->first + (int64_t)index);
-            under.last[side] = under.first[side] + (filter->taps[place] - 1) * under.spacing;
-        }
+    const double spacing = (double)(2 * resampling->resized_size);
+    const double unit = (double)unit_of(resampling);
+    for (size_t index = 0; index < filter->count; index += 2) {
+        size_t other = index + 1 < filter->count ? index + 1 : index;
+        const size_t places[] = {place_of(filter, resampling, index),
+                                 place_of(filter, resampling, other)};
+        const doubles first = {first_distance(filter, resampling, index),
+                               first_distance(filter, resampling, other)};
+        const doubles taps = {filter->taps[places[0]], filter->taps[places[1]]};
+        const footprint under = {first,
+                                 first + (taps - 1) * spacing,
+                                 spacing,
+                                 unit,
+                                 1 / unit,
+                                 filter->most_taps,
+                                 {places[0], places[1]}};
         if (filter->fractions) {
             weigh_fractions(filter, &under, is_cubic);
         } else if (is_cubic) {
