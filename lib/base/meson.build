@@ -1,3 +1,4 @@
+library_dependencies += cc.find_library('dl')
 library_sources += files(
   'arena.c',
   'budget.c',
@@ -7,6 +8,7 @@ library_sources += files(
   'error.c',
   'grow.c',
   'hash_table.c',
+  'library.c',
   'names.c',
   'options.c',
   'permutation.c',

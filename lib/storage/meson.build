@@ -30,7 +30,6 @@ endif
 libzip = dependency('libzip', required: get_option('zip'))
 if libzip.found()
   library_dependencies += declare_dependency(
-    compile_args: '-DSTKI_WITH_ZIP',
-    dependencies: [libzip.partial_dependency(compile_args: true), cc.find_library('dl')],
+    compile_args: ['-DSTKI_WITH_ZIP', '-idirafter' + libzip.get_variable('includedir')],
   )
 endif

@@ -22,7 +22,6 @@ stk_status stki_zip_read_directory(stki_zip_archive *archive, stki_failure *fail
 
 #else
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +31,7 @@ stk_status stki_zip_read_directory(stki_zip_archive *archive, stki_failure *fail
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "lib/base/library.h"
 #include "lib/storage/storage.h"
 
 enum {
@@ -45,33 +45,27 @@ enum {
 #define EACH_FUNCTION(X)                                                                           \
     X(zip_source_function_create)                                                                  \
     X(zip_source_free)                                                                             \
-    X(zip_open_from_source) X(zip_discard) X(zip_get_num_entries) X(zip_stat_index)                \
-        X(zip_file_get_external_attributes) X(zip_fopen_index) X(zip_fread) X(zip_fclose)          \
-            X(zip_get_error)
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member */
-#define POINTER(name) __typeof__(name) *name;
-#define ENTRY(name) {#name, offsetof(struct functions, name)},
+    X(zip_open_from_source)                                                                        \
+    X(zip_discard)                                                                                 \
+    X(zip_get_num_entries) X(zip_stat_index) X(zip_file_get_external_attributes)                   \
+        X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_get_error)
+#define ENTRY(name) STKI_LIBRARY_ENTRY(struct functions, name)
 
 static struct functions {
-    EACH_FUNCTION(POINTER)
+    EACH_FUNCTION(STKI_LIBRARY_MEMBER)
 } library;
 static bool is_loaded;
 
 static void load_library(void)
 {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } entries[] = {EACH_FUNCTION(ENTRY)};
     /* Debian kept the older number for the same interface. */
-    void *handle = dlopen("libzip.so.5", RTLD_NOW | RTLD_LOCAL);
-    handle = handle ? handle : dlopen("libzip.so.4", RTLD_NOW | RTLD_LOCAL);
-    is_loaded = handle != NULL;
-    for (size_t index = 0; is_loaded && index < STKI_COUNT(entries); index++) {
-        void *function = dlsym(handle, entries[index].name);
-        memcpy((char *)&library + entries[index].offset, &function, sizeof function);
-        is_loaded = function != NULL;
-    }
+    static const char *const sonames[] = {"libzip.so.5", "libzip.so.4", NULL};
+    static const stki_library_entry entries[] = {EACH_FUNCTION(ENTRY)};
+    stki_failure failure;
+    void *handle;
+    is_loaded =
+        stki_library_open(sonames, &handle, &failure) == STK_OK &&
+        stki_library_fill(handle, entries, STKI_COUNT(entries), &library, &failure) == STK_OK;
 }
 
 /* ---- What it reads through ---- */

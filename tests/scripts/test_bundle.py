@@ -90,6 +90,8 @@ class Runner(BundleTest):
         os.mkfifo(pipe)
         hang = f"case $* in *'--threads 2'*) exec >{pipe}; echo $$; exec sleep 999 ;; esac"
         self.program("pipebench", f"{hang}\n{REPORT}")
+        # Under nohup the signal is ignored, and a shell that inherits that cannot catch it.
+        self.addCleanup(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_DFL))
         for stop in (signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
             runner = self.start("--part", "threads", "--part", "training")
             with pipe.open() as started:

@@ -5,7 +5,7 @@
 #include <cublas_v2.h>
 
 #include "lib/base/arith.h"
-#include "lib/train/cuda/library.h"
+#include "lib/base/library.h"
 
 #define EACH_FUNCTION(DO)                                                                          \
     DO(cublasCreate_v2)                                                                            \

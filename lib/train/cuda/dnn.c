@@ -5,7 +5,7 @@
 #include <cudnn.h>
 
 #include "lib/base/arith.h"
-#include "lib/train/cuda/library.h"
+#include "lib/base/library.h"
 
 #define EACH_FUNCTION(DO)                                                                          \
     DO(cudnnConvolutionBackwardData)                                                               \

@@ -1,4 +1,3 @@
-train_sources += files('library.c')
 train_dependencies += cc.find_library('dl')
 
 have_cudnn = have_cuda_training and cc.compiles(

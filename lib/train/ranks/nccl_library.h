@@ -4,7 +4,7 @@
 
 #include <nccl.h>
 
-#include "lib/train/cuda/library.h"
+#include "lib/base/library.h"
 
 #define STKI_NCCL_FUNCTIONS(DO)                                                                    \
     DO(ncclGetUniqueId)                                                                            \

@@ -32,12 +32,11 @@ foreach feature, name : {'png': 'libpng', 'webp': 'libwebp'}
   endif
 endforeach
 
-# Only its header is used here: the library is loaded when it is needed.
+# The library is loaded when it is needed. Even a partial dependency would get into stoker.pc.
 libtiff = dependency('libtiff-4', version: '>=4.5', required: get_option('tiff'))
 if libtiff.found()
   library_sources += files('tiff_library.c')
   library_dependencies += declare_dependency(
-    compile_args: '-DSTKI_WITH_TIFF',
-    dependencies: [libtiff.partial_dependency(compile_args: true), cc.find_library('dl')],
+    compile_args: ['-DSTKI_WITH_TIFF', '-idirafter' + libtiff.get_variable('includedir')],
   )
 endif

@@ -1,6 +1,5 @@
 #include "pipeline/stages/decode/tiff_library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -21,18 +20,13 @@ static bool is_loaded;
 
 static void load(void)
 {
-#define ENTRY(name) {#name, offsetof(stki_libtiff, name)},
-    static const struct {
-        const char *name;
-        size_t offset;
-    } entries[] = {STKI_EACH_TIFF_FUNCTION(ENTRY)};
-    void *handle = dlopen(SONAME, RTLD_NOW | RTLD_LOCAL);
-    is_loaded = handle != NULL;
-    for (size_t index = 0; is_loaded && index < STKI_COUNT(entries); index++) {
-        void *function = dlsym(handle, entries[index].name);
-        memcpy((char *)&library + entries[index].offset, &function, sizeof function);
-        is_loaded = function != NULL;
-    }
+#define ENTRY(name) STKI_LIBRARY_ENTRY(stki_libtiff, name)
+    static const stki_library_entry entries[] = {STKI_EACH_TIFF_FUNCTION(ENTRY)};
+    stki_failure failure;
+    void *handle;
+    is_loaded =
+        stki_library_open((const char *const[]){SONAME, NULL}, &handle, &failure) == STK_OK &&
+        stki_library_fill(handle, entries, STKI_COUNT(entries), &library, &failure) == STK_OK;
 }
 
 /* ---- libtiff's callbacks ---- */

@@ -5,6 +5,7 @@
 
 #include <tiffio.h>
 
+#include "lib/base/library.h"
 #include "pipeline/stages/decode/codec.h"
 
 #define STKI_EACH_TIFF_FUNCTION(X)                                                                 \
@@ -24,9 +25,7 @@
     X(TIFFReadRGBAImageOriented)
 
 typedef struct stki_libtiff {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member. */
-#define STKI_TIFF_MEMBER(name) __typeof__(name) *name;
-    STKI_EACH_TIFF_FUNCTION(STKI_TIFF_MEMBER)
+    STKI_EACH_TIFF_FUNCTION(STKI_LIBRARY_MEMBER)
 } stki_libtiff;
 
 typedef struct stki_tiff {

@@ -1,4 +1,4 @@
-#include "lib/train/cuda/library.h"
+#include "lib/base/library.h"
 
 #include <dlfcn.h>
 #include <string.h>

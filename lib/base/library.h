@@ -1,10 +1,11 @@
-/* NVIDIA's libraries are opened only when a GPU is used: they are large, and may be missing. */
-#ifndef STOKER_TRAIN_CUDA_LIBRARY_H
-#define STOKER_TRAIN_CUDA_LIBRARY_H
+/* Libraries that are opened only when they are used, because they are large or may be missing. */
+#ifndef STOKER_LIB_BASE_LIBRARY_H
+#define STOKER_LIB_BASE_LIBRARY_H
 
 #include "lib/base/error.h"
 
-/* The first that loads of `sonames`, which end with NULL. It stays for the life of the process. */
+/* The first that loads of `sonames`, which end with NULL. It stays for the life of the process.
+ * Failures here are STK_E_DEVICE, as suits NVIDIA's libraries; other callers word their own. */
 stk_status stki_library_open(const char *const *sonames, void **handle, stki_failure *failure);
 
 /* For a list of functions, DO(a) DO(b), that makes and fills a table typed by the real header. */
