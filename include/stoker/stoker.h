@@ -18,6 +18,7 @@
 #include <stoker/source.h>
 #include <stoker/stats.h>
 #include <stoker/text.h>
+#include <stoker/tokenizer.h>
 #include <stoker/trace.h>
 #include <stoker/tune.h>
 

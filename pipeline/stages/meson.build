@@ -4,6 +4,7 @@ library_sources += files(
 
 subdir('augment')
 subdir('batch')
+subdir('bpe')
 subdir('decode')
 subdir('fields')
 subdir('image')

@@ -1,0 +1,22 @@
+pcre2 = dependency('libpcre2-8', version: '>=10.30', required: get_option('regex'))
+if pcre2.found()
+  # Only its header: the common tokenizers do without it, so it is loaded when used.
+  library_dependencies += [
+    pcre2.partial_dependency(compile_args: true, includes: true),
+    cc.find_library('dl', required: false),
+  ]
+endif
+library_sources += files(
+  'added.c',
+  'bpe.c',
+  'encoder.c',
+  'load.c',
+  'merges.c',
+  'nfc.c',
+  pcre2.found() ? 'regex.c' : 'no_regex.c',
+  'split.c',
+  'steps.c',
+  'tokenizer.c',
+  'unicode.c',
+  'words.c',
+)
