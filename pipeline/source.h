@@ -19,6 +19,9 @@ typedef struct stki_stream_ops {
      * on the reader may go on waiting once `cancel` is set. */
     stk_status (*open)(void *state, const stki_cancel *cancel, void **reader,
                        stki_failure *failure);
+    /* Follows `open`, for records that depend on the seed and the pass. May be NULL. */
+    stk_status (*begin)(void *state, void *reader, uint64_t seed, uint64_t pass,
+                        stki_failure *failure);
     /* Gives every output, never as a view of the reader's memory; or STK_END. It runs serially, so
      * leave heavy parsing to a stage. After STK_E_DATA the next call goes on with the following
      * record, or gives STK_END; any other error ends the iteration. */
@@ -96,6 +99,9 @@ const stki_source *stki_ds_first_source(const stk_dataset *dataset);
 
 /* For every read that `run` makes, so that it finds what was read ahead and can be cancelled. */
 stki_reads stki_call_reads(const stk_call *call);
+
+/* The record that this source will most likely read next, only to prefetch it; or -1. */
+int64_t stki_call_next_record(const stk_call *call);
 
 /* For stki_watch_check(): the start of this task, or earlier if looking at `files` would cost more
  * than a small share of the time. */

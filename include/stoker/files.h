@@ -92,6 +92,10 @@ typedef struct stk_files_opts {
     /** Non-zero to read compressed shards in an order that follows the seed and the epoch, and to
      *  give each rank a part of them. Opening then counts their records. See docs/records.md. */
     int64_t shuffle_shards;
+    /** STK_U16 or STK_U32, for token files with no header. It implies the format "tokens". */
+    stk_dtype token_dtype;
+    /** For token files: an id at or above this makes a bad sample. By default, any id is fine. */
+    int32_t vocab_size;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

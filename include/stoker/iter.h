@@ -27,7 +27,10 @@ enum {
     STK_ITER_FINISH_ON_CPU = 1,
     /** Gives STK_END once after each epoch, and then goes on with the next, which has been loading
      *  meanwhile. It needs stk_ds_repeat() after stk_ds_batch(). Since 1.1. */
-    STK_ITER_END_EACH_EPOCH = 2
+    STK_ITER_END_EACH_EPOCH = 2,
+    /** Lets `state` come from a run with another global batch (size times ranks). It goes on with
+     *  the first sample that was not delivered. The chain must be elastic. Since 1.1. */
+    STK_ITER_RESUME_BY_SAMPLE = 4
 };
 
 typedef struct stk_iter_opts {

@@ -50,6 +50,10 @@ typedef struct stk_generator {
     /** Where the next record starts, and a move to such a place. Saving state needs both. */
     uint64_t (*tell)(void *user, void *reader);
     stk_status (*seek)(void *user, void *reader, uint64_t place);
+    /** Runs after `open` and before any `seek`, for a generator with a new order in each epoch. It
+     *  gets the iterator's seed and the epoch's number. Beneath a repeat that is not the last
+     * change of order, `epoch` is only sure to differ from pass to pass. May be NULL. Since 1.1. */
+    stk_status (*begin)(void *user, void *reader, uint64_t seed, uint64_t epoch);
 } stk_generator;
 
 /** A stream of the records of `generator`. `fields` ends with NULL. Of `opts`, the two worker

@@ -75,6 +75,10 @@ typedef struct stk_stats {
     double paused_seconds;
 
     double cpu_seconds; /**< of the whole process, since opening */
+
+    /** The places in the rows that stk_ds_pack() has made, and those of them that are padding. */
+    int64_t packed_tokens;
+    int64_t padding_tokens;
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

@@ -19,6 +19,7 @@
 #include <stoker/stats.h>
 #include <stoker/text.h>
 #include <stoker/tokenizer.h>
+#include <stoker/tokens.h>
 #include <stoker/trace.h>
 #include <stoker/tune.h>
 

@@ -232,7 +232,7 @@ const stk_field *stk_ds_field(const stk_dataset *dataset, const char *name)
 
 const stki_collation *stki_node_collation(const stk_dataset *node, const char *field)
 {
-    for (; node; node = node->input) {
+    for (; node && node->kind != STKI_NODE_PACK; node = node->input) {
         if (node->kind == STKI_NODE_COLLATE && strcmp(node->collation.field, field) == 0) {
             return &node->collation;
         }

@@ -36,7 +36,11 @@ typedef enum stki_node_kind {
     STKI_NODE_SHARD,
     STKI_NODE_WEIGHTED,
     /* Gives each position `count` times running, each time in a pass of its own. */
-    STKI_NODE_COPIES
+    STKI_NODE_COPIES,
+    /* A stream of rows, made from the samples of its input. To later stages it is a source. */
+    STKI_NODE_PACK,
+    /* A stream that takes turns between `input` and `second`. */
+    STKI_NODE_BLEND
 } stki_node_kind;
 
 /* What is done to the survivors of the order, serially: in each epoch, pass over `skip` of them and
@@ -69,6 +73,9 @@ typedef struct stki_traits {
     bool has_padding;
     bool has_policy;
     bool is_reordered; /* which record is where depends on the epoch, or records recur */
+    /* A stream whose saved state is the same on every rank of a final shard. Saved states of
+     * streams that neither pack nor blend have another layout. */
+    bool is_elastic_stream;
 } stki_traits;
 
 /* How the rows of a field whose shape varies are joined. */
@@ -78,6 +85,30 @@ typedef struct stki_collation {
     int64_t multiple;          /* padded: the first axis is rounded up to this */
     unsigned char fill[8];     /* padded: one element */
 } stki_collation;
+
+enum {
+    STKI_LONGEST_ROW = 1 << 24 /* of tokens */
+};
+
+typedef struct stki_packing {
+    const char *field;
+    int64_t length;
+    int64_t window;
+    int32_t method;    /* STK_PACK_* */
+    int32_t end_token; /* or negative */
+    int32_t pad_token;
+} stki_packing;
+
+/* A blend of many is a chain of nodes, each of which adds one part as its `second`. */
+typedef struct stki_blending {
+    int64_t phase_count;
+    const int64_t *starts;
+    /* For each phase: the weights of `second`, and of all that `input` has. */
+    const double *own;
+    const double *earlier;
+    bool interpolates;
+    bool continues; /* `input` is such a node of the same blend */
+} stki_blending;
 
 /* Work on a whole batch, once its rows are written. */
 typedef struct stki_batch_stage {
@@ -128,6 +159,8 @@ struct stk_dataset {
     const int64_t *cumulative_weights;
     stki_collation collation;
     stki_batch_stage batch_stage;
+    stki_packing packing;
+    stki_blending blending;
 };
 
 /* A dataset that carries `failure`. Both names may be NULL. */
@@ -149,6 +182,13 @@ stk_status stki_node_add_warning(stk_dataset *node, const char *text, stki_failu
 
 /* The latest collation of `field`, or NULL. */
 const stki_collation *stki_node_collation(const stk_dataset *node, const char *field);
+
+/* Whether a pack's documents end, and are shared among ranks. */
+bool stki_pack_is_uneven(const stk_dataset *pack);
+
+/* Makes `node` give the outputs of `stage`, which runs nothing, and no other field. */
+stk_status stki_node_become_source(stk_dataset *node, const stki_stage *stage,
+                                   stki_failure *failure);
 
 /* Adds a stage even to a batched dataset, for a batch stage that needs extra fields. */
 STK_USE stk_dataset *stki_node_add_stage(stk_dataset *input, const stki_stage *stage);

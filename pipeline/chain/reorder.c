@@ -11,7 +11,7 @@ enum {
     MOST_SOURCES = 65536
 };
 
-static stk_status need_positions(const stk_dataset *input, stki_failure *failure)
+stk_status stki_need_positions(const stk_dataset *input, stki_failure *failure)
 {
     STKI_TRY(stki_node_check_samples(input, failure));
     if (input->schedule.counts_survivors) {
@@ -23,7 +23,7 @@ static stk_status need_positions(const stk_dataset *input, stki_failure *failure
 
 static stk_status need_finite_index(const stk_dataset *input, stki_failure *failure)
 {
-    STKI_TRY(need_positions(input, failure));
+    STKI_TRY(stki_need_positions(input, failure));
     if (input->traits.is_stream) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "a stream can only be read in sequence; shuffle it with shuffle_window");
@@ -54,7 +54,7 @@ static stk_status build_shuffle(stk_dataset **dataset, void *arguments, stki_fai
 {
     const shuffle_arguments *given = arguments;
     bool is_global = given->window == 0;
-    STKI_TRY((is_global ? need_finite_index : need_positions)(*dataset, failure));
+    STKI_TRY((is_global ? need_finite_index : stki_need_positions)(*dataset, failure));
     STKI_TRY(stki_node_push(dataset, is_global ? STKI_NODE_SHUFFLE : STKI_NODE_WINDOW, failure));
     stk_dataset *node = *dataset;
     node->count = given->window;
@@ -192,9 +192,6 @@ stk_dataset *stk_ds_random_split(stk_dataset *dataset, double begin, double end,
 
 static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki_failure *failure)
 {
-    if (traits->positions == STK_LENGTH_ENDLESS) {
-        return stki_fail(failure, STK_E_INVALID, "the first dataset never ends");
-    }
     if (other->positions < 0) {
         traits->positions = other->positions;
     } else if (traits->positions >= 0 &&
@@ -213,23 +210,34 @@ static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki
     traits->has_padding |= other->has_padding;
     traits->has_policy |= other->has_policy;
     traits->is_reordered |= other->is_reordered;
+    traits->is_elastic_stream |= other->is_elastic_stream;
     return STK_OK;
 }
 
-static stk_status build_concat(stk_dataset **dataset, void *arguments, stki_failure *failure)
+stk_status stki_node_push_pair(stk_dataset **dataset, stki_node_kind kind, stk_dataset *second,
+                               stki_failure *failure)
 {
-    stk_dataset *second = ((stki_join_arguments *)arguments)->second;
-    STKI_TRY(need_positions(*dataset, failure));
-    STKI_TRY(need_positions(second, failure));
-    STKI_TRY(stki_node_push(dataset, STKI_NODE_CONCAT, failure));
+    STKI_TRY(stki_need_positions(*dataset, failure));
+    STKI_TRY(stki_need_positions(second, failure));
+    STKI_TRY(stki_node_push(dataset, kind, failure));
     stk_dataset *node = *dataset;
     node->second = stk_ds_ref(second);
     STKI_TRY(add_traits(&node->traits, &second->traits, failure));
     for (int32_t index = 0; index < second->warning_count; index++) {
         STKI_TRY(stki_node_add_warning(node, second->warnings[index], failure));
     }
-    node->settings = stki_combine_text(0, "concat");
     return stki_schema_unite(node, failure);
+}
+
+static stk_status build_concat(stk_dataset **dataset, void *arguments, stki_failure *failure)
+{
+    if ((*dataset)->traits.positions == STK_LENGTH_ENDLESS) {
+        return stki_fail(failure, STK_E_INVALID, "the first dataset never ends");
+    }
+    STKI_TRY(stki_node_push_pair(dataset, STKI_NODE_CONCAT,
+                                 ((stki_join_arguments *)arguments)->second, failure));
+    (*dataset)->settings = stki_combine_text(0, "concat");
+    return STK_OK;
 }
 
 const stki_definition stki_def_concat = {
@@ -255,6 +263,16 @@ stk_dataset *stki_ds_join(stk_dataset *first, const stki_definition *definition,
     return node;
 }
 
+stk_dataset *stki_ds_release_parts(stk_dataset *whole, stk_dataset *const *parts, int32_t count)
+{
+    for (int32_t index = count - 1; parts && index >= 0; index--) {
+        bool has_failed = parts[index] && parts[index]->error;
+        stk_ds_release(has_failed ? whole : parts[index]);
+        whole = has_failed ? parts[index] : whole;
+    }
+    return whole;
+}
+
 stk_dataset *stk_ds_concat(stk_dataset *first, stk_dataset *second)
 {
     return stki_ds_join(first, &stki_def_concat, second);
@@ -270,7 +288,7 @@ typedef struct shard_arguments {
 static stk_status build_shard(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     const shard_arguments *given = arguments;
-    STKI_TRY(need_positions(*dataset, failure));
+    STKI_TRY(stki_need_positions(*dataset, failure));
     if (given->index < 0 || given->index >= given->count) {
         return stki_fail(failure, STK_E_INVALID,
                          "there is no shard %" PRId64 " of %" PRId64 "; they count from 0",

@@ -159,6 +159,13 @@ static stk_status fill_source(stk_dataset *node, const stki_source *source, stki
     return fill_stage(node, source, failure);
 }
 
+stk_status stki_node_become_source(stk_dataset *node, const stki_stage *stage,
+                                   stki_failure *failure)
+{
+    node->field_count = 0;
+    return fill_stage(node, &(const stki_source){.stage = *stage}, failure);
+}
+
 static stk_dataset *add_node(stk_dataset *dataset, stki_node_kind kind, const stki_source *given)
 {
     stki_failure failure;
@@ -197,7 +204,7 @@ const stki_stage *stki_ds_previous_stage(const stk_dataset *input)
     /* Reordering does not part two stages. A policy does, since it covers only the first, and
      * so does a rename, after which a name may mean another field. */
     for (; input && input->kind != STKI_NODE_POLICY && input->kind != STKI_NODE_RENAME &&
-           !input->second;
+           input->kind != STKI_NODE_PACK && !input->second;
          input = input->input) {
         if (input->kind == STKI_NODE_STAGE) {
             return &input->source.stage;

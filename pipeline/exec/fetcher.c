@@ -53,8 +53,11 @@ static bool is_before(stki_place left, stki_place right)
 /* Goes on from the first place at or after `place` that is read. */
 static void move_to(stki_fetcher *fetcher, stki_place place)
 {
-    int64_t first = stki_plan_first_position(fetcher->plan);
-    bool has_ended = place.position - first >= stki_plan_count_positions(fetcher->plan);
+    const stki_plan *plan = fetcher->plan;
+    int64_t first = stki_plan_first_position(plan);
+    bool has_ended = plan->resumed.is_set && place.epoch == plan->resumed.epoch
+                         ? place.position >= stki_plan_epoch_length(plan, place.epoch)
+                         : place.position - first >= stki_plan_count_positions(plan);
     fetcher->next = has_ended ? (stki_place){place.epoch + 1, first}
                               : (stki_place){place.epoch, stki_max(place.position, first)};
 }

@@ -38,7 +38,8 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
     if (opts->device < STK_DEVICE_HOST || opts->device > STK_DEVICE_CUDA) {
         return stki_fail(failure, STK_E_INVALID, "the device must be one of STK_DEVICE_*");
     }
-    if (opts->flags & ~(uint64_t)(STK_ITER_FINISH_ON_CPU | STK_ITER_END_EACH_EPOCH)) {
+    if (opts->flags &
+        ~(uint64_t)(STK_ITER_FINISH_ON_CPU | STK_ITER_END_EACH_EPOCH | STK_ITER_RESUME_BY_SAMPLE)) {
         return stki_fail(failure, STK_E_INVALID, "the iterator has an unknown flag");
     }
     if (!opts->state && opts->state_size > 0) {
@@ -110,7 +111,7 @@ static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_it
     if (opts->state) {
         STKI_TRY(check_resumable(&executor->plan, failure));
         STKI_TRY(check_files(&executor->plan, failure));
-        STKI_TRY(stki_state_read(state, &executor->plan, opts->state, opts->state_size, failure));
+        STKI_TRY(stki_state_read(state, &executor->plan, opts, failure));
     }
     return stki_executor_start(executor, &state->cursor, failure);
 }

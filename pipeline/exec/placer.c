@@ -161,13 +161,12 @@ static void place_directly(stki_placer *placer)
     const stki_plan *plan = placer->plan;
     const stki_schedule *schedule = &plan->schedule;
     stki_cursor *cursor = &placer->cursor;
-    int64_t length = stki_order_length(plan->order);
-    int64_t end = stki_min(length < 0 ? STKI_NO_LIMIT : length,
-                           stki_add_capped(schedule->skip, schedule->take));
+    int64_t most = stki_add_capped(schedule->skip, schedule->take);
     int64_t fewest = schedule->tail == STK_TAIL_DROP ? schedule->batch_size : 1;
     int64_t samples_end = end_of_samples(plan);
     while (!stki_placer_check_end(placer)) {
         int64_t first = stki_max(cursor->position, schedule->skip);
+        int64_t end = stki_min(stki_plan_epoch_length(plan, cursor->epoch), most);
         int64_t count = stki_min(end - first, schedule->batch_size);
         if (count < fewest) {
             cursor->epoch++;

@@ -45,6 +45,32 @@ void stki_runs_retire_oldest(stki_runs *runs)
     stki_runs_release(runs, run);
 }
 
+bool stki_run_allocate(stki_run *run, const stki_plan *plan, int64_t count, int32_t register_count)
+{
+    size_t values = (size_t)plan->most_values;
+    stki_value *all_values =
+        stki_arena_take(&run->arena, (size_t)count * values * sizeof *all_values);
+    run->samples = stki_arena_take(&run->arena, (size_t)count * sizeof *run->samples);
+    run->registers =
+        stki_arena_take(&run->arena, (size_t)(count * register_count) * sizeof(int64_t));
+    if (!all_values || !run->samples || !run->registers) {
+        run->error = (stk_error *)&stki_error_no_memory;
+        return false;
+    }
+    for (size_t index = 0; index < (size_t)count; index++) {
+        run->samples[index] = (stki_sample){.values = all_values + index * values, .run = run};
+    }
+    return true;
+}
+
+void stki_run_note_prepared(stki_run *run, stki_budget *budget)
+{
+    run->phase = STKI_RUN_PREPARED;
+    budget->run_bytes -= run->bytes;
+    run->bytes = (int64_t)stki_arena_capacity(&run->arena);
+    budget->run_bytes += run->bytes;
+}
+
 void stki_run_clear(stki_run *run)
 {
     for (int64_t index = 0; index < run->count; index++) {

@@ -5,6 +5,7 @@
 #ifndef STOKER_PIPELINE_EXEC_RUNS_H
 #define STOKER_PIPELINE_EXEC_RUNS_H
 
+#include "pipeline/exec/budget.h"
 #include "pipeline/exec/sample.h"
 
 typedef struct stki_runs {
@@ -26,6 +27,11 @@ stki_run *stki_runs_add(stki_runs *runs);
 void stki_runs_retire_oldest(stki_runs *runs);
 void stki_runs_release(stki_runs *runs, stki_run *run);
 void stki_runs_free(stki_runs *runs);
+
+void stki_run_note_prepared(stki_run *run, stki_budget *budget);
+
+/* Gives an empty run room for `count` samples, or an error. Needs no lock. */
+bool stki_run_allocate(stki_run *run, const stki_plan *plan, int64_t count, int32_t register_count);
 
 /* Frees the errors that nobody took, and forgets the samples. Needs no lock. */
 void stki_run_clear(stki_run *run);

@@ -45,8 +45,9 @@ typedef struct stki_packet {
     stki_arena arena;
     stki_sample_id id;
     stki_value *values;
-    const char *origin; /* or NULL */
-    const char *fault;  /* why the record is bad, or NULL */
+    const char *origin;   /* or NULL */
+    const char *fault;    /* why the record is bad, or NULL */
+    stki_bad_samples bad; /* of a packed row: the documents that were passed over */
 } stki_packet;
 
 typedef enum stki_outcome {

@@ -95,7 +95,7 @@ static bool has_more_work(stki_scheduler *scheduler)
 {
     stki_placer_advance(&scheduler->placer);
     return find_unwritten(scheduler) || find_unprepared(scheduler) || find_unfinished(scheduler) ||
-           wants_run(scheduler);
+           scheduler->streams.documents.oldest || wants_run(scheduler);
 }
 
 /* How many of the next `rows` of a batch a task may have, given what has arrived. */
@@ -175,8 +175,7 @@ static bool take_new_run(stki_scheduler *scheduler, stki_task *task)
         runs->is_reading = add_run(scheduler, task);
         return runs->is_reading;
     }
-    int64_t length = stki_order_length(scheduler->plan->order);
-    int64_t left = (length < 0 ? STKI_NO_LIMIT : length) - runs->position;
+    int64_t left = stki_plan_epoch_length(scheduler->plan, runs->epoch) - runs->position;
     task->count = size_indexed_run(scheduler, left, task);
     if (task->count < 0 || !add_run(scheduler, task)) {
         return false;
@@ -214,6 +213,11 @@ static bool take_task(stki_scheduler *scheduler, stki_task *task)
     if (run) {
         run->phase = STKI_RUN_BUSY;
         *task = (stki_task){.kind = STKI_TASK_PREPARE, .run = run, .count = run->count};
+        return true;
+    }
+    run = stki_document_runs_take(&scheduler->streams.documents);
+    if (run) {
+        *task = (stki_task){.kind = STKI_TASK_DOCUMENTS, .run = run};
         return true;
     }
     return wants_run(scheduler) && take_new_run(scheduler, task);
@@ -261,10 +265,11 @@ static void complete_task(stki_scheduler *scheduler, const stki_task *task)
         task->run->phase = STKI_RUN_READ;
         break;
     case STKI_TASK_PREPARE:
-        task->run->phase = STKI_RUN_PREPARED;
-        scheduler->budget->run_bytes -= task->run->bytes;
-        task->run->bytes = (int64_t)stki_arena_capacity(&task->run->arena);
-        scheduler->budget->run_bytes += task->run->bytes;
+        stki_run_note_prepared(task->run, scheduler->budget);
+        break;
+    case STKI_TASK_DOCUMENTS:
+        stki_run_note_prepared(task->run, scheduler->budget);
+        stki_document_runs_wake(&scheduler->streams.documents, scheduler->monitor);
         break;
     case STKI_TASK_WRITE:
         complete_write(scheduler, task->batch, task->row, task->count);

@@ -3,6 +3,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "pipeline/exec/runs.h"
 #include "pipeline/exec/stream_node.h"
 
 /* Saved registers are not trusted, and counts beyond this could overflow. */
@@ -15,12 +16,19 @@ static bool is_stream(const stki_order *order)
     return order->node->traits.is_stream;
 }
 
+/* A shard that deals whole rounds needs none. Without them, state fits a chain with no shard. */
+static int32_t count_own_registers(const stki_order *order)
+{
+    const stk_dataset *node = order->node;
+    return node->kind == STKI_NODE_SHARD && node->traits.is_elastic_stream ? 0 : STKI_OWN_REGISTERS;
+}
+
 static int32_t count_registers(const stki_order *order)
 {
     if (!order) {
         return 0;
     }
-    return STKI_OWN_REGISTERS +
+    return count_own_registers(order) +
            (is_stream(order) ? count_registers(order->input) + count_registers(order->second) : 0);
 }
 
@@ -29,7 +37,7 @@ static int32_t count_registers(const stki_order *order)
 static void divide(stki_stream *shard)
 {
     stki_stream *below = shard->input;
-    while (below->permutation) {
+    while (below->order->node->kind == STKI_NODE_WINDOW) {
         below = below->input;
     }
     const stk_dataset *source = below->order->node;
@@ -44,8 +52,16 @@ static void divide(stki_stream *shard)
     shard->divided = below;
 }
 
-static stki_stream *build(stki_arena *arena, const stki_order *order, int64_t *registers)
+/* Such a node also permutes: a window its positions, and a pack the rows that it has fitted. */
+static bool runs_ahead(const stki_order *order)
 {
+    return is_stream(order) &&
+           (order->node->kind == STKI_NODE_WINDOW || order->node->kind == STKI_NODE_PACK);
+}
+
+static stki_stream *build(stki_streams *streams, const stki_order *order, int64_t *registers)
+{
+    stki_arena *arena = &streams->arena;
     stki_stream *stream = stki_arena_zeroed(arena, 1, sizeof *stream);
     if (!stream || !registers) {
         return NULL;
@@ -57,19 +73,23 @@ static stki_stream *build(stki_arena *arena, const stki_order *order, int64_t *r
         stream->part_length = order->node->source.length;
         return stream;
     }
-    int64_t *below = registers + STKI_OWN_REGISTERS;
-    if (order->node->kind == STKI_NODE_WINDOW) {
+    int64_t *below = registers + count_own_registers(order);
+    if (runs_ahead(order)) {
         stream->permutation = stki_arena_take(arena, sizeof *stream->permutation);
         below = stream->permutation
                     ? stki_arena_zeroed(arena, (size_t)stream->register_count, sizeof *below)
                     : NULL;
     }
-    stream->input = build(arena, order->input, below);
+    stream->input = build(streams, order->input, below);
     if (stream->input && order->node->kind == STKI_NODE_SHARD) {
         divide(stream);
     }
+    if (stream->input && order->node->kind == STKI_NODE_PACK &&
+        !stki_packer_init(streams, stream)) {
+        return NULL;
+    }
     if (stream->input && order->second) {
-        stream->second = build(arena, order->second, below + stream->input->register_count);
+        stream->second = build(streams, order->second, below + stream->input->register_count);
     }
     return stream->input && (stream->second || !order->second) ? stream : NULL;
 }
@@ -107,6 +127,9 @@ static void start(stki_streams *streams, stki_stream *stream, uint64_t pass)
                        stream->input->register_count);
     } else if (stream->order->node->kind == STKI_NODE_REPEAT) {
         pass = stki_order_repeat_pass(stream->order, pass, stream->registers[0]);
+    }
+    if (stream->packer) {
+        stki_packer_start(streams, stream);
     }
     start(streams, stream->input, pass);
     start(streams, stream->second, pass);
@@ -246,6 +269,44 @@ static stki_packet *pull_concat(stki_streams *streams, stki_stream *stream)
     return pull(streams, stream->second);
 }
 
+/* The share of the node's second input, at a position of the whole blend. */
+static double share_at(const stki_blending *blending, int64_t position)
+{
+    int64_t phase = stki_count_up_to(blending->starts, blending->phase_count, position) - 1;
+    double own = blending->own[phase];
+    double earlier = blending->earlier[phase];
+    if (blending->interpolates && phase + 1 < blending->phase_count) {
+        const int64_t *start = &blending->starts[phase];
+        double way = (double)(position - start[0]) / (double)(start[1] - start[0]);
+        own = own * (1 - way) + blending->own[phase + 1] * way;
+        earlier = earlier * (1 - way) + blending->earlier[phase + 1] * way;
+    }
+    return own > 0 ? own / (own + earlier) : 0;
+}
+
+/* Registers: how many positions are out, and the part of a turn that is due to the second input. */
+static stki_packet *pull_blend(stki_streams *streams, stki_stream *stream)
+{
+    const int64_t turn = INT64_C(1) << 52;
+    int64_t position = stream->registers[0]++;
+    stki_stream *part = NULL;
+    for (; !part; stream = stream->input) {
+        const stki_blending *blending = &stream->order->node->blending;
+        int64_t due = stki_clamp(stream->registers[1], -turn / 2, turn / 2 - 1) +
+                      (int64_t)(share_at(blending, position) * (double)turn);
+        bool is_seconds = due >= turn / 2;
+        stream->registers[1] = is_seconds ? due - turn : due;
+        part = is_seconds ? stream->second : blending->continues ? NULL : stream->input;
+    }
+    stki_packet *packet = pull(streams, part);
+    if (!packet && !streams->error) {
+        stki_failure failure;
+        stki_failure_set(&failure, STK_E_DATA, 0, "one of its datasets has no samples");
+        streams->error = stki_error_new(&failure, "blend", NULL, -1);
+    }
+    return packet;
+}
+
 static stki_packet *pull_by_kind(stki_streams *streams, stki_stream *stream)
 {
     if (!is_stream(stream->order)) {
@@ -264,6 +325,10 @@ static stki_packet *pull_by_kind(stki_streams *streams, stki_stream *stream)
         return pull_take(streams, stream);
     case STKI_NODE_CONCAT:
         return pull_concat(streams, stream);
+    case STKI_NODE_PACK:
+        return stki_packer_pull(streams, stream);
+    case STKI_NODE_BLEND:
+        return pull_blend(streams, stream);
     default:
         return stki_stream_read_source(streams, stream);
     }
@@ -285,7 +350,7 @@ bool stki_streams_init(stki_streams *streams, const stki_plan *plan)
     streams->register_count = count_registers(plan->order);
     streams->registers =
         stki_arena_zeroed(&streams->arena, (size_t)streams->register_count, sizeof(int64_t));
-    streams->root = build(&streams->arena, plan->order, streams->registers);
+    streams->root = build(streams, plan->order, streams->registers);
     return streams->root != NULL;
 }
 
@@ -295,13 +360,42 @@ void stki_streams_start(stki_streams *streams, uint64_t pass, const int64_t *reg
     start(streams, streams->root, pass);
 }
 
-stki_packet *stki_streams_next(stki_streams *streams, stki_worker *worker, stk_error **error)
+void stki_stream_fill_run(stki_streams *streams, stki_stream *stream, stki_run *run, int64_t wanted)
+{
+    stki_worker *worker = streams->worker;
+    for (int64_t index = 0; index < run->count; index++) {
+        stki_streams_recycle(streams, run->samples[index].packet);
+    }
+    stki_run_clear(run);
+    if (!stki_run_allocate(run, worker->plan, wanted, stream->register_count)) {
+        return;
+    }
+    for (; run->count < wanted; run->count++) {
+        stki_sample *sample = &run->samples[run->count];
+        sample->packet = pull(streams, stream);
+        if (!sample->packet) {
+            run->ends_epoch = true;
+            break;
+        }
+        stki_sample_start(sample, sample->packet->id);
+        stki_bad_samples_move(&sample->bad, &sample->packet->bad);
+        copy_registers(run->registers + run->count * stream->register_count, stream->registers,
+                       stream->register_count);
+    }
+    run->error = streams->error;
+    streams->error = NULL;
+    /* The records are counted when step 0 unpacks them. */
+    stki_worker_charge(worker, atomic_load_explicit(&worker->group, memory_order_relaxed), 0);
+}
+
+void stki_streams_read(stki_streams *streams, stki_worker *worker, stki_run *run, int64_t wanted)
 {
     streams->worker = worker;
-    streams->error = NULL;
-    stki_packet *packet = pull(streams, streams->root);
-    *error = streams->error;
-    return packet;
+    if (streams->epoch != run->epoch) {
+        streams->epoch = run->epoch;
+        stki_streams_start(streams, stki_plan_pass(worker->plan, run->epoch), NULL);
+    }
+    stki_stream_fill_run(streams, streams->root, run, wanted);
 }
 
 static void free_nodes(stki_stream *stream)
@@ -309,6 +403,7 @@ static void free_nodes(stki_stream *stream)
     for (; stream; stream = stream->input) {
         stki_stream_close_source(stream);
         free(stream->window);
+        stki_packer_free(stream);
         free_nodes(stream->second);
     }
 }
@@ -319,6 +414,7 @@ void stki_streams_free(stki_streams *streams)
     while (streams->made_packets) {
         stki_packet *packet = streams->made_packets;
         streams->made_packets = packet->next_made;
+        stki_bad_samples_free(&packet->bad);
         stki_arena_free(&packet->arena);
         free(packet);
     }

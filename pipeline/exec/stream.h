@@ -6,6 +6,18 @@
 
 #include "pipeline/exec/worker.h"
 
+/* Runs of documents that have been read for a pack, and that any worker may prepare. Unlike the
+ * rest here, it is under the executor's lock. */
+typedef struct stki_document_runs {
+    stki_run *oldest;
+    stki_run *newest;
+    bool is_awaited; /* the reading task sleeps until one is prepared */
+} stki_document_runs;
+
+/* The oldest, which is then busy; or NULL. */
+stki_run *stki_document_runs_take(stki_document_runs *runs);
+void stki_document_runs_wake(const stki_document_runs *runs, stki_monitor *monitor);
+
 typedef struct stki_streams {
     stki_arena arena;
     struct stki_stream *root;
@@ -14,7 +26,8 @@ typedef struct stki_streams {
     int64_t epoch; /* that is being read, or -1 */
     stki_packet *free_packets;
     stki_packet *made_packets;
-    /* For the length of one stki_streams_next(). */
+    stki_document_runs documents;
+    /* For the length of one stki_streams_read(). */
     stki_worker *worker;
     stk_error *error;
 } stki_streams;
@@ -26,9 +39,7 @@ void stki_streams_free(stki_streams *streams);
 /* Starts a pass, from saved registers or, with NULL, from the beginning. */
 void stki_streams_start(stki_streams *streams, uint64_t pass, const int64_t *registers);
 
-/* The next position; or NULL, at the end or with `*error` set. */
-stki_packet *stki_streams_next(stki_streams *streams, stki_worker *worker, stk_error **error);
-
-void stki_streams_recycle(stki_streams *streams, stki_packet *packet);
+/* Replaces the samples of `run` by the next `wanted` positions of its epoch. */
+void stki_streams_read(stki_streams *streams, stki_worker *worker, stki_run *run, int64_t wanted);
 
 #endif

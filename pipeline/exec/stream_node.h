@@ -36,6 +36,9 @@ typedef struct stki_stream {
     int64_t window_length;
     bool is_loaded;
     stki_permutation *permutation;
+
+    /* Of a pack. Its input runs ahead in the same way. */
+    struct stki_packer *packer;
 } stki_stream;
 
 /* These give NULL at the end, or on an error, which they leave in `streams->error`. */
@@ -44,5 +47,16 @@ stki_packet *stki_stream_read_indexed(stki_streams *streams, stki_stream *stream
 stki_packet *stki_stream_new_packet(stki_streams *streams);
 
 void stki_stream_close_source(stki_stream *stream);
+void stki_streams_recycle(stki_streams *streams, stki_packet *packet);
+
+/* Replaces the samples of `run` by the next `wanted` positions of `stream`. */
+void stki_stream_fill_run(stki_streams *streams, stki_stream *stream, stki_run *run,
+                          int64_t wanted);
+
+/* The node of a pack. Its input is built; the first gives false with no memory. */
+bool stki_packer_init(stki_streams *streams, stki_stream *stream);
+void stki_packer_start(stki_streams *streams, stki_stream *stream);
+stki_packet *stki_packer_pull(stki_streams *streams, stki_stream *stream);
+void stki_packer_free(stki_stream *stream);
 
 #endif

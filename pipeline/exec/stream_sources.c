@@ -25,6 +25,7 @@ stki_packet *stki_stream_new_packet(stki_streams *streams)
 void stki_streams_recycle(stki_streams *streams, stki_packet *packet)
 {
     if (packet) {
+        stki_bad_samples_free(&packet->bad);
         packet->next_free = streams->free_packets;
         streams->free_packets = packet;
     }
@@ -57,11 +58,16 @@ void stki_stream_close_source(stki_stream *stream)
     stream->is_open = false;
 }
 
-static stk_status open_source(stki_stream *stream, const stki_cancel *cancel, stki_failure *failure)
+static stk_status open_source(stki_stream *stream, const stki_worker *worker, stki_failure *failure)
 {
     const stki_source *source = &stream->order->node->source;
+    const stki_cancel *cancel = &worker->monitor->is_cancelled;
     STKI_TRY(source->stream->open(source->stage.state, cancel, &stream->reader, failure));
     stream->is_open = true;
+    if (source->stream->begin) {
+        STKI_TRY(source->stream->begin(source->stage.state, stream->reader, worker->plan->seed,
+                                       stream->pass, failure));
+    }
     if (source->stream->go_to) {
         uint64_t key = stki_combine(stream->order->key, stream->pass);
         return source->stream->go_to(source->stage.state, stream->reader, key,
@@ -113,8 +119,7 @@ stki_packet *stki_stream_read_source(stki_streams *streams, stki_stream *stream)
         stki_stream_close_source(stream);
         return NULL;
     }
-    if (!stream->is_open &&
-        open_source(stream, &worker->monitor->is_cancelled, failure) != STK_OK) {
+    if (!stream->is_open && open_source(stream, worker, failure) != STK_OK) {
         streams->error = stki_error_new(failure, source->stage.name, NULL, -1);
         return NULL;
     }

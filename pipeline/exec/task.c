@@ -1,7 +1,5 @@
 #include "pipeline/exec/task.h"
 
-#include <string.h>
-
 #include "lib/base/arith.h"
 #include "pipeline/exec/layout.h"
 #include "pipeline/exec/runs.h"
@@ -21,70 +19,17 @@ static void resolve(stki_worker *worker, int64_t epoch, int64_t position, stki_s
     }
 }
 
-/* Gives an empty run room for `count` samples, or an error. */
-static bool allocate_samples(const stki_plan *plan, stki_run *run, int64_t count,
-                             int32_t register_count)
-{
-    size_t values = (size_t)plan->most_values;
-    stki_value *all_values =
-        stki_arena_take(&run->arena, (size_t)count * values * sizeof *all_values);
-    run->samples = stki_arena_take(&run->arena, (size_t)count * sizeof *run->samples);
-    run->registers =
-        stki_arena_take(&run->arena, (size_t)(count * register_count) * sizeof(int64_t));
-    if (!all_values || !run->samples || !run->registers) {
-        run->error = (stk_error *)&stki_error_no_memory;
-        return false;
-    }
-    for (size_t index = 0; index < (size_t)count; index++) {
-        run->samples[index] = (stki_sample){.values = all_values + index * values, .run = run};
-    }
-    return true;
-}
-
-static void read_run(stki_worker *worker, stki_streams *streams, stki_run *run, int64_t wanted)
-{
-    for (int64_t index = 0; index < run->count; index++) {
-        stki_streams_recycle(streams, run->samples[index].packet);
-    }
-    stki_run_clear(run);
-    if (streams->epoch != run->epoch) {
-        streams->epoch = run->epoch;
-        stki_streams_start(streams, stki_plan_pass(worker->plan, run->epoch), NULL);
-    }
-    if (!allocate_samples(worker->plan, run, wanted, streams->register_count)) {
-        return;
-    }
-    size_t register_bytes = (size_t)streams->register_count * sizeof(int64_t);
-    for (; run->count < wanted; run->count++) {
-        stki_sample *sample = &run->samples[run->count];
-        sample->packet = stki_streams_next(streams, worker, &run->error);
-        if (!sample->packet) {
-            run->ends_epoch = true;
-            break;
-        }
-        stki_sample_start(sample, sample->packet->id);
-        memcpy(run->registers + run->count * streams->register_count, streams->registers,
-               register_bytes);
-    }
-    /* The records are counted when step 0 unpacks them. */
-    stki_worker_charge(worker, atomic_load_explicit(&worker->group, memory_order_relaxed), 0);
-}
-
 static void prepare_run(stki_worker *worker, stki_run *run, int64_t count)
 {
-    bool is_read = worker->plan->dataset->traits.is_stream;
-    if (!is_read) {
+    if (!worker->plan->dataset->traits.is_stream) {
         stki_run_clear(run);
-        run->count = allocate_samples(worker->plan, run, count, 0) ? count : 0;
-    }
-    for (int64_t done = 0; done < run->count; done += worker->strip_size) {
-        int strip = (int)stki_min(run->count - done, worker->strip_size);
-        if (!is_read) {
-            resolve(worker, run->epoch, run->position + done, run->samples + done, strip);
+        run->count = stki_run_allocate(run, worker->plan, count, 0) ? count : 0;
+        for (int64_t done = 0; done < run->count; done += STKI_STRIP) {
+            resolve(worker, run->epoch, run->position + done, run->samples + done,
+                    (int)stki_min(run->count - done, STKI_STRIP));
         }
-        stki_worker_run(worker, run->samples + done, strip, NULL);
-        stki_worker_end_strip(worker);
     }
+    stki_worker_prepare(worker, run);
 }
 
 /* Hands a sample's errors to its batch, which other workers are writing too. */
@@ -174,9 +119,10 @@ void stki_task_run(stki_worker *worker, const stki_task *task)
         stki_fetcher_submit(worker, &task->fetched);
         break;
     case STKI_TASK_READ:
-        read_run(worker, task->streams, task->run, task->count);
+        stki_streams_read(task->streams, worker, task->run, task->count);
         break;
     case STKI_TASK_PREPARE:
+    case STKI_TASK_DOCUMENTS:
         prepare_run(worker, task->run, task->count);
         break;
     case STKI_TASK_WRITE:

@@ -7,11 +7,12 @@
 #include "pipeline/exec/stream.h"
 
 typedef enum stki_task_kind {
-    STKI_TASK_FETCH,   /* submits the reads of positions that come later */
-    STKI_TASK_READ,    /* frames a run of a stream's records */
-    STKI_TASK_PREPARE, /* runs the steps that come before placing */
-    STKI_TASK_WRITE,   /* runs the other steps into rows, perhaps of several batches of a slab */
-    STKI_TASK_FINISH,  /* runs the batch stage */
+    STKI_TASK_FETCH,     /* submits the reads of positions that come later */
+    STKI_TASK_READ,      /* frames a run of a stream's records */
+    STKI_TASK_PREPARE,   /* runs the steps that come before placing */
+    STKI_TASK_DOCUMENTS, /* runs the steps that come before a pack */
+    STKI_TASK_WRITE,     /* runs the other steps into rows, perhaps of several batches of a slab */
+    STKI_TASK_FINISH,    /* runs the batch stage */
     STKI_TASK_KINDS
 } stki_task_kind;
 

@@ -288,3 +288,12 @@ void stki_worker_run(stki_worker *worker, stki_sample *samples, int64_t count, s
         }
     }
 }
+
+void stki_worker_prepare(stki_worker *worker, stki_run *run)
+{
+    for (int64_t done = 0; done < run->count; done += worker->strip_size) {
+        stki_worker_run(worker, run->samples + done,
+                        stki_min(run->count - done, worker->strip_size), NULL);
+        stki_worker_end_strip(worker);
+    }
+}

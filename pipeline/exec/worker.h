@@ -105,4 +105,7 @@ stk_status stki_call_end(stk_call *call, stk_status status);
  * errors. */
 void stki_worker_run(stki_worker *worker, stki_sample *samples, int64_t count, stk_batch *batch);
 
+/* The first of those two for a whole run, a strip at a time. */
+void stki_worker_prepare(stki_worker *worker, stki_run *run);
+
 #endif

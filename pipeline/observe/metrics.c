@@ -61,6 +61,8 @@ void stki_metrics_take_work(stki_metrics *metrics, stki_work *work)
     sum->copied_bytes += work->copied_bytes;
     sum->cache_hits += work->cache_hits;
     sum->cache_misses += work->cache_misses;
+    sum->packed_tokens += work->packed_tokens;
+    sum->padding_tokens += work->padding_tokens;
     sum->records_read_ahead += work->records_read_ahead;
     stki_usage_add(&sum->usage, &work->usage, +1);
     clear_work(work, metrics->group_count);

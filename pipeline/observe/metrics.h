@@ -27,6 +27,8 @@ typedef struct stki_work {
     int64_t cache_hits;
     int64_t cache_misses;
     int64_t records_read_ahead;
+    int64_t packed_tokens;
+    int64_t padding_tokens;
     stki_usage usage;
 } stki_work;
 

@@ -25,6 +25,8 @@ static bool read_work(const stki_plan *plan, const stki_work *work, snapshot *re
     stats->copied_bytes = work->copied_bytes;
     stats->cache_hits = work->cache_hits;
     stats->cache_misses = work->cache_misses;
+    stats->packed_tokens = work->packed_tokens;
+    stats->padding_tokens = work->padding_tokens;
     stats->records_read_ahead = work->records_read_ahead;
     stats->storage_bytes = work->usage.storage_bytes;
     stats->blocked_share = stki_usage_blocked_share(&work->usage);

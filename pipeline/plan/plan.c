@@ -98,7 +98,8 @@ stk_status stki_plan_compile(stki_plan *plan, const stk_dataset *dataset, const 
         return stki_fail_memory(failure);
     }
     STKI_TRY(plan_batch_stage(plan, failure));
-    if (opts->device == STK_DEVICE_CUDA && !(opts->flags & STK_ITER_FINISH_ON_CPU)) {
+    if (opts->device == STK_DEVICE_CUDA && !plan->packs &&
+        !(opts->flags & STK_ITER_FINISH_ON_CPU)) {
         STKI_TRY(stki_plan_finishing(plan, failure));
     }
     stki_plan_promises(plan);

@@ -47,6 +47,8 @@ typedef struct stki_program {
     stki_value_plan *values;
     int32_t value_count;
     int32_t *column_values;
+    /* Beneath a pack, the value that it takes; the program then has no columns. Otherwise 0. */
+    int32_t document_value;
 
     int32_t policy;        /* STK_BAD_* */
     int32_t covered_count; /* the steps to which the policy applies */
@@ -72,6 +74,15 @@ typedef struct stki_column {
     /* If set, `field` is the raw bytes from which this kernel makes the batch's field. */
     const stki_finish *finish;
 } stki_column;
+
+/* The rest of an epoch that goes on with another global batch, and so starts in the middle of one.
+ * Reading a saved state sets it, before any worker runs. */
+typedef struct stki_resumed_epoch {
+    bool is_set;
+    int64_t epoch;
+    int64_t length; /* in place of the order's */
+    int64_t shift;  /* from this rank's position times the ranks, to the global position */
+} stki_resumed_epoch;
 
 typedef struct stki_plan {
     stki_arena arena;
@@ -99,6 +110,7 @@ typedef struct stki_plan {
     /* A position alone gives the row, so nothing is prepared. */
     bool is_direct;
     bool can_read_ahead;
+    bool packs;
     bool fetches; /* it reads ahead from a remote source */
 
     stki_cache **caches;
@@ -116,6 +128,7 @@ typedef struct stki_plan {
     int32_t batch_stage_group;
 
     stk_promises promises;
+    stki_resumed_epoch resumed;
 } stki_plan;
 
 /* `plan` starts zeroed, and needs stki_plan_free() also after a failure. */
@@ -142,6 +155,14 @@ enum {
 
 /* Whether the group has a source or a user's callback, which may wait for something. */
 bool stki_plan_group_may_wait(const stki_plan *plan, int32_t group);
+
+/* Where the positions of an epoch end; STKI_NO_LIMIT if that is not known. */
+static inline int64_t stki_plan_epoch_length(const stki_plan *plan, int64_t epoch)
+{
+    bool is_resumed = plan->resumed.is_set && epoch == plan->resumed.epoch;
+    int64_t length = is_resumed ? plan->resumed.length : stki_order_length(plan->order);
+    return length < 0 ? STKI_NO_LIMIT : length;
+}
 
 /* The shard that is the last thing done to the order, or NULL. */
 const stki_order *stki_plan_final_shard(const stki_plan *plan);

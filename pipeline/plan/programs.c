@@ -115,8 +115,7 @@ static stk_status add_step(stki_plan *plan, stki_program *program, const stk_dat
         add_value(program, stage->outputs[index]);
     }
     program->step_count++;
-    program->read_count =
-        node->kind == STKI_NODE_SOURCE ? program->step_count : program->read_count;
+    program->read_count = node->kind != STKI_NODE_STAGE ? program->step_count : program->read_count;
     plan->takes_strips |= (stage->flags & STKI_STAGE_TAKES_STRIPS) != 0;
     plan->calls_user |= (stage->flags & STKI_STAGE_CALLS_USER) != 0;
     if (stage->flags & STKI_STAGE_DROPS) {
@@ -213,9 +212,17 @@ static void link_columns(const stki_plan *plan, stki_program *program)
     }
 }
 
-/* `path` runs from the top of the dataset down to a source. */
+/* The documents are finished before the pack sees them, and have no row of their own. */
+static void link_pack(stki_program *program, const stk_dataset *pack)
+{
+    program->document_value = find_value(program, program->value_count, pack->packing.field);
+    program->values[program->document_value].is_kept = true;
+    program->prepare_count = program->step_count;
+}
+
+/* `path` runs down to a source or a pack, from the top of the dataset or from beneath `pack`. */
 static stk_status build_program(stki_plan *plan, const stk_dataset *const *path, size_t length,
-                                stki_failure *failure)
+                                const stk_dataset *pack, stki_failure *failure)
 {
     const stk_dataset *source = path[length - 1];
     int32_t number = plan->program_count++;
@@ -243,7 +250,7 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
         const stk_dataset *node = path[index];
         if (node->sides[0]) {
             STKI_TRY(add_zip(plan, program, node, NULL, failure));
-        } else if (node->kind == STKI_NODE_SOURCE || node->kind == STKI_NODE_STAGE) {
+        } else if (node == source || node->kind == STKI_NODE_STAGE) {
             STKI_TRY(add_step(plan, program, node, first_slot, failure));
         } else if (node->kind == STKI_NODE_POLICY) {
             add_policy(program, node);
@@ -253,21 +260,30 @@ static stk_status build_program(stki_plan *plan, const stk_dataset *const *path,
             first_slot = stki_add_capped(first_slot, node->input->traits.records);
         }
     }
-    link_columns(plan, program);
+    if (pack) {
+        link_pack(program, pack);
+    } else {
+        link_columns(plan, program);
+    }
     plan->can_read_ahead |= source->source.will_need && !plan->dataset->traits.is_stream;
     plan->most_values = (int32_t)stki_max(plan->most_values, program->value_count);
     return STK_OK;
 }
 
+/* A pack is numbered after the sources beneath it, which so keep their draws. */
 static stk_status walk(stki_plan *plan, const stk_dataset *node, const stk_dataset **path,
-                       size_t length, stki_failure *failure)
+                       size_t length, const stk_dataset *pack, stki_failure *failure)
 {
     path[length++] = node;
-    if (!node->input) {
-        return build_program(plan, path, length, failure);
+    if (node->kind == STKI_NODE_PACK) {
+        plan->packs = true;
+        STKI_TRY(walk(plan, node->input, path + length, 0, node, failure));
     }
-    STKI_TRY(walk(plan, node->input, path, length, failure));
-    return node->second ? walk(plan, node->second, path, length, failure) : STK_OK;
+    if (!node->input || node->kind == STKI_NODE_PACK) {
+        return build_program(plan, path, length, pack, failure);
+    }
+    STKI_TRY(walk(plan, node->input, path, length, pack, failure));
+    return node->second ? walk(plan, node->second, path, length, pack, failure) : STK_OK;
 }
 
 static size_t count_stages(const stk_dataset *node)
@@ -319,7 +335,7 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
     if (!path || !plan->programs || !plan->locals || !plan->caches) {
         return stki_fail_memory(failure);
     }
-    STKI_TRY(walk(plan, plan->dataset, path, 0, failure));
+    STKI_TRY(walk(plan, plan->dataset, path, 0, NULL, failure));
 
     bool any_prepares = false;
     bool any_is_remote = false;
@@ -334,6 +350,9 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
     for (int32_t number = 0; number < plan->program_count; number++) {
         /* A replacement may be dropped or have another size, so it cannot be left to the write. */
         stki_program *program = &plan->programs[number];
+        if (program->document_value) {
+            continue;
+        }
         if (any_prepares || prepares_reads) {
             int64_t least =
                 stki_max(program->covered_count, prepares_reads ? program->read_count : 0);

@@ -29,6 +29,17 @@ static bool has_uneven_shard(const stki_order *order)
     return false;
 }
 
+static bool has_uneven_pack(const stki_order *order)
+{
+    for (; order; order = order->input) {
+        if ((order->node->kind == STKI_NODE_PACK && stki_pack_is_uneven(order->node)) ||
+            has_uneven_pack(order->second)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Shards that differ by a sample still get as many batches, unless that sample decides one. */
 static bool extra_sample_changes_steps(const stki_plan *plan, const stki_order *shard)
 {
@@ -51,6 +62,10 @@ static const char *why_unequal(const stki_plan *plan)
                           (schedule->take == STKI_NO_LIMIT || !schedule->bucket_budget);
     if (never_runs_out) {
         return NULL;
+    }
+    if (has_uneven_pack(plan->order)) {
+        return "a shard before pack gives each rank a different number of rows; shard after it, "
+               "or repeat the documents for ever";
     }
     if (plan->dataset->traits.has_holes) {
         return "a filter or the skip policy drops a different number of samples on each rank";
@@ -80,7 +95,7 @@ static const char *why_no_resume(const stki_plan *plan)
 const char *stki_plan_why_not_elastic(const stki_plan *plan, bool has_holes,
                                       const stki_order *final_shard)
 {
-    if (plan->dataset->traits.is_stream) {
+    if (plan->dataset->traits.is_stream && !plan->dataset->traits.is_elastic_stream) {
         return "the source is a stream";
     }
     if (has_holes) {
@@ -99,7 +114,7 @@ static const char *why_extra_copy(const stki_plan *plan)
 {
     for (int32_t number = 0; number < plan->program_count; number++) {
         const stki_program *program = &plan->programs[number];
-        for (int32_t column = 0; column < plan->field_count; column++) {
+        for (int32_t column = 0; column < plan->field_count && !program->document_value; column++) {
             const stki_value_plan *value = &program->values[program->column_values[column]];
             if (value->is_kept && value->writer > 0) {
                 return "a field is computed before its row is known, because a stage at or after "

@@ -270,12 +270,6 @@ stk_dataset *stk_ds_mix(stk_dataset *const *datasets, const double *weights, int
 {
     sampling_arguments arguments = {
         .datasets = {datasets, count}, .weights = {weights, count}, .length = length};
-    stk_dataset *mixed = stki_ds_build(NULL, &stki_def_mix, &arguments, opts);
-    /* The error to pass on is that of the first part that had failed. */
-    for (int32_t index = count - 1; datasets && index >= 0; index--) {
-        bool has_failed = datasets[index] && datasets[index]->error;
-        stk_ds_release(has_failed ? mixed : datasets[index]);
-        mixed = has_failed ? datasets[index] : mixed;
-    }
-    return mixed;
+    return stki_ds_release_parts(stki_ds_build(NULL, &stki_def_mix, &arguments, opts), datasets,
+                                 count);
 }

@@ -70,7 +70,7 @@ static plan_view view_as_built(const stki_plan *plan)
 
 static bool has_filter(const stk_dataset *node)
 {
-    for (; node; node = node->input) {
+    for (; node && node->kind != STKI_NODE_PACK; node = node->input) {
         if ((node->source.stage.flags & STKI_STAGE_DROPS) || has_filter(node->second)) {
             return true;
         }
@@ -160,10 +160,12 @@ static const stki_order *elastic_shard(plan_view view)
     return why_not_elastic(view) ? NULL : view.final_shard;
 }
 
-static int64_t to_global(const stki_order *shard, int64_t position)
+static int64_t to_global(const stki_plan *plan, const stki_order *shard, const stki_cursor *cursor)
 {
     int64_t length = stki_order_length(shard->input);
-    int64_t global = stki_multiply_capped(position, shard->node->count);
+    int64_t global = stki_multiply_capped(cursor->position, shard->node->count);
+    global +=
+        plan->resumed.is_set && cursor->epoch == plan->resumed.epoch ? plan->resumed.shift : 0;
     return length >= 0 ? stki_min(global, length) : global;
 }
 
@@ -172,6 +174,45 @@ static int64_t to_local(const stki_order *shard, int64_t position)
     int64_t length = stki_order_length(shard->input);
     return length >= 0 && position >= length ? stki_order_length(shard)
                                              : position / shard->node->count;
+}
+
+/* Whether a take or skip counts this rank's batches, which then cannot change their size. */
+static bool is_sliced(const stki_schedule *schedule)
+{
+    return schedule->skip > 0 || schedule->take != STKI_NO_LIMIT;
+}
+
+static int64_t count_batches(const stki_schedule *schedule, int64_t rows)
+{
+    return schedule->tail == STK_TAIL_DROP ? rows / schedule->batch_size
+                                           : stki_divide_up(rows, schedule->batch_size);
+}
+
+/* Goes on from a global position that need not start a batch, nor even a round of the shard. Each
+ * rank keeps its own positions, so those that the last round has served start one later. All then
+ * take as many rounds as the rest of the epoch has. */
+static void resume_anywhere(stki_plan *plan, const stki_order *shard, int64_t global,
+                            stki_cursor *cursor)
+{
+    const stki_schedule *schedule = &plan->schedule;
+    int64_t ranks = shard ? shard->node->count : 1;
+    int64_t length = stki_order_length(shard ? shard->input : plan->order);
+    int32_t tail = shard ? shard->node->mode : STK_TAIL_KEEP;
+    int64_t left = stki_max(length - global, 0);
+    int64_t start = global / ranks + (shard && shard->node->index < global % ranks);
+    int64_t rows = tail == STK_TAIL_KEEP  ? stki_max(stki_order_length(plan->order) - start, 0)
+                   : tail == STK_TAIL_PAD ? stki_divide_up(left, ranks)
+                                          : left / ranks;
+    rows -= schedule->tail == STK_TAIL_DROP ? rows % schedule->batch_size : 0;
+    plan->resumed = (stki_resumed_epoch){true, cursor->epoch, length < 0 ? length : start + rows,
+                                         global - start * ranks};
+    cursor->position = cursor->survivors = start;
+    /* As in a run that always had this batch, since the end of an epoch is told by the count. */
+    int64_t in_epoch = count_batches(schedule, stki_order_length(plan->order));
+    cursor->batches = length < 0 ? global / ranks / schedule->batch_size
+                                 : stki_max(stki_multiply_capped(cursor->epoch + 1, in_epoch) -
+                                                count_batches(schedule, rows),
+                                            0);
 }
 
 size_t stki_state_size(const stki_state *state)
@@ -193,8 +234,7 @@ void stki_state_write(stki_state *state, const stki_plan *plan, unsigned char *b
     uint64_t words[WORD_COUNT];
     identify(state, view, words);
     words[WORD_EPOCH] = (uint64_t)cursor->epoch;
-    words[WORD_POSITION] =
-        (uint64_t)(shard ? to_global(shard, cursor->position) : cursor->position);
+    words[WORD_POSITION] = (uint64_t)(shard ? to_global(plan, shard, cursor) : cursor->position);
     words[WORD_SURVIVORS] = shard ? words[WORD_POSITION] : (uint64_t)cursor->survivors;
     words[WORD_BATCHES] = (uint64_t)cursor->batches;
     words[WORD_WINDOW_BATCHES] = (uint64_t)cursor->window_batches;
@@ -241,8 +281,28 @@ static stk_status need_same(const uint64_t *saved, const uint64_t *ours, enum wo
                      what, saved[word], ours[word]);
 }
 
+static stk_status check_batch(plan_view view, const uint64_t *saved, const uint64_t *ours,
+                              bool may_change, stki_failure *failure)
+{
+    const char *obstacle = why_not_elastic(view);
+    if (!obstacle && is_sliced(&view.plan->schedule)) {
+        obstacle = "a take or skip counts batches";
+    }
+    if (need_same(saved, ours, WORD_GLOBAL_BATCH, "a global batch (size times ranks) of",
+                  failure) == STK_OK ||
+        (may_change && !obstacle)) {
+        return STK_OK;
+    }
+    if (may_change) {
+        return stki_fail(failure, STK_E_STATE, "%s, and that cannot change because %s",
+                         failure->cause, obstacle);
+    }
+    return stki_fail(failure, STK_E_STATE, "%s%s", failure->cause,
+                     obstacle ? "" : "; to allow that, resume by sample");
+}
+
 static stk_status check_identity(plan_view view, const uint64_t *saved, const uint64_t *ours,
-                                 stki_failure *failure)
+                                 bool may_change_batch, stki_failure *failure)
 {
     if (saved[WORD_DATA] != ours[WORD_DATA]) {
         return stki_fail(failure, STK_E_STATE,
@@ -258,18 +318,31 @@ static stk_status check_identity(plan_view view, const uint64_t *saved, const ui
         return stki_fail(failure, STK_E_STATE, "%s, and that cannot change because %s",
                          failure->cause, no_elastic);
     }
-    STKI_TRY(
-        need_same(saved, ours, WORD_GLOBAL_BATCH, "a global batch (size times ranks) of", failure));
-    if (view.has_holes || view.plan->dataset->traits.is_stream ||
+    STKI_TRY(check_batch(view, saved, ours, may_change_batch, failure));
+    if (view.has_holes || (no_elastic && view.plan->dataset->traits.is_stream) ||
         view.plan->schedule.bucket_field) {
         return need_same(saved, ours, WORD_RANK, "rank", failure);
     }
     return STK_OK;
 }
 
-stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsigned char *bytes,
-                           size_t size, stki_failure *failure)
+/* Whether an indexed chain has another global batch than when the epoch began. */
+static bool has_changed_batch(plan_view view, const uint64_t *saved, const uint64_t *ours)
 {
+    const stki_plan *plan = view.plan;
+    int64_t length = stki_order_length(view.final_shard ? view.final_shard->input : plan->order);
+    bool is_at_end = length >= 0 && saved[WORD_POSITION] >= (uint64_t)length;
+    return !why_not_elastic(view) && !plan->dataset->traits.is_stream &&
+           !is_sliced(&plan->schedule) &&
+           (saved[WORD_GLOBAL_BATCH] != ours[WORD_GLOBAL_BATCH] ||
+            (saved[WORD_POSITION] % ours[WORD_GLOBAL_BATCH] != 0 && !is_at_end));
+}
+
+stk_status stki_state_read(stki_state *state, stki_plan *plan, const stk_iter_opts *opts,
+                           stki_failure *failure)
+{
+    const unsigned char *bytes = opts->state;
+    size_t size = opts->state_size;
     uint64_t saved[WORD_COUNT];
     uint64_t ours[WORD_COUNT];
     STKI_TRY(load_words(bytes, size, saved, failure));
@@ -278,7 +351,7 @@ stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsig
         view = view_without_policy(plan);
     }
     identify(state, view, ours);
-    STKI_TRY(check_identity(view, saved, ours, failure));
+    STKI_TRY(check_identity(view, saved, ours, opts->flags & STK_ITER_RESUME_BY_SAMPLE, failure));
     if (size != stki_state_size(state)) {
         return stki_fail(failure, STK_E_STATE, "the state has the wrong size for this pipeline");
     }
@@ -291,6 +364,9 @@ stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsig
     cursor->batches = (int64_t)saved[WORD_BATCHES];
     cursor->window_batches = (int64_t)saved[WORD_WINDOW_BATCHES];
     cursor->is_window_without_policy = cursor->window_batches > 0 && !view.has_policy;
+    if (has_changed_batch(view, saved, ours)) {
+        resume_anywhere(plan, shard, position, cursor);
+    }
     state->bad_samples = (int64_t)saved[WORD_BAD_SAMPLES];
     for (int32_t index = 0; index < state->register_count; index++) {
         cursor->registers[index] =

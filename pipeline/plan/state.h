@@ -57,7 +57,8 @@ typedef struct stki_state {
 
 size_t stki_state_size(const stki_state *state);
 void stki_state_write(stki_state *state, const stki_plan *plan, unsigned char *bytes);
-stk_status stki_state_read(stki_state *state, const stki_plan *plan, const unsigned char *bytes,
-                           size_t size, stki_failure *failure);
+/* Reads `opts->state`, and sets `plan->resumed`. */
+stk_status stki_state_read(stki_state *state, stki_plan *plan, const stk_iter_opts *opts,
+                           stki_failure *failure);
 
 #endif

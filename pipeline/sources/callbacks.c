@@ -56,6 +56,16 @@ static stk_status open_generator(void *state, const stki_cancel *cancel, void **
     return STK_OK;
 }
 
+static stk_status begin_pass(void *state, void *reader, uint64_t seed, uint64_t pass,
+                             stki_failure *failure)
+{
+    const stki_callback *callback = state;
+    return callback->generator.begin
+               ? judge(callback->generator.begin(callback->user, reader, seed, pass), "begin",
+                       failure)
+               : STK_OK;
+}
+
 static stk_status next_record(stk_call *call, void *state, void *reader)
 {
     const stki_callback *callback = state;
@@ -104,8 +114,9 @@ stk_dataset *stk_from_generator(const stk_field *const *fields, const stk_genera
                                 void *user, const stk_fn_opts *opts)
 {
     static const stki_stream_ops one_way = {
-        .open = open_generator, .next = next_record, .close = close_generator};
+        .open = open_generator, .begin = begin_pass, .next = next_record, .close = close_generator};
     static const stki_stream_ops seekable = {.open = open_generator,
+                                             .begin = begin_pass,
                                              .next = next_record,
                                              .close = close_generator,
                                              .tell = tell,

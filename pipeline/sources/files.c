@@ -45,6 +45,9 @@ static stk_status load_options(files_request *request, stki_failure *failure)
     if (opts->labels_as_stored && opts->labels_from_one) {
         return stki_fail(failure, STK_E_INVALID, "labels_as_stored contradicts labels_from_one");
     }
+    /* Bare tokens have nothing by which they could be told. */
+    bool has_bare_tokens = opts->token_dtype || (opts->like && opts->like->token_dtype);
+    opts->format = !opts->format && has_bare_tokens ? stki_format_tokens.name : opts->format;
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
 }
 

@@ -113,6 +113,15 @@ static stk_status ask_formats(bool guessing, const char *path, stki_input *input
     return STK_END;
 }
 
+/* Small ids have bytes that no text has, unless it is in UTF-16, which would say so. */
+static bool may_be_tokens(const char *path, stki_input *input)
+{
+    size_t size;
+    const uint8_t *bytes = stki_input_peek(input, &size);
+    return stki_has_extension(path, "bin") && size >= 2 && memchr(bytes, 0, size) &&
+           memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0;
+}
+
 stk_status stki_format_recognise(const char *path, stki_input *input, const stki_format **format,
                                  stki_failure *failure)
 {
@@ -121,6 +130,13 @@ stk_status stki_format_recognise(const char *path, stki_input *input, const stki
         STKI_TRY(input ? refuse_foreign_file(path, input, failure)
                        : refuse_foreign_folder(path, failure));
         status = ask_formats(true, path, input, format, failure);
+    }
+    if (input && (status == STK_END || *format == &stki_format_text) &&
+        may_be_tokens(path, input)) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "%s has no header that says what it holds; for bare token ids, pass "
+                         "--token-dtype u16 or u32",
+                         path);
     }
     if (status != STK_END) {
         return status;

@@ -21,6 +21,7 @@ formats = [
   'arrays/npz',
   'shards/zip',
   'coco/coco',
+  'tokens/tokens',
 ]
 
 folders = ['common', 'fields', 'labels']

@@ -75,6 +75,9 @@ static void put_verdict(json_t **json, const stk_stats *stats)
     put_integer(json, "cache_hits", stats->cache_hits);
     put_integer(json, "cache_misses", stats->cache_misses);
     put_integer(json, "cache_bytes", stats->cache_bytes);
+    put_number(json, "padding_share",
+               stats->packed_tokens ? (double)stats->padding_tokens / (double)stats->packed_tokens
+                                    : NAN);
     put(json, "stages", stages_value(stats));
 }
 

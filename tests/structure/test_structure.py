@@ -28,6 +28,7 @@ ALLOWED = {
         "kernels/augment/",
         "kernels/image/",
         "kernels/jpeg/",
+        "kernels/tokens/",
         "kernels/cuda/",
         "lib/base/",
         "lib/device/",

@@ -27,6 +27,8 @@ enum {
     STKI_OPTION_FIELDS = 1 << 10,
     STKI_OPTION_MEMBER_KIND = 1 << 11,
     STKI_OPTION_MASKS = 1 << 12,
+    /* `token_dtype` and `vocab_size` */
+    STKI_OPTION_TOKENS = 1 << 13,
     STKI_OPTION_CLASS_LEVEL = 1 << 14,
     STKI_OPTION_DATUM_LAYOUT = 1 << 15
 };

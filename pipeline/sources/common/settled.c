@@ -20,6 +20,8 @@ enum {
 static const stki_choice label_types[] = {
     {"i64", STK_I64}, {"f32", STK_F32}, {"f64", STK_F64}, {"f16", STK_F16}, {0}};
 
+static const stki_choice token_types[] = {{"u16", STK_U16}, {"u32", STK_U32}, {0}};
+
 static const stki_choice minus_one_meanings[] = {
     {"class", STK_MINUS_ONE_CLASS}, {"unlabelled", STK_MINUS_ONE_UNLABELLED}, {0}};
 
@@ -89,6 +91,10 @@ const stki_param stki_files_params[] = {
     {OPTION(shuffle_shards, BOOLEAN),
      "Shuffle compressed shards by seed and epoch, and split them among ranks",
      .tags = STKI_OPTION_INDEX_CACHE},
+    {OPTION(token_dtype, CHOICE), "The type of the ids in token files that have no header",
+     .choices = token_types, .tags = OF_FORMAT | STKI_OPTION_TOKENS},
+    {OPTION(vocab_size, INTEGER), "What every id in token files must be below; 0 allows any",
+     .most = INT32_MAX, .tags = OF_FORMAT | STKI_OPTION_TOKENS},
     {0},
 };
 
