@@ -27,8 +27,8 @@ static inline uint64_t widen(int32_t *target, int32_t *next, const uint8_t *sour
 }
 
 /* With a constant size, each load is one instruction. */
-uint64_t stki_widen_c(int32_t *target, int32_t *next, const uint8_t *source, size_t count,
-                      size_t size)
+uint64_t stki_widen_ids_c(int32_t *target, int32_t *next, const uint8_t *source, size_t count,
+                          size_t size)
 {
     switch (size) {
     case sizeof(uint8_t):
@@ -86,17 +86,17 @@ STKI_AVX2 static uint64_t widen_avx2(int32_t *target, int32_t *next, const uint8
     if (count >= LANES && size == sizeof(uint32_t)) {
         return widen_lanes(target, next, source, count, sizeof(uint32_t));
     }
-    return stki_widen_c(target, next, source, count, size);
+    return stki_widen_ids_c(target, next, source, count, size);
 }
 
 #endif
 
-stki_widen_fn *stki_widen_choose(void)
+stki_widen_ids_fn *stki_widen_ids_choose(void)
 {
 #ifdef __x86_64__
     if (stki_cpu_flags() & STKI_CPU_AVX2) {
         return widen_avx2;
     }
 #endif
-    return stki_widen_c;
+    return stki_widen_ids_c;
 }

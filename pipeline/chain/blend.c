@@ -168,7 +168,7 @@ stk_dataset *stk_ds_blend(stk_dataset *const *datasets, const double *weights, i
         return stki_ds_release_parts(stki_ds_fail(NULL, "blend", &failure), datasets, count);
     }
     blend_arguments arguments = {
-        {datasets, count}, {weights}, {opts.starts, opts.phase_count}, opts.interpolate};
+        {datasets, count}, {weights, 0}, {opts.starts, opts.phase_count}, opts.interpolate};
     arguments.weights.count =
         stki_multiply_capped(stki_max(count, 0), stki_max(count_phases(&arguments), 0));
     return stki_ds_release_parts(stki_ds_invoke(NULL, &stki_def_blend, &arguments), datasets,

@@ -52,7 +52,7 @@ static bool run_out_of_memory(stki_streams *streams)
 static bool start_row(stki_streams *streams, const stki_stream *stream, row *made)
 {
     const int64_t *length = &stream->order->node->packing.length;
-    *made = (row){stki_stream_new_packet(streams)};
+    *made = (row){.packet = stki_stream_new_packet(streams)};
     stki_packet *packet = made->packet;
     if (!packet) {
         return false;
@@ -66,7 +66,7 @@ static bool start_row(stki_streams *streams, const stki_stream *stream, row *mad
     }
     for (int field = 0; field < FIELDS; field++) {
         made->fields[field] = memory + field * *length;
-        packet->values[1 + field] = (stki_value){made->fields[field], length};
+        packet->values[1 + field] = (stki_value){.data = made->fields[field], .shape = length};
     }
     return true;
 }

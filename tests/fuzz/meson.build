@@ -2,6 +2,7 @@
 fuzz_targets = [
   'text_formats',
   'tokens',
+  'token_files',
   'fields',
   'cifar',
   'coco',

@@ -206,7 +206,7 @@ static bool is_read_after(const stk_net *net, const stki_layer *value, const stk
     return read;
 }
 
-static const stki_backend *real_backend;
+static _Thread_local const stki_backend *real_backend;
 
 static void forward_and_poison(stk_net *net, const stki_layer *layer)
 {

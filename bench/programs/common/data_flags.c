@@ -37,6 +37,7 @@ const cli_flag data_flag_table[] = {
     {"--label-key", "NAME", FLAG_TEXT, AT(files.label_key), "the feature or tar member with the label", ALL},
     {"--class-level", "LEVEL", FLAG_TEXT, AT(files.class_level), "an image's class folder: top, path, archive, none or N up", ALL},
     {"--datum-layout", "chw|hwc", FLAG_TEXT, AT(files.datum_layout), "the axes of an LMDB's raw pixels (default chw)", ALL},
+    {"--token-dtype", "u16|u32", FLAG_CHOICE, AT(token_dtype), "the ids of token files that have no header", ALL},
     {"--shuffle-shards", NULL, FLAG_SWITCH, AT(shuffle_shards), "shuffle compressed shards, and split them among ranks", ALL},
     {"--classes", "FILE", FLAG_TEXT, AT(classes), "number the classes by this saved class map", ALL},
     {"--save-classes", "FILE", FLAG_TEXT, AT(save_classes), "save the class map", ALL},
@@ -49,7 +50,7 @@ const cli_flag data_flag_table[] = {
 
     {NULL, NULL, FLAG_HEADING, 0, "Recipe", SHAPES | COMMAND_PACKS},
     {"--recipe", RECIPE_CHOICES, FLAG_CHOICE, AT(recipe), "default: train for encoded images, crop for raw pixels,\n"
-        "                              text for text, else plain", SHAPES},
+        "                              text for text, tokens for token files, else plain", SHAPES},
     {"--size", "N", FLAG_POSITIVE, AT(size), "output side (default 224; for segment 480, for detect 640,\n"
         "                              and for crop the image's own)", SHAPES},
     {"--filter", "bilinear|bicubic|nearest", FLAG_CHOICE, AT(filter), "of the resize (default bilinear; bicubic for deit, dino)", SHAPES},
@@ -73,11 +74,18 @@ const cli_flag data_flag_table[] = {
     {"--erase", "P", FLAG_REAL, AT(erase), "erase a random rectangle with probability P", SHAPES},
     {"--mixup", "ALPHA", FLAG_REAL, AT(mixup), "blend pairs of rows", SHAPES},
     {"--cutmix", "ALPHA", FLAG_REAL, AT(cutmix), "swap a rectangle between pairs of rows", SHAPES},
-    {"--max-length", "N", FLAG_POSITIVE, AT(max_length), "cut and pad text to N tokens (default: the longest)", SHAPES},
+    {"--max-length", "N", FLAG_POSITIVE, AT(max_length), "cut and pad text to N tokens (default: the longest); for\n"
+        "                              the tokens recipe, a row (default 1024)", SHAPES},
     {"--bucket", NULL, FLAG_SWITCH, AT(bucket), "batch texts of like length, padded to the longest", SHAPES},
     {"--vocab", "FILE", FLAG_TEXT, AT(vocabulary), "a saved vocabulary (default: built from the source)", SHAPES},
-    {"--vocab-size", "N", FLAG_POSITIVE, AT(vocabulary_size), "entries in a built vocabulary (default 30000)", SHAPES},
+    {"--vocab-size", "N", FLAG_POSITIVE, AT(vocabulary_size), "entries in a built vocabulary (default 30000); the ids of\n"
+        "                              token files must be below it", COMMAND_TAKES_FILE},
     {"--save-vocab", "FILE", FLAG_TEXT, AT(save_vocabulary), "save the vocabulary", SHAPES},
+    {"--tokenizer", "FILE", FLAG_TEXT, AT(tokenizer), "a tokenizer.json with byte-level BPE", ALL},
+    {"--plain-specials", NULL, FLAG_SWITCH, AT(plain_specials), "special tokens' strings in a text are plain text", ALL},
+    {"--end-token", "ID", FLAG_NATURAL, AT(end_token), "the id that ends a document (default: the tokenizer's)", ALL},
+    {"--pack", "concat|fit", FLAG_CHOICE, AT(pack), "join documents and cut them (default), or keep them whole", SHAPES},
+    {"--document-fields", "A,B", FLAG_TEXT, AT(document_fields), "add segments, positions, cu_seqlens, loss_mask or labels", SHAPES},
 
     {NULL, NULL, FLAG_HEADING, 0, "Order", SHAPES | COMMAND_PACKS},
     {"--batch", "N", FLAG_POSITIVE, AT(batch), "samples a batch, on each rank (default 64)", SHAPES},
@@ -114,6 +122,7 @@ data_flags data_flags_default(void)
         .files = {.struct_size = sizeof(stk_files_opts)},
         .decode = {.struct_size = sizeof(stk_decode_opts)},
         .crop_share = -1,
+        .end_token = -1,
         .batch = 64,
         .on_bad = STK_BAD_FAIL,
         .epochs = -1,
@@ -152,6 +161,7 @@ static int check_inputs(const data_flags *flags)
 {
     int status = outputs_check_input(flags->classes, NULL);
     status = status ? status : outputs_check_input(flags->vocabulary, NULL);
+    status = status ? status : outputs_check_input(flags->tokenizer, NULL);
     return status ? status : outputs_check_input(flags->load_state, "--save-state");
 }
 
@@ -208,6 +218,18 @@ static int check_image_flags(const data_flags *flags)
     return 0;
 }
 
+static int check_token_flags(const data_flags *flags)
+{
+    if (flags->tokenizer &&
+        (flags->vocabulary || flags->save_vocabulary || flags->vocabulary_size)) {
+        return cli_fail_usage("--tokenizer has its own vocabulary, so leave out the --vocab flags");
+    }
+    if (flags->tokenizer && flags->bucket && flags->max_length) {
+        return cli_fail_usage("with --tokenizer, give either --bucket or --max-length");
+    }
+    return flags->end_token > INT32_MAX ? cli_fail_usage("--end-token is too large for an id") : 0;
+}
+
 int data_flags_check(data_flags *flags)
 {
     if (flags->is_strict) {
@@ -224,6 +246,7 @@ int data_flags_check(data_flags *flags)
     }
     int status = flags->files.format ? check_format(flags->files.format) : 0;
     status = status ? status : check_image_flags(flags);
+    status = status ? status : check_token_flags(flags);
     status = status ? status : claim_outputs(flags);
     status = status ? status : check_inputs(flags);
     status = status || !flags->pipeline ? status : load_pipeline(flags);

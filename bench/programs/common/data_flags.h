@@ -16,7 +16,7 @@ enum {
 };
 
 /* descriptions.c has a row for each. */
-#define RECIPE_CHOICES "train|eval|crop|plain|text|deit|dino|segment|detect"
+#define RECIPE_CHOICES "train|eval|crop|plain|text|deit|dino|segment|detect|tokens"
 enum {
     RECIPE_TRAIN = 1,
     RECIPE_EVAL,
@@ -27,6 +27,7 @@ enum {
     RECIPE_DINO,
     RECIPE_SEGMENT,
     RECIPE_DETECT,
+    RECIPE_TOKENS,
     RECIPE_PIPELINE /* a file's stages, which --recipe does not offer */
 };
 
@@ -51,6 +52,11 @@ enum {
 enum {
     LAYOUT_CHW = 1,
     LAYOUT_HWC
+};
+
+enum {
+    TOKENS_U16 = 1,
+    TOKENS_U32
 };
 
 enum {
@@ -108,6 +114,13 @@ typedef struct data_flags {
     const char *save_vocabulary;
     int64_t vocabulary_size;
     bool bucket;
+    const char *tokenizer;
+    const char *document_fields;
+    int64_t end_token; /* negative until it is given */
+    int token_dtype;
+    int pack; /* STK_PACK_* */
+    bool plain_specials;
+    bool is_packed; /* by recipe_transform(); no flag sets it */
 
     int64_t batch;
     uint64_t seed;
@@ -124,6 +137,7 @@ typedef struct data_flags {
     double seconds;
     const char *save_state;
     const char *load_state;
+    bool resumes_by_sample;
 
     int64_t threads;
     int64_t prefetch;

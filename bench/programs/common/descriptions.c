@@ -75,6 +75,16 @@
     {"stage": "grayscale", "field": name}, SOMETIMES(0.2), \
     {"stage": "gaussian_blur", "field": name}
 
+#define BPE \
+    {"if": ["$encodes"], "stage": "bpe", "tokenizer": "--tokenizer", \
+     "plain_specials": "--plain-specials"}
+
+#define SAMPLE_ORDER \
+    {"if": ["$orders", "$passes_bad"], "stage": "on_bad_sample", "policy": "--on-bad"}, \
+    {"if": ["$orders", "--balance"], "stage": "sample_balanced"}, \
+    {"if": ["$orders", "$window"], "stage": "shuffle_window", "window": "$window"}, \
+    {"if": ["$orders", "$shuffles"], "stage": "shuffle"}
+
 const recipe_description recipe_descriptions[] = {
     [0] = {.name = ""},
     [RECIPE_TRAIN] = {"train", "image", .side = 224, .flips = true, .scored_as = RECIPE_EVAL,
@@ -140,21 +150,28 @@ const recipe_description recipe_descriptions[] = {
     ])},
     [RECIPE_TEXT] = {"text", "text", .also_takes = "--bucket --vocab-size --save-vocab", .stages = JSON([
         DECODE_FURTHER, DECODE,
-        {"stage": "tokenize", "field": "text", "vocab": "--vocab", "max_length": "--max-length"},
+        BPE,
+        {"if": ["--vocab"], "stage": "tokenize", "field": "text", "vocab": "--vocab",
+         "max_length": "--max-length"},
         {"if": ["$fixed_length"], "stage": "pad_to", "field": "tokens", "length": "--max-length"},
         {"if": ["$free_length"], "stage": "pad_to_longest", "field": "tokens"},
         CACHE
     ])},
+    [RECIPE_TOKENS] = {"tokens", .also_takes = "--vocab-size", .stages = JSON([
+        {"if": ["$cuts_rows"], "stage": "token_rows", "length": "--max-length"},
+        BPE, CACHE, SAMPLE_ORDER,
+        {"if": ["$packs"], "stage": "pack", "length": "--max-length", "method": "--pack",
+         "end_token": "$appended_token"},
+        {"if": ["$document_fields"], "stage": "document_fields", "names": "--document-fields",
+         "end_token": "--end-token"}
+    ])},
     [RECIPE_PIPELINE] = {.name = "pipeline"},
 };
 
-const char decoding_description[] = JSON([DECODE_FURTHER, DECODE]);
+const char decoding_description[] = JSON([DECODE_FURTHER, DECODE, BPE]);
 
 const char order_description[] = JSON([
-    {"if": ["$passes_bad"], "stage": "on_bad_sample", "policy": "--on-bad"},
-    {"if": ["--balance"], "stage": "sample_balanced"},
-    {"if": ["$window"], "stage": "shuffle_window", "window": "$window"},
-    {"if": ["$shuffles"], "stage": "shuffle"},
+    SAMPLE_ORDER,
     {"if": ["$shards"], "stage": "shard", "index": "$shard", "count": "$shards", "tail": "--tail"},
     {"stage": "batch", "size": "--batch", "tail": "--tail", "bucket_by": "$bucket_by"},
     {"if": ["--mixup"], "stage": "mixup", "field": "$mixed", "alpha": "--mixup",

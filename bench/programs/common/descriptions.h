@@ -20,7 +20,7 @@ typedef struct recipe_description {
 /* By RECIPE_*. */
 extern const recipe_description recipe_descriptions[];
 
-/* Only the decoding of every image. */
+/* Only the decoding of every image, and with --tokenizer the encoding of the text. */
 extern const char decoding_description[];
 
 /* What follows every recipe: the bad-sample policy, the order and the batches. */
@@ -33,6 +33,9 @@ json_t *recipe_values(const data_flags *flags, const stk_dataset *dataset);
 /* Adds the values that an image recipe needs too. Returns 0, or an exit status after printing why.
  */
 int recipe_image_values(const data_flags *flags, stk_dataset *source, json_t *values);
+
+/* The same for the tokens recipe. */
+int recipe_token_values(const data_flags *flags, const stk_dataset *source, json_t *values);
 
 /* Warns of each flag that is set, and that the recipe has no use for on this source. */
 void recipe_warn_of_unused(const data_flags *flags, const json_t *values);

@@ -97,6 +97,7 @@ stk_iter_opts feed_iter_opts(cli_feed *feed)
     stk_iter_opts opts = {
         .struct_size = sizeof opts,
         .seed = flags->seed,
+        .flags = flags->resumes_by_sample ? STK_ITER_RESUME_BY_SAMPLE : 0,
         .first_epoch = feed->first_epoch,
         .state = feed->state,
         .state_size = feed->state_size,
@@ -202,6 +203,27 @@ int feed_fail(const cli_feed *feed, const stk_error *error)
     return status;
 }
 
+/* Where the lengths are at hand, padding does not count. */
+static int64_t count_tokens(const stk_batch *batch)
+{
+    const stk_tensor *tokens = stk_batch_field(batch, "tokens");
+    const stk_tensor *lengths = stk_batch_field(batch, "length");
+    if (!tokens || tokens->ndim != 2) {
+        return 0;
+    }
+    int64_t rows = stk_batch_valid_rows(batch);
+    if (!lengths || lengths->dtype != STK_I64 || lengths->ndim != 1 ||
+        lengths->device == STK_DEVICE_CUDA) {
+        return rows * tokens->shape[1];
+    }
+    int64_t count = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t length = ((const int64_t *)lengths->data)[row];
+        count += length < tokens->shape[1] ? length : tokens->shape[1];
+    }
+    return count;
+}
+
 stk_batch *feed_next(cli_feed *feed)
 {
     if (feed->status != 0 || feed->batches == feed->flags->steps) {
@@ -221,6 +243,7 @@ stk_batch *feed_next(cli_feed *feed)
             feed->first_batch_at = cli_now();
             stki_describe_fields(batch, feed->fields);
         }
+        feed->tokens += count_tokens(batch);
         feed->samples += stk_batch_valid_rows(batch);
     }
     return batch;

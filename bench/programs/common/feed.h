@@ -47,6 +47,7 @@ typedef struct cli_feed {
     int64_t total_batches; /* or negative */
     int64_t batches;
     int64_t samples;
+    int64_t tokens;
     double opened_at; /* by cli_now() */
     double first_batch_at;
     char fields[STKI_FIELDS_TEXT_SIZE]; /* of the first batch */

@@ -30,6 +30,7 @@ cli_measurement measurement_take(cli_feed *feed)
         /* The data can end for the host while the device still has steps to run. */
         measured.stats->seconds = cli_now() - feed->opened_at;
     }
+    measured.tokens = feed->tokens;
     memcpy(measured.fields, feed->fields, sizeof measured.fields);
     bool has_resumed = feed->flags->load_state || feed->state;
     if (feed->status == 0 && feed->batches == 0 && measured.stats->bad_samples > 0 &&

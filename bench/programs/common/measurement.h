@@ -15,6 +15,7 @@ typedef struct cli_measurement {
     double cpu_seconds;         /* of the whole process */
     double first_batch_seconds; /* from the start of the process; NaN if there was none */
     int64_t peak_memory;
+    int64_t tokens;                     /* delivered, or 0 */
     stk_seek_counts seeks;              /* zeros without an index */
     char fields[STKI_FIELDS_TEXT_SIZE]; /* of the first batch */
     char digest[DIGEST_TEXT_SIZE];      /* empty, unless the caller fills it in */

@@ -49,6 +49,13 @@ bool pipeline_has(const pipeline_file *file, const char *stage)
     return file && place_of(file, stage) < json_array_size(file->stages);
 }
 
+void pipeline_end_at(pipeline_file *file, const char *stage)
+{
+    for (size_t place = place_of(file, stage); place < json_array_size(file->stages);) {
+        json_array_remove(file->stages, place);
+    }
+}
+
 int64_t pipeline_depth(const pipeline_file *file)
 {
     const json_t *depth = parameter(file, "decode_random_crop", "depth");

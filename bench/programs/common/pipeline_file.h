@@ -32,6 +32,9 @@ int64_t pipeline_depth(const pipeline_file *file);
 /* Replaces `flags->file` by a form that augments, shuffles and repeats nothing. */
 int pipeline_fix(data_flags *flags);
 
+/* Removes the first such stage, and all that follow. */
+void pipeline_end_at(pipeline_file *file, const char *stage);
+
 /* The vocabulary that the file names, to be freed; NULL if it has none. */
 int pipeline_vocabulary(const pipeline_file *file, stk_vocab **vocabulary);
 

@@ -26,7 +26,8 @@ const char *recipe_tail_name(const data_flags *flags)
 
 bool recipe_tokenizes(const data_flags *flags)
 {
-    return flags->recipe == RECIPE_TEXT || pipeline_has(flags->file, "tokenize");
+    return (flags->recipe == RECIPE_TEXT && !flags->tokenizer) ||
+           pipeline_has(flags->file, "tokenize");
 }
 
 bool recipe_has_named_fields(const data_flags *flags)
@@ -57,6 +58,24 @@ static int save_classes(const data_flags *flags, const stk_dataset *source)
                                                                             : recipe_fail(error);
 }
 
+/* Some options apply only to token files, and the format shows only once the files are open. */
+static int reopen_as_tokens(const data_flags *flags, stk_files_opts *opts, stk_dataset **source)
+{
+    bool is_tokens = recipe_reads_tokens(*source);
+    bool is_array = flags->recipe == RECIPE_TOKENS && !opts->format &&
+                    strcmp(stk_ds_format(*source), "npy") == 0;
+    const stk_tokenizer *tokenizer = NULL;
+    int status = is_tokens || is_array ? recipe_tokenizer(flags, &tokenizer) : 0;
+    opts->vocab_size =
+        (int32_t)(tokenizer ? stk_tokenizer_size(tokenizer) : flags->vocabulary_size);
+    if (status == 0 && (is_array || (is_tokens && opts->vocab_size))) {
+        opts->format = "tokens";
+        stk_ds_release(*source);
+        *source = stk_from_files(flags->paths, flags->path_count, opts);
+    }
+    return status;
+}
+
 static int open_paths(const data_flags *flags, stk_dataset **source)
 {
     stk_classes *classes = NULL;
@@ -77,18 +96,21 @@ static int open_paths(const data_flags *flags, stk_dataset **source)
     if (flags->label_dtype) {
         opts.label_dtype = flags->label_dtype == LABELS_CLASSES ? STK_I64 : STK_F32;
     }
+    if (flags->token_dtype) {
+        opts.token_dtype = flags->token_dtype == TOKENS_U16 ? STK_U16 : STK_U32;
+    }
     *source = stk_from_files(flags->paths, flags->path_count, &opts);
+    int status = reopen_as_tokens(flags, &opts, source);
     stk_classes_free(classes);
-    if (stk_ds_error(*source)) {
-        int status = cli_fail("%s", stk_ds_error(*source)->message);
+    if (status == 0 && stk_ds_error(*source)) {
+        status = cli_fail("%s", stk_ds_error(*source)->message);
         const char *extension = strrchr(flags->paths[0], '.');
         if (extension && strcmp(extension, ".json") == 0 && !flags->file &&
             stk_ds_error(*source)->status == STK_E_UNSUPPORTED) {
             cli_hint("If that is a pipeline file, give it with --pipeline.");
         }
-        return status;
     }
-    return recipe_check(flags, *source);
+    return status ? status : recipe_check(flags, *source);
 }
 
 int recipe_open_source(const data_flags *flags, stk_dataset **source)
@@ -163,6 +185,9 @@ int recipe_choose(const data_flags *flags, const stk_dataset *source)
     if (flags->file || flags->recipe) {
         return flags->file ? RECIPE_PIPELINE : flags->recipe;
     }
+    if (flags->pack || recipe_reads_tokens(source)) {
+        return RECIPE_TOKENS;
+    }
     if (image) {
         return image->content == STK_CONTENT_ENCODED_IMAGE ? RECIPE_TRAIN : RECIPE_CROP;
     }
@@ -213,6 +238,7 @@ static int add_recipe(const data_flags *flags, stk_dataset **dataset)
     json_t *values = recipe_values(flags, *dataset);
     recipe_warn_of_unused(flags, values);
     int status = is_for_images ? recipe_image_values(flags, *dataset, values) : 0;
+    status = flags->recipe == RECIPE_TOKENS ? recipe_token_values(flags, *dataset, values) : status;
     status = status ? status : stages_add(flags, recipe->stages, values, dataset);
     status = status ? status : recipe_collate_rest(flags, values, dataset);
     json_decref(values);
@@ -224,6 +250,8 @@ int recipe_transform(data_flags *flags, stk_dataset **dataset, stk_vocab **vocab
     flags->recipe = recipe_choose(flags, *dataset);
     int status = 0;
     data_flags settled = *flags;
+    settled.is_packed = false;
+    flags->is_packed = flags->recipe == RECIPE_TOKENS && recipe_packs(flags, *dataset);
     settled.filter = flags->filter ? flags->filter : recipe_descriptions[flags->recipe].filter;
     if (recipe_tokenizes(flags) && !flags->known_vocabulary &&
         (flags->file || stk_ds_field(*dataset, "text"))) {

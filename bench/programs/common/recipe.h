@@ -41,15 +41,27 @@ int recipe_fail(stk_error *error);
  * fault. */
 int recipe_check(const data_flags *flags, const stk_dataset *dataset);
 
-/* Decodes every image, and does nothing else. */
+/* Decodes every image, applies --tokenizer, and does nothing else. */
 int recipe_decode(const data_flags *flags, stk_dataset **dataset);
 
 /* What --tail comes to, and its word in a pipeline file. */
 int32_t recipe_tail(const data_flags *flags);
 const char *recipe_tail_name(const data_flags *flags);
 
-/* Whether the settled recipe gives `tokens`. */
+/* Whether the settled recipe gives `tokens` from a vocabulary of words. */
 bool recipe_tokenizes(const data_flags *flags);
+
+/* Whether the source is token files. */
+bool recipe_reads_tokens(const stk_dataset *source);
+
+/* Whether the tokens recipe packs this source's documents, and does not merely cut rows. */
+bool recipe_packs(const data_flags *flags, const stk_dataset *source);
+
+/* The tokenizer of --tokenizer, which lasts as long as the process; NULL without the flag. */
+int recipe_tokenizer(const data_flags *flags, const stk_tokenizer **tokenizer);
+
+/* The id of --end-token, or else the tokenizer's; negative with neither. */
+int recipe_end_token(const data_flags *flags, int32_t *id);
 
 bool recipe_has_named_fields(const data_flags *flags);
 

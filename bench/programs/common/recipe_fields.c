@@ -99,6 +99,9 @@ static stk_dataset *collate_boxes(stk_dataset *dataset, const stk_dataset *befor
 
 bool recipe_collates(const data_flags *flags, const stk_dataset *samples)
 {
+    if (flags->recipe == RECIPE_TOKENS) {
+        return false;
+    }
     bool collates = recipe_has_named_fields(flags);
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(samples, index)); index++) {

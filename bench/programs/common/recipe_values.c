@@ -79,6 +79,10 @@ static void set_fields(json_t *values, const data_flags *flags, const stk_datase
     } else if (stk_ds_field(dataset, "text") && !recipe_has_named_fields(flags)) {
         add_name(values, "padded", "text");
     }
+    if (recipe_reads_tokens(dataset)) {
+        add_name(values, "padded", stk_ds_field_at(dataset, 0)->name);
+    }
+    set(values, "encodes", json_boolean(flags->tokenizer && stk_ds_field(dataset, "text")));
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(dataset, index)); index++) {
         if ((field != image && is_encoded(field)) || field->content == STK_CONTENT_ENCODED_MASK) {
@@ -93,6 +97,8 @@ static void set_order(json_t *values, const data_flags *flags, const stk_dataset
     int64_t window = flags->shuffle_window        ? flags->shuffle_window
                      : stk_ds_is_indexed(dataset) ? 0
                                                   : STREAM_WINDOW;
+    /* Packed rows come from documents that have had all this. */
+    set(values, "orders", json_boolean(!flags->is_packed));
     set(values, "passes_bad", json_boolean(flags->on_bad != STK_BAD_FAIL));
     set(values, "shuffles", json_boolean(shuffles && !window));
     set_count(values, "window", shuffles ? window : 0);

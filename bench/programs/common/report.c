@@ -72,6 +72,15 @@ static void print_rate(const cli_measurement *measured)
            cli_count(stki_per_second(stats->samples, stats->seconds)).text,
            cli_styled(stdout, STYLE_PLAIN),
            cli_count(stki_per_second(stats->samples, stats->cpu_seconds)).text);
+    if (measured->tokens > 0) {
+        report_line("", "%s tokens/s, %s per CPU second",
+                    cli_count(stki_per_second(measured->tokens, stats->seconds)).text,
+                    cli_count(stki_per_second(measured->tokens, stats->cpu_seconds)).text);
+    }
+    if (stats->packed_tokens > 0) {
+        report_line("", "%.2f%% of the packed rows is padding",
+                    100 * (double)stats->padding_tokens / (double)stats->packed_tokens);
+    }
     report_line("", "%s%s", stki_say_delivered(stats).text,
                 cli_is_interrupted() ? " (interrupted)" : "");
     if (stats->batches > 0) {

@@ -38,6 +38,9 @@ void report_json_process(const cli_measurement *measured, json_writer *json)
     json_put_number(json, "cpu_s", measured->cpu_seconds);
     json_put_number(json, "first_batch_s", measured->first_batch_seconds);
     json_put_integer(json, "peak_rss_bytes", measured->peak_memory);
+    json_put_integer(json, "tokens", measured->tokens);
+    json_put_number(json, "tokens_per_s",
+                    stki_per_second(measured->tokens, measured->stats->seconds));
     json_put_integer(json, "seek_hits", measured->seeks.sought);
     json_put_integer(json, "seek_misses", measured->seeks.not_sought);
     json_put_integer(json, "seek_entries", measured->seeks.entries);

@@ -17,7 +17,8 @@ enum {
 };
 
 enum {
-    BATCH_SIZE = 256
+    BATCH_SIZE = 256,
+    PIECES_IN_BATCH = 16
 };
 
 static stk_status measure_image(stk_call *call, void *user)
@@ -53,11 +54,30 @@ static int add_decoding(bench_job *job, stk_dataset **dataset)
         return recipe_decode(&flags, dataset);
     }
     int status = recipe_fix(&flags);
+    pipeline_end_at(flags.file, "pack");
     return status ? status : recipe_transform(&flags, dataset, &job->vocabulary);
 }
 
-static int build_chain(bench_job *job, stk_dataset **dataset)
+/* The field with a document's ids, or with a piece of a file that has no index of those. */
+static const char *find_token_field(const stk_dataset *dataset)
 {
+    const stk_field *field = stk_ds_field(dataset, "tokens");
+    field = field || !recipe_reads_tokens(dataset) ? field : stk_ds_field(dataset, "piece");
+    bool is_list =
+        field && field->dtype == STK_I32 && field->ndim == 1 && field->shape[0] == STK_DIM_ANY;
+    return is_list ? field->name : NULL;
+}
+
+static bool has_pieces(const findings *found)
+{
+    return found->token_field && strcmp(found->token_field, "piece") == 0;
+}
+
+static int build_chain(bench_job *job, findings *found, stk_dataset **dataset)
+{
+    if (stk_ds_length(*dataset) == STK_LENGTH_ENDLESS) {
+        return cli_fail_usage("this source never ends; check each of its parts");
+    }
     const stk_field *image = stk_ds_field(*dataset, "image");
     /* The two sides of a concat must have the same fields. */
     if (image && !pipeline_has(job->data.file, "concat")) {
@@ -68,13 +88,25 @@ static int build_chain(bench_job *job, stk_dataset **dataset)
                               (void *)image, STK_OPTS(stk_fn_opts, .name = "measure"));
     }
     int status = add_decoding(job, dataset);
-    const char *kept[3] = {stk_ds_field(*dataset, "measures") ? "measures" : NULL};
     const stk_field *label = stk_ds_field(*dataset, "label");
-    if (label && label->dtype == STK_I64 && label->ndim == 0) {
-        kept[kept[0] != NULL] = "label";
+    const char *kept[4] = {NULL};
+    size_t count = 0;
+    if (stk_ds_field(*dataset, "measures")) {
+        kept[count++] = "measures";
     }
+    if (label && label->dtype == STK_I64 && label->ndim == 0) {
+        kept[count++] = "label";
+    }
+    kept[count] = found->token_field = find_token_field(*dataset);
     *dataset = stk_ds_on_bad_sample(stk_ds_select(*dataset, kept), STK_BAD_SKIP, NULL);
-    *dataset = stk_ds_batch(*dataset, BATCH_SIZE, STK_TAIL_KEEP, NULL);
+    if (found->token_field && !stk_ds_error(*dataset)) {
+        *dataset = stk_ds_ragged(*dataset, kept + count, "token_offsets", NULL);
+    }
+    found->token_field = stk_ds_error(*dataset) ? NULL : found->token_field;
+    *dataset = stk_ds_batch(*dataset, has_pieces(found) ? PIECES_IN_BATCH : BATCH_SIZE,
+                            STK_TAIL_KEEP, NULL);
+    status =
+        status || !has_pieces(found) ? status : recipe_end_token(&job->data, &found->end_token);
     return status ? status : job_save_maps(job);
 }
 
@@ -99,6 +131,35 @@ static void add_bad_sample(const stk_error *error, void *user)
         (bad_sample){cli_need(strdup(error->origin)), cli_need(strdup(error->cause))};
 }
 
+static void end_document(findings *found)
+{
+    if (found->open_length > 0) {
+        add_number(&found->lengths, found->open_length);
+    }
+    found->open_length = 0;
+}
+
+/* The end token may stand before each document or after it, and counts as no part of one. */
+static void add_tokens(const bench_job *job, findings *found, const stk_batch *batch)
+{
+    const int64_t *offsets = consumer_read(job->consumer, stk_batch_field(batch, "token_offsets"));
+    int64_t count = offsets[stk_batch_rows(batch)];
+    found->tokens += count;
+    for (int64_t row = 0; !has_pieces(found) && row < stk_batch_rows(batch); row++) {
+        add_number(&found->lengths, offsets[row + 1] - offsets[row]);
+    }
+    if (has_pieces(found) && found->end_token >= 0) {
+        const int32_t *ids = consumer_read(job->consumer, stk_batch_field(batch, "piece"));
+        for (int64_t place = 0; place < count; place++) {
+            if (ids[place] == found->end_token) {
+                end_document(found);
+            } else {
+                found->open_length++;
+            }
+        }
+    }
+}
+
 static void add_batch(const bench_job *job, findings *found, const stk_batch *batch)
 {
     const stk_tensor *tensor = stk_batch_field(batch, "label");
@@ -113,6 +174,9 @@ static void add_batch(const bench_job *job, findings *found, const stk_batch *ba
         add_number(&found->widths, measures[WIDTH]);
         found->rotated += measures[ORIENTATION] > 1;
         found->deep += measures[DEPTH] > 8;
+    }
+    if (found->token_field) {
+        add_tokens(job, found, batch);
     }
     found->sound += stk_batch_rows(batch);
 }
@@ -141,6 +205,7 @@ static void free_findings(findings *found)
     free(found->labels.values);
     free(found->heights.values);
     free(found->widths.values);
+    free(found->lengths.values);
 }
 
 static void warn_of_depth(const data_flags *flags, const findings *found)
@@ -168,13 +233,14 @@ int command_check(bench_job *job)
                      .user = &found};
     stk_dataset *dataset = stk_ds_ref(job->source);
     job->data.epochs = 1; /* however often a pipeline file repeats */
-    feed.status = build_chain(job, &dataset);
+    feed.status = build_chain(job, &found, &dataset);
     if (feed.status == 0) {
         feed_open(&feed, dataset);
     }
-    stk_ds_release(dataset);
     int64_t records = stk_ds_length(job->source);
-    feed.total_batches = records < 0 ? records : (records + BATCH_SIZE - 1) / BATCH_SIZE;
+    int64_t rows = stk_ds_batch_size(dataset);
+    feed.total_batches =
+        records < 0 || rows == 0 ? STK_LENGTH_UNKNOWN : (records + rows - 1) / rows;
     for (stk_batch *batch; (batch = feed_next(&feed));) {
         add_batch(job, &found, batch);
         stk_batch_release(batch);
@@ -186,9 +252,12 @@ int command_check(bench_job *job)
         sort_numbers(&found.labels);
         sort_numbers(&found.heights);
         sort_numbers(&found.widths);
+        end_document(&found);
+        sort_numbers(&found.lengths);
         (job->json ? findings_json : findings_print)(job, &found);
     }
     status = status == 0 && found.bad_count > 0 ? EXIT_FAILURE : status;
     free_findings(&found);
+    stk_ds_release(dataset);
     return status;
 }

@@ -24,6 +24,12 @@ typedef struct findings {
     numbers widths;
     int64_t rotated;
     int64_t deep; /* files of more than 8 bits a sample */
+    /* Of token files, and of text with a tokenizer. */
+    const char *token_field; /* or NULL */
+    int32_t end_token;       /* at which to part pieces into documents, or negative */
+    int64_t tokens;
+    int64_t open_length; /* of the document that the last piece ended in */
+    numbers lengths;
 } findings;
 
 void findings_print(const bench_job *job, const findings *found);

@@ -105,6 +105,17 @@ static void print_list(const bench_job *job, const char *label,
     }
 }
 
+static void print_tokens(const findings *found)
+{
+    report_line("tokens", "%s", cli_count((double)found->tokens).text);
+    if (found->lengths.count > 0) {
+        report_line("documents", "%s", cli_count((double)found->lengths.count).text);
+        print_range("length", &found->lengths);
+    } else if (found->end_token < 0) {
+        report_line("documents", "not counted; give --end-token or --tokenizer");
+    }
+}
+
 void findings_print(const bench_job *job, const findings *found)
 {
     report_print_source(&job->data, job->source);
@@ -115,6 +126,9 @@ void findings_print(const bench_job *job, const findings *found)
         report_label("rotated");
         printf("%s by EXIF%s\n", cli_count((double)found->rotated).text,
                found->rotated > 0 ? "; they are delivered as stored unless you pass --exif" : "");
+    }
+    if (found->token_field) {
+        print_tokens(found);
     }
     print_list(job, "left out", stk_ds_ignored_file);
     print_list(job, "unused", stk_ds_unused_key);
@@ -166,6 +180,10 @@ void findings_json(const bench_job *job, const findings *found)
     json_range(json, "height", &found->heights);
     json_put_integer(json, "exif_rotated", found->rotated);
     json_put_integer(json, "deeper_than_8_bits", found->deep);
+    json_put(json, "tokens", found->token_field ? json_integer(found->tokens) : json_null());
+    json_put(json, "documents",
+             found->lengths.count ? json_integer((json_int_t)found->lengths.count) : json_null());
+    json_range(json, "length", &found->lengths);
     json_open(json, "left_out", '[');
     for (int64_t index = 0; stk_ds_ignored_file(job->source, index); index++) {
         json_put_string(json, NULL, stk_ds_ignored_file(job->source, index));

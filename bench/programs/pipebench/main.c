@@ -32,9 +32,9 @@ static const cli_command commands[] = {
     {"check", command_check, COMMAND_TAKES_FILE, "check SOURCE",
      "read every sample, and list the bad ones"},
     {"peek", command_peek, SHAPES | TAKES_OUTPUT, "peek SOURCE -o F.png",
-     "draw one augmented batch as a contact sheet"},
+     "draw one augmented batch; with no -o, print rows of tokens"},
     {"pack", command_pack, COMMAND_PACKS | TAKES_OUTPUT, "pack SOURCE -o DEST",
-     "write the images as a Caffe LMDB"},
+     "write images as a Caffe LMDB, or text as llm.c's shards"},
     {"describe", command_describe, SHAPES, "describe SOURCE",
      "print that pipeline as a file for --pipeline"},
     {"stages", command_stages, LISTS, "stages", "list the stages that such a file can name"},
@@ -47,11 +47,13 @@ static const cli_flag own_flags[] = {
     {"--shorter-side", "N", FLAG_POSITIVE, offsetof(bench_job, pack.shorter_side), "shrink larger images to this (default: change none)", COMMAND_PACKS},
     {"--quality", "N", FLAG_POSITIVE, offsetof(bench_job, pack.quality), "of the JPEGs that are shrunk (default 90)", COMMAND_PACKS},
     {"--shuffle", NULL, FLAG_SWITCH, offsetof(bench_job, pack.shuffles), "store them in random order, as Caffe needs", COMMAND_PACKS},
-    {"--overwrite", NULL, FLAG_SWITCH, offsetof(bench_job, pack.overwrites), "replace a database at DEST", COMMAND_PACKS},
+    {"--shard-tokens", "N", FLAG_POSITIVE, offsetof(bench_job, pack.shard_tokens), "write X_000000.bin and so on, of N tokens each", COMMAND_PACKS},
+    {"--overwrite", NULL, FLAG_SWITCH, offsetof(bench_job, pack.overwrites), "replace a database or shards at DEST", COMMAND_PACKS},
 
     {NULL, NULL, FLAG_HEADING, 0, "Measuring and output", 0},
     {"--step-ms", "X", FLAG_REAL, offsetof(bench_job, step_ms), "a stand-in trainer that takes X ms a batch, also in\n"
         "                              place of a plugin's step", TAKES_STEP},
+    {"--resume-by-sample", NULL, FLAG_SWITCH, offsetof(bench_job, data.resumes_by_sample), "let --load-state come from another global batch", TAKES_DIGEST},
     {"--digest", NULL, FLAG_SWITCH, offsetof(bench_job, digest), "hash every byte that is delivered", TAKES_DIGEST},
     {"--trace", "F.json", FLAG_TEXT, offsetof(bench_job, trace), "write a timeline that Perfetto opens", TAKES_STEP},
     {"--report", "F.html", FLAG_TEXT, offsetof(bench_job, report), "write the report, with charts, as one web page", TAKES_STEP},
@@ -72,10 +74,9 @@ static const cli_flag list_flags[] = {
 
 static void explain(const cli_command *chosen)
 {
-    puts("\nSOURCE is one or more paths, or a range such as 'train-{000..127}.tar': a folder of "
-         "images\n"
-         "or texts, a list file, LMDB, tar, TFRecord, .npy, IDX, CIFAR, CSV, LIBSVM or labelled "
-         "text.\n\n"
+    puts("\nSOURCE is one or more paths, or a range such as 'train-{000..127}.tar': a folder of\n"
+         "images or texts, a list, LMDB, tar, zip, TFRecord, COCO, .npy, IDX, CIFAR, CSV, LIBSVM,\n"
+         "labelled text, JSON Lines or token files.\n\n"
          "Examples\n"
          "  pipebench photos/                       how fast is the training recipe here?\n"
          "  pipebench photos/ --step-ms 80          would a trainer with this step be kept fed?\n"
@@ -117,7 +118,10 @@ static int claim_outputs(const bench_job *job, const cli_command *chosen)
     if (status == 0 && chosen->run == command_peek) {
         return peek_claim_output(job);
     }
-    return status == 0 && chosen->run == command_pack ? pack_claim_output(job) : status;
+    if (status == 0 && chosen->run == command_pack) {
+        return (job->data.tokenizer ? pack_claim_shards : pack_claim_output)(job);
+    }
+    return status;
 }
 
 static int check_usage(bench_job *job, const cli_command *chosen, bool was_named)
@@ -129,7 +133,7 @@ static int check_usage(bench_job *job, const cli_command *chosen, bool was_named
         !(chosen->takes & (TAKES_STEP | LISTS))) {
         return cli_fail_usage("%s needs a SOURCE", chosen->name);
     }
-    if ((chosen->takes & TAKES_OUTPUT) && !job->output) {
+    if ((chosen->takes & TAKES_OUTPUT) && !job->output && chosen->run != command_peek) {
         return cli_fail_usage("%s needs -o: pipebench %s", chosen->name, chosen->usage);
     }
     int status =

@@ -138,6 +138,11 @@ int pack_check_usage(const bench_job *job)
     if (job->data.on_bad == STK_BAD_REPLACE) {
         return cli_fail_usage("pack can skip a bad sample, but not replace it");
     }
+    if (job->data.tokenizer ? job->pack.shorter_side || job->pack.quality
+                            : job->pack.shard_tokens) {
+        return cli_fail_usage(
+            "--shard-tokens goes with --tokenizer, and the flags for images do not");
+    }
     if (job->data.exif) {
         return cli_fail_usage(
             "pack keeps the EXIF orientation; give --exif when reading the result");
@@ -151,8 +156,12 @@ int pack_check_usage(const bench_job *job)
 int command_pack(bench_job *job)
 {
     if (job->pack.shuffles && !stk_ds_is_indexed(job->source)) {
-        return cli_fail_usage("--shuffle cannot reorder a stream; pack it as it is, and then pack "
-                              "that database with --shuffle");
+        return cli_fail_usage("--shuffle cannot reorder a stream; pack it as it is%s",
+                              job->data.tokenizer ? ""
+                                                  : ", and then pack that database with --shuffle");
+    }
+    if (job->data.tokenizer) {
+        return pack_tokens(job);
     }
     outcome result = {0};
     stk_dataset *dataset;

@@ -183,6 +183,12 @@ static int build_drawable(bench_job *job, stk_dataset **dataset)
 
 int command_peek(bench_job *job)
 {
+    if (peek_prints_tokens(job)) {
+        return peek_tokens(job);
+    }
+    if (!job->output) {
+        return cli_fail_usage("peek needs -o: pipebench peek SOURCE -o F.png");
+    }
     stk_dataset *dataset = stk_ds_ref(job->source);
     cli_feed feed = {.flags = &job->data, .consumer = job->consumer};
     feed.status = build_drawable(job, &dataset);

@@ -7,6 +7,7 @@
 typedef struct pack_flags {
     int64_t shorter_side;
     int64_t quality;
+    int64_t shard_tokens;
     bool shuffles;
     bool overwrites;
 } pack_flags;
@@ -37,7 +38,13 @@ int command_pack(bench_job *job);
 int command_peek(bench_job *job);
 int command_tune(bench_job *job);
 
+/* What `pack` and `peek` do with text and tokens. */
+int pack_tokens(bench_job *job);
+int peek_tokens(bench_job *job);
+bool peek_prints_tokens(const bench_job *job);
+
 /* For the rule in outputs.h. */
+int pack_claim_shards(const bench_job *job);
 int peek_claim_output(const bench_job *job);
 int pack_claim_output(const bench_job *job);
 

@@ -161,6 +161,11 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
         return cli_fail_usage("the dino recipe gives ten views, and %s learns from one image",
                               model_name(job));
     }
+    if (flags->recipe == RECIPE_TOKENS || flags->tokenizer || pipeline_has(flags->file, "bpe")) {
+        return cli_fail_usage("%s takes neither token files nor a tokenizer; it reads text through "
+                              "a vocabulary of words",
+                              model_name(job));
+    }
     bool is_text = recipe_tokenizes(flags);
     if (is_text != (job->model == MODEL_LSTM)) {
         return cli_fail_usage(is_text ? "%s cannot read text; lstm can"

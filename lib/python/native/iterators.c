@@ -38,16 +38,19 @@ static int to_options(PyObject *given, void *result)
     stk_iter_opts *opts = result;
     *opts = (stk_iter_opts){sizeof *opts, .max_held = INT32_MAX, .on_bad_sample = note_bad_sample};
     int ends_each_epoch;
+    int resumes_by_sample;
     int device_index;
     Py_ssize_t state_size;
-    if (!PyArg_ParseTuple(given, "KiiKLLO!LLpz#", &opts->seed, &opts->threads, &device_index,
+    if (!PyArg_ParseTuple(given, "KiiKLLO!LLpz#p", &opts->seed, &opts->threads, &device_index,
                           &opts->memory_limit, &opts->max_bad_samples, &opts->trace_events,
                           &PyList_Type, &opts->on_bad_sample_user, &opts->first_epoch,
-                          &opts->skip_epochs, &ends_each_epoch, &opts->state, &state_size)) {
+                          &opts->skip_epochs, &ends_each_epoch, &opts->state, &state_size,
+                          &resumes_by_sample)) {
         return false;
     }
     opts->state_size = (size_t)state_size;
-    opts->flags = ends_each_epoch ? STK_ITER_END_EACH_EPOCH : 0;
+    opts->flags = (ends_each_epoch ? STK_ITER_END_EACH_EPOCH : 0) |
+                  (resumes_by_sample ? STK_ITER_RESUME_BY_SAMPLE : 0);
     opts->device = device_index < 0 ? STK_DEVICE_HOST : STK_DEVICE_CUDA;
     opts->device_index = device_index < 0 ? 0 : device_index;
     return true;

@@ -30,6 +30,7 @@ class Options(NamedTuple):
     # The dataset repeats, and one iterator serves all epochs.
     ends_each_epoch: bool = False
     state: bytes | None = None
+    resumes_by_sample: bool = False
 
 
 class Setup(NamedTuple):

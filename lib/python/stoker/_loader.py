@@ -36,6 +36,7 @@ class Loader:
         memory_limit: A ceiling in bytes for batches, samples in progress and caches.
         max_bad_samples: Fails once more than this many were skipped or replaced.
         trace: Records a timeline, for report() and save_trace().
+        resume_by_sample: Lets load_state_dict() take the state of a run with another global batch.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Loader:
         memory_limit: int | None = None,
         max_bad_samples: int | None = None,
         trace: bool = False,
+        resume_by_sample: bool = False,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise TypeError(
@@ -73,6 +75,7 @@ class Loader:
             if max_bad_samples is not None
             else 0,
             trace_events=TRACE_EVENTS if trace else 0,
+            resumes_by_sample=resume_by_sample,
         )
         self._cursor: Cursor | None = None
         self._chosen_epoch: int | None = None

@@ -54,7 +54,7 @@ static stki_range range_in(const stki_token_file *file, int64_t first, int64_t c
 {
     int64_t skipped = first - file->first_token;
     return (stki_range){file->offset + skipped * file->size,
-                        (size_t)(stki_min(count, file->count - skipped) * file->size)};
+                        (size_t)(stki_min(count, file->count - skipped) * file->size), NULL};
 }
 
 static stk_status fetch(const stki_token_set *set, const stki_token_file *file, stk_call *call,

@@ -34,7 +34,7 @@ typedef struct stki_token_set {
     int64_t vocabulary_size; /* or 0 */
     int64_t max_record_bytes;
     bool is_remote;
-    stki_widen_fn *widen;
+    stki_widen_ids_fn *widen;
     stki_texts paths; /* that the files borrow */
     stki_texts notes;
     stki_texts warnings;

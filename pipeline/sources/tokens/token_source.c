@@ -115,7 +115,7 @@ static stk_dataset *open_tokens(const char *const *paths, int64_t count, stki_in
     }
     set->vocabulary_size = opts->vocab_size;
     set->max_record_bytes = opts->max_record_bytes;
-    set->widen = stki_widen_choose();
+    set->widen = stki_widen_ids_choose();
     if (add_files(set, paths, count, opts->token_dtype, &failure) != STK_OK) {
         stki_token_set_free(set);
         return stki_ds_fail(NULL, NULL, &failure);
