@@ -67,6 +67,9 @@ typedef struct stki_source {
     /* Some of its files are, by stki_is_remote(). Workers then take a record only once all that
      * `will_need` asked for has arrived. */
     bool is_remote;
+    /* Its records are yet to be parsed, by a stage that its builder has put on top of it. To users
+     * the two are one source. */
+    bool is_raw;
     const stk_classes *classes;
     const char *const *notes;
     int64_t note_count;

@@ -31,7 +31,8 @@ typedef struct stk_files_opts {
      *  `label_key` of "none" reads no label. */
     const char *data_key;
     const char *label_key;
-    /** A folder in which to keep the indexes of tar and TFRecord files. By default, none. */
+    /** A folder in which to keep the indexes of tar, TFRecord and JSON Lines files. By default,
+     *  none. */
     const char *index_cache;
     /** The largest record or sample file, in bytes. Default 1 GiB. */
     int64_t max_record_bytes;
@@ -61,9 +62,9 @@ typedef struct stk_files_opts {
      *  Unset options that describe the data set, and not one file, are taken from there. The files
      *  may have another format. Those that cannot be read that way are refused. */
     const struct stk_files_opts *like;
-    /** For tar, TFRecord, COCO, tables, lists and text: the fields to deliver, each as "NAME=KEY"
-     * or "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a sample and a label
-     * are found. */
+    /** For tar, TFRecord, JSON Lines, COCO, tables, lists and text: the fields to deliver, each as
+     *  "NAME=KEY" or "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a sample
+     *  and a label are found. */
     const char *const *fields;
     /** The encoding of their texts, as iconv names it. With `fields` the default is UTF-8. */
     const char *encoding;

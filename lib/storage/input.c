@@ -390,6 +390,14 @@ stk_status stki_input_read(stki_input *input, void *buffer, size_t size, size_t 
     return consume(input, buffer, size, got, failure);
 }
 
+stk_status stki_input_read_some(stki_input *input, void *buffer, size_t size, size_t *got,
+                                stki_failure *failure)
+{
+    STKI_TRY(consume_some(input, buffer, size, got, failure));
+    input->offset += (int64_t)*got;
+    return STK_OK;
+}
+
 stk_status stki_input_skip(stki_input *input, int64_t size, int64_t *skipped, stki_failure *failure)
 {
     int64_t target = stki_min(stki_add_capped(input->offset, size), input->size);

@@ -36,6 +36,9 @@ const uint8_t *stki_input_peek(const stki_input *input, size_t *size);
 /* `*got` is less than `size` only at the end. */
 stk_status stki_input_read(stki_input *input, void *buffer, size_t size, size_t *got,
                            stki_failure *failure);
+/* Waits for no more than one byte. `*got` is 0 only at the end. */
+stk_status stki_input_read_some(stki_input *input, void *buffer, size_t size, size_t *got,
+                                stki_failure *failure);
 stk_status stki_input_skip(stki_input *input, int64_t size, int64_t *skipped,
                            stki_failure *failure);
 

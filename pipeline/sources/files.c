@@ -117,6 +117,19 @@ static stk_status check_same_format(const files_request *request, const char *pa
     return may_be_damaged && is_file && is_excused ? STK_OK : status;
 }
 
+/* Whether a folder that `failure` says is nothing else holds JSON Lines. Another failure may take
+ * the place of that one. */
+static bool holds_json_lines(const char *folder, stki_failure *failure)
+{
+    stki_texts found = {0};
+    stki_failure own;
+    bool holds = stki_find_shards(folder, &stki_format_jsonl, false, &found, &own) == STK_OK;
+    *failure = holds ? *failure : own;
+    holds = holds && found.count > 0;
+    stki_texts_free(&found);
+    return holds;
+}
+
 static stk_status prepare(files_request *request, const char *const *paths, int64_t count,
                           stki_failure *failure)
 {
@@ -134,7 +147,13 @@ static stk_status prepare(files_request *request, const char *const *paths, int6
         STKI_TRY(stki_input_open(first, &request->first, failure));
     }
     if (!request->format) {
-        STKI_TRY(stki_format_recognise(first, request->first, &request->format, failure));
+        stk_status status = stki_format_recognise(first, request->first, &request->format, failure);
+        if (status == STK_E_UNSUPPORTED && !request->first && holds_json_lines(first, failure)) {
+            request->format = &stki_format_jsonl;
+            stki_texts_free(&request->paths);
+            return prepare(request, paths, count, failure);
+        }
+        STKI_TRY(status == STK_OK ? STK_OK : failure->status);
         for (int64_t index = 1; index < request->paths.count; index++) {
             STKI_TRY(check_same_format(request, request->paths.items[index], failure));
         }

@@ -20,6 +20,7 @@ formats = [
   'tables/libsvm',
   'arrays/npz',
   'shards/zip',
+  'jsonl/jsonl',
   'coco/coco',
   'tokens/tokens',
 ]

@@ -55,7 +55,8 @@ static void keep_candidates(stki_listing *listing, shard_search *search)
         } else if (stki_has_image_extension(entry.name)) {
             search->loose_image = entry.name;
         } else if (!stki_has_extension(entry.name, "txt") &&
-                   !stki_has_extension(entry.name, "json") &&
+                   (!stki_has_extension(entry.name, "json") ||
+                    search->wanted == &stki_format_jsonl) &&
                    !stki_has_extension(entry.name, "xml")) {
             listing->entries[kept++] = entry;
         }
@@ -79,8 +80,9 @@ static stk_status probe(const shard_search *search, const stki_entry *entry, boo
         status = stki_format_recognise(path, input, &format, failure);
         stki_input_close(input);
     }
+    /* JSON Lines beside other data describe that, so they count only if they are asked for. */
     *is_shard = status == STK_OK && format->comes_in_shards &&
-                (!search->wanted || search->wanted == format);
+                (search->wanted ? search->wanted == format : format != &stki_format_jsonl);
     return status == STK_E_NOMEM ? status : STK_OK;
 }
 

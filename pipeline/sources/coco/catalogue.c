@@ -9,9 +9,9 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "lib/text/json_walk.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/coco/json_stream.h"
-#include "pipeline/sources/coco/json_walk.h"
 
 enum {
     INTEGER_ROOM = 24
@@ -54,6 +54,9 @@ static stk_status add_file(stki_file_list *list, stki_span quoted, stki_failure 
         return stki_fail(failure, STK_E_DATA, "a file_name is too long");
     }
     STKI_TRY(stki_json_read_string(quoted, name, &size, failure));
+    if (memchr(name, '\0', size)) {
+        return stki_fail(failure, STK_E_DATA, "a file_name holds the character U+0000");
+    }
     for (size_t at = 0; at < size; at++) {
         name[at] = (char)(name[at] == '\\' ? '/' : name[at]);
     }

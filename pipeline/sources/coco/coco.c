@@ -6,7 +6,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/text/encoding.h"
-#include "pipeline/sources/coco/json_walk.h"
+#include "lib/text/json_walk.h"
 #include "pipeline/sources/coco/sample.h"
 #include "pipeline/sources/common/format.h"
 #include "pipeline/sources/common/settled.h"

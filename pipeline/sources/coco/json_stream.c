@@ -7,7 +7,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "lib/text/encoding.h"
-#include "pipeline/sources/coco/json_walk.h"
+#include "lib/text/json_walk.h"
 
 enum {
     LEAST_READ = 256 << 10

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
-#include "pipeline/sources/coco/json_walk.h"
+#include "lib/text/json_walk.h"
 #include "pipeline/sources/coco/segmentation.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/stages/decode/probe.h"

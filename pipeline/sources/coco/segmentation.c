@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "lib/base/arith.h"
-#include "pipeline/sources/coco/json_walk.h"
+#include "lib/text/json_walk.h"
 
 enum {
     /* COCO's masks come from outlines on a grid this much finer than the pixels. */

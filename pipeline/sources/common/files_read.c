@@ -1,13 +1,14 @@
 #include "pipeline/sources/common/files_read.h"
 
 #include "pipeline/chain/node.h"
+#include "pipeline/sources/common/settled.h"
 
 stk_dataset *stki_ds_keep_paths(stk_dataset *source, const stki_texts *paths)
 {
     if (stk_ds_error(source)) {
         return source;
     }
-    stki_source *described = &source->source;
+    stki_source *described = &stki_ds_source_node(source)->source;
     int64_t count = paths->count + described->file_count;
     const char **files = stki_arena_zeroed(&source->arena, (size_t)count, sizeof *files);
     for (int64_t index = 0; files && index < count; index++) {
@@ -72,7 +73,8 @@ int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *pat
 /* Counts `*index` down by the sources that it passes. A zip stands for the sources of its sides. */
 static const stk_dataset *find_source(const stk_dataset *node, int64_t *index)
 {
-    if (!node || (node->kind == STKI_NODE_SOURCE && !node->sides[0])) {
+    if (!node || (node->kind == STKI_NODE_SOURCE && !node->sides[0]) ||
+        (node->input && node->input->source.is_raw)) {
         return node && (*index)-- == 0 ? node : NULL;
     }
     const stk_dataset *found = find_source(node->sides[0] ? node->sides[0] : node->input, index);

@@ -44,7 +44,8 @@ const stki_param stki_files_params[] = {
      .tags = OF_FORMAT | STKI_OPTION_DATA_KEY},
     {OPTION(label_key, TEXT), "The feature or extension that holds the label, or none",
      .tags = OF_FORMAT | STKI_OPTION_LABEL_KEY},
-    {OPTION(index_cache, TEXT), "A folder in which to keep the indexes of tar and TFRecord files",
+    {OPTION(index_cache, TEXT),
+     "A folder in which to keep the indexes of tar, TFRecord and JSON Lines files",
      .tags = STKI_OPTION_INDEX_CACHE},
     {OPTION(max_record_bytes, INTEGER), "The largest record or sample file", .number = 1 << 30,
      .least = 1, .most = INFINITY},
@@ -219,16 +220,22 @@ static bool keep(stk_dataset *source, const stk_files_opts *found, const stki_pa
     return stki_param_keep(which, settled, &source->arena);
 }
 
+stk_dataset *stki_ds_source_node(stk_dataset *source)
+{
+    return source->input && source->input->source.is_raw ? source->input : source;
+}
+
 stk_dataset *stki_ds_settle(stk_dataset *source, const stk_files_opts *found, uint32_t options)
 {
     if (stk_ds_error(source)) {
         return source;
     }
-    stk_files_opts *settled = &source->source.settled;
+    stk_dataset *node = stki_ds_source_node(source);
+    stk_files_opts *settled = &node->source.settled;
     settled->struct_size = sizeof *settled;
     for (const stki_param *each = members; each->name; each++) {
         if (is_set(found, each) && !is_set(settled, each) && !(each->tags & OPTIONS & ~options) &&
-            !keep(source, found, each)) {
+            !keep(node, found, each)) {
             stki_failure failure;
             stki_failure_set(&failure, STK_E_NOMEM, 0, "out of memory");
             return stki_ds_fail(source, NULL, &failure);

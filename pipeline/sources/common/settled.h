@@ -26,6 +26,9 @@ bool stki_options_choose_parts(const stk_files_opts *opts);
 /* Fills unset members from `opts->like`, apart from a table's columns. */
 void stki_options_inherit(stk_files_opts *opts, const stki_format *format);
 
+/* Of a source that was just made: itself, or the node beneath the stage that parses for it. */
+stk_dataset *stki_ds_source_node(stk_dataset *source);
+
 /* Gives a source that was just made copies of those members of `found` that are among `options`
  * (STKI_OPTION_*), and that no earlier call has set. Consumes `source`, which may have failed. */
 STK_USE stk_dataset *stki_ds_settle(stk_dataset *source, const stk_files_opts *found,

@@ -179,6 +179,17 @@ static stk_status check_shape(const stki_source_field *field, int32_t ndim, cons
     return STK_OK;
 }
 
+/* For tokens, which are too many to go through a long double. It gives how many of them fitted. */
+static size_t narrow(const stki_stored *value, int32_t *output)
+{
+    const int64_t *wide = value->items;
+    size_t at = 0;
+    for (; at < (size_t)value->count && wide[at] >= INT32_MIN && wide[at] <= INT32_MAX; at++) {
+        output[at] = (int32_t)wide[at];
+    }
+    return at;
+}
+
 static stk_status convert_numbers(const stki_stored *value, stk_dtype dtype, void *output,
                                   stki_failure *failure)
 {
@@ -186,7 +197,8 @@ static stk_status convert_numbers(const stki_stored *value, stk_dtype dtype, voi
         memcpy(output, value->items, (size_t)value->count * stk_dtype_size(dtype));
         return STK_OK;
     }
-    for (size_t at = 0; at < (size_t)value->count && value->dtype; at++) {
+    size_t done = value->dtype == STK_I64 && dtype == STK_I32 ? narrow(value, output) : 0;
+    for (size_t at = done; at < (size_t)value->count && value->dtype; at++) {
         long double number = stki_element_load(value->items, at, value->dtype);
         if (!stki_element_store(output, at, dtype, number)) {
             return stki_fail(failure, STK_E_DATA, "%.*Lg does not fit the type %s", DECIMAL_DIG - 1,

@@ -10,8 +10,7 @@
 #include "pipeline/sources/common/settled.h"
 
 enum {
-    RANGES_AT_ONCE = 32,
-    MOST_SEEN_KEYS = 256
+    RANGES_AT_ONCE = 32
 };
 
 void stki_shards_destroy(void *state)
@@ -110,21 +109,30 @@ static int64_t will_need(void *state, int64_t record, stki_reads *reads)
     return bytes;
 }
 
-void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
-                         size_t size)
+void stki_shards_describe(const stki_shards *shards, const stki_shard *shard, const char *name,
+                          int64_t place, char *text, size_t size)
 {
-    if (*name) {
+    if (shards->line_of) {
+        snprintf(text, size, "%s:%" PRId64, shard->file.name, place);
+    } else if (*name) {
         snprintf(text, size, "%s, member %s", shard->file.name, name);
     } else {
-        snprintf(text, size, "%s, byte %" PRId64, shard->file.name, offset);
+        snprintf(text, size, "%s, byte %" PRId64, shard->file.name, place);
     }
+}
+
+static void describe_entry(const stki_shards *shards, const stki_shard *shard,
+                           const stki_shard_entry *entry, char *text, size_t size)
+{
+    int64_t place = shards->line_of ? shards->line_of(&shard->index, entry) : entry->offset;
+    stki_shards_describe(shards, shard, stki_entry_name(&shard->index, entry), place, text, size);
 }
 
 static void describe(void *state, int64_t record, char *text, size_t size)
 {
     const stki_shard *shard;
     const stki_shard_entry *entry = stki_shards_find(state, record, &shard);
-    stki_shard_describe(shard, stki_entry_name(&shard->index, entry), entry->offset, text, size);
+    describe_entry(state, shard, entry, text, size);
 }
 
 const char *stki_label_in_detail(const void *state, const stki_shard_index *index,
@@ -160,8 +168,7 @@ static stk_status label_shard(stki_shards *shards, stki_shard *shard, stki_label
         stk_status status = text ? add_labels(shards, entry, text, length, failure) : STK_OK;
         if (status == STK_E_DATA) {
             char origin[STKI_TEXT_SIZE];
-            stki_shard_describe(shard, stki_entry_name(&shard->index, entry), entry->offset, origin,
-                                sizeof origin);
+            describe_entry(shards, shard, entry, origin, sizeof origin);
             return stki_fail(failure, STK_E_DATA, "%s: %s", origin, failure->cause);
         }
         STKI_TRY(status);
@@ -258,7 +265,7 @@ static uint64_t fingerprint(void *state)
 
 stk_status stki_shards_see_key(stki_shards *shards, stki_span key, stki_failure *failure)
 {
-    return shards->seen_keys.count < MOST_SEEN_KEYS
+    return shards->seen_keys.count < STKI_MOST_SEEN_KEYS
                ? stki_string_table_add(&shards->seen_keys, key, &(int32_t){0}, failure)
                : STK_OK;
 }
@@ -305,9 +312,10 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
     stki_source source = {
         .stage = {.kind = format,
                   .name = "read",
-                  .outputs = shards->fields.outputs,
+                  .outputs = shards->raw_outputs ? shards->raw_outputs : shards->fields.outputs,
                   .state = shards,
                   .destroy = stki_shards_destroy},
+        .is_raw = shards->raw_outputs != NULL,
         .fingerprint = fingerprint,
         .classes = shards->fields.classes,
         .notes = shards->notes.items,
@@ -337,7 +345,7 @@ stk_dataset *stki_shards_source(stki_shards *shards, const char *format,
         source.describe = describe;
         source.will_need = will_need;
         source.reads_scans_ahead = true;
-        source.label_of = shards->fields.label != STKI_NO_FIELD ? label_of : NULL;
+        source.label_of = shards->labels && shards->fields.label != STKI_NO_FIELD ? label_of : NULL;
     }
     stki_label_remark remark = stki_labels_remark(shards->labels);
     stk_dataset *dataset = stki_ds_settle(stki_ds_source(&source), &found, STKI_SHARD_OPTIONS);

@@ -1,4 +1,4 @@
-/* A set of tar or TFRecord files as one source: what the two formats share. */
+/* A set of tar, TFRecord or JSON Lines files as one source: what those formats share. */
 #ifndef STOKER_PIPELINE_SOURCES_SHARDS_SHARDS_H
 #define STOKER_PIPELINE_SOURCES_SHARDS_SHARDS_H
 
@@ -15,7 +15,8 @@
 
 enum {
     STKI_SHARD_OPTIONS = STKI_OPTION_CLASSES | STKI_OPTION_DATA_KEY | STKI_OPTION_LABEL_KEY |
-                         STKI_OPTION_INDEX_CACHE | STKI_OPTION_FIELDS
+                         STKI_OPTION_INDEX_CACHE | STKI_OPTION_FIELDS,
+    STKI_MOST_SEEN_KEYS = 256
 };
 
 typedef struct stki_shard {
@@ -70,6 +71,10 @@ typedef struct stki_shards {
     uint64_t layout_hash;
     /* Whether a cached index must be built again; or NULL. */
     bool (*is_outdated)(const stki_shard_index *index);
+    /* If records are lines, an entry's number; `locate` then gives that too. Else NULL. */
+    int64_t (*line_of)(const stki_shard_index *index, const stki_shard_entry *entry);
+    /* What `deliver` gives, if the format adds a stage that makes the fields of it; else NULL. */
+    const stk_field *const *raw_outputs;
 
     /* Copies of the options. */
     const char *data_key;
@@ -166,9 +171,9 @@ stk_status stki_shards_check_size(const stki_shards *shards, int64_t size, stki_
 stk_status stki_shard_read(stk_call *call, const stki_shard *shard, stki_range *ranges,
                            size_t count);
 
-/* Names a record for an error. */
-void stki_shard_describe(const stki_shard *shard, const char *name, int64_t offset, char *text,
-                         size_t size);
+/* Names a record for an error. `place` is its offset, or its line. */
+void stki_shards_describe(const stki_shards *shards, const stki_shard *shard, const char *name,
+                          int64_t place, char *text, size_t size);
 
 /* The class map that labels are looked up in, or NULL. */
 const stk_classes *stki_shards_classes(const stki_shards *shards);

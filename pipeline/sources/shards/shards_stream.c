@@ -94,7 +94,7 @@ static stk_status next(stk_call *call, void *state, void *reader)
             int64_t offset;
             const char *name = shards->cursor_ops->locate(self->cursor, &offset);
             char origin[STKI_TEXT_SIZE];
-            stki_shard_describe(shard, name, offset, origin, sizeof origin);
+            stki_shards_describe(shards, shard, name, offset, origin, sizeof origin);
             stki_call_set_origin(call, "%s", origin);
             return status == STK_OK ? shards->cursor_ops->deliver(call, state, self->cursor)
                                     : status;

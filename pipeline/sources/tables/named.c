@@ -109,30 +109,13 @@ static stk_status place_fields(stki_text_job *job, stki_failure *failure)
     return stki_fields_have_classes(&records->fields) ? start_labels(job, failure) : STK_OK;
 }
 
-static bool names_files(const stki_field_list *fields)
-{
-    return stki_fields_have(fields, STKI_TYPE_IMAGE) || stki_fields_have(fields, STKI_TYPE_MASK) ||
-           stki_fields_have(fields, STKI_TYPE_NPY);
-}
-
 static stk_status observe_file(stki_text_job *job, stki_source_field *field, stki_span cell,
                                stki_failure *failure)
 {
     stki_file_name name;
-    char path[STKI_CELL_PATH_SIZE];
     STKI_TRY(stki_file_name_of(cell, job->root, NULL, &name, failure));
-    stki_records_path(job->records, 0, (stki_span){name.text, name.size}, path);
-    if (!stki_is_file(path)) {
-        return stki_fail(failure, STK_E_DATA, "%s is no file", path);
-    }
-    stki_input *input;
-    STKI_TRY(stki_input_open(path, &input, failure));
-    stki_span start;
-    start.data = (const char *)stki_input_peek(input, &start.size);
-    const stki_stored value = stki_stored_string(&start);
-    stk_status status = stki_field_observe(&job->records->fields, field, &value, failure);
-    stki_input_close(input);
-    return status;
+    return stki_named_file_observe(&job->records->fields, field, job->records->roots.items[0],
+                                   (stki_span){name.text, name.size}, failure);
 }
 
 /* The first .npy files that a column names give its type and shape. */
@@ -165,7 +148,7 @@ static stk_status start(stki_text_job *job, stki_failure *failure)
         STKI_TRY(stki_records_note(job->records, failure, "each line is split into %zu columns",
                                    job->sheet.width));
     }
-    STKI_TRY(names_files(fields) ? stki_text_job_add_roots(job, failure) : STK_OK);
+    STKI_TRY(stki_fields_name_files(fields) ? stki_text_job_add_roots(job, failure) : STK_OK);
     for (int32_t index = 0; index < fields->count; index++) {
         if (fields->items[index].type == STKI_TYPE_NPY) {
             STKI_TRY(observe_arrays(job, index, failure));
@@ -189,7 +172,8 @@ static stk_status finish(stki_text_job *job, stk_dataset **dataset, stki_failure
 {
     const stki_field_list *fields = &job->records->fields;
     const char *format = stki_fields_have(fields, STKI_TYPE_TEXT) ? "text" : "table";
-    return stki_text_job_finish(job, names_files(fields) ? "list" : format, dataset, failure);
+    return stki_text_job_finish(job, stki_fields_name_files(fields) ? "list" : format, dataset,
+                                failure);
 }
 
 static const stki_format named_format = {

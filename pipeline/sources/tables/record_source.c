@@ -1,5 +1,4 @@
 /* How a record's content holds its fields, and the source that delivers them. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,66 +48,17 @@ static inline const char *take_part(const stki_field_list *fields, int32_t index
     return data;
 }
 
-void stki_records_path(const stki_records *records, int32_t file, stki_span name,
-                       char path[STKI_CELL_PATH_SIZE])
-{
-    snprintf(path, STKI_CELL_PATH_SIZE, "%.*s", (int)name.size, name.data);
-    if (!stki_path_is_absolute(path)) {
-        snprintf(path, STKI_CELL_PATH_SIZE, "%s%.*s", records->roots.items[file], (int)name.size,
-                 name.data);
-    }
-}
-
-static stk_status output_content(stk_call *call, const stki_records *records, int32_t index,
-                                 const stki_file *file, const stki_reads *reads)
-{
-    const stki_source_field *field = &records->fields.items[index];
-    stki_failure *failure = stki_call_failure(call);
-    int64_t size = file->info.size;
-    if (file->info.kind != STKI_ENTRY_FILE || size > records->max_file_bytes) {
-        stki_failure_set(failure, STK_E_DATA, 0,
-                         "%s is no regular file, or is over max_record_bytes", file->name);
-        return stki_field_fail(&records->fields, field, failure);
-    }
-    bool is_verbatim = stki_field_is_verbatim(field);
-    char *bytes = is_verbatim ? stk_call_output(call, index, &size)
-                              : stk_call_scratch(call, (size_t)size + 1);
-    STKI_TRY(bytes ? stki_file_read(file, bytes, (size_t)size, 0, reads, failure) : STK_E_NOMEM);
-    const stki_span content = {bytes, (size_t)size};
-    const stki_stored value = stki_stored_string(&content);
-    return is_verbatim ? STK_OK : stki_field_output(call, &records->fields, index, &value);
-}
-
-/* A file that is not there makes a bad row, unless its whole folder has gone. */
-static stk_status output_file(stk_call *call, const stki_records *records, int32_t index,
-                              stki_span name)
-{
-    stki_failure *failure = stki_call_failure(call);
-    int32_t input = records->items[stk_call_record(call)].file;
-    char path[STKI_CELL_PATH_SIZE];
-    stki_records_path(records, input, name, path);
-    const stki_reads reads = stki_call_reads(call);
-    stki_file file;
-    if (stki_file_open(&file, path, path, &reads, failure) != STK_OK) {
-        if ((failure->os_error == ENOENT || failure->os_error == ENOTDIR) &&
-            stki_is_folder(records->roots.items[input])) {
-            stki_failure_set(failure, STK_E_DATA, 0, "%s does not exist", path);
-        }
-        return stki_field_fail(&records->fields, &records->fields.items[index], failure);
-    }
-    stk_status status = output_content(call, records, index, &file, &reads);
-    stki_file_close(&file);
-    return status;
-}
-
 /* For a field whose part is a file's name, or names of classes. */
 static stk_status output_named(stk_call *call, const stki_records *records, int32_t index,
                                stki_span name)
 {
     const stki_stored value = stki_stored_string(&name);
-    return stki_field_is_file(&records->fields.items[index])
-               ? output_file(call, records, index, name)
-               : stki_field_output(call, &records->fields, index, &value);
+    if (!stki_field_is_file(&records->fields.items[index])) {
+        return stki_field_output(call, &records->fields, index, &value);
+    }
+    const char *root = records->roots.items[records->items[stk_call_record(call)].file];
+    return stki_named_file_output(call, &records->fields, index, root, name,
+                                  records->max_file_bytes);
 }
 
 static stk_status read_record(stk_call *call, void *state)
@@ -149,7 +99,8 @@ static int64_t will_need(void *state, int64_t number, stki_reads *reads)
         const char *name = index == fields->label ? NULL : take_part(fields, index, &rest, &length);
         if (stki_field_is_file(&fields->items[index])) {
             char path[STKI_CELL_PATH_SIZE];
-            stki_records_path(records, record->file, (stki_span){name, (size_t)length}, path);
+            stki_named_file_path(records->roots.items[record->file],
+                                 (stki_span){name, (size_t)length}, path);
             bytes += stki_path_request(path, records->max_file_bytes, reads);
         }
     }

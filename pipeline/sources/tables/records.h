@@ -10,11 +10,10 @@
 #include "lib/text/string_table.h"
 #include "pipeline/source.h"
 #include "pipeline/sources/common/texts.h"
-#include "pipeline/sources/fields/field_list.h"
+#include "pipeline/sources/fields/named_file.h"
 
 enum {
-    STKI_NONE = -1,
-    STKI_CELL_PATH_SIZE = 3 * PATH_MAX + 2
+    STKI_NONE = -1
 };
 
 typedef struct stki_record {
@@ -91,17 +90,6 @@ stk_status stki_records_end(stki_records *records, stk_status status, stki_failu
 /* The content step for a field that is not numbers. Its size goes before it, unless it is last. */
 stk_status stki_records_part(stki_records *records, int32_t field, stki_span bytes,
                              stki_failure *failure);
-
-/* The path of a file that a cell of input file `file` names. */
-void stki_records_path(const stki_records *records, int32_t file, stki_span name,
-                       char path[STKI_CELL_PATH_SIZE]);
-
-/* Whether a cell names the file that holds it. */
-static inline bool stki_field_is_file(const stki_source_field *field)
-{
-    return field->type == STKI_TYPE_IMAGE || field->type == STKI_TYPE_MASK ||
-           field->type == STKI_TYPE_NPY;
-}
 
 /* Makes a record bad, for the cause in `failure`. */
 stk_status stki_records_spoil(stki_records *records, stki_record *record, stki_failure *failure);

@@ -186,11 +186,12 @@ static stk_status refuse_markup(const stki_text *text, stki_failure *failure)
     line.size++;
     for (size_t at = 0; at < STKI_COUNT(openings); at++) {
         if (stki_span_starts_with(line, openings[at][0])) {
-            return stki_fail(failure, STK_E_UNSUPPORTED,
-                             "it is %s, which Stoker %s; export it as CSV", openings[at][1],
+            return stki_fail(failure, STK_E_UNSUPPORTED, "it is %s, which Stoker %s",
+                             openings[at][1],
                              strcmp(openings[at][1], "JSON") == 0
-                                 ? "reads only as a COCO file in UTF-8"
-                                 : "does not read");
+                                 ? "reads only in UTF-8, as a COCO file or as JSON Lines; to put "
+                                   "an array's objects on a line each, use `jq -c '.[]'`"
+                                 : "does not read; export it as CSV");
         }
     }
     return STK_OK;

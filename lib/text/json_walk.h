@@ -1,8 +1,8 @@
 /* Steps through JSON text without building a tree, and gives each value as its place in the text.
  * A value that is passed over is only checked for closing its strings and brackets. So a large file
  * costs no memory, and the NaN that Python writes harms only those who ask for it. */
-#ifndef STOKER_PIPELINE_SOURCES_COCO_JSON_WALK_H
-#define STOKER_PIPELINE_SOURCES_COCO_JSON_WALK_H
+#ifndef STOKER_LIB_TEXT_JSON_WALK_H
+#define STOKER_LIB_TEXT_JSON_WALK_H
 
 #include "lib/base/error.h"
 #include "lib/text/utf8.h"
@@ -44,7 +44,8 @@ bool stki_json_members(stki_span object, const char *const *names, stki_span *va
 bool stki_json_read_number(stki_span value, double *number);
 bool stki_json_read_integer(stki_span value, int64_t *number);
 
-/* Writes a string's content to `room`, which has space for `value.size` bytes. */
+/* Writes a string's content to `room`, which has space for `value.size` bytes. It may hold NUL,
+ * and bytes that were not valid UTF-8 stay as they are. */
 stk_status stki_json_read_string(stki_span value, char *room, size_t *size, stki_failure *failure);
 
 #endif

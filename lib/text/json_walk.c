@@ -1,6 +1,5 @@
-#include "pipeline/sources/coco/json_walk.h"
+#include "lib/text/json_walk.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
@@ -33,13 +32,24 @@ stki_span stki_json_skip_space(stki_span text)
     return stki_span_after(text, at);
 }
 
-/* The place of the quote that closes the one at `at`; at least the text's size if there is none. */
+/* The place of the quote that closes the one at `at`; the text's size if there is none. */
 static size_t string_end(stki_span text, size_t at)
 {
-    for (at++; at < text.size && text.data[at] != '"'; at++) {
-        at += text.data[at] == '\\';
+    for (;;) {
+        const char *quote = memchr(text.data + at + 1, '"', text.size - at - 1);
+        if (!quote) {
+            return text.size;
+        }
+        at = (size_t)(quote - text.data);
+        /* The opening quote ends this search at the latest. */
+        size_t backslashes = 0;
+        while (text.data[at - 1 - backslashes] == '\\') {
+            backslashes++;
+        }
+        if (backslashes % 2 == 0) {
+            return at;
+        }
     }
-    return at;
 }
 
 size_t stki_json_value_size(stki_span text)
@@ -144,28 +154,4 @@ bool stki_json_read_integer(stki_span value, int64_t *number)
     bool is_whole = stki_json_read_number(value, &real) && stki_number_is_whole(real);
     *number = is_whole ? (int64_t)real : 0;
     return is_whole;
-}
-
-stk_status stki_json_read_string(stki_span value, char *room, size_t *size, stki_failure *failure)
-{
-    if (!stki_json_starts(value, '"')) {
-        return stki_fail(failure, STK_E_DATA, "%s is not a string", stki_excerpt_of(value).text);
-    }
-    stki_span content = without_quotes(value);
-    json_t *parsed = NULL;
-    if (stki_span_has(content, '\\')) {
-        json_error_t error = {0};
-        parsed = json_loadb(value.data, value.size, JSON_DECODE_ANY, &error);
-        if (!parsed) {
-            /* Jansson leaves the text empty for most allocations that fail. */
-            return !*error.text || json_error_code(&error) == json_error_out_of_memory
-                       ? stki_fail_memory(failure)
-                       : stki_fail(failure, STK_E_DATA, "bad JSON: %s", error.text);
-        }
-        content = (stki_span){json_string_value(parsed), json_string_length(parsed)};
-    }
-    memcpy(room, content.data, content.size);
-    *size = content.size;
-    json_decref(parsed);
-    return STK_OK;
 }

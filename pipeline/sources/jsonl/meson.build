@@ -1,0 +1,8 @@
+library_sources += files(
+  'jsonl.c',
+  'keys.c',
+  'line_index.c',
+  'line_reader.c',
+  'line_value.c',
+  'recognise.c',
+)
