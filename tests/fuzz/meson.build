@@ -8,6 +8,7 @@ fuzz_targets = [
   'coco',
   'datum',
   'idx',
+  'jsonl',
   'lmdb',
   'names',
   'npy',

@@ -73,6 +73,18 @@ const char *make_tfrecord(int count)
     return save(&file, "examples.tfrecord");
 }
 
+const char *make_jsonl(int count)
+{
+    blob file = {0};
+    for (int number = 0; number < count; number++) {
+        char line[2 * SAMPLE_BYTES];
+        append(&file, line,
+               sprintf(line, "{\"text\": \"%0*d\", \"label\": %d}\n", SAMPLE_BYTES - number % 7,
+                       number, number % CLASSES));
+    }
+    return save(&file, "texts.jsonl");
+}
+
 static void start_npy(blob *file, const char *type, int count, const char *more_axes)
 {
     char header[NPY_HEADER_SIZE + 1] = "\x93NUMPY\1\0\x76\0";

@@ -13,6 +13,7 @@ const char *make_folder(int count);
 const char *make_list(int count);
 const char *make_tar(int count);
 const char *make_tfrecord(int count);
+const char *make_jsonl(int count);
 const char *make_array(int count);
 
 /* In shuffled batches. */

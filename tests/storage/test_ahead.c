@@ -77,8 +77,8 @@ static double rate_of(const stk_stats *stats)
 static void two_workers_stay_busy(void **state)
 {
     (void)state;
-    const char *paths[] = {make_folder(SAMPLES), make_list(SAMPLES), make_tar(SAMPLES),
-                           make_tfrecord(SAMPLES), make_array(ROWS)};
+    const char *paths[] = {make_folder(SAMPLES),   make_list(SAMPLES),  make_tar(SAMPLES),
+                           make_tfrecord(SAMPLES), make_jsonl(SAMPLES), make_array(ROWS)};
     for (size_t index = 0; index < 2 * COUNT(paths); index++) {
         const stk_stats *stats = measure(worked_on(open_far(paths[index / 2]), 2 * MS, index % 2),
                                          ON(.threads = 2, .cpu_budget = 2));

@@ -82,6 +82,8 @@ static void shards(void **state)
     assert_same_from_afar(gzip_of(temporary_path("tar%d/0.tar", SAMPLES), "0.tgz"), "tar");
     assert_same_from_afar(make_tfrecord(SAMPLES), "tfrecord");
     assert_same_from_afar(gzip_of(make_tfrecord(SAMPLES), "examples.gz"), "tfrecord");
+    assert_same_from_afar(make_jsonl(SAMPLES), "jsonl");
+    assert_same_from_afar(gzip_of(make_jsonl(SAMPLES), "texts.gz"), "jsonl");
 }
 
 #ifdef STKI_WITH_ZIP

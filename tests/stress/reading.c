@@ -19,7 +19,10 @@ static const char *const *fields_of(const char *path)
     static const char *const table[] = {"image=path", "pair=a..b:f32", "tags=tags:multi",
                                         "label=tags", "row=row:npy",   NULL};
     static const char *const coco[] = {"image=file_name", "mask=category_map", NULL};
-    return strstr(path, "/named.json")       ? coco
+    static const char *const jsonl[] = {"text=a.b",    "pair=pair:f32", "tags=tags:multi",
+                                        "label=label", "row=row:npy",   NULL};
+    return strstr(path, "/named.jsonl")      ? jsonl
+           : strstr(path, "/named.json")     ? coco
            : strstr(path, "/named.tar")      ? tar
            : strstr(path, "/named.tfrecord") ? tfrecord
            : strstr(path, "/named.csv")      ? table

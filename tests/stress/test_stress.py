@@ -42,6 +42,8 @@ class Stress(ProgramTest):
         (self.folder / "rows.tfrecord").write_bytes(tfrecord_of(map(example_of, range(COUNT))))
         write_npy(self.folder / "rows.npy", "<f4", (COUNT, 1024), bytes(range(128)) * 32 * COUNT)
         names = ["photos", "lmdb", "shard.tar", "shard.tar.gz", "rows.tfrecord", "rows.npy"]
+        self.text_file("texts.jsonl", '{"text": "a fine film", "label": "pos", "id": 1}\n' * COUNT)
+        names.append("texts.jsonl")
         return [self.folder / name for name in names]
 
     def with_named_fields(self):
@@ -63,6 +65,9 @@ class Stress(ProgramTest):
         )
         self.text_file("named.json", coco)
         (self.folder / "named.json.gz").write_bytes(gzip.compress(coco.encode()))
+        line = '{"a": {"b": "c"}, "pair": [1, 2], "tags": ["a"], "label": "b", "row": "row.npy"}\n'
+        self.text_file("named.jsonl", line * 2)
+        (self.folder / "named.jsonl.gz").write_bytes(gzip.compress(line.encode() * 2))
         return sorted(self.folder.glob("named.*"))
 
     def containers(self):
@@ -89,6 +94,7 @@ class Stress(ProgramTest):
             "list": "photos/cat/000.jpg 0\nphotos/dog/001.jpg 1\n",
             "reviews/pos/1.txt": "a fine film",
             "reviews/neg/1.txt": "a dull one",
+            "lines/1.jsonl": '{"text": "a", "body": "a longer one"}\n',
             "scans/1.pgm": "P2 2 1 4095 7 4000",
             "scans-masks/1.pgm": "P2 2 1 3 0 2",
         }
@@ -97,7 +103,16 @@ class Stress(ProgramTest):
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.text_file(name, text)
         (self.folder / "digits").write_bytes(struct.pack(">4I", 0x803, 2, 4, 4) + bytes(range(32)))
-        others = ["table.csv", "rows.svm", "lines.tsv", "list", "reviews", "digits", "scans"]
+        others = [
+            "table.csv",
+            "rows.svm",
+            "lines.tsv",
+            "list",
+            "reviews",
+            "digits",
+            "scans",
+            "lines",
+        ]
         return running + [self.folder / name for name in others]
 
     def fail_each(self, kind):

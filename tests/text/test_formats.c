@@ -224,8 +224,8 @@ static void each_file_can_be_a_class(void **state)
     assert_string_equal(render(assert_note(open_content("a b c\nd e\n", NULL), "with no label")),
                         "a b c\nd e\n");
     assert_refused(open_content("---\n+++\n", NULL), STK_E_UNSUPPORTED, "not recognised");
-    assert_refused(open_content("{\"text\": \"a fine film\"}\n{\"text\": \"a bad film\"}\n", NULL),
-                   STK_E_UNSUPPORTED, "JSON");
+    assert_refused(open_content("[\"a fine film\",\n\"a bad film\"]\n", NULL), STK_E_UNSUPPORTED,
+                   "JSON");
 }
 
 static void each_folder_can_be_a_class(void **state)
