@@ -64,7 +64,8 @@ static void keep_candidates(stki_listing *listing, shard_search *search)
     listing->count = kept;
 }
 
-/* Of all failures only a lack of memory counts: a file that cannot be read may be anything. */
+/* Of all failures only a lack of memory counts: a file that cannot be read may be anything. But
+ * JSON Lines are looked for last, and then that is the likely reason why nothing is found. */
 static stk_status probe(const shard_search *search, const stki_entry *entry, bool *is_shard,
                         stki_failure *failure)
 {
@@ -83,7 +84,8 @@ static stk_status probe(const shard_search *search, const stki_entry *entry, boo
     /* JSON Lines beside other data describe that, so they count only if they are asked for. */
     *is_shard = status == STK_OK && format->comes_in_shards &&
                 (search->wanted ? search->wanted == format : format != &stki_format_jsonl);
-    return status == STK_E_NOMEM ? status : STK_OK;
+    bool is_last_chance = search->wanted == &stki_format_jsonl && status == STK_E_IO;
+    return status == STK_E_NOMEM || is_last_chance ? status : STK_OK;
 }
 
 static stk_status find_family(const stki_listing *listing, shard_search *search,

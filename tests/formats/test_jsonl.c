@@ -235,6 +235,21 @@ static void a_guess_is_never_silent(void **state)
     assert_lines("{\"text\": \"a\", \"url\": \"example/page\"}\n", WITH(.strict = 1), "a\n");
 }
 
+static void a_stray_spelling_of_a_class_is_named(void **state)
+{
+    (void)state;
+    const char *const strays[] = {"POS", "pos.", " pos", "\\uff50os"};
+    for (size_t at = 0; at < COUNT(strays); at++) {
+        char content[100];
+        snprintf(content, sizeof content,
+                 "{\"text\": \"\", \"label\": \"pos\"}\n{\"text\": \"\", \"label\": \"%s\"}",
+                 strays[at]);
+        assert_refused(open_content(content, WITH(.strict = 1)), STK_E_DATA, "nearly alike");
+    }
+    assert_lines("{\"text\": \"\", \"label\": \"a\"}\n{\"text\": \"\", \"label\": \"A\"}",
+                 WITH(.strict = 1), "|1\n|0\n");
+}
+
 static void a_label_is_a_class(void **state)
 {
     (void)state;
@@ -363,6 +378,7 @@ int main(void)
         cmocka_unit_test(fields_are_found_by_path),
         cmocka_unit_test(values_can_name_files),
         cmocka_unit_test(a_guess_is_never_silent),
+        cmocka_unit_test(a_stray_spelling_of_a_class_is_named),
         cmocka_unit_test(a_label_is_a_class),
         cmocka_unit_test(a_huge_file_is_not_parsed_for_a_label),
         cmocka_unit_test(several_files_resume),

@@ -35,6 +35,7 @@ stk_dataset *batches_of(const char *path)
     snprintf(masks, sizeof masks, "%s-masks", path);
     stk_dataset *data =
         stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path),
+                                     .format = strstr(path, "/texts.d") ? "jsonl" : NULL,
                                      .masks = strstr(path, "/scans") ? masks : NULL,
                                      .shuffle_shards = strstr(path, "/shuffled.") != NULL));
     const stk_field *image = stk_ds_field(data, "image");

@@ -94,7 +94,7 @@ class Stress(ProgramTest):
             "list": "photos/cat/000.jpg 0\nphotos/dog/001.jpg 1\n",
             "reviews/pos/1.txt": "a fine film",
             "reviews/neg/1.txt": "a dull one",
-            "lines/1.jsonl": '{"text": "a", "body": "a longer one"}\n',
+            "texts.d/1.jsonl": '{"text": "a", "body": "a longer one"}\n',
             "scans/1.pgm": "P2 2 1 4095 7 4000",
             "scans-masks/1.pgm": "P2 2 1 3 0 2",
         }

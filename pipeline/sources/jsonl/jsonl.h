@@ -28,6 +28,9 @@ stk_status stki_jsonl_choose_fields(stki_jsonl *source, stki_failure *failure);
 stk_status stki_jsonl_index(stki_jsonl *source, stki_failure *failure);
 int64_t stki_jsonl_line_of(const stki_shard_index *index, const stki_shard_entry *entry);
 
+/* Warns if two classes that were found differ only in case, spaces, a full stop or Unicode form. */
+stk_status stki_jsonl_warn_of_twins(stki_shards *shards, stki_failure *failure);
+
 /* Converts `*line`, if the user has named an encoding. */
 stk_status stki_jsonl_to_utf8(const stki_jsonl *source, stki_span *line, stki_line_memory *memory,
                               stki_failure *failure);

@@ -84,7 +84,8 @@ static stk_status tally_keys(survey *self, stki_span line, stki_failure *failure
         stki_span key = stki_line_key(walk.key, room);
         STKI_TRY(stki_shards_see_key(shards, key, failure));
         int32_t id = stki_string_table_find(&shards->seen_keys, key);
-        if (id >= 0) {
+        /* A label is no rival to the text. */
+        if (id >= 0 && !stki_span_is(key, "label")) {
             self->keys[id].kind = (key_kind)stki_max(self->keys[id].kind, kind_of(walk.value));
             self->keys[id].bytes += walk.value.size;
         }

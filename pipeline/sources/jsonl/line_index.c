@@ -117,6 +117,9 @@ stk_status stki_jsonl_index(stki_jsonl *source, stki_failure *failure)
         }
     }
     STKI_TRY(stki_shards_index(shards, scan_file, settings, failure));
-    return source->indexes_classes ? stki_shards_label(shards, stki_label_in_detail, NULL, failure)
-                                   : STK_OK;
+    if (!source->indexes_classes) {
+        return STK_OK;
+    }
+    STKI_TRY(stki_shards_label(shards, stki_label_in_detail, NULL, failure));
+    return stki_jsonl_warn_of_twins(shards, failure);
 }

@@ -5,4 +5,5 @@ library_sources += files(
   'line_reader.c',
   'line_value.c',
   'recognise.c',
+  'twin_classes.c',
 )
