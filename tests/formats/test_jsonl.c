@@ -35,7 +35,7 @@ static void files_as_people_save_them(void **state)
     (void)state;
     const char *const forms[] = {
         TWO,
-        "\xef\xbb\xbf" TWO,
+        ("\xef\xbb\xbf" TWO),
         "{\"text\":\"one\"}\r\n{\"text\":\"two\"}\r\n",
         "\n \r\n{ \"text\" : \"one\" } \n\n\t{\"text\": \"two\"}",
         "{\"text\": \"one\"}\n\xef\xbb\xbf{\"text\": \"two\"}\n\n",

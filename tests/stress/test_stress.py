@@ -111,7 +111,7 @@ class Stress(ProgramTest):
             "reviews",
             "digits",
             "scans",
-            "lines",
+            "texts.d",
         ]
         return running + [self.folder / name for name in others]
 
