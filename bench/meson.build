@@ -74,7 +74,7 @@ pipebench = executable(
 )
 
 # What bench/targets/run measures against, and with.
-foreach name : ['bare_decode', 'from_memory']
+foreach name : ['bare_decode', 'from_memory', 'token_rows']
   executable(
     name,
     'targets' / name + '.c',

@@ -42,13 +42,12 @@ enum {
 
 /* ---- The library ---- */
 
-#define EACH_FUNCTION(X)                                                                           \
-    X(zip_source_function_create)                                                                  \
-    X(zip_source_free)                                                                             \
-    X(zip_open_from_source)                                                                        \
-    X(zip_discard)                                                                                 \
-    X(zip_get_num_entries) X(zip_stat_index) X(zip_file_get_external_attributes)                   \
-        X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_get_error)
+/* clang-format off */
+#define EACH_FUNCTION(X) \
+    X(zip_source_function_create) X(zip_source_free) X(zip_open_from_source) X(zip_discard) \
+    X(zip_get_num_entries) X(zip_stat_index) X(zip_file_get_external_attributes) \
+    X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_get_error)
+/* clang-format on */
 #define ENTRY(name) STKI_LIBRARY_ENTRY(struct functions, name)
 
 static struct functions {

@@ -21,7 +21,7 @@ if get_option('default_library') == 'both' and get_option('b_sanitize') == 'none
     env: python_environment + {
       'BUILD': meson.project_build_root(),
       'PREFIX': get_option('prefix'),
-    },
+    } + (have_cuda ? {'NVCC': nvcc.full_path()} : {}),
     depends: installed,
     suite: ['embedding', 'once'],
     protocol: 'tap',

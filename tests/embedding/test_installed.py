@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 import unittest
 from pathlib import Path
 
@@ -34,6 +35,17 @@ LIBRARIES = install()
 # For each library: an example, its arguments, and what it prints.
 LOADER = ("stoker", "trainer.c", ["photos"], "epoch 1: 2 images")
 ENGINE = ("stoker-train", "train_images.c", ["photos", "checkpoint", "1"], "epoch 1: loss")
+LLM_C = """#include "llmc_loader.h"
+int main(void) {
+    DataLoader loader;
+    dataloader_init(&loader, "shard_*.bin", 1, 2, 1, 2, 0);
+    for (int step = 0; step < 3; step++) {
+        dataloader_next_batch(&loader);
+        printf("%d %d ", loader.inputs[0], loader.targets[1]);
+    }
+    dataloader_free(&loader);
+}
+"""
 
 needs_engine = unittest.skipUnless((LIBRARIES / "libstoker-train.so").exists(), "no engine")
 needs_cmake = unittest.skipUnless(shutil.which("cmake"), "CMake is not installed")
@@ -75,6 +87,23 @@ class Installed(unittest.TestCase):
 
     def test_a_fully_static_program(self):
         self.link_fully_static(LOADER)
+
+    def stand_in_for_llm_c(self, compiler, extension, *flags):
+        shard = struct.pack("<256i9H", 20240520, 1, 9, *[0] * 253, *range(9))
+        (outside.folder / "shard_0.bin").write_bytes(shard)
+        (outside.folder / f"llm.{extension}").write_text(LLM_C)
+        found = pkg_config("--cflags", "--libs", "stoker")
+        outside.run(compiler, *flags, f"-I{EXAMPLES}", "-o", "llm", f"llm.{extension}", *found)
+        self.check("./llm", [], "2 4 6 8 2 4 ", is_static=False)
+
+    def test_the_stand_in_for_llm_c_is_short_and_compiles_as_c_and_cpp(self):
+        self.assertLess(len((EXAMPLES / "llmc_loader.h").read_text().splitlines()), 40)
+        self.stand_in_for_llm_c("cc", "c", "-Wall", "-Wextra", "-Werror")
+        self.stand_in_for_llm_c("c++", "cpp", "-Wall", "-Wextra", "-Werror")
+
+    @unittest.skipUnless("NVCC" in os.environ, "the CUDA toolkit is not installed")
+    def test_the_stand_in_for_llm_c_compiles_as_cuda(self):
+        self.stand_in_for_llm_c(os.environ["NVCC"], "cu", "-Werror=all-warnings")
 
     @needs_engine
     def test_the_engine_links_both_ways(self):

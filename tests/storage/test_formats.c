@@ -181,6 +181,31 @@ static void large_arrays_are_read_by_the_row(void **state)
     assert_same_from_afar(path, "npy");
 }
 
+static stk_dataset *token_batches(const char *path, int64_t size)
+{
+    stk_dataset *rows = stk_ds_shuffle(stk_ds_token_rows(stk_from_path(path, NULL), 8, NULL), NULL);
+    return stk_ds_repeat(stk_ds_batch(rows, size, STK_TAIL_DROP, NULL), 2);
+}
+
+/* The batch changes too, so reading ahead must start within one. */
+static void token_files(void **state)
+{
+    (void)state;
+    int32_t shard[256 + 200] = {20240801, 7, 200};
+    for (int32_t place = 0; place < 200; place++) {
+        shard[256 + place] = place;
+    }
+    const char *path = write_file(temporary_path("tokens.bin"), shard, sizeof shard);
+    assert_same_from_afar(path, "tokens");
+    stk_iter *first = open_iter(token_batches(path, 3), NULL);
+    digest_batches(first, 1, 0);
+    stk_iter_opts opts = {sizeof opts, .threads = 2, .flags = STK_ITER_RESUME_BY_SAMPLE};
+    assert_int_equal(stk_iter_save(first, &opts.state, &opts.state_size), STK_OK);
+    assert_int_equal(digest_of(token_batches(far_path(path), 5), &opts),
+                     digest_of(token_batches(path, 5), &opts));
+    stk_iter_close(first);
+}
+
 static void a_database_is_refused_by_name(void **state)
 {
     (void)state;
@@ -254,6 +279,7 @@ int main(void)
         cmocka_unit_test(tables_and_text),
         cmocka_unit_test(arrays),
         cmocka_unit_test(large_arrays_are_read_by_the_row),
+        cmocka_unit_test(token_files),
         cmocka_unit_test(a_database_is_refused_by_name),
         cmocka_unit_test(a_list_may_name_files_on_any_storage),
         cmocka_unit_test(indexing_takes_few_requests),

@@ -47,6 +47,16 @@ stk_dataset *batches_of(const char *path)
         data = stk_ds_ragged(data, (const char *[]){"data_values", "data_indices", NULL}, "offsets",
                              NULL);
     }
+    if (stk_ds_field(data, "piece")) {
+        data = stk_ds_token_rows(data, SIDE, NULL);
+    } else if (stk_ds_field(data, "tokens")) {
+        data = stk_ds_pack(data, SIDE, strstr(path, "/fit.") ? STK_PACK_FIT : STK_PACK_CONCAT, 1,
+                           NULL);
+        data = stk_ds_document_fields(data, (const char *[]){"cu_seqlens", NULL}, 1, NULL);
+        data = stk_ds_take(stk_ds_blend((stk_dataset *[]){stk_ds_ref(data), data},
+                                        (const double[]){1, 2}, 2, NULL),
+                           SIDE);
+    }
     data = stk_ds_on_bad_sample(data, STK_BAD_SKIP, NULL);
     data = stk_ds_is_indexed(data) ? stk_ds_shuffle(data, NULL)
                                    : stk_ds_shuffle_window(data, BATCH, NULL);

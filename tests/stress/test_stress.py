@@ -86,6 +86,18 @@ class Stress(ProgramTest):
         names = ["nested.tar", "shuffled.tar.gz"] + ["photos.zip", "rows.npz"] * has_zip
         return [self.folder / name for name in names]
 
+    def tokens(self):
+        """reading.c cuts the first into rows, and packs the documents of the others."""
+        shard = struct.pack("<256i90H", 20240520, 1, 90, *[0] * 253, *range(90))
+        (self.folder / "tokens.bin").write_bytes(shard)
+        index = struct.pack(
+            "<9sQBQQ3i3q4q", b"MMIDIDX", 1, 8, 3, 4, 20, 5, 25, 0, 40, 50, 0, 1, 2, 3
+        )
+        for name in ("fit", "concat"):
+            (self.folder / f"{name}.idx").write_bytes(index)
+            (self.folder / f"{name}.bin").write_bytes(bytes(range(100)))
+        return [self.folder / name for name in ("tokens.bin", "fit.idx", "concat.idx")]
+
     def sources(self):
         texts = {
             "table.csv": "a,b,label\n1,2,cat\n3,4,dog\n",
@@ -99,6 +111,7 @@ class Stress(ProgramTest):
             "scans-masks/1.pgm": "P2 2 1 3 0 2",
         }
         running = self.read_while_running() + self.with_named_fields() + self.containers()
+        running += self.tokens()
         for name, text in texts.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.text_file(name, text)

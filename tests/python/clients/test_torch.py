@@ -57,6 +57,15 @@ def test_the_segmentation_example_learns(tmp_path):
     assert np.mean(losses[-5:]) < 0.8 * np.mean(losses[:5])
 
 
+def test_the_language_model_example_learns(tmp_path):
+    lines = [json.dumps({"text": f"Crate {n} holds {2 * n} plums."}) + "\n" for n in range(200)]
+    (tmp_path / "texts.jsonl").write_text("".join(lines))
+    *losses, padding = losses_of(
+        "train_language_model.py", tmp_path / "texts.jsonl", "--length", 64, "--steps", 12
+    )
+    assert len(losses) == 12 and losses[-1] < losses[0] / 2 and padding < 0.2
+
+
 def test_a_plain_loop_learns_and_resumes_from_a_checkpoint(tmp_path):
     points = torch.randn(256, 4, generator=torch.Generator().manual_seed(0))
     data = stoker.from_arrays(x=points, y=points[:, 0] > 0).cast("y", torch.int64)
