@@ -1,10 +1,9 @@
 pcre2 = dependency('libpcre2-8', version: '>=10.30', required: get_option('regex'))
 if pcre2.found()
   # Only its header: the common tokenizers do without it, so it is loaded when used.
-  library_dependencies += [
-    pcre2.partial_dependency(compile_args: true, includes: true),
-    cc.find_library('dl', required: false),
-  ]
+  library_dependencies += declare_dependency(
+    compile_args: '-idirafter' + pcre2.get_variable('includedir'),
+  )
 endif
 library_sources += files(
   'added.c',

@@ -1,13 +1,13 @@
 #include "pipeline/stages/bpe/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
-#include <dlfcn.h>
 #include <pcre2.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/library.h"
 #include "pipeline/stages/bpe/unicode.h"
 
 enum {
@@ -29,30 +29,25 @@ struct stki_regex {
 /* ---- The library ---- */
 
 #define EACH_FUNCTION(X)                                                                           \
-    X(compile)                                                                                     \
-    X(jit_compile) X(code_free) X(match) X(match_data_create) X(match_data_free)                   \
-        X(get_ovector_pointer) X(get_error_message)
-#define MEMBER(name) __typeof__(pcre2_##name##_8) *(name);
-#define ENTRY(name) {"pcre2_" #name "_8", offsetof(struct functions, name)},
+    X(pcre2_compile)                                                                               \
+    X(pcre2_jit_compile) X(pcre2_code_free) X(pcre2_match) X(pcre2_match_data_create)              \
+        X(pcre2_match_data_free) X(pcre2_get_ovector_pointer) X(pcre2_get_error_message)
+#define ENTRY(name) STKI_LIBRARY_ENTRY(struct functions, name)
 
 static struct functions {
-    EACH_FUNCTION(MEMBER)
+    EACH_FUNCTION(STKI_LIBRARY_MEMBER)
 } library;
 static bool is_loaded;
 
 static void load(void)
 {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } entries[] = {EACH_FUNCTION(ENTRY)};
-    void *handle = dlopen("libpcre2-8.so.0", RTLD_NOW | RTLD_LOCAL);
-    is_loaded = handle != NULL;
-    for (size_t index = 0; is_loaded && index < STKI_COUNT(entries); index++) {
-        void *function = dlsym(handle, entries[index].name);
-        memcpy((char *)&library + entries[index].offset, &function, sizeof function);
-        is_loaded = function != NULL;
-    }
+    static const char *const sonames[] = {"libpcre2-8.so.0", NULL};
+    static const stki_library_entry entries[] = {EACH_FUNCTION(ENTRY)};
+    stki_failure failure;
+    void *handle;
+    is_loaded =
+        stki_library_open(sonames, &handle, &failure) == STK_OK &&
+        stki_library_fill(handle, entries, STKI_COUNT(entries), &library, &failure) == STK_OK;
 }
 
 static stk_status fail(stki_failure *failure, stk_status status, const char *what, int error)
@@ -61,7 +56,7 @@ static stk_status fail(stki_failure *failure, stk_status status, const char *wha
         return stki_fail_memory(failure);
     }
     PCRE2_UCHAR message[MESSAGE_SIZE] = "";
-    library.get_error_message(error, message, sizeof message);
+    library.pcre2_get_error_message(error, message, sizeof message);
     return stki_fail(failure, status, "the pattern of Split %s: %s", what, (const char *)message);
 }
 
@@ -118,13 +113,14 @@ static stk_status compile(stki_span pattern, pcre2_code **code, stki_failure *fa
 {
     int error;
     PCRE2_SIZE offset;
-    *code = library.compile((PCRE2_SPTR)pattern.data, pattern.size,
-                            PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, NULL);
+    *code = library.pcre2_compile((PCRE2_SPTR)pattern.data, pattern.size,
+                                  PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset,
+                                  NULL);
     if (!*code) {
         return fail(failure, STK_E_UNSUPPORTED, "is not understood", error);
     }
     /* Where this fails, matching is only slower. */
-    library.jit_compile(*code, PCRE2_JIT_COMPLETE);
+    library.pcre2_jit_compile(*code, PCRE2_JIT_COMPLETE);
     return STK_OK;
 }
 
@@ -154,8 +150,8 @@ stk_status stki_regex_new(stki_span pattern, stki_regex **regex, stki_failure *f
 void stki_regex_free(stki_regex *regex)
 {
     if (regex) {
-        library.code_free(regex->code);
-        library.code_free(regex->misread);
+        library.pcre2_code_free(regex->code);
+        library.pcre2_code_free(regex->misread);
         free(regex);
     }
 }
@@ -178,17 +174,17 @@ static stk_status find(search *self, const pcre2_code *code, size_t from)
 {
     /* Checking the UTF-8 again for each match would take quadratic time. */
     PCRE2_SPTR subject = (PCRE2_SPTR)self->subject.data;
-    int result = library.match(code, subject, self->subject.size, from, PCRE2_NO_UTF_CHECK,
-                               self->data, NULL);
+    int result = library.pcre2_match(code, subject, self->subject.size, from, PCRE2_NO_UTF_CHECK,
+                                     self->data, NULL);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
         /* The interpreter keeps its stack on the heap. */
-        result = library.match(code, subject, self->subject.size, from,
-                               PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT, self->data, NULL);
+        result = library.pcre2_match(code, subject, self->subject.size, from,
+                                     PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT, self->data, NULL);
     }
     if (result < 0 && result != PCRE2_ERROR_NOMATCH) {
         return fail(self->failure, STK_E_DATA, "cannot cope with this text", result);
     }
-    const PCRE2_SIZE *match = library.get_ovector_pointer(self->data);
+    const PCRE2_SIZE *match = library.pcre2_get_ovector_pointer(self->data);
     self->start = result < 0 ? self->subject.size : match[0];
     self->end = result < 0 ? self->subject.size : match[1];
     return STK_OK;
@@ -240,12 +236,12 @@ stk_status stki_regex_split(const stki_regex *regex, stki_span text, stki_piece_
                             void *user, stki_failure *failure)
 {
     search self = {.regex = regex, .subject = text, .failure = failure};
-    self.data = library.match_data_create(1, NULL);
+    self.data = library.pcre2_match_data_create(1, NULL);
     stk_status status = self.data ? replace_misread(&self) : stki_fail_memory(failure);
     if (status == STK_OK) {
         status = visit_pieces(&self, text, visit, user);
     }
-    library.match_data_free(self.data);
+    library.pcre2_match_data_free(self.data);
     free(self.copy);
     return status;
 }
