@@ -41,5 +41,5 @@ def read_documents(paths: Iterable[Path]) -> list[str]:
 
 def batches_of_ids(texts: Any, tokenizer: Path, plain_specials: bool = False) -> Any:
     """A loader that works on the calling thread."""
-    ids = texts.bpe(tokenizer=str(tokenizer), plain_specials=plain_specials)
+    ids = texts.bpe("text", str(tokenizer), plain_specials=plain_specials)
     return stoker.Loader(ids.ragged(["tokens"], "offsets").batch(256), threads=0, framework="numpy")

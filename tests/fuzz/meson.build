@@ -3,6 +3,7 @@ fuzz_targets = [
   'text_formats',
   'tokens',
   'token_files',
+  'bpe',
   'fields',
   'cifar',
   'coco',

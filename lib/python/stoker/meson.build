@@ -15,6 +15,7 @@ package_library = shared_library(
 package_pipebench = executable(
   'pipebench',
   gpu_object,
+  include_directories: internal_include,
   objects: pipebench.extract_objects(cli_sources + pipebench_sources),
   link_language: 'c',
   link_with: package_library,
