@@ -323,10 +323,12 @@ static void words_and_the_cache_change_no_id(void **state)
         }
         int32_t expected[LONGEST];
         size_t count = 0;
-        for (size_t start = 0, end; stki_split(STKI_SPLIT_GPT2, text, start, &end, 1);
-             start = end) {
-            count += (size_t)stki_merges_apply(
-                &tokenizer->merges, (stki_span){bytes + start, end - start}, expected + count);
+        for (size_t start = 0, ends[STKI_SPLIT_ROOM]; start < text.size;) {
+            size_t pieces = stki_split(STKI_SPLIT_GPT2, text, start, ends);
+            for (size_t at = 0; at < pieces; start = ends[at++]) {
+                stki_span piece = {bytes + start, ends[at] - start};
+                count += (size_t)stki_merges_apply(&tokenizer->merges, piece, expected + count);
+            }
         }
         stki_failure failure;
         assert_int_equal(stki_encode(&encoder, text, &failure), STK_OK);

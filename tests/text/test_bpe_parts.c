@@ -11,9 +11,9 @@
 #include "tests/support/support.h"
 
 enum {
-    MOST_PARTS = 40,
+    MOST_PARTS = 200,
     TEXT_SIZE = MOST_PARTS * 16,
-    ROUNDS = 4000,
+    ROUNDS = 1500,
     /* Quadratic work on so many bytes would never end. */
     LONG_RUN = 1 << 20
 };
@@ -61,13 +61,20 @@ typedef struct comparison {
     stki_split_rule rule;
     stki_span text;
     size_t start;
+    size_t ends[STKI_SPLIT_ROOM];
+    size_t count;
+    size_t used;
 } comparison;
 
 static stk_status expect_piece(void *user, stki_span piece)
 {
     comparison *self = user;
-    size_t end;
-    assert_int_equal(stki_split(self->rule, self->text, self->start, &end, 1), 1);
+    if (self->used == self->count) {
+        self->count = stki_split(self->rule, self->text, self->start, self->ends);
+        self->used = 0;
+        assert_in_range(self->count, 1, STKI_SPLIT_ROOM);
+    }
+    size_t end = self->ends[self->used++];
     assert_ptr_equal(piece.data, self->text.data + self->start);
     assert_int_equal(piece.size, end - self->start);
     self->start = end;
@@ -76,7 +83,7 @@ static stk_status expect_piece(void *user, stki_span piece)
 
 static void assert_same_pieces(stki_split_rule rule, const stki_regex *regex, stki_span text)
 {
-    comparison self = {rule, text, 0};
+    comparison self = {.rule = rule, .text = text};
     stki_failure failure;
     assert_int_equal(stki_regex_split(regex, text, expect_piece, &self, &failure), STK_OK);
     assert_int_equal(self.start, text.size);
@@ -96,6 +103,12 @@ static void each_rule_splits_as_its_pattern(void **state)
         "9",          "1234",     "\u00b2",     "\u0663",     "\u00e9", "\u0301",      "\u4e2d",
         "\U0001f600", "\u1c89",   "\U0002ebf0", "\U00010d40", "\u0378", "\U0010ffff",
     };
+    /* Mostly plain prose, which is split many bytes at a time. */
+    static const char *const prose[] = {
+        " ",         " ",        " ",  " ",  "a", "z",      "A",     "Z",
+        "the",       "film",     "'s", "'",  ".", ",",      "!",     "~",
+        "@",         "[",        "`",  "{",  "/", ":",      "\x7f",  " was  not ",
+        "(so) good", " - and--", "  ", "\n", "7", "\u00a0", "\u00e9"};
     static const char *const runs[] = {"a", " ", " \n", "\u4e2d", "!"};
     const char *const patterns[] = {stki_split_patterns[0], stki_split_patterns[1],
                                     stki_split_patterns[2], "\\p{N}", "\\p{N}+"};
@@ -104,6 +117,7 @@ static void each_rule_splits_as_its_pattern(void **state)
         stki_regex *regex = compile(patterns[rule]);
         for (int round = 0; round < ROUNDS; round++) {
             assert_same_pieces(rule, regex, random_text(&random, parts, COUNT(parts)));
+            assert_same_pieces(rule, regex, random_text(&random, prose, COUNT(prose)));
         }
         for (size_t at = 0; at < COUNT(runs); at++) {
             assert_same_pieces(rule, regex, long_run(runs[at]));
@@ -234,13 +248,18 @@ enum {
     LONGEST_PIECE = 150
 };
 
-static int64_t merge_plainly(stki_merge table[TOKENS][TOKENS], int32_t *ids, int64_t count)
+typedef struct ranked {
+    uint32_t rank;
+    int32_t merged;
+} ranked;
+
+static int64_t merge_plainly(ranked table[TOKENS][TOKENS], int32_t *ids, int64_t count)
 {
     for (;; count--) {
-        stki_merge best = {.rank = UINT32_MAX};
+        ranked best = {.rank = UINT32_MAX};
         int64_t place = -1;
         for (int64_t at = 0; at + 1 < count; at++) {
-            stki_merge merge = table[ids[at]][ids[at + 1]];
+            ranked merge = table[ids[at]][ids[at + 1]];
             if (merge.rank > 0 && merge.rank < best.rank) {
                 best = merge;
                 place = at;
@@ -261,15 +280,15 @@ static void merging_takes_the_lowest_rank_and_then_the_leftmost(void **state)
     stki_random random = {3};
     for (int round = 0; round < ROUNDS / 2; round++) {
         stki_merges merges = {.byte_ids = {0, 1, 2, -1}};
-        stki_merge table[TOKENS][TOKENS] = {0};
+        ranked table[TOKENS][TOKENS] = {0};
         REQUIRE(stki_merges_init(&merges, MERGES));
         for (uint32_t rank = 1; rank <= MERGES; rank++) {
-            stki_merge merge = {.rank = rank};
+            stki_merge merge;
             merge.left = (int32_t)stki_random_below(&random, TOKENS);
             merge.right = (int32_t)stki_random_below(&random, TOKENS);
             merge.merged = (int32_t)stki_random_below(&random, TOKENS);
             stki_merges_add(&merges, merge);
-            table[merge.left][merge.right] = merge;
+            table[merge.left][merge.right] = (ranked){rank, merge.merged};
         }
         char piece[LONGEST_PIECE];
         int32_t expected[LONGEST_PIECE];
@@ -284,7 +303,7 @@ static void merging_takes_the_lowest_rank_and_then_the_leftmost(void **state)
         count = merge_plainly(table, expected, count);
         assert_int_equal(stki_merges_apply(&merges, (stki_span){piece, size}, ids), count);
         assert_memory_equal(ids, expected, (size_t)count * sizeof *ids);
-        free(merges.slots);
+        stki_merges_free(&merges);
     }
 }
 

@@ -8,9 +8,7 @@
 enum {
     /* Normalising may triple a text, and merging counts a piece's bytes in 31 bits. */
     LONGEST_TEXT = 512 << 20,
-    /* Pieces are looked up so many at a time, so that their slots load side by side. */
-    PIECES_AT_ONCE = 64,
-    CACHE_SLOTS = 4096,
+    CACHE_SLOTS = 8192,
     CACHED_BYTES = 30,
     CACHED_IDS = 8
 };
@@ -58,7 +56,7 @@ static int64_t recall_or_merge(stki_encoder *self, stki_span piece, int32_t *ids
     return count;
 }
 
-/* Piece i lies from `bounds[i]` to `bounds[i + 1]`. */
+/* Piece i lies from `bounds[i]` to `bounds[i + 1]`. Their slots load side by side. */
 static stk_status encode_pieces(stki_encoder *self, stki_span text, const size_t *bounds,
                                 size_t count)
 {
@@ -68,8 +66,8 @@ static stk_status encode_pieces(stki_encoder *self, stki_span text, const size_t
         return stki_fail_memory(self->failure);
     }
     const stki_words words = self->tokenizer->words;
-    stki_word keys[PIECES_AT_ONCE];
-    size_t homes[PIECES_AT_ONCE];
+    stki_word keys[STKI_SPLIT_ROOM];
+    size_t homes[STKI_SPLIT_ROOM];
     for (size_t at = 0; at < count; at++) {
         stki_span piece = {text.data + bounds[at], bounds[at + 1] - bounds[at]};
         stki_word key = bounds[at] + STKI_WORD_READ <= text.size
@@ -119,9 +117,9 @@ static stk_status split(void *user, stki_span text)
     if (splitter->regex) {
         return stki_regex_split(splitter->regex, text, split, &next, self->failure);
     }
-    size_t bounds[PIECES_AT_ONCE + 1];
+    size_t bounds[STKI_SPLIT_ROOM + 1];
     for (bounds[0] = 0; bounds[0] < text.size;) {
-        size_t count = stki_split(splitter->rule, text, bounds[0], bounds + 1, PIECES_AT_ONCE);
+        size_t count = stki_split(splitter->rule, text, bounds[0], bounds + 1);
         if (next.index == steps->splitter_count) {
             STKI_TRY(encode_pieces(self, text, bounds, count));
         } else {

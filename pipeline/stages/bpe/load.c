@@ -175,12 +175,16 @@ static stk_status read_merge(loader *self, const json_t *merge, uint32_t rank)
                              rank, stki_excerpt_of(parts[at]).text);
         }
     }
-    stki_merges_add(&self->made->merges, (stki_merge){ids[0], ids[1], rank, ids[2]});
+    stki_merges_add(&self->made->merges, (stki_merge){ids[0], ids[1], ids[2]});
     return STK_OK;
 }
 
 static stk_status read_merges(loader *self, const json_t *merges)
 {
+    if (json_array_size(merges) > STKI_MOST_MERGES) {
+        return stki_fail(self->failure, STK_E_UNSUPPORTED, "there may be %d merges",
+                         STKI_MOST_MERGES);
+    }
     if (!stki_merges_init(&self->made->merges, json_array_size(merges))) {
         return stki_fail_memory(self->failure);
     }

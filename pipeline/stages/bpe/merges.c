@@ -13,13 +13,26 @@ typedef uint64_t candidate;
 
 #define NO_CANDIDATE ((candidate)UINT32_MAX << 32)
 
-static stki_merge *slot_of(const stki_merges *merges, int32_t left, int32_t right)
+static inline uint64_t hash_of(int32_t left, int32_t right)
 {
-    uint64_t pair = (uint64_t)(uint32_t)left << 32 | (uint32_t)right;
-    size_t at = pair * UINT64_C(0x9E3779B97F4A7C15) >> (64 - merges->slot_bits);
-    while (merges->slots[at].rank &&
-           (merges->slots[at].left != left || merges->slots[at].right != right)) {
-        at = (at + 1) & (((size_t)1 << merges->slot_bits) - 1);
+    return ((uint64_t)(uint32_t)left << 32 | (uint32_t)right) * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+static inline uint32_t tag_of(uint64_t hash)
+{
+    return (uint32_t)(hash >> 8) & ~(uint32_t)STKI_MOST_MERGES;
+}
+
+static inline uint32_t *slot_of(const stki_merges *merges, int32_t left, int32_t right)
+{
+    const uint64_t hash = hash_of(left, right);
+    size_t at = hash >> (64 - merges->slot_bits);
+    for (; merges->slots[at]; at = (at + 1) & (((size_t)1 << merges->slot_bits) - 1)) {
+        uint32_t rank = merges->slots[at] ^ tag_of(hash);
+        if (rank <= STKI_MOST_MERGES && merges->list[rank].left == left &&
+            merges->list[rank].right == right) {
+            break;
+        }
     }
     return &merges->slots[at];
 }
@@ -31,47 +44,72 @@ bool stki_merges_init(stki_merges *merges, size_t count)
         merges->slot_bits++;
     }
     merges->slots = calloc((size_t)1 << merges->slot_bits, sizeof *merges->slots);
-    return merges->slots != NULL;
+    merges->list = calloc(count + 1, sizeof *merges->list);
+    return merges->slots && merges->list;
+}
+
+void stki_merges_free(stki_merges *merges)
+{
+    free(merges->slots);
+    free(merges->list);
 }
 
 void stki_merges_add(stki_merges *merges, stki_merge merge)
 {
-    *slot_of(merges, merge.left, merge.right) = merge;
+    merges->list[++merges->count] = merge;
+    *slot_of(merges, merge.left, merge.right) =
+        tag_of(hash_of(merge.left, merge.right)) | merges->count;
 }
 
-static candidate candidate_of(const stki_merge *merge, int32_t place)
+static inline candidate candidate_of(const stki_merges *merges, int32_t left, int32_t right,
+                                     int32_t place)
 {
-    return (candidate)(merge->rank - 1) << 32 | (uint32_t)place;
+    uint32_t rank = *slot_of(merges, left, right) & STKI_MOST_MERGES;
+    return (candidate)(rank - 1) << 32 | (uint32_t)place;
 }
+
+static inline int32_t merged_id(const stki_merges *merges, candidate chosen)
+{
+    return merges->list[(chosen >> 32) + 1].merged;
+}
+
+/* ---- Short pieces: a bit for each place at which a token still starts ---- */
 
 static int32_t merge_by_scanning(const stki_merges *merges, int32_t *ids, int32_t count)
 {
-    const stki_merge *pairs[LONGEST_SCANNED];
+    candidate pairs[LONGEST_SCANNED];
     for (int32_t at = 0; at + 1 < count; at++) {
-        pairs[at] = slot_of(merges, ids[at], ids[at + 1]);
+        __builtin_prefetch(
+            &merges->slots[hash_of(ids[at], ids[at + 1]) >> (64 - merges->slot_bits)]);
     }
-    while (count > 1) {
+    for (int32_t at = 0; at + 1 < count; at++) {
+        pairs[at] = candidate_of(merges, ids[at], ids[at + 1], at);
+    }
+    uint64_t starts = (UINT64_C(1) << count) - 1;
+    for (;;) {
         candidate best = NO_CANDIDATE;
         for (int32_t at = 0; at + 1 < count; at++) {
-            candidate next = candidate_of(pairs[at], at);
-            best = next < best ? next : best;
+            best = pairs[at] < best ? pairs[at] : best;
         }
         if (best == NO_CANDIDATE) {
             break;
         }
-        int32_t place = (int32_t)(uint32_t)best;
-        ids[place] = pairs[place]->merged;
-        count--;
-        for (int32_t at = place + 1; at < count; at++) {
-            ids[at] = ids[at + 1];
-            pairs[at] = at + 1 < count ? pairs[at + 1] : NULL;
+        const int32_t place = (int32_t)(uint32_t)best;
+        const uint64_t before = starts & ((UINT64_C(1) << place) - 1);
+        uint64_t after = starts & ~UINT64_C(1) << place;
+        pairs[__builtin_ctzll(after)] = NO_CANDIDATE;
+        starts ^= after & -after;
+        after &= after - 1;
+        ids[place] = merged_id(merges, best);
+        pairs[place] = after ? candidate_of(merges, ids[place], ids[__builtin_ctzll(after)], place)
+                             : NO_CANDIDATE;
+        if (before) {
+            int32_t previous = 63 - __builtin_clzll(before);
+            pairs[previous] = candidate_of(merges, ids[previous], ids[place], previous);
         }
-        if (place > 0) {
-            pairs[place - 1] = slot_of(merges, ids[place - 1], ids[place]);
-        }
-        if (place + 1 < count) {
-            pairs[place] = slot_of(merges, ids[place], ids[place + 1]);
-        }
+    }
+    for (count = 0; starts; starts &= starts - 1) {
+        ids[count++] = ids[__builtin_ctzll(starts)];
     }
     return count;
 }
@@ -92,18 +130,18 @@ typedef struct chain {
     size_t heap_size;
 } chain;
 
-static const stki_merge *merge_at(const chain *self, int32_t place)
+static candidate candidate_at(const chain *self, int32_t place)
 {
-    static const stki_merge none;
     bool is_pair =
         place >= 0 && self->ids[place] != MERGED_AWAY && self->links[place].next < self->count;
-    return is_pair ? slot_of(self->merges, self->ids[place], self->ids[self->links[place].next])
-                   : &none;
+    return is_pair ? candidate_of(self->merges, self->ids[place],
+                                  self->ids[self->links[place].next], place)
+                   : NO_CANDIDATE;
 }
 
 static void offer(chain *self, int32_t place)
 {
-    candidate added = candidate_of(merge_at(self, place), place);
+    candidate added = candidate_at(self, place);
     if (added >= NO_CANDIDATE) {
         return;
     }
@@ -141,12 +179,11 @@ static void merge_all(chain *self)
     while (self->heap_size > 0) {
         candidate best = take_best(self);
         int32_t place = (int32_t)(uint32_t)best;
-        const stki_merge *merge = merge_at(self, place);
-        if (candidate_of(merge, place) != best) {
+        if (candidate_at(self, place) != best) {
             continue;
         }
         link *left = &self->links[place];
-        self->ids[place] = merge->merged;
+        self->ids[place] = merged_id(self->merges, best);
         self->ids[left->next] = MERGED_AWAY;
         left->next = self->links[left->next].next;
         if (left->next < self->count) {

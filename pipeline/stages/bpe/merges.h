@@ -5,28 +5,36 @@
 #include "lib/text/utf8.h"
 
 enum {
-    STKI_BYTE_VALUES = 256
+    STKI_BYTE_VALUES = 256,
+    STKI_RANK_BITS = 24,
+    STKI_MOST_MERGES = (1 << STKI_RANK_BITS) - 1
 };
 
 typedef struct stki_merge {
     int32_t left;
     int32_t right;
-    uint32_t rank; /* from 1; 0 if the slot is free */
     int32_t merged;
 } stki_merge;
 
+/* It starts as zeros. Merging waits mostly for memory, so the tables are small, and the merges that
+ * are used most lie together. */
 typedef struct stki_merges {
     /* -1 for a byte that has no token, and is left out. */
     int32_t byte_ids[STKI_BYTE_VALUES];
-    /* Open addressing. Free it when done. */
-    stki_merge *slots;
+    /* By rank, which counts from 1. */
+    stki_merge *list;
+    uint32_t count;
+    /* Open addressing. A slot has a rank, and above that some bits of the pair's hash; or it is 0.
+     */
+    uint32_t *slots;
     int slot_bits;
 } stki_merges;
 
-/* Makes room for `count` merges. False with no memory. */
+/* Makes room for `count` merges, at most STKI_MOST_MERGES. False with no memory. */
 bool stki_merges_init(stki_merges *merges, size_t count);
+void stki_merges_free(stki_merges *merges);
 
-/* Of two merges of one pair, the later counts. */
+/* It gets the next rank. Of two merges of one pair, the later counts. */
 void stki_merges_add(stki_merges *merges, stki_merge merge);
 
 /* Writes at most an id for each byte, of which there are fewer than 2^31, and gives their number;

@@ -17,6 +17,7 @@ const char *const stki_split_patterns[STKI_SPLIT_PATTERN_COUNT] = {
 };
 
 enum {
+    WINDOW = 64,
     CASE_BIT = 'a' - 'A',
     /* It folds to 's'. */
     LONG_S = 0x17F
@@ -211,13 +212,76 @@ static size_t numerals_end(stki_split_rule rule, stki_span text, size_t at)
     }
 }
 
-size_t stki_split(stki_split_rule rule, stki_span text, size_t start, size_t *ends, size_t room)
+/* ---- Plain prose, 64 bytes at a time. Bit i of a mask stands for byte i. ---- */
+
+typedef uint8_t lanes __attribute__((vector_size(16)));
+
+INLINE uint64_t bits_of(lanes flags)
+{
+    /* Each byte keeps a bit of its own, and the product sums the bytes in its highest. */
+    const uint64_t gather = UINT64_C(0x8040201008040201);
+    uint64_t low = stki_load_le64(&flags) & gather;
+    uint64_t high = stki_load_le64((const char *)&flags + sizeof low) & gather;
+    return low * EACH_BYTE(1) >> 56 | high * EACH_BYTE(1) >> 56 << 8;
+}
+
+/* Where pieces start in a window that starts with one. That is right only for letters, plain spaces
+ * and punctuation, so `*plain` says how many such bytes there are, and no more bits are given. */
+INLINE uint64_t starts_in_window(stki_split_rule rule, const char *window, size_t *plain)
+{
+    uint64_t letters = 0;
+    uint64_t spaces = 0;
+    uint64_t hard = 0;
+    for (size_t at = 0; at < WINDOW; at += sizeof(lanes)) {
+        lanes bytes;
+        memcpy(&bytes, window + at, sizeof bytes);
+        letters |= bits_of((lanes)((bytes | CASE_BIT) - 'a' < 26)) << at;
+        spaces |= bits_of((lanes)(bytes == ' ')) << at;
+        hard |= bits_of((lanes)((bytes - ' ' > '~' - ' ') | (bytes - '0' < 10) | (bytes == '\'')))
+                << at;
+    }
+    uint64_t marks = ~(letters | spaces);
+    uint64_t first_marks = marks & ~((marks | spaces) << 1);
+    /* Except for GPT-2, a lone mark joins the letters after it. */
+    uint64_t joiners = letters | spaces | (rule == STKI_SPLIT_GPT2 ? 0 : first_marks);
+    uint64_t starts =
+        first_marks | (letters & ~(joiners << 1)) | (spaces & ~(spaces << 1 & spaces >> 1));
+    *plain = hard ? (size_t)__builtin_ctzll(hard) : WINDOW;
+    /* Whether a space starts a piece depends on the byte after it. */
+    uint64_t known = ((hard - 1) & ~hard) >> 1;
+    return starts & known & ~UINT64_C(1);
+}
+
+static size_t split_by_pattern(stki_split_rule rule, stki_span text, size_t start, size_t *ends)
 {
     size_t count = 0;
-    for (; count < room && start < text.size; count++) {
-        start = rule < STKI_SPLIT_PATTERN_COUNT ? pattern_end(rule, text, start)
-                                                : numerals_end(rule, text, start);
-        ends[count] = start;
+    /* Before this place, pieces are found one by one. */
+    size_t next_window = start;
+    while (count + WINDOW <= STKI_SPLIT_ROOM && start < text.size) {
+        if (start < next_window || text.size - start < WINDOW) {
+            start = ends[count++] = pattern_end(rule, text, start);
+            continue;
+        }
+        size_t plain;
+        uint64_t starts = starts_in_window(rule, text.data + start, &plain);
+        /* In other scripts, windows would only be a waste. */
+        next_window = !starts ? start + WINDOW : plain < WINDOW ? start + plain + 1 : start;
+        for (; starts; starts &= starts - 1) {
+            ends[count++] = start + (size_t)__builtin_ctzll(starts);
+        }
+        start = count > 0 ? ends[count - 1] : start;
+    }
+    return count;
+}
+
+size_t stki_split(stki_split_rule rule, stki_span text, size_t start, size_t *ends)
+{
+    if (rule < STKI_SPLIT_PATTERN_COUNT) {
+        return split_by_pattern(rule, text, start, ends);
+    }
+    size_t count = 0;
+    while (count < STKI_SPLIT_ROOM && start < text.size) {
+        start = ends[count++] = numerals_end(rule, text, start);
     }
     return count;
 }

@@ -16,8 +16,12 @@ typedef enum stki_split_rule {
 /* The regular expressions that the first rules stand for. */
 extern const char *const stki_split_patterns[STKI_SPLIT_PATTERN_COUNT];
 
-/* Writes where the pieces from `start` on end, up to `room` of them, and gives their number. `text`
- * is valid UTF-8. */
-size_t stki_split(stki_split_rule rule, stki_span text, size_t start, size_t *ends, size_t room);
+enum {
+    STKI_SPLIT_ROOM = 128
+};
+
+/* Writes where the next pieces from `start` on end, at most STKI_SPLIT_ROOM of them, and gives
+ * their number. That is 0 only at the end of `text`, which is valid UTF-8. */
+size_t stki_split(stki_split_rule rule, stki_span text, size_t start, size_t *ends);
 
 #endif

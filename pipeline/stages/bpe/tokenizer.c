@@ -11,7 +11,7 @@ static void free_parts(stk_tokenizer *tokenizer)
     free(tokenizer->added[0].nodes);
     free(tokenizer->added[1].nodes);
     stki_steps_free(&tokenizer->steps);
-    free(tokenizer->merges.slots);
+    stki_merges_free(&tokenizer->merges);
     free(tokenizer->words.slots);
 }
 

@@ -1,6 +1,6 @@
 #include "pipeline/stages/bpe/words.h"
 
-#include <stdlib.h>
+#include "lib/base/pages.h"
 
 #define LOW_BYTES(count) ((UINT64_C(1) << 8 * (count)) - 1)
 
@@ -26,8 +26,9 @@ bool stki_words_init(stki_words *words, size_t count)
     while (((size_t)1 << words->slot_bits) < 2 * count) {
         words->slot_bits++;
     }
-    words->slots = calloc((size_t)1 << words->slot_bits, sizeof *words->slots);
-    return words->slots != NULL;
+    size_t bytes = sizeof *words->slots << words->slot_bits;
+    words->slots = stki_pages_allocate(bytes, sizeof *words->slots);
+    return words->slots && memset(words->slots, 0, bytes);
 }
 
 stki_word stki_word_key_of(stki_span word)
