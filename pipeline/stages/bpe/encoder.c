@@ -8,7 +8,7 @@
 enum {
     /* Normalising may triple a text, and merging counts a piece's bytes in 31 bits. */
     LONGEST_TEXT = 512 << 20,
-    CACHE_SLOTS = 8192,
+    CACHE_SLOTS = 4096,
     CACHED_BYTES = 30,
     CACHED_IDS = 8
 };

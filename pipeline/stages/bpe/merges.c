@@ -75,12 +75,16 @@ static inline int32_t merged_id(const stki_merges *merges, candidate chosen)
 
 /* ---- Short pieces: a bit for each place at which a token still starts ---- */
 
+static inline void prefetch(const stki_merges *merges, int32_t left, int32_t right)
+{
+    __builtin_prefetch(&merges->slots[hash_of(left, right) >> (64 - merges->slot_bits)]);
+}
+
 static int32_t merge_by_scanning(const stki_merges *merges, int32_t *ids, int32_t count)
 {
     candidate pairs[LONGEST_SCANNED];
     for (int32_t at = 0; at + 1 < count; at++) {
-        __builtin_prefetch(
-            &merges->slots[hash_of(ids[at], ids[at + 1]) >> (64 - merges->slot_bits)]);
+        prefetch(merges, ids[at], ids[at + 1]);
     }
     for (int32_t at = 0; at + 1 < count; at++) {
         pairs[at] = candidate_of(merges, ids[at], ids[at + 1], at);
@@ -101,10 +105,11 @@ static int32_t merge_by_scanning(const stki_merges *merges, int32_t *ids, int32_
         starts ^= after & -after;
         after &= after - 1;
         ids[place] = merged_id(merges, best);
+        const int32_t previous = 63 - __builtin_clzll(before | 1);
+        prefetch(merges, ids[previous], ids[place]);
         pairs[place] = after ? candidate_of(merges, ids[place], ids[__builtin_ctzll(after)], place)
                              : NO_CANDIDATE;
         if (before) {
-            int32_t previous = 63 - __builtin_clzll(before);
             pairs[previous] = candidate_of(merges, ids[previous], ids[place], previous);
         }
     }
