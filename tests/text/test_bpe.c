@@ -319,7 +319,7 @@ static void words_and_the_cache_change_no_id(void **state)
         const stki_span text = {bytes, 1 + (size_t)stki_random_below(&random, LONGEST)};
         for (size_t at = 0; at < text.size; at++) {
             bytes[at] =
-                letters[stki_random_below(&random, sizeof letters - 1 - (round % 2 ? 3 : 0))];
+                letters[stki_random_below(&random, (int64_t)sizeof letters - (round % 2 ? 4 : 1))];
         }
         int32_t expected[LONGEST];
         size_t count = 0;

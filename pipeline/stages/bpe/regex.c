@@ -30,8 +30,9 @@ struct stki_regex {
 
 #define EACH_FUNCTION(X)                                                                           \
     X(pcre2_compile)                                                                               \
-    X(pcre2_jit_compile) X(pcre2_code_free) X(pcre2_match) X(pcre2_match_data_create)              \
-        X(pcre2_match_data_free) X(pcre2_get_ovector_pointer) X(pcre2_get_error_message)
+    X(pcre2_jit_compile)                                                                           \
+    X(pcre2_code_free) X(pcre2_match) X(pcre2_match_data_create) X(pcre2_match_data_free)          \
+        X(pcre2_get_ovector_pointer) X(pcre2_get_error_message)
 #define ENTRY(name) STKI_LIBRARY_ENTRY(struct functions, name)
 
 static struct functions {
@@ -71,7 +72,7 @@ static bool starts(stki_span text, const char *prefix)
 static size_t ambiguous_size(stki_span rest, bool is_in_set)
 {
     char first = rest.data[0];
-    char second = rest.size > 1 ? rest.data[1] : '\0';
+    int32_t second = rest.size > 1 ? (uint8_t)rest.data[1] : 0;
     if (first == '\\') {
         bool is_letter = stki_ascii_lower(second) >= 'a' && stki_ascii_lower(second) <= 'z';
         bool is_known = is_letter ? strchr("dDfnpPrsStx", second) != NULL
