@@ -31,8 +31,10 @@ struct stki_regex {
 #define EACH_FUNCTION(X)                                                                           \
     X(pcre2_compile)                                                                               \
     X(pcre2_jit_compile)                                                                           \
-    X(pcre2_code_free) X(pcre2_match) X(pcre2_match_data_create) X(pcre2_match_data_free)          \
-        X(pcre2_get_ovector_pointer) X(pcre2_get_error_message)
+    X(pcre2_code_free)                                                                             \
+    X(pcre2_match)                                                                                 \
+    X(pcre2_match_data_create)                                                                     \
+    X(pcre2_match_data_free) X(pcre2_get_ovector_pointer) X(pcre2_get_error_message)
 #define ENTRY(name) STKI_LIBRARY_ENTRY(struct functions, name)
 
 static struct functions {
