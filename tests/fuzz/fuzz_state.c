@@ -53,7 +53,7 @@ static stk_status seek(void *user, void *reader, uint64_t place)
 static stk_dataset *build(int chain, uint64_t *place)
 {
     static const stk_generator generator = {
-        sizeof generator, open_reader, read_next, NULL, tell, seek};
+        sizeof generator, open_reader, read_next, NULL, tell, seek, NULL};
     const stk_field field = {sizeof field, "bytes", (const int64_t[]){STK_DIM_ANY}, 1,
                              .dtype = STK_U8};
     const stk_field *const fields[] = {&field, NULL};

@@ -66,8 +66,8 @@ static stk_status seek(void *user, void *reader, uint64_t place)
     return STK_OK;
 }
 
-const stk_generator counting_generator = {sizeof(stk_generator), open_reader, read_next,
-                                          close_reader,          tell,        seek};
+const stk_generator counting_generator = {
+    sizeof(stk_generator), open_reader, read_next, close_reader, tell, seek, NULL};
 
 stk_dataset *stream_of(numbers *source, bool can_seek)
 {

@@ -85,7 +85,9 @@ class Tokens(ProgramTest):
 
     def test_a_broken_line_is_named_or_skipped(self):
         broken = self.text_file("broken.jsonl", self.lines + '{"text": "cut\n')
-        self.assertIn("line 61", self.call(broken, *self.rows, "--epochs", 1, status=1).stderr)
+        self.assertIn(
+            "broken.jsonl:61", self.call(broken, *self.rows, "--epochs", 1, status=1).stderr
+        )
         report = self.json(broken, *self.rows, "--epochs", 1, "--on-bad", "skip")
         self.assertEqual(report["bad_samples"], 1)
         described = self.text_file("p.json", self.call("describe", broken, *self.rows).stdout)
@@ -172,7 +174,7 @@ class Tokens(ProgramTest):
         self.assertEqual(self.json("peek", *flags)["rows"][0], "256 119 111 114 100")
         self.assertIn("<|endoftext|>word\n", self.call("peek", *flags, *self.tokenizer).stdout)
         loud = self.text_file("loud.jsonl", '{"text": "\\u001b[2J"}\n')
-        self.assertIn("\\x1b[2J", self.call("peek", loud, *self.tokenizer).stdout.lower())
+        self.assertIn("\\x1b[2j", self.call("peek", loud, *self.tokenizer).stdout.lower())
 
     def test_bare_tokens_and_arrays_are_read_when_named(self):
         bare = self.folder / "train.bin"

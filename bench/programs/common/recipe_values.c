@@ -116,6 +116,9 @@ json_t *recipe_values(const data_flags *flags, const stk_dataset *dataset)
     json_t *values = cli_need(json_object());
     bool has_fixed_length = flags->max_length && !flags->bucket;
     set_flags(values, *flags);
+    if (flags->end_token < 0) {
+        json_object_del(values, "--end-token");
+    }
     set_fields(values, flags, dataset);
     set_order(values, flags, dataset);
     set(values, "seeks", json_boolean(seeking_index()));

@@ -22,6 +22,14 @@ static stki_span take_line(stki_span *rest)
     return line;
 }
 
+static bool goes_on(stki_span line)
+{
+    while (line.size > 0 && strchr(" \t\r", line.data[line.size - 1])) {
+        line.size--;
+    }
+    return line.size > 0 && strchr("[{,", line.data[line.size - 1]);
+}
+
 /* The first line must open an object with a key, unless the name speaks for the file. */
 static bool has_sound_line(stki_span text, bool is_cut, bool is_named_so)
 {
@@ -37,6 +45,10 @@ static bool has_sound_line(stki_span text, bool is_cut, bool is_named_so)
         if (has_key && ((is_cut && line.data + line.size == end) ||
                         stki_line_check(line, &unheeded) == STK_OK)) {
             return true;
+        }
+        /* One value goes on over several lines, of which a later one may look whole. */
+        if (!is_named_so && goes_on(line)) {
+            return false;
         }
     }
     return false;

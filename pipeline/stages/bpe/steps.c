@@ -26,17 +26,17 @@ typedef stk_status step_reader(stki_steps *steps, const json_t *step, stki_failu
 
 /* Reads `step`, or each that a Sequence lists under `key`. Jansson limits the depth. */
 static stk_status read_each(stki_steps *steps, const json_t *step, const char *key,
-                            step_reader *read, stki_failure *failure)
+                            step_reader *reader, stki_failure *failure)
 {
     if (!has(step, "type", "Sequence")) {
-        return !step || json_is_null(step) ? STK_OK : read(steps, step, failure);
+        return !step || json_is_null(step) ? STK_OK : reader(steps, step, failure);
     }
     const json_t *list = json_object_get(step, key);
     if (!json_is_array(list)) {
         return stki_fail(failure, STK_E_DATA, "a Sequence has no list \"%s\"", key);
     }
     for (size_t at = 0; at < json_array_size(list); at++) {
-        STKI_TRY(read_each(steps, json_array_get(list, at), key, read, failure));
+        STKI_TRY(read_each(steps, json_array_get(list, at), key, reader, failure));
     }
     return STK_OK;
 }
@@ -109,20 +109,20 @@ static stk_status read_split(stki_steps *steps, const json_t *step, stki_failure
 
 static stk_status read_pre_tokenizer(stki_steps *steps, const json_t *step, stki_failure *failure)
 {
-    step_reader *read = has(step, "type", "ByteLevel") ? read_byte_level
-                        : has(step, "type", "Digits")  ? read_digits
-                        : has(step, "type", "Split")   ? read_split
-                                                       : NULL;
-    if (!read || steps->is_byte_level) {
+    step_reader *reader = has(step, "type", "ByteLevel") ? read_byte_level
+                          : has(step, "type", "Digits")  ? read_digits
+                          : has(step, "type", "Split")   ? read_split
+                                                         : NULL;
+    if (!reader || steps->is_byte_level) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "the pre-tokenizer \"%s\" is not supported%s",
                          stki_excerpt_of(text_of(step, "type")).text,
-                         read ? " after ByteLevel" : "; ByteLevel, Digits and Split are");
+                         reader ? " after ByteLevel" : "; ByteLevel, Digits and Split are");
     }
     if (steps->splitter_count == STKI_MOST_SPLITTERS) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "there may be %d pre-tokenizers",
                          STKI_MOST_SPLITTERS);
     }
-    return read(steps, step, failure);
+    return reader(steps, step, failure);
 }
 
 stk_status stki_steps_read(stki_steps *steps, const json_t *root, stki_failure *failure)
