@@ -103,9 +103,6 @@ const stki_source *stki_ds_first_source(const stk_dataset *dataset);
 /* For every read that `run` makes, so that it finds what was read ahead and can be cancelled. */
 stki_reads stki_call_reads(const stk_call *call);
 
-/* The record that this source will most likely read next, only to prefetch it; or -1. */
-int64_t stki_call_next_record(const stk_call *call);
-
 /* For stki_watch_check(): the start of this task, or earlier if looking at `files` would cost more
  * than a small share of the time. */
 int64_t stki_call_watch_since(const stk_call *call, int64_t files);

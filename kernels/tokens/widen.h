@@ -5,11 +5,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* `source` has `count` unsigned numbers of `size` bytes, which need not be aligned. `next`, unless
- * it is NULL, gets those that lie one later, so there is one more then. Returns the largest of all:
- * if that is beyond INT32_MAX, the outputs are of no use. */
-typedef uint64_t stki_widen_ids_fn(int32_t *target, int32_t *next, const uint8_t *source,
-                                   size_t count, size_t size);
+typedef struct stki_widening {
+    int32_t *target;
+    /* Unless it is NULL, it gets the numbers that lie one later, so the source has one more. */
+    int32_t *next;
+    /* `count` unsigned numbers of `size` bytes, which need not be aligned. */
+    const uint8_t *source;
+    size_t count;
+    size_t size;
+    /* The source of the call after this one, only to prefetch it; or NULL. */
+    const uint8_t *following;
+} stki_widening;
+
+/* Returns the largest number. If that is beyond INT32_MAX, the outputs are of no use. */
+typedef uint64_t stki_widen_ids_fn(const stki_widening *job);
 
 stki_widen_ids_fn stki_widen_ids_c;
 

@@ -109,14 +109,6 @@ const void *stki_call_next_data(const stk_call *call, int32_t index)
                : NULL;
 }
 
-int64_t stki_call_next_record(const stk_call *call)
-{
-    const stki_sample *next = call->sample + 1;
-    return next < call->strip_end && next->id.source == call->sample->id.source && !call->step->side
-               ? next->id.record
-               : -1;
-}
-
 const stk_tensor *stk_call_input(stk_call *call, int32_t index)
 {
     if (index < 0 || index >= call->step->input_count) {

@@ -309,10 +309,11 @@ static void the_fast_kernel_matches(void **state)
         for (size_t index = 0; index < (count + has_next) * size; index++) {
             source[index] = (uint8_t)stki_random_next(&dice);
         }
-        assert_int_equal(
-            stki_widen_ids_choose()(outputs[0][0], has_next ? outputs[0][1] : NULL, source, count,
-                                    size),
-            stki_widen_ids_c(outputs[1][0], has_next ? outputs[1][1] : NULL, source, count, size));
+        const stki_widening fast = {
+            outputs[0][0], has_next ? outputs[0][1] : NULL, source, count, size, source};
+        const stki_widening plain = {
+            outputs[1][0], has_next ? outputs[1][1] : NULL, source, count, size, NULL};
+        assert_int_equal(stki_widen_ids_choose()(&fast), stki_widen_ids_c(&plain));
         assert_memory_equal(outputs[0], outputs[1], sizeof outputs[0]);
         free(source);
     }

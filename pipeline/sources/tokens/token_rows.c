@@ -14,19 +14,30 @@ typedef struct token_rows {
     int64_t length;
 } token_rows;
 
-static stk_status read_row(stk_call *call, void *state)
+/* It takes a whole strip, so that the waits for the rows' memory overlap. */
+static stk_status read_rows(stk_call *call, void *state)
 {
     const token_rows *rows = state;
-    int64_t following = stki_call_next_record(call);
-    if (following >= 0) {
-        stki_tokens_prefetch(rows->set, following * rows->length, rows->length + 1);
+    int32_t count = stk_call_count(call);
+    int64_t firsts[STK_LONGEST_STRIP];
+    const uint8_t *places[STK_LONGEST_STRIP];
+    for (int32_t row = 0; row < count; row++) {
+        stk_call_select(call, row);
+        firsts[row] = stk_call_record(call) * rows->length;
+        places[row] = stki_tokens_prefetch(rows->set, firsts[row], rows->length + 1);
     }
-    int32_t *tokens = stk_call_output(call, 0, NULL);
-    int32_t *targets = stk_call_output(call, 1, NULL);
-    return tokens && targets
-               ? stki_tokens_read(rows->set, call, stk_call_record(call) * rows->length,
-                                  rows->length, tokens, targets)
-               : STK_E_NOMEM;
+    for (int32_t row = 0; row < count; row++) {
+        stk_call_select(call, row);
+        const stki_widening job = {
+            .target = stk_call_output(call, 0, NULL),
+            .next = stk_call_output(call, 1, NULL),
+            .count = (size_t)rows->length,
+            .following = row + 1 < count ? places[row + 1] : NULL,
+        };
+        STKI_TRY(job.target && job.next ? stki_tokens_read(rows->set, call, firsts[row], job)
+                                        : STK_E_NOMEM);
+    }
+    return STK_OK;
 }
 
 static int64_t will_need(void *state, int64_t record, stki_reads *reads)
@@ -92,7 +103,8 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
                                 .name = "read",
                                 .outputs = (const stk_field *const[]){&tokens, &targets, NULL},
                                 .state = rows,
-                                .run = read_row,
+                                .flags = STKI_STAGE_TAKES_STRIPS,
+                                .run = read_rows,
                                 .destroy = destroy};
     source.length = (set->tokens - 1) / length;
     source.describe = describe;

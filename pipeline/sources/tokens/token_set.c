@@ -14,7 +14,7 @@
 enum {
     MOST_MAPPED_FILES = 1024,
     CACHE_LINE = 64,
-    /* Beyond this, the processor's own prefetcher has caught on. */
+    /* Of a longer row only the start is, and the rest while the row before it is widened. */
     PREFETCHED_BYTES = 512,
     /* The fingerprint reads about this many pieces in all, and at least the ends of each file. */
     SAMPLED_PIECES = 256,
@@ -92,33 +92,37 @@ static stk_status fail_with_id(const stki_token_set *set, const stki_token_file 
 }
 
 static stk_status read_within(const stki_token_set *set, const stki_token_file *file,
-                              stk_call *call, int64_t first, int64_t count, int32_t *tokens,
-                              int32_t *next)
+                              stk_call *call, int64_t first, stki_widening job)
 {
-    stki_range range = range_in(file, first, count + (next != NULL));
+    stki_range range = range_in(file, first, (int64_t)job.count + (job.next != NULL));
     STKI_TRY(fetch(set, file, call, &range));
-    uint64_t largest = set->widen(tokens, next, range.buffer, (size_t)count, (size_t)file->size);
-    return largest < file->id_limit ? STK_OK
-                                    : fail_with_id(set, file, &range, stki_call_failure(call));
+    job.source = range.buffer;
+    job.size = (size_t)file->size;
+    return set->widen(&job) < file->id_limit
+               ? STK_OK
+               : fail_with_id(set, file, &range, stki_call_failure(call));
 }
 
-stk_status stki_tokens_read(const stki_token_set *set, stk_call *call, int64_t first, int64_t count,
-                            int32_t *tokens, int32_t *next)
+stk_status stki_tokens_read(const stki_token_set *set, stk_call *call, int64_t first,
+                            stki_widening job)
 {
     const stki_token_file *file = stki_token_file_at(set, first);
-    if (first + count + (next != NULL) <= file->first_token + file->count) {
-        return count > 0 ? read_within(set, file, call, first, count, tokens, next) : STK_OK;
+    int64_t count = (int64_t)job.count;
+    if (first + count + (job.next != NULL) <= file->first_token + file->count) {
+        return count > 0 ? read_within(set, file, call, first, job) : STK_OK;
     }
     for (int64_t done = 0, part; done < count; done += part) {
         file = stki_token_file_at(set, first + done);
         part = stki_min(count - done, file->first_token + file->count - first - done);
-        STKI_TRY(read_within(set, file, call, first + done, part, tokens + done, NULL));
+        STKI_TRY(read_within(set, file, call, first + done,
+                             (stki_widening){job.target + done, .count = (size_t)part}));
     }
-    if (!next) {
+    if (!job.next) {
         return STK_OK;
     }
-    memcpy(next, tokens + 1, (size_t)(count - 1) * sizeof *next);
-    return stki_tokens_read(set, call, first + count, 1, next + count - 1, NULL);
+    memcpy(job.next, job.target + 1, (job.count - 1) * sizeof *job.next);
+    return stki_tokens_read(set, call, first + count,
+                            (stki_widening){job.next + count - 1, .count = 1});
 }
 
 int64_t stki_tokens_request(const stki_token_set *set, int64_t first, int64_t count,
@@ -139,18 +143,20 @@ int64_t stki_tokens_request(const stki_token_set *set, int64_t first, int64_t co
     return bytes;
 }
 
-void stki_tokens_prefetch(const stki_token_set *set, int64_t first, int64_t count)
+const uint8_t *stki_tokens_prefetch(const stki_token_set *set, int64_t first, int64_t count)
 {
     const stki_token_file *file = stki_token_file_at(set, first);
-    const stki_range range = range_in(file, first, count);
-    size_t size = range.size < PREFETCHED_BYTES ? range.size : PREFETCHED_BYTES;
-    if (file->mapping.bytes) {
-        const uint8_t *start = file->mapping.bytes + range.offset;
-        for (size_t offset = 0; offset < size; offset += CACHE_LINE) {
-            __builtin_prefetch(start + offset);
-        }
-        __builtin_prefetch(start + size - 1);
+    if (!file->mapping.bytes) {
+        return NULL;
     }
+    const stki_range range = range_in(file, first, count);
+    const uint8_t *start = file->mapping.bytes + range.offset;
+    size_t size = range.size <= PREFETCHED_BYTES ? range.size : 1;
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE) {
+        __builtin_prefetch(start + offset);
+    }
+    __builtin_prefetch(start + size - 1);
+    return start;
 }
 
 /* A file that cannot be read gives another hash, as if it had changed. */

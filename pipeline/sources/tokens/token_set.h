@@ -48,16 +48,16 @@ stk_status stki_token_set_map(stki_token_set *set, stki_failure *failure);
 /* The file that holds this token of the set. */
 const stki_token_file *stki_token_file_at(const stki_token_set *set, int64_t token);
 
-/* Reads `count` tokens from `first` on, and unless `next` is NULL those one later too. */
-stk_status stki_tokens_read(const stki_token_set *set, stk_call *call, int64_t first, int64_t count,
-                            int32_t *tokens, int32_t *next);
+/* Reads `job.count` tokens from `first` on into the job's outputs. It fills in the source. */
+stk_status stki_tokens_read(const stki_token_set *set, stk_call *call, int64_t first,
+                            stki_widening job);
 
 /* As `will_need` of a source. */
 int64_t stki_tokens_request(const stki_token_set *set, int64_t first, int64_t count,
                             stki_reads *reads);
 
-/* Has the processor start to fetch them, if they are mapped. */
-void stki_tokens_prefetch(const stki_token_set *set, int64_t first, int64_t count);
+/* Where they start if their file is mapped, or else NULL. The processor starts to fetch them. */
+const uint8_t *stki_tokens_prefetch(const stki_token_set *set, int64_t first, int64_t count);
 
 uint64_t stki_token_set_fingerprint(void *state);
 stk_status stki_token_set_check_files(void *state, stki_failure *failure);

@@ -40,7 +40,8 @@ static stk_status read_record(stk_call *call, void *state)
                          count * file->size, set->max_record_bytes);
     }
     int32_t *tokens = stk_call_output(call, 0, &count);
-    return tokens ? stki_tokens_read(set, call, file->first_token + first, count, tokens, NULL)
+    return tokens ? stki_tokens_read(set, call, file->first_token + first,
+                                     (stki_widening){tokens, .count = (size_t)count})
                   : STK_E_NOMEM;
 }
 
