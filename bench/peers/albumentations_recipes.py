@@ -28,7 +28,7 @@ def read(number: int) -> Any:
 
 
 def finish(image: Any, target: Any) -> None:
-    inside = recipes.pad_round(target, *image.shape[:2], SHIFT[:, None, None])
+    inside = recipes.pad_round(target, image.shape[0], image.shape[1], SHIFT[:, None, None])
     for plane, scale, shift, written in zip(
         cv2.split(image), 1 / serving.DEVIATION, SHIFT, inside, strict=True
     ):

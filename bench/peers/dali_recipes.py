@@ -141,7 +141,11 @@ def detect() -> Any:
         for pair in (window.start, window.kept, window.size)
     )
     shares = dali.math.clamp((boxes - start) / kept, 0.0, 1.0) * size / SIZE[0]
-    return window.image(file), fn.bb_flip(shares, horizontal=window.flips, ltrb=True) * SIZE[0], labels
+    return (
+        window.image(file),
+        fn.bb_flip(shares, horizontal=window.flips, ltrb=True) * SIZE[0],
+        labels,
+    )
 
 
 def batches() -> Iterator[Any]:

@@ -36,7 +36,9 @@ def view_steps(view: recipes.View) -> Any:
         [
             transforms.RandomResizedCrop(view.side, view.areas, interpolation=BICUBIC),
             transforms.RandomHorizontalFlip(),
-            transforms.RandomApply([transforms.ColorJitter(*recipes.JITTER)], recipes.JITTER_CHANCE),
+            transforms.RandomApply(
+                [transforms.ColorJitter(*recipes.JITTER)], recipes.JITTER_CHANCE
+            ),
             transforms.RandomGrayscale(recipes.GREY_CHANCE),
             transforms.RandomApply([blur], view.blur_chance),
             transforms.RandomSolarize(recipes.SOLARIZE_THRESHOLD, view.solarize_chance),

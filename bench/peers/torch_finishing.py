@@ -14,7 +14,8 @@ ERASE = RandomErasing(recipes.ERASE_CHANCE, mode="pixel", device="cpu")
 
 def finish(planes: Any, target: Any) -> None:
     """Pads and normalises three planes of bytes into the array, and erases for deit."""
-    inside = torch.from_numpy(recipes.pad_round(target, *planes[0].shape, SHIFT.numpy()))
+    height, width = planes[0].shape
+    inside = torch.from_numpy(recipes.pad_round(target, height, width, SHIFT.numpy()))
     for channel, plane in enumerate(planes):
         # A plane at a time, so that it stays in the processor's cache.
         inside[channel].copy_(plane).mul_(SCALE[channel]).add_(SHIFT[channel])
