@@ -11,9 +11,9 @@ exec >&2
 required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev
     libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libpng-dev
     libutf8proc-dev libxxhash-dev zlib1g-dev)
-# Without these there is no WebP, TIFF, zip or zstd, no tokenizer with a pattern of its own, and
+# Without these, PNG is slower, there is no WebP, TIFF, zip, zstd or tokenizer with its own pattern, and
 # the Python package is not built or tested.
-optional=(libwebp-dev libtiff-dev libzip-dev libzstd-dev libpcre2-dev python3-dev python3-numpy
+optional=(libdeflate-dev libwebp-dev libtiff-dev libzip-dev libzstd-dev libpcre2-dev python3-dev python3-numpy
     python3-pytest)
 
 is_installed() {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "lib/base/random.h"
 #include "tests/images/harness.h"
 
 enum {
@@ -160,11 +161,51 @@ static void assert_plain_file_decodes(picture form)
     assert_shows(file, form, 256);
 }
 
+/* Any bytes are a picture, whatever the filters. A byte too many leaves the file to libpng. */
+static blob noise_file(picture form, int channels, uint64_t seed, bool is_for_libpng)
+{
+    size_t stride = 1 + (size_t)form.width * channels;
+    size_t size = stride * form.height + is_for_libpng;
+    uint8_t *rows = malloc(size);
+    blob stream = {.data = malloc(ROOM)};
+    REQUIRE(rows && stream.data);
+    for (size_t place = 0; place < size; place++) {
+        /* Small steps make the ties that the Paeth filter has a rule for. */
+        rows[place] = (uint8_t)(stki_combine(seed, place) % (place % stride == 0 ? 5
+                                                             : seed % 2          ? 256
+                                                                                 : 3));
+    }
+    uLongf packed = ROOM;
+    REQUIRE(compress(stream.data, &packed, rows, size) == Z_OK);
+    stream.size = packed;
+    free(rows);
+    blob file = begin(form);
+    add_pixels(&file, stream);
+    add_chunk(&file, "IEND", "", 0);
+    return file;
+}
+
 static void need_png(void)
 {
 #ifndef STKI_WITH_PNG
     skip();
 #endif
+}
+
+static void filters_are_undone_as_libpng_does_it(void **state)
+{
+    (void)state;
+    need_png();
+    const int types[] = {GREY, GREY_AND_ALPHA, RGB, RGB_AND_ALPHA};
+    for (int round = 0; round < 80; round++) {
+        int channels = 1 + round / 2 % 4;
+        const picture form = {1 + round, 1 + round % 23, 8, types[channels - 1], 0};
+        blob files[] = {noise_file(form, channels, round, false),
+                        noise_file(form, channels, round, true)};
+        assert_same(decoded(files[0], NULL, NULL), decoded(files[1], NULL, NULL));
+        free(files[0].data);
+        free(files[1].data);
+    }
 }
 
 static void every_kind_decodes(void **state)
@@ -391,6 +432,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_decodes),
+        cmocka_unit_test(filters_are_undone_as_libpng_does_it),
         cmocka_unit_test(regions_turns_cuts_and_limits),
         cmocka_unit_test(palettes_may_have_any_size),
         cmocka_unit_test(other_chunks_do_not_matter),

@@ -62,6 +62,7 @@
 #define CROP_OR_PAD \
     "stage": "crop_or_pad", SQUARE, "crop_at": "random", "pad_at": "start"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments become JSON */
 #define SOMETIMES(chance) \
     {"stage": "with_probability", "probability": chance}
 
@@ -74,6 +75,8 @@
      "brightness": 0.4, "contrast": 0.4, "saturation": 0.2, "hue": 0.1}, SOMETIMES(0.8), \
     {"stage": "grayscale", "field": name}, SOMETIMES(0.2), \
     {"stage": "gaussian_blur", "field": name}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define BPE \
     {"if": ["$encodes"], "stage": "bpe", "tokenizer": "--tokenizer", \

@@ -30,6 +30,8 @@ struct stki_image_file {
     bool has_indices;
     /* `decode` is to give one byte a pixel: the palette's index or the grey as stored. */
     bool as_indices;
+    /* Where a PNG's `decode` keeps libdeflate's state for the next file. */
+    void **inflater;
     int64_t height;
     int64_t width;
     int32_t orientation; /* 1 to 8, or 0 */

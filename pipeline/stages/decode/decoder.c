@@ -4,6 +4,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
+#include "pipeline/stages/decode/png_direct.h"
 #include "pipeline/stages/decode/seek_index.h"
 
 enum {
@@ -21,6 +22,7 @@ enum {
 
 struct stki_decoder {
     stki_arena scratch;
+    void *inflater;
     stki_jpeg *jpeg;
 };
 
@@ -55,9 +57,17 @@ void stki_decoder_free(stki_decoder *decoder)
 {
     if (decoder) {
         stki_jpeg_free(decoder->jpeg);
+        stki_png_free_inflater(decoder->inflater);
         stki_arena_free(&decoder->scratch);
         free(decoder);
     }
+}
+
+static stk_status decode_whole(stki_decoder *decoder, stki_image_file file, uint8_t *pixels,
+                               stki_failure *failure)
+{
+    file.inflater = &decoder->inflater;
+    return file.codec->decode(&file, pixels, &decoder->scratch, failure);
 }
 
 static stk_status check_limits(const stki_image_file *file, int64_t max_pixels,
@@ -243,7 +253,7 @@ static stk_status decode(stki_decoder *decoder, const stki_decode_plan *plan, ui
         return stki_fail_memory(failure);
     }
     STKI_TRY(is_jpeg ? stki_jpeg_decode(decoder->jpeg, file, &plan->request, stored, failure)
-                     : file->codec->decode(file, stored, &decoder->scratch, failure));
+                     : decode_whole(decoder, *file, stored, failure));
     if (detour > 0) {
         int64_t first = (wanted->top - decoded.top) * decoded.width + wanted->left - decoded.left;
         copy_upright(plan, stored + first * stki_bytes_per_pixel(file->stored), decoded.width,
@@ -288,7 +298,7 @@ stk_status stki_decoder_run_mask(stki_decoder *decoder, const stki_decode_plan *
                          "a mask must need no turning, but this is a turned %s", file.format);
     }
     file.as_indices = true;
-    stk_status status = file.codec->decode(&file, indices, &decoder->scratch, failure);
+    stk_status status = decode_whole(decoder, file, indices, failure);
     stki_arena_reset(&decoder->scratch);
     return status;
 }

@@ -10,6 +10,7 @@ library_sources += files(
   'jpeg_output.c',
   'jpeg_reader.c',
   'png.c',
+  'png_direct.c',
   'pnm.c',
   'probe.c',
   'samples.c',
@@ -22,7 +23,7 @@ library_sources += files(
 )
 
 # The definitions travel with the dependency, so that the tests see them too.
-foreach feature, name : {'png': 'libpng', 'webp': 'libwebp'}
+foreach feature, name : {'png': 'libpng', 'deflate': 'libdeflate', 'webp': 'libwebp'}
   codec = dependency(name, required: get_option(feature))
   if codec.found()
     library_dependencies += declare_dependency(

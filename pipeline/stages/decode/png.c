@@ -7,7 +7,7 @@
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
 #include "lib/base/bytes.h"
-#include "pipeline/stages/decode/codec.h"
+#include "pipeline/stages/decode/png_direct.h"
 
 #ifdef STKI_WITH_PNG
 #include <png.h>
@@ -23,6 +23,7 @@ enum {
     DEPTH_AT = 8,
     COLOUR_TYPE_AT = 9,
     COMPRESSION_AT = 10,
+    FILTER_AT = 11,
     INTERLACE_AT = 12,
     HEADER_SIZE = 13,
     /* Of the colour type. */
@@ -254,10 +255,42 @@ static void feed_until_error(png_structp png, png_infop info, decoding *job)
     }
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): they are written through `job`. */
+/* The bytes of a pixel, or 0 if only libpng can decode the file. */
+static int count_direct_channels(const stki_image_file *file)
+{
+    static const int by_colour_type[] = {1, 0, STKI_RGB, 1, 2, 0, STKI_RGB + 1};
+    chunk header = find_chunk(file, "IHDR", NULL);
+    uint8_t type = header.body[COLOUR_TYPE_AT];
+    if (!passes_checksum(header) || header.body[DEPTH_AT] != 8 || header.body[FILTER_AT] != 0 ||
+        header.body[INTERLACE_AT] != 0 || type >= STKI_COUNT(by_colour_type)) {
+        return 0;
+    }
+    chunk palette = type == WITH_PALETTE ? find_palette(file) : header;
+    bool is_sound = palette.size >= STKI_RGB && passes_checksum(palette);
+    return is_sound && (type != WITH_PALETTE || file->as_indices) ? by_colour_type[type] : 0;
+}
+
+static bool decode_directly(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch)
+{
+    int channels = count_direct_channels(file);
+    uint8_t *stream = channels > 0 && file->size <= STKI_LARGEST_DIRECT_PNG
+                          ? stki_arena_take(scratch, file->size)
+                          : NULL;
+    size_t size = 0;
+    for (chunk data = find_chunk(file, "IDAT", NULL); stream && data.body;
+         data = next_pixels(file, data)) {
+        memcpy(stream + size, data.body, data.size);
+        size += data.size;
+    }
+    return stream && stki_png_decode_directly(file, stream, size, channels, pixels, scratch);
+}
+
 static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure)
 {
+    if (decode_directly(file, pixels, scratch)) {
+        return STK_OK;
+    }
     decoding job = {.file = file,
                     .pixels = pixels,
                     .missing_pixels = file->height * file->width,
