@@ -12,6 +12,8 @@ from mpirun import local_mpirun
 
 # Ranks share cores, and those that are killed need no grace.
 MPIRUN_FLAGS = "--mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0"
+# Debian's Open MPI 4 misreads the notice that MPI_Abort() sends, and now and then crashes on it.
+MPIRUN_FLAGS += " --mca orte_execute_quiet 1"
 # Only so that a hang fails the test with its output.
 HANG_SECONDS = 150
 
