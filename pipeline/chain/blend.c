@@ -131,6 +131,11 @@ static stk_status build(stk_dataset **blend, void *arguments, stki_failure *fail
     for (int64_t number = 0; number < given->datasets.count; number++) {
         STKI_TRY(add_part(blend, given, number, failure));
     }
+    if (given->datasets.count > 1 && stki_node_has_filter(*blend)) {
+        *blend = stki_ds_warn(*blend, "a sample that a filter drops still takes its turn, so that "
+                                      "dataset gets less than its weight; filter before pack, or "
+                                      "raise the weight");
+    }
     const stk_field *tokens = stk_ds_field(*blend, "tokens");
     if (tokens && tokens->ndim > 0 && tokens->shape[0] == STK_DIM_ANY) {
         *blend =

@@ -289,3 +289,13 @@ const char *stk_ds_ignored_file(const stk_dataset *dataset, int64_t index)
     return source && index >= 0 && index < source->ignored_file_count ? source->ignored_files[index]
                                                                       : NULL;
 }
+
+bool stki_node_has_filter(const stk_dataset *node)
+{
+    for (; node && node->kind != STKI_NODE_PACK; node = node->input) {
+        if ((node->source.stage.flags & STKI_STAGE_DROPS) || stki_node_has_filter(node->second)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -183,6 +183,9 @@ stk_status stki_node_add_warning(stk_dataset *node, const char *text, stki_failu
 /* The latest collation of `field`, or NULL. */
 const stki_collation *stki_node_collation(const stk_dataset *node, const char *field);
 
+/* Whether a filter leaves holes among the positions. A pack closes those beneath it. */
+bool stki_node_has_filter(const stk_dataset *node);
+
 /* Whether a pack's documents end, and are shared among ranks. */
 bool stki_pack_is_uneven(const stk_dataset *pack);
 

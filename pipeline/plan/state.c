@@ -68,21 +68,11 @@ static plan_view view_as_built(const stki_plan *plan)
     return (plan_view){plan, true, plan->dataset->traits.has_holes, stki_plan_final_shard(plan)};
 }
 
-static bool has_filter(const stk_dataset *node)
-{
-    for (; node && node->kind != STKI_NODE_PACK; node = node->input) {
-        if ((node->source.stage.flags & STKI_STAGE_DROPS) || has_filter(node->second)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Until a sample is bad, every policy delivers the same, so a run that one stopped can go on. */
 static plan_view view_without_policy(const stki_plan *plan)
 {
     const stki_schedule *schedule = &plan->schedule;
-    bool has_holes = has_filter(plan->dataset);
+    bool has_holes = stki_node_has_filter(plan->dataset);
     /* Here the policy's holes are what makes a skip, a repeat or a stream's take count otherwise.
      */
     if (schedule->counts_survivors && !has_holes &&

@@ -7,6 +7,7 @@
 
 #include "lib/storage/folder.h"
 #include "pipeline/sources/formats.h"
+#include "pipeline/sources/tokens/token_set.h"
 
 #define DIGITS "0123456789"
 
@@ -44,6 +45,19 @@ static int compare_entries(const void *left_entry, const void *right_entry)
     return order != 0 ? order : strcmp(left, right);
 }
 
+/* Megatron's .bin stands for its pair. An .idx that has lost its .bin must not go unseen. */
+static bool is_index_of_pair(const char *folder, const char *name)
+{
+    if (!stki_has_extension(name, "idx")) {
+        return false;
+    }
+    char path[PATH_MAX];
+    char tokens[PATH_MAX];
+    char index[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s%s", folder, stki_path_separator(folder), name);
+    return stki_megatron_find_pair(path, tokens, index) && stki_is_file(tokens);
+}
+
 /* Drops what is surely no shard, so that a million images or captions are not opened. */
 static void keep_candidates(stki_listing *listing, shard_search *search)
 {
@@ -57,7 +71,8 @@ static void keep_candidates(stki_listing *listing, shard_search *search)
         } else if (!stki_has_extension(entry.name, "txt") &&
                    (!stki_has_extension(entry.name, "json") ||
                     search->wanted == &stki_format_jsonl) &&
-                   !stki_has_extension(entry.name, "xml")) {
+                   !stki_has_extension(entry.name, "xml") &&
+                   !is_index_of_pair(search->folder, entry.name)) {
             listing->entries[kept++] = entry;
         }
     }

@@ -169,6 +169,32 @@ static void weights_of_documents_raise_a_warning(void **state)
     stk_ds_release(mixed);
 }
 
+static stk_status keep_none(stk_call *call, void *user, int32_t *keep)
+{
+    (void)call;
+    (void)user;
+    *keep = 0;
+    return STK_OK;
+}
+
+static void a_filter_that_shifts_the_shares_raises_a_warning(void **state)
+{
+    (void)state;
+    const double even[] = {1, 1};
+    stk_dataset *rows = stk_ds_filter(part(0), NAMES("tokens"), keep_none, NULL, NULL);
+    stk_dataset *texts =
+        stk_ds_filter(documents_of(corpora), NAMES("tokens"), keep_none, NULL, NULL);
+    texts = stk_ds_select(stk_ds_pack(texts, LENGTH, STK_PACK_FIT, END, NULL), NAMES("tokens"));
+    rows = stk_ds_blend((stk_dataset *[]){part(1), rows}, even, 2, NULL);
+    texts = stk_ds_blend((stk_dataset *[]){part(1), texts}, even, 2, NULL);
+    REQUIRE(stk_ds_warning(rows, 0));
+    assert_non_null(strstr(stk_ds_warning(rows, 0), "less than its weight"));
+    assert_null(stk_ds_error(texts));
+    assert_null(stk_ds_warning(texts, 0));
+    stk_ds_release(rows);
+    stk_ds_release(texts);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +205,7 @@ int main(void)
         cmocka_unit_test(state_opens_in_another_world),
         cmocka_unit_test(wrong_blends_are_refused),
         cmocka_unit_test(weights_of_documents_raise_a_warning),
+        cmocka_unit_test(a_filter_that_shifts_the_shares_raises_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -163,6 +163,23 @@ static void megatrons_documents_are_records(void **state)
     assert_refused(stk_ds_pack(pieces, 8, STK_PACK_FIT, END, NULL), STK_E_INVALID, "token_rows");
 }
 
+static void a_pair_is_read_once(void **state)
+{
+    (void)state;
+    const char *tokens = write_megatron(8, 2);
+    const char *index = temporary_path("pair/text.idx");
+    assert_rows(stk_from_path(temporary_path("pair"), NULL));
+    const char *other = temporary_path("pair/text2.bin");
+    const char *other_index = temporary_path("pair/text2.idx");
+    REQUIRE(link(tokens, other) == 0 && link(index, other_index) == 0);
+    stk_dataset *both = stk_from_files(NAMES(tokens, other, index, other_index), 4, NULL);
+    assert_int_equal(stk_ds_length(both), 10);
+    stk_ds_release(both);
+    REQUIRE(unlink(other) == 0);
+    assert_refused(stk_from_path(temporary_path("pair"), NULL), STK_E_INVALID, "text2.idx");
+    REQUIRE(unlink(other_index) == 0);
+}
+
 static void a_wrong_size_header_or_type_is_named(void **state)
 {
     (void)state;
@@ -327,6 +344,7 @@ int main(void)
         cmocka_unit_test(every_kind_gives_the_same_rows),
         cmocka_unit_test(rows_run_across_shards),
         cmocka_unit_test(megatrons_documents_are_records),
+        cmocka_unit_test(a_pair_is_read_once),
         cmocka_unit_test(a_wrong_size_header_or_type_is_named),
         cmocka_unit_test(a_damaged_index_is_named),
         cmocka_unit_test(an_id_beyond_the_vocabulary_is_named),

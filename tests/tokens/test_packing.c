@@ -349,15 +349,15 @@ static void what_cannot_be_packed_is_refused(void **state)
         STK_E_UNSUPPORTED, "shuffle_window");
 }
 
-static void fields_follow_the_documents_of_a_row(void **state)
+static void assert_document_fields(const char *const *kept)
 {
-    (void)state;
     const corpus documents = {2, 4, 0};
     const int64_t lengths[] = {length_of(&documents, 0) + 1, length_of(&documents, 1) + 1};
     int64_t filled = lengths[0] + lengths[1];
     stk_dataset *rows = stk_ds_pack(documents_of(&documents), 12, STK_PACK_CONCAT, END, NULL);
-    rows = stk_ds_document_fields(rows, NAMES("labels", "loss_mask", "cu_seqlens"),
-                                  STK_END_TOKEN_AUTO, NULL);
+    rows = stk_ds_document_fields(stk_ds_select(rows, kept),
+                                  NAMES("labels", "loss_mask", "cu_seqlens"), STK_END_TOKEN_AUTO,
+                                  NULL);
     stk_iter *iter = open_iter(batched(rows, 1), NULL);
     stk_batch *batch = next_batch(iter);
     const int32_t *tokens = batch_data(batch, "tokens");
@@ -372,6 +372,14 @@ static void fields_follow_the_documents_of_a_row(void **state)
                         ((const int32_t[]){0, (int32_t)lengths[0], 12}), sizeof(int32_t[3]));
     stk_batch_release(batch);
     stk_iter_close(iter);
+}
+
+static void fields_follow_the_documents_of_a_row(void **state)
+{
+    (void)state;
+    assert_document_fields(NAMES("tokens", "segments"));
+    /* As in a blend with token files. */
+    assert_document_fields(NAMES("tokens", "targets"));
 }
 
 int main(void)

@@ -71,13 +71,21 @@ static stk_status count_file(stki_token_set *set, stki_token_file *file, stki_fa
     return STK_OK;
 }
 
-/* A pattern such as "data.*" names both files of a pair, one after the other. */
-static bool repeats_pair(const char *path, const char *before)
+/* Patterns such as "data.*" name both files of a pair, most often one after the other. */
+static bool repeats_pair(const char *const *paths, int64_t count, int64_t number)
 {
     char tokens[PATH_MAX];
     char index[PATH_MAX];
-    return strcmp(path, before) != 0 && stki_megatron_find_pair(path, tokens, index) &&
-           (strcmp(before, tokens) == 0 || strcmp(before, index) == 0);
+    if (!stki_has_extension(paths[number], "idx") ||
+        !stki_megatron_find_pair(paths[number], tokens, index)) {
+        return false;
+    }
+    for (int64_t back = 1; back < count; back++) {
+        if (strcmp(paths[(number + count - back) % count], tokens) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static stk_status add_files(stki_token_set *set, const char *const *paths, int64_t count,
@@ -87,8 +95,12 @@ static stk_status add_files(stki_token_set *set, const char *const *paths, int64
     if (!set->files) {
         return stki_fail_memory(failure);
     }
+    bool has_bin = false;
     for (int64_t number = 0; number < count; number++) {
-        if (number == 0 || !repeats_pair(paths[number], paths[number - 1])) {
+        has_bin |= stki_has_extension(paths[number], "bin");
+    }
+    for (int64_t number = 0; number < count; number++) {
+        if (!has_bin || !repeats_pair(paths, count, number)) {
             STKI_TRY(stki_token_set_add(set, paths[number], dtype, failure));
             STKI_TRY(count_file(set, &set->files[set->file_count - 1], failure));
         }

@@ -31,6 +31,7 @@ typedef struct settings {
     int32_t end_token; /* or negative */
     int32_t length;
     bool has_segments;
+    bool has_targets; /* which show the padding of packed rows that have lost their segments */
 } settings;
 
 /* One row. Its segments count from 1, and padding, which comes last, has 0. */
@@ -110,11 +111,24 @@ static stk_status write_output(stk_call *call, int32_t index, output_kind kind, 
     return STK_OK;
 }
 
-static const int32_t *find_segments(stk_call *call, const row *given)
+/* Padding follows the last token, whose target is the first that is ignored. */
+static int32_t count_filled(const int32_t *targets, int32_t length)
 {
+    while (length > 1 && targets[length - 1] == STK_IGNORED_TOKEN &&
+           targets[length - 2] == STK_IGNORED_TOKEN) {
+        length--;
+    }
+    return length;
+}
+
+static const int32_t *find_segments(stk_call *call, const settings *chosen, const row *given)
+{
+    int32_t filled = chosen->has_targets
+                         ? count_filled(stki_call_value(call, 1)->data, given->length)
+                         : given->length;
     int32_t *segments = stk_call_scratch(call, (size_t)given->length * sizeof *segments);
     for (int32_t place = 0, number = 1; segments && place < given->length; place++) {
-        segments[place] = number;
+        segments[place] = place < filled ? number : 0;
         number += given->tokens[place] == given->end_token;
     }
     return segments;
@@ -125,7 +139,7 @@ static stk_status run(stk_call *call, void *state)
     const settings *chosen = state;
     row given = {stki_call_value(call, 0)->data, NULL, chosen->length, chosen->end_token};
     given.segments =
-        chosen->has_segments ? stki_call_value(call, 1)->data : find_segments(call, &given);
+        chosen->has_segments ? stki_call_value(call, 1)->data : find_segments(call, chosen, &given);
     for (int32_t index = 0; given.segments && index < chosen->output_count; index++) {
         STKI_TRY(write_output(call, index, chosen->outputs[index], &given));
     }
@@ -175,10 +189,14 @@ static stk_status settle(const stk_dataset *input, const fields_arguments *given
         return stki_fail(failure, STK_E_INVALID,
                          "it needs rows of i32 of one length, as token_rows and pack give them");
     }
+    const stk_field *targets = stk_ds_field(input, "targets");
     bool is_auto = given->end_token == STK_END_TOKEN_AUTO;
-    *chosen = (settings){.end_token = is_auto ? stk_ds_end_token(input) : given->end_token,
-                         .length = (int32_t)tokens->shape[0],
-                         .has_segments = segments != tokens};
+    *chosen =
+        (settings){.end_token = is_auto ? stk_ds_end_token(input) : given->end_token,
+                   .length = (int32_t)tokens->shape[0],
+                   .has_segments = segments != tokens,
+                   .has_targets = targets && targets->dtype == STK_I32 && targets->ndim == 1 &&
+                                  targets->shape[0] == tokens->shape[0]};
     return choose_outputs(given->names, chosen, failure);
 }
 
@@ -202,11 +220,12 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
         return stki_fail_memory(failure);
     }
     *state = chosen;
+    const char *second = chosen.has_segments ? "segments" : chosen.has_targets ? "targets" : NULL;
     const stki_stage stage = {
         .kind = "document_fields",
         .name = "documents",
         .settings = (uint64_t)chosen.end_token,
-        .inputs = (const char *const[]){"tokens", chosen.has_segments ? "segments" : NULL, NULL},
+        .inputs = (const char *const[]){"tokens", second, NULL},
         .outputs = outputs,
         .state = state,
         .run = run,
