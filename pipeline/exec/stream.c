@@ -291,6 +291,7 @@ static stki_packet *pull_blend(stki_streams *streams, stki_stream *stream)
     int64_t position = stream->registers[0]++;
     stki_stream *part = NULL;
     for (; !part; stream = stream->input) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a blend has both its inputs. */
         const stki_blending *blending = &stream->order->node->blending;
         int64_t due = stki_clamp(stream->registers[1], -turn / 2, turn / 2 - 1) +
                       (int64_t)(share_at(blending, position) * (double)turn);

@@ -167,8 +167,8 @@ static inline int64_t stki_plan_epoch_length(const stki_plan *plan, int64_t epoc
 /* The shard that is the last thing done to the order, or NULL. */
 const stki_order *stki_plan_final_shard(const stki_plan *plan);
 
-/* Writes where a record is from: its path or key, or else its number. */
-void stki_plan_describe(const stki_plan *plan, int32_t source, int64_t record,
+/* Writes where a record of source `number` is from: its path or key, or else its number. */
+void stki_plan_describe(const stki_plan *plan, int32_t number, int64_t record,
                         char text[STKI_TEXT_SIZE]);
 
 #endif

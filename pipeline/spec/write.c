@@ -222,6 +222,7 @@ static void write_stages(json_writer *writer, const stk_dataset *dataset)
              "\"%s\" is the program's own code or data, which JSON can name only through "
              "stk_registry_add()",
              dataset->input ? stage->name : stage->kind);
+        return;
     }
     if (writer->failure.status) {
         return;

@@ -83,7 +83,8 @@ static stk_status run_trials(trial_rig *rig, tuning *tuned)
         STKI_TRY(add_trial(rig, tuned, ROLE_TRACE, tuned->pick->setting, &tuned->winner));
     }
     /* Two timelines can be compared only on one scale. */
-    rig->window_seconds = tuned->winner->timeline ? tuned->winner->timeline->window_seconds : 0;
+    const trial *winner = tuned->winner;
+    rig->window_seconds = winner && winner->timeline ? winner->timeline->window_seconds : 0;
     const setting serial = {tuned->pick->setting.threads, STK_PREFETCH_NONE};
     return add_trial(rig, tuned, ROLE_NO_PREFETCH, serial, &tuned->no_prefetch);
 }

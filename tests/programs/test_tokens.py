@@ -202,6 +202,20 @@ class Tokens(ProgramTest):
             sorted(n for n in seen if n >= 0), list(range((len(self.stored) - 1) // 16))
         )
 
+    def test_a_blend_is_dumped_only_up_to_a_limit(self):
+        rows = [
+            {"stage": "files", "paths": str(self.shard())},
+            {"stage": "token_rows", "length": 8},
+        ]
+        stages = [
+            {"stage": "blend", "datasets": [rows, rows], "weights": [1, 1]},
+            {"stage": "batch", "size": 2},
+        ]
+        path = self.text_file("p.json", json.dumps({"stoker_pipeline": 1, "stages": stages}))
+        refused = self.call("dump", "--pipeline", path, "-o", self.folder / "all", status=2)
+        self.assertIn("never ends; give --steps", refused.stderr)
+        self.assertEqual(joined(self.dump("--pipeline", path, "--steps", 2)["source"]), [1, 0] * 2)
+
     def test_wrong_flags_say_what_is_missing(self):
         self.assertIn("--tokenizer", self.call(self.texts, "--recipe", "tokens", status=2).stderr)
         self.assertIn("token_rows", self.call(self.shard(), "--pack", "fit", status=2).stderr)

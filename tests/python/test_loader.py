@@ -6,6 +6,7 @@ import json
 import pickle
 import sys
 import types
+import warnings
 
 import pytest
 import stoker
@@ -156,6 +157,16 @@ def test_ranks_take_equal_steps_and_count_each_sample_once(rows):
     assert [(len(each), len(list(each)), len(each.sampler)) for each in loaders] == [(5, 5, 17)] * 3
     assert sorted(sum(map(column, loaders), [])) == [-1, *range(50)]
     assert (len(loaders[0].dataset), loaders[0].batch_size) == (50, 4)
+
+
+def test_ranks_are_warned_if_their_steps_may_differ(rows):
+    some = rows.filter(lambda sample: sample["label"] > 0).batch(4)
+    with pytest.warns(stoker.DataWarning, match="same number of batches: a filter"):
+        list(stoker.Loader(some, rank=0, world_size=2))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        list(stoker.Loader(some))
+        list(stoker.Loader(rows.batch(4), rank=0, world_size=2))
 
 
 def test_state_opens_at_another_world_size(rows):

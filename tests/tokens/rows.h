@@ -47,7 +47,7 @@ typedef struct delivery {
 /* Adds up to `batches` batches of `dataset`, which it releases, to `got`. They go on from the state
  * of `from`, which may be NULL or `got` itself. `opts` may be NULL. */
 void deliver(delivery *got, stk_dataset *dataset, const delivery *from, int64_t batches,
-             const stk_iter_opts *opts);
+             const stk_iter_opts *given);
 
 /* Frees the second. */
 void assert_same_rows(const delivery *expected, delivery *actual);

@@ -51,6 +51,10 @@ static bool is_name_of_field_file(const char *name, const stk_dataset *epoch)
 
 static int claim_dump(const bench_job *job, const stk_dataset *epoch)
 {
+    if (stk_ds_length(epoch) == STK_LENGTH_ENDLESS && job->data.steps < 0 &&
+        job->data.seconds < 0) {
+        return cli_fail_usage("this source never ends; give --steps or --seconds");
+    }
     static const output_kind kind = {"a part of a dump", "\x93NUMPY", .is_own = is_dumped};
     DIR *folder = opendir(job->output);
     if (!folder) {

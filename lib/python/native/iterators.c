@@ -184,6 +184,17 @@ static PyObject *save(PyObject *module, PyObject *capsule)
                             : native_raise(stk_iter_error(self->iter));
 }
 
+/* Why ranks may get different numbers of batches, or None. */
+static PyObject *unequal_steps(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    iterator *self;
+    if (!to_iterator(capsule, &self)) {
+        return NULL;
+    }
+    return Py_BuildValue("z", stk_iter_promises(self->iter)->unequal_steps);
+}
+
 static PyObject *stats(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -305,6 +316,7 @@ PyMethodDef native_iterator_functions[] = {
     {"save", save, METH_O, NULL},
     {"stats", stats, METH_VARARGS, NULL},
     {"tune", tune, METH_VARARGS, NULL},
+    {"unequal_steps", unequal_steps, METH_O, NULL},
     {"write_file", write_file, METH_VARARGS, NULL},
     {0},
 };

@@ -37,6 +37,8 @@ class Setup(NamedTuple):
     dataset: "_native.Dataset"
     callbacks: Sequence[Callback]
     options: Options
+    # Other ranks wait for this one at each step.
+    has_peers: bool = False
 
 
 class Cursor:
@@ -71,7 +73,7 @@ class Cursor:
         self.check()
         with self._lock:
             if self._iterator is None:
-                dataset, _, options = self.setup
+                dataset, _, options, has_peers = self.setup
                 options = options._replace(bad_samples=self._bad_samples, state=self._state)
                 if options.ends_each_epoch:
                     options = options._replace(skip_epochs=self.epoch)
@@ -79,6 +81,8 @@ class Cursor:
                     options = options._replace(first_epoch=self.epoch)
                 self._iterator = _native.open_iterator(dataset, options)
                 _open_cursors.add(self)
+                if has_peers and (reason := _native.unequal_steps(self._iterator)):
+                    warn(f"ranks may not get the same number of batches: {reason}")
             return self._iterator
 
     def take(self, stream: int | None = None) -> dict[str, Any] | None:

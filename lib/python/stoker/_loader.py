@@ -154,7 +154,8 @@ class Loader:
                 # With a repeat of its own it takes no other, and each pass opens it anew.
                 if error.status != "STK_E_UNSUPPORTED":
                     raise
-            self._setup = Setup(batches._handle, batches._callbacks, options)
+            has_peers = self._current_world()[1] > 1
+            self._setup = Setup(batches._handle, batches._callbacks, options, has_peers)
         return self._setup
 
     # ---- Epochs ----

@@ -161,7 +161,7 @@ static stk_status survey_samples(survey *found, stki_failure *failure)
     stki_span last = {"", 0};
     for (size_t index = 0; index < found->tree->samples.count; index++) {
         const char *name = found->tree->samples.items[index];
-        stki_span top;
+        stki_span top = {0};
         if (!(top.data = stki_class_in(&found->top, name, &top.size))) {
             continue;
         }

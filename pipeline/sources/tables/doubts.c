@@ -219,8 +219,9 @@ static stk_status doubt_lines(stki_text_job *job, stki_failure *failure)
     stki_span line;
     stki_lines_next_filled(&lines, &line);
     stki_span rest = line;
-    if (stki_cell_names_image(stki_span_take_word(&rest)) &&
-        stki_cell_names_image(stki_span_take_word(&rest)) && rest.size == 0 &&
+    stki_span first = stki_span_take_word(&rest);
+    stki_span second = stki_span_take_word(&rest);
+    if (stki_cell_names_image(first) && stki_cell_names_image(second) && rest.size == 0 &&
         !stki_file_is_beneath(job->root, line)) {
         return warn(job, "each line is taken as one name, though it has two", "images with masks",
                     flags_with(job, "mask", 1, "").text, failure);

@@ -9,12 +9,12 @@
 
 /* Start with zeros. */
 typedef struct stki_naming {
-    bool is_known;
-    int32_t misses;
-    bool has_slash;
-    bool has_id;
     /* What was last added to a name, or NULL. */
     const char *extension;
+    int32_t misses;
+    bool is_known;
+    bool has_slash;
+    bool has_id;
 } stki_naming;
 
 typedef struct stki_file_name {

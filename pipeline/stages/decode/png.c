@@ -260,8 +260,11 @@ static int count_direct_channels(const stki_image_file *file)
 {
     static const int by_colour_type[] = {1, 0, STKI_RGB, 1, 2, 0, STKI_RGB + 1};
     chunk header = find_chunk(file, "IHDR", NULL);
+    if (!header.is_whole || !passes_checksum(header)) {
+        return 0;
+    }
     uint8_t type = header.body[COLOUR_TYPE_AT];
-    if (!passes_checksum(header) || header.body[DEPTH_AT] != 8 || header.body[FILTER_AT] != 0 ||
+    if (header.body[DEPTH_AT] != 8 || header.body[FILTER_AT] != 0 ||
         header.body[INTERLACE_AT] != 0 || type >= STKI_COUNT(by_colour_type)) {
         return 0;
     }

@@ -36,8 +36,9 @@ static void destroy(void *opaque)
 
 static int32_t find_field(const stki_fused *state, const char *name)
 {
-    int32_t index = state->field_count - 1;
-    while (index >= 0 && !(name && strcmp(state->fields[index].name, name) == 0)) {
+    int32_t index = name ? state->field_count - 1 : -1;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): every field has a name. */
+    while (index >= 0 && strcmp(state->fields[index].name, name) != 0) {
         index--;
     }
     return index;

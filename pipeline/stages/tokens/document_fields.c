@@ -77,9 +77,9 @@ static void write_loss_mask(const row *given, float *mask)
     const int32_t *segments = given->segments;
     int32_t last = given->length - 1;
     for (int32_t place = 0; place < last; place++) {
-        mask[place] = segments[place] != 0 && segments[place] == segments[place + 1];
+        mask[place] = (float)(segments[place] != 0 && segments[place] == segments[place + 1]);
     }
-    mask[last] = segments[last] != 0 && given->tokens[last] != given->end_token;
+    mask[last] = (float)(segments[last] != 0 && given->tokens[last] != given->end_token);
 }
 
 static void write_labels(const row *given, int64_t *labels)
