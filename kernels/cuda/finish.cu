@@ -30,8 +30,7 @@ __device__ void store(__nv_bfloat16 *target, float value)
 
 __device__ void store(uint8_t *target, float value)
 {
-    /* NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative, and the CPU does the same
-     */
+    /* NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative; the CPU rounds so too. */
     *target = static_cast<uint8_t>(value + 0.5F);
 }
 
