@@ -14,7 +14,7 @@ required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev
 # Without these, PNG is slower, there is no WebP, TIFF, zip, zstd or tokenizer with its own pattern, and
 # the Python package is not built or tested.
 optional=(libdeflate-dev libwebp-dev libtiff-dev libzip-dev libzstd-dev libpcre2-dev python3-dev python3-numpy
-    python3-pytest)
+    python3-pytest libsnappy1v5)
 
 is_installed() {
     [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]

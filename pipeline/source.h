@@ -39,6 +39,15 @@ typedef struct stki_stream_ops {
     int64_t (*record)(void *state, void *reader);
 } stki_stream_ops;
 
+/* Records that are cheap only if those of a group are read at about the same time. */
+typedef struct stki_record_groups {
+    /* The first record of each group, and then the number of all. No group is empty. */
+    const int64_t *starts;
+    int64_t count;
+    /* How many of them a shuffle has in use at once. */
+    int64_t lanes;
+} stki_record_groups;
+
 typedef struct stki_source {
     /* Reads record stk_call_record(), in parallel. It has no inputs, `kind` is the format's name,
      * and `name` is "read". The pipeline adds the field `index`. A stream leaves `run` NULL. */
@@ -60,6 +69,8 @@ typedef struct stki_source {
     /* Asks for all that `run` will read of a record, with stki_file_request() or the like, and
      * gives about its size. It runs in parallel, and must not wait. */
     int64_t (*will_need)(void *state, int64_t record, stki_reads *reads);
+    /* With these, `shuffle` goes by groups. They may follow only from the data and the options. */
+    stki_record_groups groups;
     /* Fails if a file that it has mapped has shrunk. */
     stk_status (*check_files)(void *state, stki_failure *failure);
     /* Records that are read in sequence are fetched ahead even without `will_need`. */

@@ -46,6 +46,10 @@ typedef struct stki_stage {
      * stages that it absorbs, and fusing must not change a saved state. */
     int32_t own_fields;
 
+    /* What it would like to keep for all its workers together; see stki_call_shared_room(). It
+     * must have a `worker_init` then. */
+    int64_t shared_bytes;
+
     /* Shared by all workers of all iterators, so `run` must not change it. */
     void *state;
     /* Gives every output, or fails through stki_call_failure(). */
@@ -149,6 +153,9 @@ size_t stki_call_kept_memory(const stk_call *call);
 
 /* The part of the memory limit that is set aside for a seek index. */
 int64_t stki_call_index_room(const stk_call *call);
+
+/* The part of `shared_bytes` that the memory limit allows. */
+int64_t stki_call_shared_room(const stk_call *call);
 
 /* Drops the sample, which needs no outputs then. */
 void stki_call_drop(stk_call *call);

@@ -115,7 +115,7 @@ typedef struct stk_shuffle_opts {
 } stk_shuffle_opts;
 
 /** A new permutation of the whole dataset in each epoch, from the iterator's seed. Needs a finite,
- *  indexed dataset. */
+ *  indexed dataset. Compressed Parquet is shuffled by row groups; see docs/parquet.md. */
 STK_API STK_USE stk_dataset *stk_ds_shuffle(stk_dataset *dataset, const stk_shuffle_opts *opts);
 
 /** Permutes each run of `window` samples within itself. Works on streams too. */

@@ -62,9 +62,9 @@ typedef struct stk_files_opts {
      *  Unset options that describe the data set, and not one file, are taken from there. The files
      *  may have another format. Those that cannot be read that way are refused. */
     const struct stk_files_opts *like;
-    /** For tar, TFRecord, JSON Lines, COCO, tables, lists and text: the fields to deliver, each as
-     *  "NAME=KEY" or "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a sample
-     *  and a label are found. */
+    /** For tar, TFRecord, JSON Lines, Parquet, COCO, tables, lists and text: the fields to deliver,
+     * each as "NAME=KEY" or "NAME=KEY:TYPE"; see docs/fields.md. It ends with NULL. By default, a
+     * sample and a label are found. */
     const char *const *fields;
     /** The encoding of their texts, as iconv names it. With `fields` the default is UTF-8. */
     const char *encoding;
@@ -97,6 +97,9 @@ typedef struct stk_files_opts {
     stk_dtype token_dtype;
     /** For token files: an id at or above this makes a bad sample. By default, any id is fine. */
     int32_t vocab_size;
+    /** For Parquet: how many row groups a shuffle mixes at a time. Make it a multiple of the number
+     *  of ranks. By default their size decides; see docs/parquet.md. Since 1.1. */
+    int64_t shuffle_groups;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

@@ -72,6 +72,7 @@ typedef struct stki_traits {
     bool has_holes;
     bool has_padding;
     bool has_policy;
+    bool has_groups;   /* some source has; see stki_record_groups */
     bool is_reordered; /* which record is where depends on the epoch, or records recur */
     /* A stream whose saved state is the same on every rank of a final shard. Saved states of
      * streams that neither pack nor blend have another layout. */
@@ -157,6 +158,7 @@ struct stk_dataset {
     int64_t index; /* of the shard, or where a split starts */
     int32_t mode;  /* STK_TAIL_* or STK_BAD_* */
     const int64_t *cumulative_weights;
+    const stki_record_groups *groups; /* of a shuffle that goes by them */
     stki_collation collation;
     stki_batch_stage batch_stage;
     stki_packing packing;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "lib/base/arith.h"
 #include "pipeline/chain/schema.h"
@@ -45,6 +46,32 @@ stk_status stki_need_stable_order(const stk_dataset *input, stki_failure *failur
     return STK_OK;
 }
 
+stk_status stki_warn_of_scattering(stk_dataset *node, const char *stage, stki_failure *failure)
+{
+    char text[STKI_TEXT_SIZE];
+    snprintf(text, sizeof text,
+             "%s takes rows from all over a source whose rows are stored together, so each may "
+             "cost the unpacking of a whole group; only a shuffle that is the first change of "
+             "order goes by groups",
+             stage);
+    return node->traits.has_groups ? stki_node_add_warning(node, text, failure) : STK_OK;
+}
+
+/* It can go by a source's groups if nothing in between has moved a position. */
+static stk_status go_by_groups(stk_dataset *shuffle, stki_failure *failure)
+{
+    const stk_dataset *node = shuffle->input;
+    while (node->input && node->kind < STKI_NODE_SHUFFLE) {
+        node = node->input;
+    }
+    if (node->source.groups.count == 0) {
+        return stki_warn_of_scattering(shuffle, "this shuffle", failure);
+    }
+    shuffle->groups = &node->source.groups;
+    shuffle->settings = stki_combine(shuffle->settings, (uint64_t)shuffle->groups->lanes);
+    return STK_OK;
+}
+
 typedef struct shuffle_arguments {
     int64_t window; /* 0 for the whole dataset */
     stk_shuffle_opts opts;
@@ -62,7 +89,7 @@ static stk_status build_shuffle(stk_dataset **dataset, void *arguments, stki_fai
     node->salt =
         stki_combine(stki_combine_text(0, is_global ? "shuffle" : "window"), given->opts.seed);
     node->settings = stki_combine(node->salt, (uint64_t)given->window);
-    return STK_OK;
+    return is_global ? go_by_groups(node, failure) : STK_OK;
 }
 
 const stki_definition stki_def_shuffle = {
@@ -166,7 +193,7 @@ static stk_status build_split(stk_dataset **dataset, void *arguments, stki_failu
     node->salt = stki_combine(stki_combine_text(0, "split"), given->seed);
     node->settings = stki_combine(stki_combine(node->salt, (uint64_t)node->index),
                                   (uint64_t)node->traits.positions);
-    return STK_OK;
+    return stki_warn_of_scattering(node, "random_split", failure);
 }
 
 const stki_definition stki_def_random_split = {
@@ -206,6 +233,7 @@ static stk_status add_traits(stki_traits *traits, const stki_traits *other, stki
     }
     traits->depth = (int32_t)stki_max(traits->depth, other->depth + 1);
     traits->is_stream |= other->is_stream;
+    traits->has_groups |= other->has_groups;
     traits->has_holes |= other->has_holes;
     traits->has_padding |= other->has_padding;
     traits->has_policy |= other->has_policy;

@@ -34,4 +34,7 @@ STK_USE stk_dataset *stki_ds_release_parts(stk_dataset *whole, stk_dataset *cons
 #define STKI_ORDER_SEED(arguments)                                                                 \
     STKI_OPTION(arguments, seed, UNSIGNED), "Changes this order, and no random draw"
 
+/* For a node that takes positions from anywhere: warns if a source beneath it has groups. */
+stk_status stki_warn_of_scattering(stk_dataset *node, const char *stage, stki_failure *failure);
+
 #endif

@@ -156,6 +156,7 @@ static stk_status fill_source(stk_dataset *node, const stki_source *source, stki
     node->traits.records = source->stream ? 0 : source->length;
     node->traits.is_stream = source->stream != NULL;
     node->traits.source_count = 1;
+    node->traits.has_groups = source->groups.count > 0;
     return fill_stage(node, source, failure);
 }
 

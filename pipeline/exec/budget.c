@@ -10,7 +10,8 @@ enum {
     WORKING_BATCHES = 4,
     /* Remote reads get this part of the limit, if that leaves these batches. */
     FETCH_PART = 4,
-    BATCHES_BESIDE_FETCHES = 2
+    BATCHES_BESIDE_FETCHES = 2,
+    SHARED_PART = 2
 };
 
 stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t batch_bytes)
@@ -21,8 +22,11 @@ stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t bat
         if (plan->locals[index]->flags & STKI_STAGE_GROWS_INDEX) {
             budget.index_room = budget.limit / STK_SEEK_PART_OF_LIMIT;
         }
+        budget.shared_wanted =
+            stki_add_capped(budget.shared_wanted, plan->locals[index]->shared_bytes);
     }
-    int64_t rest = budget.limit - budget.index_room;
+    budget.shared_room = stki_min(budget.shared_wanted, budget.limit / SHARED_PART);
+    int64_t rest = budget.limit - budget.index_room - budget.shared_room;
     if (plan->fetches) {
         budget.fetch_room =
             stki_clamp(rest - stki_multiply_capped(batch_bytes, BATCHES_BESIDE_FETCHES), 0,

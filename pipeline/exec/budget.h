@@ -11,6 +11,9 @@ typedef struct stki_budget {
     int64_t index_room;  /* set aside for seek indexes */
     int64_t cache_room;  /* and for caches */
     int64_t fetch_room;  /* and for what is read ahead from remote storage */
+    /* And for what stages keep for all workers, of which they would like so much. */
+    int64_t shared_room;
+    int64_t shared_wanted;
 
     int64_t slab_bytes;
     int64_t run_bytes;
@@ -32,7 +35,8 @@ stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t bat
 /* The room for slabs, runs and claims together. */
 static inline int64_t stki_budget_working_room(const stki_budget *budget)
 {
-    int64_t room = budget->limit - budget->cache_room - budget->index_room - budget->fetch_room;
+    int64_t room = budget->limit - budget->cache_room - budget->index_room - budget->fetch_room -
+                   budget->shared_room;
     return budget->most_claimed > 0 ? room - room / STKI_KEPT_PART : room;
 }
 

@@ -91,3 +91,10 @@ int64_t stki_call_index_room(const stk_call *call)
 {
     return call->worker->budget->index_room;
 }
+
+int64_t stki_call_shared_room(const stk_call *call)
+{
+    const stki_budget *budget = call->worker->budget;
+    return (int64_t)((double)call->step->stage->shared_bytes *
+                     stki_share(budget->shared_room, budget->shared_wanted));
+}

@@ -1,6 +1,7 @@
 library_sources += files(
   'columns.c',
   'finishing.c',
+  'lanes.c',
   'order.c',
   'plan.c',
   'programs.c',

@@ -1,6 +1,7 @@
 #include "pipeline/plan/order.h"
 
 #include "lib/base/arith.h"
+#include "pipeline/plan/lanes.h"
 
 static bool moves_positions(const stk_dataset *node)
 {
@@ -35,6 +36,9 @@ static const stki_order *compile(const stk_dataset *node, uint64_t seed, int32_t
     order->key = stki_combine(order->key, (uint64_t)first_source);
     if (node->kind == STKI_NODE_SOURCE) {
         return order;
+    }
+    if (node->groups && !(order->lanes = stki_lanes_new(node->groups, arena))) {
+        return NULL;
     }
     is_covered |= node->kind != STKI_NODE_SHARD && node->kind != STKI_NODE_TAKE &&
                   node->kind != STKI_NODE_SKIP;
@@ -84,9 +88,13 @@ static void shuffle(const stki_order *order, stki_sample_ids *ids, int begin, in
         while (stop < end && ids->pass[stop] == ids->pass[begin]) {
             stop++;
         }
+        uint64_t key = stki_combine(order->key, ids->pass[begin]);
+        if (order->lanes) {
+            stki_lanes_permute(order->lanes, key, ids->position + begin, stop - begin);
+            continue;
+        }
         stki_permutation permutation;
-        stki_permutation_init(&permutation, stki_combine(order->key, ids->pass[begin]),
-                              stki_order_length(order));
+        stki_permutation_init(&permutation, key, stki_order_length(order));
         stki_permute_many(&permutation, ids->position + begin, (size_t)(stop - begin));
     }
 }

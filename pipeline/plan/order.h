@@ -11,7 +11,8 @@ typedef struct stki_order {
     const struct stki_order *input;
     const struct stki_order *second;
     uint64_t key;
-    int32_t first_source; /* sources are numbered from left to right */
+    struct stki_lanes *lanes; /* of a shuffle by groups */
+    int32_t first_source;     /* sources are numbered from left to right */
     bool
         is_outermost; /* nothing but shard, take or skip is above it: such a repeat counts epochs */
 } stki_order;

@@ -134,7 +134,7 @@ static stk_status begin_sampling(stk_dataset **dataset, const sampling_arguments
     node->traits.is_reordered = true;
     node->salt = stki_combine(stki_combine_text(0, "weighted"), given->opts.seed);
     node->settings = stki_combine(node->salt, (uint64_t)node->traits.positions);
-    return STK_OK;
+    return stki_warn_of_scattering(node, "sampling", failure);
 }
 
 static stk_status build_weighted(stk_dataset **dataset, void *arguments, stki_failure *failure)

@@ -162,6 +162,7 @@ static stk_status add_side(stk_dataset *node, zip_state *zip, int side, stk_fiel
     memcpy(fields + node->field_count, top->fields, (size_t)top->field_count * sizeof *fields);
     node->field_count += top->field_count;
     node->traits.zips += top->traits.zips;
+    node->traits.has_groups |= top->traits.has_groups;
     node->traits.depth = (int32_t)stki_max(node->traits.depth, top->traits.depth + 1);
     node->settings = stki_combine_text(node->settings, "zip");
     for (const stk_dataset *each = top; each; each = each->input) {

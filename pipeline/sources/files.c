@@ -117,17 +117,26 @@ static stk_status check_same_format(const files_request *request, const char *pa
     return may_be_damaged && is_file && is_excused ? STK_OK : status;
 }
 
-/* Whether a folder that `failure` says is nothing else holds JSON Lines. Another failure may take
- * the place of that one. */
-static bool holds_json_lines(const char *folder, stki_failure *failure)
+/* The format of the shards in a folder that `failure` says is nothing else, or NULL. Another
+ * failure may take the place of that one. */
+static const stki_format *find_side_files(const char *folder, stki_failure *failure)
 {
-    stki_texts found = {0};
-    stki_failure own;
-    bool holds = stki_find_shards(folder, &stki_format_jsonl, false, &found, &own) == STK_OK;
-    *failure = holds ? *failure : own;
-    holds = holds && found.count > 0;
-    stki_texts_free(&found);
-    return holds;
+    const stki_format *const formats[] = {&stki_format_parquet, &stki_format_jsonl};
+    for (size_t index = 0; index < sizeof formats / sizeof *formats; index++) {
+        stki_texts found = {0};
+        stki_failure own;
+        stk_status status = stki_find_shards(folder, formats[index], false, &found, &own);
+        int64_t count = found.count;
+        stki_texts_free(&found);
+        if (status != STK_OK) {
+            *failure = own;
+            return NULL;
+        }
+        if (count > 0) {
+            return formats[index];
+        }
+    }
+    return NULL;
 }
 
 static stk_status prepare(files_request *request, const char *const *paths, int64_t count,
@@ -148,8 +157,8 @@ static stk_status prepare(files_request *request, const char *const *paths, int6
     }
     if (!request->format) {
         stk_status status = stki_format_recognise(first, request->first, &request->format, failure);
-        if (status == STK_E_UNSUPPORTED && !request->first && holds_json_lines(first, failure)) {
-            request->format = &stki_format_jsonl;
+        if (status == STK_E_UNSUPPORTED && !request->first &&
+            (request->format = find_side_files(first, failure)) != NULL) {
             stki_texts_free(&request->paths);
             return prepare(request, paths, count, failure);
         }

@@ -11,7 +11,6 @@ static const stki_format *const formats[] = {STKI_EACH_FORMAT(ADDRESS)};
 
 static const stki_signature foreign_signatures[] = {
     STKI_SIGNATURE(0, "PK\5\6", "an empty zip archive"),
-    STKI_SIGNATURE(0, "PAR1\x15", "a Parquet file, which Stoker does not read"),
     STKI_SIGNATURE(0, "ARROW1\0", "an Arrow file, which Stoker does not read"),
     STKI_SIGNATURE(0, "\x89HDF\r\n", "an HDF5 file; save its arrays as .npy"),
     STKI_SIGNATURE(0, "MATLAB 5.0 MAT", "a MATLAB file; save its arrays as .npy"),

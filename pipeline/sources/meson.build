@@ -23,6 +23,7 @@ formats = [
   'jsonl/jsonl',
   'coco/coco',
   'tokens/tokens',
+  'parquet/parquet',
 ]
 
 folders = ['common', 'fields', 'labels']

@@ -12,7 +12,8 @@
 #define DIGITS "0123456789"
 
 enum {
-    PROBES_PER_FAMILY = 4
+    PROBES_PER_FAMILY = 4,
+    HASH_SIZE = 16
 };
 
 typedef struct shard_search {
@@ -26,11 +27,20 @@ typedef struct shard_search {
     bool has_sub_folder;
 } shard_search;
 
+/* Also over the hash with which Hugging Face ends the name of a shard. */
+static const char *skip_numbers(const char *name)
+{
+    name += strspn(name, DIGITS);
+    bool is_hash = *name == '-' && strspn(name + 1, DIGITS "abcdef") == HASH_SIZE &&
+                   strcmp(name + 1 + HASH_SIZE, ".parquet") == 0;
+    return is_hash ? name + 1 + HASH_SIZE : name;
+}
+
 static int compare_families(const char *left, const char *right)
 {
     for (;; left++, right++) {
-        left += strspn(left, DIGITS);
-        right += strspn(right, DIGITS);
+        left = skip_numbers(left);
+        right = skip_numbers(right);
         if (*left != *right || !*left) {
             return (unsigned char)*left - (unsigned char)*right;
         }
@@ -79,8 +89,14 @@ static void keep_candidates(stki_listing *listing, shard_search *search)
     listing->count = kept;
 }
 
+/* Such files beside other data describe that, so they count only if they are asked for. */
+static bool may_describe_others(const stki_format *format)
+{
+    return format == &stki_format_jsonl || format == &stki_format_parquet;
+}
+
 /* Of all failures only a lack of memory counts: a file that cannot be read may be anything. But
- * JSON Lines are looked for last, and then that is the likely reason why nothing is found. */
+ * those two are looked for last, and then that is the likely reason why nothing is found. */
 static stk_status probe(const shard_search *search, const stki_entry *entry, bool *is_shard,
                         stki_failure *failure)
 {
@@ -96,10 +112,9 @@ static stk_status probe(const shard_search *search, const stki_entry *entry, boo
         status = stki_format_recognise(path, input, &format, failure);
         stki_input_close(input);
     }
-    /* JSON Lines beside other data describe that, so they count only if they are asked for. */
     *is_shard = status == STK_OK && format->comes_in_shards &&
-                (search->wanted ? search->wanted == format : format != &stki_format_jsonl);
-    bool is_last_chance = search->wanted == &stki_format_jsonl && status == STK_E_IO;
+                (search->wanted ? search->wanted == format : !may_describe_others(format));
+    bool is_last_chance = may_describe_others(search->wanted) && status == STK_E_IO;
     return status == STK_E_NOMEM || is_last_chance ? status : STK_OK;
 }
 

@@ -13,6 +13,7 @@ fuzz_targets = [
   'lmdb',
   'names',
   'npy',
+  'parquet',
   'index',
   'tar',
   'tfrecord',

@@ -20,7 +20,7 @@ programs = {
   'EXAMPLE_NO_PLUGIN': shared_module('no_plugin', 'no_plugin.c'),
 }
 program_tests = ['annotated', 'cache', 'cpu', 'data', 'fields', 'lmdb', 'outputs', 'pack', 'pipelines', 'recipes', 'reports', 'tune', 'usage']
-program_tests += ['containers', 'data_sets', 'labels', 'tokens']
+program_tests += ['containers', 'data_sets', 'labels', 'parquet', 'tokens']
 if have_train
   program_tests += 'train'
   programs += {

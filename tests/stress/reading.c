@@ -21,7 +21,10 @@ static const char *const *fields_of(const char *path)
     static const char *const coco[] = {"image=file_name", "mask=category_map", NULL};
     static const char *const jsonl[] = {"text=a.b",    "pair=pair:f32", "tags=tags:multi",
                                         "label=label", "row=row:npy",   NULL};
+    static const char *const parquet[] = {"text=a.b",    "pair=x..y:f32", "tags=tags:multi",
+                                          "label=label", "row=row",       NULL};
     return strstr(path, "/named.jsonl")      ? jsonl
+           : strstr(path, "/named.parquet")  ? parquet
            : strstr(path, "/named.json")     ? coco
            : strstr(path, "/named.tar")      ? tar
            : strstr(path, "/named.tfrecord") ? tfrecord
@@ -37,6 +40,7 @@ stk_dataset *batches_of(const char *path)
         stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path),
                                      .format = strstr(path, "/texts.d") ? "jsonl" : NULL,
                                      .masks = strstr(path, "/scans") ? masks : NULL,
+                                     .shuffle_groups = strstr(path, "/grouped") ? 2 : 0,
                                      .shuffle_shards = strstr(path, "/shuffled.") != NULL));
     const stk_field *image = stk_ds_field(data, "image");
     if (image && image->content == STK_CONTENT_ENCODED_IMAGE) {

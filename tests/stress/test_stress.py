@@ -13,11 +13,13 @@ import subprocess
 import tarfile
 import time
 import zipfile
+from pathlib import Path
 
 import tap
 from harness import ProgramTest, tfrecord_of, write_npy
 
 COUNT = 10
+PARQUET = Path(__file__).parents[1] / "fuzz/corpus/parquet"
 
 
 def example_of(number):
@@ -43,7 +45,8 @@ class Stress(ProgramTest):
         write_npy(self.folder / "rows.npy", "<f4", (COUNT, 1024), bytes(range(128)) * 32 * COUNT)
         names = ["photos", "lmdb", "shard.tar", "shard.tar.gz", "rows.tfrecord", "rows.npy"]
         self.text_file("texts.jsonl", '{"text": "a fine film", "label": "pos", "id": 1}\n' * COUNT)
-        names.append("texts.jsonl")
+        shutil.copy(PARQUET / "verbatim", self.folder / "texts.parquet")
+        names += ["texts.jsonl", "texts.parquet"]
         return [self.folder / name for name in names]
 
     def with_named_fields(self):
@@ -68,6 +71,7 @@ class Stress(ProgramTest):
         line = '{"a": {"b": "c"}, "pair": [1, 2], "tags": ["a"], "label": "b", "row": "row.npy"}\n'
         self.text_file("named.jsonl", line * 2)
         (self.folder / "named.jsonl.gz").write_bytes(gzip.compress(line.encode() * 2))
+        shutil.copy(PARQUET / "gzip", self.folder / "named.parquet")
         return sorted(self.folder.glob("named.*"))
 
     def containers(self):
@@ -116,7 +120,11 @@ class Stress(ProgramTest):
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.text_file(name, text)
         (self.folder / "digits").write_bytes(struct.pack(">4I", 0x803, 2, 4, 4) + bytes(range(32)))
+        (self.folder / "grouped").mkdir()
+        for shard in range(2):
+            shutil.copy(PARQUET / "plain", self.folder / f"grouped/{shard}.parquet")
         others = [
+            "grouped",
             "table.csv",
             "rows.svm",
             "lines.tsv",

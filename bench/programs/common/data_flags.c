@@ -39,6 +39,7 @@ const cli_flag data_flag_table[] = {
     {"--datum-layout", "chw|hwc", FLAG_TEXT, AT(files.datum_layout), "the axes of an LMDB's raw pixels (default chw)", ALL},
     {"--token-dtype", "u16|u32", FLAG_CHOICE, AT(token_dtype), "the ids of token files that have no header", ALL},
     {"--shuffle-shards", NULL, FLAG_SWITCH, AT(shuffle_shards), "shuffle compressed shards, and split them among ranks", ALL},
+    {"--shuffle-groups", "N", FLAG_POSITIVE, AT(files.shuffle_groups), "Parquet row groups that a shuffle mixes at a time", ALL},
     {"--classes", "FILE", FLAG_TEXT, AT(classes), "number the classes by this saved class map", ALL},
     {"--save-classes", "FILE", FLAG_TEXT, AT(save_classes), "save the class map", ALL},
     {"--strict", NULL, FLAG_SWITCH, AT(is_strict), "make warnings errors", ALL},

@@ -127,6 +127,7 @@ static int open_valid(fit_run *run)
     flags->fields = (cli_texts){0};
     flags->replaces_source = true;
     flags->shuffle_shards = false;
+    flags->files.shuffle_groups = 0;
     flags->has_padded_data = false;
     flags->on_bad = STK_BAD_FAIL;
     int status = job->valid_pipeline ? pipeline_load(flags, job->valid_pipeline, true) : 0;

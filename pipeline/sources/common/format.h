@@ -30,7 +30,8 @@ enum {
     /* `token_dtype` and `vocab_size` */
     STKI_OPTION_TOKENS = 1 << 13,
     STKI_OPTION_CLASS_LEVEL = 1 << 14,
-    STKI_OPTION_DATUM_LAYOUT = 1 << 15
+    STKI_OPTION_DATUM_LAYOUT = 1 << 15,
+    STKI_OPTION_SHUFFLE_GROUPS = 1 << 16
 };
 
 typedef struct stki_format {

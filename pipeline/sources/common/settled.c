@@ -96,6 +96,9 @@ const stki_param stki_files_params[] = {
      .choices = token_types, .tags = OF_FORMAT | STKI_OPTION_TOKENS},
     {OPTION(vocab_size, INTEGER), "What every id in token files must be below; 0 allows any",
      .most = INT32_MAX, .tags = OF_FORMAT | STKI_OPTION_TOKENS},
+    {OPTION(shuffle_groups, INTEGER),
+     "How many of a Parquet source's row groups a shuffle mixes at a time; 0 goes by their size",
+     .most = 1 << 16, .tags = STKI_OPTION_SHUFFLE_GROUPS},
     {0},
 };
 

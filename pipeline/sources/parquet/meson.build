@@ -1,0 +1,17 @@
+library_sources += files(
+  'cache.c',
+  'classes.c',
+  'codecs.c',
+  'columns.c',
+  'footer.c',
+  'groups.c',
+  'guess.c',
+  'open.c',
+  'page.c',
+  'read.c',
+  'segments.c',
+  'thrift.c',
+  'unpack.c',
+  'verbatim.c',
+  'walk.c',
+)
