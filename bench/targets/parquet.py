@@ -47,14 +47,14 @@ def write_copies(setting: Setting) -> tuple[dict[str, Path], int]:
 
 
 def cpu_per_image(source: Path) -> float:
-    report = pipebench(source, "--threads", 2, "--batch", 64)
+    report = pipebench(source, "--threads", 2, "--batch", 64, "--epochs", 1)
     return float(report["cpu_s"] / report["samples"])
 
 
 def bytes_read(source: Path, rank: int, ranks: int) -> int:
     """The shell's count includes that of the children that it has waited for."""
     command = [BUILD / "bench/pipebench", source, "--device", "cpu", "--json", "--threads", "2"]
-    command += ["--batch", "64", "--shard", f"{rank}/{ranks}"]
+    command += ["--batch", "64", "--epochs", "1", "--shard", f"{rank}/{ranks}"]
     script = '"$@" && cat /proc/$$/io'
     output = subprocess.check_output(["sh", "-c", script, "sh", *map(str, command)], text=True)
     assert json.JSONDecoder().raw_decode(output)[0]["samples"] == PHOTOS // ranks

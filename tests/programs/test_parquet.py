@@ -138,7 +138,15 @@ class Parquet(ProgramTest):
     def test_large_row_groups_are_cut_at_pages(self):
         texts = [f"{row:04}" * 2000 for row in range(2500)]
         columns = {"text": texts, "ids": [[row % 7] * (row % 5) for row in range(2500)]}
-        named = [*flags("text=text", "ids=ids"), "--recipe", "plain", "--device", "cpu"]
+        named = [
+            *flags("text=text", "ids=ids"),
+            "--recipe",
+            "plain",
+            "--device",
+            "cpu",
+            "--epochs",
+            1,
+        ]
         whole = self.write(columns, row_group_size=100)
         expected = self.json("run", whole, *named, "--no-shuffle", "--digest")["digest"]
         for version, has_index in itertools.product(("1.0", "2.0"), (True, False)):

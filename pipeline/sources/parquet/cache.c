@@ -91,6 +91,9 @@ bool stki_parquet_cache_wants(stki_parquet_cache *cache, stki_parquet_segment *s
 static stki_parquet_entry *choose_victim(const stki_parquet_cache *cache, int64_t needed,
                                          int64_t room)
 {
+    if (cache->whole_bytes <= room && cache->bytes <= room - needed) {
+        return NULL;
+    }
     stki_parquet_entry *stalest = NULL;
     for (stki_parquet_entry *entry = cache->entries; entry; entry = entry->next) {
         if (entry->pins > 0) {

@@ -167,18 +167,37 @@ static stk_status output_label(stk_call *call, stki_parquet *source, int32_t ind
                                    stki_fail(stki_call_failure(call), STK_E_DATA, STKI_UNLABELLED));
 }
 
-/* The label comes last: other rows may be waiting for what a bad one has read ahead. */
+/* For the rest of a bad row: others may be waiting for what it has read ahead. */
+static stk_status pass_over(stk_call *call, stki_parquet *source, const stki_parquet_key *key)
+{
+    for (int32_t at = 0; at < key->count; at++) {
+        const stki_parquet_column *column = &source->columns[key->columns[at]];
+        stki_parquet_segment *segment = stki_parquet_find_segment(column, stk_call_record(call));
+        if (column->is_read && !segment->places) {
+            const stki_failure cause = *stki_call_failure(call);
+            STKI_TRY(stki_parquet_cache_pin(&source->cache, segment, call));
+            stki_parquet_cache_unpin(&source->cache, segment);
+            *stki_call_failure(call) = cause;
+        }
+    }
+    return STK_E_DATA;
+}
+
 static stk_status read_row(stk_call *call, void *state)
 {
     stki_parquet *source = state;
-    int32_t label = source->fields.label;
+    stk_status status = STK_OK;
     for (int32_t index = 0; index < source->fields.count; index++) {
-        if (index != label) {
-            STKI_TRY((source->keys[index].count > 1 ? output_vector : output_column)(call, source,
-                                                                                     index));
+        const stki_parquet_key *key = &source->keys[index];
+        if (status == STK_E_DATA) {
+            status = pass_over(call, source, key);
+        } else if (status == STK_OK && index == source->fields.label) {
+            status = output_label(call, source, index);
+        } else if (status == STK_OK) {
+            status = (key->count > 1 ? output_vector : output_column)(call, source, index);
         }
     }
-    return label == STKI_NO_FIELD ? STK_OK : output_label(call, source, label);
+    return status;
 }
 
 static int64_t request_column(stki_parquet *source, const stki_parquet_column *column, int64_t row,
