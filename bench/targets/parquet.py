@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from rounds import BUILD, Setting, pipebench, show, show_ratio
 
 # Enough for the groups not to stay in memory from one epoch to the next.
-PHOTOS = 4000
+PHOTOS = 3200
 LAYOUTS: dict[str, dict[str, Any]] = {
     "100 rows in a snappy page": {"row_group_size": 100},
     "verbatim": {

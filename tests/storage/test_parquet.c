@@ -54,6 +54,27 @@ static void verbatim_rows_are_read_ahead_one_by_one(void **state)
     assert_int_equal(far.waited_for, 0);
 }
 
+static void kept_places_spare_a_request_for_each_row(void **state)
+{
+    (void)state;
+    const char *path = make_parquet("verbatim.parquet", verbatim, &(int64_t){0});
+    const char *cache = temporary_path("indexes");
+    uint64_t expected = digest_of(shuffled(OPEN(path, .strict = 1), 1), NULL);
+    int64_t count = 3 * verbatim.rows + 3;
+    int64_t requests[2];
+    for (size_t round = 0; round < COUNT(requests); round++) {
+        far_reset(0);
+        stk_dataset *rows = OPEN(far_path(path), .index_cache = cache);
+        requests[round] = far.requests;
+        assert_int_equal(digest_of(shuffled(rows, 1), NULL), expected);
+        assert_int_equal(far.requests - requests[round], count);
+    }
+    assert_int_equal(requests[0] - requests[1], count);
+    stk_dataset *rows = OPEN(path, .index_cache = path);
+    assert_true(has_note(rows, "the index is not kept"));
+    stk_ds_release(rows);
+}
+
 static void each_group_is_read_about_once_over_all_ranks(void **state)
 {
     (void)state;
@@ -181,6 +202,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verbatim_rows_are_read_ahead_one_by_one),
+        cmocka_unit_test(kept_places_spare_a_request_for_each_row),
         cmocka_unit_test(each_group_is_read_about_once_over_all_ranks),
         cmocka_unit_test(a_memory_limit_changes_only_how_much_is_read),
         cmocka_unit_test(the_order_is_as_specified_and_resumes_in_any_world),

@@ -38,7 +38,9 @@ stk_dataset *batches_of(const char *path)
     snprintf(masks, sizeof masks, "%s-masks", path);
     stk_dataset *data =
         stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path),
-                                     .format = strstr(path, "/texts.d") ? "jsonl" : NULL,
+                                     .format = strstr(path, "/texts.d")   ? "jsonl"
+                                               : strstr(path, "/grouped") ? "parquet"
+                                                                          : NULL,
                                      .masks = strstr(path, "/scans") ? masks : NULL,
                                      .shuffle_groups = strstr(path, "/grouped") ? 2 : 0,
                                      .shuffle_shards = strstr(path, "/shuffled.") != NULL));

@@ -6,6 +6,7 @@ library_sources += files(
   'footer.c',
   'groups.c',
   'guess.c',
+  'kept_places.c',
   'open.c',
   'page.c',
   'read.c',

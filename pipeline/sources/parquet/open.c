@@ -9,7 +9,7 @@
 enum {
     OPTIONS = STKI_OPTION_CLASSES | STKI_OPTION_DATA_KEY | STKI_OPTION_LABEL_KEY |
               STKI_OPTION_LABEL_DTYPE | STKI_OPTION_FIELDS | STKI_OPTION_ROOT |
-              STKI_OPTION_SHUFFLE_GROUPS,
+              STKI_OPTION_INDEX_CACHE | STKI_OPTION_SHUFFLE_GROUPS,
     MAGIC_SIZE = 4
 };
 
@@ -204,6 +204,7 @@ static stk_status prepare(stki_parquet *source, const char *const *paths, int64_
                           const stk_files_opts *opts, stki_failure *failure)
 {
     source->max_bytes = opts->max_record_bytes;
+    source->index_cache = opts->index_cache;
     STKI_TRY(stki_fields_parse(&source->fields, opts, failure));
     STKI_TRY(add_files(source, paths, count, opts, failure));
     STKI_TRY(stki_parquet_cut_segments(source, failure));

@@ -43,6 +43,8 @@ typedef struct stki_parquet {
     int64_t max_bytes;
     /* For fields that name files; NULL for the folder of the file that names them. */
     const char *root;
+    /* It is borrowed, while opening. */
+    const char *index_cache;
 
     stki_field_list fields;
     stki_parquet_key *keys;
@@ -83,6 +85,12 @@ stki_parquet_segment *stki_parquet_find_segment(const stki_parquet_column *colum
 /* verbatim.c: gives the segments of verbatim chunks their places. STK_END if a page has a checksum,
  * which holds only for all of it. */
 stk_status stki_parquet_find_places(stki_parquet *source, stki_parquet_column *column,
+                                    stki_failure *failure);
+
+/* kept_places.c, with an `index_cache`. Loading gives STK_END if that has none. */
+stk_status stki_parquet_load_places(stki_parquet *source, stki_parquet_column *column,
+                                    stki_failure *failure);
+stk_status stki_parquet_save_places(stki_parquet *source, const stki_parquet_column *column,
                                     stki_failure *failure);
 
 /* classes.c: reads and numbers all labels. */

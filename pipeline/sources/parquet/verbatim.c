@@ -120,8 +120,8 @@ static stk_status step(void *arena, stki_parquet_walk *walk, const uint8_t *byte
     return STK_OK;
 }
 
-stk_status stki_parquet_find_places(stki_parquet *source, stki_parquet_column *column,
-                                    stki_failure *failure)
+static stk_status walk_pages(stki_parquet *source, stki_parquet_column *column,
+                             stki_failure *failure)
 {
     stki_parquet_walk *walks = calloc((size_t)column->segment_count, sizeof *walks);
     if (!walks) {
@@ -138,4 +138,22 @@ stk_status stki_parquet_find_places(stki_parquet *source, stki_parquet_column *c
         stki_parquet_walk_all(walks, column->segment_count, step, &source->arena, failure);
     free(walks);
     return status;
+}
+
+stk_status stki_parquet_find_places(stki_parquet *source, stki_parquet_column *column,
+                                    stki_failure *failure)
+{
+    bool has_any = false;
+    for (int64_t group = 0; group < source->group_count; group++) {
+        has_any |= column->chunks[group].is_verbatim;
+    }
+    if (!has_any || !source->index_cache) {
+        return has_any ? walk_pages(source, column, failure) : STK_OK;
+    }
+    stk_status status = stki_parquet_load_places(source, column, failure);
+    if (status != STK_END) {
+        return status;
+    }
+    STKI_TRY(walk_pages(source, column, failure));
+    return stki_parquet_save_places(source, column, failure);
 }
