@@ -11,8 +11,8 @@ exec >&2
 required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev
     libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libpng-dev
     libutf8proc-dev libxxhash-dev zlib1g-dev)
-# Without these, PNG is slower, there is no WebP, TIFF, zip, zstd or tokenizer with its own pattern, and
-# the Python package is not built or tested.
+# Without these, PNG is slower, there is no WebP, TIFF, zip, zstd, snappy or tokenizer with its own
+# pattern, and the Python package is not built or tested.
 optional=(libdeflate-dev libwebp-dev libtiff-dev libzip-dev libzstd-dev libpcre2-dev python3-dev python3-numpy
     python3-pytest libsnappy1v5)
 

@@ -189,7 +189,7 @@ static void test_unreadable_content_is_named(void **state)
     (void)state;
     const char *const cases[][3] = {
         {"a.zip", "PK\3\4abc", "a zip archive"}, {"a.npz", "PK\3\4abc", "an .npz archive"},
-        {"a.pq", "ARROW1\0", "Arrow"},           {"a.h5", "\x89HDF\r\n\x1a\n", "HDF5"},
+        {"a.rar", "Rar!\x1a\7", "RAR"},          {"a.h5", "\x89HDF\r\n\x1a\n", "HDF5"},
         {"batch", "\x80\2}q\1", "pickle"},
     };
     for (size_t index = 0; index < COUNT(cases); index++) {

@@ -49,9 +49,9 @@ class Parquet(ProgramTest):
         fields = {}
         for name, (shape, values) in dump.items():
             if name.endswith("_values"):
-                name = name.removesuffix("_values")
-                ends = dump[name + "_offsets"][1]
-                fields[name] = [values[a:b] for a, b in itertools.pairwise(ends)]
+                stem = name.removesuffix("_values")
+                ends = dump[stem + "_offsets"][1]
+                fields[stem] = [values[a:b] for a, b in itertools.pairwise(ends)]
             elif len(shape) > 1:
                 fields[name] = [
                     values[at : at + shape[1]] for at in range(0, len(values), shape[1])
@@ -189,6 +189,7 @@ class Parquet(ProgramTest):
         for shard in range(2):
             columns = {"input_ids": documents, "attention_mask": [[1] * len(d) for d in documents]}
             self.write(columns, f"{shard}.parquet")
+        self.assertEqual(self.rows(self.folder)["tokens"], documents * 2)
         packing = ["--pack", "concat", "--max-length", 4, "--end-token", 0, "--no-shuffle"]
         dump = self.dump(self.folder / "{0..1}.parquet", *packing, "--strict")
         self.assertEqual(

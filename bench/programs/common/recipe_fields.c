@@ -102,7 +102,9 @@ bool recipe_collates(const data_flags *flags, const stk_dataset *samples)
     if (flags->recipe == RECIPE_TOKENS) {
         return false;
     }
-    bool collates = recipe_has_named_fields(flags);
+    bool collates = recipe_has_named_fields(flags) ||
+                    (strcmp(stk_ds_format(samples), "parquet") == 0 &&
+                     flags->recipe == RECIPE_PLAIN && stk_ds_field(samples, "tokens"));
     const stk_field *field;
     for (int32_t index = 0; (field = stk_ds_field_at(samples, index)); index++) {
         collates |= is_annotation(field);

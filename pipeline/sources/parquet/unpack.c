@@ -437,7 +437,13 @@ stk_status stki_parquet_unpack(const stki_parquet_segment *segment, const uint8_
     unpacked->memory += segment->rows * (int64_t)sizeof *unpacked->rows;
     stk_status status = read_pages(&self, bytes);
     stki_arena_free(&self.scratch);
-    return status == STK_OK ? close_gap(&self) : status;
+    STKI_TRY(status == STK_OK ? close_gap(&self) : status);
+    if (!chunk->leaf.item_level && self.values == segment->rows && self.fault.count == 0) {
+        free(unpacked->rows);
+        unpacked->rows = NULL;
+        unpacked->memory -= segment->rows * (int64_t)sizeof *unpacked->rows;
+    }
+    return STK_OK;
 }
 
 stk_status stki_parquet_load(const stki_parquet_segment *segment, const stki_reads *reads,
@@ -470,7 +476,8 @@ stk_status stki_parquet_value(const stki_parquet_segment *segment,
                               stki_stored *value, stki_failure *failure)
 {
     const stki_parquet_leaf *leaf = &segment->chunk->leaf;
-    const stki_parquet_row found = unpacked->rows[row];
+    const stki_parquet_row found =
+        unpacked->rows ? unpacked->rows[row] : (stki_parquet_row){(uint32_t)row, 1};
     if (found.count == ROW_NULL) {
         return stki_parquet_fail_null(leaf, failure);
     }

@@ -14,6 +14,7 @@ typedef struct stki_parquet_row {
 
 /* It starts zeroed, and may be freed after a failure. */
 typedef struct stki_parquet_unpacked {
+    /* NULL if each has one value, which spares a miss of the cache. */
     stki_parquet_row *rows;
     /* Numbers, or a stki_span for each string. */
     char *values;
