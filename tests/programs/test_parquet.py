@@ -312,6 +312,25 @@ class Parquet(ProgramTest):
             expected = {"ids": [lists[row] for row in sound], "index": sound}
             self.assertEqual(self.rows(path, *flags("ids=ids")), expected)
 
+    def test_a_wrong_count_of_rows_never_shifts_a_column(self):
+        for width, count in itertools.product((9, 2000), (0, 8, 12, 20, 63)):
+            texts = [f"<{row}>".ljust(width) for row in range(50)]
+            path = self.write(
+                {"text": texts, "x": range(50)},
+                data_page_version="1.0",
+                max_rows_per_page=10,
+                write_statistics=False,
+                **VERBATIM,
+            )
+            content = bytearray(path.read_bytes())
+            # The start of a data page's own header, with 10 values.
+            content[content.rindex(b"\x2c\x15\x14", 0, content.index(b"<10>")) + 2] = 2 * count
+            path.write_bytes(content)
+            sound = self.write({"text": texts, "x": range(50)}, "sound.parquet")
+            got = self.rows(path, sound, *flags("text=text", "x=x"))
+            self.assertEqual(got["text"], [list(texts[row].encode()) for row in got["x"]])
+            self.assertFalse(set(got["index"]) & set(range(10, 20)))
+
     def test_a_damaged_dictionary_spoils_its_row_group(self):
         columns = {"text": [f"<{row}>" for row in range(30)]}
         path = self.write(columns, compression="none", row_group_size=10, write_page_checksum=True)

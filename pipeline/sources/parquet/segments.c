@@ -104,13 +104,16 @@ static stk_status find_page(void *context, stki_parquet_walk *walk, const uint8_
                    : header.kind == STKI_PARQUET_DICTIONARY_PAGE
                        ? 0
                        : stki_parquet_page_rows(&header, &chunk->leaf);
-    STKI_TRY(rows != 0 ? add_page(chunk, (stki_parquet_page){walk->offset, walk->row}, failure)
-                       : STK_OK);
+    STKI_TRY(rows != 0 && walk->row < chunk->rows
+                 ? add_page(chunk, (stki_parquet_page){walk->offset, walk->row}, failure)
+                 : STK_OK);
     walk->row += rows;
-    bool goes_on = rows >= 0 && walk->row < chunk->rows;
-    look_at(walk, goes_on ? walk->offset + header.header_size + header.size : end_of(chunk));
-    /* With too few rows in all, no page can be trusted to start where it says. */
-    chunk->page_count = goes_on && walk->size == 0 ? 0 : chunk->page_count;
+    int64_t next = rows >= 0 ? walk->offset + header.header_size + header.size : end_of(chunk);
+    look_at(walk, next);
+    /* With too few or too many rows in all, no page can be trusted to start where it says. */
+    if (rows >= 0 && (next == end_of(chunk) ? walk->row != chunk->rows : walk->row > chunk->rows)) {
+        chunk->page_count = walk->size = 0;
+    }
     return STK_OK;
 }
 

@@ -33,6 +33,7 @@ typedef struct unpacker {
     bool has_open_row;
     /* An unknown number of rows has been lost here, so later ones are counted from the end. */
     int64_t gap;
+    bool has_lost_count;
     stki_parquet_row fault;
     char *dictionary;
     int64_t dictionary_count;
@@ -315,6 +316,18 @@ static stk_status split_page(unpacker *self, const stki_parquet_header *header, 
     return is_first ? STK_OK : decompress(self, body, size, !header->is_uncompressed);
 }
 
+/* Any page so far may be the one with too many rows, so none of them is trusted then. */
+static bool has_overflowed(unpacker *self, int64_t rows)
+{
+    bool has = rows > self->segment->rows - self->rows;
+    if (has) {
+        self->gap = self->rows = 0;
+        self->has_open_row = false;
+        self->has_lost_count = true;
+    }
+    return has;
+}
+
 /* It adds no row unless all is sound. */
 static stk_status read_data(unpacker *self, const stki_parquet_header *header, stki_span body)
 {
@@ -337,7 +350,7 @@ static stk_status read_data(unpacker *self, const stki_parquet_header *header, s
     }
     int64_t rows = count_equal(repetitions, count, 0);
     int64_t claimed = stki_parquet_page_rows(header, leaf);
-    if (rows > self->segment->rows - self->rows || (claimed >= 0 && rows != claimed)) {
+    if (has_overflowed(self, rows) || (claimed >= 0 && rows != claimed)) {
         return damaged(self, "it has the wrong number of rows");
     }
     int64_t present = count_equal(definitions, count, leaf->value_level);
@@ -368,7 +381,7 @@ static stk_status lose_rows(unpacker *self, int64_t offset, int64_t rows)
     self->fault = (stki_parquet_row){(uint32_t)self->result->buffer_count - 1, ROW_DAMAGED};
     spoil(self, self->rows - self->has_open_row, self->rows);
     self->has_open_row = false;
-    if (rows >= 0 && rows <= self->segment->rows - self->rows) {
+    if (rows >= 0 && !self->has_lost_count && !has_overflowed(self, rows)) {
         spoil(self, self->rows, self->rows + rows);
         self->rows += rows;
     } else {
