@@ -159,6 +159,8 @@ class Parquet(ProgramTest):
             )
             report = self.json("run", path, *named, "--no-shuffle", "--digest")
             self.assertEqual(report["digest"], expected)
+            limited = self.json("run", path, *named, "--no-shuffle", "--digest", "--memory", "24M")
+            self.assertEqual(limited["digest"], expected)
             self.assertIn("a shuffle goes by 3 groups of rows, and mixes 2", str(report["notes"]))
 
     def test_photos_give_what_their_folder_does(self):

@@ -124,7 +124,9 @@ static stk_status load(stki_parquet_cache *cache, stki_parquet_segment *segment,
     if (!entry) {
         return stki_fail_memory(stki_call_failure(call));
     }
-    *entry = (stki_parquet_entry){.segment = segment,
+    *entry = (stki_parquet_entry){.unpacked.returns_pages =
+                                      stki_call_shared_room(call) < cache->wanted_bytes,
+                                  .segment = segment,
                                   .next = cache->entries,
                                   .bytes = segment->memory + segment->size,
                                   .pins = 1};

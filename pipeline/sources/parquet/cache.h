@@ -21,8 +21,9 @@ typedef struct stki_parquet_cache {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     stki_parquet_entry *entries;
-    /* What all segments would take together. */
+    /* What all segments would take together, and the room that it has if no limit is in the way. */
     int64_t whole_bytes;
+    int64_t wanted_bytes;
     int64_t bytes;
     int64_t clock;
     /* Carriers of an earlier age will never come. */

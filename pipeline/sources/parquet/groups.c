@@ -82,14 +82,14 @@ stk_status stki_parquet_plan_shuffle(stki_parquet *source, int64_t lanes, stki_f
     const tally found = take_tally(source);
     int64_t groups = found.heaviest->segment_count;
     source->cache.whole_bytes = found.memory;
-    source->wanted_room = found.memory + found.largest;
+    source->cache.wanted_bytes = found.memory + found.largest;
     if (groups == 1 || (lanes == 0 && found.memory <= SMALL_BYTES)) {
         return stki_texts_add(&source->notes, failure, "a shuffle is global, row by row");
     }
     lanes = lanes > 0 ? lanes : choose_lanes(&found);
     /* Workers are still in one window's groups when others have reached the next. */
     int64_t window = stki_min(lanes * found.typical, found.memory);
-    source->wanted_room = stki_min(2 * window, found.memory) + found.largest;
+    source->cache.wanted_bytes = stki_min(2 * window, found.memory) + found.largest;
     STKI_TRY(list_groups(source, found.heaviest, lanes, failure));
     return stki_texts_add(&source->notes, failure,
                           "rows are stored together, so a shuffle goes by %" PRId64

@@ -222,7 +222,7 @@ static stk_dataset *make_source(stki_parquet *source)
                   .outputs = fields->outputs,
                   .state = source,
                   .destroy = destroy,
-                  .shared_bytes = source->wanted_room},
+                  .shared_bytes = source->cache.wanted_bytes},
         .length = source->rows,
         .groups = source->shuffled,
         .fingerprint = fingerprint,

@@ -53,7 +53,6 @@ typedef struct stki_parquet {
     stki_labels *labels;
 
     stki_record_groups shuffled;
-    int64_t wanted_room;
     stki_parquet_cache cache;
     stki_texts notes;
     stki_texts warnings;

@@ -1,9 +1,12 @@
 #include "pipeline/sources/parquet/unpack.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <zlib.h>
 
@@ -17,6 +20,7 @@ enum {
     ROW_WITH_NULL = -2,
     ROW_DAMAGED = -3,
     FAULT_SIZE = 192,
+    LARGE_BLOCK = 256 << 10,
     NO_GAP = -1
 };
 
@@ -29,6 +33,7 @@ typedef struct unpacker {
     size_t item_size;
     int64_t rows;
     int64_t values;
+    size_t value_room;
     /* The next page may go on with the last row. */
     bool has_open_row;
     /* An unknown number of rows has been lost here, so later ones are counted from the end. */
@@ -86,13 +91,25 @@ static uint32_t *take_numbers(unpacker *self, int64_t count)
     return stki_arena_take(&self->scratch, (size_t)(count + 1) * sizeof(uint32_t));
 }
 
+/* malloc() keeps large blocks for the thread that had them, where no limit would count them. */
+static void release(const stki_parquet_unpacked *owner, char *block)
+{
+    size_t size = owner->returns_pages ? malloc_usable_size(block) : 0;
+    if (size > LARGE_BLOCK) {
+        size_t page = (size_t)sysconf(_SC_PAGESIZE);
+        size_t skipped = -(uintptr_t)block % page;
+        madvise(block + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+    }
+    free(block);
+}
+
 void stki_parquet_unpacked_free(stki_parquet_unpacked *unpacked)
 {
     for (size_t index = 0; index < unpacked->buffer_count; index++) {
-        free(unpacked->buffers[index]);
+        release(unpacked, unpacked->buffers[index]);
     }
     free(unpacked->buffers);
-    free(unpacked->values);
+    release(unpacked, unpacked->values);
     free(unpacked->rows);
 }
 
@@ -242,14 +259,32 @@ static bool decode_bools(stki_span bytes, uint32_t *numbers, char *items, int64_
     return is_sound;
 }
 
+/* It starts with a little more than is expected, since moving it would leave holes. */
+static char *reserve_values(unpacker *self, size_t size)
+{
+    stki_parquet_unpacked *result = self->result;
+    if (size > self->value_room) {
+        const stki_parquet_segment *segment = self->segment;
+        size_t expected = self->leaf->item_level && self->leaf->dtype
+                              ? (size_t)(segment->memory + segment->memory / 8)
+                              : (size_t)segment->rows * self->item_size;
+        self->value_room = size <= expected ? expected : size + size / 2;
+        char *values = realloc(result->values, self->value_room);
+        if (!values) {
+            return NULL;
+        }
+        result->values = values;
+    }
+    return result->values;
+}
+
 static stk_status append_values(unpacker *self, int64_t encoding, stki_span bytes, int64_t count)
 {
     stki_parquet_unpacked *result = self->result;
     bool has_indices =
         encoding == STKI_PARQUET_PLAIN_DICTIONARY || encoding == STKI_PARQUET_RLE_DICTIONARY;
     STKI_TRY(has_indices ? need_dictionary(self) : STK_OK);
-    char *values = realloc(result->values, (size_t)(self->values + count) * self->item_size);
-    result->values = values ? values : result->values;
+    char *values = reserve_values(self, (size_t)(self->values + count) * self->item_size);
     uint32_t *numbers = take_numbers(self, encoding == STKI_PARQUET_PLAIN ? 0 : count);
     if (!values || !numbers) {
         return stki_fail_memory(self->failure);
@@ -473,7 +508,7 @@ stk_status stki_parquet_load(const stki_parquet_segment *segment, const stki_rea
     if (unpacked->borrows) {
         unpacked->memory += segment->size;
     } else {
-        free(bytes);
+        release(unpacked, bytes);
         unpacked->buffers[0] = NULL;
     }
     return STK_OK;

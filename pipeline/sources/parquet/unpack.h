@@ -26,6 +26,8 @@ typedef struct stki_parquet_unpacked {
     int64_t memory;
     /* Strings point into the stored bytes. */
     bool borrows;
+    /* Set by the caller: freed memory goes back to the system at once, which costs time. */
+    bool returns_pages;
 } stki_parquet_unpacked;
 
 /* `bytes` are the segment's, and must outlast the result if that `borrows`. Damage is no failure:
