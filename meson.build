@@ -37,6 +37,7 @@ math = cc.find_library('m')
 jpeg = dependency('libjpeg')
 # Only `pipebench pack` and tests write with it. A later release may write what Stoker cannot read.
 lmdb = dependency('lmdb', version: ['>=0.9.14', '<1.1'])
+jansson = dependency('jansson', version: '>=2.11')
 xxhash = dependency('libxxhash', version: '>=0.8')
 
 # Each folder adds to these.

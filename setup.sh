@@ -11,10 +11,10 @@ exec >&2
 required=(gcc g++ libc6-dev meson ninja-build pkg-config python3 libcmocka-dev
     libcsv-dev libjansson-dev libjpeg-dev liblmdb-dev libopenblas-dev libpng-dev
     libutf8proc-dev libxxhash-dev zlib1g-dev)
-# Without these, PNG is slower, there is no WebP, TIFF, zip, zstd, snappy or tokenizer with its own
-# pattern, and the Python package is not built or tested.
-optional=(libdeflate-dev libwebp-dev libtiff-dev libzip-dev libzstd-dev libpcre2-dev python3-dev python3-numpy
-    python3-pytest libsnappy1v5)
+# Without these, PNG is slower, there is no WebP, TIFF, zip, zstd, snappy, S3, HTTP or tokenizer with
+# its own pattern, and the Python package is not built or tested.
+optional=(libdeflate-dev libwebp-dev libtiff-dev libzip-dev libzstd-dev libsnappy1v5 libpcre2-dev
+    libcurl4-openssl-dev libssl-dev libexpat1-dev python3-dev python3-numpy python3-pytest)
 
 is_installed() {
     [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]

@@ -25,6 +25,9 @@ ENVIRONMENTS = {
     "tensorflow": Environment("tensorflow", ("tensorflow-cpu",)),
     "pytorch": Environment("timm", ("torch", "torchvision", "timm", "numpy")),
     "albumentations": Environment("albumentations", ("albumentations",)),
+    "datasets": Environment("s3fs", ("datasets", "s3fs", "pillow")),
+    "webdataset": Environment("webdataset", ("webdataset", "pillow")),
+    "litdata": Environment("litdata", ("litdata", "pillow")),
     "spdl": Environment("spdl.io", ("spdl", "numpy"), ("ffmpeg",)),
     "ffcv": Environment(
         "ffcv",

@@ -100,6 +100,11 @@ typedef struct stk_files_opts {
     /** For Parquet: how many row groups a shuffle mixes at a time. Make it a multiple of the number
      *  of ranks. By default their size decides; see docs/parquet.md. Since 1.1. */
     int64_t shuffle_groups;
+    /** A folder in which to keep what is read from S3 and HTTP. It serves every remote read of the
+     *  process from then on, and processes may share it. See docs/remote.md. Since 1.1. */
+    const char *disk_cache;
+    /** Its size in bytes. By default, what it had before, or 10 GiB. Since 1.1. */
+    int64_t disk_cache_size;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in
@@ -112,6 +117,11 @@ STK_API STK_USE stk_dataset *stk_from_path(const char *path, const stk_files_opt
 
 /** stk_from_path() for a folder of images with a sub-folder for each class. */
 STK_API STK_USE stk_dataset *stk_from_image_folder(const char *root, const stk_files_opts *opts);
+
+/** For a URL with a password or a query, a path without them that opens the same file in this
+ *  process, and so may be shown or logged. It lasts as long as the process. Any other path is given
+ *  back as it is. NULL with no memory. Sources do this by themselves. Since 1.1. */
+STK_API const char *stk_conceal_url(const char *path);
 
 /** The names that `format` accepts, from index 0; NULL past the last. */
 STK_API const char *stk_format_name(int32_t index);

@@ -79,6 +79,12 @@ typedef struct stk_stats {
     /** The places in the rows that stk_ds_pack() has made, and those of them that are padding. */
     int64_t packed_tokens;
     int64_t padding_tokens;
+
+    /** Of the reads from S3 and HTTP that were made ahead of the workers. */
+    int64_t remote_requests;
+    int64_t remote_retries; /**< those of them that repeated a failed or a slow one */
+    int64_t remote_bytes;
+    int64_t disk_cache_hits; /**< reads whose bytes came from the disk cache */
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

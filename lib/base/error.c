@@ -6,6 +6,26 @@
 
 const stk_error stki_error_no_memory = STKI_CONSTANT_ERROR(STK_E_NOMEM, "out of memory");
 
+void stki_redact_urls(char *text)
+{
+    for (char *url = text; (url = strstr(url, "http")); url++) {
+        char *host = url + strlen("http") + (url[strlen("http")] == 's');
+        if (strncmp(host, "://", strlen("://")) != 0) {
+            continue;
+        }
+        host += strlen("://");
+        const char *at = memrchr(host, '@', strcspn(host, "/? "));
+        if (at) {
+            memmove(host, at + 1, strlen(at));
+        }
+        char *query = host + strcspn(host, "? ");
+        const char *end = query + strcspn(query, " ");
+        /* The sentence keeps its punctuation. */
+        end -= end > query && strchr(":;,\"", end[-1]);
+        memmove(query, end, strlen(end) + 1);
+    }
+}
+
 void stki_failure_set(stki_failure *failure, stk_status status, int os_error, const char *format,
                       ...)
 {
@@ -15,6 +35,7 @@ void stki_failure_set(stki_failure *failure, stk_status status, int os_error, co
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
+    stki_redact_urls(text);
     size_t length = strlen(text);
     if (os_error != 0) {
         char buffer[128];
@@ -28,7 +49,7 @@ void stki_failure_set(stki_failure *failure, stk_status status, int os_error, co
 }
 
 /* Copies `text` to `*cursor`, and moves that past the terminator. */
-static const char *put_text(char **cursor, const char *text)
+static char *put_text(char **cursor, const char *text)
 {
     char *start = *cursor;
     *cursor = stpcpy(start, text) + 1;
@@ -48,10 +69,12 @@ static stk_error *assemble(const stk_error *parts)
     error->struct_size = sizeof *error;
     char *cursor = (char *)(error + 1);
     error->stage = put_text(&cursor, parts->stage);
-    error->origin = put_text(&cursor, parts->origin);
+    char *origin = put_text(&cursor, parts->origin);
+    stki_redact_urls(origin);
+    error->origin = origin;
     error->cause = put_text(&cursor, parts->cause);
     error->message = cursor;
-    sprintf(cursor, "%s%s%s%s%s", parts->origin, *parts->origin ? ": " : "", parts->stage,
+    sprintf(cursor, "%s%s%s%s%s", origin, *origin ? ": " : "", parts->stage,
             *parts->stage ? ": " : "", parts->cause);
     return error;
 }

@@ -42,6 +42,9 @@ void stki_failure_set(stki_failure *failure, stk_status status, int os_error, co
 #define stki_fail_system(failure, os_error, ...)                                                   \
     (stki_failure_set((failure), STK_E_IO, (os_error), __VA_ARGS__), (stk_status)STK_E_IO)
 
+/* Takes the user info and the query out of each HTTP URL in `text`. Every failure passes here. */
+void stki_redact_urls(char *text);
+
 /* Never NULL: with no memory, it gives stki_error_no_memory. `stage` and `origin` may be NULL. */
 stk_error *stki_error_new(const stki_failure *failure, const char *stage, const char *origin,
                           int64_t record);

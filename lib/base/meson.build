@@ -11,6 +11,7 @@ library_sources += files(
   'library.c',
   'names.c',
   'options.c',
+  'parallel.c',
   'permutation.c',
   'portable_math.c',
   'thread.c',

@@ -7,6 +7,18 @@
 #include "lib/base/arith.h"
 #include "lib/storage/storage.h"
 
+void stki_traffic_add(stki_traffic *sum, const stki_traffic *part)
+{
+    sum->requests += part->requests;
+    sum->retries += part->retries;
+    sum->throttled += part->throttled;
+    sum->bytes += part->bytes;
+    sum->disk_cache_hits += part->disk_cache_hits;
+    sum->answers += part->answers;
+    sum->latency_ns += part->latency_ns;
+    sum->receiving_ns += part->receiving_ns;
+}
+
 stki_fetch *stki_fetch_new(const stki_file *file, int64_t offset, int64_t size)
 {
     stki_fetch *fetch = malloc(sizeof *fetch + strlen(file->path) + strlen(file->name) + 2);

@@ -12,6 +12,21 @@ enum {
     STKI_UNKNOWN_SIZE = -1
 };
 
+/* What fetching cost, as far as a storage counts it. */
+typedef struct stki_traffic {
+    int64_t requests;
+    int64_t retries;   /* those of them that repeated another */
+    int64_t throttled; /* those that the server turned away as too many */
+    int64_t bytes;
+    int64_t disk_cache_hits;
+    /* The requests that succeeded, and their time before and after the first byte. */
+    int64_t answers;
+    int64_t latency_ns;
+    int64_t receiving_ns;
+} stki_traffic;
+
+void stki_traffic_add(stki_traffic *sum, const stki_traffic *part);
+
 typedef struct stki_fetch {
     /* With STKI_UNKNOWN_SIZE in its `info`, the whole file is wanted if it has at most `size`. */
     stki_file file;
@@ -32,6 +47,7 @@ typedef struct stki_fetch {
     stk_status status;
     int32_t os_error;
     char *cause;
+    stki_traffic traffic;
 } stki_fetch;
 
 /* ---- For a storage ---- */

@@ -1,18 +1,22 @@
-# Each is a folder here that adds to storage_sources, and defines stki_storage_NAME.
-storages = [
-  'local',
-]
+# Each folder here adds to storage_sources, and defines stki_storage_NAME for each of its names.
+storages = {
+  'local': ['local'],
+  'remote': ['s3', 'http', 'https'],
+}
 
 # Reading and writing files, which the engine does too.
-storage_sources = files('fetch.c', 'file.c', 'folder.c', 'path.c', 'storages.c')
+storage_sources = files('fetch.c', 'file.c', 'folder.c', 'path.c', 'storages.c', 'url.c')
+storage_dependencies = [jansson, xxhash]
 rows = []
-foreach name : storages
-  subdir(name)
-  rows += 'X(@0@)'.format(name)
+foreach folder, names : storages
+  subdir(folder)
+  foreach name : names
+    rows += 'X(@0@)'.format(name)
+  endforeach
 endforeach
 configure_file(output: 'storage_list.h', configuration: {'STKI_EACH_STORAGE(X)': ' '.join(rows)})
 
-library_dependencies += dependency('zlib')
+library_dependencies += [storage_dependencies, dependency('zlib')]
 library_sources += storage_sources + files(
   'compression.c',
   'input.c',

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/parallel.h"
 #include "lib/storage/storage.h"
 
 /* It decides which files are samples, and so the record numbers: it may never change. */
@@ -112,6 +113,19 @@ bool stki_is_folder(const char *path)
 bool stki_is_remote(const char *path)
 {
     return stki_storage_of(path)->submit != NULL;
+}
+
+int64_t stki_path_threads(const char *path)
+{
+    return stki_is_remote(path) ? STKI_MOST_LOOP_THREADS : 1;
+}
+
+void stki_path_refresh(const char *path)
+{
+    const stki_storage *storage = stki_storage_of(path);
+    if (storage->refresh) {
+        storage->refresh(path);
+    }
 }
 
 bool stki_path_is_absolute(const char *path)

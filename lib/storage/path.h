@@ -14,16 +14,23 @@ typedef enum stki_entry_kind {
     STKI_ENTRY_OTHER /* a link to nothing or back up the tree, a pipe, a device */
 } stki_entry_kind;
 
+enum {
+    STKI_ETAG_ROOM = 72
+};
+
 typedef struct stki_file_info {
     stki_entry_kind kind;
     /* 0 unless it is a file. */
     int64_t size;
-    /* Since 1970: of the content, and of anything about the file. */
+    /* Since 1970: of the content, and of anything about the file. A server has no such exact
+     * times, and puts a hash of the version, or 0, in the first. */
     int64_t modified_ns;
     int64_t changed_ns;
     /* Where there are links, the same for all names of one file. */
     uint64_t device;
     uint64_t inode;
+    /* What a server calls this version, or nothing. */
+    char etag[STKI_ETAG_ROOM];
 } stki_file_info;
 
 /* "-" is standard input, of the kind STKI_ENTRY_OTHER. */
@@ -36,6 +43,12 @@ bool stki_is_folder(const char *path);
 
 /* Whether its storage answers late, so that reads should be submitted ahead. */
 bool stki_is_remote(const char *path);
+
+/* How many threads should share a loop over files like this one: 1, unless they would wait. */
+int64_t stki_path_threads(const char *path);
+
+/* A data set is being opened here, so settings such as credentials are to be read anew. */
+void stki_path_refresh(const char *path);
 
 /* Whether it starts with a slash or a storage's prefix. */
 bool stki_path_is_absolute(const char *path);

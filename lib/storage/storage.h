@@ -44,6 +44,8 @@ typedef struct stki_storage {
     stk_status (*map)(const stki_file *file, size_t size, void **bytes, stki_failure *failure);
     /* Where there are links: the one name of an existing file. */
     bool (*resolve)(const char *path, char resolved[PATH_MAX]);
+    /* As stki_path_refresh(). */
+    void (*refresh)(const char *path);
     /* As stki_write_parts(). */
     stk_status (*write)(const char *path, const char *name, const struct iovec *parts, size_t count,
                         stki_write_mode mode, stki_failure *failure);

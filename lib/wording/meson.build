@@ -1,4 +1,3 @@
-jansson = dependency('jansson', version: '>=2.11')
 figures_source = files('figures.c')
 wording_sources = figures_source + files('json_values.c', 'sentences.c')
 library_dependencies += jansson

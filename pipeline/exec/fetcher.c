@@ -111,6 +111,9 @@ static void count_down(stki_fetched *item)
     fetcher->mean_size += (item->size - fetcher->mean_size) / fetcher->measured;
     fetcher->metrics->work.usage.storage_bytes += item->bytes;
     fetcher->metrics->work.records_read_ahead += item->reads.fetches != NULL;
+    for (const stki_fetch *fetch = item->reads.fetches; fetch; fetch = fetch->next) {
+        stki_traffic_add(&fetcher->metrics->work.traffic, &fetch->traffic);
+    }
     if (stki_is_cancelled(monitor)) {
         pthread_cond_broadcast(&monitor->parked_wake);
     } else if (item == fetcher->queue.first) {

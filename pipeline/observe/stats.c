@@ -28,6 +28,11 @@ static bool read_work(const stki_plan *plan, const stki_work *work, snapshot *re
     stats->packed_tokens = work->packed_tokens;
     stats->padding_tokens = work->padding_tokens;
     stats->records_read_ahead = work->records_read_ahead;
+    stats->remote_requests = work->traffic.requests;
+    stats->remote_retries = work->traffic.retries;
+    stats->remote_bytes = work->traffic.bytes;
+    stats->disk_cache_hits = work->traffic.disk_cache_hits;
+    result->evidence.traffic = work->traffic;
     stats->storage_bytes = work->usage.storage_bytes;
     stats->blocked_share = stki_usage_blocked_share(&work->usage);
 

@@ -3,11 +3,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/base/arith.h"
+#include "lib/base/clock.h"
+
 /* A consumer that waits less than this share of the time is the limit itself. */
 static const double FED_STALL = 0.02;
 /* Workers that are idle more than this leaves, while the consumer waits, are being held back. */
 static const double FULL_UTILISATION = 0.8;
 static const double MOSTLY = 0.5;
+/* Batches go in order, so a few reads that have to pause hold up all. */
+static const double THROTTLED_SHARE = 0.02;
 /* Past this, a consumer is not a trainer but a loop that only takes batches. */
 static const double LARGEST_USEFUL_GAIN = 20;
 
@@ -231,16 +236,41 @@ static void advise_on_busy_workers(const verdict_job *job)
     advise(job, gain_from(job, &changed), advice);
 }
 
+/* Adds to the verdict what holds the network back, and gives the advice for that. */
+static const char *judge_network(const verdict_job *job)
+{
+    const stki_traffic *traffic = &job->evidence->traffic;
+    const char **verdict = &job->stats->verdict;
+    if (traffic->answers == 0 || !*verdict) {
+        return "Put the data on faster or nearer storage.";
+    }
+    double throttled = stki_share(traffic->throttled, traffic->requests);
+    if (throttled >= THROTTLED_SHARE) {
+        *verdict = SAY(job, "%s The server is throttling: it turned away %d%% of the requests.",
+                       *verdict, per_cent(throttled));
+        return "Spread the files over more prefixes, or keep them in a disk cache.";
+    }
+    if (traffic->receiving_ns > traffic->latency_ns) {
+        *verdict = SAY(job, "%s The network's bandwidth holds it back, at %lld MB/s.", *verdict,
+                       whole((double)traffic->bytes / job->stats->seconds / 1e6));
+        return "Keep the data in a disk cache, store smaller samples, or use a faster link.";
+    }
+    *verdict = SAY(job, "%s The server's latency holds it back: an answer starts after %lld ms.",
+                   *verdict, whole(1e3 * stki_seconds(traffic->latency_ns / traffic->answers)));
+    return "Run nearer to the server, or keep the data in a disk cache.";
+}
+
 /* No thread waits in a remote read, so more of them would not help. */
 static void advise_on_remote_reads(const verdict_job *job)
 {
     loader_model changed = present_model(job);
     changed.sleeping = fmax(changed.sleeping - job->evidence->starved_share, 0);
+    const char *advice = judge_network(job);
     if (job->evidence->is_fetch_room_short) {
         advise(job, fmin(gain_from(job, &changed), 2),
                "Double the memory limit, so that twice as many reads can be in flight.");
     } else {
-        advise(job, gain_from(job, &changed), "Put the data on faster or nearer storage.");
+        advise(job, gain_from(job, &changed), advice);
     }
 }
 

@@ -7,6 +7,7 @@
 #include <stoker/stats.h>
 
 #include "lib/base/arena.h"
+#include "lib/storage/fetch.h"
 
 /* What the verdict needs beyond the public figures. All of it leaves out the consumer's pauses. */
 typedef struct stki_evidence {
@@ -19,6 +20,7 @@ typedef struct stki_evidence {
     double rate;                /* samples a second, once going */
     double consumer_rate;       /* the same, if it never waited */
     double step_spread_seconds; /* from its median step to its longest */
+    stki_traffic traffic;
     int32_t cores;
     bool is_upload_exposed;
     bool is_serial; /* the busiest stage reads a stream */

@@ -1,10 +1,14 @@
 /* stk_from_files(): from paths and options to the format that opens them. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/element.h"
 #include "lib/base/options.h"
+#include "lib/base/parallel.h"
 #include "lib/storage/folder.h"
+#include "lib/storage/local/disk_cache.h"
+#include "lib/storage/url.h"
 #include "pipeline/sources/common/braces.h"
 #include "pipeline/sources/common/files_read.h"
 #include "pipeline/sources/common/rivals.h"
@@ -51,11 +55,10 @@ static stk_status load_options(files_request *request, stki_failure *failure)
     return opts->format ? stki_format_by_name(opts->format, &request->format, failure) : STK_OK;
 }
 
-static stk_status add_path(files_request *request, const char *path, stki_failure *failure)
+static stk_status add_path(files_request *request, const char *path, bool is_folder,
+                           stki_failure *failure)
 {
-    stki_file_info info;
-    STKI_TRY(stki_stat(path, &info, failure));
-    if (info.kind == STKI_ENTRY_FOLDER) {
+    if (is_folder) {
         int64_t count_before = request->paths.count;
         const stk_files_opts *opts = &request->opts;
         const char *level =
@@ -73,22 +76,62 @@ static stk_status add_path(files_request *request, const char *path, stki_failur
     return stki_texts_add(&request->paths, failure, "%s", path);
 }
 
-static stk_status add_pattern(files_request *request, const char *pattern, stki_failure *failure)
+typedef struct given_paths {
+    stki_texts paths;
+    bool *are_folders;
+} given_paths;
+
+static stk_status find_kind(void *user, int64_t index, stki_failure *failure)
 {
-    stki_texts expanded = {0};
-    stk_status status = stki_expand_path(pattern, &expanded, failure);
-    for (int64_t index = 0; index < expanded.count && status == STK_OK; index++) {
-        status = add_path(request, expanded.items[index], failure);
+    const given_paths *given = user;
+    stki_file_info info;
+    STKI_TRY(stki_stat(given->paths.items[index], &info, failure));
+    given->are_folders[index] = info.kind == STKI_ENTRY_FOLDER;
+    return STK_OK;
+}
+
+static stk_status add_expanded(files_request *request, given_paths *given,
+                               const char *const *patterns, int64_t count, stki_failure *failure)
+{
+    const stki_texts *paths = &given->paths;
+    for (int64_t index = 0; patterns && index < count; index++) {
+        if (!patterns[index] || !*patterns[index]) {
+            return stki_fail(failure, STK_E_INVALID, "path %" PRId64 " is NULL or empty", index);
+        }
+        stki_path_refresh(patterns[index]);
+        STKI_TRY(stki_expand_path(patterns[index], &given->paths, failure));
     }
-    stki_texts_free(&expanded);
+    if (paths->count == 0) {
+        return stki_fail(failure, STK_E_INVALID, "no path was given");
+    }
+    given->are_folders = calloc((size_t)paths->count, sizeof *given->are_folders);
+    if (!given->are_folders) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(stki_parallel_for(paths->count, stki_path_threads(paths->items[0]), find_kind, given,
+                               failure));
+    for (int64_t index = 0; index < paths->count; index++) {
+        STKI_TRY(add_path(request, paths->items[index], given->are_folders[index], failure));
+    }
+    return STK_OK;
+}
+
+static stk_status add_patterns(files_request *request, const char *const *patterns, int64_t count,
+                               stki_failure *failure)
+{
+    given_paths given = {0};
+    stk_status status = add_expanded(request, &given, patterns, count, failure);
+    stki_texts_free(&given.paths);
+    free(given.are_folders);
     return status;
 }
 
-/* Fails if `path` clearly has another format than the first. A damaged shard or an empty file is
+/* Fails if a path clearly has another format than the first. A damaged shard or an empty file is
  * left to the format, and so is a pipe, which can be opened only once. */
-static stk_status check_same_format(const files_request *request, const char *path,
-                                    stki_failure *failure)
+static stk_status check_same_format(void *user, int64_t later, stki_failure *failure)
 {
+    const files_request *request = user;
+    const char *path = request->paths.items[later + 1];
     const stki_format *format = request->format;
     stki_file_info file;
     STKI_TRY(stki_stat(path, &file, failure));
@@ -142,15 +185,7 @@ static const stki_format *find_side_files(const char *folder, stki_failure *fail
 static stk_status prepare(files_request *request, const char *const *paths, int64_t count,
                           stki_failure *failure)
 {
-    for (int64_t index = 0; paths && index < count; index++) {
-        if (!paths[index] || !*paths[index]) {
-            return stki_fail(failure, STK_E_INVALID, "path %" PRId64 " is NULL or empty", index);
-        }
-        STKI_TRY(add_pattern(request, paths[index], failure));
-    }
-    if (!request->paths.items) {
-        return stki_fail(failure, STK_E_INVALID, "no path was given");
-    }
+    STKI_TRY(add_patterns(request, paths, count, failure));
     const char *first = request->paths.items[0];
     if (!stki_is_folder(first)) {
         STKI_TRY(stki_input_open(first, &request->first, failure));
@@ -163,9 +198,8 @@ static stk_status prepare(files_request *request, const char *const *paths, int6
             return prepare(request, paths, count, failure);
         }
         STKI_TRY(status == STK_OK ? STK_OK : failure->status);
-        for (int64_t index = 1; index < request->paths.count; index++) {
-            STKI_TRY(check_same_format(request, request->paths.items[index], failure));
-        }
+        STKI_TRY(stki_parallel_for(request->paths.count - 1, stki_path_threads(first),
+                                   check_same_format, request, failure));
     }
     return stki_format_check_options(request->format, &request->opts, first, failure);
 }
@@ -277,6 +311,21 @@ static stk_dataset *open_prepared(files_request *request)
     return source;
 }
 
+static stk_status open_disk_cache(const stk_files_opts *opts, stki_failure *failure)
+{
+    const char *folder = opts->disk_cache;
+    int64_t size = opts->disk_cache_size;
+    if (!folder || !*folder) {
+        return size == 0 ? STK_OK
+                         : stki_fail(failure, STK_E_INVALID, "disk_cache_size needs a disk_cache");
+    }
+    if (stki_is_remote(folder) || (size != 0 && size < STKI_SMALLEST_DISK_CACHE)) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "a disk cache needs a local folder, and a size of 1 MiB or more");
+    }
+    return stki_disk_cache_open(folder, size, failure);
+}
+
 static stk_status open_files(stk_dataset **dataset, const stki_files_arguments *given,
                              const stk_classes *classes, stki_failure *failure)
 {
@@ -287,6 +336,7 @@ static stk_status open_files(stk_dataset **dataset, const stki_files_arguments *
         return stki_fail(failure, STK_E_INVALID, "the format must be \"%s\" or unset, not \"%s\"",
                          given->only_format->name, request.opts.format);
     }
+    STKI_TRY(open_disk_cache(&request.opts, failure));
     stk_status status = prepare(&request, given->paths.items, given->paths.count, failure);
     if (status == STK_OK) {
         *dataset = open_prepared(&request);
@@ -334,6 +384,11 @@ const stki_definition stki_def_files = {
     stki_files_params, STKI_ARGUMENTS_WITH_OPTS(stki_files_arguments),
     .is_source = true, .build = build,
 };
+
+const char *stk_conceal_url(const char *path)
+{
+    return path ? stki_url_conceal(path) : NULL;
+}
 
 stk_dataset *stk_from_files(const char *const *paths, int64_t count, const stk_files_opts *opts)
 {

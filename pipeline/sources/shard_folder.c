@@ -104,7 +104,8 @@ static stk_status probe(const shard_search *search, const stki_entry *entry, boo
         return STK_OK;
     }
     char path[STKI_TEXT_SIZE];
-    snprintf(path, sizeof path, "%s/%s", search->folder, entry->name);
+    snprintf(path, sizeof path, "%s%s%s", search->folder, stki_path_separator(search->folder),
+             entry->name);
     stki_input *input = NULL;
     const stki_format *format = NULL;
     stk_status status = stki_input_open(path, &input, failure);

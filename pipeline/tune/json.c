@@ -72,6 +72,10 @@ static void put_verdict(json_t **json, const stk_stats *stats)
     put_number(json, "blocked_share", stats->blocked_share);
     put_integer(json, "storage_bytes", stats->storage_bytes);
     put_integer(json, "records_read_ahead", stats->records_read_ahead);
+    put_integer(json, "remote_requests", stats->remote_requests);
+    put_integer(json, "remote_retries", stats->remote_retries);
+    put_integer(json, "remote_bytes", stats->remote_bytes);
+    put_integer(json, "disk_cache_hits", stats->disk_cache_hits);
     put_integer(json, "cache_hits", stats->cache_hits);
     put_integer(json, "cache_misses", stats->cache_misses);
     put_integer(json, "cache_bytes", stats->cache_bytes);

@@ -44,6 +44,8 @@ const cli_flag data_flag_table[] = {
     {"--save-classes", "FILE", FLAG_TEXT, AT(save_classes), "save the class map", ALL},
     {"--strict", NULL, FLAG_SWITCH, AT(is_strict), "make warnings errors", ALL},
     {"--index-cache", "DIR", FLAG_TEXT, AT(files.index_cache), "keep the indexes of tar, TFRecord and JSON Lines here", ALL},
+    {"--disk-cache", "DIR", FLAG_TEXT, AT(files.disk_cache), "keep what is read from S3 and HTTP here", ALL},
+    {"--disk-cache-size", "SIZE", FLAG_SIZE, AT(files.disk_cache_size), "its size (default: as before, or 10G)", ALL},
     {"--max-record-size", "SIZE", FLAG_SIZE, AT(files.max_record_bytes), "refuse larger records (default 1G)", ALL},
     {"--max-line-size", "SIZE", FLAG_SIZE, AT(files.max_line_bytes), "refuse longer lines (default 64M)", ALL},
     {"--max-pixels", "N", FLAG_SIZE, AT(decode.max_pixels), "refuse larger images (default 256M)", ALL},

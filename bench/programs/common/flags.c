@@ -9,6 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include <stoker/files.h>
+
 #include "bench/programs/common/terminal.h"
 
 enum {
@@ -219,6 +221,12 @@ static const cli_flag *find_flag(const cli_table *tables, const char *name, void
 
 /* Takes the flag that getopt_long() found in `word`. Its name must be whole: an abbreviation would
  * stop working when a later flag began the same way. */
+/* A URL's secrets must not reach a report. */
+static char *concealed(const char *word)
+{
+    return cli_need((void *)stk_conceal_url(word));
+}
+
 static int take_flag(const cli_table *tables, unsigned command, const char *command_name,
                      char *word)
 {
@@ -241,6 +249,7 @@ static int take_flag(const cli_table *tables, unsigned command, const char *comm
     if (!word && (!value || strncmp(value, "--", 2) == 0)) {
         return cli_fail_usage("%s needs a value: %s", name, flag->value);
     }
+    value = concealed(value);
     const char *expected = parse_value(flag, value, target);
     return expected ? cli_fail_usage("%s needs %s, not '%s'", name, expected, value) : 0;
 }
@@ -279,13 +288,13 @@ int cli_parse(const cli_table *tables, unsigned command, const char *command_nam
     for (int at = 1, found;
          !status && (found = getopt_long(total, words, "-:o:", options, NULL)) != -1; at = optind) {
         if (found == 1) {
-            arguments[(*count)++] = optarg;
+            arguments[(*count)++] = concealed(optarg);
         } else {
             status = take_flag(tables, command, command_name, words[at]);
         }
     }
     while (!status && optind < total) {
-        arguments[(*count)++] = words[optind++];
+        arguments[(*count)++] = concealed(words[optind++]);
     }
     free(options);
     return status;

@@ -64,6 +64,27 @@ int64_t pipeline_depth(const pipeline_file *file)
 
 /* ---- Loading ---- */
 
+/* A URL's secrets must not reach a report or a checkpoint. */
+static void conceal_urls(json_t *value)
+{
+    const char *text = json_string_value(value);
+    const char *shown = text ? cli_need((void *)stk_conceal_url(text)) : NULL;
+    if (shown != text) {
+        json_string_set(value, shown);
+    }
+    for (size_t index = 0; index < json_array_size(value); index++) {
+        conceal_urls(json_array_get(value, index));
+    }
+    const char *key;
+    json_t *inner;
+    json_object_foreach(value, key, inner)
+    {
+        if (strcmp(key, "vocab") != 0 && strcmp(key, "classes") != 0) {
+            conceal_urls(inner);
+        }
+    }
+}
+
 static int parse(data_flags *flags, const char *name, const char *text, bool is_for_scoring)
 {
     static const char mark[] = "\xEF\xBB\xBF";
@@ -73,6 +94,7 @@ static int parse(data_flags *flags, const char *name, const char *text, bool is_
     json_int_t version = 0;
     if (json_unpack(root, "{sI so !}", "stoker_pipeline", &version, "stages", &stages) == 0 &&
         version == 1 && json_array_size(stages) > 0) {
+        conceal_urls(stages);
         flags->file = pipeline_keep(name, json_incref(stages), is_for_scoring);
         json_decref(root);
         return 0;

@@ -1,1 +1,1 @@
-storage_sources += files('local.c', 'write.c')
+storage_sources += files('command.c', 'disk_cache.c', 'local.c', 'write.c')

@@ -34,8 +34,7 @@ static bool write_all(int descriptor, const struct iovec *parts, size_t count)
     return true;
 }
 
-/* A folder that cannot be made shows when the file is written. */
-static void make_parents(char *path)
+void stki_make_parents(char *path)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -50,7 +49,7 @@ static int open_own_draft(const char *target, stki_write_mode mode, char draft[D
     snprintf(draft, DRAFT_ROOM, "%s.%d-%" PRIx64 ".part", target, gettid(),
              (uint64_t)stki_now_ns());
     if (mode == STKI_WRITE_WITH_FOLDERS) {
-        make_parents(draft);
+        stki_make_parents(draft);
     }
     return open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }

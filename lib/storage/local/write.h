@@ -7,4 +7,7 @@
 stk_status stki_local_write(const char *path, const char *name, const struct iovec *parts,
                             size_t count, stki_write_mode mode, stki_failure *failure);
 
+/* A folder that cannot be made shows when the file is written. `path` ends up as it was. */
+void stki_make_parents(char *path);
+
 #endif

@@ -99,6 +99,9 @@ const stki_param stki_files_params[] = {
     {OPTION(shuffle_groups, INTEGER),
      "How many of a Parquet source's row groups a shuffle mixes at a time; 0 goes by their size",
      .most = 1 << 16, .tags = STKI_OPTION_SHUFFLE_GROUPS},
+    {OPTION(disk_cache, TEXT), "A folder in which to keep what is read from S3 and HTTP"},
+    {OPTION(disk_cache_size, INTEGER), "Its size in bytes; 0 means what it had before, or 10 GiB",
+     .most = INFINITY},
     {0},
 };
 

@@ -9,6 +9,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "lib/base/parallel.h"
 #include "lib/storage/folder.h"
 #include "lib/text/utf8.h"
 #include "pipeline/fingerprint.h"
@@ -412,13 +413,48 @@ static void describe(void *state, int64_t index, char *text, size_t size)
     const stki_file_list *list = state;
     const file_record *record = &list->records[index];
     snprintf(text, size, "%s%s", root_of(list, record), list->names + record->name);
+    if (list->is_remote) {
+        stki_redact_urls(text);
+    }
+}
+
+/* The sizes of evenly spaced files; 0 for one that is missing. */
+typedef struct size_sample {
+    const stki_file_list *list;
+    int64_t spacing;
+    int64_t sizes[FINGERPRINTED_SIZES];
+} size_sample;
+
+static stk_status find_size(void *user, int64_t number, stki_failure *failure)
+{
+    size_sample *sample = user;
+    const stki_file_list *list = sample->list;
+    const file_record *record = &list->records[number * sample->spacing];
+    if (record->label_id == BAD_RECORD) {
+        return STK_OK;
+    }
+    char path[PATH_ROOM];
+    stki_file_info info;
+    build_path(list, root_of(list, record), list->names + record->name, path);
+    stk_status status = stki_stat(path, &info, failure);
+    sample->sizes[number] = status == STK_OK ? info.size : 0;
+    /* A server that is down would be waited for again and again. */
+    return list->is_remote && status != STK_OK && failure->os_error != ENOENT &&
+                   failure->os_error != EACCES
+               ? status
+               : STK_OK;
 }
 
 static uint64_t fingerprint(void *state)
 {
     const stki_file_list *list = state;
     uint64_t hash = stki_labels_fingerprint(list->labels, list->count);
-    int64_t spacing = stki_divide_up((int64_t)list->count, FINGERPRINTED_SIZES);
+    int64_t spacing = stki_max(stki_divide_up((int64_t)list->count, FINGERPRINTED_SIZES), 1);
+    size_sample sample = {list, .spacing = spacing};
+    stki_failure unheeded;
+    (void)stki_parallel_for(stki_divide_up((int64_t)list->count, spacing),
+                            list->is_remote ? STKI_MOST_LOOP_THREADS : 1, find_size, &sample,
+                            &unheeded);
     for (int64_t index = 0; index < (int64_t)list->count; index++) {
         const file_record *record = &list->records[index];
         hash = stki_combine(hash, (uint64_t)label_of(state, index));
@@ -428,12 +464,7 @@ static uint64_t fingerprint(void *state)
         const char *name = list->names + record->name;
         hash = stki_fingerprint_bytes(hash, name, strlen(name));
         if (index % spacing == 0) {
-            char path[PATH_ROOM];
-            stki_file_info info;
-            stki_failure unheeded;
-            build_path(list, root_of(list, record), list->names + record->name, path);
-            hash = stki_combine(
-                hash, stki_stat(path, &info, &unheeded) == STK_OK ? (uint64_t)info.size : 0);
+            hash = stki_combine(hash, (uint64_t)sample.sizes[index / spacing]);
         }
     }
     const stki_annotations *more = &list->annotations;

@@ -5,12 +5,16 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
+#include "lib/base/parallel.h"
 #include "lib/base/thread.h"
+#include "lib/storage/url.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/shards/shards.h"
 
 enum {
     MOST_THREADS = 32,
+    /* Each holds a large fetch. */
+    MOST_REMOTE_SCANS = 16,
     /* How much of each end of a file enters its stamp. */
     END_SIZE = 4096,
     /* File times move in steps of up to this, on file systems that keep fractions of a second. */
@@ -26,50 +30,25 @@ typedef struct job {
     stki_failure *failure;
 
     pthread_mutex_t mutex;
-    int64_t next;
-    /* The number of shards, or of the first that failed: so the error does not depend on timing. */
-    int64_t end;
     bool cache_noted;
 } job;
 
-static void *work_on(void *argument)
+static stk_status work_on(void *argument, int64_t number, stki_failure *failure)
 {
     job *work = argument;
-    stki_failure failure;
-    pthread_mutex_lock(&work->mutex);
-    while (work->next < work->end) {
-        int64_t number = work->next++;
-        pthread_mutex_unlock(&work->mutex);
-        stk_status status = work->task(work, &work->shards->items[number], &failure);
-        pthread_mutex_lock(&work->mutex);
-        if (status != STK_OK && number < work->end) {
-            work->end = number;
-            *work->failure = failure;
-        }
-    }
-    pthread_mutex_unlock(&work->mutex);
-    return NULL;
+    return work->task(work, &work->shards->items[number], failure);
 }
 
 static stk_status run_job(job *work)
 {
-    work->end = work->shards->count;
+    const stki_shards *shards = work->shards;
+    int64_t waiting = shards->count > 0 ? stki_path_threads(shards->items->file.path) : 1;
+    waiting = work->scan ? stki_min(waiting, MOST_REMOTE_SCANS) : waiting;
+    int64_t threads = stki_max(stki_min(stk_cpu_budget(), MOST_THREADS), waiting);
     pthread_mutex_init(&work->mutex, NULL);
-    pthread_t threads[MOST_THREADS];
-    int64_t wanted = stki_min(stki_min(stk_cpu_budget(), MOST_THREADS), work->end) - 1;
-    int64_t started = 0;
-    /* With fewer threads it only takes longer. */
-    stki_failure unheeded;
-    while (started < wanted && stki_thread_start(&threads[started], "stoker-index", work_on, work,
-                                                 &unheeded) == STK_OK) {
-        started++;
-    }
-    work_on(work);
-    while (started > 0) {
-        pthread_join(threads[--started], NULL);
-    }
+    stk_status status = stki_parallel_for(shards->count, threads, work_on, work, work->failure);
     pthread_mutex_destroy(&work->mutex);
-    return work->end == work->shards->count ? STK_OK : work->failure->status;
+    return status;
 }
 
 static stk_status stamp_shard(stki_shard *shard, stki_failure *failure)
@@ -254,8 +233,12 @@ static stk_status load_index(const job *work, stki_shard *shard, stki_failure *f
     char real_path[PATH_MAX];
     /* Version 1.0.0 cached a ZLIB file as one that is damaged. */
     uint64_t settings = work->settings + (shard->compression == STKI_ZLIB);
+    /* What stands for a URL's secrets differs from run to run. */
+    stki_url url;
     shard->stamp.identity =
-        stki_combine_text(settings, stki_path_resolve(shard->file.path, real_path));
+        stki_combine_text(settings, stki_url_split(shard->file.path, &url)
+                                        ? url.host.start
+                                        : stki_path_resolve(shard->file.path, real_path));
     STKI_TRY(stki_index_load(work->shards->index_cache, &shard->stamp, &shard->index, failure));
     bool fits = shard->index.count % stki_entries_per_record(work->shards) == 0;
     for (size_t number = 0; number < shard->index.count && !shard->compression; number++) {
