@@ -33,8 +33,6 @@ subdir('fuzz')
 subdir('images')
 subdir('records')
 subdir('spec')
-subdir('storage')
-subdir('fields')
 if have_train
   subdir('train')
   subdir('trainer')
@@ -47,6 +45,8 @@ if have_train
   subdir('ranks')
 endif
 subdir('stress')
+subdir('storage')
+subdir('fields')
 subdir('structure')
 subdir('embedding')
 subdir('scripts')

@@ -25,6 +25,9 @@ fuzz_targets = [
   'state',
   'pipeline',
 ]
+if have_remote
+  fuzz_targets += ['credentials', 'remote']
+endif
 if have_train
   fuzz_targets += 'checkpoint'
 endif

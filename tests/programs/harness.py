@@ -21,6 +21,7 @@ PROGRAMS = (
     "MAKE_PHOTOS",
     "EXAMPLE_",
     "FAIL_EACH",
+    "REMOTE_HOST",
     "SOAK",
     "LIST_INDEX",
 )

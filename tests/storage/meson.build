@@ -7,3 +7,31 @@ unit_tests += {
 }
 # With these, the linker puts the virtual clock under the library.
 test_extras += {'storage/ahead': test_extras['pipeline/tuning']}
+
+if have_remote
+  unit_tests += {'storage/protocol': files('test_protocol.c')}
+  remote_host = executable(
+    'remote_host',
+    'host.c',
+    include_directories: public_include,
+    dependencies: cc.find_library('dl'),
+  )
+  remote_environment = python_environment + {
+    'PYTHONPATH': python_environment['PYTHONPATH'] + ':' + meson.current_source_dir() / '../programs',
+    'PIPEBENCH': pipebench.full_path(),
+    'MAKE_PHOTOS': make_photos.full_path(),
+    'FAIL_EACH': fail_each.full_path(),
+    'REMOTE_HOST': remote_host.full_path(),
+    'LIBSTOKER': libstoker.full_path(),
+  }
+  test(
+    'remote',
+    python,
+    args: files('test_remote.py'),
+    env: remote_environment,
+    depends: [pipebench, make_photos, fail_each, remote_host],
+    suite: 'storage',
+    protocol: 'tap',
+    timeout: 400,
+  )
+endif
