@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/storage/outage.h"
 #include "lib/storage/storage.h"
 
 void stki_traffic_add(stki_traffic *sum, const stki_traffic *part)
@@ -81,7 +82,7 @@ stk_status stki_fetch_status(const stki_fetch *fetch, stki_failure *failure)
                          fetch->cause ? fetch->cause : stki_error_no_memory.cause);
         failure->os_error = fetch->os_error;
     }
-    return fetch->status;
+    return stki_outage_note(fetch->status, failure);
 }
 
 typedef struct waiter {
@@ -107,7 +108,12 @@ void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel)
         fetch->cancel = cancel;
         fetch->owner = &self;
         fetch->on_finished = wake_waiter;
-        stki_fetch_submit(fetch);
+        const stki_failure *outage = stki_outage_seen();
+        if (outage) {
+            stki_fetch_finish(fetch, outage->status, outage);
+        } else {
+            stki_fetch_submit(fetch);
+        }
     }
     pthread_mutex_lock(&self.lock);
     while (self.finished < count) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/storage/outage.h"
 #include "lib/storage/storage.h"
 
 enum {
@@ -28,7 +29,7 @@ stk_status stki_file_open(stki_file *file, const char *path, const char *name,
             return stki_fetch_status(fetch, failure);
         }
     }
-    return storage->stat(path, &file->info, failure);
+    return stki_stat(path, &file->info, failure);
 }
 
 static bool has_handle(const stki_file *file)
@@ -171,7 +172,8 @@ static stk_status copy_fetched(const stki_file *file, const stki_range *ranges, 
         }
         const stki_fetch *fetch = find_fetch(late, file, range, 1);
         fetch = fetch ? fetch : find_fetch(early, file, range, 1);
-        STKI_TRY(fetch ? stki_fetch_status(fetch, failure) : stki_fail_memory(failure));
+        STKI_TRY(fetch ? stki_fetch_status(fetch, failure)
+                       : stki_outage_note(stki_fail_memory(failure), failure));
         memcpy(range->buffer, fetch->bytes + (range->offset - fetch->offset), range->size);
     }
     return STK_OK;

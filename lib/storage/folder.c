@@ -8,6 +8,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "lib/base/parallel.h"
+#include "lib/storage/outage.h"
 #include "lib/storage/storage.h"
 
 stk_status stki_listing_add(stki_listing *listing, const char *name, stki_entry_kind kind,
@@ -36,7 +37,7 @@ stk_status stki_folder_list(const char *path, stki_listing *listing, stki_failur
     if (status == STK_OK && listing->count > 1) {
         qsort(listing->entries, listing->count, sizeof *listing->entries, compare_entries);
     }
-    return status;
+    return stki_is_remote(path) ? stki_outage_note(status, failure) : status;
 }
 
 void stki_listing_free(stki_listing *listing)
@@ -187,7 +188,7 @@ stk_status stki_folder_walk(const char *root, stki_visit_fn visit, void *user,
     stki_listing listing = {0};
     stk_status status = walk_folder(&walk, NULL, &listing, failure);
     stki_listing_free(&listing);
-    return status;
+    return stki_is_remote(root) ? stki_outage_note(status, failure) : status;
 }
 
 static stk_status stop_at_image(void *in_sub_folder, const char *name, stki_entry_kind kind,

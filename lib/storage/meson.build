@@ -5,7 +5,7 @@ storages = {
 }
 
 # Reading and writing files, which the engine does too.
-storage_sources = files('fetch.c', 'file.c', 'folder.c', 'path.c', 'storages.c', 'url.c')
+storage_sources = files('fetch.c', 'file.c', 'folder.c', 'outage.c', 'path.c', 'storages.c', 'url.c')
 storage_dependencies = [jansson, xxhash]
 rows = []
 foreach folder, names : storages

@@ -5,6 +5,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/parallel.h"
+#include "lib/storage/outage.h"
 #include "lib/storage/storage.h"
 
 /* It decides which files are samples, and so the record numbers: it may never change. */
@@ -83,7 +84,9 @@ const stki_storage *stki_storage_of(const char *path)
 
 stk_status stki_stat(const char *path, stki_file_info *info, stki_failure *failure)
 {
-    return stki_storage_of(path)->stat(path, info, failure);
+    const stki_storage *storage = stki_storage_of(path);
+    stk_status status = storage->stat(path, info, failure);
+    return storage->submit ? stki_outage_note(status, failure) : status;
 }
 
 bool stki_exists(const char *path)

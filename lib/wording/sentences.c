@@ -41,6 +41,12 @@ stki_sentence stki_say_waits(const stk_stats *stats)
 
 stki_sentence stki_say_reads(const stk_stats *stats)
 {
+    if (stats->remote_requests + stats->disk_cache_hits > 0) {
+        return stki_say("remote: %s in %lld requests, %lld of them retries; %lld disk cache hits",
+                        stki_say_bytes((double)stats->remote_bytes).text,
+                        (long long)stats->remote_requests, (long long)stats->remote_retries,
+                        (long long)stats->disk_cache_hits);
+    }
     if (stats->storage_bytes == 0) {
         return stki_say("cached: nothing had to come from storage");
     }

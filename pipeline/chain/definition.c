@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/base/options.h"
-#include "lib/storage/url.h"
 #include "pipeline/chain/node.h"
 
 const stki_choice stki_dtype_choices[] = {
@@ -171,31 +170,6 @@ static stk_status remember(stk_dataset *top, stki_invocation invocation, stki_fa
     return is_kept ? STK_OK : stki_fail_memory(failure);
 }
 
-static bool conceal_text(const char **text)
-{
-    return !*text || (*text = stki_url_conceal(*text)) != NULL;
-}
-
-/* No stage sees a URL's secrets, so none can show them or write them to a pipeline file. */
-static stk_status conceal_urls(const stki_param *params, void *arguments, stki_arena *arena,
-                               stki_failure *failure)
-{
-    bool is_done = true;
-    for (const stki_param *param = params; is_done && param->name; param++) {
-        void *member = (char *)arguments + param->offset;
-        stki_list *list = member;
-        if (param->type == STKI_PARAM_TEXT) {
-            is_done = conceal_text(member);
-        } else if (param->type == STKI_PARAM_TEXTS && list->items && list->count > 0) {
-            is_done = keep_bytes(&list->items, (size_t)list->count * sizeof(char *), arena);
-            for (int64_t index = 0; is_done && index < list->count; index++) {
-                is_done = conceal_text((const char **)list->items + index);
-            }
-        }
-    }
-    return is_done ? STK_OK : stki_fail_memory(failure);
-}
-
 stk_dataset *stki_ds_invoke(stk_dataset *input, const stki_definition *definition, void *arguments)
 {
     stki_failure failure;
@@ -203,14 +177,10 @@ stk_dataset *stki_ds_invoke(stk_dataset *input, const stki_definition *definitio
     stk_dataset *dataset = input;
     stk_status status = definition->is_source ? STK_OK : stki_node_check(input, &failure);
     status = status == STK_OK ? check(definition->params, arguments, &failure) : status;
-    stki_arena lists = {0};
-    status =
-        status == STK_OK ? conceal_urls(definition->params, arguments, &lists, &failure) : status;
     status = status == STK_OK ? definition->build(&dataset, arguments, &failure) : status;
     if (status == STK_OK && !dataset->error) {
         status = remember(dataset, invocation, &failure);
     }
-    stki_arena_free(&lists);
     return status == STK_OK ? dataset : stki_ds_fail(dataset, definition->name, &failure);
 }
 

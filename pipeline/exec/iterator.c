@@ -8,7 +8,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/cpu.h"
 #include "lib/base/options.h"
+#include "lib/base/random.h"
 #include "lib/base/thread.h"
+#include "lib/storage/outage.h"
 #include "lib/storage/watch.h"
 #include "pipeline/exec/staging.h"
 
@@ -67,6 +69,54 @@ static stk_status check_files(const stki_plan *plan, stki_failure *failure)
     return STK_OK;
 }
 
+/* A run must be able to save its position when its server is down. Such a state knows the data
+ * only by the sources' lengths. */
+static void identify_by_lengths(stki_state *state, const stki_plan *plan)
+{
+    state->has_data_hash = true;
+    state->data_hash = stki_combine_text(0, "only lengths");
+    for (int32_t number = 0; number < plan->program_count; number++) {
+        const stki_source *source = plan->programs[number].source;
+        state->data_hash =
+            stki_combine(state->data_hash, source->stream ? 0 : (uint64_t)source->length);
+    }
+}
+
+static void forget_data_hash(stki_state *state)
+{
+    state->has_data_hash = false;
+    state->data_hash = 0;
+}
+
+static void write_state(stki_state *state, const stki_plan *plan, unsigned char *bytes)
+{
+    stki_outage outage;
+    stki_failure unheeded;
+    stki_outage_watch(&outage);
+    stki_state_write(state, plan, bytes);
+    if (stki_outage_end(&outage, &unheeded) != STK_OK) {
+        identify_by_lengths(state, plan);
+        stki_state_write(state, plan, bytes);
+        forget_data_hash(state);
+    }
+}
+
+static stk_status read_state(stki_state *state, stki_plan *plan, const stk_iter_opts *opts,
+                             stki_failure *failure)
+{
+    identify_by_lengths(state, plan);
+    stk_status status = stki_state_read(state, plan, opts, failure);
+    forget_data_hash(state);
+    if (status == STK_OK) {
+        return STK_OK;
+    }
+    stki_outage outage;
+    stki_outage_watch(&outage);
+    status = stki_state_read(state, plan, opts, failure);
+    STKI_TRY(stki_outage_end(&outage, failure));
+    return status;
+}
+
 /* Applies the two options that count whole epochs. */
 static stk_status start_epochs(stk_iter *iter, const stk_dataset *dataset, stki_failure *failure)
 {
@@ -111,7 +161,7 @@ static stk_status start(stk_iter *iter, const stk_dataset *dataset, const stk_it
     if (opts->state) {
         STKI_TRY(check_resumable(&executor->plan, failure));
         STKI_TRY(check_files(&executor->plan, failure));
-        STKI_TRY(stki_state_read(state, &executor->plan, opts, failure));
+        STKI_TRY(read_state(state, &executor->plan, opts, failure));
     }
     return stki_executor_start(executor, &state->cursor, failure);
 }
@@ -412,7 +462,7 @@ stk_status stk_iter_save(stk_iter *iter, const void **state, size_t *size)
         (!iter->state.has_data_hash && check_files(plan, &failure) != STK_OK)) {
         return refuse(iter, &failure);
     }
-    stki_state_write(&iter->state, plan, iter->saved);
+    write_state(&iter->state, plan, iter->saved);
     *state = iter->saved;
     *size = stki_state_size(&iter->state);
     return STK_OK;

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/element.h"
 #include "lib/base/options.h"
 #include "lib/base/parallel.h"
 #include "lib/storage/folder.h"
 #include "lib/storage/local/disk_cache.h"
+#include "lib/storage/outage.h"
 #include "lib/storage/url.h"
 #include "pipeline/sources/common/braces.h"
 #include "pipeline/sources/common/files_read.h"
@@ -99,7 +101,9 @@ static stk_status add_expanded(files_request *request, given_paths *given,
             return stki_fail(failure, STK_E_INVALID, "path %" PRId64 " is NULL or empty", index);
         }
         stki_path_refresh(patterns[index]);
-        STKI_TRY(stki_expand_path(patterns[index], &given->paths, failure));
+        const char *pattern = stki_url_conceal(patterns[index]);
+        STKI_TRY(pattern ? stki_expand_path(pattern, &given->paths, failure)
+                         : stki_fail_memory(failure));
     }
     if (paths->count == 0) {
         return stki_fail(failure, STK_E_INVALID, "no path was given");
@@ -358,18 +362,45 @@ static void describe(stki_files_arguments *given, const stk_dataset *source)
     opts->format = given->only_format ? given->only_format->name : opts->format;
 }
 
+/* A format never sees a URL's secrets, so it cannot show them. */
+static stk_status conceal_urls(stk_files_opts *opts, stki_failure *failure)
+{
+    const char **paths[] = {&opts->labels, &opts->root, &opts->masks, &opts->index_cache};
+    for (size_t index = 0; index < STKI_COUNT(paths); index++) {
+        if (*paths[index] && !(*paths[index] = stki_url_conceal(*paths[index]))) {
+            return stki_fail_memory(failure);
+        }
+    }
+    return STK_OK;
+}
+
+static stk_status open_unless_down(stk_dataset **dataset, const stki_files_arguments *given,
+                                   const stk_classes *classes, stki_failure *failure)
+{
+    stki_outage outage;
+    stki_outage_watch(&outage);
+    stk_status status = open_files(dataset, given, classes, failure);
+    stk_status down = stki_outage_end(&outage, failure);
+    if (down != STK_OK && status == STK_OK) {
+        stk_ds_release(*dataset);
+    }
+    return down != STK_OK ? down : status;
+}
+
 static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     stki_files_arguments *given = arguments;
     stk_classes *loaded = NULL;
     stk_error *error;
+    STKI_TRY(conceal_urls(&given->opts, failure));
     if (given->classes_file && given->opts.classes) {
         return stki_fail(failure, STK_E_INVALID, "it takes one class map: classes or classes_file");
     }
     if (given->classes_file && stk_classes_load(given->classes_file, &loaded, &error) != STK_OK) {
         return stki_fail_with(failure, error);
     }
-    if (open_files(dataset, given, loaded ? loaded : given->opts.classes, failure) != STK_OK) {
+    if (open_unless_down(dataset, given, loaded ? loaded : given->opts.classes, failure) !=
+        STK_OK) {
         /* The cause names the file, and needs no stage in front. */
         *dataset = stki_ds_fail(NULL, NULL, failure);
     } else if (!stk_ds_error(*dataset)) {

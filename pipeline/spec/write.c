@@ -9,6 +9,7 @@
 
 #include <stoker/text.h>
 
+#include "lib/storage/url.h"
 #include "pipeline/chain/node.h"
 #include "pipeline/spec/registry.h"
 
@@ -52,6 +53,16 @@ static void write_text(json_writer *writer, const char *text)
         FAIL(writer, STK_E_UNSUPPORTED, "JSON cannot hold \"%s\", which is not UTF-8", text);
     }
     dump(writer, value, 0);
+}
+
+/* A parameter's text may be a URL with secrets. */
+static void write_concealed(json_writer *writer, const char *text)
+{
+    const char *shown = text ? stki_url_conceal(text) : NULL;
+    if (text && !shown) {
+        FAIL(writer, STK_E_NOMEM, "out of memory");
+    }
+    write_text(writer, shown);
 }
 
 /* With the fewest digits that read back the same. */
@@ -111,6 +122,9 @@ static void write_item(json_writer *writer, stki_param_type type, const void *it
     case STKI_PARAM_VOCABULARY:
         write_text(writer, stk_vocab_token(items, (int32_t)index));
         break;
+    case STKI_PARAM_TEXTS:
+        write_concealed(writer, ((const char *const *)items)[index]);
+        break;
     default:
         write_text(writer, ((const char *const *)items)[index]);
     }
@@ -159,7 +173,7 @@ static void write_value(json_writer *writer, const stki_param *param, const void
         write_text(writer, stki_choice_name(param->choices, stki_param_integer(param, arguments)));
         break;
     case STKI_PARAM_TEXT:
-        write_text(writer, *(const char *const *)member);
+        write_concealed(writer, *(const char *const *)member);
         break;
     case STKI_PARAM_PIPELINE:
         write_pipeline(writer, *(stk_dataset *const *)member);

@@ -4,11 +4,13 @@ import asyncio
 import hashlib
 import hmac
 import http.client
+import io
 import json
 import os
 import socket
 import ssl
 import subprocess
+import tarfile
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +23,7 @@ from urllib.parse import quote
 HOST = "127.0.0.1"
 KEY_ID = "TESTKEYID0123"
 SECRET = "test/secret+0123"
+PHOTOS_IN_SHARD = 500
 
 
 def environment(folder: Path, endpoint: str) -> dict[str, str]:
@@ -126,6 +129,26 @@ class Minio:
 
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(put_file, [file for file in folder.rglob("*") if file.is_file()]))
+
+
+def upload_photos(minio: Minio, files: list[Path], count: int) -> int:
+    """For the benchmarks: fills photos/folder and photos/shards, and gives the photos' bytes."""
+    contents = [file.read_bytes() for file in files[:count]]
+    photos = [contents[number % len(contents)] for number in range(count)]
+    minio.make_bucket("photos", is_public=True)
+    with ThreadPoolExecutor(8) as pool:
+        names = (f"photos/folder/{number % 10}/{number:08}.jpg" for number in range(count))
+        list(pool.map(minio.put, names, photos))
+    for first in range(0, count, PHOTOS_IN_SHARD):
+        shard = io.BytesIO()
+        with tarfile.open(fileobj=shard, mode="w") as archive:
+            for number, photo in enumerate(photos[first : first + PHOTOS_IN_SHARD], first):
+                for extension, content in (("jpg", photo), ("cls", b"%d" % (number % 10))):
+                    member = tarfile.TarInfo(f"{number:08}.{extension}")
+                    member.size = len(content)
+                    archive.addfile(member, io.BytesIO(content))
+        minio.put(f"photos/shards/{first // PHOTOS_IN_SHARD:04}.tar", shard.getvalue())
+    return sum(map(len, photos))
 
 
 @dataclass

@@ -22,7 +22,7 @@ from harness import ProgramTest, tar_of, tfrecord_of, write_npy
 from servers import HOST, KEY_ID, SECRET, Message, Minio, Proxy, answer, environment, free_port
 
 COUNT = 24
-ODD_NAMES = ("a b+c", "x=y&z", "100%25", "é~(1)", "#;,@")
+ODD_NAMES = ("a b+c", "x=y&z", "100%", "é~(1)", "#;,@")
 FILES = ("list.txt", "shards/{0..2}.tar", "all.tfrecord", "train_images.npy", "texts.jsonl")
 FILES += ("texts.jsonl.gz", "tokens.bin")
 RUN = ("--epochs", 1, "--batch", 4, "--digest")
@@ -48,7 +48,7 @@ def write_data(root):
     examples = ({"image": photo, "label": n % 3} for n, photo in enumerate(photos[:8]))
     (root / "all.tfrecord").write_bytes(tfrecord_of(examples))
     noise = random.Random(0).randbytes
-    write_npy(root / "train_images.npy", "<i4", (COUNT, 1000), noise(4000 * COUNT))
+    write_npy(root / "train_images.npy", "<i4", (COUNT, 12000), noise(48000 * COUNT))
     write_npy(root / "train_labels.npy", "|u1", (COUNT,), bytes(n % 3 for n in range(COUNT)))
     texts = (json.dumps({"text": f"word {n} " * 30, "label": n % 2}) for n in range(COUNT))
     (root / "texts.jsonl").write_text("\n".join(texts))
@@ -145,7 +145,13 @@ class Remote(ProgramTest):
         self.assertIn("HTTP has no listings", self.refusal(f"{self.proxy.url}/public/photos/"))
 
     def test_and_with_requests_failing(self):
-        choices = ("cut", "short", answer(503, "SlowDown"), answer(500), answer(400, "RequestTimeout"))
+        choices = (
+            "cut",
+            "short",
+            answer(503, "SlowDown"),
+            answer(500),
+            answer(400, "RequestTimeout"),
+        )
         for share, names in ((0.05, ("photos", "shards", *FILES)), (0.2, ("photos", "shards"))):
             self.proxy.rule = faults(share, choices)
             reports = [self.assert_same(name) for name in names]
@@ -231,6 +237,26 @@ class Remote(ProgramTest):
         message = self.refusal("s3://private/list.txt", "--on-bad", "skip")
         self.assertRegex(message, r"s3://private/.*7\.jpg.*500 InternalError.*on fire.*2 attempts")
 
+    def test_a_run_that_loses_its_server_can_be_resumed(self):
+        self.variables["AWS_MAX_ATTEMPTS"] = "1"
+        state = self.folder / "state"
+        # The last class is lost, so the data cannot be fingerprinted either.
+        self.proxy.rule = lambda request: answer(500) if "/fox/" in request.target else None
+        flags = ("--no-shuffle", "--size", 16)
+        self.call(
+            "s3://private/photos", *RUN, *flags, "--steps", 5, "--save-state", state, status=1
+        )
+        self.proxy.rule = lambda request: None
+        resumed = self.report("s3://private/photos", *flags, "--load-state", state)
+        self.report(self.data / "photos", *flags, "--steps", 4, "--save-state", state)
+        expected = self.report(self.data / "photos", *flags, "--load-state", state)
+        self.assertEqual((resumed["samples"], resumed["digest"]), (8, expected["digest"]))
+
+    def test_an_outage_is_not_taken_for_a_missing_file(self):
+        self.variables["AWS_MAX_ATTEMPTS"] = "1"
+        self.proxy.rule = lambda request: answer(500) if "labels" in request.target else None
+        self.assertRegex(self.refusal("s3://private/train_images.npy"), "labels.*500")
+
     def test_a_file_that_a_list_names_in_vain_is_a_bad_sample(self):
         self.minio.put("private/gap-list.txt", b"photos/cat/6.jpg 0\nphotos/cat/gone.jpg 1\n")
         report = self.report("s3://private/gap-list.txt", "--on-bad", "skip", "--tail", "keep")
@@ -243,7 +269,7 @@ class Remote(ProgramTest):
             changes = iter([content[:-1] + bytes([content[-1] ^ 1])])
 
             def change(request, changes=changes, heeds=heeds_conditions):
-                if request.headers.get("range", "bytes=0").startswith("bytes=4128-"):
+                if request.headers.get("range", "bytes=0").startswith("bytes=48"):
                     for changed in changes:
                         self.minio.put("private/changing.npy", changed)
                     self.tag = request.headers["if-match"]
@@ -275,7 +301,9 @@ class Remote(ProgramTest):
         for source in ("s3://private/shards/0.tar", "s3://private/few"):
             for name in ("a/1.jpg", "b/2.jpg"):
                 self.minio.put(f"private/few/{name}", (self.data / "photos/cat/6.jpg").read_bytes())
-            self.assertGreater(int(self.call("allocations", source, program="FAIL_EACH").stdout), 20)
+            self.assertGreater(
+                int(self.call("allocations", source, program="FAIL_EACH").stdout), 20
+            )
 
     @unittest.skipUnless(os.environ["LIBSTOKER"].count(".so"), "there is no shared library")
     def test_a_host_may_fork_and_unload_the_library(self):
@@ -325,7 +353,9 @@ class Remote(ProgramTest):
 
     def test_a_bucket_in_another_region_is_found_and_no_redirect_is_followed(self):
         other = self.new_proxy()
-        moved = answer(301, "PermanentRedirect", x_amz_bucket_region="us-east-1", location=other.url)
+        moved = answer(
+            301, "PermanentRedirect", x_amz_bucket_region="us-east-1", location=other.url
+        )
         self.variables["AWS_REGION"] = "eu-west-1"
         self.proxy.rule = lambda each: moved if "eu-west" in each.headers["authorization"] else None
         self.assert_same("photos")
@@ -360,11 +390,13 @@ class Remote(ProgramTest):
         self.assertIn("404", self.refusal(url.replace("shards", "missing")))
 
         text = self.call("describe", url).stdout
-        self.assertIn("whole URL", self.refusal("--pipeline", self.text_file("saved.json", text)))
+        refused = self.call("--pipeline", self.text_file("saved.json", text), status=1)
+        self.assertIn("whole URL", refused.stderr)
         whole = re.sub('"http[^"]*"', f'"{url}"', text)
         self.call("--pipeline", self.text_file("whole.json", whole), "--steps", 1)
         listed = self.text_file("list.txt", f"{url.replace(name, 'gone.jpg')} 0\n")
-        self.assertIn("gone.jpg", self.call("check", listed, status=1).stdout)
+        result = self.call("check", listed, status=1)
+        self.assertIn("gone.jpg", result.stdout, result.stderr)
 
     def test_certificates_are_verified(self):
         key, certificate = self.folder / "key.pem", self.folder / "certificate.pem"
@@ -433,7 +465,9 @@ class Remote(ProgramTest):
             self.assertEqual(json.loads(process.communicate()[0])["digest"], expected)
         self.assertEqual(victim.wait(), -signal.SIGKILL)
         self.assertEqual(self.json(*cached, 2)["digest"], self.json(rows, *run, 2)["digest"])
-        self.assertEqual([file.stat().st_size for file in (self.folder / "cache").iterdir()], [1 << 20])
+        self.assertEqual(
+            [file.stat().st_size for file in (self.folder / "cache").iterdir()], [1 << 20]
+        )
 
     # ---- The verdict ----
 

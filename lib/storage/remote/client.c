@@ -142,7 +142,7 @@ static void retry_later(client *self, stki_request *request, stki_outcome outcom
         int32_t os_error = failure->os_error;
         stki_failure_set(failure, STK_E_IO, 0, "%s, after %d attempt%s", failure->cause,
                          request->failures, request->failures == 1 ? "" : "s");
-        failure->os_error = os_error;
+        failure->os_error = os_error != 0 ? os_error : EIO;
         finish(self, request, STK_E_IO, failure);
         return;
     }

@@ -6,7 +6,13 @@
 #include "lib/storage/url.h"
 
 /* A URL stays as it is written. What none may hold comes from the name of a file in a list. */
-#define KEPT "!$%&'()*+,/:;=?@[]"
+static void add_encoded(stki_line *line, stki_slice part)
+{
+    for (const char *at = part.start; at < part.start + part.length; at++) {
+        bool is_escape = *at == '%' && strspn(at + 1, "0123456789abcdefABCDEF") >= 2;
+        stki_line_encode(line, at, 1, is_escape ? "%" : "!$&'()*+,/:;=?@[]");
+    }
+}
 
 static stk_status locate(const char *path, const char *query, stki_line *line,
                          stki_failure *failure)
@@ -16,8 +22,8 @@ static stk_status locate(const char *path, const char *query, stki_line *line,
     STKI_TRY(stki_url_reveal(path, &url, failure));
     stki_line_add(line, "%.*s%.*s%.*s", STKI_SLICE(url.scheme), STKI_SLICE(url.user),
                   STKI_SLICE(url.host));
-    stki_line_encode(line, url.path.start, (size_t)url.path.length, KEPT);
-    stki_line_encode(line, url.query.start, (size_t)url.query.length, KEPT);
+    add_encoded(line, url.path);
+    add_encoded(line, url.query);
     return STK_OK;
 }
 

@@ -169,7 +169,7 @@ static stk_status read_page(const char *path, const char *prefix, int most_keys,
         stki_fetch_free(fetch);
     }
     return status == STK_E_DATA
-               ? stki_fail(failure, STK_E_IO, "cannot list %s: %s", path, failure->cause)
+               ? stki_fail_system(failure, EPROTO, "cannot list %s: %s", path, failure->cause)
                : status;
 }
 

@@ -11,6 +11,7 @@
 #include "lib/base/grow.h"
 #include "lib/base/parallel.h"
 #include "lib/storage/folder.h"
+#include "lib/storage/outage.h"
 #include "lib/text/utf8.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
@@ -439,10 +440,7 @@ static stk_status find_size(void *user, int64_t number, stki_failure *failure)
     stk_status status = stki_stat(path, &info, failure);
     sample->sizes[number] = status == STK_OK ? info.size : 0;
     /* A server that is down would be waited for again and again. */
-    return list->is_remote && status != STK_OK && failure->os_error != ENOENT &&
-                   failure->os_error != EACCES
-               ? status
-               : STK_OK;
+    return list->is_remote && stki_is_outage(status, failure) ? status : STK_OK;
 }
 
 static uint64_t fingerprint(void *state)
@@ -451,10 +449,11 @@ static uint64_t fingerprint(void *state)
     uint64_t hash = stki_labels_fingerprint(list->labels, list->count);
     int64_t spacing = stki_max(stki_divide_up((int64_t)list->count, FINGERPRINTED_SIZES), 1);
     size_sample sample = {list, .spacing = spacing};
-    stki_failure unheeded;
-    (void)stki_parallel_for(stki_divide_up((int64_t)list->count, spacing),
-                            list->is_remote ? STKI_MOST_LOOP_THREADS : 1, find_size, &sample,
-                            &unheeded);
+    stki_failure failure;
+    int64_t threads = list->is_remote ? STKI_MOST_LOOP_THREADS : 1;
+    int64_t count = stki_divide_up((int64_t)list->count, spacing);
+    (void)stki_outage_note(stki_parallel_for(count, threads, find_size, &sample, &failure),
+                           &failure);
     for (int64_t index = 0; index < (int64_t)list->count; index++) {
         const file_record *record = &list->records[index];
         hash = stki_combine(hash, (uint64_t)label_of(state, index));
