@@ -395,7 +395,7 @@ class Remote(ProgramTest):
         whole = re.sub('"http[^"]*"', f'"{url}"', text)
         self.call("--pipeline", self.text_file("whole.json", whole), "--steps", 1)
         listed = self.text_file("list.txt", f"{url.replace(name, 'gone.jpg')} 0\n")
-        result = self.call("check", listed, status=1)
+        result = self.call("check", listed, "--format", "list", status=1)
         self.assertIn("gone.jpg", result.stdout, result.stderr)
 
     def test_certificates_are_verified(self):
