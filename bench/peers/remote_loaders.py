@@ -1,11 +1,12 @@
 """One epoch from the bucket `photos`, in one process, with the usual recipe on Pillow and NumPy.
 
 remote_loaders.py datasets|webdataset|litdata SHARDS
-remote_loaders.py convert COUNT FOLDER PHOTO...       writes LitData's own format
+remote_loaders.py datasets|litdata SHARDS SHARD_SIZE FOLDER PHOTO...   writes its own format
 """
 
 import importlib
 import io
+import itertools
 import json
 import math
 import os
@@ -25,24 +26,19 @@ MEAN = np.array([123.675, 116.28, 103.53], "float32")[:, None, None]
 SCALE = 1 / np.array([58.395, 57.12, 57.375], "float32")[:, None, None]
 ENDPOINT = os.environ["AWS_ENDPOINT_URL"]
 
+Row = dict[str, object]
 Samples = Iterator[tuple[bytes, int]]
 
 
 def from_datasets(datasets: Any, shards: int) -> Samples:
-    files = [f"s3://photos/shards/{number:04}.tar" for number in range(shards)]
-    features = datasets.Features(
-        {"jpg": datasets.Value("binary"), "cls": datasets.Value("int64")}
-        | {name: datasets.Value("string") for name in ("__key__", "__url__")}
-    )
     rows = datasets.load_dataset(
-        "webdataset",
-        data_files=files,
-        features=features,
+        "parquet",
+        data_files=[f"s3://photos/datasets/{number:04}.parquet" for number in range(shards)],
         split="train",
         streaming=True,
         storage_options={"endpoint_url": ENDPOINT},
     )
-    return ((row["jpg"], row["cls"]) for row in rows.shuffle(seed=0, buffer_size=BUFFER))
+    return ((row["image"], row["label"]) for row in rows.shuffle(seed=0, buffer_size=BUFFER))
 
 
 def from_webdataset(webdataset: Any, shards: int) -> Samples:
@@ -54,22 +50,32 @@ def from_webdataset(webdataset: Any, shards: int) -> Samples:
 
 def from_litdata(litdata: Any, _shards: int) -> Samples:
     options = {"endpoint_url": ENDPOINT}
-    rows = litdata.StreamingDataset("s3://photos/chunks", shuffle=True, storage_options=options)
+    rows = litdata.StreamingDataset("s3://photos/litdata", shuffle=True, storage_options=options)
     return ((row["image"], row["label"]) for row in rows)
 
 
-def convert(count: int, folder: str, photos: list[str]) -> None:
+def write_chunks(folder: Path, shards: list[list[Row]]) -> None:
     from litdata.streaming.cache import Cache
 
-    Path(folder).mkdir()
-    cache = Cache(folder, chunk_bytes="64MB")
-    for number in range(count):
-        cache[number] = {
-            "image": Path(photos[number % len(photos)]).read_bytes(),
-            "label": number % 10,
-        }
+    cache = Cache(str(folder), chunk_bytes="64MB")
+    for number, row in enumerate(itertools.chain(*shards)):
+        cache[number] = row
     cache.done()
     cache.merge()
+
+
+def write_parquet(folder: Path, shards: list[list[Row]]) -> None:
+    import datasets
+
+    for number, rows in enumerate(shards):
+        datasets.Dataset.from_list(rows).to_parquet(folder / f"{number:04}.parquet", batch_size=100)
+
+
+def convert(name: str, shards: int, size: int, folder: Path, files: list[str]) -> None:
+    photos = itertools.cycle(Path(file).read_bytes() for file in files)
+    rows = [[{"image": next(photos), "label": n % 10} for n in range(size)] for _ in range(shards)]
+    folder.mkdir()
+    (write_parquet if name == "datasets" else write_chunks)(folder, rows)
 
 
 def draw_box(width: int, height: int) -> tuple[int, int, int, int]:
@@ -102,8 +108,8 @@ def cpu_seconds() -> float:
 
 def main() -> None:
     name, number, *rest = sys.argv[1:]
-    if name == "convert":
-        convert(int(number), rest[0], rest[1:])
+    if rest:
+        convert(name, int(number), int(rest[0]), Path(rest[1]), rest[2:])
         return
     readers = {"datasets": from_datasets, "webdataset": from_webdataset, "litdata": from_litdata}
     clients = {"datasets": ["s3fs"], "litdata": ["boto3", "obstore"]}

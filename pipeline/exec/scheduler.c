@@ -344,7 +344,7 @@ stki_progress stki_scheduler_step(stki_scheduler *scheduler, stki_worker *worker
     if (!monitor->is_inline) {
         worker->work.usage = stki_usage_after_task(&worker->meter, elapsed_ns);
     }
-    worker->work.records_read_ahead = requests.records;
+    worker->work.records_read_ahead += requests.records;
 
     pthread_mutex_lock(&monitor->lock);
     stki_read_ahead_note(&scheduler->read_ahead, scheduler->plan, &requests, &worker->work.usage);

@@ -8,7 +8,13 @@
 #include "lib/base/arith.h"
 #include "lib/base/clock.h"
 #include "pipeline/exec/cached.h"
+#include "pipeline/exec/fetcher.h"
 #include "pipeline/exec/queue.h"
+
+enum {
+    MOST_FETCHED_DOCUMENTS = 256,
+    MOST_FETCHED_BYTES = 16 << 20
+};
 
 stki_worker *stki_worker_new(stki_queue *queue)
 {
@@ -289,11 +295,65 @@ void stki_worker_run(stki_worker *worker, stki_sample *samples, int64_t count, s
     }
 }
 
+static void prepare_strips(stki_worker *worker, stki_sample *samples, int64_t count)
+{
+    for (int64_t done = 0; done < count; done += worker->strip_size) {
+        stki_worker_run(worker, samples + done, stki_min(count - done, worker->strip_size), NULL);
+        stki_worker_end_strip(worker);
+    }
+}
+
+/* The fetcher does not serve streams, but a pack's documents come in long runs. */
+static bool is_remote_document(const stki_plan *plan, const stki_sample *sample)
+{
+    if (sample->outcome == STKI_PADDING) {
+        return false;
+    }
+    const stki_program *program = &plan->programs[sample->id.source];
+    return program->document_value && program->source->is_remote && program->source->will_need &&
+           !stki_cache_has(program, sample->id.record);
+}
+
+/* Fetches the first of these all at once and prepares them. Gives how many that was. */
+__attribute__((noinline)) static int64_t prepare_fetched(stki_worker *worker, stki_sample *samples,
+                                                         int64_t count)
+{
+    stki_fetched items[MOST_FETCHED_DOCUMENTS];
+    stki_reads all = {0};
+    int64_t taken = 0;
+    for (int64_t bytes = 0;
+         taken < stki_min(count, MOST_FETCHED_DOCUMENTS) && bytes < MOST_FETCHED_BYTES; taken++) {
+        const stki_sample_id *id = &samples[taken].id;
+        if (is_remote_document(worker->plan, &samples[taken])) {
+            const stki_source *source = worker->plan->programs[id->source].source;
+            bytes += source->will_need(source->stage.state, id->record, &all);
+            worker->work.records_read_ahead++;
+        }
+        /* The list grows at its front, so each finds its own fetches first. */
+        items[taken] = (stki_fetched){.source = id->source, .record = id->record, .reads = all};
+        items[stki_max(taken - 1, 0)].next = taken > 0 ? &items[taken] : NULL;
+    }
+    atomic_store_explicit(&worker->group, STKI_READ_GROUP, memory_order_relaxed);
+    stki_fetch_now(all.fetches, &worker->monitor->is_cancelled);
+    stki_worker_charge(worker, STKI_READ_GROUP, 0);
+    for (const stki_fetch *fetch = all.fetches; fetch; fetch = fetch->next) {
+        stki_traffic_add(&worker->work.traffic, &fetch->traffic);
+    }
+    worker->fetched = items;
+    prepare_strips(worker, samples, taken);
+    worker->fetched = NULL;
+    stki_fetch_free(all.fetches);
+    return taken;
+}
+
 void stki_worker_prepare(stki_worker *worker, stki_run *run)
 {
-    for (int64_t done = 0; done < run->count; done += worker->strip_size) {
-        stki_worker_run(worker, run->samples + done,
-                        stki_min(run->count - done, worker->strip_size), NULL);
-        stki_worker_end_strip(worker);
+    int64_t done = 0;
+    while (done < run->count && !is_remote_document(worker->plan, &run->samples[done])) {
+        done++;
+    }
+    prepare_strips(worker, run->samples, done);
+    while (done < run->count) {
+        done += prepare_fetched(worker, run->samples + done, run->count - done);
     }
 }

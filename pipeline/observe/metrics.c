@@ -64,6 +64,7 @@ void stki_metrics_take_work(stki_metrics *metrics, stki_work *work)
     sum->packed_tokens += work->packed_tokens;
     sum->padding_tokens += work->padding_tokens;
     sum->records_read_ahead += work->records_read_ahead;
+    stki_traffic_add(&sum->traffic, &work->traffic);
     stki_usage_add(&sum->usage, &work->usage, +1);
     clear_work(work, metrics->group_count);
 }

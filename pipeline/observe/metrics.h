@@ -31,7 +31,7 @@ typedef struct stki_work {
     int64_t packed_tokens;
     int64_t padding_tokens;
     stki_usage usage;
-    stki_traffic traffic; /* the fetcher adds this straight to the sum */
+    stki_traffic traffic;
 } stki_work;
 
 /* Only the consumer writes these, with stki_count(); any thread may read them. */

@@ -180,6 +180,15 @@ class Remote(ProgramTest):
             self.assertEqual(len(digests), 1)
             self.assertNotIn(self.digest_on_disk(name), digests)
 
+    def test_the_documents_of_a_pack_are_fetched_together(self):
+        lines = (json.dumps({"ids": list(range(n, n + 20))}) + "\n" for n in range(200))
+        local = self.text_file("ids.jsonl", "".join(lines))
+        self.minio.put("private/ids.jsonl", local.read_bytes())
+        flags = ("--field", "tokens=ids:i32", "--pack", "concat", "--max-length", 32)
+        report = self.report("s3://private/ids.jsonl", *flags)
+        self.assertEqual(report["digest"], self.report(local, *flags)["digest"])
+        self.assertGreaterEqual(report["records_read_ahead"], 200)
+
     def test_listings_come_in_pages(self):
         def shorten_pages(request):
             request.first_line = request.first_line.replace("max-keys=1000", "max-keys=2")
