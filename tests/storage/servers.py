@@ -176,7 +176,7 @@ async def read_message(reader: asyncio.StreamReader, has_body: bool) -> Message:
     first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
     pairs = (line.partition(":") for line in lines)
     message = Message(first, {name.lower(): value.strip() for name, _, value in pairs})
-    if has_body and message.headers.pop("transfer-encoding", None):
+    if has_body and message.headers.pop("transfer-encoding", "") != "":
         while size := int(await reader.readline(), 16):
             message.body += (await reader.readexactly(size + 2))[:-2]
         await reader.readline()

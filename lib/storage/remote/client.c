@@ -338,8 +338,9 @@ static void destroy(client *self)
 }
 
 /* It is registered after OpenSSL's own handler, so it runs while that library is still whole. */
-static void stop(void)
+static void stop(void *unused)
 {
+    (void)unused;
     pthread_mutex_lock(&lock);
     client *self = running;
     running = NULL;
@@ -371,10 +372,17 @@ static void start_child(void)
     let_go();
 }
 
+/* This is what atexit() comes to in a library, but a sanitizer's atexit() would miss an unloading.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the names of the C++ ABI */
+int __cxa_atexit(void (*handler)(void *), void *argument, void *library);
+extern void *__dso_handle __attribute__((visibility("hidden")));
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static void register_handlers(void)
 {
     pthread_atfork(take_lock, let_go, start_child);
-    atexit(stop);
+    __cxa_atexit(stop, NULL, &__dso_handle);
 }
 
 static void read_limits(client *self)
