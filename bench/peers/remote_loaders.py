@@ -49,6 +49,8 @@ def from_webdataset(webdataset: Any, shards: int) -> Samples:
 
 
 def from_litdata(litdata: Any, _shards: int) -> Samples:
+    # It has no public way to let its downloader use a server without TLS.
+    litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
     options = {"endpoint_url": ENDPOINT}
     rows = litdata.StreamingDataset("s3://photos/litdata", shuffle=True, storage_options=options)
     return ((row["image"], row["label"]) for row in rows)

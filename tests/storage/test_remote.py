@@ -316,6 +316,8 @@ class Remote(ProgramTest):
 
     @unittest.skipUnless(os.environ["LIBSTOKER"].count(".so"), "there is no shared library")
     def test_a_host_may_fork_and_unload_the_library(self):
+        # What an unloaded library kept for good looks like a leak.
+        self.variables["ASAN_OPTIONS"] = "detect_leaks=0"
         url = f"{self.proxy.url}/public/shards/0.tar?key=hush"
         output = self.call(os.environ["LIBSTOKER"], url, program="REMOTE_HOST").stdout
         before, after = output.split("unloaded")
