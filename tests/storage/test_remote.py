@@ -21,6 +21,12 @@ import tap
 from harness import ProgramTest, tar_of, tfrecord_of, write_npy
 from servers import HOST, KEY_ID, SECRET, Message, Minio, Proxy, answer, environment, free_port
 
+try:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+except ImportError:
+    pa = None
+
 COUNT = 24
 ODD_NAMES = ("a b+c", "x=y&z", "100%", "é~(1)", "#;,@")
 FILES = ("list.txt", "shards/{0..2}.tar", "all.tfrecord", "train_images.npy", "texts.jsonl")
@@ -179,6 +185,21 @@ class Remote(ProgramTest):
                 digests.add(self.report(loader, "--load-state", state)["digest"])
             self.assertEqual(len(digests), 1)
             self.assertNotIn(self.digest_on_disk(name), digests)
+
+    @unittest.skipUnless(pa, "pyarrow is not installed")
+    def test_parquet_in_both_layouts_with_requests_failing(self):
+        photos = [{"bytes": file.read_bytes()} for file in sorted(self.data.rglob("*.jpg"))]
+        table = pa.table({"image": photos, "label": [n % 3 for n in range(COUNT)]})
+        state = self.folder / "state"
+        self.proxy.rule = faults(0.1, ("cut", "short", answer(500)))
+        for compression in ("none", "gzip"):
+            local = self.folder / f"photos-{compression}.parquet"
+            pq.write_table(table, local, 6, compression=compression, use_dictionary=False)
+            self.minio.put(f"private/{local.name}", local.read_bytes())
+            self.report(local, "--steps", 2, "--save-state", state)
+            for flags in ((), ("--load-state", state)):
+                digest = self.report(f"s3://private/{local.name}", *flags)["digest"]
+                self.assertEqual(digest, self.report(local, *flags)["digest"])
 
     def test_the_documents_of_a_pack_are_fetched_together(self):
         lines = (json.dumps({"ids": list(range(n, n + 20))}) + "\n" for n in range(200))
