@@ -86,8 +86,18 @@ typedef struct given_paths {
 static stk_status find_kind(void *user, int64_t index, stki_failure *failure)
 {
     const given_paths *given = user;
+    const char *path = given->paths.items[index];
     stki_file_info info;
-    STKI_TRY(stki_stat(given->paths.items[index], &info, failure));
+    stk_status status = stki_stat(path, &info, failure);
+    const char *scheme_end = strstr(path, "://");
+    if (status != STK_OK && scheme_end && !stki_is_remote(path)) {
+        /* The rest may hold secrets. */
+        return stki_fail(failure, status,
+                         "a URL must start with s3://, http:// or https://, not %.*s://; for "
+                         "another store, give its S3 endpoint in AWS_ENDPOINT_URL",
+                         (int)(scheme_end - path), path);
+    }
+    STKI_TRY(status);
     given->are_folders[index] = info.kind == STKI_ENTRY_FOLDER;
     return STK_OK;
 }

@@ -255,6 +255,7 @@ class Remote(ProgramTest):
         }.items():
             self.assertRegex(self.refusal(source), f"{re.escape(source)}.*{reason}")
         self.assertIn("BUCKET/KEY", self.refusal("s3://me:hush@private/a.tar"))
+        self.assertIn("https://, not gs://; for another", self.refusal("gs://private/a.tar?hush"))
         self.variables["AWS_SECRET_ACCESS_KEY"] = "hush"
         self.assertIn("403 SignatureDoesNotMatch", self.refusal("s3://private/photos"))
         self.drop_keys()
