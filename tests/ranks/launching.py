@@ -13,7 +13,7 @@ from mpirun import local_mpirun
 # Ranks share cores, and those that are killed need no grace.
 MPIRUN_FLAGS = "--mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0"
 # Debian's Open MPI 4 misreads the notice that MPI_Abort() sends, and now and then crashes on it.
-MPIRUN_FLAGS += " --mca orte_execute_quiet 1"
+NO_NOTICES = "--mca orte_execute_quiet 1"
 # Only so that a hang fails the test with its output.
 HANG_SECONDS = 150
 
@@ -33,9 +33,10 @@ def weights_of(path):
 
 
 class LaunchTest(ProgramTest):
-    def command(self, *groups, program="STOKER_TRAIN", binding="none"):
+    def command(self, *groups, program="STOKER_TRAIN", binding="none", notices=False):
         """Each group is a count of ranks and their arguments. `program` may be a path."""
         words = [*local_mpirun(os.environ["MPIRUN"]), *MPIRUN_FLAGS.split(), "--bind-to", binding]
+        words += [] if notices else NO_NOTICES.split()
         for count, *arguments in groups:
             words += ["-n", count, os.environ.get(program, program), *arguments, ":"]
         return [str(word) for word in words[:-1]]

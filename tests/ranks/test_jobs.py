@@ -124,7 +124,7 @@ class Trouble(LaunchTest):
         flags += ["--checkpoint", self.folder]
         endless = ["fit", *flags, "--batch", 4, "--seconds", 1e6, "--checkpoint-steps", 3]
         with subprocess.Popen(
-            self.command((2, *endless, "--json")),
+            self.command((2, *endless, "--json"), notices=True),
             env=self.environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
