@@ -69,5 +69,9 @@ int main(int argument_count, char **arguments)
     dlclose(library);
     puts("unloaded");
     print_threads();
+    /* nvcc's code calls atexit(), and ThreadSanitizer's own keeps the handler past an unloading. */
+#ifdef __SANITIZE_THREAD__
+    _exit(fflush(stdout) != 0);
+#endif
     return 0;
 }

@@ -89,7 +89,10 @@ static stk_dataset *document(const char *text)
 {
     static int64_t offsets[2];
     static const int64_t *const all_offsets[] = {offsets};
-    offsets[1] = (int64_t)strlen(text);
+    /* An iterator may still be reading an earlier dataset of the same text. */
+    if (offsets[1] != (int64_t)strlen(text)) {
+        offsets[1] = (int64_t)strlen(text);
+    }
     const stk_field field = {sizeof field, "text", SHAPE(STK_DIM_ANY), 1, .dtype = STK_U8};
     return stk_from_arrays(FIELDS(&field), (const void *[]){text}, 1,
                            STK_OPTS(stk_arrays_opts, .offsets = all_offsets));
