@@ -19,7 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     stki_failure failure;
     stki_aws_profile profile = {0};
     for (int is_config = 0; is_config < 2; is_config++) {
-        (void)stki_aws_read_profile((const char *)data, size, is_config, "work", &profile, &failure);
+        (void)stki_aws_read_profile((const char *)data, size, is_config, "work", &profile,
+                                    &failure);
         check_keys(&profile.keys);
     }
     char *text = strndup((const char *)data, size);

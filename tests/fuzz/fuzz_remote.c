@@ -29,7 +29,8 @@ static void read_headers(const char *text, size_t size)
 {
     stki_reply reply;
     stki_reply_clear(&reply);
-    for (const char *end; (end = memchr(text, '\n', size)); size -= end + 1 - text, text = end + 1) {
+    for (const char *end; (end = memchr(text, '\n', size));
+         size -= end + 1 - text, text = end + 1) {
         stki_reply_add(&reply, text, (size_t)(end + 1 - text));
     }
     const stki_file_info info = stki_reply_info(&reply);

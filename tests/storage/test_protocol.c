@@ -86,7 +86,8 @@ static void test_concealed_secrets_go_only_to_their_own_host(void **state)
     const char *plain = "https://host/a.tar";
     assert_ptr_equal(stk_conceal_url(plain), plain);
     const char *shown = stk_conceal_url("https://me:word@host/a.tar?key");
-    assert_true(!strstr(shown, "word") && !strstr(shown, "key") && stki_has_extension(shown, "tar"));
+    assert_true(!strstr(shown, "word") && !strstr(shown, "key") &&
+                stki_has_extension(shown, "tar"));
     assert_string_not_equal(stk_conceal_url("https://me:word@host/a.tar?other"), shown);
     stki_url url;
     assert_int_equal(stki_url_reveal(shown, &url, &failure), STK_OK);
@@ -127,7 +128,8 @@ static void test_the_output_of_a_process(void **state)
         assert_int_equal(stki_aws_read_keys(outputs[index], &keys, &failure), STK_OK);
         assert_int_equal(keys.expiry, 1369353600);
     }
-    assert_int_equal(stki_aws_read_keys(KEYS("\"Expiration\": \"soon\""), &keys, &failure), STK_E_IO);
+    assert_int_equal(stki_aws_read_keys(KEYS("\"Expiration\": \"soon\""), &keys, &failure),
+                     STK_E_IO);
     assert_int_equal(stki_aws_read_keys(KEYS("\"SessionToken\": \"a\\nb: c\""), &keys, &failure),
                      STK_E_IO);
 }
@@ -140,9 +142,12 @@ static void test_pages_of_a_listing(void **state)
     (void)state;
     stki_page page;
     stki_listing listing = {0};
-    const char *const refused[] = {
-        PAGE(KEY("q/a")), PAGE(KEY("p/a/b")), PAGE("<IsTruncated>true</IsTruncated>"), "<Error/>",
-        PAGE(KEY("p/%00") "<EncodingType>url</EncodingType>"), "<!DOCTYPE a []>" PAGE("")};
+    const char *const refused[] = {PAGE(KEY("q/a")),
+                                   PAGE(KEY("p/a/b")),
+                                   PAGE("<IsTruncated>true</IsTruncated>"),
+                                   "<Error/>",
+                                   PAGE(KEY("p/%00") "<EncodingType>url</EncodingType>"),
+                                   "<!DOCTYPE a []>" PAGE("")};
     for (size_t index = 0; index < COUNT(refused); index++) {
         assert_int_equal(stki_xml_read_page(refused[index], strlen(refused[index]), "p/", &page,
                                             &listing, &failure),
