@@ -14,5 +14,6 @@ library_sources += files(
   'parallel.c',
   'permutation.c',
   'portable_math.c',
+  'span.c',
   'thread.c',
 )

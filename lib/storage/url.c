@@ -27,16 +27,6 @@ typedef struct concealed {
 /* It only grows, so it needs no lock. */
 static const concealed *_Atomic table;
 
-static stki_slice slice_of(const char *start, const char *end)
-{
-    return (stki_slice){start, (int)(end - start)};
-}
-
-static bool is_same(stki_slice left, stki_slice right)
-{
-    return left.length == right.length && memcmp(left.start, right.start, (size_t)left.length) == 0;
-}
-
 bool stki_url_split(const char *text, stki_url *url)
 {
     if (strncmp(text, "http://", strlen("http://")) != 0 &&
@@ -48,26 +38,26 @@ bool stki_url_split(const char *text, stki_url *url)
     const char *at = memrchr(user, '@', (size_t)(path - user));
     const char *host = at ? at + 1 : user;
     const char *query = path + strcspn(path, "?");
-    *url = (stki_url){slice_of(text, user), slice_of(user, host), slice_of(host, path),
-                      slice_of(path, query), slice_of(query, query + strlen(query))};
+    *url = (stki_url){stki_span_between(text, user), stki_span_between(user, host),
+                      stki_span_between(host, path), stki_span_between(path, query),
+                      stki_span_between(query, query + strlen(query))};
     return true;
 }
 
 static bool is_concealed(const stki_url *url)
 {
-    return strncmp(url->user.start, MARK, strlen(MARK)) == 0;
+    return strncmp(url->user.data, MARK, strlen(MARK)) == 0;
 }
 
 const char *stki_url_conceal(const char *path)
 {
     stki_url url;
-    if (!stki_url_split(path, &url) || is_concealed(&url) ||
-        url.user.length + url.query.length == 0) {
+    if (!stki_url_split(path, &url) || is_concealed(&url) || url.user.size + url.query.size == 0) {
         return path;
     }
     for (const concealed *each = table; each; each = each->next) {
         if (strcmp(each->texts, path) == 0) {
-            return each->shown.scheme.start;
+            return each->shown.scheme.data;
         }
     }
     concealed *added = malloc(sizeof *added + 2 * (strlen(path) + 1) + TAG_ROOM);
@@ -77,8 +67,8 @@ const char *stki_url_conceal(const char *path)
     /* The tag says nothing about the secrets, and means nothing to another process. */
     uint64_t tag = stki_combine((uint64_t)stki_now_ns(), (uintptr_t)added + (uint64_t)getpid());
     char *shown = stpcpy(added->texts, path) + 1;
-    sprintf(shown, "%.*s" MARK "%012" PRIx64 "@%.*s%.*s", STKI_SLICE(url.scheme), tag >> 16,
-            STKI_SLICE(url.host), STKI_SLICE(url.path));
+    sprintf(shown, "%.*s" MARK "%012" PRIx64 "@%.*s%.*s", STKI_SPAN_ARGUMENTS(url.scheme),
+            tag >> 16, STKI_SPAN_ARGUMENTS(url.host), STKI_SPAN_ARGUMENTS(url.path));
     stki_url_split(added->texts, &added->real);
     stki_url_split(shown, &added->shown);
     added->next = table;
@@ -89,17 +79,18 @@ const char *stki_url_conceal(const char *path)
 
 stk_status stki_url_reveal(const char *path, stki_url *url, stki_failure *failure)
 {
-    if (!stki_url_split(path, url) || url->host.length == 0) {
+    if (!stki_url_split(path, url) || url->host.size == 0) {
         return stki_fail(failure, STK_E_INVALID, "%s is not a URL with a host", path);
     }
     if (!is_concealed(url)) {
         return STK_OK;
     }
     for (const concealed *each = table; each; each = each->next) {
-        if (is_same(each->shown.user, url->user) && is_same(each->real.host, url->host) &&
-            is_same(each->real.scheme, url->scheme)) {
+        if (stki_span_equals(each->shown.user, url->user) &&
+            stki_span_equals(each->real.host, url->host) &&
+            stki_span_equals(each->real.scheme, url->scheme)) {
             url->user = each->real.user;
-            url->query = url->query.length > 0 ? url->query : each->real.query;
+            url->query = url->query.size > 0 ? url->query : each->real.query;
             return STK_OK;
         }
     }

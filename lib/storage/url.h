@@ -8,22 +8,15 @@
 #include <stdbool.h>
 
 #include "lib/base/error.h"
-
-typedef struct stki_slice {
-    const char *start;
-    int length;
-} stki_slice;
-
-/* For "%.*s". */
-#define STKI_SLICE(slice) (slice).length, (slice).start
+#include "lib/base/span.h"
 
 /* Each part includes its punctuation: "https://", "me:word@", "host:80", "/a.tar" and "?key". */
 typedef struct stki_url {
-    stki_slice scheme;
-    stki_slice user;
-    stki_slice host;
-    stki_slice path;
-    stki_slice query;
+    stki_span scheme;
+    stki_span user;
+    stki_span host;
+    stki_span path;
+    stki_span query;
 } stki_url;
 
 /* False unless it starts with http:// or https://. */

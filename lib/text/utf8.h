@@ -1,4 +1,4 @@
-/* Pieces of UTF-8 text, which need no terminator and may hold NUL. */
+/* Spans as UTF-8 text: their characters, blanks and words. */
 #ifndef STOKER_LIB_TEXT_UTF8_H
 #define STOKER_LIB_TEXT_UTF8_H
 
@@ -6,15 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/base/span.h"
+
 enum {
     STKI_ASCII_END = 0x80,
     STKI_EXCERPT_SIZE = 48
 };
-
-typedef struct stki_span {
-    const char *data;
-    size_t size;
-} stki_span;
 
 /* These ignore the locale. */
 static inline bool stki_is_digit(int32_t code)
@@ -22,31 +19,10 @@ static inline bool stki_is_digit(int32_t code)
     return code >= '0' && code <= '9';
 }
 
-static inline int32_t stki_ascii_lower(int32_t code)
-{
-    return code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code;
-}
-
 static inline bool stki_is_blank(int32_t code)
 {
     return code == ' ' || code == '\t';
 }
-
-/* Without its first `count` bytes. */
-static inline stki_span stki_span_after(stki_span span, size_t count)
-{
-    return (stki_span){span.data + count, span.size - count};
-}
-
-stki_span stki_span_of(const char *text);
-bool stki_span_equals(stki_span left, stki_span right);
-bool stki_span_has(stki_span span, char byte);
-
-/* These three ignore the case of ASCII letters. `words` ends with NULL; the result is the place of
- * the one that matches, or -1. */
-bool stki_span_starts_with(stki_span span, const char *prefix);
-bool stki_span_is(stki_span span, const char *word);
-int32_t stki_span_among(stki_span span, const char *const *words);
 
 /* Without spaces, tabs, no-break spaces and NULs at its ends. */
 stki_span stki_span_trim(stki_span span);

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     stki_url url;
     bool is_url = stki_url_split(text, &url) && !strchr(text, ' ');
     stki_redact_urls(text);
-    if (is_url && (!stki_url_split(text, &url) || url.user.length + url.query.length > 0)) {
+    if (is_url && (!stki_url_split(text, &url) || url.user.size + url.query.size > 0)) {
         abort();
     }
     free(text);

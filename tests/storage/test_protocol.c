@@ -91,7 +91,7 @@ static void test_concealed_secrets_go_only_to_their_own_host(void **state)
     assert_string_not_equal(stk_conceal_url("https://me:word@host/a.tar?other"), shown);
     stki_url url;
     assert_int_equal(stki_url_reveal(shown, &url, &failure), STK_OK);
-    assert_string_equal(url.query.start, "?key");
+    assert_string_equal(url.query.data, "?key");
     char moved[64];
     stpcpy(moved, shown);
     strchr(moved, '@')[1] = 'g';

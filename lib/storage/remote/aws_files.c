@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #include "lib/base/arith.h"
-#include "lib/storage/url.h"
+#include "lib/base/span.h"
 
 #define SETTING(name, member)                                                                      \
     {                                                                                              \
@@ -32,68 +32,57 @@ static bool is_space(char letter)
     return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
 }
 
-static stki_slice trimmed(const char *start, const char *end)
+static stki_span trimmed(const char *start, const char *end)
 {
     for (; start < end && is_space(*start); start++) {
     }
     for (; start < end && is_space(end[-1]); end--) {
     }
-    return (stki_slice){start, (int)(end - start)};
+    return stki_span_between(start, end);
 }
 
 bool stki_aws_copy_value(char *target, size_t room, const char *value, size_t length)
 {
-    stki_slice slice = trimmed(value, value + length);
-    for (int index = 0; index < slice.length; index++) {
-        if ((unsigned char)slice.start[index] < ' ') {
+    stki_span span = trimmed(value, value + length);
+    for (size_t index = 0; index < span.size; index++) {
+        if ((unsigned char)span.data[index] < ' ') {
             return false;
         }
     }
-    if ((size_t)slice.length >= room) {
+    if (span.size >= room) {
         return false;
     }
-    *(char *)mempcpy(target, slice.start, (size_t)slice.length) = '\0';
+    *(char *)mempcpy(target, span.data, span.size) = '\0';
     return true;
 }
 
 /* ---- The shared files ---- */
 
-/* Names of settings may be in either case. */
-static bool is_named(stki_slice slice, const char *name)
-{
-    for (int index = 0; index < slice.length; index++, name++) {
-        char letter = slice.start[index];
-        if (!*name || (letter >= 'A' && letter <= 'Z' ? letter | ' ' : letter) != *name) {
-            return false;
-        }
-    }
-    return !*name;
-}
-
 /* The config file says "[profile NAME]", except for the default one. */
-static bool is_section_of(stki_slice title, bool is_config, const char *name)
+static bool is_section_of(stki_span title, bool is_config, const char *name)
 {
-    const int word = sizeof "profile" - 1;
-    const char *end = title.start + title.length;
-    if (is_config && title.length > word && is_space(title.start[word]) &&
-        memcmp(title.start, "profile", (size_t)word) == 0) {
-        title = trimmed(title.start + word, end);
+    const size_t word = sizeof "profile" - 1;
+    const char *end = title.data + title.size;
+    if (is_config && title.size > word && is_space(title.data[word]) &&
+        memcmp(title.data, "profile", word) == 0) {
+        title = trimmed(title.data + word, end);
     } else if (is_config && strcmp(name, "default") != 0) {
         return false;
     }
-    if (title.length >= 2 && *title.start == '"' && end[-1] == '"') {
-        title = (stki_slice){title.start + 1, title.length - 2};
+    if (title.size >= 2 && *title.data == '"' && end[-1] == '"') {
+        title = (stki_span){title.data + 1, title.size - 2};
     }
-    return strlen(name) == (size_t)title.length && memcmp(title.start, name, strlen(name)) == 0;
+    return stki_span_equals(title, stki_span_of(name));
 }
 
-static bool take_setting(stki_slice name, stki_slice value, stki_aws_profile *profile)
+/* Names of settings may be in either case. */
+static bool take_setting(stki_span name, stki_span value, stki_aws_profile *profile)
 {
-    profile->needs_sign_in |= is_named(name, "role_arn") || is_named(name, "sso_role_name");
+    profile->needs_sign_in |= stki_span_is(name, "role_arn") || stki_span_is(name, "sso_role_name");
     for (size_t index = 0; index < STKI_COUNT(settings); index++) {
-        if (is_named(name, settings[index].name)) {
+        if (stki_span_is(name, settings[index].name)) {
             return stki_aws_copy_value((char *)profile + settings[index].offset,
-                                       settings[index].room, value.start, (size_t)value.length);
+                                       settings[index].room, value.data, value.size);
         }
     }
     return true;
@@ -111,27 +100,27 @@ typedef struct profile_reader {
 
 static bool take_line(profile_reader *reader, const char *start, const char *end)
 {
-    stki_slice line = trimmed(start, end);
-    if (line.length == 0 || *line.start == '#' || *line.start == ';') {
+    stki_span line = trimmed(start, end);
+    if (line.size == 0 || *line.data == '#' || *line.data == ';') {
         return true;
     }
-    if (*line.start == '[') {
-        const char *bracket = memchr(line.start, ']', (size_t)line.length);
-        reader->is_inside = bracket && is_section_of(trimmed(line.start + 1, bracket),
+    if (*line.data == '[') {
+        const char *bracket = memchr(line.data, ']', line.size);
+        reader->is_inside = bracket && is_section_of(trimmed(line.data + 1, bracket),
                                                      reader->is_config, reader->name);
         reader->profile->is_found |= reader->is_inside;
         reader->indent = -1;
         return bracket != NULL;
     }
-    const char *sign = line.start;
+    const char *sign = line.data;
     for (; sign < end && *sign != '=' && *sign != ':'; sign++) {
     }
-    stki_slice name = trimmed(line.start, sign);
-    bool is_nested = reader->indent >= 0 && line.start - start > reader->indent;
+    stki_span name = trimmed(line.data, sign);
+    bool is_nested = reader->indent >= 0 && line.data - start > reader->indent;
     if (!is_nested) {
-        reader->indent = line.start - start;
-        reader->is_under_s3 = is_named(name, "s3");
-    } else if (!reader->is_under_s3 || !is_named(name, "endpoint_url")) {
+        reader->indent = line.data - start;
+        reader->is_under_s3 = stki_span_is(name, "s3");
+    } else if (!reader->is_under_s3 || !stki_span_is(name, "endpoint_url")) {
         return true;
     }
     return sign < end &&

@@ -119,8 +119,8 @@ static bool is_region(const char *text)
 static stk_status check(const char *name, const stki_aws_profile *profile, stki_failure *failure)
 {
     stki_url url;
-    if (*profile->endpoint && (!stki_url_split(profile->endpoint, &url) || url.host.length == 0 ||
-                               url.user.length + url.query.length > 0)) {
+    if (*profile->endpoint && (!stki_url_split(profile->endpoint, &url) || url.host.size == 0 ||
+                               url.user.size + url.query.size > 0)) {
         return stki_fail(failure, STK_E_INVALID,
                          "the S3 endpoint must be http:// or https:// and a host, with no user "
                          "and no query");

@@ -6,9 +6,9 @@
 #include "lib/storage/url.h"
 
 /* A URL stays as it is written. What none may hold comes from the name of a file in a list. */
-static void add_encoded(stki_line *line, stki_slice part)
+static void add_encoded(stki_line *line, stki_span part)
 {
-    for (const char *at = part.start; at < part.start + part.length; at++) {
+    for (const char *at = part.data; at < part.data + part.size; at++) {
         bool is_escape = *at == '%' && strspn(at + 1, "0123456789abcdefABCDEF") >= 2;
         stki_line_encode(line, at, 1, is_escape ? "%" : "!$&'()*+,/:;=?@[]");
     }
@@ -20,8 +20,8 @@ static stk_status locate(const char *path, const char *query, stki_line *line,
     (void)query;
     stki_url url;
     STKI_TRY(stki_url_reveal(path, &url, failure));
-    stki_line_add(line, "%.*s%.*s%.*s", STKI_SLICE(url.scheme), STKI_SLICE(url.user),
-                  STKI_SLICE(url.host));
+    stki_line_add(line, "%.*s%.*s%.*s", STKI_SPAN_ARGUMENTS(url.scheme),
+                  STKI_SPAN_ARGUMENTS(url.user), STKI_SPAN_ARGUMENTS(url.host));
     add_encoded(line, url.path);
     add_encoded(line, url.query);
     return STK_OK;
@@ -39,8 +39,8 @@ static stk_status stat_path(const char *path, stki_file_info *info, stki_failure
 {
     stki_url url;
     STKI_TRY(stki_url_reveal(path, &url, failure));
-    if (url.query.length == 0 ? url.path.length == 0 || !*stki_path_separator(path)
-                              : url.path.length > 1 && url.path.start[url.path.length - 1] == '/') {
+    if (url.query.size == 0 ? url.path.size == 0 || !*stki_path_separator(path)
+                            : url.path.size > 1 && url.path.data[url.path.size - 1] == '/') {
         *info = (stki_file_info){.kind = STKI_ENTRY_FOLDER};
         return STK_OK;
     }

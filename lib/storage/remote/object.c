@@ -85,7 +85,7 @@ static stk_status name_file(stki_request *request, stki_failure *failure)
     stki_url url;
     stki_line_clear(&line);
     STKI_TRY(request->protocol->locate(request->fetch->file.path, NULL, &line, failure));
-    const char *name = stki_url_split(line.text, &url) ? url.host.start : line.text;
+    const char *name = stki_url_split(line.text, &url) ? url.host.data : line.text;
     request->name = hash_of(name, strlen(name));
     return STK_OK;
 }

@@ -67,8 +67,8 @@ static bool hash_request(const stki_url *url, const char *headers, const char *n
 {
     stki_line request;
     stki_line_clear(&request);
-    stki_line_add(&request, "GET\n%.*s\n%s\n%s\n%s\n" EMPTY_PAYLOAD, STKI_SLICE(url->path),
-                  url->query.start + (url->query.length > 0), headers, names);
+    stki_line_add(&request, "GET\n%.*s\n%s\n%s\n%s\n" EMPTY_PAYLOAD, STKI_SPAN_ARGUMENTS(url->path),
+                  url->query.data + (url->query.size > 0), headers, names);
     uint8_t hash[HASH_SIZE];
     if (request.is_cut || !stki_remote.EVP_Digest(request.text, request.length, hash, NULL,
                                                   stki_remote.EVP_sha256(), NULL)) {
@@ -94,7 +94,7 @@ bool stki_s3_sign(const stki_aws_profile *settings, time_t now, stki_target *tar
     /* They are sent just as they are signed. */
     stki_line *headers = &target->headers;
     stki_line_add(headers, "host:%.*s\nx-amz-content-sha256:" EMPTY_PAYLOAD "\nx-amz-date:%s\n",
-                  STKI_SLICE(url.host), moment);
+                  STKI_SPAN_ARGUMENTS(url.host), moment);
     const char *names = "host;x-amz-content-sha256;x-amz-date";
     if (*keys->token) {
         stki_line_add(headers, "x-amz-security-token:%s\n", keys->token);

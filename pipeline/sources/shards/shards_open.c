@@ -237,7 +237,7 @@ static stk_status load_index(const job *work, stki_shard *shard, stki_failure *f
     stki_url url;
     shard->stamp.identity =
         stki_combine_text(settings, stki_url_split(shard->file.path, &url)
-                                        ? url.host.start
+                                        ? url.host.data
                                         : stki_path_resolve(shard->file.path, real_path));
     STKI_TRY(stki_index_load(work->shards->index_cache, &shard->stamp, &shard->index, failure));
     bool fits = shard->index.count % stki_entries_per_record(work->shards) == 0;
