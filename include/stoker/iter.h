@@ -30,7 +30,10 @@ enum {
     STK_ITER_END_EACH_EPOCH = 2,
     /** Lets `state` come from a run with another global batch (size times ranks). It goes on with
      *  the first sample that was not delivered. The chain must be elastic. Since 1.1. */
-    STK_ITER_RESUME_BY_SAMPLE = 4
+    STK_ITER_RESUME_BY_SAMPLE = 4,
+    /** For pinned and CUDA batches, workers and pinned memory are normally kept on the GPU's NUMA
+     *  node. This leaves them to the system, as STOKER_NUMA=off does. Since 1.1. */
+    STK_ITER_NO_NUMA = 8
 };
 
 typedef struct stk_iter_opts {

@@ -85,6 +85,11 @@ typedef struct stk_stats {
     int64_t remote_retries; /**< those of them that repeated a failed or a slow one */
     int64_t remote_bytes;
     int64_t disk_cache_hits; /**< reads whose bytes came from the disk cache */
+
+    /** Where the workers and the pinned memory are kept (docs/cuda.md). */
+    int32_t numa_node;     /**< the GPU's, or -1 if nothing is placed */
+    int32_t numa_threads;  /**< those of `threads` that stay on it */
+    const char *numa_note; /**< for a person to read; NULL for host batches */
 } stk_stats;
 
 /** A snapshot, to be freed with stk_stats_free(). NULL with no memory, or if opening failed. */

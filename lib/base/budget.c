@@ -13,7 +13,6 @@
 #include "lib/base/arith.h"
 
 enum {
-    MOST_CPUS = 8192,
     FIELDS_BEFORE_TOP = 3
 };
 
@@ -175,7 +174,7 @@ int64_t stki_memory_budget(void)
 
 int32_t stk_cpu_budget(void)
 {
-    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    cpu_set_t allowed[STKI_MOST_CPUS / CPU_SETSIZE];
     int cores = 1;
     if (sched_getaffinity(0, sizeof allowed, allowed) == 0) {
         cores = CPU_COUNT_S(sizeof allowed, allowed);

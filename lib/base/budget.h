@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+enum {
+    STKI_MOST_CPUS = 8192
+};
+
 /* The tightest CPU quota on this process's cgroup and its ancestors, in cores rounded up, or
  * INT32_MAX. `root` goes before /proc and /sys: it is "" except in tests. */
 int32_t stki_cgroup_cores(const char *root);

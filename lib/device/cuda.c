@@ -8,6 +8,8 @@
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include "lib/base/span.h"
+
 enum {
     DRIVER_INTERFACE = 12000, /* the version whose signatures stki_device declares */
     VERSION_MAJOR_UNIT = 1000,
@@ -71,6 +73,17 @@ stk_status stki_device_count(int32_t *count, stki_failure *failure)
     STKI_TRY(status);
     *count = found;
     return STK_OK;
+}
+
+stk_status stki_device_address(int32_t index, stki_bus_address *address, stki_failure *failure)
+{
+    *address = (stki_bus_address){0};
+    cudaError_t result = cudaDeviceGetPCIBusId(address->text, sizeof address->text - 1, index);
+    for (char *letter = address->text; *letter; letter++) {
+        *letter = (char)stki_ascii_lower(*letter);
+    }
+    stk_status status = stki_device_check(result, "find the device's bus", failure);
+    return result == cudaErrorNotSupported ? STK_OK : status;
 }
 
 static stk_status look_up(const char *name, void *function, stki_failure *failure)

@@ -18,6 +18,13 @@ typedef struct CUevent_st stki_event;
 /* At least one, or a failure that says whether the build, the driver or the device is missing. */
 stk_status stki_device_count(int32_t *count, stki_failure *failure);
 
+/* As /sys spells it: "0000:3b:00.0". Empty for a device that is not on a PCI bus. */
+typedef struct stki_bus_address {
+    char text[32];
+} stki_bus_address;
+
+stk_status stki_device_address(int32_t index, stki_bus_address *address, stki_failure *failure);
+
 /* Touches no other device, and leaves the thread's current one alone. */
 stk_status stki_device_open(int32_t index, stki_device **device, stki_failure *failure);
 void stki_device_close(stki_device *device);

@@ -36,6 +36,7 @@ if nvcc.found()
 endif
 summary('CUDA', have_cuda, bool_yn: true)
 
+library_sources += files('numa.c')
 if have_cuda
   cuda_headers = declare_dependency(compile_args: cuda_header_arguments)
   dl = cc.find_library('dl')

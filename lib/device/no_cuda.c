@@ -15,6 +15,11 @@ stk_status stki_device_count(int32_t *count, stki_failure *failure)
     return refuse(failure);
 }
 
+stk_status stki_device_address(int32_t index, stki_bus_address *address, stki_failure *failure)
+{
+    return refuse(failure);
+}
+
 stk_status stki_device_open(int32_t index, stki_device **device, stki_failure *failure)
 {
     *device = NULL;

@@ -73,6 +73,13 @@ stki_sentence stki_say_prediction(const stk_stats *stats)
                : stki_say("Predicted, not measured: %.3gx the rate.", stats->predicted_gain);
 }
 
+stki_sentence stki_say_numa(const stk_stats *stats)
+{
+    return stats->numa_node < 0 ? stki_say("no node: %s", stats->numa_note)
+                                : stki_say("node %d for %d of %d threads; %s", stats->numa_node,
+                                           stats->numa_threads, stats->threads, stats->numa_note);
+}
+
 stki_sentence stki_say_choice(int64_t count, const char *reason)
 {
     bool was_set = strcmp(reason, "as set") == 0;

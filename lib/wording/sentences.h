@@ -25,6 +25,9 @@ stki_sentence stki_say(const char *format, ...) __attribute__((format(printf, 1,
 stki_sentence stki_say_delivered(const stk_stats *stats);
 stki_sentence stki_say_waits(const stk_stats *stats);
 
+/* Where the workers are kept. Only for statistics that have a `numa_note`. */
+stki_sentence stki_say_numa(const stk_stats *stats);
+
 /* Where the bytes came from: storage or the page cache. */
 stki_sentence stki_say_reads(const stk_stats *stats);
 

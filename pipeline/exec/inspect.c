@@ -24,7 +24,14 @@ static stk_stats describe_present(const stki_executor *executor)
         .cache_room = executor->budget.cache_room,
         .dropped_trace_events =
             stki_max(atomic_load(&executor->trace.count) - executor->trace.capacity, 0),
+        .numa_node = STKI_NO_NODE,
     };
+    if (executor->pool.staging) {
+        const stki_numa *numa = stki_staging_numa(executor->pool.staging);
+        stats.numa_node = numa->node;
+        stats.numa_threads = (int32_t)stki_min(numa->workers, stats.threads);
+        stats.numa_note = numa->note;
+    }
     for (int32_t index = 0; index < executor->plan.cache_count; index++) {
         stats.cache_bytes += stki_cache_bytes(executor->plan.caches[index]);
     }

@@ -40,8 +40,8 @@ static stk_status check_options(stk_iter_opts *opts, stki_failure *failure)
     if (opts->device < STK_DEVICE_HOST || opts->device > STK_DEVICE_CUDA) {
         return stki_fail(failure, STK_E_INVALID, "the device must be one of STK_DEVICE_*");
     }
-    if (opts->flags &
-        ~(uint64_t)(STK_ITER_FINISH_ON_CPU | STK_ITER_END_EACH_EPOCH | STK_ITER_RESUME_BY_SAMPLE)) {
+    if (opts->flags & ~(uint64_t)(STK_ITER_FINISH_ON_CPU | STK_ITER_END_EACH_EPOCH |
+                                  STK_ITER_RESUME_BY_SAMPLE | STK_ITER_NO_NUMA)) {
         return stki_fail(failure, STK_E_INVALID, "the iterator has an unknown flag");
     }
     if (!opts->state && opts->state_size > 0) {

@@ -2,6 +2,7 @@
 #ifndef STOKER_PIPELINE_EXEC_STAGING_H
 #define STOKER_PIPELINE_EXEC_STAGING_H
 
+#include "lib/device/numa.h"
 #include "pipeline/exec/queue.h"
 #include "pipeline/observe/stats.h"
 
@@ -16,6 +17,9 @@ typedef enum stki_request {
 
 /* Before any worker starts. It sets the pool's `staging`, perhaps even on failure. */
 stk_status stki_staging_open(stki_queue *queue, const stk_iter_opts *opts, stki_failure *failure);
+
+/* Where the workers belong. It never changes. */
+const stki_numa *stki_staging_numa(const stki_staging *staging);
 
 /* With the lock. The first sets `slab->memory`. The second may be given a slab with no memory, and
  * after stki_staging_stop() one that the device is still using. */

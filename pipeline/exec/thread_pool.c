@@ -21,6 +21,18 @@ static int32_t count_workers(const stki_thread_pool *threads)
     return threads->workers ? threads->workers->number + 1 : 0;
 }
 
+/* The thread waits for the lock, so it does no work before it is in its place. The tuner parks the
+ * last workers first, which are those that may be off the GPU's node. */
+static stk_status start_thread(stki_worker *worker, const stki_staging *staging,
+                               stki_failure *failure)
+{
+    STKI_TRY(stki_thread_start(&worker->thread, "stoker-worker", work, worker, failure));
+    if (staging) {
+        stki_numa_place(stki_staging_numa(staging), worker->thread, worker->number);
+    }
+    return STK_OK;
+}
+
 static stk_status add_worker(stki_thread_pool *threads, stki_failure *failure)
 {
     stki_worker *worker = stki_worker_new(threads->scheduler->queue);
@@ -30,7 +42,7 @@ static stk_status add_worker(stki_thread_pool *threads, stki_failure *failure)
     worker->owner = threads;
     worker->number = count_workers(threads);
     if (!worker->monitor->is_inline &&
-        stki_thread_start(&worker->thread, "stoker-worker", work, worker, failure) != STK_OK) {
+        start_thread(worker, threads->scheduler->queue->pool->staging, failure) != STK_OK) {
         stki_worker_free(worker);
         return failure->status;
     }

@@ -51,6 +51,7 @@ struct stki_staging {
     stki_queue *queue;
     int32_t device_index;
     stki_device *device;
+    stki_numa numa;
     stki_stream *upload_stream; /* these two are NULL if batches are only pinned */
     stki_timeline *timeline;
     int64_t finished_bytes; /* of one batch */

@@ -83,6 +83,8 @@ stk_status stki_staging_open(stki_queue *queue, const stk_iter_opts *opts, stki_
     pthread_mutex_init(&staging->uses_lock, NULL);
     stki_condition_init(&staging->uploader.wakes);
     stki_condition_init(&staging->recycler.wakes);
+    STKI_TRY(stki_numa_open(&staging->numa, opts->device_index, !(opts->flags & STK_ITER_NO_NUMA),
+                            failure));
     if (opts->device == STK_DEVICE_CUDA) {
         STKI_TRY(open_streams(staging, queue->trace, failure));
     }
@@ -102,6 +104,11 @@ void stki_staging_close(stki_staging *staging)
     pthread_cond_destroy(&staging->recycler.wakes);
     pthread_mutex_destroy(&staging->uses_lock);
     free(staging);
+}
+
+const stki_numa *stki_staging_numa(const stki_staging *staging)
+{
+    return &staging->numa;
 }
 
 void stki_staging_fail(stki_staging *staging, const stki_failure *failure)
@@ -182,7 +189,7 @@ static stk_status allocate_slab(stki_slab *slab, int64_t bytes, stki_failure *fa
         STKI_TRY(stki_device_allocate(copy_bytes(bytes) + finished, &memory, failure));
         staged->device_memory = memory;
     }
-    STKI_TRY(stki_pinned_allocate((size_t)bytes, &memory, failure));
+    STKI_TRY(stki_numa_allocate(&staging->numa, (size_t)bytes, &memory, failure));
     slab->memory = memory;
     return STK_OK;
 }

@@ -160,8 +160,10 @@ static stk_status start(stki_staging *staging, stki_staging_thread *thread, cons
     stk_status status = stki_thread_start(&thread->handle, name, run_on_device, thread, failure);
     if (status != STK_OK) {
         thread->run = NULL;
+        return status;
     }
-    return status;
+    stki_numa_place(&staging->numa, thread->handle, 0);
+    return STK_OK;
 }
 
 stk_status stki_staging_start_threads(stki_staging *staging, stki_failure *failure)

@@ -99,6 +99,9 @@ static json_t *stats_value(const stk_stats *stats)
     put_text(&json, "threads_reason", stats->threads_reason);
     put_integer(&json, "prefetch", stats->prefetch);
     put_text(&json, "prefetch_reason", stats->prefetch_reason);
+    put(&json, "numa_node", stats->numa_node < 0 ? json_null() : json_integer(stats->numa_node));
+    put_integer(&json, "numa_threads", stats->numa_threads);
+    put_text(&json, "numa_note", stats->numa_note);
     put_feeding(&json, stats);
     put_verdict(&json, stats);
     put_integer(&json, "copied_bytes", stats->copied_bytes);

@@ -187,6 +187,9 @@ static void put_details(FILE *page, const char *const *given, const stk_stats *s
     put_detail(page, given, "threads", stki_say_choice(stats->threads, stats->threads_reason).text);
     put_detail(page, given, "prefetch",
                stki_say_choice(stats->prefetch, stats->prefetch_reason).text);
+    if (stats->numa_note) {
+        put_detail(page, given, "NUMA", stki_say_numa(stats).text);
+    }
     put_detail(page, given, "delivered", stki_say_delivered(stats).text);
     put_detail(page, given, "waits", stki_say_waits(stats).text);
     put_detail(page, given, "reads", stki_say_reads(stats).text);

@@ -13,11 +13,13 @@ cuda_tests = [
 # These need the simulator's controls.
 simulator_tests = [
   'failures',
+  'numa',
   'simulator',
   'waiting',
 ]
 link_arguments = {
   'failures': '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',
+  'numa': '-Wl,--wrap=fopen64,--wrap=access,--wrap=cudaHostAlloc',
 }
 
 # Its objects go first in a link, so the library's own copies of them are left out.

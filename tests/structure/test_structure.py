@@ -50,6 +50,7 @@ FILE_ACCESS = re.compile(
 # The calls outside lib/storage/local that reach no data.
 NO_DATA_ACCESS = {
     "lib/base/budget.c": {"fopen"},  # the cgroup's limits, in /proc and /sys
+    "lib/device/numa.c": {"fopen", "access"},  # the NUMA nodes, in /sys
     "pipeline/observe/usage.c": {"open", "read"},  # /proc/thread-self/schedstat
     "lib/storage/path.c": {"getcwd"},
     "lib/storage/watch.c": {"mmap"},  # zeros in the place of a file that has shrunk

@@ -184,6 +184,9 @@ void report_print_run(const cli_measurement *measured)
     report_line("batches", "%s", *measured->fields ? measured->fields : "none");
     report_line("threads", "%s", stki_say_choice(stats->threads, stats->threads_reason).text);
     report_line("prefetch", "%s", stki_say_choice(stats->prefetch, stats->prefetch_reason).text);
+    if (stats->numa_note) {
+        report_line("NUMA", "%s", stki_say_numa(stats).text);
+    }
     putchar('\n');
     print_rate(measured);
     putchar('\n');

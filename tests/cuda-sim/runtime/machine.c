@@ -172,7 +172,8 @@ cudaError_t cudaInitDevice(int device, unsigned deviceFlags, unsigned flags)
 
 static cudaError_t name_bus(char *name, int size, int device)
 {
-    snprintf(name, (size_t)size, "0000:%02x:00.0", device);
+    /* In capitals, as the real one has them. */
+    snprintf(name, (size_t)size, "0000:A%X:00.0", (unsigned)device);
     return device >= 0 && device < sim.devices ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
