@@ -79,6 +79,12 @@ STK_API STK_USE stk_status stk_trainer_join(stk_trainer *trainer, const stk_comm
 STK_API const void *stk_checkpoint_rank_position(const stk_checkpoint *checkpoint, int32_t rank,
                                                  size_t *size);
 
+/** Collective. STK_E_STATE unless every rank's batched `dataset` reads the same data, by the
+ *  fingerprint that saved states have. stk_trainer_join() checks the training data; this is for the
+ *  data that is scored. Chains that cannot be saved are not compared. Since 1.1. */
+STK_API STK_USE stk_status stk_comm_compare_data(const stk_comm *comm, const stk_dataset *dataset,
+                                                 stk_error **error);
+
 /** Collective. Turns each rank's scores of its shard into those of all the samples. */
 STK_API STK_USE stk_status stk_scores_merge(stk_scores *scores, const stk_comm *comm,
                                             stk_error **error);

@@ -101,6 +101,59 @@ static void a_rank_that_differs_is_refused_on_all(void **state)
     }
 }
 
+typedef struct comparison {
+    stk_dataset *datasets[3];
+    stk_error *errors[3];
+} comparison;
+
+static void compare_data(const stk_comm *comm, void *user)
+{
+    comparison *all = user;
+    if (stk_comm_compare_data(comm, all->datasets[comm->rank], &all->errors[comm->rank]) ==
+        STK_OK) {
+        all->errors[comm->rank] = NULL;
+    }
+}
+
+static stk_dataset *shard_of(const char *name, int32_t rank)
+{
+    stk_dataset *rows = stk_from_path(temporary_path("%s", name), NULL);
+    return stk_ds_batch(stk_ds_shard(rows, rank, 3, STK_TAIL_PAD, NULL), 1, STK_TAIL_PAD, NULL);
+}
+
+static void data_is_compared_by_its_content_and_not_its_path(void **state)
+{
+    (void)state;
+    write_text(temporary_path("first.csv"), "x,label\n0.5,0\n1.5,1\n2.5,0\n");
+    write_text(temporary_path("same.csv"), "x,label\n0.5,0\n1.5,1\n2.5,0\n");
+    write_text(temporary_path("other.csv"), "x,label\n0.5,0\n1.5,1\n2.6,0\n");
+    static const struct {
+        const char *name;
+        stk_status status;
+        const char *text;
+    } cases[] = {
+        {"same.csv", STK_OK, NULL},
+        {"other.csv", STK_E_STATE, "rank 2: its data set differs"},
+        {"absent.csv", STK_E_IO, "absent.csv"},
+    };
+    thread_ranks *threads = thread_ranks_new(3);
+    for (size_t index = 0; index < COUNT(cases); index++) {
+        comparison all = {.datasets = {shard_of("first.csv", 0), shard_of("first.csv", 1),
+                                       shard_of(cases[index].name, 2)}};
+        thread_ranks_run(threads, compare_data, &all);
+        for (size_t rank = 0; rank < COUNT(all.errors); rank++) {
+            if (cases[index].text) {
+                assert_error(all.errors[rank], cases[index].status, cases[index].text);
+            } else {
+                assert_null(all.errors[rank]);
+            }
+            stk_error_free(all.errors[rank]);
+            stk_ds_release(all.datasets[rank]);
+        }
+    }
+    thread_ranks_free(threads);
+}
+
 static void one_ranks_bad_label_fails_the_step_on_all_and_changes_nothing(void **state)
 {
     (void)state;
@@ -248,6 +301,7 @@ int main(void)
         cmocka_unit_test(a_rank_whose_data_ends_early_steps_on_with_none),
         cmocka_unit_test(all_take_the_weights_and_the_statistics_of_rank_0),
         cmocka_unit_test(a_rank_that_differs_is_refused_on_all),
+        cmocka_unit_test(data_is_compared_by_its_content_and_not_its_path),
         cmocka_unit_test(one_ranks_bad_label_fails_the_step_on_all_and_changes_nothing),
         cmocka_unit_test(four_ranks_resume_as_fewer_in_the_middle_of_accumulating),
         cmocka_unit_test(merged_scores_count_each_sample_once),

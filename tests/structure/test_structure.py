@@ -51,6 +51,7 @@ FILE_ACCESS = re.compile(
 NO_DATA_ACCESS = {
     "lib/base/budget.c": {"fopen"},  # the cgroup's limits, in /proc and /sys
     "lib/device/numa.c": {"fopen", "access"},  # the NUMA nodes, in /sys
+    "lib/train/ranks/place.c": {"fopen"},  # the boot id, in /proc
     "pipeline/observe/usage.c": {"open", "read"},  # /proc/thread-self/schedstat
     "lib/storage/path.c": {"getcwd"},
     "lib/storage/watch.c": {"mmap"},  # zeros in the place of a file that has shrunk

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,7 +14,14 @@ uint64_t stki_host_identity(void)
 {
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, HOST_NAME_MAX);
-    return stki_combine_text(0, name);
+    uint64_t hash = stki_combine_text(0, name);
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (file) {
+        char boot[64];
+        hash = fgets(boot, sizeof boot, file) ? stki_combine_text(hash, boot) : hash;
+        fclose(file);
+    }
+    return hash;
 }
 
 static bool overlap(const stki_rank_cpus *left, const stki_rank_cpus *right)

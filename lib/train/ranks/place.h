@@ -18,7 +18,8 @@ typedef struct stki_rank_cpus {
     int32_t host_cores;
 } stki_rank_cpus;
 
-/* A hash of this host's name. */
+/* A hash of this host's name and its boot id. Machines made from one image may share the first, and
+ * containers on one machine share the second. */
 uint64_t stki_host_identity(void);
 
 void stki_place_of(const stki_rank_cpus *all, int32_t count, int32_t rank, stk_place *place);

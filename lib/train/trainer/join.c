@@ -1,6 +1,8 @@
 /* Making the ranks' trainers into one: checking that they belong together, and copying rank 0's. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "lib/base/arith.h"
@@ -63,24 +65,30 @@ static uint64_t hash_net(const stk_net *net)
     return stki_combine(hash, (uint64_t)net->buffers.count);
 }
 
+static stk_status read_state(stk_iter *iter, uint64_t words[STATE_WORDS], stki_failure *failure)
+{
+    const void *state;
+    size_t size;
+    if (!stk_iter_promises(iter) || stk_iter_save(iter, &state, &size) != STK_OK) {
+        return stki_fail(failure, stk_iter_error(iter)->status, "%s",
+                         stk_iter_error(iter)->message);
+    }
+    for (size_t word = 0; word < STATE_WORDS; word++) {
+        words[word] = stki_load_le64((const char *)state + word * sizeof *words);
+    }
+    return STK_OK;
+}
+
 static stk_status describe_data(stk_iter *iter, const stk_comm *comm, uint64_t *own,
                                 stki_failure *failure)
 {
     const stk_promises *promises = stk_iter_promises(iter);
-    const void *state;
-    size_t size;
     if (promises && promises->no_resume) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "the ranks' data cannot be compared: %s",
                          promises->no_resume);
     }
-    if (!promises || stk_iter_save(iter, &state, &size) != STK_OK) {
-        return stki_fail(failure, stk_iter_error(iter)->status, "%s",
-                         stk_iter_error(iter)->message);
-    }
-    uint64_t words[STATE_WORDS];
-    for (size_t word = 0; word < STATE_WORDS; word++) {
-        words[word] = stki_load_le64((const char *)state + word * sizeof *words);
-    }
+    uint64_t words[STATE_WORDS] = {0};
+    STKI_TRY(read_state(iter, words, failure));
     if (words[STATE_WORLD] != (uint64_t)comm->size || words[STATE_RANK] != (uint64_t)comm->rank) {
         return stki_fail(failure, STK_E_STATE,
                          "its data is shard %" PRIu64 " of %" PRIu64 ", and should be %d of %d",
@@ -91,11 +99,40 @@ static stk_status describe_data(stk_iter *iter, const stk_comm *comm, uint64_t *
     own[TRAIT_GLOBAL_BATCH] = words[STATE_GLOBAL_BATCH];
     own[TRAIT_STAGES] = words[STATE_FIRST_EPOCH];
     /* In other chains, these two may depend on the rank. */
-    if (!promises->no_elastic) {
+    if (promises && !promises->no_elastic) {
         own[TRAIT_STAGES] = stki_combine(words[STATE_FIRST_EPOCH], words[STATE_CHAIN]);
         own[TRAIT_POSITION] = stki_combine(words[STATE_EPOCH], words[STATE_POSITION]);
     }
     return STK_OK;
+}
+
+static stk_status fail_for_trait(int trait, uint64_t own, uint64_t first, stki_failure *failure)
+{
+    if (trait == TRAIT_DATA) {
+        char host[HOST_NAME_MAX + 1] = "";
+        gethostname(host, HOST_NAME_MAX);
+        return stki_fail(failure, STK_E_STATE,
+                         "its data set differs from rank 0's; check the files on host %s", host);
+    }
+    return traits[trait].is_hash
+               ? stki_fail(failure, STK_E_STATE, "its %s differs from rank 0's", traits[trait].name)
+               : stki_fail(failure, STK_E_STATE, "its %s is %" PRIu64 ", and rank 0's is %" PRIu64,
+                           traits[trait].name, own, first);
+}
+
+/* `status` is that of finding this rank's traits. */
+static stk_status compare_traits(const stk_comm *comm, const uint64_t own[TRAIT_COUNT],
+                                 stk_status status, stki_failure *failure)
+{
+    uint64_t first[TRAIT_COUNT];
+    memcpy(first, own, sizeof first);
+    STKI_TRY(stki_comm_broadcast(comm, first, sizeof first, 0, failure));
+    for (int trait = 0; status == STK_OK && trait < TRAIT_COUNT; trait++) {
+        if (own[trait] != first[trait]) {
+            status = fail_for_trait(trait, own[trait], first[trait], failure);
+        }
+    }
+    return stki_comm_agree(comm, status, failure);
 }
 
 static stk_status compare_with_first(const stk_trainer *trainer, const stk_comm *comm,
@@ -110,20 +147,28 @@ static stk_status compare_with_first(const stk_trainer *trainer, const stk_comm 
         [TRAIT_DEVICE] = (uint64_t)trainer->net->info.device,
     };
     stk_status status = iter ? describe_data(iter, comm, own, failure) : STK_OK;
-    uint64_t first[TRAIT_COUNT];
-    memcpy(first, own, sizeof first);
-    STKI_TRY(stki_comm_broadcast(comm, first, sizeof first, 0, failure));
-    for (int trait = 0; status == STK_OK && trait < TRAIT_COUNT; trait++) {
-        if (own[trait] != first[trait]) {
-            status = traits[trait].is_hash
-                         ? stki_fail(failure, STK_E_STATE, "its %s differs from rank 0's",
-                                     traits[trait].name)
-                         : stki_fail(failure, STK_E_STATE,
-                                     "its %s is %" PRIu64 ", and rank 0's is %" PRIu64,
-                                     traits[trait].name, own[trait], first[trait]);
-        }
-    }
-    return stki_comm_agree(comm, status, failure);
+    return compare_traits(comm, own, status, failure);
+}
+
+static stk_status compare_data(const stk_comm *given, const stk_dataset *dataset,
+                               stki_failure *failure)
+{
+    stk_comm comm;
+    STKI_TRY(stki_comm_load(&comm, given, failure));
+    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = STK_THREADS_INLINE));
+    const stk_promises *promises = stk_iter_promises(iter);
+    uint64_t words[STATE_WORDS] = {0};
+    stk_status status = promises && promises->no_resume ? STK_OK : read_state(iter, words, failure);
+    stk_iter_close(iter);
+    const uint64_t own[TRAIT_COUNT] = {[TRAIT_DATA] = words[STATE_DATA]};
+    return compare_traits(&comm, own, status, failure);
+}
+
+stk_status stk_comm_compare_data(const stk_comm *comm, const stk_dataset *dataset,
+                                 stk_error **error)
+{
+    stki_failure failure;
+    return stki_error_hand_over(compare_data(comm, dataset, &failure), &failure, error);
 }
 
 static stk_status copy_from_first(stki_ranks *ranks, float *numbers, int64_t count,
