@@ -27,6 +27,7 @@ stoker_train_sources = files(
   '../programs/stoker-train/model.c',
   '../programs/stoker-train/options.c',
   '../programs/stoker-train/ranks.c',
+  '../programs/stoker-train/ranks_files.c',
   '../programs/stoker-train/ranks_job.c',
   '../programs/stoker-train/ranks_report.c',
   '../programs/stoker-train/reading.c',

@@ -113,6 +113,8 @@ int command_eval(train_job *job)
         status = recipe_fail(error);
     }
     status = ranks_agree(status);
+    status = status ? status : ranks_compare_weights(net, job->weights);
+    status = status ? status : ranks_compare_data(set.batches, job->data.paths[0]);
     if (status == 0) {
         stk_scores scores;
         status = samples_score(&set, job, net, &scores);

@@ -243,7 +243,7 @@ static int join_ranks(fit_run *run)
         return fail_with(run, error);
     }
     ranks_allow_warnings();
-    return 0;
+    return run->job->valid ? ranks_compare_data(run->valid.batches, run->job->valid) : 0;
 }
 
 static int train_and_report(fit_run *run)

@@ -27,11 +27,16 @@ static int find_checkpoint(fit_run *run)
         return cli_fail("out of memory");
     }
     const char *path = run->checkpoint_path;
+    /* Only rank 0 writes, and the others' hosts need not have the folder. */
+    if (ranks_own() != 0) {
+        run->has_resumed = job->resume && access(path, F_OK) == 0;
+        return 0;
+    }
     int status = cli_make_folders(job->checkpoint);
     if (status == 0 && access(job->checkpoint, W_OK | X_OK) != 0) {
         status = cli_fail("cannot write in %s: %s", job->checkpoint, strerror(errno));
     }
-    if (status == 0 && ranks_own() == 0) {
+    if (status == 0) {
         status = folder_lock(job->checkpoint);
     }
     bool exists = access(path, F_OK) == 0;
@@ -41,7 +46,7 @@ static int find_checkpoint(fit_run *run)
                  path);
     }
     run->has_resumed = exists && job->resume;
-    run->has_earlier_checkpoint = exists && !job->resume && ranks_own() == 0;
+    run->has_earlier_checkpoint = exists && !job->resume;
     return status;
 }
 
@@ -68,12 +73,15 @@ int fit_keep_earlier_checkpoint(fit_run *run)
 static int open_start(fit_run *run)
 {
     train_job *job = run->job;
+    cli_text copy = {""};
+    int status = ranks_lend_file(job->resume ? run->checkpoint_path : NULL, &copy);
+    run->has_resumed |= *copy.text != '\0';
     const char *path = run->has_resumed ? run->checkpoint_path : job->weights;
     stk_error *error;
-    if (!path) {
-        return 0;
+    if (status != 0 || !path) {
+        return status;
     }
-    if (stk_checkpoint_open(path, &run->start, &error) != STK_OK) {
+    if (stk_checkpoint_open(*copy.text ? copy.text : path, &run->start, &error) != STK_OK) {
         return recipe_fail(error);
     }
     unsigned groups = SETTINGS_SHAPE;
@@ -283,9 +291,10 @@ static int agree_on_start(const fit_run *run, int status)
         status == 0 && run->has_resumed ? stk_trainer_progress(run->trainer)->steps : -1;
     ranks_ballot result = ranks_vote((ranks_ballot){.least = steps, .status = status});
     if (result.status == 0 && result.least != steps) {
-        result.status = cli_fail("%s is missing or older on another rank; --resume needs a folder "
-                                 "that all ranks share",
-                                 run->checkpoint_path);
+        result.status =
+            cli_fail("%s is missing or older on another rank; --resume needs the newest "
+                     "on rank 0's host, and on the others the same or none",
+                     run->checkpoint_path);
     }
     return ranks_agree(result.status);
 }
@@ -294,7 +303,7 @@ int fit_open(fit_run *run)
 {
     train_job *job = run->job;
     stk_model_opts input;
-    int status = job->checkpoint ? find_checkpoint(run) : 0;
+    int status = ranks_agree(job->checkpoint ? find_checkpoint(run) : 0);
     status = status ? status : open_start(run);
     status = status ? status : open_data(run);
     status = status ? status : samples_describe(&run->train, job, &input);

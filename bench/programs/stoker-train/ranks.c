@@ -46,7 +46,11 @@ static void forget_error(void)
 static void print_error(bool names_rank)
 {
     cli_divert(NULL);
-    if (held_error && names_rank) {
+    char host[HOST_NAME_MAX + 1] = "";
+    if (held_error && names_rank && place.local_size < world.size) {
+        gethostname(host, HOST_NAME_MAX);
+        cli_fail("rank %d on %s: %s", world.rank, host, held_error);
+    } else if (held_error && names_rank) {
         cli_fail("rank %d: %s", world.rank, held_error);
     } else if (held_error) {
         cli_fail("%s", held_error);

@@ -8,6 +8,7 @@
 
 #include <stoker/ranks.h>
 
+#include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/job.h"
 
 /* Joins the others, if the environment shows a launcher. Only rank 0 keeps its standard output. */
@@ -50,5 +51,13 @@ int ranks_divide_job(train_job *job);
 
 /* The index of this rank's GPU, unless --device names one. */
 int32_t ranks_gpu(void);
+
+/* Collective. If rank 0 has the file and this rank has not, `*copy` becomes the path of a copy in
+ * memory. `path` may be NULL. A failure is this rank's alone. */
+int ranks_lend_file(const char *path, cli_text *copy);
+
+/* Collective. They fail on all ranks unless each has read the same as rank 0. */
+int ranks_compare_data(const stk_dataset *batches, const char *name);
+int ranks_compare_weights(stk_net *net, const char *path);
 
 #endif
