@@ -1,10 +1,13 @@
 """Starts programs under mpirun, on this machine alone."""
 
+import contextlib
 import json
 import os
 import random
+import shutil
 import struct
 import subprocess
+import time
 import unittest
 
 from harness import ProgramTest, write_npy
@@ -16,6 +19,8 @@ MPIRUN_FLAGS = "--mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0"
 NO_NOTICES = "--mca orte_execute_quiet 1"
 # Only so that a hang fails the test with its output.
 HANG_SECONDS = 150
+# Between weights whose gradients were added in another order.
+TOLERANCE = 1e-5
 
 needs_mpi = unittest.skipUnless("MPIRUN" in os.environ, "needs Open MPI, and no ThreadSanitizer")
 
@@ -33,9 +38,12 @@ def weights_of(path):
 
 
 class LaunchTest(ProgramTest):
+    def mpirun(self):
+        return local_mpirun(os.environ["MPIRUN"])
+
     def command(self, *groups, program="STOKER_TRAIN", binding="none", notices=False):
         """Each group is a count of ranks and their arguments. `program` may be a path."""
-        words = [*local_mpirun(os.environ["MPIRUN"]), *MPIRUN_FLAGS.split(), "--bind-to", binding]
+        words = [*self.mpirun(), *MPIRUN_FLAGS.split(), "--bind-to", binding]
         words += [] if notices else NO_NOTICES.split()
         for count, *arguments in groups:
             words += ["-n", count, os.environ.get(program, program), *arguments, ":"]
@@ -59,6 +67,32 @@ class LaunchTest(ProgramTest):
         self.assertEqual(result.returncode, status, result.stderr)
         self.assertNotIn("Sanitizer", result.stderr)
         return result
+
+    @contextlib.contextmanager
+    def running(self, command, checkpoint):
+        """The job, once it has saved in the folder `checkpoint`."""
+        with subprocess.Popen(
+            command,
+            env=self.environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as job:
+            try:
+                deadline = time.monotonic() + HANG_SECONDS
+                while not (checkpoint / "model.safetensors").exists():
+                    self.assertTrue(job.poll() is None and time.monotonic() < deadline)
+                    time.sleep(0.02)
+                yield job
+            finally:
+                job.terminate()
+
+    def simulated_program(self):
+        if "SIMULATED_STOKER_TRAIN" not in os.environ:
+            self.skipTest("this build does not train with CUDA")
+        shutil.copy(os.environ["MPI_MODULE"], self.folder)
+        return shutil.copy(os.environ["SIMULATED_STOKER_TRAIN"], self.folder)
 
     def fit(self, ranks, global_batch, *arguments):
         """The report. With 0 ranks, there is no launcher."""

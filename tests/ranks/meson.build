@@ -75,7 +75,7 @@ foreach name, program : launched_programs
   launch_needs += program
 endforeach
 
-foreach name, suite : {'launch': ['ranks'], 'jobs': ['ranks', 'once']}
+foreach name, suite : {'launch': ['ranks'], 'jobs': ['ranks', 'once'], 'hosts': ['ranks', 'once']}
   test(
     name,
     python,

@@ -3,16 +3,11 @@
 import json
 import os
 import random
-import shutil
 import signal
-import subprocess
-import time
 from pathlib import Path
 
 import tap
-from launching import HANG_SECONDS, LaunchTest, needs_mpi
-
-TOLERANCE = 1e-5
+from launching import HANG_SECONDS, TOLERANCE, LaunchTest, needs_mpi
 
 
 @needs_mpi
@@ -53,12 +48,6 @@ class SameWeights(LaunchTest):
             texts, "--model", "lstm", "--hidden", 8, "--lr", 0.1, "--valid", texts
         )
         self.assertEqual(report["valid_samples"], 50)
-
-    def simulated_program(self):
-        if "SIMULATED_STOKER_TRAIN" not in os.environ:
-            self.skipTest("this build does not train with CUDA")
-        shutil.copy(os.environ["MPI_MODULE"], self.folder)
-        return shutil.copy(os.environ["SIMULATED_STOKER_TRAIN"], self.folder)
 
     def test_ranks_that_nccl_cannot_connect_give_up_at_the_timeout(self):
         program = self.simulated_program()
@@ -123,23 +112,9 @@ class Trouble(LaunchTest):
         flags = [*self.stripes(50), "--model", "mlp", "--hidden", 4, "--lr", 0.001]
         flags += ["--checkpoint", self.folder]
         endless = ["fit", *flags, "--batch", 4, "--seconds", 1e6, "--checkpoint-steps", 3]
-        with subprocess.Popen(
-            self.command((2, *endless, "--json"), notices=True),
-            env=self.environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as job:
-            try:
-                deadline = time.monotonic() + HANG_SECONDS
-                while not (self.folder / "model.safetensors").exists():
-                    self.assertTrue(job.poll() is None and time.monotonic() < deadline)
-                    time.sleep(0.02)
-                os.kill(find_rank(job.pid, 1), number)
-                output, errors = job.communicate(timeout=HANG_SECONDS)
-            finally:
-                job.terminate()
+        with self.running(self.command((2, *endless, "--json"), notices=True), self.folder) as job:
+            os.kill(find_rank(job.pid, 1), number)
+            output, errors = job.communicate(timeout=HANG_SECONDS)
         resumed = self.fit(2, 8, *flags, "--resume", "--steps", 4)
         self.assertGreater(resumed["steps"], 4)
         whole = self.fit(2, 8, *flags[:-2], "--steps", resumed["steps"])
