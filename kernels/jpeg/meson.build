@@ -3,6 +3,8 @@ library_sources += files(
   'entropy.c',
   'huffman.c',
   'idct.c',
+  'progressive.c',
+  'progressive_tables.c',
   'samples.c',
 )
 if host_machine.cpu_family() == 'x86_64'
@@ -11,6 +13,7 @@ if host_machine.cpu_family() == 'x86_64'
     'x86/entropy_bmi2.c',
     'x86/idct_avx2.c',
     'x86/idct_avx512.c',
+    'x86/progressive_avx2.c',
     'x86/samples_avx2.c',
     'x86/samples_avx512.c',
   )

@@ -8,6 +8,7 @@
 #include "lib/base/arith.h"
 #include "pipeline/stages/decode/jpeg_direct.h"
 #include "pipeline/stages/decode/jpeg_memory.h"
+#include "pipeline/stages/decode/jpeg_progressive.h"
 
 #include <jerror.h>
 
@@ -34,6 +35,7 @@ struct stki_jpeg {
     jmp_buf escape;
     stki_arena *scratch;
     stki_jpeg_kernels kernels;
+    stki_pass_fn *const *passes;
     /* Of the decode under way. */
     stki_jpeg_route route;
     stki_failure *failure;
@@ -149,6 +151,7 @@ stki_jpeg *stki_jpeg_new(stki_arena *scratch)
     stki_jpeg_use_arena(&jpeg->decompressor, scratch);
     jpeg->scratch = scratch;
     jpeg->kernels = stki_jpeg_kernels_choose();
+    jpeg->passes = stki_passes_choose();
     jpeg->source = (struct jpeg_source_mgr){
         .init_source = do_nothing,
         .fill_input_buffer = on_empty,
@@ -290,13 +293,28 @@ static void start(stki_jpeg *jpeg, int32_t divisor)
     check_scans(jpeg);
 }
 
+static stki_jpeg_route decode_directly(stki_jpeg *jpeg, const stki_image_file *file,
+                                       const stki_jpeg_request *request, uint8_t *pixels)
+{
+    const struct jpeg_decompress_struct *header = &jpeg->decompressor;
+    if (!header->progressive_mode) {
+        return stki_jpeg_decode_directly(header, file, request, pixels, &jpeg->kernels,
+                                         jpeg->scratch);
+    }
+    /* As for sequential files, plain C kernels and no index mean libjpeg alone. */
+    bool is_tried = !jpeg->ran_out && (jpeg->kernels.has_simd || request->index);
+    return is_tried && stki_jpeg_decode_progressive(header, file, request, pixels, &jpeg->kernels,
+                                                    jpeg->passes, jpeg->scratch)
+               ? STKI_JPEG_PROGRESSIVE
+               : STKI_JPEG_LIBRARY;
+}
+
 static void decode(stki_jpeg *jpeg, const stki_image_file *file, const stki_jpeg_request *request,
                    uint8_t *pixels)
 {
     j_decompress_ptr decompressor = &jpeg->decompressor;
     read_header(decompressor, file);
-    jpeg->route = stki_jpeg_decode_directly(decompressor, file, request, pixels, &jpeg->kernels,
-                                            jpeg->scratch);
+    jpeg->route = decode_directly(jpeg, file, request, pixels);
     if (jpeg->route != STKI_JPEG_LIBRARY) {
         return;
     }

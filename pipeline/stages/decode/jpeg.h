@@ -24,8 +24,9 @@ typedef struct stki_jpeg_request {
 
 typedef enum stki_jpeg_route {
     STKI_JPEG_LIBRARY,
-    STKI_JPEG_IN_ORDER, /* directly, from the first block on */
-    STKI_JPEG_SOUGHT    /* directly, from seek points */
+    STKI_JPEG_IN_ORDER,   /* directly, from the first block on */
+    STKI_JPEG_SOUGHT,     /* directly, from seek points */
+    STKI_JPEG_PROGRESSIVE /* directly, all scans side by side */
 } stki_jpeg_route;
 
 /* Gives dense RGB: exactly what decoding all of the image and then cropping would. */

@@ -7,22 +7,35 @@ static size_t divide_up(size_t value, size_t divisor)
 
 static bool is_simple(const struct jpeg_decompress_struct *header)
 {
-    if (header->progressive_mode || header->arith_code || header->data_precision != 8 ||
-        header->jpeg_color_space == JCS_UNKNOWN || header->num_components > STKI_MOST_COMPONENTS ||
-        header->comps_in_scan != header->num_components) {
+    if (header->arith_code || header->data_precision != 8 ||
+        header->jpeg_color_space == JCS_UNKNOWN || header->num_components > STKI_MOST_COMPONENTS) {
         return false;
     }
     int blocks = 0;
     for (int index = 0; index < header->num_components; index++) {
         const jpeg_component_info *info = &header->comp_info[index];
-        if (header->cur_comp_info[index] != info ||
-            header->max_h_samp_factor % info->h_samp_factor != 0 ||
+        if (header->max_h_samp_factor % info->h_samp_factor != 0 ||
             header->max_v_samp_factor % info->v_samp_factor != 0) {
             return false;
         }
         blocks += info->h_samp_factor * info->v_samp_factor;
     }
     return blocks <= STKI_MOST_MCU_BLOCKS;
+}
+
+static bool has_one_scan(const struct jpeg_decompress_struct *header)
+{
+    bool is_whole = !header->progressive_mode && header->comps_in_scan == header->num_components;
+    for (int index = 0; is_whole && index < header->num_components; index++) {
+        is_whole = header->cur_comp_info[index] == &header->comp_info[index];
+    }
+    return is_whole;
+}
+
+static bool read_quantizer(stki_quantizer *quantizer, JQUANT_TBL *const *given, int number)
+{
+    return number >= 0 && number < NUM_QUANT_TBLS && given[number] &&
+           stki_quantizer_build(quantizer, given[number]->quantval);
 }
 
 /* `built` keeps the tables by number, since components share them. */
@@ -52,11 +65,7 @@ static bool read_tables(stki_jpeg_layout *layout, const struct jpeg_decompress_s
         stki_jpeg_component *component = &layout->components[index];
         component->dc = table_for(header->dc_huff_tbl_ptrs, info->dc_tbl_no, true, dc, scratch);
         component->ac = table_for(header->ac_huff_tbl_ptrs, info->ac_tbl_no, false, ac, scratch);
-        int number = info->quant_tbl_no;
-        if (!component->dc || !component->ac || number < 0 || number >= NUM_QUANT_TBLS ||
-            !header->quant_tbl_ptrs[number] ||
-            !stki_quantizer_build(&component->quantizer,
-                                  header->quant_tbl_ptrs[number]->quantval)) {
+        if (!component->dc || !component->ac) {
             return false;
         }
     }
@@ -84,8 +93,8 @@ static void plan_stretching(stki_jpeg_component *component, const stki_jpeg_layo
                               (across == 2 ? component->width > 2 : across == 1 && down == 2);
 }
 
-bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
-                           size_t divisor, stki_arena *scratch)
+bool stki_jpeg_layout_measure(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
+                              size_t divisor)
 {
     if (!is_simple(header)) {
         return false;
@@ -112,6 +121,17 @@ bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompres
         if (component->interpolates && component->v_expand == 2) {
             layout->look_ahead = most_down;
         }
+        if (!read_quantizer(&component->quantizer, header->quant_tbl_ptrs,
+                            header->comp_info[index].quant_tbl_no)) {
+            return false;
+        }
     }
-    return read_tables(layout, header, scratch);
+    return true;
+}
+
+bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
+                           size_t divisor, stki_arena *scratch)
+{
+    return has_one_scan(header) && stki_jpeg_layout_measure(layout, header, divisor) &&
+           read_tables(layout, header, scratch);
 }

@@ -1,5 +1,4 @@
-/* How a sequential Huffman JPEG of one scan is laid out, taken from the header that libjpeg read.
- */
+/* How a Huffman JPEG is laid out, taken from the header that libjpeg read. */
 #ifndef STOKER_PIPELINE_DECODE_JPEG_LAYOUT_H
 #define STOKER_PIPELINE_DECODE_JPEG_LAYOUT_H
 
@@ -39,7 +38,11 @@ typedef struct stki_jpeg_layout {
     size_t look_ahead;
 } stki_jpeg_layout;
 
-/* False for a file of another kind, for one that libjpeg might refuse, and with no memory. */
+/* All but the Huffman tables. False for a file of another kind, or that libjpeg might refuse. */
+bool stki_jpeg_layout_measure(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
+                              size_t divisor);
+
+/* With the tables. Also false unless the file is sequential with one scan, and with no memory. */
 bool stki_jpeg_layout_read(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
                            size_t divisor, stki_arena *scratch);
 
