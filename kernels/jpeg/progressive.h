@@ -55,7 +55,7 @@ bool stki_codebook_build(stki_codebook *book, const uint8_t *counts, const uint8
 const stki_code *stki_codebook_search(const stki_codebook *book, uint64_t bits)
     __attribute__((cold, pure, returns_nonnull));
 
-/* For each byte, the numbers of its set bits, from the top down, and how many they are. */
+/* For each byte, the numbers of its set bits, from the bottom up, and how many they are. */
 typedef struct stki_bit_lists {
     uint64_t places[UINT8_MAX + 1];
     uint8_t counts[UINT8_MAX + 1];

@@ -28,8 +28,8 @@ INLINE void correct(int16_t *block, uint64_t mask, uint64_t corrections, int16_t
 typedef struct cursor {
     const uint8_t *data;
     size_t position;
-    /* The lookahead at the top, and the bits just taken at the bottom. They come from the previous
-     * position's load, so that a look-up never waits for the data. */
+    /* The lookahead, at the top. It comes from the previous position's load, so that a look-up
+     * never waits for the data. */
     uint64_t bits;
 } cursor;
 
@@ -45,49 +45,62 @@ INLINE cursor cursor_of(const stki_pass *pass)
     return at;
 }
 
-INLINE void advance(cursor *at, uint64_t window, size_t count)
+/* Returns the `count` bits at the bottom, with others above them. */
+INLINE uint64_t take_bits(cursor *at, size_t count)
 {
-    at->bits = window << (count & 63) | window >> (-count & 63);
+    uint64_t window = window_at(at);
+    at->bits = window << count;
     at->position += count;
+    return window >> (-count & 63);
 }
 
-INLINE uint64_t low_bits(uint64_t bits, size_t count)
+INLINE uint64_t append(uint64_t bits, uint64_t more, size_t count)
 {
-    return bits & (((uint64_t)1 << count) - 1);
+    return bits << count | (more & (((uint64_t)1 << count) - 1));
 }
 
-/* Appends the next `count` bits, up to 63, to `bits`. */
-INLINE uint64_t append_bits(cursor *at, uint64_t bits, size_t count)
+/* Takes up to 63 bits, and appends them to `bits`. */
+INLINE uint64_t take_corrections(cursor *at, uint64_t bits, size_t count)
 {
     if (__builtin_expect(count > SPARE_BITS, 0)) {
-        advance(at, window_at(at), SPARE_BITS);
-        bits = bits << SPARE_BITS | low_bits(at->bits, SPARE_BITS);
+        bits = append(bits, take_bits(at, SPARE_BITS), SPARE_BITS);
         count -= SPARE_BITS;
     }
-    advance(at, window_at(at), count);
-    return bits << count | low_bits(at->bits, count);
+    return append(bits, take_bits(at, count), count);
 }
 
-/* Finds the next code. False unless it advances by `room` or less. */
+/* Hides where a value came from. Each code waits for the one before it, and compilers would
+ * otherwise reorder sums so that more of their steps lie on that chain. */
+INLINE size_t opaque(size_t value)
+{
+    __asm__("" : "+r"(value));
+    return value;
+}
+
+/* Finds the next code, and takes its advance from `room`. False if that is too small. */
 INLINE bool look_up(const stki_code **code, const cursor *at, const stki_codebook *book,
-                    size_t room)
+                    size_t *room)
 {
     *code = &book->by_prefix[at->bits >> (64 - STKI_CODE_LOOKAHEAD)];
-    if (__builtin_expect((*code)->advance <= room, 1)) {
-        return true;
+    size_t advance = opaque((*code)->advance);
+    if (__builtin_expect(advance > *room, 0)) {
+        if (__builtin_expect(advance != STKI_CODE_IS_LONG, 1)) {
+            return false;
+        }
+        *code = stki_codebook_search(book, window_at(at));
+        advance = (*code)->advance;
+        if (advance > *room) {
+            return false;
+        }
     }
-    if (__builtin_expect((*code)->advance != STKI_CODE_IS_LONG, 1)) {
-        return false;
-    }
-    *code = stki_codebook_search(book, window_at(at));
-    return (*code)->advance <= room;
+    *room -= advance;
+    return true;
 }
 
 /* Takes a code, and returns its value. The lower half of each size stands for negative numbers. */
 INLINE int32_t take_value(cursor *at, const stki_code *code)
 {
-    advance(at, window_at(at), code->bits);
-    int32_t value = (int32_t)(at->bits & code->mask);
+    int32_t value = (int32_t)(take_bits(at, code->bits) & code->mask);
     int32_t negative = (2 * value - code->mask) >> 31;
     return value - (negative & code->mask);
 }
@@ -96,12 +109,11 @@ INLINE int32_t take_value(cursor *at, const stki_code *code)
  * filled to its last place has none, and `code` is the next block's. */
 INLINE bool end_band(cursor *at, const stki_code *code, bool is_full, size_t *run)
 {
-    static const stki_code no_code = {.advance = STKI_CODE_ENDS_BAND};
-    const stki_code *const choices[] = {code, &no_code};
-    code = choices[is_full];
-    advance(at, window_at(at), code->bits);
-    *run = code->mask + (at->bits & code->mask);
-    return code->advance == STKI_CODE_ENDS_BAND;
+    /* A branch here could not be predicted. */
+    size_t is_ours = opaque((size_t)is_full - 1);
+    size_t mask = code->mask & is_ours;
+    *run = mask + (take_bits(at, code->bits & is_ours) & mask);
+    return ((code->advance ^ STKI_CODE_ENDS_BAND) & is_ours) == 0;
 }
 
 INLINE int16_t *block_of(const stki_pass_block *block, const stki_pass_span *span, size_t mcu)
@@ -118,7 +130,7 @@ static TARGET bool first_dc(stki_pass *pass, const stki_pass_span *span)
         for (size_t index = 0; index < pass->block_count; index++) {
             const stki_pass_block *block = &pass->blocks[index];
             const stki_code *code;
-            if (!look_up(&code, &at, block->book, 1)) {
+            if (!look_up(&code, &at, block->book, &(size_t){1})) {
                 return false;
             }
             int32_t value = pass->predictions[block->component] += take_value(&at, code);
@@ -170,8 +182,7 @@ INLINE bool first_ac_blocks(stki_pass *pass, const stki_pass_span *span, bool st
         size_t room = (size_t)pass->top + 1 - bottom;
         uint64_t found = 0;
         const stki_code *code;
-        while (look_up(&code, &at, book, room)) {
-            room -= code->advance;
+        while (look_up(&code, &at, book, &room)) {
             found |= (uint64_t)(code->mask & 1) << room;
             int32_t value = take_value(&at, code);
             if (stores) {
@@ -198,82 +209,80 @@ static TARGET bool first_ac(stki_pass *pass, const stki_pass_span *span)
 /* ---- Refining an AC band. A code counts only the zeros that it passes, and is followed by a
  * correction bit for each other coefficient on the way. ---- */
 
-/* Lists the places in `mask` from the top down, and returns their number. With the zeros listed, a
+/* Lists the places in `mask` from the bottom up, and returns their number. With the zeros listed, a
  * code finds its place with one load, and needs no loop over the coefficients. */
 INLINE size_t list_places(uint8_t *places, uint64_t mask, const stki_bit_lists *lists)
 {
     size_t count = 0;
 #pragma GCC unroll 8
-    for (int low = STKI_BLOCK_SIZE - 8; low >= 0; low -= 8) {
+    for (uint64_t low = 0; low < STKI_BLOCK_SIZE; low += 8) {
         uint8_t byte = (uint8_t)(mask >> low);
-        stki_store_le64(places + count, lists->places[byte] + (uint64_t)low * 0x0101010101010101);
+        stki_store_le64(places + count, lists->places[byte] + low * 0x0101010101010101);
         count += lists->counts[byte];
     }
     return count;
 }
 
 typedef struct refinement {
-    uint64_t found;       /* the mask of the new coefficients */
-    uint64_t corrections; /* only if the block is stored */
-    size_t uncorrected;   /* coefficients, after the last code */
+    uint64_t found; /* the mask of the new coefficients */
+    uint64_t corrections;
+    size_t uncorrected; /* coefficients, after the last code */
 } refinement;
 
-/* Reads a block's codes. `block` may be NULL. */
+/* Reads a block's codes. `values` has a zero, and the two that a new coefficient can have. */
 INLINE bool refine_codes(refinement *result, stki_pass *pass, cursor *at, uint64_t zeros,
-                         int16_t *block, bool stores)
+                         int16_t *block, const int16_t *values)
 {
     const stki_codebook *book = pass->blocks[0].book;
-    const int16_t values[] = {0, (int16_t) - (1 << pass->shift), (int16_t)(1 << pass->shift)};
-    uint8_t places[1 + STKI_BLOCK_SIZE];
-    size_t room = list_places(places + 1, zeros, pass->lists);
-    const uint8_t *last = places;
+    uint8_t places[STKI_BLOCK_SIZE];
+    size_t room = list_places(places, zeros, pass->lists);
     size_t place = (size_t)pass->top + 1;
     const stki_code *code;
-    while (look_up(&code, at, book, room)) {
-        size_t next = last[code->advance];
-        size_t passed = place - code->advance - next;
-        last += code->advance;
-        room -= code->advance;
-        place = next;
-        result->found |= (uint64_t)code->mask << place;
-        uint64_t window = window_at(at);
-        if (stores) {
-            size_t sign = window >> (-(size_t)code->bits & 63) & code->mask;
-            block[index_of_place[place]] = values[code->mask + sign];
-        }
-        if (__builtin_expect(code->bits + passed <= SPARE_BITS, 1)) {
-            advance(at, window, code->bits + passed);
-            result->corrections = result->corrections << passed | low_bits(at->bits, passed);
+    while (look_up(&code, at, book, &room)) {
+        const stki_code taken = *code;
+        size_t count = opaque(place - taken.advance + taken.bits) - places[room];
+        size_t passed = count - taken.bits;
+        place = places[room];
+        result->found |= (uint64_t)taken.mask << place;
+        size_t sign = window_at(at) >> (-(size_t)taken.bits & 63) & taken.mask;
+        if (__builtin_expect(count <= SPARE_BITS, 1)) {
+            result->corrections = append(result->corrections, take_bits(at, count), passed);
         } else {
-            at->position += code->bits;
-            result->corrections = append_bits(at, result->corrections, passed);
+            at->position += taken.bits;
+            result->corrections = take_corrections(at, result->corrections, passed);
+        }
+        if (values) {
+            block[index_of_place[place]] = values[taken.mask + sign];
         }
     }
     result->uncorrected = place - (size_t)pass->bottom - room;
     return end_band(at, code, place == (size_t)pass->bottom, &pass->run);
 }
 
-INLINE bool refine_ac_blocks(stki_pass *pass, const stki_pass_span *span, bool stores)
+INLINE bool refine_ac_blocks(stki_pass *pass, const stki_pass_span *span, bool stores, bool is_last)
 {
     const uint64_t band = ((uint64_t)2 << pass->top) - ((uint64_t)1 << pass->bottom);
+    const int16_t step = (int16_t)(1 << pass->shift);
+    const int16_t values[] = {0, (int16_t)-step, step};
+    int16_t *block = stores ? block_of(pass->blocks, span, 0) : NULL;
     cursor at = cursor_of(pass);
-    for (size_t index = 0; index < span->count; index++) {
-        int16_t *block = stores ? block_of(pass->blocks, span, index) : NULL;
-        uint64_t known = span->masks[index] & band;
+    for (uint64_t *mask = span->masks, *end = mask + span->count; mask < end; mask++) {
+        uint64_t known = *mask & band;
         refinement result = {0};
         if (pass->run > 0) {
             pass->run--;
             result.uncorrected = (size_t)__builtin_popcountll(known);
         } else {
             at.bits = window_at(&at);
-            if (!refine_codes(&result, pass, &at, band & ~known, block, stores)) {
+            if (!refine_codes(&result, pass, &at, band & ~known, block, stores ? values : NULL)) {
                 return false;
             }
-            span->masks[index] |= result.found;
+            *mask |= is_last ? 0 : result.found;
         }
         if (stores) {
-            correct(block, known, append_bits(&at, result.corrections, result.uncorrected),
-                    (int16_t)(1 << pass->shift));
+            correct(block, known, take_corrections(&at, result.corrections, result.uncorrected),
+                    step);
+            block += STKI_BLOCK_SIZE;
         } else {
             at.position += result.uncorrected;
         }
@@ -287,7 +296,13 @@ INLINE bool refine_ac_blocks(stki_pass *pass, const stki_pass_span *span, bool s
 
 static TARGET bool refine_ac(stki_pass *pass, const stki_pass_span *span)
 {
-    return span->stores ? refine_ac_blocks(pass, span, true) : refine_ac_blocks(pass, span, false);
+    /* After a band's last bit, nothing reads its masks. */
+    if (pass->shift == 0) {
+        return span->stores ? refine_ac_blocks(pass, span, true, true)
+                            : refine_ac_blocks(pass, span, false, true);
+    }
+    return span->stores ? refine_ac_blocks(pass, span, true, false)
+                        : refine_ac_blocks(pass, span, false, false);
 }
 
 #endif

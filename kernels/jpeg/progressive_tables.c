@@ -79,7 +79,8 @@ void stki_bit_lists_build(stki_bit_lists *lists)
     for (size_t top = 0; top < 8; top++) {
         size_t bit = (size_t)1 << top;
         for (size_t rest = 0; rest < bit; rest++) {
-            lists->places[bit + rest] = lists->places[rest] << 8 | top;
+            lists->places[bit + rest] = lists->places[rest] | (uint64_t)top
+                                                                  << 8 * lists->counts[rest];
             lists->counts[bit + rest] = (uint8_t)(lists->counts[rest] + 1);
         }
     }

@@ -1,4 +1,5 @@
-/* Our own JPEG decoding, at each SIMD level and with a seek index, must agree with libjpeg's. */
+/* Our own decoding of sequential and progressive JPEGs, at each SIMD level and with a seek index,
+ * must agree with libjpeg's. */
 #include <stdio.h>
 #include <stdlib.h>
 

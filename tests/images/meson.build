@@ -3,7 +3,7 @@ unit_tests += {
   'images/annotations': files('test_annotations.c', 'chains.c', '../spec/fixtures.c'),
   'images/augment': files('test_augment.c', 'harness.c', 'model.c'),
   'images/depth': files('test_depth.c', 'harness.c'),
-  'images/direct': files('test_direct.c', 'harness.c', 'routes.c'),
+  'images/direct': files('test_direct.c', 'harness.c', 'random_jpeg.c', 'routes.c'),
   'images/draws': files('test_draws.c', 'harness.c'),
   'images/formats': files('test_formats.c', 'harness.c'),
   'images/geometry': files('test_geometry.c', 'chains.c', '../spec/fixtures.c'),
@@ -12,6 +12,7 @@ unit_tests += {
   'images/kernels': files('test_kernels.c'),
   'images/pinned': files('test_pinned.c', 'harness.c'),
   'images/png': files('test_png.c', 'harness.c'),
+  'images/progressive': files('test_progressive.c', 'harness.c', 'random_jpeg.c', 'routes.c'),
   'images/seek': files('test_seek.c', 'harness.c'),
   'images/views': files('test_views.c', 'chains.c', 'harness.c', '../spec/fixtures.c'),
 }

@@ -82,12 +82,24 @@ static const char *compare_with_whole(const outcome *part, const stki_image_file
     return is_same ? NULL : "the region is no crop of the whole";
 }
 
+/* libjpeg reads all of a progressive file, and so it also sees damage below the region. */
+static const char *compare_to_last_row(const outcome *expected, const stki_image_file *file,
+                                       stki_jpeg_request request, int level)
+{
+    request.region.height = stki_divide_up(file->height, request.divisor) - request.region.top;
+    outcome taller;
+    decode(&taller, file, &request, level);
+    const char *fault = compare(expected, &taller);
+    free(taller.pixels);
+    return fault;
+}
+
 route_report compare_routes(const stki_image_file *file, int32_t divisor, stki_region region)
 {
     stki_jpeg_request request = {divisor, region, .max_scans = 100, .index_room = INT64_MAX};
     outcome expected;
     decode(&expected, file, &request, STKI_LEVEL_C);
-    route_report report = {.status = expected.status, .was_sought = true};
+    route_report report = {.status = expected.status, .was_sought = true, .was_progressive = true};
     report.fault = expected.route == STKI_JPEG_LIBRARY
                        ? compare_with_whole(&expected, file, request)
                        : "the oracle is not libjpeg";
@@ -100,7 +112,13 @@ route_report compare_routes(const stki_image_file *file, int32_t divisor, stki_r
             outcome actual;
             request.index = pass > 0 ? index : NULL;
             decode(&actual, file, &request, level);
-            report.fault = report.fault ? report.fault : compare(&expected, &actual);
+            bool is_progressive = actual.route == STKI_JPEG_PROGRESSIVE;
+            if (!report.fault) {
+                report.fault = is_progressive && expected.status != STK_OK
+                                   ? compare_to_last_row(&expected, file, request, level)
+                                   : compare(&expected, &actual);
+            }
+            report.was_progressive &= is_progressive;
             report.was_sought &= pass < 2 || actual.route == STKI_JPEG_SOUGHT;
             free(actual.pixels);
         }

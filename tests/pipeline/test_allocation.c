@@ -119,7 +119,8 @@ static const char *write_photos(const char *name)
 {
     for (int index = 0; index < 4; index++) {
         size_t size;
-        uint8_t *bytes = make_jpeg(24, 40, (uint64_t)index, NULL, &size);
+        const jpeg_style style = {.progressive = index == 0};
+        uint8_t *bytes = make_jpeg(24, 40, (uint64_t)index, &style, &size);
         write_file(temporary_path("%s/%c/%d.jpg", name, 'a' + index % 2, index), bytes, size);
         free(bytes);
     }

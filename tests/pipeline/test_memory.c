@@ -140,7 +140,7 @@ static void test_one_huge_image_among_small_ones(void **state)
 static void test_many_threads_take_turns_at_large_images(void **state)
 {
     (void)state;
-    album photos = make_album(2000, 2000, &(jpeg_style){.progressive = true}, 2);
+    album photos = make_album(2000, 2000, &(jpeg_style){.scan_each_component = true}, 2);
     uint64_t digests[2];
     peak_of(crops_of(&photos, PHOTOS, 1), STK_OPTS(stk_iter_opts, .threads = 1), &digests[0]);
     int64_t peak =

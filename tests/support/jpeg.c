@@ -42,7 +42,11 @@ static void configure(j_compress_ptr compressor, const jpeg_style *style)
     compressor->restart_interval = (unsigned)style->restart_interval;
     compressor->optimize_coding = style->optimized;
     compressor->arith_code = style->arithmetic;
-    if (style->progressive) {
+    compressor->restart_in_rows = style->restart_rows;
+    if (style->script) {
+        compressor->scan_info = style->script;
+        compressor->num_scans = style->scan_count;
+    } else if (style->progressive) {
         jpeg_simple_progression(compressor);
     } else if (style->scan_each_component) {
         compressor->scan_info = separate_scans;

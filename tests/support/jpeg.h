@@ -26,6 +26,9 @@ typedef struct jpeg_style {
     bool progressive;
     bool arithmetic;
     bool scan_each_component;
+    int restart_rows;   /* the interval in rows of MCUs, which differ from scan to scan */
+    const void *script; /* of `scan_count` of libjpeg's jpeg_scan_info */
+    int scan_count;
 } jpeg_style;
 
 /* Dense RGB with gradients and noise, different for each seed; free() it. */
