@@ -66,7 +66,7 @@ void stki_bit_lists_build(stki_bit_lists *lists);
 typedef struct stki_pass_block {
     const stki_codebook *book;
     int16_t *target; /* for the first MCU that is stored */
-    size_t stride;   /* to the next MCU's */
+    size_t stride;   /* to the next MCU's; one block in an AC scan */
     size_t component;
 } stki_pass_block;
 

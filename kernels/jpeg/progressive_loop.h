@@ -229,7 +229,8 @@ typedef struct refinement {
     size_t uncorrected; /* coefficients, after the last code */
 } refinement;
 
-/* Reads a block's codes. `values` has a zero, and the two that a new coefficient can have. */
+/* Reads a block's codes. `values` has a zero and the two that a new coefficient can have, or is
+ * NULL if the block is not stored. */
 INLINE bool refine_codes(refinement *result, stki_pass *pass, cursor *at, uint64_t zeros,
                          int16_t *block, const int16_t *values)
 {

@@ -1,6 +1,7 @@
 /* Decodes a region of a progressive JPEG with our own kernels. It either gives libjpeg's pixels or
  * declines, so all verdicts on bad files are libjpeg's. But libjpeg reads every scan to its end,
- * and this does not see damage to the codes below the region. */
+ * and this does not see damage to the codes below the region, unless bytes follow the end marker.
+ */
 #ifndef STOKER_PIPELINE_STAGES_DECODE_JPEG_PROGRESSIVE_H
 #define STOKER_PIPELINE_STAGES_DECODE_JPEG_PROGRESSIVE_H
 
