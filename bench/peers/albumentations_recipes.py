@@ -15,8 +15,8 @@ import numpy as np
 import recipes
 import serving
 import shapes
+from opencv_plain import finish
 
-SHIFT = -serving.MEAN / serving.DEVIATION
 # timm's amounts at a magnitude of 9.
 DEGREES, SHEAR_DEGREES, SHARE, FACTOR, SOLARIZE, ADDED = 27, 15, 0.405, 0.81, 0.1, 99
 LEVELS = np.arange(256)
@@ -25,14 +25,6 @@ ADD_TO_DARK = np.where(LEVELS < 128, LEVELS + ADDED, LEVELS).astype(np.uint8)
 
 def read(number: int) -> Any:
     return cv2.imread(recipes.PHOTOS[number], cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-
-
-def finish(image: Any, target: Any) -> None:
-    inside = recipes.pad_round(target, image.shape[0], image.shape[1], SHIFT[:, None, None])
-    for plane, scale, shift, written in zip(
-        cv2.split(image), 1 / serving.DEVIATION, SHIFT, inside, strict=True
-    ):
-        cv2.addWeighted(plane, float(scale), plane, 0, float(shift), written, cv2.CV_32F)
 
 
 def crop_and_flip(side: int, areas: tuple[float, float]) -> list[Any]:

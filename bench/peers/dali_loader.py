@@ -47,11 +47,8 @@ def small() -> Any:
 
 
 def batches() -> Iterator[Any]:
-    graph, size = (
-        (small, serving.SMALL_BATCH) if serving.WORKLOAD == "small" else (photos, serving.BATCH)
-    )
-    pipeline = dali.pipeline_def(graph)(
-        batch_size=size, num_threads=serving.WORKERS, device_id=None
+    pipeline = dali.pipeline_def(small if serving.WORKLOAD == "small" else photos)(
+        batch_size=serving.ROWS, num_threads=serving.WORKERS, device_id=None
     )
     pipeline.build()
     while True:

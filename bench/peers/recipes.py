@@ -1,4 +1,4 @@
-"""What the peers share for the recipes deit, dino, segment and detect.
+"""What the peers share for the recipes deit, dino, segment and detect, and for other images.
 
 Two things make them faster than their usual scripts. Workers normalise straight into batches in
 shared memory, so nothing is collated or sent. And of a scaled image, only the part under the crop

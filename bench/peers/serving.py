@@ -22,6 +22,8 @@ REPORT_SECONDS = 0.05
 # Rows and side. Other workloads have BATCH and SIDE.
 BATCH_SHAPES = {
     "small": (SMALL_BATCH, SMALL_SIDE),
+    "plain": (32, SIDE),
+    "phone": (4, SIDE),
     "deit": (32, 224),
     "dino": (32, 224),
     "segment": (32, 480),
@@ -29,6 +31,8 @@ BATCH_SHAPES = {
 }
 
 WORKLOAD, WORKERS, FOLDER = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+
+ROWS, OUTPUT_SIDE = BATCH_SHAPES.get(WORKLOAD.split()[0], (BATCH, SIDE))
 
 
 def photo_files() -> list[str]:
@@ -65,12 +69,19 @@ def draw_crop(height: int, width: int) -> tuple[int, int, int, int]:
     return (height - side) // 2, (width - side) // 2, side, side
 
 
+def draw_scaled_crop(height: int, width: int) -> tuple[int, tuple[int, ...]]:
+    """What the decoder may divide a JPEG's sides by, and the crop at that scale."""
+    crop = draw_crop(height, width)
+    divisors = (8, 4, 2) if WORKLOAD.endswith("scaled") else ()
+    divisor = next((each for each in divisors if min(crop[2:]) >= each * SIDE), 1)
+    return divisor, tuple(length // divisor for length in crop)
+
+
 def check(images: Any) -> None:
     """A batch must be normalised float32 of the right size, in either layout."""
-    rows, side = BATCH_SHAPES.get(WORKLOAD.split()[0], (BATCH, SIDE))
     if images.dtype != np.float32 or images.shape not in (
-        (rows, 3, side, side),
-        (rows, side, side, 3),
+        (ROWS, 3, OUTPUT_SIDE, OUTPUT_SIDE),
+        (ROWS, OUTPUT_SIDE, OUTPUT_SIDE, 3),
     ):
         sys.exit(f"the batch is {images.dtype} {images.shape}")
     least, most = (-7, 7) if WORKLOAD == "deit" else (-2.2, 2.7)  # It erases with noise.

@@ -5,11 +5,14 @@ from typing import Any
 import recipes
 import serving
 import torch
-from timm.data.random_erasing import RandomErasing
 
 SCALE = torch.from_numpy(1 / serving.DEVIATION).view(3, 1, 1)
 SHIFT = torch.from_numpy(-serving.MEAN / serving.DEVIATION).view(3, 1, 1)
-ERASE = RandomErasing(recipes.ERASE_CHANCE, mode="pixel", device="cpu")
+if recipes.RECIPE == "deit":
+    # Only here, since timm takes seconds to import.
+    from timm.data.random_erasing import RandomErasing
+
+    ERASE = RandomErasing(recipes.ERASE_CHANCE, mode="pixel", device="cpu")
 
 
 def finish(planes: Any, target: Any) -> None:

@@ -10,6 +10,7 @@ from containers import Records, write_lmdb, write_tar, write_tfrecord
 from rounds import Setting, figure, number_from, pipebench, show, show_ratio
 
 PASSES = 8
+RECIPES = ("train", "eval")
 
 
 def cpu_per_image(source: Path, *flags: object) -> float:
@@ -36,6 +37,18 @@ def decode(setting: Setting) -> None:
         show_ratio(f"{name}: CPU time over the bare decode's", series, name, "bare", "<= 1.35")
     for name in ("tar", "TFRecord"):
         show_ratio(f"{name}: CPU time over the folder's", series, name, "folder", "<= 1.05")
+
+
+def recipes(setting: Setting) -> None:
+    """With --against, the ratios are the gains over that build."""
+
+    def rate(recipe: str) -> float:
+        report = pipebench(setting.photos, "--recipe", recipe, "--seconds", 1.5)
+        return float(report["samples"] / report["load_cpu_s"])
+
+    series = setting.interleave({f"{name} recipe": partial(rate, name) for name in RECIPES})
+    for name, rates in series.items():
+        show(f"{name}: images a CPU second", rates)
 
 
 def seek(setting: Setting) -> None:
