@@ -164,6 +164,16 @@ blob cropped(blob pixels, stki_region region)
     return part;
 }
 
+void check_regions(blob file, blob whole, int count)
+{
+    stki_random random = {file.size};
+    for (int round = 0; round < count; round++) {
+        stki_region region = stki_draw_crop(&random, &(stki_region_limits){0.001, 1, 0.1, 10},
+                                            whole.shape[0], whole.shape[1]);
+        assert_same(decoded(file, &region, NULL), cropped(whole, region));
+    }
+}
+
 void check_file(blob file, const uint8_t *rgb, int64_t height, int64_t width, size_t spare)
 {
     blob expected = {(uint8_t *)rgb, (size_t)(height * width * 3), {height, width, 3}};

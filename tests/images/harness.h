@@ -42,6 +42,9 @@ void assert_bad_file(blob file, const stk_decode_opts *opts, const char *text);
 /* A copy of a part of RGB pixels. */
 blob cropped(blob pixels, stki_region region);
 
+/* Checks that `count` random regions of the file are those parts of `whole`. */
+void check_regions(blob file, blob whole, int count);
+
 /* Checks the pixels, a region of them, and that no cut of more than `spare` bytes goes unnoticed.
  */
 void check_file(blob file, const uint8_t *rgb, int64_t height, int64_t width, size_t spare);

@@ -181,6 +181,58 @@ static void webp_decodes(void **state)
 #endif
 }
 
+#ifdef STKI_WITH_WEBP
+/* The number picks the kind of file: lossless or not, with alpha or not, and its loop filter. */
+static blob webp_blob(int height, int width, int number)
+{
+    WebPConfig config;
+    WebPPicture picture;
+    WebPMemoryWriter writer;
+    REQUIRE(WebPConfigInit(&config) && WebPPictureInit(&picture));
+    WebPMemoryWriterInit(&writer);
+    config.lossless = number % 5 == 0;
+    config.filter_type = number % 2;
+    config.filter_strength = number % 7 * 16;
+    config.quality = (float)(number * 13 % 100);
+    config.method = 1;
+    picture.use_argb = 1;
+    picture.height = height;
+    picture.width = width;
+    picture.writer = WebPMemoryWrite;
+    picture.custom_ptr = &writer;
+    uint8_t *rgb = make_picture(height, width, number);
+    REQUIRE(WebPPictureImportRGB(&picture, rgb, width * 3));
+    for (int place = 0; number % 3 == 0 && place < height * width; place++) {
+        picture.argb[place] -= (uint32_t)(place % 200) << 24;
+    }
+    REQUIRE(WebPEncode(&config, &picture));
+    WebPPictureFree(&picture);
+    free(rgb);
+    return (blob){.data = writer.mem, .size = writer.size};
+}
+#endif
+
+static void a_region_of_a_webp_has_the_pixels_of_the_whole(void **state)
+{
+    (void)state;
+#ifdef STKI_WITH_WEBP
+    for (int number = 0; number < 42; number++) {
+        blob file = webp_blob(1 + number * 29 % 90, 1 + number * 37 % 100, number);
+        blob pixels = decoded(file, NULL, NULL);
+        check_regions(file, pixels, 40);
+        free(pixels.data);
+        /* A cut is noticed, though the region's rows are there. The last byte may be padding. */
+        stki_failure failure;
+        const stki_region corner = {0, 0, 1, 1};
+        assert_int_equal(decode_part(file, file.size - 2, &corner, NULL, &pixels, &failure),
+                         STK_E_DATA);
+        WebPFree(file.data);
+    }
+#else
+    skip();
+#endif
+}
+
 /* ---- Real files ---- */
 
 /* A line of expected.tsv: the name, width, height, orientation, and the channels' means or NA. */
@@ -274,6 +326,7 @@ int main(void)
         cmocka_unit_test(every_kind_of_bmp_decodes),
         cmocka_unit_test(a_bad_bmp_is_refused),
         cmocka_unit_test(webp_decodes),
+        cmocka_unit_test(a_region_of_a_webp_has_the_pixels_of_the_whole),
         cmocka_unit_test(real_files_match_their_table),
         cmocka_unit_test(real_orientations_show_one_picture),
     };

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "kernels/png/kernels.h"
+#include "lib/base/cpu.h"
 #include "lib/base/random.h"
 #include "tests/images/harness.h"
 
@@ -161,28 +163,37 @@ static void assert_plain_file_decodes(picture form)
     assert_shows(file, form, 256);
 }
 
+/* Frees the rows. */
+static blob file_of_rows(picture form, uint8_t *rows, size_t size)
+{
+    uLongf packed = compressBound(size);
+    blob stream = {.data = malloc(packed)};
+    REQUIRE(stream.data && compress2(stream.data, &packed, rows, size, Z_BEST_SPEED) == Z_OK);
+    stream.size = packed;
+    free(rows);
+    blob file = begin(form);
+    if (form.type == PALETTE) {
+        add_palette(&file, 3 + (size_t)form.width * 7 % 900);
+    }
+    add_pixels(&file, stream);
+    add_chunk(&file, "IEND", "", 0);
+    return file;
+}
+
 /* Any bytes are a picture, whatever the filters. A byte too many leaves the file to libpng. */
 static blob noise_file(picture form, int channels, uint64_t seed, bool is_for_libpng)
 {
     size_t stride = 1 + (size_t)form.width * channels;
     size_t size = stride * form.height + is_for_libpng;
     uint8_t *rows = malloc(size);
-    blob stream = {.data = malloc(ROOM)};
-    REQUIRE(rows && stream.data);
+    REQUIRE(rows);
     for (size_t place = 0; place < size; place++) {
         /* Small steps make the ties that the Paeth filter has a rule for. */
         rows[place] = (uint8_t)(stki_combine(seed, place) % (place % stride == 0 ? 5
                                                              : seed % 2          ? 256
                                                                                  : 3));
     }
-    uLongf packed = ROOM;
-    REQUIRE(compress(stream.data, &packed, rows, size) == Z_OK);
-    stream.size = packed;
-    free(rows);
-    blob file = begin(form);
-    add_pixels(&file, stream);
-    add_chunk(&file, "IEND", "", 0);
-    return file;
+    return file_of_rows(form, rows, size);
 }
 
 static void need_png(void)
@@ -196,15 +207,82 @@ static void filters_are_undone_as_libpng_does_it(void **state)
 {
     (void)state;
     need_png();
-    const int types[] = {GREY, GREY_AND_ALPHA, RGB, RGB_AND_ALPHA};
-    for (int round = 0; round < 80; round++) {
-        int channels = 1 + round / 2 % 4;
-        const picture form = {1 + round, 1 + round % 23, 8, types[channels - 1], 0};
-        blob files[] = {noise_file(form, channels, round, false),
-                        noise_file(form, channels, round, true)};
-        assert_same(decoded(files[0], NULL, NULL), decoded(files[1], NULL, NULL));
-        free(files[0].data);
-        free(files[1].data);
+    const int kinds[][2] = {
+        {GREY, 1}, {PALETTE, 1}, {GREY_AND_ALPHA, 2}, {RGB, 3}, {RGB_AND_ALPHA, 4}};
+    for (int level = 0; stki_cpu_limit(level); level++) {
+        for (int round = 0; round < 140; round++) {
+            const int *kind = kinds[round / 2 % COUNT(kinds)];
+            const picture form = {1 + round % 67, 1 + round % 23, 8, kind[0], 0};
+            blob file = noise_file(form, kind[1], round, false);
+            blob reference = noise_file(form, kind[1], round, true);
+            blob whole = decoded(reference, NULL, NULL);
+            check_regions(file, whole, 8);
+            assert_same(decoded(file, NULL, NULL), whole);
+            free(file.data);
+            free(reference.data);
+        }
+    }
+}
+
+/* As the standard words it. */
+static int paeth(int left, int up, int corner)
+{
+    int to_left = abs(up - corner);
+    int to_up = abs(left - corner);
+    int to_corner = abs(left + up - 2 * corner);
+    return to_left <= to_up && to_left <= to_corner ? left : to_up <= to_corner ? up : corner;
+}
+
+/* The row above alternates between two values, and the filtered row climbs through all. */
+static void paeth_is_right_for_all_neighbours(void **state)
+{
+    (void)state;
+    enum {
+        WIDTH = 256 + 1,
+        STRIDE = 1 + WIDTH,
+        LINE = WIDTH + 2 * STKI_PNG_MARGIN
+    };
+    stki_unfilter_fn *fast = stki_png_kernels_choose().unfilter;
+    uint8_t rows[STKI_PNG_BAND_ROWS * STRIDE + STKI_PNG_MARGIN] = {STKI_PNG_PAETH};
+    uint8_t above[LINE] = {0};
+    uint8_t expected[LINE] = {0};
+    uint8_t lines[STKI_PNG_BAND_ROWS][LINE];
+    stki_png_band band = {rows, STRIDE, 1, WIDTH, STKI_PNG_BAND_ROWS, above, {0}};
+    for (int row = 0; row < STKI_PNG_BAND_ROWS; row++) {
+        band.lines[row] = lines[row] + STKI_PNG_MARGIN;
+    }
+    for (int pair = 0; pair < 256 * 256; pair++) {
+        int left = 0;
+        for (int x = 0; x < WIDTH; x++) {
+            above[x] = (uint8_t)(x % 2 ? pair % 256 : pair / 256);
+            expected[x] = (uint8_t)x;
+            rows[1 + x] = (uint8_t)(expected[x] - paeth(left, above[x], x ? above[x - 1] : 0));
+            left = expected[x];
+        }
+        fast(&band);
+        REQUIRE(memcmp(band.lines[0], expected, WIDTH) == 0);
+    }
+}
+
+static void damage_outside_the_region_is_noticed(void **state)
+{
+    (void)state;
+    need_png();
+    const picture form = {8, 8, 8, GREY, 0};
+    const size_t stride = 9;
+    for (int flaw = 0; flaw < 3; flaw++) {
+        uint8_t *rows = calloc(8, stride);
+        REQUIRE(rows);
+        rows[7 * stride] = flaw == 0 ? STKI_PNG_PAETH + 1 : STKI_PNG_NONE;
+        blob file = file_of_rows(form, rows, (flaw == 1 ? 7 : 8) * stride);
+        /* The last byte of zlib's checksum, before the chunk's and the end chunk. */
+        file.data[file.size - 12 - 4 - 1] ^= flaw == 2;
+        blob pixels;
+        stki_failure failure;
+        const stki_region corner = {0, 0, 2, 2};
+        assert_int_equal(decode_part(file, file.size, &corner, NULL, &pixels, &failure),
+                         STK_E_DATA);
+        free(file.data);
     }
 }
 
@@ -433,6 +511,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_decodes),
         cmocka_unit_test(filters_are_undone_as_libpng_does_it),
+        cmocka_unit_test(paeth_is_right_for_all_neighbours),
+        cmocka_unit_test(damage_outside_the_region_is_noticed),
         cmocka_unit_test(regions_turns_cuts_and_limits),
         cmocka_unit_test(palettes_may_have_any_size),
         cmocka_unit_test(other_chunks_do_not_matter),

@@ -7,6 +7,7 @@
 #include "lib/base/arena.h"
 #include "lib/base/error.h"
 #include "pipeline/stages/decode/samples.h"
+#include "pipeline/stages/region.h"
 
 typedef struct stki_image_file stki_image_file;
 
@@ -17,6 +18,12 @@ typedef struct stki_codec {
      * the build lacks the library, and for JPEG, which has more to offer: see jpeg.h. */
     stk_status (*decode)(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure);
+    /* Optional: whether there is a quicker way to a region, given `room` bytes of the memory limit.
+     */
+    bool (*offers_region)(const stki_image_file *file, stki_region region, size_t room);
+    /* That way. False if anything is amiss, which leaves the file, or its error, to `decode`. */
+    bool (*decode_region)(const stki_image_file *file, stki_region region, uint8_t *pixels,
+                          stki_arena *scratch);
 } stki_codec;
 
 struct stki_image_file {
@@ -30,7 +37,7 @@ struct stki_image_file {
     bool has_indices;
     /* `decode` is to give one byte a pixel: the palette's index or the grey as stored. */
     bool as_indices;
-    /* Where a PNG's `decode` keeps libdeflate's state for the next file. */
+    /* Where a PNG's `decode_region` keeps libdeflate's state for the next file. */
     void **inflater;
     int64_t height;
     int64_t width;

@@ -63,11 +63,21 @@ void stki_decoder_free(stki_decoder *decoder)
     }
 }
 
-static stk_status decode_whole(stki_decoder *decoder, stki_image_file file, uint8_t *pixels,
-                               stki_failure *failure)
+static bool offers_region(const stki_image_file *file, stki_region region, size_t room)
+{
+    return file->codec->offers_region && file->codec->offers_region(file, region, room);
+}
+
+/* On failure, the scratch memory is free again. */
+static bool try_region(stki_decoder *decoder, stki_image_file file, stki_region region,
+                       uint8_t *pixels)
 {
     file.inflater = &decoder->inflater;
-    return file.codec->decode(&file, pixels, &decoder->scratch, failure);
+    if (file.codec->decode_region(&file, region, pixels, &decoder->scratch)) {
+        return true;
+    }
+    stki_arena_reset(&decoder->scratch);
+    return false;
 }
 
 static stk_status check_limits(const stki_image_file *file, int64_t max_pixels,
@@ -214,7 +224,7 @@ static void copy_upright(const stki_decode_plan *plan, const uint8_t *corner, in
     }
 }
 
-/* Only a JPEG can be decoded in part. */
+/* Only a JPEG can always be decoded in part. */
 static stki_region decoded_region(const stki_decode_plan *plan)
 {
     const stki_image_file *file = &plan->file;
@@ -223,9 +233,8 @@ static stki_region decoded_region(const stki_decode_plan *plan)
 }
 
 /* For the image as stored; 0 if it can go straight into the result. */
-static size_t detour_size(const stki_decode_plan *plan)
+static size_t detour_size(const stki_decode_plan *plan, stki_region decoded)
 {
-    const stki_region decoded = decoded_region(plan);
     const stki_region *wanted = &plan->request.region;
     bool is_direct = plan->orientation == 1 && decoded.height == wanted->height &&
                      decoded.width == wanted->width &&
@@ -237,7 +246,25 @@ static size_t detour_size(const stki_decode_plan *plan)
 
 size_t stki_decode_plan_memory(const stki_decode_plan *plan)
 {
-    return detour_size(plan) + (size_t)plan->file.working_size;
+    return detour_size(plan, decoded_region(plan)) + (size_t)plan->file.working_size;
+}
+
+/* The codec may use the memory that was reserved for the whole image. */
+static bool decode_in_part(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels)
+{
+    const stki_region wanted = plan->request.region;
+    size_t detour = detour_size(plan, wanted);
+    if (!offers_region(&plan->file, wanted, detour_size(plan, decoded_region(plan)) - detour)) {
+        return false;
+    }
+    uint8_t *stored = detour > 0 ? stki_arena_take(&decoder->scratch, detour) : pixels;
+    if (!stored || !try_region(decoder, plan->file, wanted, stored)) {
+        return false;
+    }
+    if (detour > 0) {
+        copy_upright(plan, stored, wanted.width, pixels);
+    }
+    return true;
 }
 
 static stk_status decode(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
@@ -247,13 +274,13 @@ static stk_status decode(stki_decoder *decoder, const stki_decode_plan *plan, ui
     const stki_region *wanted = &plan->request.region;
     bool is_jpeg = file->codec == &stki_codec_jpeg;
     const stki_region decoded = decoded_region(plan);
-    size_t detour = detour_size(plan);
+    size_t detour = detour_size(plan, decoded);
     uint8_t *stored = detour > 0 ? stki_arena_take(&decoder->scratch, detour) : pixels;
     if (!stored) {
         return stki_fail_memory(failure);
     }
     STKI_TRY(is_jpeg ? stki_jpeg_decode(decoder->jpeg, file, &plan->request, stored, failure)
-                     : decode_whole(decoder, *file, stored, failure));
+                     : file->codec->decode(file, stored, &decoder->scratch, failure));
     if (detour > 0) {
         int64_t first = (wanted->top - decoded.top) * decoded.width + wanted->left - decoded.left;
         copy_upright(plan, stored + first * stki_bytes_per_pixel(file->stored), decoded.width,
@@ -272,7 +299,8 @@ void stki_decoder_trim(stki_decoder *decoder, size_t most)
 stk_status stki_decoder_run(stki_decoder *decoder, const stki_decode_plan *plan, uint8_t *pixels,
                             stki_failure *failure)
 {
-    stk_status status = decode(decoder, plan, pixels, failure);
+    stk_status status =
+        decode_in_part(decoder, plan, pixels) ? STK_OK : decode(decoder, plan, pixels, failure);
     if (status == STK_OK && plan->request.index) {
         stki_seek_index_count(plan->request.index,
                               plan->file.codec == &stki_codec_jpeg &&
@@ -298,7 +326,10 @@ stk_status stki_decoder_run_mask(stki_decoder *decoder, const stki_decode_plan *
                          "a mask must need no turning, but this is a turned %s", file.format);
     }
     file.as_indices = true;
-    stk_status status = decode_whole(decoder, file, indices, failure);
+    const stki_region whole = decoded_region(plan);
+    stk_status status = offers_region(&file, whole, 0) && try_region(decoder, file, whole, indices)
+                            ? STK_OK
+                            : file.codec->decode(&file, indices, &decoder->scratch, failure);
     stki_arena_reset(&decoder->scratch);
     return status;
 }

@@ -31,7 +31,10 @@ enum {
     WITH_PALETTE = 3,
     DEFLATE_BEST_RATIO = 1032,
     /* libpng holds two rows, of up to four 16-bit channels. */
-    WORKING_BYTES_A_COLUMN = 16
+    WORKING_BYTES_A_COLUMN = 16,
+    /* What the direct route's copies of the data and of the rows may take beyond the memory limit.
+     */
+    DIRECT_ALLOWANCE = 16 << 20
 };
 
 typedef struct chunk {
@@ -270,30 +273,44 @@ static int count_direct_channels(const stki_image_file *file)
     }
     chunk palette = type == WITH_PALETTE ? find_palette(file) : header;
     bool is_sound = palette.size >= STKI_RGB && passes_checksum(palette);
-    return is_sound && (type != WITH_PALETTE || file->as_indices) ? by_colour_type[type] : 0;
+    return is_sound ? by_colour_type[type] : 0;
 }
 
-static bool decode_directly(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch)
+static bool offers_region(const stki_image_file *file, stki_region region, size_t room)
 {
-    int channels = count_direct_channels(file);
-    uint8_t *stream = channels > 0 && file->size <= STKI_LARGEST_DIRECT_PNG
-                          ? stki_arena_take(scratch, file->size)
-                          : NULL;
-    size_t size = 0;
-    for (chunk data = find_chunk(file, "IDAT", NULL); stream && data.body;
-         data = next_pixels(file, data)) {
-        memcpy(stream + size, data.body, data.size);
-        size += data.size;
+    (void)region;
+    size_t channels = (size_t)count_direct_channels(file);
+    size_t rows_size = (1 + (size_t)file->width * channels) * (size_t)file->height;
+    return channels > 0 && file->size + rows_size <= room + DIRECT_ALLOWANCE;
+}
+
+static bool decode_region(const stki_image_file *file, stki_region region, uint8_t *pixels,
+                          stki_arena *scratch)
+{
+    size_t channels = (size_t)count_direct_channels(file);
+    uint8_t *stream = stki_arena_take(scratch, file->size);
+    if (!stream) {
+        return false;
     }
-    return stream && stki_png_decode_directly(file, stream, size, channels, pixels, scratch);
+    stki_png_data data = {.stream = stream, .channels = channels};
+    for (chunk piece = find_chunk(file, "IDAT", NULL); piece.body;
+         piece = next_pixels(file, piece)) {
+        memcpy(stream + data.size, piece.body, piece.size);
+        data.size += piece.size;
+    }
+    uint8_t colours[PNG_MAX_PALETTE_LENGTH * STKI_RGB] = {0};
+    if (channels == 1 && file->stored.channels == STKI_RGB && !file->as_indices) {
+        chunk palette = find_palette(file);
+        size_t whole_colours = palette.size - palette.size % STKI_RGB;
+        data.palette = memcpy(colours, palette.body,
+                              whole_colours < sizeof colours ? whole_colours : sizeof colours);
+    }
+    return stki_png_decode_directly(file, &data, region, pixels, scratch);
 }
 
 static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure)
 {
-    if (decode_directly(file, pixels, scratch)) {
-        return STK_OK;
-    }
     decoding job = {.file = file,
                     .pixels = pixels,
                     .missing_pixels = file->height * file->width,
@@ -319,7 +336,10 @@ static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_aren
     return STK_OK;
 }
 
-const stki_codec stki_codec_png = {.read_header = read_header, .decode = decode};
+const stki_codec stki_codec_png = {.read_header = read_header,
+                                   .decode = decode,
+                                   .offers_region = offers_region,
+                                   .decode_region = decode_region};
 #else
 const stki_codec stki_codec_png = {.read_header = read_header};
 #endif

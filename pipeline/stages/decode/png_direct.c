@@ -2,119 +2,97 @@
 
 #ifdef STKI_WITH_DEFLATE
 
-#include <stdlib.h>
 #include <string.h>
 
 #include <libdeflate.h>
 
 #include "kernels/image/kernels.h"
+#include "kernels/png/kernels.h"
+#include "lib/base/arith.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
-enum {
-    FILTER_NONE,
-    FILTER_SUB,
-    FILTER_UP,
-    FILTER_AVERAGE,
-    FILTER_PAETH
-};
-
-enum {
-    MOST_CHANNELS = 4
-};
-
-/* The neighbour that is nearest to left + up - corner. */
-INLINE int paeth(int left, int up, int corner)
+/* NULL if the data is bad, or with no memory. */
+static const uint8_t *inflate_rows(const stki_image_file *file, const stki_png_data *data,
+                                   size_t stride, stki_arena *scratch)
 {
-    int to_left = abs(up - corner);
-    int to_up = abs(left - corner);
-    int to_corner = abs(left + up - 2 * corner);
-    int nearer = to_up < to_left ? up : left;
-    return to_corner < (to_up < to_left ? to_up : to_left) ? corner : nearer;
-}
-
-/* With constant arguments, the pixel to the left stays in registers. */
-INLINE void undo_from_left(uint8_t *restrict row, const uint8_t *above, size_t size,
-                           size_t channels, int filter)
-{
-    int left[MOST_CHANNELS] = {0};
-    int corner[MOST_CHANNELS] = {0};
-    for (size_t at = 0; at < size; at += channels) {
-#pragma GCC unroll 4
-        for (size_t channel = 0; channel < channels; channel++) {
-            int up = above[at + channel];
-            int guess = filter == FILTER_SUB       ? left[channel]
-                        : filter == FILTER_AVERAGE ? (left[channel] + up) / 2
-                                                   : paeth(left[channel], up, corner[channel]);
-            left[channel] = row[at + channel] = (uint8_t)(row[at + channel] + guess);
-            corner[channel] = up;
+    size_t total = stride * (size_t)file->height;
+    uint8_t *rows = stki_arena_take(scratch, total + STKI_PNG_MARGIN);
+    *file->inflater = *file->inflater ? *file->inflater : libdeflate_alloc_decompressor();
+    if (!rows || !*file->inflater ||
+        libdeflate_zlib_decompress(*file->inflater, data->stream, data->size, rows, total, NULL) !=
+            LIBDEFLATE_SUCCESS) {
+        return NULL;
+    }
+    for (size_t at = 0; at < total; at += stride) {
+        if (rows[at] > STKI_PNG_PAETH) {
+            return NULL;
         }
     }
+    return rows;
 }
 
-INLINE void undo_filter(uint8_t *restrict row, const uint8_t *above, size_t size, size_t channels,
-                        int filter)
+static bool take_lines(stki_png_band *band, stki_arena *scratch)
 {
-    if (filter == FILTER_UP) {
-        for (size_t at = 0; at < size; at++) {
-            row[at] = (uint8_t)(row[at] + above[at]);
-        }
-    } else if (filter == FILTER_SUB) {
-        undo_from_left(row, above, size, channels, FILTER_SUB);
-    } else if (filter == FILTER_AVERAGE) {
-        undo_from_left(row, above, size, channels, FILTER_AVERAGE);
-    } else if (filter == FILTER_PAETH) {
-        undo_from_left(row, above, size, channels, FILTER_PAETH);
+    size_t size = band->width * stki_png_without_alpha(band->channels) + 2 * STKI_PNG_MARGIN;
+    uint8_t *memory = stki_arena_take(scratch, (1 + STKI_PNG_BAND_ROWS) * size);
+    if (!memory) {
+        return false;
     }
-}
-
-/* Each row starts with the number of its filter. A row of zeros lies before the first. */
-INLINE bool undo_filters(const stki_image_file *file, uint8_t *rows, size_t channels,
-                         uint8_t *pixels)
-{
-    size_t width = (size_t)file->width;
-    size_t stride = 1 + width * channels;
-    size_t kept = channels < STKI_RGB ? 1 : STKI_RGB;
-    for (int64_t y = 0; y < file->height; y++, rows += stride, pixels += width * kept) {
-        if (*rows > FILTER_PAETH) {
-            return false;
-        }
-        undo_filter(rows + 1, rows + 1 - stride, stride - 1, channels, *rows);
-        if (kept == channels) {
-            memcpy(pixels, rows + 1, stride - 1);
-        } else {
-            stki_copy_spaced(pixels, (ptrdiff_t)kept, rows + 1, (ptrdiff_t)channels, width, kept);
-        }
+    band->above = (uint8_t *)memset(memory, 0, size) + STKI_PNG_MARGIN;
+    for (size_t row = 0; row < STKI_PNG_BAND_ROWS; row++) {
+        band->lines[row] = band->above + (1 + row) * size;
     }
     return true;
 }
 
-bool stki_png_decode_directly(const stki_image_file *file, const uint8_t *stream, size_t size,
-                              int channels, uint8_t *pixels, stki_arena *scratch)
+/* The nearest row at or above `top` that does not depend on the one before it. */
+static int64_t find_first_row(const uint8_t *rows, size_t stride, int64_t top)
 {
-    size_t stride = 1 + (size_t)file->width * (size_t)channels;
-    if ((size_t)file->height > STKI_LARGEST_DIRECT_PNG / stride) {
+    while (top > 0 && rows[(size_t)top * stride] > STKI_PNG_SUB) {
+        top--;
+    }
+    return top;
+}
+
+/* Gives the end of what it wrote. */
+static uint8_t *copy_columns(uint8_t *pixels, const uint8_t *line, const stki_png_data *data,
+                             stki_region region)
+{
+    size_t kept = stki_png_without_alpha(data->channels);
+    size_t size = (size_t)region.width * kept;
+    line += (size_t)region.left * kept;
+    if (!data->palette) {
+        return (uint8_t *)memcpy(pixels, line, size) + size;
+    }
+    for (size_t x = 0; x < size; x++, pixels += STKI_RGB) {
+        memcpy(pixels, data->palette + (size_t)line[x] * STKI_RGB, STKI_RGB);
+    }
+    return pixels;
+}
+
+bool stki_png_decode_directly(const stki_image_file *file, const stki_png_data *data,
+                              stki_region region, uint8_t *pixels, stki_arena *scratch)
+{
+    stki_png_band band = {.stride = 1 + (size_t)file->width * data->channels,
+                          .channels = data->channels,
+                          .width = (size_t)(region.left + region.width)};
+    const uint8_t *rows = inflate_rows(file, data, band.stride, scratch);
+    if (!rows || !take_lines(&band, scratch)) {
         return false;
     }
-    size_t total = stride * (size_t)file->height;
-    uint8_t *zeros = stki_arena_take(scratch, stride + total);
-    *file->inflater = *file->inflater ? *file->inflater : libdeflate_alloc_decompressor();
-    if (!zeros || !*file->inflater ||
-        libdeflate_zlib_decompress(*file->inflater, stream, size, zeros + stride, total, NULL) !=
-            LIBDEFLATE_SUCCESS) {
-        return false;
+    stki_unfilter_fn *unfilter = stki_png_kernels_choose().unfilter;
+    int64_t bottom = region.top + region.height;
+    for (int64_t y = find_first_row(rows, band.stride, region.top); y < bottom; y += band.count) {
+        band.filtered = rows + (size_t)y * band.stride;
+        band.count = (int)stki_min(bottom - y, STKI_PNG_BAND_ROWS);
+        unfilter(&band);
+        for (int64_t row = stki_max(region.top - y, 0); row < band.count; row++) {
+            pixels = copy_columns(pixels, band.lines[row], data, region);
+        }
+        uint8_t *last = band.lines[band.count - 1];
+        band.lines[band.count - 1] = band.above;
+        band.above = last;
     }
-    uint8_t *rows = (uint8_t *)memset(zeros, 0, stride) + stride;
-    switch (channels) {
-    case 1:
-        return undo_filters(file, rows, 1, pixels);
-    case 2:
-        return undo_filters(file, rows, 2, pixels);
-    case STKI_RGB:
-        return undo_filters(file, rows, STKI_RGB, pixels);
-    default:
-        return undo_filters(file, rows, MOST_CHANNELS, pixels);
-    }
+    return true;
 }
 
 void stki_png_free_inflater(void *inflater)
@@ -124,11 +102,11 @@ void stki_png_free_inflater(void *inflater)
 
 #else
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the other form writes them. */
-bool stki_png_decode_directly(const stki_image_file *file, const uint8_t *stream, size_t size,
-                              int channels, uint8_t *pixels, stki_arena *scratch)
+bool stki_png_decode_directly(const stki_image_file *file, const stki_png_data *data,
+                              /* NOLINTNEXTLINE(readability-non-const-parameter): as above. */
+                              stki_region region, uint8_t *pixels, stki_arena *scratch)
 {
-    (void)file, (void)stream, (void)size, (void)channels, (void)pixels, (void)scratch;
+    (void)file, (void)data, (void)region, (void)pixels, (void)scratch;
     return false;
 }
 

@@ -5,16 +5,18 @@
 
 #include "pipeline/stages/decode/codec.h"
 
-enum {
-    /* For the data and for the rows, of each of which it holds a copy. */
-    STKI_LARGEST_DIRECT_PNG = 8 << 20
-};
+/* Of a file that has 8-bit samples and is not interlaced. */
+typedef struct stki_png_data {
+    const uint8_t *stream; /* zlib's */
+    size_t size;
+    size_t channels;
+    const uint8_t *palette; /* 256 colours to look the samples up in, or NULL */
+} stki_png_data;
 
-/* `stream` is the zlib data of a file that is not interlaced, with `channels` bytes for each pixel.
- * Alpha is left out. False if anything is amiss, if the image is too large, or without libdeflate.
- */
-bool stki_png_decode_directly(const stki_image_file *file, const uint8_t *stream, size_t size,
-                              int channels, uint8_t *pixels, stki_arena *scratch);
+/* Alpha is left out. All of the data is inflated and checked, whatever the region. False if
+ * anything is amiss, or without libdeflate. */
+bool stki_png_decode_directly(const stki_image_file *file, const stki_png_data *data,
+                              stki_region region, uint8_t *pixels, stki_arena *scratch);
 
 /* Frees what `*file->inflater` was set to. NULL is fine. */
 void stki_png_free_inflater(void *inflater);

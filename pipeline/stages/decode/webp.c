@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kernels/image/kernels.h"
+#include "lib/base/arith.h"
 #include "lib/base/bytes.h"
 #include "pipeline/stages/decode/codec.h"
 
@@ -63,6 +64,25 @@ static stk_status read_header(stki_image_file *file, stki_failure *failure)
     return STK_OK;
 }
 
+/* The region must start at an even row and column. */
+static VP8StatusCode run_libwebp(const stki_image_file *file, WebPDecoderConfig *config,
+                                 stki_region region, uint8_t *pixels)
+{
+    config->options.use_cropping = 1;
+    config->options.crop_top = (int)region.top;
+    config->options.crop_left = (int)region.left;
+    config->options.crop_height = (int)region.height;
+    config->options.crop_width = (int)region.width;
+    config->output.colorspace = MODE_RGB;
+    config->output.is_external_memory = 1;
+    config->output.u.RGBA.rgba = pixels;
+    config->output.u.RGBA.stride = (int)region.width * STKI_RGB;
+    config->output.u.RGBA.size = (size_t)(region.height * region.width) * STKI_RGB;
+    VP8StatusCode code = WebPDecode(file->bytes, file->size, config);
+    WebPFreeDecBuffer(&config->output);
+    return code;
+}
+
 static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_arena *scratch,
                          stki_failure *failure)
 {
@@ -71,17 +91,52 @@ static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_aren
     if (!WebPInitDecoderConfig(&config)) {
         return stki_fail(failure, STK_E_UNSUPPORTED, "libwebp is of another version than expected");
     }
-    config.output.colorspace = MODE_RGB;
-    config.output.is_external_memory = 1;
-    config.output.u.RGBA.rgba = pixels;
-    config.output.u.RGBA.stride = (int)file->width * STKI_RGB;
-    config.output.u.RGBA.size = (size_t)(file->height * file->width) * STKI_RGB;
-    VP8StatusCode code = WebPDecode(file->bytes, file->size, &config);
-    WebPFreeDecBuffer(&config.output);
-    return translate(code, failure);
+    stki_region whole = {.height = file->height, .width = file->width};
+    return translate(run_libwebp(file, &config, whole, pixels), failure);
 }
 
-const stki_codec stki_codec_webp = {.read_header = read_header, .decode = decode};
+/* libwebp interpolates chroma as if a crop's edge were the image's. With one more sample of chroma
+ * all round, the region's pixels are those of the whole image. */
+static stki_region widen(const stki_image_file *file, stki_region region)
+{
+    stki_region wider = {.top = stki_max(region.top - 1, 0) / 2 * 2,
+                         .left = stki_max(region.left - 1, 0) / 2 * 2};
+    wider.height = stki_min(region.top + region.height + 1, file->height) - wider.top;
+    wider.width = stki_min(region.left + region.width + 1, file->width) - wider.left;
+    return wider;
+}
+
+static bool offers_region(const stki_image_file *file, stki_region region, size_t room)
+{
+    stki_region wider = widen(file, region);
+    return (size_t)(wider.height * wider.width) * STKI_RGB <= room;
+}
+
+/* libwebp stops after the region's last row, and converts only its pixels. */
+static bool decode_region(const stki_image_file *file, stki_region region, uint8_t *pixels,
+                          stki_arena *scratch)
+{
+    stki_region wider = widen(file, region);
+    size_t stride = (size_t)wider.width * STKI_RGB;
+    uint8_t *rows = stki_arena_take(scratch, (size_t)wider.height * stride);
+    WebPDecoderConfig config;
+    if (!rows || !WebPInitDecoderConfig(&config) ||
+        run_libwebp(file, &config, wider, rows) != VP8_STATUS_OK) {
+        return false;
+    }
+    rows +=
+        (size_t)(region.top - wider.top) * stride + (size_t)(region.left - wider.left) * STKI_RGB;
+    size_t row_size = (size_t)region.width * STKI_RGB;
+    for (size_t row = 0; row < (size_t)region.height; row++) {
+        memcpy(pixels + row * row_size, rows + row * stride, row_size);
+    }
+    return true;
+}
+
+const stki_codec stki_codec_webp = {.read_header = read_header,
+                                    .decode = decode,
+                                    .offers_region = offers_region,
+                                    .decode_region = decode_region};
 
 #else
 
