@@ -8,6 +8,11 @@ stki_png_kernels stki_png_kernels_choose(void)
     if (stki_cpu_flags() & STKI_CPU_AVX2) {
         kernels.unfilter = stki_unfilter_avx2;
     }
+#elif defined(__aarch64__)
+    /* Every level above plain C has NEON. */
+    if (stki_cpu_flags() != 0) {
+        kernels.unfilter = stki_unfilter_neon;
+    }
 #endif
     return kernels;
 }

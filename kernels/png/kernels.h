@@ -47,5 +47,6 @@ stki_png_kernels stki_png_kernels_choose(void);
 
 stki_unfilter_fn stki_unfilter_c;
 stki_unfilter_fn stki_unfilter_avx2;
+stki_unfilter_fn stki_unfilter_neon;
 
 #endif

@@ -164,7 +164,7 @@ blob cropped(blob pixels, stki_region region)
     return part;
 }
 
-void check_regions(blob file, blob whole, int count)
+void check_random_regions(blob file, blob whole, int count)
 {
     stki_random random = {file.size};
     for (int round = 0; round < count; round++) {

@@ -43,7 +43,7 @@ void assert_bad_file(blob file, const stk_decode_opts *opts, const char *text);
 blob cropped(blob pixels, stki_region region);
 
 /* Checks that `count` random regions of the file are those parts of `whole`. */
-void check_regions(blob file, blob whole, int count);
+void check_random_regions(blob file, blob whole, int count);
 
 /* Checks the pixels, a region of them, and that no cut of more than `spare` bytes goes unnoticed.
  */

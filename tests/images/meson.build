@@ -13,6 +13,7 @@ unit_tests += {
   'images/pinned': files('test_pinned.c', 'harness.c'),
   'images/png': files('test_png.c', 'harness.c'),
   'images/progressive': files('test_progressive.c', 'harness.c', 'random_jpeg.c', 'routes.c'),
+  'images/png_kernels': files('test_png_kernels.c'),
   'images/seek': files('test_seek.c', 'harness.c'),
   'images/views': files('test_views.c', 'chains.c', 'harness.c', '../spec/fixtures.c'),
 }

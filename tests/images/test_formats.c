@@ -219,7 +219,7 @@ static void a_region_of_a_webp_has_the_pixels_of_the_whole(void **state)
     for (int number = 0; number < 42; number++) {
         blob file = webp_blob(1 + number * 29 % 90, 1 + number * 37 % 100, number);
         blob pixels = decoded(file, NULL, NULL);
-        check_regions(file, pixels, 40);
+        check_random_regions(file, pixels, 40);
         free(pixels.data);
         /* A cut is noticed, though the region's rows are there. The last byte may be padding. */
         stki_failure failure;

@@ -216,51 +216,11 @@ static void filters_are_undone_as_libpng_does_it(void **state)
             blob file = noise_file(form, kind[1], round, false);
             blob reference = noise_file(form, kind[1], round, true);
             blob whole = decoded(reference, NULL, NULL);
-            check_regions(file, whole, 8);
+            check_random_regions(file, whole, 8);
             assert_same(decoded(file, NULL, NULL), whole);
             free(file.data);
             free(reference.data);
         }
-    }
-}
-
-/* As the standard words it. */
-static int paeth(int left, int up, int corner)
-{
-    int to_left = abs(up - corner);
-    int to_up = abs(left - corner);
-    int to_corner = abs(left + up - 2 * corner);
-    return to_left <= to_up && to_left <= to_corner ? left : to_up <= to_corner ? up : corner;
-}
-
-/* The row above alternates between two values, and the filtered row climbs through all. */
-static void paeth_is_right_for_all_neighbours(void **state)
-{
-    (void)state;
-    enum {
-        WIDTH = 256 + 1,
-        STRIDE = 1 + WIDTH,
-        LINE = WIDTH + 2 * STKI_PNG_MARGIN
-    };
-    stki_unfilter_fn *fast = stki_png_kernels_choose().unfilter;
-    uint8_t rows[STKI_PNG_BAND_ROWS * STRIDE + STKI_PNG_MARGIN] = {STKI_PNG_PAETH};
-    uint8_t above[LINE] = {0};
-    uint8_t expected[LINE] = {0};
-    uint8_t lines[STKI_PNG_BAND_ROWS][LINE];
-    stki_png_band band = {rows, STRIDE, 1, WIDTH, STKI_PNG_BAND_ROWS, above, {0}};
-    for (int row = 0; row < STKI_PNG_BAND_ROWS; row++) {
-        band.lines[row] = lines[row] + STKI_PNG_MARGIN;
-    }
-    for (int pair = 0; pair < 256 * 256; pair++) {
-        int left = 0;
-        for (int x = 0; x < WIDTH; x++) {
-            above[x] = (uint8_t)(x % 2 ? pair % 256 : pair / 256);
-            expected[x] = (uint8_t)x;
-            rows[1 + x] = (uint8_t)(expected[x] - paeth(left, above[x], x ? above[x - 1] : 0));
-            left = expected[x];
-        }
-        fast(&band);
-        REQUIRE(memcmp(band.lines[0], expected, WIDTH) == 0);
     }
 }
 
@@ -511,7 +471,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_decodes),
         cmocka_unit_test(filters_are_undone_as_libpng_does_it),
-        cmocka_unit_test(paeth_is_right_for_all_neighbours),
         cmocka_unit_test(damage_outside_the_region_is_noticed),
         cmocka_unit_test(regions_turns_cuts_and_limits),
         cmocka_unit_test(palettes_may_have_any_size),

@@ -28,6 +28,7 @@ ALLOWED = {
         "kernels/augment/",
         "kernels/image/",
         "kernels/jpeg/",
+        "kernels/png/",
         "kernels/tokens/",
         "kernels/cuda/",
         "lib/base/",
