@@ -112,6 +112,13 @@ if have_train
     c_args: [program_arguments, '-fno-math-errno'],
     dependencies: [train_internal, stoker_internal],
   )
+  # For bench/targets/arm.
+  executable(
+    'kernel_work',
+    'targets/kernel_work.c',
+    c_args: program_arguments,
+    dependencies: [train_internal, stoker_internal],
+  )
 endif
 
 # A page is made from what its program prints, so that must be able to run here.

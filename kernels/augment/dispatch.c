@@ -1,3 +1,4 @@
+#include "kernels/augment/arm/arm.h"
 #include "kernels/augment/kernels.h"
 #include "kernels/image/blend.h"
 #include "lib/base/cpu.h"
@@ -27,6 +28,10 @@ const stki_augment_kernels *stki_augment_kernels_choose(void)
     }
     if (flags & STKI_CPU_AVX2) {
         return &stki_augment_avx2;
+    }
+#elif defined(__aarch64__)
+    if (stki_cpu_flags() & STKI_CPU_NEON) {
+        return &stki_augment_neon;
     }
 #endif
     return &stki_augment_c;

@@ -1,3 +1,4 @@
+#include "kernels/image/arm/arm.h"
 #include "kernels/image/kernels.h"
 
 stki_image_kernels stki_image_kernels_choose(void)
@@ -16,6 +17,8 @@ stki_image_kernels stki_image_kernels_choose(void)
     };
 #ifdef __x86_64__
     stki_image_kernels_x86(&kernels);
+#elif defined(__aarch64__)
+    stki_image_kernels_arm(&kernels);
 #endif
     return kernels;
 }

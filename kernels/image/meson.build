@@ -21,4 +21,13 @@ if host_machine.cpu_family() == 'x86_64'
     'x86/resize_wide_avx2.c',
     'x86/resize_wide_avx512.c',
   )
+elif host_machine.cpu_family() == 'aarch64'
+  library_sources += files(
+    'arm/dispatch.c',
+    'arm/normalize_neon.c',
+    'arm/pick_neon.c',
+    'arm/rearrange_neon.c',
+    'arm/resize_neon.c',
+    'arm/resize_wide_neon.c',
+  )
 endif

@@ -1,4 +1,5 @@
 #include "kernels/image/kernels.h"
+#include "kernels/jpeg/arm/arm.h"
 #include "kernels/jpeg/kernels.h"
 
 stki_jpeg_kernels stki_jpeg_kernels_choose(void)
@@ -14,6 +15,8 @@ stki_jpeg_kernels stki_jpeg_kernels_choose(void)
     };
 #ifdef __x86_64__
     stki_jpeg_kernels_x86(&kernels);
+#elif defined(__aarch64__)
+    stki_jpeg_kernels_arm(&kernels);
 #endif
     return kernels;
 }

@@ -17,4 +17,10 @@ if host_machine.cpu_family() == 'x86_64'
     'x86/samples_avx2.c',
     'x86/samples_avx512.c',
   )
+elif host_machine.cpu_family() == 'aarch64'
+  library_sources += files(
+    'arm/dispatch.c',
+    'arm/idct_neon.c',
+    'arm/samples_neon.c',
+  )
 endif

@@ -11,6 +11,10 @@ const stki_solver_kernels *stki_solver_kernels_choose(void)
     if (flags & STKI_CPU_AVX2) {
         return &stki_solver_kernels_avx2;
     }
+#elif defined(__aarch64__)
+    if (stki_cpu_flags() & STKI_CPU_NEON) {
+        return &stki_solver_kernels_neon;
+    }
 #endif
     return &stki_solver_kernels_c;
 }

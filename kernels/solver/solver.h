@@ -68,5 +68,6 @@ const stki_solver_kernels *stki_solver_kernels_choose(void);
 extern const stki_solver_kernels stki_solver_kernels_c;
 extern const stki_solver_kernels stki_solver_kernels_avx2;
 extern const stki_solver_kernels stki_solver_kernels_avx512;
+extern const stki_solver_kernels stki_solver_kernels_neon;
 
 #endif

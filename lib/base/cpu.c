@@ -39,6 +39,20 @@ static unsigned detect(void)
            (avx512 ? STKI_CPU_AVX512 : 0U) | (icl ? STKI_CPU_AVX512_ICL : 0U);
 }
 
+#elif defined(__aarch64__)
+
+#define LEVEL_NAMES "c or neon"
+static const cpu_level levels[] = {
+    [STKI_LEVEL_C] = {"c", 0, 0},
+    [STKI_LEVEL_NEON] = {"neon", STKI_CPU_NEON, STKI_CPU_NEON},
+};
+
+/* Linux's calling convention for aarch64 presumes it. */
+static unsigned detect(void)
+{
+    return STKI_CPU_NEON;
+}
+
 #else
 
 #define LEVEL_NAMES "c"

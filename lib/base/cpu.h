@@ -8,9 +8,10 @@
 
 enum {
     STKI_CPU_SSE42 = 1 << 0,
-    STKI_CPU_AVX2 = 1 << 1,      /* with F16C, BMI2 and MOVBE */
-    STKI_CPU_AVX512 = 1 << 2,    /* F, BW, DQ and VL */
-    STKI_CPU_AVX512_ICL = 1 << 3 /* also VBMI and VNNI: Ice Lake, Zen 4 and later */
+    STKI_CPU_AVX2 = 1 << 1,       /* with F16C, BMI2 and MOVBE */
+    STKI_CPU_AVX512 = 1 << 2,     /* F, BW, DQ and VL */
+    STKI_CPU_AVX512_ICL = 1 << 3, /* also VBMI and VNNI: Ice Lake, Zen 4 and later */
+    STKI_CPU_NEON = 1 << 4
 };
 
 /* A function names its own instruction set, so that its file needs no compiler flags. The inline
@@ -30,6 +31,7 @@ stk_status stki_cpu_check(stki_failure *failure);
 /* The values of STOKER_CPU are levels, counted from plain C upwards. */
 enum {
     STKI_LEVEL_C,
+    STKI_LEVEL_NEON = 1,
     STKI_LEVEL_AVX2 = 1,
     STKI_LEVEL_AVX512 = 2,
     STKI_LEVEL_ANY = 3

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "kernels/augment/kernels.h"
-#include "lib/base/cpu.h"
 #include "lib/base/random.h"
-#include "tests/support/support.h"
+#include "tests/support/levels.h"
 
 enum {
     ROUNDS = 300,
@@ -54,11 +53,7 @@ static void assert_alike(twins pair)
 
 static const stki_augment_kernels *fast_kernels(void **state)
 {
-    int level = *(int *)*state;
-    if (!(stki_cpu_flags() & (level == STKI_LEVEL_AVX2 ? STKI_CPU_AVX2 : STKI_CPU_AVX512_ICL))) {
-        skip();
-    }
-    stki_cpu_limit(level);
+    enter_level(state);
     const stki_augment_kernels *kernels = stki_augment_kernels_choose();
     stki_cpu_limit(STKI_LEVEL_ANY);
     assert_ptr_not_equal(kernels, reference);
@@ -98,6 +93,16 @@ static void tables_and_summaries_match(void **state)
         assert_alike(values);
         assert_alike(table);
     }
+}
+
+/* Sums that are kept in narrow lanes must be emptied in time. */
+static void a_white_image_sums_up(void **state)
+{
+    static uint8_t values[100003];
+    memset(values, UINT8_MAX, sizeof values);
+    stki_summary summary = STKI_NO_VALUES;
+    fast_kernels(state)->summarize(&summary, values, sizeof values);
+    assert_int_equal(summary.sum, UINT8_MAX * sizeof values);
 }
 
 static void recolor(const stki_augment_kernels *kernels, int which, uint8_t *bytes, size_t count,
@@ -312,25 +317,18 @@ static void noise_is_nearly_normal(void **state)
     free(values);
 }
 
-#define AT_BOTH_LEVELS(test)                                                                       \
-    {#test "_avx2", test, NULL, NULL, &avx2},                                                      \
-    {                                                                                              \
-#test "_avx512", test, NULL, NULL, &avx512                                                 \
-    }
-
 int main(void)
 {
-    static int avx2 = STKI_LEVEL_AVX2;
-    static int avx512 = STKI_LEVEL_AVX512;
     const struct CMUnitTest tests[] = {
-        AT_BOTH_LEVELS(tables_and_summaries_match),
-        AT_BOTH_LEVELS(colors_match),
-        AT_BOTH_LEVELS(hue_matches_at_halves),
-        AT_BOTH_LEVELS(smoothing_matches),
-        AT_BOTH_LEVELS(blurring_matches),
-        AT_BOTH_LEVELS(sampling_matches),
-        AT_BOTH_LEVELS(noise_matches),
-        AT_BOTH_LEVELS(blending_matches),
+        AT_EVERY_LEVEL(tables_and_summaries_match),
+        AT_EVERY_LEVEL(a_white_image_sums_up),
+        AT_EVERY_LEVEL(colors_match),
+        AT_EVERY_LEVEL(hue_matches_at_halves),
+        AT_EVERY_LEVEL(smoothing_matches),
+        AT_EVERY_LEVEL(blurring_matches),
+        AT_EVERY_LEVEL(sampling_matches),
+        AT_EVERY_LEVEL(noise_matches),
+        AT_EVERY_LEVEL(blending_matches),
         cmocka_unit_test(noise_is_nearly_normal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,7 @@ unit_tests += {
   'images/formats': files('test_formats.c', 'harness.c'),
   'images/geometry': files('test_geometry.c', 'chains.c', '../spec/fixtures.c'),
   'images/jpeg': files('test_jpeg.c', 'harness.c'),
+  'images/jpeg_kernels': files('test_jpeg_kernels.c'),
   'images/json': files('test_json.c', '../spec/fixtures.c'),
   'images/kernels': files('test_kernels.c'),
   'images/pinned': files('test_pinned.c', 'harness.c'),

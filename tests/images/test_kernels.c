@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "kernels/image/kernels.h"
-#include "lib/base/cpu.h"
 #include "lib/base/half.h"
 #include "lib/base/random.h"
-#include "tests/support/support.h"
+#include "tests/support/levels.h"
 
 static stki_random dice = {1};
 
@@ -29,12 +28,7 @@ static uint8_t *random_bytes(size_t size)
 
 static stki_image_kernels fast_kernels(void **state)
 {
-    int level = *(int *)*state;
-    unsigned needed = level == STKI_LEVEL_AVX2 ? STKI_CPU_AVX2 : STKI_CPU_AVX512_ICL;
-    if (!(stki_cpu_flags() & needed)) {
-        skip();
-    }
-    stki_cpu_limit(level);
+    enter_level(state);
     stki_image_kernels kernels = stki_image_kernels_choose();
     stki_cpu_limit(STKI_LEVEL_ANY);
     assert_ptr_not_equal(kernels.normalize, stki_normalize_c);
@@ -132,6 +126,8 @@ static void resize_horizontal_matches(void **state)
     }
 }
 
+/* NEON has no such kernel. */
+#ifndef __aarch64__
 static void resize_blocks_matches(void **state)
 {
     stki_image_kernels fast = fast_kernels(state);
@@ -161,6 +157,7 @@ static void resize_blocks_matches(void **state)
         free(filter.starts);
     }
 }
+#endif
 
 static void pick_matches(void **state)
 {
@@ -308,7 +305,9 @@ static void normalize_matches(void **state)
         REQUIRE(posix_memalign(&actual, below(2) ? 32 : 8, size) == 0);
         stki_normalize_c(expected, source, count, &scaling);
         fast.normalize(actual, source, count, &scaling);
-        fast.end_streaming();
+        if (fast.end_streaming) {
+            fast.end_streaming();
+        }
         assert_equal_and_free(expected, actual, size);
         free(source);
     }
@@ -392,31 +391,21 @@ static void the_limit_gives_the_references(void **state)
     assert_ptr_equal(kernels.normalize, stki_normalize_c);
 }
 
-#define AT_LEVEL(test, level)                                                                      \
-    {                                                                                              \
-#test "_" #level, test, NULL, NULL, &(level)                                               \
-    }
-
 int main(void)
 {
-    static int avx2 = STKI_LEVEL_AVX2;
-    static int avx512 = STKI_LEVEL_AVX512;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_add_up_and_stay_inside),
-        AT_LEVEL(resize_vertical_matches, avx2),
-        AT_LEVEL(resize_vertical_matches, avx512),
-        AT_LEVEL(resize_horizontal_matches, avx2),
-        AT_LEVEL(resize_horizontal_matches, avx512),
-        AT_LEVEL(resize_blocks_matches, avx2),
-        AT_LEVEL(pick_matches, avx2),
-        AT_LEVEL(pick_matches, avx512),
-        AT_LEVEL(wide_resizing_matches, avx2),
-        AT_LEVEL(wide_resizing_matches, avx512),
-        AT_LEVEL(mirror_matches, avx2),
-        AT_LEVEL(split_and_merge_match, avx2),
-        AT_LEVEL(normalize_matches, avx2),
-        AT_LEVEL(gather_matches, avx2),
-        AT_LEVEL(gather_matches, avx512),
+        AT_EVERY_LEVEL(resize_vertical_matches),
+        AT_EVERY_LEVEL(resize_horizontal_matches),
+#ifndef __aarch64__
+        AT_FIRST_LEVEL(resize_blocks_matches),
+#endif
+        AT_EVERY_LEVEL(pick_matches),
+        AT_EVERY_LEVEL(wide_resizing_matches),
+        AT_FIRST_LEVEL(mirror_matches),
+        AT_FIRST_LEVEL(split_and_merge_match),
+        AT_FIRST_LEVEL(normalize_matches),
+        AT_EVERY_LEVEL(gather_matches),
         cmocka_unit_test(halves_round_to_nearest_even),
         cmocka_unit_test(every_half_survives_widening),
         cmocka_unit_test(the_limit_gives_the_references),
