@@ -19,6 +19,9 @@ unit_tests = {}
 test_extras = {}
 # Slow tests that start no thread, so ThreadSanitizer has nothing to find in them.
 unthreaded_tests = ['images/direct']
+# The tests of kernels, which CI also runs for aarch64 under qemu-user.
+emulated_tests = ['augment/kernels', 'images/direct', 'images/jpeg_kernels', 'images/kernels']
+emulated_tests += ['images/pinned', 'trainer/solvers']
 
 subdir('augment')
 subdir('base')
@@ -54,6 +57,7 @@ subdir('compat')
 subdir('python')
 
 foreach name, sources : unit_tests
+  emulated = name in emulated_tests ? ['emulated'] : []
   test(
     name.split('/')[1],
     cmocka_tap,
@@ -62,7 +66,7 @@ foreach name, sources : unit_tests
       sources,
       dependencies: [test_extras.get(name, []), test_support, stoker_internal],
     ),
-    suite: [name.split('/')[0]] + (name in unthreaded_tests ? ['unthreaded'] : []),
+    suite: [name.split('/')[0]] + (name in unthreaded_tests ? ['unthreaded'] : []) + emulated,
     protocol: 'tap',
     timeout: 180,
   )

@@ -148,7 +148,6 @@ static size_t samples(int is_color)
 enum {
     SUMMARIZE,
     LOOK_UP,
-    GREY,
     ENHANCE,
     SATURATE,
     TURN_HUE
@@ -164,9 +163,6 @@ static size_t recolor(int which)
     case LOOK_UP:
         augment->look_up(&summary, bytes, PIXELS, planes[1]);
         break;
-    case GREY:
-        augment->grey(results, planes, PIXELS);
-        break;
     case ENHANCE:
         augment->enhance(planes[0], planes[1], PIXELS, 1.3F);
         break;
@@ -177,12 +173,6 @@ static size_t recolor(int which)
         augment->turn_hue(planes, PIXELS, 0.0731F);
     }
     return PIXELS;
-}
-
-static size_t smooth(int channels)
-{
-    augment->smooth(results, planes[1], ROW_SIZE, channels, ROW_SIZE);
-    return ROW_SIZE;
 }
 
 static size_t blur(int is_second)
@@ -273,11 +263,9 @@ static const struct {
     {"crop and normalise 32x32", "value", gather, STK_F32},
     {"sum and range", "value", recolor, SUMMARIZE},
     {"look up", "value", recolor, LOOK_UP},
-    {"grey", "pixel", recolor, GREY},
     {"enhance", "value", recolor, ENHANCE},
     {"saturation", "pixel", recolor, SATURATE},
     {"hue", "pixel", recolor, TURN_HUE},
-    {"smooth", "value", smooth, STKI_RGB},
     {"blur of 9 taps, first pass", "value", blur, false},
     {"blur of 9 taps, second pass", "value", blur, true},
     {"rotate, bilinear", "pixel", rotate, STKI_LINEAR_TAPS},

@@ -10,8 +10,8 @@ if host_machine.cpu_family() == 'x86_64'
 elif host_machine.cpu_family() == 'aarch64'
   library_sources += files(
     'arm/blend_neon.c',
+    'arm/blur_neon.c',
     'arm/color_neon.c',
-    'arm/neighbors_neon.c',
     'arm/table.c',
     'arm/warp_neon.c',
   )

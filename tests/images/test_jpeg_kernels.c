@@ -50,6 +50,7 @@ static void idct_matches(void **state)
     static const int16_t zeros[BLOCKS * STKI_BLOCK_SIZE];
     const stki_jpeg_kernels fast = fast_kernels(state);
     int sound = 0;
+    int taken = 0;
     for (int round = 0; round < ROUNDS; round++) {
         uint16_t factors[STKI_BLOCK_SIZE];
         for (size_t index = 0; index < COUNT(factors); index++) {
@@ -65,13 +66,16 @@ static void idct_matches(void **state)
         const size_t side = (size_t)1 << round % 4;
         uint8_t samples[2][STKI_BLOCK_SIDE * STRIDE] = {0};
         bool is_sound = stki_idct_c(samples[0], STRIDE, blocks[0], BLOCKS, &quantizer, side);
-        assert_int_equal(fast.idct(samples[1], STRIDE, blocks[1], BLOCKS, &quantizer, side),
-                         is_sound);
-        assert_true(!is_sound || memcmp(samples[0], samples[1], sizeof *samples) == 0);
+        bool is_taken = fast.idct(samples[1], STRIDE, blocks[1], BLOCKS, &quantizer, side);
+        assert_true(!is_taken ||
+                    (is_sound && memcmp(samples[0], samples[1], sizeof *samples) == 0));
         assert_true(memcmp(blocks[1], zeros, sizeof zeros) == 0);
         sound += is_sound;
+        taken += is_taken;
     }
     assert_in_range(sound, ROUNDS / 4, ROUNDS * 9 / 10);
+    /* A variant may leave to libjpeg a value that is exactly at a limit. */
+    assert_in_range(sound - taken, 0, ROUNDS / 500);
 }
 
 static void upsampling_matches(void **state)

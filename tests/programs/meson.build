@@ -49,4 +49,17 @@ foreach name : program_tests
   )
 endforeach
 
+if meson.is_cross_build()
+  test(
+    'architectures',
+    python,
+    args: files('test_architectures.py'),
+    env: program_environment,
+    depends: [pipebench, make_photos],
+    suite: ['programs', 'emulated'],
+    protocol: 'tap',
+    timeout: 180,
+  )
+endif
+
 unit_tests += {'programs/search': files('test_search.c'), 'programs/tuning': files('test_tuning.c')}

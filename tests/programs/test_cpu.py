@@ -9,7 +9,8 @@ import tap
 from harness import ProgramTest
 
 IS_X86 = platform.machine() == "x86_64" and "MESON_EXE_WRAPPER" not in os.environ
-LEVELS = ("c", "avx2", "avx512") if IS_X86 else ("c",)
+IS_ARM = "aarch64" in os.environ.get("MESON_EXE_WRAPPER", platform.machine())
+LEVELS = ("c", "avx2", "avx512") if IS_X86 else ("c", "neon") if IS_ARM else ("c",)
 
 
 def limited(level):

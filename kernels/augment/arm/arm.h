@@ -8,11 +8,9 @@ extern const stki_augment_kernels stki_augment_neon;
 
 stki_summarize_fn stki_summarize_neon;
 stki_look_up_fn stki_look_up_neon;
-stki_grey_fn stki_grey_neon;
 stki_enhance_fn stki_enhance_neon;
 stki_recolor_fn stki_saturate_neon;
 stki_recolor_fn stki_turn_hue_neon;
-stki_smooth_fn stki_smooth_neon;
 stki_blur_first_fn stki_blur_first_neon;
 stki_blur_second_fn stki_blur_second_neon;
 stki_sample_fn stki_sample_neon;

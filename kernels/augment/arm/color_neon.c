@@ -87,33 +87,6 @@ INLINE uint8x16x3_t load_colors(plane_list planes, size_t at)
         {vld1q_u8(planes.of[0] + at), vld1q_u8(planes.of[1] + at), vld1q_u8(planes.of[2] + at)}};
 }
 
-/* The weights add up to one, so grey is green plus the weighted differences from it. */
-INLINE int16x8_t grey_less_green(uint8x16x3_t colors, int half)
-{
-    uint8x8_t green = half_of(colors.val[1], half);
-    int16x8_t red = vreinterpretq_s16_u16(vsubl_u8(half_of(colors.val[0], half), green));
-    int16x8_t blue = vreinterpretq_s16_u16(vsubl_u8(half_of(colors.val[2], half), green));
-    int32x4_t low = vmlal_n_s16(vmull_n_s16(vget_low_s16(red), STKI_RED_WEIGHT), vget_low_s16(blue),
-                                STKI_BLUE_WEIGHT);
-    int32x4_t high =
-        vmlal_high_n_s16(vmull_high_n_s16(red, STKI_RED_WEIGHT), blue, STKI_BLUE_WEIGHT);
-    return vrshrn_high_n_s32(vrshrn_n_s32(low, STKI_GREY_BITS), high, STKI_GREY_BITS);
-}
-
-void stki_grey_neon(uint8_t *target, uint8_t *const planes[STKI_RGB], size_t count)
-{
-    const plane_list own = planes_from(planes, 0);
-    size_t at = 0;
-    for (; at + BYTES <= count; at += BYTES) {
-        uint8x16x3_t colors = load_colors(own, at);
-        vst1q_u8(target + at,
-                 colors.val[1] + vuzp1q_u8(vreinterpretq_u8_s16(grey_less_green(colors, 0)),
-                                           vreinterpretq_u8_s16(grey_less_green(colors, 1))));
-    }
-    const plane_list rest = planes_from(planes, at);
-    stki_grey_c(target + at, rest.of, count - at);
-}
-
 INLINE float32x4_t move_from(float32x4_t origins, float32x4_t levels, float factor)
 {
     return origins + factor * (levels - origins);

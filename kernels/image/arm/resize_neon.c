@@ -13,7 +13,7 @@ INLINE uint8x16_t round_to_bytes(const int32x4_t sums[4])
 /* ---- Down ---- */
 
 enum {
-    MOST_VECTORS = 4
+    MOST_VECTORS = 3
 };
 
 /* Several vectors share the load of each weight, and the loop over the taps. */

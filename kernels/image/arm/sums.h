@@ -9,10 +9,12 @@
 INLINE void weigh_bytes(int32x4_t sums[4], uint8x16_t bytes, int16_t weight, bool is_first)
 {
     UNROLL
-    for (int quarter = 0; quarter < 4; quarter++) {
-        int16x4_t words = half_of_words(words_of(bytes, quarter / 2), quarter % 2);
-        sums[quarter] =
-            is_first ? vmull_n_s16(words, weight) : vmlal_n_s16(sums[quarter], words, weight);
+    for (int half = 0; half < 2; half++, sums += 2) {
+        int16x8_t words = words_of(bytes, half);
+        int16x4_t low = vget_low_s16(words);
+        sums[0] = is_first ? vmull_n_s16(low, weight) : vmlal_n_s16(sums[0], low, weight);
+        sums[1] =
+            is_first ? vmull_high_n_s16(words, weight) : vmlal_high_n_s16(sums[1], words, weight);
     }
 }
 

@@ -5,8 +5,10 @@
 /* 3 x `near` + `far` + `bias` */
 INLINE uint16x8_t blend_rows(const uint8_t *near, const uint8_t *far, uint16x8_t bias, int half)
 {
-    return vmlal_u8(vaddw_u8(bias, half_of(vld1q_u8(far), half)), half_of(vld1q_u8(near), half),
-                    vdup_n_u8(3));
+    const uint8x16_t three = vdupq_n_u8(3);
+    uint16x8_t sum = vaddw_u8(bias, half_of(vld1q_u8(far), half));
+    return half ? vmlal_high_u8(sum, vld1q_u8(near), three)
+                : vmlal_u8(sum, vget_low_u8(vld1q_u8(near)), vget_low_u8(three));
 }
 
 void stki_upsample_h2_neon(uint8_t *target, const uint8_t *near, const uint8_t *far, size_t count,

@@ -1,35 +1,5 @@
-/* Smoothing and blurring. */
 #include "kernels/augment/arm/arm.h"
 #include "kernels/image/arm/vector.h"
-
-INLINE int16x8_t smoothed(const uint8_t *source, ptrdiff_t step, ptrdiff_t stride, int half)
-{
-    /* Multiplying by this divides exactly, for sums as small as these. */
-    const int16_t reciprocal = INT16_MAX / STKI_SMOOTH_TOTAL + 1;
-    uint16x8_t sum = vdupq_n_u16(STKI_SMOOTH_TOTAL / 2);
-    UNROLL
-    for (ptrdiff_t place = 0; place < 9; place++) {
-        const uint8_t *neighbor = source + (place / 3 - 1) * stride + (place % 3 - 1) * step;
-        uint8x8_t bytes = half_of(vld1q_u8(neighbor), half);
-        sum =
-            place == 4 ? vmlal_u8(sum, bytes, vdup_n_u8(STKI_SMOOTH_CENTER)) : vaddw_u8(sum, bytes);
-    }
-    return vqdmulhq_n_s16(vreinterpretq_s16_u16(sum), reciprocal);
-}
-
-void stki_smooth_neon(uint8_t *target, const uint8_t *source, size_t count, ptrdiff_t step,
-                      ptrdiff_t stride)
-{
-    if (count < BYTES) {
-        stki_smooth_c(target, source, count, step, stride);
-        return;
-    }
-    for (size_t next = 0; next < count; next += BYTES) {
-        size_t at = block_start(next, BYTES, count);
-        vst1q_u8(target + at, clamp_to_bytes(smoothed(source + at, step, stride, 0),
-                                             smoothed(source + at, step, stride, 1)));
-    }
-}
 
 /* Several vectors of results share the loads of each tap's weight and lines. */
 enum {
