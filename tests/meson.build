@@ -21,7 +21,7 @@ test_extras = {}
 unthreaded_tests = ['images/direct']
 # The tests of kernels, which CI also runs for aarch64 under qemu-user.
 emulated_tests = ['augment/kernels', 'images/direct', 'images/jpeg_kernels', 'images/kernels']
-emulated_tests += ['images/pinned', 'trainer/solvers']
+emulated_tests += ['images/pinned', 'images/png_kernels', 'trainer/solvers']
 
 subdir('augment')
 subdir('base')

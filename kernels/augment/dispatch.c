@@ -1,4 +1,3 @@
-#include "kernels/augment/arm/arm.h"
 #include "kernels/augment/kernels.h"
 #include "kernels/image/blend.h"
 #include "lib/base/cpu.h"

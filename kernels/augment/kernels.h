@@ -158,6 +158,7 @@ const stki_augment_kernels *stki_augment_kernels_choose(void);
 extern const stki_augment_kernels stki_augment_c;
 extern const stki_augment_kernels stki_augment_avx2;
 extern const stki_augment_kernels stki_augment_avx512;
+extern const stki_augment_kernels stki_augment_neon;
 
 /* The references. Variants leave to them what does not fill a vector. */
 stki_summarize_fn stki_summarize_c;

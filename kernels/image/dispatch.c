@@ -1,4 +1,3 @@
-#include "kernels/image/arm/arm.h"
 #include "kernels/image/kernels.h"
 
 stki_image_kernels stki_image_kernels_choose(void)

@@ -105,6 +105,7 @@ typedef struct stki_image_kernels {
 /* The fastest that stki_cpu_flags() allows. Each architecture replaces the references it can. */
 stki_image_kernels stki_image_kernels_choose(void);
 void stki_image_kernels_x86(stki_image_kernels *kernels);
+void stki_image_kernels_arm(stki_image_kernels *kernels);
 
 /* The references. Variants leave to them the cases that they do not speed up. */
 stki_resize_vertical_fn stki_resize_vertical_c;

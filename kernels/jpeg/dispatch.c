@@ -1,6 +1,7 @@
 #include "kernels/image/kernels.h"
-#include "kernels/jpeg/arm/arm.h"
 #include "kernels/jpeg/kernels.h"
+
+void stki_jpeg_kernels_arm(stki_jpeg_kernels *kernels);
 
 stki_jpeg_kernels stki_jpeg_kernels_choose(void)
 {

@@ -4,8 +4,6 @@
 
 #include "kernels/augment/kernels.h"
 
-extern const stki_augment_kernels stki_augment_neon;
-
 stki_summarize_fn stki_summarize_neon;
 stki_look_up_fn stki_look_up_neon;
 stki_enhance_fn stki_enhance_neon;

@@ -4,8 +4,6 @@
 
 #include "kernels/image/kernels.h"
 
-void stki_image_kernels_arm(stki_image_kernels *kernels);
-
 stki_resize_vertical_fn stki_resize_vertical_neon;
 stki_resize_horizontal_fn stki_resize_horizontal_neon;
 stki_resize_wide_vertical_fn stki_resize_wide_vertical_neon;
