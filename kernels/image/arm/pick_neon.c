@@ -11,7 +11,7 @@ INLINE vector permute(vector low, vector high, vector order)
     return vqtbl2q_u8((uint8x16x2_t){{low, high}}, order);
 }
 
-#include "kernels/image/x86/pick_lanes.h"
+#include "kernels/image/pick_lanes.h"
 
 void stki_pick_neon(const stki_rows *rows, const int32_t *down, const stki_filter *across)
 {

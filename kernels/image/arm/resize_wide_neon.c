@@ -2,7 +2,7 @@
 
 #define LANES 4
 #define INLINE static inline __attribute__((always_inline))
-#include "kernels/image/x86/resize_wide_lanes.h"
+#include "kernels/image/resize_wide_lanes.h"
 
 void stki_resize_wide_vertical_neon(void *target, const void *source, size_t count,
                                     const stki_filter *filter, size_t y, stk_dtype type)

@@ -14,7 +14,7 @@ INLINE vector permute(vector low, vector high, vector order)
                            _mm_slli_epi16(order, 3));
 }
 
-#include "kernels/image/x86/pick_lanes.h"
+#include "kernels/image/pick_lanes.h"
 
 STKI_AVX2 void stki_pick_avx2(const stki_rows *rows, const int32_t *down, const stki_filter *across)
 {

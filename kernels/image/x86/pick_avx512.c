@@ -11,7 +11,7 @@ INLINE vector permute(vector low, vector high, vector order)
     return _mm512_permutex2var_epi8(low, order, high);
 }
 
-#include "kernels/image/x86/pick_lanes.h"
+#include "kernels/image/pick_lanes.h"
 
 STKI_AVX512 void stki_pick_avx512(const stki_rows *rows, const int32_t *down,
                                   const stki_filter *across)

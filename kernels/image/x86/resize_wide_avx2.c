@@ -2,7 +2,7 @@
 
 #define LANES 8
 #define INLINE STKI_AVX2_INLINE
-#include "kernels/image/x86/resize_wide_lanes.h"
+#include "kernels/image/resize_wide_lanes.h"
 
 STKI_AVX2 void stki_resize_wide_vertical_avx2(void *target, const void *source, size_t count,
                                               const stki_filter *filter, size_t y, stk_dtype type)

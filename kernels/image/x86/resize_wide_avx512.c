@@ -2,7 +2,7 @@
 
 #define LANES 16
 #define INLINE STKI_AVX512_INLINE
-#include "kernels/image/x86/resize_wide_lanes.h"
+#include "kernels/image/resize_wide_lanes.h"
 
 STKI_AVX512 void stki_resize_wide_vertical_avx512(void *target, const void *source, size_t count,
                                                   const stki_filter *filter, size_t y,

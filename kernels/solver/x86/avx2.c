@@ -1,4 +1,4 @@
-#include <immintrin.h>
+#include "kernels/solver/x86/control.h"
 
 #define TARGET __attribute__((target("avx2")))
 #define KERNELS stki_solver_kernels_avx2
@@ -11,4 +11,4 @@
 typedef float floats __attribute__((vector_size(sizeof(__m256))));
 typedef __m256d doubles;
 
-#include "kernels/solver/x86/template.h"
+#include "kernels/solver/lanes.h"

@@ -1,4 +1,4 @@
-#include <immintrin.h>
+#include "kernels/solver/x86/control.h"
 
 #define TARGET __attribute__((target("avx512f")))
 #define KERNELS stki_solver_kernels_avx512
@@ -11,4 +11,4 @@
 typedef float floats __attribute__((vector_size(sizeof(__m512))));
 typedef __m512d doubles;
 
-#include "kernels/solver/x86/template.h"
+#include "kernels/solver/lanes.h"

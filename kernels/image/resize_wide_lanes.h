@@ -1,7 +1,7 @@
 /* Resizing u16 and f32 pixels, written once for any width of vector. Each lane makes one sum, in
  * the reference's order. The file that includes this defines LANES and INLINE first. */
-#ifndef STOKER_KERNELS_IMAGE_X86_RESIZE_WIDE_LANES_H
-#define STOKER_KERNELS_IMAGE_X86_RESIZE_WIDE_LANES_H
+#ifndef STOKER_KERNELS_IMAGE_RESIZE_WIDE_LANES_H
+#define STOKER_KERNELS_IMAGE_RESIZE_WIDE_LANES_H
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Resizing to the nearest pixel, at either width of vector. One permutation makes a vector of the
  * target from two of the source, and serves every row. The file that includes this defines INLINE,
  * `vector` and permute(). */
-#ifndef STOKER_KERNELS_IMAGE_X86_PICK_LANES_H
-#define STOKER_KERNELS_IMAGE_X86_PICK_LANES_H
+#ifndef STOKER_KERNELS_IMAGE_PICK_LANES_H
+#define STOKER_KERNELS_IMAGE_PICK_LANES_H
 
 #include <string.h>
 
