@@ -178,6 +178,11 @@ STK_API void stk_net_softmax_loss(stk_net *net, const char *name, stk_value scor
 STK_API void stk_net_squared_loss(stk_net *net, const char *name, stk_value prediction,
                                   const char *target_field, const stk_loss_opts *opts);
 
+/** Binary cross-entropy on each score's sigmoid, summed over the labels. The field holds a number
+ *  from 0 to 1 for each label. Since 1.1. */
+STK_API void stk_net_sigmoid_loss(stk_net *net, const char *name, stk_value scores,
+                                  const char *target_field, const stk_loss_opts *opts);
+
 /** Lets stk_net_read() have the value. Of a dense or sequence input, it keeps the gradient too. */
 STK_API void stk_net_keep(stk_net *net, stk_value value);
 
@@ -194,8 +199,12 @@ STK_API int32_t stk_net_shape(const stk_net *net, stk_value value, const int64_t
 /* ---- Built-in models ---- */
 
 enum {
-    STK_MODEL_SPARSE = 1,    /**< mlp: the input is CSR; columns beyond the last are left out */
-    STK_MODEL_NO_DROPOUT = 2 /**< leave the dropout layers out */
+    STK_MODEL_SPARSE = 1,     /**< mlp: the input is CSR; columns beyond the last are left out */
+    STK_MODEL_NO_DROPOUT = 2, /**< leave the dropout layers out */
+    /** End in stk_net_squared_loss(). `classes` counts the outputs, and defaults to 1. */
+    STK_MODEL_REGRESSION = 4,
+    /** End in stk_net_sigmoid_loss(). `classes` counts the labels. */
+    STK_MODEL_MULTI_LABEL = 8
 };
 
 /** The defaults are those of the published benchmarks; see docs/nets.md. */
@@ -338,7 +347,8 @@ typedef struct stk_net_result {
     double loss_sum;
     int64_t rows;
     /** Rows whose label has the best score of the last softmax loss, and one of the best five. Ties
-     *  go to the lower class. Of soft or mixed labels, the heaviest counts. */
+     *  go to the lower class. Of soft or mixed labels, the heaviest counts. If a sigmoid loss comes
+     *  later, both count the rows in which exactly the labels above 0.5 have a positive score. */
     int64_t correct;
     int64_t correct_top5;
 } stk_net_result;

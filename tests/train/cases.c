@@ -214,6 +214,14 @@ static stk_value soft_softmax(stk_net *net, const net_case *self)
     return softmax_on(net, self, SOFT_LABELS);
 }
 
+static stk_value several_labels(stk_net *net, const net_case *self)
+{
+    stk_value scores = dense(net, self);
+    stk_net_sigmoid_loss(net, NULL, scores, "labels", STK_OPTS(stk_loss_opts, .weight = 1.5));
+    stk_net_squared_loss(net, NULL, scores, "y", STK_OPTS(stk_loss_opts, .weight = 0.01));
+    return STK_NO_VALUE;
+}
+
 #define PEEPHOLES .flags = STK_LAYER_PEEPHOLES
 
 const net_case net_cases[] = {
@@ -290,6 +298,8 @@ const net_case net_cases[] = {
     {"softmax", softmax, 40, {11}, .relu = false},
     {"softmax, mixed labels", mixed_softmax, 30, {7}, .relu = false},
     {"softmax, soft labels", soft_softmax, 30, {9}, .relu = false},
+    {"sigmoid loss", several_labels, 40, {2}, .relu = false},
+    {"sigmoid loss, many labels", several_labels, 3, {75}, .relu = false},
 };
 
 const size_t net_case_count = COUNT(net_cases);

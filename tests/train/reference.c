@@ -306,10 +306,26 @@ static void score(reference *model, const stki_layer *layer, int64_t row)
     model->totals.correct_top5 += softmax && better < 5;
 }
 
+static void score_labels(reference *model, const stki_layer *layer, int64_t row)
+{
+    bool all_right = true;
+    for (int64_t index = 0; index < layer->inputs[0].from->shape.channels; index++) {
+        double chance = sigmoid(input_at(model, layer, (spot){row, index, 0, 0}));
+        double target = target_at(model, layer, row, index);
+        model->totals.loss_sum -=
+            layer->loss_weight * (target * log(chance) + (1 - target) * log(1 - chance));
+        all_right &= (chance > 0.5) == (target > 0.5);
+    }
+    model->totals.correct += all_right;
+    model->totals.correct_top5 += all_right;
+}
+
 static void run_layer(reference *model, const stki_layer *layer)
 {
     for (int64_t row = 0; row < model->batch->rows; row++) {
-        if (stki_is_loss(layer)) {
+        if (layer->kind == STKI_SIGMOID_LOSS) {
+            score_labels(model, layer, row);
+        } else if (stki_is_loss(layer)) {
             score(model, layer, row);
         } else if (layer->kind == STKI_LSTM) {
             run_lstm(model, layer, row);

@@ -115,8 +115,8 @@ static void add_targets(sample_batch *batch, const stki_layer *layer, stki_rando
 {
     const char *name = layer->fields[STKI_FIELD_DATA].name;
     const stki_layer *scores = layer->inputs[0].from;
-    if (layer->kind == STKI_SQUARED_LOSS || strcmp(name, SOFT_LABELS) == 0) {
-        add_floats(batch, name, scores, layer->kind == STKI_SOFTMAX_LOSS, random);
+    if (layer->kind != STKI_SOFTMAX_LOSS || strcmp(name, SOFT_LABELS) == 0) {
+        add_floats(batch, name, scores, layer->kind != STKI_SQUARED_LOSS, random);
         return;
     }
     add_indices(batch, name, scores->shape.channels, random);

@@ -170,6 +170,7 @@ typedef struct stki_gpu_loss {
 } stki_gpu_loss;
 
 void stki_gpu_softmax_loss(stki_launcher *on, stki_gpu_loss loss);
+void stki_gpu_sigmoid_loss(stki_launcher *on, stki_gpu_loss loss);
 void stki_gpu_squared_loss(stki_launcher *on, stki_gpu_loss loss);
 
 /* ---- lookups.cu ---- */

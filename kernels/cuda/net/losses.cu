@@ -128,6 +128,30 @@ void stki_gpu_softmax_loss(stki_launcher *on, stki_gpu_loss loss)
     add_up(on, loss, true);
 }
 
+void stki_gpu_sigmoid_loss(stki_launcher *on, stki_gpu_loss loss)
+{
+    each_warp(on, loss.rows, [=] __device__(int row, int lane) {
+        double sum = 0;
+        int wrong = 0;
+        for (int column = lane; column < loss.width; column += warp_lanes) {
+            const int index = row * loss.width + column;
+            const float score = loss.input[index];
+            const double target = number_at<float>(loss.fields[0], index);
+            const float small = expf(-fabsf(score));
+            sum += fmaxf(score, 0) - score * target + log1pf(small);
+            wrong += !(target > 0.5 ? score > 0 : score <= 0);
+            loss.gradient[index] =
+                static_cast<float>(loss.weight * ((score > 0 ? 1 : small) / (1 + small) - target));
+        }
+        sum = warp_sum(sum);
+        wrong = warp_sum(wrong);
+        if (lane == 0) {
+            loss.scores[row] = {sum, wrong == 0 ? 0 : INT64_MAX};
+        }
+    });
+    add_up(on, loss, true);
+}
+
 void stki_gpu_squared_loss(stki_launcher *on, stki_gpu_loss loss)
 {
     each_warp(on, loss.rows, [=] __device__(int row, int lane) {

@@ -42,6 +42,7 @@ static const stki_cpu_layer *const layers[STKI_LAYER_KINDS] = {
     [STKI_LAST_STEP] = &stki_cpu_last_step,
     [STKI_SOFTMAX_LOSS] = &stki_cpu_softmax_loss,
     [STKI_SQUARED_LOSS] = &stki_cpu_squared_loss,
+    [STKI_SIGMOID_LOSS] = &stki_cpu_sigmoid_loss,
 };
 
 static const char *choose_kernels(stk_net *net, stki_cpu *cpu)

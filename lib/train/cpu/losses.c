@@ -47,6 +47,20 @@ static stk_status check_labels(const stk_net *net, const stki_layer *layer, stki
     return STK_OK;
 }
 
+static stk_status check_targets(const stk_net *net, const stki_layer *layer, stki_failure *failure)
+{
+    const stki_field *targets = &layer->fields[STKI_FIELD_DATA];
+    for (int64_t index = 0; index < net->rows * width_of(layer); index++) {
+        double target = stki_number_at(targets, index);
+        if (!(target >= 0 && target <= 1)) {
+            return stki_fail(failure, STK_E_DATA,
+                             "row %" PRId64 " has the %s %.17g, which is not from 0 to 1",
+                             index / width_of(layer), targets->name, target);
+        }
+    }
+    return STK_OK;
+}
+
 /* Writes the row's probability for each class. */
 static void spread_label(const stki_layer *layer, int64_t row, float *target)
 {
@@ -111,9 +125,31 @@ static row_score score_softmax(const stki_chunk *chunk, int64_t row, const float
                        rank_of(scores, classes, first_maximum(target, classes))};
 }
 
-static row_score score_squares(const stki_layer *layer, int64_t row, const float *prediction,
+static row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const float *scores,
+                                float *gradient)
+{
+    const stki_layer *layer = chunk->layer;
+    int64_t width = width_of(layer);
+    stki_numbers_to_floats(&layer->fields[STKI_FIELD_DATA], row * width, width, gradient);
+    double loss = 0;
+    bool all_right = true;
+    for (int64_t index = 0; index < width; index++) {
+        double score = scores[index];
+        double target = gradient[index];
+        /* This form overflows for no score. */
+        double small = exp(-fabs(score));
+        loss += fmax(score, 0) - score * target + log1p(small);
+        all_right &= target > 0.5 ? score > 0 : score <= 0;
+        gradient[index] =
+            (float)(layer->loss_weight * ((score > 0 ? 1 : small) / (1 + small) - target));
+    }
+    return (row_score){loss, all_right ? 0 : INT64_MAX};
+}
+
+static row_score score_squares(const stki_chunk *chunk, int64_t row, const float *prediction,
                                float *gradient)
 {
+    const stki_layer *layer = chunk->layer;
     int64_t width = width_of(layer);
     stki_numbers_to_floats(&layer->fields[STKI_FIELD_DATA], row * width, width, gradient);
     double squares = 0;
@@ -133,7 +169,9 @@ static void score_chunk(const stki_chunk *chunk)
         const float *input = chunk->input->output + row * width_of(layer);
         float *gradient = (float *)layer->saved + row * width_of(layer);
         scores[row] = layer->kind == STKI_SOFTMAX_LOSS ? score_softmax(chunk, row, input, gradient)
-                                                       : score_squares(layer, row, input, gradient);
+                      : layer->kind == STKI_SIGMOID_LOSS
+                          ? score_sigmoids(chunk, row, input, gradient)
+                          : score_squares(chunk, row, input, gradient);
     }
 }
 
@@ -148,7 +186,7 @@ static void forward(stk_net *net, const stki_layer *layer)
         correct += scores[row].rank == 0;
         correct_top5 += scores[row].rank < TOP_CLASSES;
     }
-    if (layer->kind == STKI_SOFTMAX_LOSS) {
+    if (layer->kind != STKI_SQUARED_LOSS) {
         net->result.correct = correct;
         net->result.correct_top5 = correct_top5;
     }
@@ -172,3 +210,4 @@ static void measure(const stk_net *net, stki_layer *layer)
 
 const stki_cpu_layer stki_cpu_softmax_loss = {measure, check_labels, forward, backward};
 const stki_cpu_layer stki_cpu_squared_loss = {measure, NULL, forward, backward};
+const stki_cpu_layer stki_cpu_sigmoid_loss = {measure, check_targets, forward, backward};

@@ -31,6 +31,7 @@ static const stki_cuda_layer *const layers[STKI_LAYER_KINDS] = {
     [STKI_LAST_STEP] = &stki_cuda_last_step,
     [STKI_SOFTMAX_LOSS] = &stki_cuda_loss,
     [STKI_SQUARED_LOSS] = &stki_cuda_loss,
+    [STKI_SIGMOID_LOSS] = &stki_cuda_loss,
 };
 
 /* The longest array that a kernel indexes for the layer. */

@@ -119,11 +119,12 @@ stki_gpu_packing stki_cuda_packing(const stk_net *net, const stki_layer *layer)
     };
 }
 
-/* Lengths, and every number that a kernel would use as an index. */
+/* Lengths, and every number whose range is checked, such as those that kernels use as indices. */
 static bool is_read_by_host(const stki_layer *layer, int place)
 {
     switch (layer->kind) {
     case STKI_TOKEN_INPUT:
+    case STKI_SIGMOID_LOSS:
         return true;
     case STKI_SEQUENCE_INPUT:
     case STKI_SPARSE_INPUT:

@@ -256,6 +256,8 @@ static void loss_forward(stk_net *net, const stki_layer *layer)
     };
     if (layer->kind == STKI_SOFTMAX_LOSS) {
         stki_gpu_softmax_loss(stki_cuda_on(net), loss);
+    } else if (layer->kind == STKI_SIGMOID_LOSS) {
+        stki_gpu_sigmoid_loss(stki_cuda_on(net), loss);
     } else {
         stki_gpu_squared_loss(stki_cuda_on(net), loss);
     }

@@ -112,3 +112,9 @@ void stk_net_squared_loss(stk_net *net, const char *name, stk_value prediction,
 {
     add_loss(net, STKI_SQUARED_LOSS, name, prediction, target_field, opts);
 }
+
+void stk_net_sigmoid_loss(stk_net *net, const char *name, stk_value scores,
+                          const char *target_field, const stk_loss_opts *opts)
+{
+    add_loss(net, STKI_SIGMOID_LOSS, name, scores, target_field, opts);
+}

@@ -42,6 +42,7 @@ static const char *const kind_names[STKI_LAYER_KINDS] = {
     [STKI_LAST_STEP] = "last_step",
     [STKI_SOFTMAX_LOSS] = "softmax_loss",
     [STKI_SQUARED_LOSS] = "squared_loss",
+    [STKI_SIGMOID_LOSS] = "sigmoid_loss",
 };
 
 /* Nothing writes to a net that has failed. */

@@ -10,7 +10,8 @@
 enum {
     IMAGE_AXES = 3,
     EMBEDDING_WIDTH = 128,
-    LRN_SIZE = 5
+    LRN_SIZE = 5,
+    LOSS_FLAGS = STK_MODEL_REGRESSION | STK_MODEL_MULTI_LABEL
 };
 
 typedef struct label {
@@ -232,10 +233,15 @@ const char *stk_net_model_name(int32_t index)
 
 static stk_status complete(const recipe *model, stk_model_opts *opts, stki_failure *failure)
 {
-    uint64_t allowed = STK_MODEL_NO_DROPOUT | (model->build == mlp ? STK_MODEL_SPARSE : 0);
+    uint64_t allowed =
+        STK_MODEL_NO_DROPOUT | LOSS_FLAGS | (model->build == mlp ? STK_MODEL_SPARSE : 0);
     if (opts->flags & ~allowed) {
         return stki_fail(failure, STK_E_INVALID, "the flags 0x%" PRIx64 " do not apply to %s",
                          opts->flags & ~allowed, model->name);
+    }
+    if ((opts->flags & LOSS_FLAGS) == LOSS_FLAGS) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "STK_MODEL_REGRESSION and STK_MODEL_MULTI_LABEL exclude each other");
     }
     if (!opts->shape && opts->ndim == 0) {
         opts->shape = model->shape;
@@ -248,10 +254,23 @@ static stk_status complete(const recipe *model, stk_model_opts *opts, stki_failu
     }
     opts->input_field = opts->input_field ? opts->input_field : model->input_field;
     opts->label_field = opts->label_field ? opts->label_field : "label";
-    opts->classes = opts->classes ? opts->classes : model->classes;
+    if (!opts->classes) {
+        opts->classes = opts->flags & STK_MODEL_REGRESSION ? 1 : model->classes;
+    }
     opts->hidden = opts->hidden ? opts->hidden : model->hidden;
     opts->vocabulary = opts->vocabulary ? opts->vocabulary : model->vocabulary;
     return STK_OK;
+}
+
+static void add_loss(stk_net *net, stk_value output, const stk_model_opts *opts)
+{
+    if (opts->flags & STK_MODEL_REGRESSION) {
+        stk_net_squared_loss(net, "loss", output, opts->label_field, NULL);
+    } else if (opts->flags & STK_MODEL_MULTI_LABEL) {
+        stk_net_sigmoid_loss(net, "loss", output, opts->label_field, NULL);
+    } else {
+        stk_net_softmax_loss(net, "loss", output, opts->label_field, NULL);
+    }
 }
 
 static stk_status build(stk_net *net, const char *model, const stk_model_opts *given,
@@ -262,8 +281,7 @@ static stk_status build(stk_net *net, const char *model, const stk_model_opts *g
     for (size_t index = 0; model && index < STKI_COUNT(recipes); index++) {
         if (strcmp(recipes[index].name, model) == 0) {
             STKI_TRY(complete(&recipes[index], &opts, failure));
-            stk_net_softmax_loss(net, "loss", recipes[index].build(net, &opts), opts.label_field,
-                                 NULL);
+            add_loss(net, recipes[index].build(net, &opts), &opts);
             return STK_OK;
         }
     }

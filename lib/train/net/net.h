@@ -33,6 +33,7 @@ typedef enum stki_layer_kind {
     STKI_LAST_STEP,
     STKI_SOFTMAX_LOSS,
     STKI_SQUARED_LOSS,
+    STKI_SIGMOID_LOSS,
     STKI_LAYER_KINDS
 } stki_layer_kind;
 
@@ -254,7 +255,8 @@ static inline int64_t stki_most_pixels(const stk_net *net, const stki_shape *sha
 
 static inline bool stki_is_loss(const stki_layer *layer)
 {
-    return layer->kind == STKI_SOFTMAX_LOSS || layer->kind == STKI_SQUARED_LOSS;
+    return layer->kind == STKI_SOFTMAX_LOSS || layer->kind == STKI_SQUARED_LOSS ||
+           layer->kind == STKI_SIGMOID_LOSS;
 }
 
 /* Makes `failure` the net's error, and returns its status. `layer_name` may be NULL. */
