@@ -34,7 +34,10 @@ STK_API const stk_error *stk_net_error(const stk_net *net);
 
 enum {
     /** For sparse inputs: leave out entries beyond the last column, instead of failing. */
-    STK_INPUT_IGNORE_UNKNOWN = 1
+    STK_INPUT_IGNORE_UNKNOWN = 1,
+    /** For tokens and sequences: if the batch has the field `segments`, an LSTM starts afresh
+     *  wherever that changes, and a row ends before its closing zeros. Not with CUDA. Since 1.1. */
+    STK_INPUT_SEGMENTS = 2
 };
 
 typedef struct stk_input_opts {
@@ -162,7 +165,8 @@ STK_API stk_value stk_net_lstm(stk_net *net, const char *name, stk_value input, 
 /** Each row's last step, as a vector; zeros for a row of length 0. */
 STK_API stk_value stk_net_last_step(stk_net *net, const char *name, stk_value input);
 
-/* ---- Losses. A net's loss is the sum of them all. Their input is always kept. ---- */
+/* ---- Losses. A net's loss is the sum of them all. All but the token loss keep their input. ----
+ */
 
 typedef struct stk_loss_opts {
     size_t struct_size;
@@ -182,6 +186,17 @@ STK_API void stk_net_squared_loss(stk_net *net, const char *name, stk_value pred
  *  from 0 to 1 for each label. Since 1.1. */
 STK_API void stk_net_sigmoid_loss(stk_net *net, const char *name, stk_value scores,
                                   const char *target_field, const stk_loss_opts *opts);
+
+enum {
+    STK_IGNORED_TARGET = -100
+};
+
+/** Softmax cross-entropy at each step of a sequence. The field holds a class for each step, or
+ *  STK_IGNORED_TARGET. It must be the net's only loss, and the result's `rows` then counts the
+ *  targets that are not ignored. Scores that come from a linear layer and are not kept never take
+ *  memory in full. Not with CUDA. Since 1.1. */
+STK_API void stk_net_token_loss(stk_net *net, const char *name, stk_value scores,
+                                const char *target_field, const stk_loss_opts *opts);
 
 /** Lets stk_net_read() have the value. Of a dense or sequence input, it keeps the gradient too. */
 STK_API void stk_net_keep(stk_net *net, stk_value value);
@@ -210,20 +225,21 @@ enum {
 /** The defaults are those of the published benchmarks; see docs/nets.md. */
 typedef struct stk_model_opts {
     size_t struct_size;
-    const char *input_field;  /**< default "image"; mlp: "data"; lstm: "tokens" */
-    const char *label_field;  /**< default "label" */
-    const char *length_field; /**< lstm: by default, all rows have the full length */
-    /** Of one row: an image's three axes; mlp: any, or the columns; lstm: the greatest length. */
+    const char *input_field;  /**< default "image"; mlp: "data"; lstm, lstm-lm: "tokens" */
+    const char *label_field;  /**< default "label"; lstm-lm: "targets" */
+    const char *length_field; /**< LSTMs: by default, all rows have the full length */
+    /** Of one row: an image's three axes; mlp: any, or the columns; LSTMs: the greatest length. */
     const int64_t *shape;
     int64_t ndim;
-    int64_t classes;
-    int64_t hidden;     /**< mlp, lstm */
-    int64_t vocabulary; /**< lstm */
+    int64_t classes;    /**< lstm-lm: 0, or the vocabulary */
+    int64_t hidden;     /**< mlp, LSTMs */
+    int64_t vocabulary; /**< LSTMs */
     uint64_t flags;     /**< STK_MODEL_* */
 } stk_model_opts;
 
-/** A new net, not yet planned, that ends in a softmax loss: "mlp", "smallnet", "alexnet",
- *  "googlenet", "resnet18" or "lstm". Never NULL; a failure is the net's error. */
+/** A new net, not yet planned: "mlp", "smallnet", "alexnet", "googlenet", "resnet18" or "lstm",
+ *  which by default end in a softmax loss, or "lstm-lm", which ends in a token loss. Never NULL; a
+ *  failure is the net's error. */
 STK_API STK_USE stk_net *stk_net_model(const char *model, const stk_model_opts *opts);
 
 /** The models' names in turn, then NULL. */
@@ -304,6 +320,16 @@ STK_API const stk_tensor *stk_net_parameters(const stk_net *net);
 STK_API const stk_tensor *stk_net_gradients(const stk_net *net);
 STK_API const stk_tensor *stk_net_buffers(const stk_net *net);
 
+typedef struct stk_export_opts {
+    size_t struct_size;
+    uint64_t flags; /**< none so far */
+} stk_export_opts;
+
+/** Writes a safetensors file that is exactly the state_dict of the matching PyTorch module; see
+ *  docs/nets.md. Whatever happens, `path` is either as it was or complete. Since 1.1. */
+STK_API STK_USE stk_status stk_net_export(stk_net *net, const char *path,
+                                          const stk_export_opts *opts, stk_error **error);
+
 /* ---- Passes. They allocate nothing, and spend nothing on padding rows or steps. ---- */
 
 enum {
@@ -345,7 +371,7 @@ STK_API STK_USE stk_status stk_net_backward(stk_net *net, uint64_t flags);
 typedef struct stk_net_result {
     size_t struct_size;
     double loss_sum;
-    int64_t rows;
+    int64_t rows; /**< with a token loss, here and below: the targets that count */
     /** Rows whose label has the best score of the last softmax loss, and one of the best five. Ties
      *  go to the lower class. Of soft or mixed labels, the heaviest counts. If a sigmoid loss comes
      *  later, both count the rows in which exactly the labels above 0.5 have a positive score. */

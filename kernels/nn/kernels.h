@@ -108,6 +108,11 @@ enum {
     STKI_LSTM_SUMS = 7
 };
 
+typedef struct stki_row_score {
+    double loss;
+    int64_t rank; /* of the label: 0 if it is the best class */
+} stki_row_score;
+
 typedef struct stki_nn_kernels {
     const char *name;
 
@@ -166,6 +171,10 @@ typedef struct stki_nn_kernels {
      * to `sums` [STKI_LSTM_SUMS, hidden]. */
     void (*lstm_backward)(const stki_lstm_step *step, const float *output_gradient,
                           float *cell_gradient, float *sums);
+
+    /* One row's softmax loss, and its gradient times `weight`, which may replace the scores. */
+    stki_row_score (*cross_entropy)(const float *scores, int64_t classes, int64_t label,
+                                    float weight, float *gradient);
 } stki_nn_kernels;
 
 static inline int64_t stki_whole_lines(int64_t floats)

@@ -7,6 +7,7 @@ nn_sources = files(
   'normalize.c',
   'pooling.c',
   'rearrange.c',
+  'softmax.c',
 )
 
 nn_variants = {'portable': {'sources': nn_sources, 'flags': []}}

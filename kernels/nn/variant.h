@@ -15,7 +15,8 @@
     DO(stki_nn_lstm, variant)                                                                      \
     DO(stki_nn_normalize, variant)                                                                 \
     DO(stki_nn_pooling, variant)                                                                   \
-    DO(stki_nn_rearrange, variant)
+    DO(stki_nn_rearrange, variant)                                                                 \
+    DO(stki_nn_softmax, variant)
 
 #define STKI_DECLARE_FAMILY(name, variant)                                                         \
     void STKI_PASTE(name, variant)(stki_nn_kernels * kernels);

@@ -28,7 +28,8 @@ static stk_value dense(stk_net *net, const net_case *self)
 }
 
 #define LENGTHS(self)                                                                              \
-    STK_OPTS(stk_input_opts, .length_field = (self)->fixed_length ? NULL : "length")
+    STK_OPTS(stk_input_opts, .length_field = (self)->fixed_length ? NULL : "length",               \
+             .flags = (self)->packed ? STK_INPUT_SEGMENTS : 0)
 
 static stk_value sequence(stk_net *net, const net_case *self)
 {
@@ -145,6 +146,27 @@ static stk_value text_classifier(stk_net *net, const net_case *self)
     return STK_NO_VALUE;
 }
 
+static stk_value language_model(stk_net *net, const net_case *self)
+{
+    stk_value value = stk_net_token_input(net, "x", self->shape[0], LENGTHS(self));
+    value = stk_net_embedding(net, NULL, value, VOCABULARY, self->shape[1], NULL);
+    value =
+        stk_net_linear(net, NULL, lstm_of(net, self, lstm_of(net, self, value)), VOCABULARY, NULL);
+    if (self->keeps_scores) {
+        stk_net_keep(net, value);
+    }
+    stk_net_token_loss(net, NULL, value, "targets", STK_OPTS(stk_loss_opts, .weight = 1.5));
+    return STK_NO_VALUE;
+}
+
+static stk_value tagger(stk_net *net, const net_case *self)
+{
+    stk_value value = stk_net_linear(net, NULL, sequence(net, self), self->outputs,
+                                     STK_OPTS(stk_layer_opts, .flags = self->flags));
+    stk_net_token_loss(net, NULL, value, "targets", NULL);
+    return STK_NO_VALUE;
+}
+
 /* Every layer that takes sequences, with most of them sharing their input. */
 static stk_value sequence_graph(stk_net *net, const net_case *self)
 {
@@ -223,6 +245,7 @@ static stk_value several_labels(stk_net *net, const net_case *self)
 }
 
 #define PEEPHOLES .flags = STK_LAYER_PEEPHOLES
+#define PACKED .packed = true, .cpu_only = true
 
 const net_case net_cases[] = {
     {"conv", conv, 3, {3, 7, 6}, .outputs = 5, .window = 3, .padding = 1},
@@ -300,6 +323,19 @@ const net_case net_cases[] = {
     {"softmax, soft labels", soft_softmax, 30, {9}, .relu = false},
     {"sigmoid loss", several_labels, 40, {2}, .relu = false},
     {"sigmoid loss, many labels", several_labels, 3, {75}, .relu = false},
+    {"lstm, packed", lstm, 9, {7, 3}, .outputs = 19, PEEPHOLES, PACKED},
+    {"lstm, many packed rows", lstm, 200, {4, 2}, .outputs = 3, PACKED, .fixed_length = true},
+    {"language model", language_model, 6, {7, 5}, .outputs = 4, PACKED, .fixed_length = true},
+    {"language model, kept", language_model, 6, {7, 5}, .outputs = 4, PACKED, .keeps_scores = true},
+    {"token loss, wide input",
+     tagger,
+     3,
+     {4, 70},
+     .outputs = 5,
+     .flags = STK_LAYER_NO_BIAS,
+     .cpu_only = true},
+    {"token loss, many steps", tagger, 120, {9, 3}, .outputs = 7, .cpu_only = true},
+    {"token loss, many words", tagger, 2, {3, 2}, .outputs = 8501, .cpu_only = true},
 };
 
 const size_t net_case_count = COUNT(net_cases);

@@ -21,6 +21,9 @@ struct net_case {
     int32_t window, stride, padding, dilation, groups;
     bool relu;         /* follows the layer */
     bool fixed_length; /* sequences have no length field */
+    bool packed;       /* sequences have segments */
+    bool keeps_scores; /* of a token loss, which is then not fused */
+    bool cpu_only;
 };
 
 /* The names of label fields say what is to be in them. */

@@ -238,12 +238,26 @@ static void normalize_batch(reference *model, const stki_layer *layer, int64_t c
     }
 }
 
+static int32_t segment_at(const reference *model, int64_t row, int64_t step)
+{
+    const stk_tensor *field = field_of(model->batch, "segments");
+    return field ? ((const int32_t *)field->data)[row * field->shape[1] + step] : 1;
+}
+
+static bool starts_document(const reference *model, spot place)
+{
+    return place.y == 0 ||
+           segment_at(model, place.row, place.y) != segment_at(model, place.row, place.y - 1);
+}
+
 static double gate_sum(const reference *model, const stki_layer *layer, spot place, int gate)
 {
     place.channel += gate * layer->shape.channels;
     double sum = dot(model, layer, layer->inputs[0].from, STKI_WEIGHT, place) +
                  tensor_at(model, layer, STKI_BIAS, place.channel);
-    return --place.y >= 0 ? sum + dot(model, layer, layer, STKI_RECURRENT, place) : sum;
+    spot earlier = {place.row, place.channel, place.y - 1, 0};
+    return starts_document(model, place) ? sum
+                                         : sum + dot(model, layer, layer, STKI_RECURRENT, earlier);
 }
 
 static void run_lstm(const reference *model, const stki_layer *layer, int64_t row)
@@ -254,7 +268,7 @@ static void run_lstm(const reference *model, const stki_layer *layer, int64_t ro
     for (spot place = {.row = row}; place.y < model->lengths[row]; place.y++) {
         for (int64_t unit = 0; unit < hidden; unit++) {
             place.channel = unit;
-            double c = cells[unit];
+            double c = starts_document(model, place) ? 0 : cells[unit];
             double i = sigmoid(gate_sum(model, layer, place, 0) +
                                c * tensor_at(model, layer, STKI_PEEPHOLE, unit));
             double f = sigmoid(gate_sum(model, layer, place, 1) +
@@ -320,11 +334,38 @@ static void score_labels(reference *model, const stki_layer *layer, int64_t row)
     model->totals.correct_top5 += all_right;
 }
 
+static void score_steps(reference *model, const stki_layer *layer, int64_t row)
+{
+    const stki_layer *input = layer->inputs[0].from;
+    const int32_t *targets = data_of(model, layer, STKI_FIELD_DATA);
+    REQUIRE(targets);
+    model->totals.rows--;
+    for (int64_t step = 0; step < model->lengths[row]; step++) {
+        int32_t target = targets[row * input->shape.height + step];
+        if (target == STK_IGNORED_TARGET) {
+            continue;
+        }
+        const double *scores = at(model, input, (spot){row, 0, step, 0});
+        double total = 0;
+        int64_t better = 0;
+        for (int64_t word = 0; word < input->shape.channels; word++) {
+            total += exp(scores[word]);
+            better += scores[word] > scores[target];
+        }
+        model->totals.rows++;
+        model->totals.loss_sum -= layer->loss_weight * log(exp(scores[target]) / total);
+        model->totals.correct += better == 0;
+        model->totals.correct_top5 += better < 5;
+    }
+}
+
 static void run_layer(reference *model, const stki_layer *layer)
 {
     for (int64_t row = 0; row < model->batch->rows; row++) {
         if (layer->kind == STKI_SIGMOID_LOSS) {
             score_labels(model, layer, row);
+        } else if (layer->kind == STKI_TOKEN_LOSS) {
+            score_steps(model, layer, row);
         } else if (stki_is_loss(layer)) {
             score(model, layer, row);
         } else if (layer->kind == STKI_LSTM) {
@@ -382,6 +423,9 @@ static void load_dense(reference *model, const stki_layer *layer)
     REQUIRE(data);
     for (int64_t row = 0; layer->shape.packing && row < model->batch->rows; row++) {
         model->lengths[row] = lengths ? lengths[row] : layer->shape.height;
+        while (model->lengths[row] > 0 && segment_at(model, row, model->lengths[row] - 1) == 0) {
+            model->lengths[row]--;
+        }
     }
     for (int64_t channel = 0; channel < layer->shape.channels; channel++) {
         for (spot place = before(channel); next_spot(model, layer, &place);) {

@@ -61,6 +61,21 @@ static int64_t *add_indices(sample_batch *batch, const char *name, int64_t limit
     return numbers;
 }
 
+/* Short documents, and padding at the end of some rows. */
+static void add_segments(sample_batch *batch, const stki_layer *layer, stki_random *random)
+{
+    int64_t steps = layer->shape.height;
+    int32_t *segments =
+        add_field(batch, "segments", STK_I32, batch->rows + batch->padding, 1, &steps);
+    for (int64_t row = 0; row < batch->rows; row++) {
+        int64_t used = row % 2 ? steps : stki_random_below(random, steps);
+        for (int32_t step = 0, segment = 1; step < steps; step++) {
+            segments[row * steps + step] = step < used ? segment : 0;
+            segment += stki_random_below(random, 3) == 0;
+        }
+    }
+}
+
 static void add_steps(sample_batch *batch, const stk_net *net, const stki_layer *layer,
                       stki_random *random)
 {
@@ -71,6 +86,9 @@ static void add_steps(sample_batch *batch, const stk_net *net, const stki_layer 
             add_indices(batch, layer->fields[STKI_FIELD_LENGTH].name, shape->height + 1, random);
         lengths[0] = 0;
         lengths[batch->rows - 1] = shape->height;
+    }
+    if (layer->fields[STKI_FIELD_SEGMENTS].name) {
+        add_segments(batch, layer, random);
     }
     bool tokens = layer->kind == STKI_TOKEN_INPUT;
     int64_t vocabulary = tokens ? net->layers[layer->index + 1]->tensors[STKI_WEIGHT]->shape[0] : 0;
@@ -115,6 +133,16 @@ static void add_targets(sample_batch *batch, const stki_layer *layer, stki_rando
 {
     const char *name = layer->fields[STKI_FIELD_DATA].name;
     const stki_layer *scores = layer->inputs[0].from;
+    if (layer->kind == STKI_TOKEN_LOSS) {
+        const stki_shape *shape = &scores->shape;
+        int32_t *targets =
+            add_field(batch, name, STK_I32, batch->rows + batch->padding, 1, &shape->height);
+        for (int64_t index = 0; index < batch->rows * shape->height; index++) {
+            targets[index] = index % 5 == 3 ? STK_IGNORED_TARGET
+                                            : (int32_t)stki_random_below(random, shape->channels);
+        }
+        return;
+    }
     if (layer->kind != STKI_SOFTMAX_LOSS || strcmp(name, SOFT_LABELS) == 0) {
         add_floats(batch, name, scores, layer->kind != STKI_SQUARED_LOSS, random);
         return;

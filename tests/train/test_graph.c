@@ -24,8 +24,10 @@ static void the_models_have_the_published_parameter_counts(void **state)
     expect_parameters("lstm", 0, 4761602);
     expect_parameters("lstm", 512, 7256066);
     expect_parameters("lstm", 1280, 24176642);
+    expect_parameters("lstm-lm", 0, 50257 * (128 + 257) + 1024 * (128 + 257 + 256 + 257));
     assert_string_equal(stk_net_model_name(5), "lstm");
-    assert_null(stk_net_model_name(6));
+    assert_string_equal(stk_net_model_name(6), "lstm-lm");
+    assert_null(stk_net_model_name(7));
 }
 
 static void expect_image(const char *model, const char *layer, int64_t channels, int64_t side)

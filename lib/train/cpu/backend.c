@@ -43,7 +43,13 @@ static const stki_cpu_layer *const layers[STKI_LAYER_KINDS] = {
     [STKI_SOFTMAX_LOSS] = &stki_cpu_softmax_loss,
     [STKI_SQUARED_LOSS] = &stki_cpu_squared_loss,
     [STKI_SIGMOID_LOSS] = &stki_cpu_sigmoid_loss,
+    [STKI_TOKEN_LOSS] = &stki_cpu_token_loss,
 };
+
+static const stki_cpu_layer *code_of(const stki_layer *layer)
+{
+    return layer->applied_loss ? &stki_cpu_linear_token_loss : layers[layer->kind];
+}
 
 static const char *choose_kernels(stk_net *net, stki_cpu *cpu)
 {
@@ -71,8 +77,8 @@ static stk_status open_cpu(stk_net *net, stki_failure *failure)
     net->info.kernels = kernels;
     for (int32_t index = 0; index < net->layer_count; index++) {
         stki_layer *layer = net->layers[index];
-        if (layers[layer->kind]->measure) {
-            layers[layer->kind]->measure(net, layer);
+        if (code_of(layer)->measure) {
+            code_of(layer)->measure(net, layer);
         }
     }
     int64_t bytes = stki_float_bytes(net->info.threads, STKI_PRODUCT_WORKSPACE + cpu->tile_floats);
@@ -135,19 +141,19 @@ static void copy(stk_net *net, void *to, const void *from, size_t bytes)
 
 static stk_status check(stk_net *net, const stki_layer *layer, stki_failure *failure)
 {
-    return layers[layer->kind]->check ? layers[layer->kind]->check(net, layer, failure) : STK_OK;
+    return code_of(layer)->check ? code_of(layer)->check(net, layer, failure) : STK_OK;
 }
 
 static void forward(stk_net *net, const stki_layer *layer)
 {
-    if (layers[layer->kind]->forward) {
-        layers[layer->kind]->forward(net, layer);
+    if (code_of(layer)->forward) {
+        code_of(layer)->forward(net, layer);
     }
 }
 
 static void backward(stk_net *net, const stki_layer *layer)
 {
-    layers[layer->kind]->backward(net, layer);
+    code_of(layer)->backward(net, layer);
 }
 
 const stki_backend stki_cpu_backend = {

@@ -8,6 +8,10 @@
 #include "lib/train/cpu/pool.h"
 #include "lib/train/net/net.h"
 
+enum {
+    STKI_TOP_CLASSES = 5
+};
+
 typedef struct stki_cpu {
     stki_task_pool *pool;
     stki_nn_kernels kernels;
@@ -54,7 +58,7 @@ extern const stki_cpu_layer stki_cpu_dense_input, stki_cpu_sparse_input, stki_cp
     stki_cpu_conv, stki_cpu_pooling, stki_cpu_lrn, stki_cpu_batch_norm, stki_cpu_activation,
     stki_cpu_dropout, stki_cpu_flatten, stki_cpu_linear, stki_cpu_sparse_linear, stki_cpu_concat,
     stki_cpu_add, stki_cpu_embedding, stki_cpu_lstm, stki_cpu_last_step, stki_cpu_softmax_loss,
-    stki_cpu_squared_loss, stki_cpu_sigmoid_loss;
+    stki_cpu_squared_loss, stki_cpu_sigmoid_loss, stki_cpu_token_loss, stki_cpu_linear_token_loss;
 
 void stki_cpu_read(stk_net *net, const stki_layer *layer, const float *numbers, float *host);
 

@@ -6,15 +6,6 @@
 #include "lib/train/cpu/chunks.h"
 #include "lib/train/net/numbers.h"
 
-enum {
-    TOP_CLASSES = 5
-};
-
-typedef struct row_score {
-    double loss;
-    int64_t rank; /* of the label: 0 if it is the best class */
-} row_score;
-
 static int64_t width_of(const stki_layer *layer)
 {
     return layer->inputs[0].from->shape.channels;
@@ -100,8 +91,8 @@ static int64_t rank_of(const float *scores, int64_t classes, int64_t label)
     return better;
 }
 
-static row_score score_softmax(const stki_chunk *chunk, int64_t row, const float *scores,
-                               float *gradient)
+static stki_row_score score_softmax(const stki_chunk *chunk, int64_t row, const float *scores,
+                                    float *gradient)
 {
     int64_t classes = width_of(chunk->layer);
     float *target = stki_thread_tile(stki_cpu_of(chunk->net), chunk->thread);
@@ -121,12 +112,12 @@ static row_score score_softmax(const stki_chunk *chunk, int64_t row, const float
         gradient[index] =
             (float)(chunk->layer->loss_weight * (gradient[index] * scale - target[index]));
     }
-    return (row_score){loss + mass * log(total),
-                       rank_of(scores, classes, first_maximum(target, classes))};
+    return (stki_row_score){loss + mass * log(total),
+                            rank_of(scores, classes, first_maximum(target, classes))};
 }
 
-static row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const float *scores,
-                                float *gradient)
+static stki_row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const float *scores,
+                                     float *gradient)
 {
     const stki_layer *layer = chunk->layer;
     int64_t width = width_of(layer);
@@ -143,11 +134,11 @@ static row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const floa
         gradient[index] =
             (float)(layer->loss_weight * ((score > 0 ? 1 : small) / (1 + small) - target));
     }
-    return (row_score){loss, all_right ? 0 : INT64_MAX};
+    return (stki_row_score){loss, all_right ? 0 : INT64_MAX};
 }
 
-static row_score score_squares(const stki_chunk *chunk, int64_t row, const float *prediction,
-                               float *gradient)
+static stki_row_score score_squares(const stki_chunk *chunk, int64_t row, const float *prediction,
+                                    float *gradient)
 {
     const stki_layer *layer = chunk->layer;
     int64_t width = width_of(layer);
@@ -158,13 +149,13 @@ static row_score score_squares(const stki_chunk *chunk, int64_t row, const float
         squares += difference * difference;
         gradient[index] = (float)(layer->loss_weight * difference);
     }
-    return (row_score){.loss = squares / 2};
+    return (stki_row_score){.loss = squares / 2};
 }
 
 static void score_chunk(const stki_chunk *chunk)
 {
     const stki_layer *layer = chunk->layer;
-    row_score *scores = layer->forward_scratch;
+    stki_row_score *scores = layer->forward_scratch;
     for (int64_t row = chunk->first; row < chunk->first + chunk->count; row++) {
         const float *input = chunk->input->output + row * width_of(layer);
         float *gradient = (float *)layer->saved + row * width_of(layer);
@@ -178,13 +169,13 @@ static void score_chunk(const stki_chunk *chunk)
 static void forward(stk_net *net, const stki_layer *layer)
 {
     stki_run_chunks(net, layer, net->rows, width_of(layer), score_chunk);
-    const row_score *scores = layer->forward_scratch;
+    const stki_row_score *scores = layer->forward_scratch;
     int64_t correct = 0;
     int64_t correct_top5 = 0;
     for (int64_t row = 0; row < net->rows; row++) {
         net->result.loss_sum += layer->loss_weight * scores[row].loss;
         correct += scores[row].rank == 0;
-        correct_top5 += scores[row].rank < TOP_CLASSES;
+        correct_top5 += scores[row].rank < STKI_TOP_CLASSES;
     }
     if (layer->kind != STKI_SQUARED_LOSS) {
         net->result.correct = correct;
@@ -205,7 +196,7 @@ static void measure(const stk_net *net, stki_layer *layer)
         stki_need_tile(stki_cpu_of(net), width_of(layer));
     }
     layer->needs.saved_bytes = stki_float_bytes(net->info.max_rows, width_of(layer));
-    layer->needs.forward_bytes = net->info.max_rows * (int64_t)sizeof(row_score);
+    layer->needs.forward_bytes = net->info.max_rows * (int64_t)sizeof(stki_row_score);
 }
 
 const stki_cpu_layer stki_cpu_softmax_loss = {measure, check_labels, forward, backward};

@@ -80,6 +80,33 @@ static int64_t offset_of(const lstm_job *job, block part, int64_t step)
     return position_of(job, part, step) * job->hidden + part.first_unit;
 }
 
+static bool is_reset(const stki_packing *packing, int64_t position)
+{
+    return packing->resets && packing->resets[position];
+}
+
+/* Whether the first row of the block takes over the state of the step before. */
+static bool continues(const lstm_job *job, block part, int64_t step)
+{
+    return step > 0 && !is_reset(job->packing, position_of(job, part, step));
+}
+
+/* Takes from `rest` the first rows, which at this step all continue or all start afresh. */
+static block take_run(const lstm_job *job, block *rest, int64_t step)
+{
+    const stki_packing *packing = job->packing;
+    int64_t first = position_of(job, *rest, step);
+    block run = *rest;
+    run.rows = packing->resets && step > 0 ? 1 : rest->rows;
+    while (run.rows < rest->rows &&
+           is_reset(packing, first + run.rows) == is_reset(packing, first)) {
+        run.rows++;
+    }
+    rest->first_row += run.rows;
+    rest->rows -= run.rows;
+    return run;
+}
+
 static stki_lstm_step gates_of(const lstm_job *job, block part)
 {
     const float *peephole = stki_tensor_of(job->layer, STKI_PEEPHOLE);
@@ -89,7 +116,9 @@ static stki_lstm_step gates_of(const lstm_job *job, block part)
         .hidden = job->hidden,
         .gates = job->gates + position_of(job, part, job->step) * job->gate_width + part.first_unit,
         .cell = job->cells + offset_of(job, part, job->step),
-        .previous_cell = job->step > 0 ? job->cells + offset_of(job, part, job->step - 1) : NULL,
+        .previous_cell = continues(job, part, job->step)
+                             ? job->cells + offset_of(job, part, job->step - 1)
+                             : NULL,
         .peephole = peephole ? peephole + part.first_unit : NULL,
     };
 }
@@ -115,13 +144,11 @@ static void pack_forward(void *context, int64_t task, int32_t thread)
                                 (float *)panel.data, false);
 }
 
-static void forward_block(void *context, int64_t task, int32_t thread)
+static void forward_run(const lstm_job *job, block part, int32_t thread)
 {
-    const lstm_job *job = context;
-    const block part = block_of(job, task);
     const stki_lstm_step step = gates_of(job, part);
     float *outputs = job->layer->output;
-    for (int64_t gate = 0; job->step > 0 && gate < STKI_LSTM_GATES; gate++) {
+    for (int64_t gate = 0; step.previous_cell && gate < STKI_LSTM_GATES; gate++) {
         stki_product product = {
             .rows = part.rows,
             .columns = part.units,
@@ -136,6 +163,14 @@ static void forward_block(void *context, int64_t task, int32_t thread)
         stki_multiply_tile(job->cpu, &product, thread);
     }
     job->cpu->kernels.lstm(&step, outputs + offset_of(job, part, job->step));
+}
+
+static void forward_block(void *context, int64_t task, int32_t thread)
+{
+    const lstm_job *job = context;
+    for (block rest = block_of(job, task); rest.rows > 0;) {
+        forward_run(job, take_run(job, &rest, job->step), thread);
+    }
 }
 
 static void forward(stk_net *net, const stki_layer *layer)
@@ -166,31 +201,50 @@ static void pack_backward(void *context, int64_t task, int32_t thread)
                            (float *)panel.data, false);
 }
 
+/* Adds what the next step's gates pass back to this step's output. */
+static void take_back_gates(const lstm_job *job, block part, int32_t thread)
+{
+    stki_product product = {
+        .rows = part.rows,
+        .columns = part.units,
+        .depth = job->gate_width,
+        .left = stki_rows_of(job->gates + position_of(job, part, job->step + 1) * job->gate_width,
+                             job->gate_width),
+        .right = unit_weights(job, part.first_unit),
+        .out = job->layer->gradient + offset_of(job, part, job->step),
+        .out_stride = job->hidden,
+        .accumulate = true,
+    };
+    stki_multiply_tile(job->cpu, &product, thread);
+}
+
+static void backward_run(const lstm_job *job, block part, float *sums)
+{
+    const stki_lstm_step step = gates_of(job, part);
+    float *cell_gradient = job->cell_gradients + part.first_row * job->hidden + part.first_unit;
+    job->cpu->kernels.lstm_backward(&step, job->layer->gradient + offset_of(job, part, job->step),
+                                    cell_gradient, sums + part.first_unit);
+    for (int64_t row = 0; !step.previous_cell && row < part.rows; row++) {
+        memset(cell_gradient + row * job->hidden, 0, (size_t)part.units * sizeof(float));
+    }
+}
+
 static void backward_block(void *context, int64_t task, int32_t thread)
 {
     const lstm_job *job = context;
-    const block part = block_of(job, task);
-    float *gradient = job->layer->gradient + offset_of(job, part, job->step);
-    int64_t continuing = stki_min(part.rows, rows_at(job->packing, job->step + 1) - part.first_row);
-    if (continuing > 0) {
-        stki_product product = {
-            .rows = continuing,
-            .columns = part.units,
-            .depth = job->gate_width,
-            .left =
-                stki_rows_of(job->gates + position_of(job, part, job->step + 1) * job->gate_width,
-                             job->gate_width),
-            .right = unit_weights(job, part.first_unit),
-            .out = gradient,
-            .out_stride = job->hidden,
-            .accumulate = true,
-        };
-        stki_multiply_tile(job->cpu, &product, thread);
+    block rest = block_of(job, task);
+    block longer = rest;
+    longer.rows = stki_min(rest.rows, rows_at(job->packing, job->step + 1) - rest.first_row);
+    while (longer.rows > 0) {
+        block run = take_run(job, &longer, job->step + 1);
+        if (continues(job, run, job->step + 1)) {
+            take_back_gates(job, run, thread);
+        }
     }
-    const stki_lstm_step step = gates_of(job, part);
-    job->cpu->kernels.lstm_backward(
-        &step, gradient, job->cell_gradients + part.first_row * job->hidden + part.first_unit,
-        job->sums + task / job->panels * STKI_LSTM_SUMS * job->hidden + part.first_unit);
+    while (rest.rows > 0) {
+        backward_run(job, take_run(job, &rest, job->step),
+                     job->sums + task / job->panels * STKI_LSTM_SUMS * job->hidden);
+    }
 }
 
 /* A chunk is of steps. The output's gradient has served, and gives way to each position's previous
@@ -204,6 +258,12 @@ static void shift_outputs(const stki_chunk *chunk)
         memcpy(layer->gradient + packing->starts[step + 1] * hidden,
                layer->output + packing->starts[step] * hidden,
                (size_t)(rows_at(packing, step + 1) * hidden) * sizeof(float));
+        for (int64_t position = packing->starts[step + 1]; position < packing->starts[step + 2];
+             position++) {
+            if (is_reset(packing, position)) {
+                memset(layer->gradient + position * hidden, 0, (size_t)hidden * sizeof(float));
+            }
+        }
     }
 }
 

@@ -12,6 +12,7 @@ train_sources += files(
   'multiply.c',
   'pool.c',
   'sequences.c',
+  'token_loss.c',
   'update.c',
   'windows.c',
 )

@@ -44,8 +44,23 @@ static int64_t most_numbers(const stk_net *net, const stki_layer *layer)
     return layer->kind == STKI_CONV ? stki_max(numbers, stki_cuda_im2col_numbers(layer)) : numbers;
 }
 
+static stk_status refuse_cpu_layers(const stk_net *net, stki_failure *failure)
+{
+    for (int32_t index = net->layer_count - 1; index >= 0; index--) {
+        const stki_layer *layer = net->layers[index];
+        bool has_segments = layer->shape.packing && layer->fields[STKI_FIELD_SEGMENTS].name;
+        if (layer->kind == STKI_TOKEN_LOSS || has_segments) {
+            return stki_fail(failure, STK_E_UNSUPPORTED,
+                             "'%s' %s, which runs only on the CPU, not with CUDA", layer->info.name,
+                             has_segments ? "has STK_INPUT_SEGMENTS" : "is a loss at each step");
+        }
+    }
+    return STK_OK;
+}
+
 static stk_status open_cuda(stk_net *net, stki_failure *failure)
 {
+    STKI_TRY(refuse_cpu_layers(net, failure));
     if (net->parameters.count > INT32_MAX) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "the net has %" PRId64 " parameters, and with CUDA the most is %d",

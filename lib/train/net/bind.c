@@ -152,6 +152,53 @@ static void pack(stki_packing *packing, int64_t rows)
     }
 }
 
+/* Leaves the field's data NULL if the layer or the batch has no segments. */
+static stk_status bind_segments(binder *self, int64_t steps)
+{
+    stki_field *segments = &self->layer->fields[STKI_FIELD_SEGMENTS];
+    segments->data = NULL;
+    if (!segments->name || !look_up(self->feed, segments->name)) {
+        return STK_OK;
+    }
+    STKI_TRY(bind_field(self, STKI_FIELD_SEGMENTS, self->net->rows));
+    return segments->row_count == steps ? STK_OK : refuse_shape(self, "a number for each step", "");
+}
+
+static double segment_at(const stki_field *segments, int64_t row, int64_t step)
+{
+    return stki_number_at(segments, row * segments->row_count + step);
+}
+
+static stk_status drop_padding(const binder *self, int64_t row, int64_t *length)
+{
+    const stki_field *segments = &self->layer->fields[STKI_FIELD_SEGMENTS];
+    while (*length > 0 && segment_at(segments, row, *length - 1) == 0) {
+        --*length;
+    }
+    for (int64_t step = 0; step < *length; step++) {
+        if (!(segment_at(segments, row, step) > 0)) {
+            return stki_fail(self->failure, STK_E_DATA,
+                             "row %" PRId64 " has the segment %.17g at step %" PRId64
+                             ", but segments count from 1, and only a row's end may be padding",
+                             row, segment_at(segments, row, step), step);
+        }
+    }
+    return STK_OK;
+}
+
+static void mark_resets(const binder *self, stki_packing *packing)
+{
+    const stki_field *segments = &self->layer->fields[STKI_FIELD_SEGMENTS];
+    for (int64_t place = 0; place < self->net->rows; place++) {
+        int64_t row = packing->rows[place];
+        for (int64_t step = 1; step < packing->lengths[row]; step++) {
+            packing->resets[packing->starts[step] + place] =
+                segments->data &&
+                segment_at(segments, row, step) != segment_at(segments, row, step - 1);
+        }
+    }
+}
+
 static stk_status bind_steps(binder *self)
 {
     const stki_shape *shape = &self->layer->shape;
@@ -167,6 +214,7 @@ static stk_status bind_steps(binder *self)
     if (lengths->name) {
         STKI_TRY(bind_scalars(self, STKI_FIELD_LENGTH));
     }
+    STKI_TRY(bind_segments(self, steps));
     stki_packing *packing = shape->packing;
     int64_t most = stki_min(steps, shape->height);
     packing->longest = 0;
@@ -179,10 +227,29 @@ static stk_status bind_steps(binder *self)
                              row, length, most);
         }
         packing->lengths[row] = (int64_t)length;
-        packing->longest = stki_max(packing->longest, (int64_t)length);
+        if (self->layer->fields[STKI_FIELD_SEGMENTS].data) {
+            STKI_TRY(drop_padding(self, row, &packing->lengths[row]));
+        }
+        packing->longest = stki_max(packing->longest, packing->lengths[row]);
     }
     pack(packing, self->net->rows);
+    if (packing->resets) {
+        mark_resets(self, packing);
+    }
     return STK_OK;
+}
+
+static stk_status bind_step_targets(binder *self)
+{
+    const stki_layer *input = self->layer;
+    while (input->input_count > 0) {
+        input = input->inputs[0].from;
+    }
+    int64_t steps = input->fields[STKI_FIELD_DATA].row_count / input->shape.channels;
+    STKI_TRY(bind_field(self, STKI_FIELD_DATA, self->net->rows));
+    return self->layer->fields[STKI_FIELD_DATA].row_count == steps
+               ? STK_OK
+               : refuse_shape(self, "a target for each step of ", input->info.name);
 }
 
 static stk_status bind_loss(binder *self)
@@ -216,6 +283,8 @@ stk_status stki_bind(stk_net *net, stki_layer *layer, const stki_feed *feed, stk
     case STKI_TOKEN_INPUT:
     case STKI_SEQUENCE_INPUT:
         return bind_steps(&self);
+    case STKI_TOKEN_LOSS:
+        return bind_step_targets(&self);
     default:
         return stki_is_loss(layer) ? bind_loss(&self) : STK_OK;
     }

@@ -8,15 +8,21 @@ static stk_input_opts begin_input(stki_draft *draft, stk_net *net, stki_layer_ki
                                   const char *field, const stk_input_opts *given)
 {
     bool sparse = kind == STKI_SPARSE_INPUT;
+    bool has_steps = !sparse && kind != STKI_DENSE_INPUT;
     stk_input_opts opts;
     stki_draft_begin(draft, net, kind, field, NULL, 0, 0);
     STKI_DRAFT_OPTIONS(draft, &opts, given);
-    stki_draft_flags(draft, opts.flags, sparse ? STK_INPUT_IGNORE_UNKNOWN : 0);
+    stki_draft_flags(draft, opts.flags,
+                     sparse      ? STK_INPUT_IGNORE_UNKNOWN
+                     : has_steps ? STK_INPUT_SEGMENTS
+                                 : 0);
     stki_draft_field(draft, STKI_FIELD_DATA, field, sparse ? "_values" : "");
     if (opts.length_field) {
-        STKI_DEMAND(draft, !sparse && kind != STKI_DENSE_INPUT,
-                    "only tokens and sequences have a length field");
+        STKI_DEMAND(draft, has_steps, "only tokens and sequences have a length field");
         stki_draft_field(draft, STKI_FIELD_LENGTH, opts.length_field, "");
+    }
+    if (opts.flags & STK_INPUT_SEGMENTS) {
+        stki_draft_field(draft, STKI_FIELD_SEGMENTS, "segments", "");
     }
     return opts;
 }
@@ -82,21 +88,31 @@ stk_value stk_net_sequence_input(stk_net *net, const char *field, int64_t max_le
 static void add_loss(stk_net *net, stki_layer_kind kind, const char *name, stk_value input,
                      const char *field, const stk_loss_opts *given)
 {
-    input = stki_net_flattened(net, input, name);
+    bool by_step = kind == STKI_TOKEN_LOSS;
+    input = by_step ? input : stki_net_flattened(net, input, name);
     stki_draft draft;
     stk_loss_opts opts;
-    stki_draft_begin(&draft, net, kind, name, &input, 1, STKI_VECTOR);
+    stki_draft_begin(&draft, net, kind, name, &input, 1, by_step ? STKI_SEQUENCE : STKI_VECTOR);
     STKI_DRAFT_OPTIONS(&draft, &opts, given);
     STKI_DEMAND(&draft, isfinite(opts.weight), "the weight must be finite");
     stki_draft_field(&draft, STKI_FIELD_DATA, field, "");
-    if (kind == STKI_SOFTMAX_LOSS) {
+    for (int32_t index = 0; index < net->layer_count; index++) {
+        const stki_layer *other = net->layers[index];
+        STKI_DEMAND(&draft, by_step ? !stki_is_loss(other) : other->kind != STKI_TOKEN_LOSS,
+                    "a token loss is a mean over tokens, so it must be the only loss, but the net "
+                    "has '%s' already",
+                    other->info.name);
+    }
+    if (kind == STKI_SOFTMAX_LOSS || by_step) {
         STKI_DEMAND(&draft, draft.layer->shape.channels >= 2, "it needs at least two classes");
+    }
+    if (kind == STKI_SOFTMAX_LOSS) {
         stki_draft_field(&draft, STKI_FIELD_OTHER_LABEL, "other_label", "");
         stki_draft_field(&draft, STKI_FIELD_LABEL_WEIGHT, "label_weight", "");
     }
     draft.layer->loss_weight = opts.weight != 0 ? opts.weight : 1;
     draft.layer->shape = (stki_shape){.form = STKI_NOTHING};
-    if (stki_draft_end(&draft) != STK_NO_VALUE) {
+    if (stki_draft_end(&draft) != STK_NO_VALUE && !by_step) {
         stk_net_keep(net, input);
     }
 }
@@ -117,4 +133,10 @@ void stk_net_sigmoid_loss(stk_net *net, const char *name, stk_value scores,
                           const char *target_field, const stk_loss_opts *opts)
 {
     add_loss(net, STKI_SIGMOID_LOSS, name, scores, target_field, opts);
+}
+
+void stk_net_token_loss(stk_net *net, const char *name, stk_value scores, const char *target_field,
+                        const stk_loss_opts *opts)
+{
+    add_loss(net, STKI_TOKEN_LOSS, name, scores, target_field, opts);
 }

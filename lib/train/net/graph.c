@@ -43,6 +43,7 @@ static const char *const kind_names[STKI_LAYER_KINDS] = {
     [STKI_SOFTMAX_LOSS] = "softmax_loss",
     [STKI_SQUARED_LOSS] = "squared_loss",
     [STKI_SIGMOID_LOSS] = "sigmoid_loss",
+    [STKI_TOKEN_LOSS] = "token_loss",
 };
 
 /* Nothing writes to a net that has failed. */

@@ -85,7 +85,7 @@ static void note_lifetimes(const stk_net *net, const stki_layer *layer, stki_blo
     int64_t backward = end - 1 - forward;
     int64_t last_pass = layer->has_backward ? backward : forward;
     int64_t bytes = 0;
-    if (layer->shape.form != STKI_SPARSE) {
+    if (layer->shape.form != STKI_SPARSE && !layer->applied_loss) {
         bytes =
             stki_multiply_capped(net->info.max_rows * stki_row_size(&layer->shape), sizeof(float));
     }

@@ -194,16 +194,28 @@ static stk_value resnet18(stk_net *net, const stk_model_opts *opts)
     return stk_net_linear(net, "fc", value, opts->classes, NULL);
 }
 
+static stk_value two_lstms(stk_net *net, const stk_model_opts *opts, uint64_t input_flags,
+                           uint64_t lstm_flags)
+{
+    const stk_layer_opts *lstm_opts = STK_OPTS(stk_layer_opts, .flags = lstm_flags);
+    stk_value value = stk_net_token_input(
+        net, opts->input_field, opts->shape[0],
+        STK_OPTS(stk_input_opts, .length_field = opts->length_field, .flags = input_flags));
+    value = stk_net_embedding(net, "embedding", value, opts->vocabulary, EMBEDDING_WIDTH, NULL);
+    value = stk_net_lstm(net, "lstm1", value, opts->hidden, lstm_opts);
+    return stk_net_lstm(net, "lstm2", value, opts->hidden, lstm_opts);
+}
+
 static stk_value lstm(stk_net *net, const stk_model_opts *opts)
 {
-    const stk_layer_opts *peepholes = STK_OPTS(stk_layer_opts, .flags = STK_LAYER_PEEPHOLES);
-    stk_value value =
-        stk_net_token_input(net, opts->input_field, opts->shape[0],
-                            STK_OPTS(stk_input_opts, .length_field = opts->length_field));
-    value = stk_net_embedding(net, "embedding", value, opts->vocabulary, EMBEDDING_WIDTH, NULL);
-    value = stk_net_lstm(net, "lstm1", value, opts->hidden, peepholes);
-    value = stk_net_lstm(net, "lstm2", value, opts->hidden, peepholes);
+    stk_value value = two_lstms(net, opts, 0, STK_LAYER_PEEPHOLES);
     return stk_net_linear(net, "fc", stk_net_last_step(net, "last", value), opts->classes, NULL);
+}
+
+static stk_value lstm_lm(stk_net *net, const stk_model_opts *opts)
+{
+    stk_value value = two_lstms(net, opts, STK_INPUT_SEGMENTS, 0);
+    return stk_net_linear(net, "fc", value, opts->vocabulary, NULL);
 }
 
 typedef struct recipe {
@@ -224,6 +236,7 @@ static const recipe recipes[] = {
     {"googlenet", googlenet, "image", IMAGE_AXES, {3, 224, 224}, 1000, 0, 0},
     {"resnet18", resnet18, "image", IMAGE_AXES, {3, 224, 224}, 1000, 0, 0},
     {"lstm", lstm, "tokens", 1, {100}, 2, 256, 30000},
+    {"lstm-lm", lstm_lm, "tokens", 1, {128}, 0, 256, 50257},
 };
 
 const char *stk_net_model_name(int32_t index)
@@ -233,8 +246,9 @@ const char *stk_net_model_name(int32_t index)
 
 static stk_status complete(const recipe *model, stk_model_opts *opts, stki_failure *failure)
 {
-    uint64_t allowed =
-        STK_MODEL_NO_DROPOUT | LOSS_FLAGS | (model->build == mlp ? STK_MODEL_SPARSE : 0);
+    bool by_step = model->build == lstm_lm;
+    uint64_t allowed = STK_MODEL_NO_DROPOUT | (by_step ? 0 : LOSS_FLAGS) |
+                       (model->build == mlp ? STK_MODEL_SPARSE : 0);
     if (opts->flags & ~allowed) {
         return stki_fail(failure, STK_E_INVALID, "the flags 0x%" PRIx64 " do not apply to %s",
                          opts->flags & ~allowed, model->name);
@@ -253,18 +267,27 @@ static stk_status complete(const recipe *model, stk_model_opts *opts, stki_failu
                          model->ndim == 1 ? "one axis" : "channels, height and width");
     }
     opts->input_field = opts->input_field ? opts->input_field : model->input_field;
-    opts->label_field = opts->label_field ? opts->label_field : "label";
+    opts->label_field = opts->label_field ? opts->label_field : by_step ? "targets" : "label";
     if (!opts->classes) {
         opts->classes = opts->flags & STK_MODEL_REGRESSION ? 1 : model->classes;
     }
     opts->hidden = opts->hidden ? opts->hidden : model->hidden;
     opts->vocabulary = opts->vocabulary ? opts->vocabulary : model->vocabulary;
+    if (by_step && opts->classes && opts->classes != opts->vocabulary) {
+        return stki_fail(failure, STK_E_INVALID,
+                         "%s predicts its %" PRId64 " tokens, so it cannot have %" PRId64
+                         " classes",
+                         model->name, opts->vocabulary, opts->classes);
+    }
     return STK_OK;
 }
 
-static void add_loss(stk_net *net, stk_value output, const stk_model_opts *opts)
+static void add_layers(stk_net *net, const recipe *model, const stk_model_opts *opts)
 {
-    if (opts->flags & STK_MODEL_REGRESSION) {
+    stk_value output = model->build(net, opts);
+    if (model->build == lstm_lm) {
+        stk_net_token_loss(net, "loss", output, opts->label_field, NULL);
+    } else if (opts->flags & STK_MODEL_REGRESSION) {
         stk_net_squared_loss(net, "loss", output, opts->label_field, NULL);
     } else if (opts->flags & STK_MODEL_MULTI_LABEL) {
         stk_net_sigmoid_loss(net, "loss", output, opts->label_field, NULL);
@@ -281,13 +304,13 @@ static stk_status build(stk_net *net, const char *model, const stk_model_opts *g
     for (size_t index = 0; model && index < STKI_COUNT(recipes); index++) {
         if (strcmp(recipes[index].name, model) == 0) {
             STKI_TRY(complete(&recipes[index], &opts, failure));
-            add_loss(net, recipes[index].build(net, &opts), &opts);
+            add_layers(net, &recipes[index], &opts);
             return STK_OK;
         }
     }
     return stki_fail(failure, STK_E_INVALID,
                      "there is no model '%s'; there are mlp, smallnet, alexnet, googlenet, "
-                     "resnet18 and lstm",
+                     "resnet18, lstm and lstm-lm",
                      model ? model : "");
 }
 

@@ -34,6 +34,7 @@ typedef enum stki_layer_kind {
     STKI_SOFTMAX_LOSS,
     STKI_SQUARED_LOSS,
     STKI_SIGMOID_LOSS,
+    STKI_TOKEN_LOSS,
     STKI_LAYER_KINDS
 } stki_layer_kind;
 
@@ -55,6 +56,7 @@ typedef struct stki_packing {
     int64_t *starts;  /* [longest + 1]: each step's first position */
     int64_t *rows;    /* by place in that order: the row */
     int64_t *lengths; /* by row */
+    bool *resets; /* by position: a later document starts here. NULL without STK_INPUT_SEGMENTS. */
 } stki_packing;
 
 /* A row is `height` by `width` pixels of `channels` numbers; a sequence's height is its greatest
@@ -105,6 +107,7 @@ enum {
 enum {
     STKI_FIELD_DATA = 0,
     STKI_FIELD_LENGTH = 1,
+    STKI_FIELD_SEGMENTS = 2,
     STKI_FIELD_INDICES = 1,
     STKI_FIELD_OFFSETS = 2,
     STKI_FIELD_OTHER_LABEL = 1,
@@ -166,6 +169,8 @@ typedef struct stki_layer {
     /* From planning. */
     bool applies_relu; /* for the layer after it, which is then `fused` */
     bool fused;
+    /* The token loss whose work this linear layer does. Its output then has no memory. */
+    const struct stki_layer *applied_loss;
     bool wants_gradient; /* it depends on a parameter or on a kept input */
     bool has_gradient;
     bool has_backward;
@@ -256,7 +261,7 @@ static inline int64_t stki_most_pixels(const stk_net *net, const stki_shape *sha
 static inline bool stki_is_loss(const stki_layer *layer)
 {
     return layer->kind == STKI_SOFTMAX_LOSS || layer->kind == STKI_SQUARED_LOSS ||
-           layer->kind == STKI_SIGMOID_LOSS;
+           layer->kind == STKI_SIGMOID_LOSS || layer->kind == STKI_TOKEN_LOSS;
 }
 
 /* Makes `failure` the net's error, and returns its status. `layer_name` may be NULL. */

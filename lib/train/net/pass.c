@@ -93,6 +93,17 @@ static stk_status check_request(stk_net *net, int64_t rows, int32_t mode, const 
     return STK_OK;
 }
 
+/* A token loss counts its targets itself. */
+static bool counts_tokens(const stk_net *net)
+{
+    for (int32_t index = 0; index < net->layer_count; index++) {
+        if (net->layers[index]->kind == STKI_TOKEN_LOSS) {
+            return net->mode != STK_PASS_PREDICT;
+        }
+    }
+    return false;
+}
+
 static stk_status forward(stk_net *net, const stki_feed *feed, int64_t rows, int32_t mode,
                           const stk_pass_opts *opts)
 {
@@ -112,7 +123,7 @@ static stk_status forward(stk_net *net, const stki_feed *feed, int64_t rows, int
             return stki_net_report(net, layer->info.name, &failure);
         }
     }
-    net->result.rows = rows;
+    net->result.rows = counts_tokens(net) ? 0 : rows;
     STKI_TRY(run_pass(net, &(stki_walk){.run = walk_forward}));
     net->awaits_result = net->backend->await_result != NULL;
     net->phase = STKI_AFTER_FORWARD;

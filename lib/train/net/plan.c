@@ -70,11 +70,17 @@ static int64_t count_users(const stk_net *net, const stki_layer *layer)
     return users;
 }
 
+/* Whether nothing but its one user sees the layer's plain output. */
+static bool is_private(const stk_net *net, const stki_layer *layer)
+{
+    return !layer->applies_relu && !layer->kept && count_users(net, layer) == 1;
+}
+
 static bool can_apply_relu(const stk_net *net, const stki_layer *layer)
 {
     bool able = layer->kind == STKI_CONV || layer->kind == STKI_LINEAR ||
                 layer->kind == STKI_BATCH_NORM || layer->kind == STKI_ADD;
-    return able && !layer->applies_relu && !layer->kept && count_users(net, layer) == 1;
+    return able && is_private(net, layer);
 }
 
 /* A fused ReLU costs neither a pass over memory nor an output. Its users take the layer before it
@@ -91,6 +97,18 @@ static void fuse_relus(stk_net *net)
             layer->fused = true;
             layer->inputs[0].from->applies_relu = true;
             layer->inputs[0].from->kept = layer->kept;
+        }
+    }
+}
+
+/* The scores of a whole vocabulary at every step would be by far the largest value. */
+static void fuse_token_loss(stk_net *net)
+{
+    for (int32_t index = 0; index < net->layer_count; index++) {
+        const stki_layer *loss = net->layers[index];
+        stki_layer *scores = loss->kind == STKI_TOKEN_LOSS ? loss->inputs[0].from : NULL;
+        if (scores && scores->kind == STKI_LINEAR && is_private(net, scores)) {
+            scores->applied_loss = loss;
         }
     }
 }
@@ -133,6 +151,12 @@ static stk_status prepare_packings(stk_net *net, stki_failure *failure)
         }
         packing->rows = packing->starts + steps;
         packing->lengths = packing->rows + rows;
+        if (layer->fields[STKI_FIELD_SEGMENTS].name) {
+            packing->resets = stki_arena_zeroed(&net->arena, rows * steps, sizeof(bool));
+            if (!packing->resets) {
+                return stki_fail_memory(failure);
+            }
+        }
     }
     return STK_OK;
 }
@@ -168,6 +192,7 @@ static stk_status plan(stk_net *net, int64_t max_rows, const stk_plan_opts *opts
 {
     STKI_TRY(read_options(net, max_rows, opts, failure));
     fuse_relus(net);
+    fuse_token_loss(net);
     if (stki_plan_trains(net)) {
         trace_gradients(net);
     }

@@ -2,6 +2,7 @@ train_sources += files(
   'bundle.c',
   'checkpoint.c',
   'evaluate.c',
+  'export.c',
   'join.c',
   'resume.c',
   'safetensors_read.c',

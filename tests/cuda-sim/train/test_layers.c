@@ -16,7 +16,7 @@ static int64_t check_all(trial test)
     need_devices(1);
     int64_t graph_launches = 0;
     for (size_t index = 0; index < net_case_count; index++) {
-        graph_launches += check_case(&net_cases[index], test);
+        graph_launches += net_cases[index].cpu_only ? 0 : check_case(&net_cases[index], test);
     }
     return graph_launches;
 }
@@ -41,6 +41,23 @@ static void evaluation_matches(void **state)
     (void)state;
     check_all((trial){STK_PLAN_BLAS_ONLY | STK_PLAN_NO_TRAINING | STK_PLAN_TIME_LAYERS,
                       STK_PASS_EVALUATE, 0, 1, tolerance});
+}
+
+static void what_only_the_cpu_has_is_refused(void **state)
+{
+    (void)state;
+    need_devices(1);
+    int refused = 0;
+    for (size_t index = 0; index < net_case_count; index++) {
+        if (net_cases[index].cpu_only) {
+            stk_net *net = build_case(&net_cases[index]);
+            assert_int_equal(stk_net_plan(net, 1, ON_CUDA(.flags = 0)), STK_E_UNSUPPORTED);
+            assert_non_null(strstr(stk_net_error(net)->message, "runs only on the CPU"));
+            stk_net_free(net);
+            refused++;
+        }
+    }
+    assert_true(refused > 0);
 }
 
 static void random_windows_match(void **state)
@@ -97,6 +114,7 @@ int main(void)
         CUDA_TEST(training_matches_plainly_in_graphs_and_when_adding),
         CUDA_TEST(a_short_batch_matches_in_deterministic_mode),
         CUDA_TEST(evaluation_matches),
+        CUDA_TEST(what_only_the_cpu_has_is_refused),
         CUDA_TEST(random_windows_match),
         CUDA_TEST(cudnn_matches_im2col),
     };
