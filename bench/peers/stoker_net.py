@@ -17,7 +17,8 @@ DTYPES = {"uint8": 1, "int32": 2, "int64": 3, "float32": 6}
 ROUND_UP, PEEPHOLES = 2, 4
 NO_DROPOUT = 2
 BLAS_ONLY = 4
-TRAIN, EVALUATE = 1, 2
+TRAIN, EVALUATE, PREDICT = 1, 2, 3
+IGNORED_TARGET = -100
 
 Shape = c.POINTER(c.c_int64)
 
@@ -38,7 +39,7 @@ Error = struct(char_p="message")
 Info = struct(
     char_p="kernels", int64="max_rows parameters", uint64="peak_bytes value_bytes thread_bytes"
 )
-Result = struct(double="loss_sum")
+Result = struct(double="loss_sum", int64="rows")
 LayerInfo = struct(
     char_p="name kind", shape="shape", int64="ndim parameters", double="forward backward"
 )
@@ -154,6 +155,10 @@ class Net:
             None,
         )
         return float(self("last_result").contents.loss_sum)
+
+    def export(self, path: Path) -> None:
+        if status := self("export", str(path), None, None):
+            raise RuntimeError(f"{path}: stk_net_export() gave the status {status}")
 
     def read(self, value: int, function: str = "read") -> Array:
         numbers = np.empty((self.rows, *self.shape(value)), np.float32)

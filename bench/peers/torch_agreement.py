@@ -1,23 +1,32 @@
 #!/usr/bin/env python3
 """Compare every layer and model of the training engine with PyTorch, in relative L2 error.
 
-Needs torch, torchvision and numpy, and a built libstoker-train.
+Needs torch, torchvision, timm, safetensors and numpy, and a built libstoker-train.
 """
 
 import argparse
 import ctypes
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import stoker_net as stk
+import timm
 import torch
 import torch_models
+import torchvision
+from safetensors.torch import load_file
 from stoker_net import Array, Net, opts
 from torch import Tensor
 from torch.nn import functional as F
 from torch_models import Weights
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
+import torch_modules
 
 OUTPUT_LIMIT = 1e-4
 LAYER_GRADIENT_LIMIT = 1e-4
@@ -212,14 +221,15 @@ def compare_layer(case: Case, plan: object) -> tuple[float, float]:
     return max(outputs), max(gradients)
 
 
-def compare_softmax(labels: Array, plan: object) -> tuple[float, float]:
+def compare_loss(kind: str, labels: Array, plan: object) -> tuple[float, float]:
     scores = 3 * normal(ROWS, VOCABULARY)
     net = Net()
     source = net("input", "x", 1, stk.axes([VOCABULARY]), None)
-    net("softmax_loss", None, source, "y", None)
+    net(f"{kind}_loss", None, source, "y", None)
     net("plan", ROWS, plan)
     x = torch.tensor(scores, requires_grad=True)
-    loss = F.cross_entropy(x, torch.tensor(labels), reduction="sum")
+    function = F.cross_entropy if kind == "softmax" else F.binary_cross_entropy_with_logits
+    loss = function(x, torch.tensor(labels), reduction="sum")
     loss.backward()
     output = distance(net.forward({"x": scores, "y": labels}), loss)
     net("backward", 0)
@@ -247,6 +257,85 @@ def compare_model(name: str, plan: object) -> tuple[float, float]:
     return max(outputs), gradient
 
 
+def exported_into(module: Any, net: Net) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        net.export(Path(folder, "weights"))
+        module.load_state_dict(load_file(Path(folder, "weights")), strict=True)
+    return module
+
+
+def vary_weights(net: Net) -> None:
+    """So that no tensor is all zeros or all ones, which could hide a mix-up."""
+    for tensor in net.tensors().values():
+        if tensor.min() == 0 or tensor.min() == 1:
+            tensor[...] += 0.05 * normal(*tensor.shape)
+
+
+def compare_language_model(keeps_scores: bool, plan: object) -> tuple[float, float]:
+    """On packed rows, whose documents PyTorch takes one at a time."""
+    steps, words = 100, 50257
+    net = Net("lstm-lm")
+    if keeps_scores:
+        net("keep", net("output"))
+    net("plan", ROWS, plan)
+    vary_weights(net)
+    module = exported_into(torch_modules.LSTMLanguageModel(), net)
+    tokens, targets = random.integers(words, size=(2, ROWS, steps))
+    targets[random.random(targets.shape) < 0.1] = stk.IGNORED_TARGET
+    segments = 1 + np.cumsum(random.random(tokens.shape) < 0.03, 1)
+    segments[np.arange(steps) >= random.integers(steps // 2, steps, (ROWS, 1))] = 0
+    documents = [
+        torch.tensor(row[numbers == number])[None]
+        for row, numbers in zip(tokens, segments, strict=True)
+        for number in np.unique(numbers[numbers > 0])
+    ]
+    scores = torch.cat([module(document)[0] for document in documents])
+    loss = F.cross_entropy(scores, torch.tensor(targets[segments > 0]))
+    loss.backward()
+    total = net.forward({"tokens": tokens, "targets": targets, "segments": segments})
+    counted = net("last_result").contents.rows
+    outputs = [distance(total / counted, loss)]
+    if keeps_scores:
+        outputs.append(distance(net.read(net("output"))[:, :steps][segments > 0], scores))
+    net("backward", 0)
+    theirs = {
+        name.removesuffix("_l0").replace("bias_ih", "bias"): tensor.grad
+        for name, tensor in module.named_parameters()
+    }
+    gradient = max(distance(v / counted, theirs[k]) for k, v in net.gradients().items())
+    net.close()
+    return max(outputs), gradient
+
+
+EXPORTS: list[tuple[str, Callable[[], Any]]] = [
+    ("mlp", torch_modules.MLP),
+    ("smallnet", torch_modules.SmallNet),
+    ("alexnet", torch_modules.AlexNet),
+    ("googlenet", torch_modules.GoogLeNet),
+    ("resnet18", torchvision.models.resnet18),
+    ("resnet18", timm.models.resnet18),
+    ("lstm", torch_modules.LSTMClassifier),
+    ("lstm-lm", torch_modules.LSTMLanguageModel),
+]
+
+
+def compare_export(name: str, module: Any, plan: object) -> tuple[float, float]:
+    net = Net(name, input_field=b"x", length_field=b"length" if name == "lstm" else None)
+    net("keep", net("output"))
+    net("plan", ROWS, plan)
+    vary_weights(net)
+    shape = (ROWS, *net.shape(0))
+    fields = {"x": random.integers(30000, size=shape) if "lstm" in name else normal(*shape)}
+    if name == "lstm":
+        fields["length"] = LENGTHS - 1
+    net.forward(fields, stk.PREDICT)
+    with torch.no_grad():
+        scores = exported_into(module, net).eval()(*map(torch.tensor, fields.values()))
+    error = distance(net.read(net("output")), scores)
+    net.close()
+    return error, 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--blas", action="store_true", help="multiply with OpenBLAS on any CPU")
@@ -264,9 +353,16 @@ def main() -> int:
     labels: dict[str, Array] = {
         "softmax loss": random.integers(VOCABULARY, size=ROWS),
         "softmax loss, soft labels": random.dirichlet([1] * VOCABULARY, ROWS).astype(np.float32),
+        "sigmoid loss": random.integers(2, size=(ROWS, VOCABULARY)).astype(np.float32),
     }
-    good += [show(k, compare_softmax(v, plan), LAYER_GRADIENT_LIMIT) for k, v in labels.items()]
+    for name, values in labels.items():
+        good.append(show(name, compare_loss(name.split()[0], values, plan), LAYER_GRADIENT_LIMIT))
     good += [show(k, compare_model(k, plan), MODEL_GRADIENT_LIMIT) for k in torch_models.MODELS]
+    for name, keeps_scores in (("lstm-lm", False), ("lstm-lm, scores kept", True)):
+        good.append(show(name, compare_language_model(keeps_scores, plan), LAYER_GRADIENT_LIMIT))
+    for name, make in EXPORTS:
+        title = f"{name}, exported to {make.__module__.split('.')[0]}"
+        good.append(show(title, compare_export(name, make(), plan), 0))
     return 0 if all(good) else 1
 
 

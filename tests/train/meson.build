@@ -6,7 +6,7 @@ net_cases_library = static_library(
 )
 net_cases = declare_dependency(link_with: net_cases_library, dependencies: train_internal)
 
-foreach name : ['graph', 'kernels', 'layers', 'passes', 'resources']
+foreach name : ['graph', 'kernels', 'layers', 'models', 'passes', 'resources']
   unit_tests += {'train/' + name: files('test_' + name + '.c')}
   test_extras += {'train/' + name: [net_cases]}
 endforeach

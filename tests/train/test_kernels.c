@@ -265,6 +265,49 @@ static void max_pooling_favours_the_first_maximum_and_nan(void **state)
     }
 }
 
+/* The scores are few whole numbers, so that many tie, and far from zero. */
+static void check_cross_entropy(const stki_nn_kernels *kernels, stki_random *random,
+                                int64_t classes)
+{
+    const float weight = 0.5F;
+    float *scores = whole_numbers(random, classes);
+    int64_t label = draw(random, 0, classes - 1);
+    float offset = 1000 * (float)draw(random, -1, 1);
+    scores[draw(random, 0, classes - 1)] += (float)draw(random, 0, 15);
+    float *gradient = copy_of(scores, classes);
+    double total = 0;
+    int64_t rank = 0;
+    for (int64_t index = 0; index < classes; index++) {
+        gradient[index] += offset;
+        total += exp((double)scores[index]);
+        rank += scores[index] > scores[label] || (scores[index] == scores[label] && index < label);
+    }
+    stki_row_score got = kernels->cross_entropy(gradient, classes, label, weight, gradient);
+    REQUIRE(got.rank == rank && fabs(got.loss - (log(total) - scores[label])) < 1e-5);
+    for (int64_t index = 0; index < classes; index++) {
+        double expected = weight * (exp((double)scores[index]) / total - (index == label));
+        REQUIRE(fabs(gradient[index] - expected) <= 1e-5 * (index == label ? 1 : expected));
+    }
+    scores[draw(random, 0, classes - 1)] = classes % 2 ? NAN : INFINITY;
+    REQUIRE(!isfinite(kernels->cross_entropy(scores, classes, label, weight, gradient).loss));
+    free(scores);
+    free(gradient);
+}
+
+static void cross_entropy_matches_a_plain_loop(void **state)
+{
+    (void)state;
+    stki_random random = {6};
+    bool has_more = true;
+    for (int level = 0; has_more; level++) {
+        has_more = stki_cpu_limit(level);
+        const stki_nn_kernels kernels = stki_nn_kernels_choose();
+        for (int64_t classes = 2; classes < 100; classes++) {
+            check_cross_entropy(&kernels, &random, classes % 20 ? classes : 50257);
+        }
+    }
+}
+
 static void fields_of_every_type_are_read(void **state)
 {
     (void)state;
@@ -307,6 +350,7 @@ int main(void)
         cmocka_unit_test(the_avx512_kernel_multiplies_as_a_plain_loop_does),
         cmocka_unit_test(activations_are_precise_everywhere_and_keep_nan),
         cmocka_unit_test(max_pooling_favours_the_first_maximum_and_nan),
+        cmocka_unit_test(cross_entropy_matches_a_plain_loop),
         cmocka_unit_test(fields_of_every_type_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

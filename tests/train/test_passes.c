@@ -298,6 +298,9 @@ static void numbers_out_of_range_are_named(void **state)
     expect_bad_number("softmax", "class", 0, -1, "which is no class from 0 to 10");
     expect_bad_number("softmax, mixed labels", "other_label", 3, 7, "row 3 has the other_label 7");
     expect_bad_number("text classifier", "x", 41, 23, "embedding1: row 5 has the token 23");
+    expect_bad_number("language model", "targets", 8, 23, "token_loss1: row 1 has the target 23");
+    expect_bad_number("language model", "targets", 8, -1, "neither -100 nor from 0 to 22");
+    expect_bad_number("language model", "segments", 9, 0, "x: row 1 has the segment 0 at step 2");
     expect_bad_number("sequence graph", "length", 1, 6, "x: row 1 has the length 6");
     expect_bad_number("sequence graph", "length", 1, -1, "not from 0 to 5");
     expect_bad_number("sparse linear", "x_indices", 0, 31, "has the column 31");

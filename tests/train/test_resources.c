@@ -62,7 +62,7 @@ static void every_failed_allocation_is_reported(void **state)
 {
     (void)state;
     const stk_plan_opts *opts = STK_OPTS(stk_plan_opts, .threads = 2, .flags = STK_PLAN_BLAS_ONLY);
-    const char *const names[] = {"sequence graph", "fan out"};
+    const char *const names[] = {"sequence graph", "fan out", "language model"};
     for (size_t index = 0; index < COUNT(names); index++) {
         bool failed = true;
         for (long long failing = 0; failed; failing++) {
