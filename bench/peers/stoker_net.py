@@ -16,7 +16,7 @@ BUILT_LIBRARY = Path(__file__).resolve().parents[2] / "build/lib/train/libstoker
 DTYPES = {"uint8": 1, "int32": 2, "int64": 3, "float32": 6}
 ROUND_UP, PEEPHOLES = 2, 4
 NO_DROPOUT = 2
-BLAS_ONLY = 4
+NO_TRAINING, BLAS_ONLY = 1, 4
 TRAIN, EVALUATE, PREDICT = 1, 2, 3
 IGNORED_TARGET = -100
 
@@ -156,9 +156,10 @@ class Net:
         )
         return float(self("last_result").contents.loss_sum)
 
-    def export(self, path: Path) -> None:
-        if status := self("export", str(path), None, None):
-            raise RuntimeError(f"{path}: stk_net_export() gave the status {status}")
+    def write(self, function: str, path: Path) -> None:
+        """`function` is "save" or "export"."""
+        if status := self(function, str(path), None, None):
+            raise RuntimeError(f"{path}: stk_net_{function}() gave the status {status}")
 
     def read(self, value: int, function: str = "read") -> Array:
         numbers = np.empty((self.rows, *self.shape(value)), np.float32)

@@ -259,7 +259,7 @@ def compare_model(name: str, plan: object) -> tuple[float, float]:
 
 def exported_into(module: Any, net: Net) -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        net.export(Path(folder, "weights"))
+        net.write("export", Path(folder, "weights"))
         module.load_state_dict(load_file(Path(folder, "weights")), strict=True)
     return module
 
