@@ -6,10 +6,12 @@ net_cases_library = static_library(
 )
 net_cases = declare_dependency(link_with: net_cases_library, dependencies: train_internal)
 
-foreach name : ['graph', 'kernels', 'layers', 'models', 'passes', 'resources']
+foreach name : ['graph', 'kernels', 'layers', 'passes', 'resources']
   unit_tests += {'train/' + name: files('test_' + name + '.c')}
   test_extras += {'train/' + name: [net_cases]}
 endforeach
+unit_tests += {'train/models': files('test_models.c', '../../bench/gpu/thread_ranks.c')}
+test_extras += {'train/models': [net_cases]}
 counted_allocators = declare_dependency(
   link_args: [
     '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign',

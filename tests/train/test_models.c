@@ -4,6 +4,7 @@
 
 #include <stoker/train.h>
 
+#include "bench/gpu/thread_ranks.h"
 #include "lib/train/trainer/checkpoint.h"
 #include "tests/train/rig.h"
 
@@ -147,7 +148,7 @@ static void a_packed_row_costs_what_its_documents_do_alone(void **state)
     stk_net_free(net);
 }
 
-static stk_iter *open_rows(int64_t batch)
+static stk_iter *open_rows(int64_t batch, int32_t rank, int32_t ranks)
 {
     const stk_field like = {
         .struct_size = sizeof like, .shape = SHAPE(STEPS), .ndim = 1, .dtype = STK_I32};
@@ -157,46 +158,85 @@ static stk_iter *open_rows(int64_t batch)
     fields[2].name = "segments";
     stk_dataset *rows = stk_from_arrays(FIELDS(&fields[0], &fields[1], &fields[2]),
                                         (const void *[]){tokens, targets, segments}, ROWS, NULL);
+    rows = stk_ds_shard(rows, rank, ranks, STK_TAIL_DROP, NULL);
     return open_iter(stk_ds_batch(rows, batch, STK_TAIL_KEEP, NULL), NULL);
 }
 
-static stk_net *updated_once(int32_t batches)
-{
-    stk_net *net = planned(language_model(), ROWS);
-    stk_iter *iter = open_rows(ROWS / batches);
+enum {
+    RANKS = 2
+};
+
+typedef struct learner {
+    stk_net *net;
+    stk_iter *iter;
     stk_trainer *trainer;
-    assert_int_equal(
-        stk_trainer_create(net, STK_OPTS(stk_trainer_opts, .rate = 1, .accumulate = batches),
-                           &trainer, NULL),
-        STK_OK);
-    for (int32_t step = 0; step < batches; step++) {
-        stk_batch *batch = next_batch(iter);
-        assert_int_equal(stk_trainer_step(trainer, batch, NULL), STK_OK);
-        stk_batch_release(batch);
-    }
-    assert_int_equal(stk_trainer_progress(trainer)->updates, 1);
-    assert_int_equal(stk_trainer_progress(trainer)->samples, COUNTED);
-    assert_true(fabs(stk_trainer_progress(trainer)->epoch_loss - log(WORDS)) < 0.05);
-    stk_trainer_free(trainer);
-    stk_iter_close(iter);
-    return net;
+    int32_t batches;
+    bool has_failed;
+} learner;
+
+/* For one update, which sees all the rows. */
+static learner new_learner(int32_t batches, int32_t rank, int32_t ranks)
+{
+    learner self = {planned(language_model(), ROWS), open_rows(ROWS / batches / ranks, rank, ranks),
+                    .batches = batches};
+    const stk_trainer_opts *opts = STK_OPTS(stk_trainer_opts, .rate = 1, .accumulate = batches);
+    assert_int_equal(stk_trainer_create(self.net, opts, &self.trainer, NULL), STK_OK);
+    return self;
 }
 
-static void the_mean_is_over_the_targets_of_all_accumulated_batches(void **state)
+static void learn(learner *self)
 {
-    (void)state;
-    stk_net *whole = updated_once(1);
-    stk_net *parts = updated_once(ROWS);
-    const float *expected = stk_net_parameters(whole)->data;
-    const float *got = stk_net_parameters(parts)->data;
-    for (int64_t index = 0; index < whole->parameters.count; index++) {
+    for (int32_t step = 0; step < self->batches; step++) {
+        stk_batch *batch = NULL;
+        self->has_failed |= stk_iter_next(self->iter, &batch) != STK_OK;
+        self->has_failed |= stk_trainer_step(self->trainer, batch, NULL) != STK_OK;
+        stk_batch_release(batch);
+    }
+}
+
+static void learn_as_rank(const stk_comm *comm, void *user)
+{
+    learner *self = (learner *)user + comm->rank;
+    self->has_failed = stk_trainer_join(self->trainer, comm, NULL, NULL) != STK_OK;
+    learn(self);
+}
+
+/* Frees `self`. */
+static void expect_learned(learner *self, const stk_net *like)
+{
+    const stk_progress *progress = stk_trainer_progress(self->trainer);
+    assert_false(self->has_failed);
+    assert_int_equal(progress->updates, 1);
+    assert_int_equal(progress->samples, COUNTED);
+    assert_true(fabs(progress->epoch_loss - log(WORDS)) < 0.05);
+    const float *expected = stk_net_parameters(like)->data;
+    const float *got = stk_net_parameters(self->net)->data;
+    for (int64_t index = 0; index < like->parameters.count; index++) {
         REQUIRE(fabsf(got[index] - expected[index]) < 1e-6F);
     }
     /* All words start about as likely, and this one is the target twice. */
-    const float *bias = stk_net_tensor(parts, "fc.bias")->data;
+    const float *bias = stk_net_tensor(self->net, "fc.bias")->data;
     assert_true(fabs(bias[4] - (2.0 / COUNTED - 1.0 / WORDS)) < 0.005);
-    stk_net_free(whole);
-    stk_net_free(parts);
+    stk_trainer_free(self->trainer);
+    stk_iter_close(self->iter);
+    stk_net_free(self->net);
+}
+
+static void the_mean_is_over_the_targets_of_all_batches_and_ranks(void **state)
+{
+    (void)state;
+    learner whole = new_learner(1, 0, 1);
+    learn(&whole);
+    learner parts = new_learner(ROWS, 0, 1);
+    learn(&parts);
+    expect_learned(&parts, whole.net);
+    learner ranks[RANKS] = {new_learner(2, 0, RANKS), new_learner(2, 1, RANKS)};
+    thread_ranks *threads = thread_ranks_new(RANKS);
+    thread_ranks_run(threads, learn_as_rank, ranks);
+    expect_learned(&ranks[0], whole.net);
+    expect_learned(&ranks[1], whole.net);
+    thread_ranks_free(threads);
+    expect_learned(&whole, whole.net);
 }
 
 static void the_scores_of_a_large_vocabulary_take_memory_only_if_kept(void **state)
@@ -276,7 +316,7 @@ int main(void)
         cmocka_unit_test(a_model_for_several_labels_survives_extreme_scores),
         cmocka_unit_test(losses_that_do_not_go_together_are_refused),
         cmocka_unit_test(a_packed_row_costs_what_its_documents_do_alone),
-        cmocka_unit_test(the_mean_is_over_the_targets_of_all_accumulated_batches),
+        cmocka_unit_test(the_mean_is_over_the_targets_of_all_batches_and_ranks),
         cmocka_unit_test(the_scores_of_a_large_vocabulary_take_memory_only_if_kept),
         cmocka_unit_test(export_gives_the_names_of_pytorch),
     };
