@@ -39,7 +39,7 @@ typedef struct stk_files_opts {
     /** The longest line of a text file, in bytes. Default 64 MiB. */
     int64_t max_line_bytes;
     /** For arrays, tables, LIBSVM and texts: STK_I64 if the labels are classes, or STK_F32 if they
-     * are regression targets. Arrays also take STK_F64 and STK_F16. By default the values decide.
+     * are regression targets. STK_F64 and STK_F16 are targets too. By default the values decide.
      */
     stk_dtype label_dtype;
     /** Non-zero if a LIBSVM file's indices count from 0 even though none of them is 0. */
@@ -105,6 +105,13 @@ typedef struct stk_files_opts {
     const char *disk_cache;
     /** Its size in bytes. By default, what it had before, or 10 GiB. Since 1.1. */
     int64_t disk_cache_size;
+    /** Non-zero to read a table or Parquet as it is, for the stages of fitted.h: `data` is f64,
+     * with NaN for a missing value, and the text `words` has the other cells, with a NUL between
+     * them. Other formats are read as ever. See docs/tables.md. Since 1.1. */
+    int64_t raw_cells;
+    /** The columns of `words`, as in "sex,port" or "2,5..7", or "none". It implies `raw_cells`. By
+     *  default their content decides. Since 1.1. */
+    const char *word_columns;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in

@@ -8,6 +8,7 @@
 #include <stoker/dataset.h>
 #include <stoker/device.h>
 #include <stoker/files.h>
+#include <stoker/fitted.h>
 #include <stoker/image.h>
 #include <stoker/iter.h>
 #include <stoker/mixup.h>
