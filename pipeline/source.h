@@ -7,6 +7,9 @@
 #include "lib/storage/file.h"
 #include "pipeline/stage.h"
 
+/* With `raw_cells`: a table's cells that are not numbers, with a NUL between them. */
+#define STKI_WORDS_FIELD "words"
+
 /* A place in a stream, in its own terms, such as a file's number and a record's number within it.
  * Saved states hold it, so its meaning may never change. It is not trusted when it comes back. */
 typedef struct stki_stream_place {
@@ -99,6 +102,9 @@ typedef struct stki_source {
     bool records_are_files;
     const char *const *column_names;
     int64_t column_name_count;
+    /* The same for the cells of STKI_WORDS_FIELD. */
+    const char *const *word_names;
+    int64_t word_name_count;
     /* The width of sparse rows. */
     int64_t sparse_columns;
     /* Leave it zero: stki_ds_settle() fills it in. */

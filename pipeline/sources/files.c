@@ -39,7 +39,7 @@ static stk_status load_options(files_request *request, stki_failure *failure)
         return stki_fail(
             failure, STK_E_INVALID,
             "`fields` says what to read, so it takes the place of data_key, label_key, "
-            "label_column, data_columns, label_dtype and member_kind");
+            "label_column, data_columns, word_columns, label_dtype and member_kind");
     }
     if (opts->zero_based && opts->one_based) {
         return stki_fail(failure, STK_E_INVALID, "zero_based contradicts one_based");
@@ -51,6 +51,7 @@ static stk_status load_options(files_request *request, stki_failure *failure)
     if (opts->labels_as_stored && opts->labels_from_one) {
         return stki_fail(failure, STK_E_INVALID, "labels_as_stored contradicts labels_from_one");
     }
+    opts->raw_cells |= opts->word_columns || (opts->like && opts->like->word_columns);
     /* Bare tokens have nothing by which they could be told. */
     bool has_bare_tokens = opts->token_dtype || (opts->like && opts->like->token_dtype);
     opts->format = !opts->format && has_bare_tokens ? stki_format_tokens.name : opts->format;

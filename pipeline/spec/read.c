@@ -200,7 +200,7 @@ static stk_status read_document(stki_json_reader *reader, const json_t *root, st
     return read_stages(reader, stages, dataset);
 }
 
-static stk_status parse(stki_json_reader *reader, const char *text, size_t size, json_t **root)
+stk_status stki_pipeline_parse(const char *text, size_t size, json_t **root, stki_failure *failure)
 {
     const char mark[] = "\xEF\xBB\xBF"; /* which Windows editors put first */
     size_t skipped =
@@ -212,11 +212,10 @@ static stk_status parse(stki_json_reader *reader, const char *text, size_t size,
     }
     /* Jansson leaves the text empty after most failures to allocate. */
     if (!*error.text || json_error_code(&error) == json_error_out_of_memory) {
-        return stki_fail_memory(&reader->failure);
+        return stki_fail_memory(failure);
     }
-    return stki_fail(&reader->failure, STK_E_INVALID,
-                     "not valid JSON in UTF-8, at line %d, column %d: %s", error.line, error.column,
-                     error.text);
+    return stki_fail(failure, STK_E_INVALID, "not valid JSON in UTF-8, at line %d, column %d: %s",
+                     error.line, error.column, error.text);
 }
 
 /* With a dataset, the text is a stage or a list of them; with none, a whole file. */
@@ -224,7 +223,7 @@ static stk_status read_text(stki_json_reader *reader, const char *text, size_t s
                             stk_dataset **dataset)
 {
     json_t *root;
-    STKI_TRY(parse(reader, text, size, &root));
+    STKI_TRY(stki_pipeline_parse(text, size, &root, &reader->failure));
     stk_status status;
     if (!*dataset) {
         status = read_document(reader, root, dataset);

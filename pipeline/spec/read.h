@@ -16,6 +16,9 @@ typedef struct stki_json_reader {
     stki_failure failure;
 } stki_json_reader;
 
+/* From the text of a file to its JSON, which the caller releases. */
+stk_status stki_pipeline_parse(const char *text, size_t size, json_t **root, stki_failure *failure);
+
 /* Builds the list of stages that is the value of `param`; its `number` counts from 1, or is 0 if it
  * is the only one. Release `*dataset` also after a failure. */
 stk_status stki_read_pipeline(stki_json_reader *reader, const json_t *stages,

@@ -26,6 +26,7 @@ const cli_flag data_flag_table[] = {
     {"--encoding", "NAME", FLAG_TEXT, AT(files.encoding), "of texts and tables, such as cp1252 (with --field: UTF-8)", ALL},
     {"--labels", "FILE", FLAG_TEXT, AT(files.labels), "labels of an array file (default: found by name)", ALL},
     {"--label-column", "NAME|N", FLAG_TEXT, AT(files.label_column), "labels of a table, N from 0, or none", ALL},
+    {"--word-columns", "LIST", FLAG_TEXT, AT(files.word_columns), "a table's categories, or none; numbers may then be missing", ALL},
     {"--label-dtype", "i64|f32", FLAG_CHOICE, AT(label_dtype), "classes, or regression targets (default: by their values)", ALL},
     {"--minus-one", "class|unlabelled", FLAG_CHOICE, AT(minus_one), "what the label -1 means (default: by the other labels)", ALL},
     {"--labels-from-one", NULL, FLAG_SWITCH, AT(labels_from_one), "the labels count from 1; lower them by one", ALL},

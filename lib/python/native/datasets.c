@@ -212,7 +212,90 @@ static PyObject *build_vocab(PyObject *module, PyObject *arguments)
     return tokens;
 }
 
+static PyObject *list_remarks(const stk_fitted *fitted,
+                              const char *(*remark_at)(const stk_fitted *, int64_t))
+{
+    PyObject *list = PyList_New(0);
+    for (int64_t index = 0; list && remark_at(fitted, index); index++) {
+        if (!native_append(list, native_text(remark_at(fitted, index)))) {
+            Py_CLEAR(list);
+        }
+    }
+    return list;
+}
+
+/* Python keeps only the texts. */
+static PyObject *hand_over_fitted(stk_status status, stk_fitted *fitted, stk_error *error)
+{
+    if (status != STK_OK) {
+        return native_raise_and_free(error);
+    }
+    PyObject *notes = list_remarks(fitted, stk_fitted_note);
+    PyObject *warnings = notes ? list_remarks(fitted, stk_fitted_warning) : NULL;
+    PyObject *result =
+        warnings ? Py_BuildValue("sOO", stk_fitted_json(fitted), notes, warnings) : NULL;
+    Py_XDECREF(notes);
+    Py_XDECREF(warnings);
+    stk_fitted_free(fitted);
+    return result;
+}
+
+/* `names` is None or a tuple of str. Free `*list` with PyMem_Free(). */
+static int borrow_names(PyObject *names, const char ***list)
+{
+    if (names == Py_None) {
+        return 1;
+    }
+    Py_ssize_t count = PyTuple_Size(names);
+    if (count >= 0 && !(*list = PyMem_Calloc((size_t)count + 1, sizeof **list))) {
+        PyErr_NoMemory();
+    }
+    for (Py_ssize_t index = 0; index < count && *list && !PyErr_Occurred(); index++) {
+        (*list)[index] = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(names, index), NULL);
+    }
+    return !PyErr_Occurred();
+}
+
+static PyObject *fit(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    stk_dataset *dataset;
+    PyObject *names;
+    int steps;
+    const char **list = NULL;
+    stk_fitted_opts opts = {.struct_size = sizeof opts};
+    if (!PyArg_ParseTuple(arguments, "O&isOzii", native_to_dataset, &dataset, &steps, &opts.field,
+                          &names, &opts.target, &opts.fill, &opts.max_categories) ||
+        !borrow_names(names, &list)) {
+        PyMem_Free(list);
+        return NULL;
+    }
+    opts.steps = (uint64_t)steps;
+    opts.category_fields = list;
+    stk_fitted *fitted;
+    stk_error *error = NULL;
+    PyThreadState *released = PyEval_SaveThread();
+    stk_status status = stk_fitted_build(dataset, &opts, &fitted, &error);
+    PyEval_RestoreThread(released);
+    PyMem_Free(list);
+    return hand_over_fitted(status, fitted, error);
+}
+
+static PyObject *load_fitted(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *json;
+    if (!PyArg_ParseTuple(arguments, "s", &json)) {
+        return NULL;
+    }
+    stk_fitted *fitted;
+    stk_error *error = NULL;
+    stk_status status = stk_fitted_from_json(json, &fitted, &error);
+    return hand_over_fitted(status, fitted, error);
+}
+
 PyMethodDef native_dataset_functions[] = {
+    {"fit", fit, METH_VARARGS, NULL},           {"load_fitted", load_fitted, METH_VARARGS, NULL},
     {"build", build, METH_VARARGS, NULL},       {"build_vocab", build_vocab, METH_VARARGS, NULL},
     {"class_count", class_count, METH_O, NULL}, {"classes", classes, METH_O, NULL},
     {"describe", describe, METH_O, NULL},       {"for_rank", for_rank, METH_VARARGS, NULL},

@@ -13,6 +13,7 @@ from stoker._errors import BadSample as BadSample
 from stoker._errors import DataWarning as DataWarning
 from stoker._errors import Error as Error
 from stoker._fields import Field as Field
+from stoker._fitted import Fitted as Fitted
 from stoker._loader import Loader as Loader
 from stoker._native import version as _version
 from stoker._objects import from_arrays as from_arrays

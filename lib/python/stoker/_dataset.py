@@ -6,13 +6,14 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from stoker import _callbacks, _fields, _native
 from stoker._callbacks import Callback, Columns, Function, Samples
 from stoker._cursor import INLINE, Cursor, Options, Setup
 from stoker._errors import Error, warn
 from stoker._fields import Field
+from stoker._fitted import FILLS, Fitted, Step, step_bits
 from stoker._stages import Stages
 
 PIPELINE_VERSION = 1
@@ -126,6 +127,51 @@ class Dataset(Stages):
         except Error as error:
             failure = _callbacks.explain(error, self._callbacks)
         raise failure
+
+    def fit(
+        self,
+        steps: Step | Iterable[Step] | None = None,
+        *,
+        field: str = "data",
+        category_fields: str | Iterable[str] | None = None,
+        target: str | None = None,
+        fill: Literal["mean", "median"] = "mean",
+        max_categories: int | None = None,
+    ) -> Fitted:
+        """Reads every sample, and learns how to make a table's columns fit for a model.
+
+        Open the table with raw_cells=True, and give the result to apply_fitted().
+
+        Args:
+            steps: Any of "fill_missing", "standardize" and "one_hot". By default, all that apply.
+            field: The field of numbers, to which categories are appended too.
+            category_fields: Fields of texts or integers to encode. By default, all text fields.
+            target: A field of regression targets, such as "label", to standardise too.
+            fill: What a missing number becomes.
+            max_categories: A column keeps so many of its commonest. By default 256, and a column
+                whose values seldom recur is left out.
+        """
+        if fill not in FILLS:
+            raise ValueError(f"fill must be one of {list(FILLS)}, and is {fill!r}")
+        names = [category_fields] if isinstance(category_fields, str) else category_fields
+        settings = (
+            step_bits(steps),
+            field,
+            None if names is None else tuple(names),
+            target,
+            FILLS[fill],
+            max_categories or 0,
+        )
+        try:
+            return Fitted(*_patiently(lambda: _native.fit(self._handle, *settings)))
+        except Error as error:
+            failure = _callbacks.explain(error, self._callbacks)
+        raise failure
+
+    def apply_fitted(self, fitted: Fitted) -> "Dataset":
+        """Adds the stages that fit() gave. The target's is passed over if there is none."""
+        text = json.dumps(fitted.stages).encode()
+        return Dataset(_native.build(self._handle, text, False, [], None), [self])
 
     def map(
         self,

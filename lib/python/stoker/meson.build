@@ -42,6 +42,7 @@ package_files = [
   '_dataset.py',
   '_errors.py',
   '_fields.py',
+  '_fitted.py',
   '_loader.py',
   '_native.pyi',
   '_objects.py',

@@ -31,7 +31,8 @@ enum {
     STKI_OPTION_TOKENS = 1 << 13,
     STKI_OPTION_CLASS_LEVEL = 1 << 14,
     STKI_OPTION_DATUM_LAYOUT = 1 << 15,
-    STKI_OPTION_SHUFFLE_GROUPS = 1 << 16
+    STKI_OPTION_SHUFFLE_GROUPS = 1 << 16,
+    STKI_OPTION_WORD_COLUMNS = 1 << 17
 };
 
 typedef struct stki_format {

@@ -102,6 +102,11 @@ const stki_param stki_files_params[] = {
     {OPTION(disk_cache, TEXT), "A folder in which to keep what is read from S3 and HTTP"},
     {OPTION(disk_cache_size, INTEGER), "Its size in bytes; 0 means what it had before, or 10 GiB",
      .most = INFINITY},
+    {OPTION(raw_cells, BOOLEAN),
+     "Read a table as it is: data is f64 with NaN where missing, and words has the other cells",
+     .tags = OF_DATA_SET},
+    {OPTION(word_columns, TEXT), "The columns of words, or none; it implies raw_cells",
+     .tags = OF_FORMAT | STKI_OPTION_WORD_COLUMNS},
     {0},
 };
 
@@ -147,7 +152,7 @@ static bool is_none(const char *option)
 bool stki_options_choose_parts(const stk_files_opts *opts)
 {
     return opts->data_key || opts->label_key || opts->label_column || opts->data_columns ||
-           opts->label_dtype || opts->member_kind;
+           opts->label_dtype || opts->member_kind || opts->word_columns;
 }
 
 /* `opts->like`, without what the caller's own options speak against. */
@@ -175,14 +180,15 @@ static stk_files_opts offered_to(const stk_files_opts *opts, const stki_format *
         like.fields = NULL;
     }
     if (opts->fields || like.fields) {
-        like.data_key = like.label_key = NULL;
+        like.data_key = like.label_key = like.word_columns = NULL;
         like.label_dtype = 0;
     }
     if (opts->fields || like.fields || opts->data_key) {
         like.member_kind = NULL;
     }
-    /* In a sheet it is a column. */
+    /* In a sheet these are columns. */
     like.data_key = like.column_names ? NULL : like.data_key;
+    like.word_columns = like.column_names ? NULL : like.word_columns;
     return like;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/element.h"
 #include "lib/base/random.h"
 #include "lib/text/encoding.h"
 #include "pipeline/fingerprint.h"
@@ -206,6 +207,12 @@ stk_status stki_fields_parse(stki_field_list *list, const stk_files_opts *opts,
 void stki_fields_free(stki_field_list *list)
 {
     stki_arena_free(&list->arena);
+}
+
+bool stki_field_may_be_missing(const stk_field *field)
+{
+    return stki_dtype_is_real(field->dtype) && strcmp(field->name, "label") != 0 &&
+           strcmp(field->name, "target") != 0;
 }
 
 bool stki_fields_have(const stki_field_list *list, stki_field_type type)

@@ -84,6 +84,9 @@ static inline bool stki_field_has_classes(const stki_source_field *field)
     return field->type == STKI_TYPE_CLASS || field->type == STKI_TYPE_MULTI;
 }
 
+/* Whether `raw_cells` gives it NaN for a missing number. Nothing could fill in a target. */
+bool stki_field_may_be_missing(const stk_field *field);
+
 bool stki_fields_have(const stki_field_list *list, stki_field_type type);
 
 static inline bool stki_fields_have_classes(const stki_field_list *list)

@@ -64,9 +64,8 @@ static stk_status read_range(const stki_parquet_footer *footer, stki_span part, 
                                             stki_excerpt_of(part).text);
 }
 
-/* Counts them, and unless `leaves` is NULL lists them. */
-static stk_status read_key(const stki_parquet_footer *footer, const char *key, int32_t *leaves,
-                           int32_t *count, stki_failure *failure)
+stk_status stki_parquet_read_key(const stki_parquet_footer *footer, const char *key,
+                                 int32_t *leaves, int32_t *count, stki_failure *failure)
 {
     bool is_one = stki_parquet_resolve(footer, stki_span_of(key)) >= 0;
     *count = 0;
@@ -104,24 +103,48 @@ static stk_status use_leaf(stki_parquet *source, const stki_parquet_footer *foot
     return column->leaf.name ? STK_OK : stki_fail_memory(failure);
 }
 
+static stk_status name_columns(stki_parquet *source, int32_t index, stki_failure *failure)
+{
+    const stki_parquet_key *key = &source->keys[index];
+    const char *name = source->fields.items[index].output.name;
+    stki_texts *names = key->has_raw_numbers && strcmp(name, "data") == 0 ? &source->column_names
+                        : key->has_raw_words && strcmp(name, STKI_WORDS_FIELD) == 0
+                            ? &source->word_names
+                            : NULL;
+    for (int32_t at = 0; names && at < key->count; at++) {
+        STKI_TRY(stki_texts_add(names, failure, "%s", source->columns[key->columns[at]].leaf.name));
+    }
+    return STK_OK;
+}
+
 static stk_status choose_key(stki_parquet *source, const stki_parquet_footer *footer, int32_t index,
                              int32_t *places, stki_failure *failure)
 {
     const stki_source_field *field = &source->fields.items[index];
     stki_parquet_key *key = &source->keys[index];
-    STKI_TRY(read_key(footer, field->key, NULL, &key->count, failure));
+    STKI_TRY(stki_parquet_read_key(footer, field->key, NULL, &key->count, failure));
     key->columns = stki_arena_zeroed(&source->arena, (size_t)key->count, sizeof *key->columns);
-    STKI_TRY(key->columns ? read_key(footer, field->key, key->columns, &key->count, failure)
-                          : stki_fail_memory(failure));
+    STKI_TRY(key->columns
+                 ? stki_parquet_read_key(footer, field->key, key->columns, &key->count, failure)
+                 : stki_fail_memory(failure));
     if (key->count > 1 && stki_field_has_classes(field)) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "classes come from one column; for a vector, end the key with :f32");
     }
+    bool is_words = source->has_raw_cells && field->type == STKI_TYPE_TEXT;
+    key->has_raw_words = is_words;
+    key->has_raw_numbers = source->has_raw_cells && field->type == STKI_TYPE_NUMBERS &&
+                           stki_field_may_be_missing(&field->output);
     for (int32_t at = 0; at < key->count; at++) {
         int32_t number = key->columns[at];
         const stki_parquet_leaf *leaf = &footer->leaves[number];
         STKI_TRY(use_leaf(source, footer, number, places, failure));
-        if (key->count > 1 && (!leaf->dtype || leaf->item_level)) {
+        if (is_words && leaf->item_level) {
+            return stki_fail(failure, STK_E_INVALID, "column \"%s\" holds lists, and not words",
+                             leaf->name);
+        }
+        key->has_raw_numbers &= leaf->dtype && !leaf->item_level;
+        if (!is_words && key->count > 1 && (!leaf->dtype || leaf->item_level)) {
             return stki_fail(failure, STK_E_INVALID,
                              "column \"%s\" is not one number, so it cannot be part of a vector",
                              leaf->name);
@@ -129,8 +152,10 @@ static stk_status choose_key(stki_parquet *source, const stki_parquet_footer *fo
         key->columns[at] = places[number] - 1;
         key->dtype = at == 0 || key->dtype == leaf->dtype ? leaf->dtype : STK_F64;
         source->columns[key->columns[at]].is_read |= index != source->fields.label;
+        source->columns[key->columns[at]].is_cell |= is_words;
     }
-    return STK_OK;
+    key->dtype = key->has_raw_numbers ? STK_F64 : key->dtype;
+    return name_columns(source, index, failure);
 }
 
 stk_status stki_parquet_choose_columns(stki_parquet *source, const stki_parquet_footer *footer,
@@ -223,8 +248,8 @@ static stk_status add_to_column(const stki_parquet *source, stki_parquet_column 
             file,        footer->leaves[number],        group->columns[number], first_row,
             group->rows, .max_bytes = source->max_bytes};
         chunk->leaf.name = column->leaf.name;
-        chunk->is_verbatim = column->is_read && !chunk->leaf.dtype && !chunk->leaf.width &&
-                             !chunk->leaf.item_level &&
+        chunk->is_verbatim = column->is_read && !column->is_cell && !chunk->leaf.dtype &&
+                             !chunk->leaf.width && !chunk->leaf.item_level &&
                              chunk->extent.codec == STKI_PARQUET_UNCOMPRESSED &&
                              !(chunk->extent.encodings & STKI_PARQUET_DICTIONARIES) &&
                              chunk->extent.size / chunk->rows >= SMALLEST_VERBATIM_MEAN;

@@ -56,6 +56,9 @@ typedef struct guesser {
     const stki_parquet_footer *footer;
     const char *file;
     int32_t label;
+    /* With `raw_cells`: the key of `words` or NULL, and whether each leaf is among them. */
+    const char *words;
+    bool *is_word;
     /* All columns of one number, taken together. */
     candidate table;
     candidate best;
@@ -160,7 +163,8 @@ static void consider(guesser *self, candidate each)
 
 static bool is_in_table(const guesser *self, int32_t number)
 {
-    if (number < 0 || number >= self->footer->leaf_count || number == self->label) {
+    if (number < 0 || number >= self->footer->leaf_count || number == self->label ||
+        (self->is_word && self->is_word[number])) {
         return false;
     }
     const stki_parquet_leaf *leaf = &self->footer->leaves[number];
@@ -204,14 +208,15 @@ static stk_status find_sample(guesser *self, stki_failure *failure)
         const candidate each = candidate_of(self, leaf);
         if (is_in_table(self, leaf)) {
             STKI_TRY(add_to_table(self, leaf, each.bytes, failure));
-        } else if (each.kind > KIND_NUMBER && leaf != self->label) {
+        } else if (each.kind > KIND_NUMBER && leaf != self->label &&
+                   !(self->is_word && each.kind == KIND_TEXT)) {
             consider(self, each);
         }
     }
     if (self->table.key) {
         consider(self, self->table);
     }
-    if (!self->best.key) {
+    if (!self->best.key && !self->words) {
         bool has_leaf = self->footer->leaf_count > 0;
         return stki_fail(failure, STK_E_INVALID,
                          "%s has no column of images, texts or numbers; to say what to read, pass "
@@ -238,20 +243,84 @@ static candidate named_sample(const guesser *self, const char *key)
     return (candidate){.key = key, .kind = is_bytes ? KIND_IMAGE : kind};
 }
 
-/* ---- Both ---- */
+/* ---- The words, with `raw_cells` ---- */
+
+static stk_status mark_words(guesser *self, const char *key, stki_failure *failure)
+{
+    int32_t count;
+    if (stki_parquet_read_key(self->footer, key, NULL, &count, failure) != STK_OK) {
+        return stki_fail(failure, STK_E_INVALID, "%s: word_columns: %s", self->file,
+                         failure->cause);
+    }
+    int32_t *leaves = stki_arena_zeroed(&self->source->arena, (size_t)count, sizeof *leaves);
+    if (!leaves || !(self->words = stki_arena_text(&self->source->arena, key))) {
+        return stki_fail_memory(failure);
+    }
+    STKI_TRY(stki_parquet_read_key(self->footer, key, leaves, &count, failure));
+    for (int32_t at = 0; at < count; at++) {
+        self->is_word[leaves[at]] = true;
+    }
+    return self->label >= 0 && self->is_word[self->label]
+               ? stki_fail(failure, STK_E_INVALID,
+                           "%s: column \"%s\" cannot be both data and label", self->file,
+                           self->footer->leaves[self->label].name)
+               : STK_OK;
+}
+
+/* A key cannot hold a name with a comma or two dots, so such a column goes by its number. */
+static stk_status add_word(guesser *self, int32_t leaf, stki_failure *failure)
+{
+    const char *name = self->footer->leaves[leaf].name;
+    const char *before = self->words ? self->words : "";
+    const char *comma = self->words ? "," : "";
+    self->is_word[leaf] = true;
+    self->words = strchr(name, ',') || strstr(name, "..") || strcmp(name, "none") == 0
+                      ? stki_arena_format(&self->source->arena, "%s%s%d", before, comma, leaf)
+                      : stki_arena_format(&self->source->arena, "%s%s%s", before, comma, name);
+    return self->words ? STK_OK : stki_fail_memory(failure);
+}
+
+static stk_status find_words(guesser *self, const char *given, stki_failure *failure)
+{
+    const stki_parquet_footer *footer = self->footer;
+    self->is_word = stki_arena_zeroed(&self->source->arena, (size_t)footer->leaf_count + 1, 1);
+    if (!self->is_word) {
+        return stki_fail_memory(failure);
+    }
+    if (given) {
+        return strcmp(given, "none") == 0 ? STK_OK : mark_words(self, given, failure);
+    }
+    for (int32_t leaf = 0; leaf < footer->leaf_count; leaf++) {
+        if (leaf != self->label && candidate_of(self, leaf).kind == KIND_TEXT &&
+            !stki_span_starts_with(stki_span_of(footer->leaves[leaf].name), "__index_level_")) {
+            STKI_TRY(add_word(self, leaf, failure));
+        }
+    }
+    return STK_OK;
+}
+
+/* ---- All together ---- */
 
 static stk_status add_fields(const guesser *self, const char *label_key, stk_dtype label_dtype,
                              stki_failure *failure)
 {
     stki_parquet *source = self->source;
     column_kind kind = self->best.kind;
-    const char *key = stki_arena_text(&source->arena, self->best.key);
+    const char *key = stki_arena_text(&source->arena, self->best.key ? self->best.key : "none");
     const char *label = stki_arena_text(&source->arena, label_key ? label_key : "");
     if (!key || !label) {
         return stki_fail_memory(failure);
     }
-    stki_fields_add(&source->fields, kinds[kind].field, key, kinds[kind].type, kinds[kind].dtype)
-        ->has_any_shape = kind == KIND_IDS;
+    if (self->best.key) {
+        bool is_wide = source->has_raw_cells && kinds[kind].dtype == STK_F32;
+        stki_fields_add(&source->fields, kinds[kind].field, key, kinds[kind].type,
+                        is_wide ? STK_F64 : kinds[kind].dtype)
+            ->has_any_shape = kind == KIND_IDS;
+    }
+    if (self->words) {
+        stki_fields_add(&source->fields, STKI_WORDS_FIELD, self->words, STKI_TYPE_TEXT, 0);
+        STKI_TRY(stki_texts_add(&source->notes, failure, "the words are in %.200s", self->words));
+    }
     if (!label_dtype && self->label >= 0 &&
         stki_dtype_is_real(self->footer->leaves[self->label].dtype)) {
         label_dtype = STK_F32;
@@ -280,9 +349,13 @@ stk_status stki_parquet_guess(stki_parquet *source, const stki_parquet_footer *f
     } else {
         self.label = stki_parquet_resolve(footer, stki_span_of(label));
     }
+    STKI_TRY(opts->raw_cells ? find_words(&self, opts->word_columns, failure) : STK_OK);
+    /* Words that are inherited alone come from a table with no numbers. */
+    bool has_only_words =
+        self.words && opts->like && opts->word_columns == opts->like->word_columns;
     if (opts->data_key) {
         self.best = named_sample(&self, opts->data_key);
-    } else {
+    } else if (!has_only_words) {
         STKI_TRY(find_sample(&self, failure));
     }
     return add_fields(&self, label, opts->label_dtype, failure);

@@ -9,7 +9,7 @@
 enum {
     OPTIONS = STKI_OPTION_CLASSES | STKI_OPTION_DATA_KEY | STKI_OPTION_LABEL_KEY |
               STKI_OPTION_LABEL_DTYPE | STKI_OPTION_FIELDS | STKI_OPTION_ROOT |
-              STKI_OPTION_INDEX_CACHE | STKI_OPTION_SHUFFLE_GROUPS,
+              STKI_OPTION_INDEX_CACHE | STKI_OPTION_SHUFFLE_GROUPS | STKI_OPTION_WORD_COLUMNS,
     MAGIC_SIZE = 4
 };
 
@@ -44,6 +44,8 @@ static void destroy(void *state)
     stki_texts_free(&source->notes);
     stki_texts_free(&source->warnings);
     stki_texts_free(&source->unused);
+    stki_texts_free(&source->column_names);
+    stki_texts_free(&source->word_names);
     stki_arena_free(&source->arena);
     free(source);
 }
@@ -55,6 +57,7 @@ static uint64_t fingerprint(void *state)
     for (int32_t index = 0; index < source->fields.count; index++) {
         hash = stki_combine_text(hash, source->fields.items[index].key);
     }
+    hash = source->has_raw_cells ? stki_combine_text(hash, "raw_cells") : hash;
     const stk_classes *classes = source->fields.classes;
     return stki_places_fingerprint(classes, stki_classes_fingerprint(classes, hash));
 }
@@ -146,6 +149,9 @@ static stk_status observe(stki_parquet *source, int32_t index, stki_failure *fai
     const stki_parquet_key *key = &source->keys[index];
     const stki_parquet_column *column = stki_parquet_column_of(source, index);
     const stki_parquet_leaf *leaf = &column->leaf;
+    if (key->has_raw_words) {
+        return STK_OK;
+    }
     bool holds_arrays =
         !leaf->dtype && (field->type == STKI_TYPE_NPY || field->type == STKI_TYPE_NUMBERS);
     if (field->type == STKI_TYPE_UNSET && leaf->dtype) {
@@ -205,11 +211,26 @@ static stk_status prepare(stki_parquet *source, const char *const *paths, int64_
 {
     source->max_bytes = opts->max_record_bytes;
     source->index_cache = opts->index_cache;
+    source->has_raw_cells = opts->raw_cells != 0;
     STKI_TRY(stki_fields_parse(&source->fields, opts, failure));
     STKI_TRY(add_files(source, paths, count, opts, failure));
     STKI_TRY(stki_parquet_cut_segments(source, failure));
     STKI_TRY(settle_fields(source, opts, failure));
     return stki_parquet_plan_shuffle(source, opts->shuffle_groups, failure);
+}
+
+static stk_files_opts find_options(const stki_parquet *source)
+{
+    const stki_field_list *fields = &source->fields;
+    stk_files_opts found = {.fields = fields->texts};
+    found.word_columns = source->has_raw_cells && !fields->are_named ? "none" : NULL;
+    for (int32_t index = 0; index < fields->count && !fields->are_named; index++) {
+        const char *name = fields->items[index].output.name;
+        *(strcmp(name, "label") == 0            ? &found.label_key
+          : strcmp(name, STKI_WORDS_FIELD) == 0 ? &found.word_columns
+                                                : &found.data_key) = fields->items[index].key;
+    }
+    return found;
 }
 
 static stk_dataset *make_source(stki_parquet *source)
@@ -233,14 +254,16 @@ static stk_dataset *make_source(stki_parquet *source)
         .warning_count = source->warnings.count,
         .unused_keys = source->unused.items,
         .unused_key_count = source->unused.count,
+        .column_names = source->column_names.items,
+        .column_name_count = source->column_names.count,
+        .word_names = source->word_names.items,
+        .word_name_count = source->word_names.count,
     };
     for (int64_t index = 0; index < source->file_count; index++) {
         description.is_remote |= stki_is_remote(source->files[index].path);
     }
     stki_parquet_set_readers(&description);
-    stk_files_opts found = {.fields = fields->texts};
-    found.data_key = fields->are_named ? NULL : fields->items[0].key;
-    found.label_key = fields->are_named || fields->count < 2 ? NULL : fields->items[1].key;
+    const stk_files_opts found = find_options(source);
     stki_label_remark remark = stki_labels_remark(source->labels);
     const char *name = source->files->name;
     stk_dataset *dataset = stki_ds_settle(stki_ds_source(&description), &found, OPTIONS);

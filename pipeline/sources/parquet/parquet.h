@@ -16,6 +16,8 @@ typedef struct stki_parquet_column {
     int64_t name_count;
     /* It is wanted for more than the label, which is kept from opening. */
     bool is_read;
+    /* It is among the cells of a text, so its strings are always unpacked. */
+    bool is_cell;
     /* One for each row group. */
     stki_parquet_chunk *chunks;
     size_t chunk_capacity;
@@ -29,6 +31,9 @@ typedef struct stki_parquet_key {
     int32_t *columns;
     int32_t count;
     stk_dtype dtype;
+    /* With `raw_cells`: a null is a missing value, among numbers or among the cells of a text. */
+    bool has_raw_numbers;
+    bool has_raw_words;
 } stki_parquet_key;
 
 typedef struct stki_parquet {
@@ -45,6 +50,7 @@ typedef struct stki_parquet {
     const char *root;
     /* It is borrowed, while opening. */
     const char *index_cache;
+    bool has_raw_cells;
 
     stki_field_list fields;
     stki_parquet_key *keys;
@@ -57,6 +63,9 @@ typedef struct stki_parquet {
     stki_texts notes;
     stki_texts warnings;
     stki_texts unused;
+    /* With `raw_cells`, those of `data` and of `words`. */
+    stki_texts column_names;
+    stki_texts word_names;
 } stki_parquet;
 
 /* guess.c: adds the sample and the label, if no fields are named. */
@@ -68,6 +77,9 @@ stk_status stki_parquet_choose_columns(stki_parquet *source, const stki_parquet_
                                        stki_failure *failure);
 stk_status stki_parquet_add_chunks(stki_parquet *source, const stki_file *file,
                                    const stki_parquet_footer *footer, stki_failure *failure);
+/* Counts the leaves of a key, and unless `leaves` is NULL lists them. */
+stk_status stki_parquet_read_key(const stki_parquet_footer *footer, const char *key,
+                                 int32_t *leaves, int32_t *count, stki_failure *failure);
 /* The leaf with that name or number, or the bytes of such a struct; else -1. */
 int32_t stki_parquet_resolve(const stki_parquet_footer *footer, stki_span key);
 

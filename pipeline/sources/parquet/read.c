@@ -100,14 +100,20 @@ static stk_status output_verbatim(stk_call *call, const stki_parquet *source, in
     return is_direct ? STK_OK : output_value(call, source, index, chunk->file, &value);
 }
 
-/* After STK_OK the segment is pinned. */
+/* After STK_OK the segment is pinned. A null that `raw_cells` allows has no items. */
 static stk_status pin_value(stk_call *call, stki_parquet *source, int32_t index,
                             stki_parquet_segment *segment, stki_stored *value)
 {
     STKI_TRY(stki_parquet_cache_pin(&source->cache, segment, call));
-    stk_status status = stki_parquet_value(segment, &segment->entry->unpacked,
-                                           stk_call_record(call) - segment->first_row, value,
-                                           stki_call_failure(call));
+    const stki_parquet_key *key = &source->keys[index];
+    const int64_t row = stk_call_record(call) - segment->first_row;
+    if ((key->has_raw_numbers || key->has_raw_words) &&
+        stki_parquet_is_null(&segment->entry->unpacked, row)) {
+        *value = (stki_stored){0};
+        return STK_OK;
+    }
+    stk_status status =
+        stki_parquet_value(segment, &segment->entry->unpacked, row, value, stki_call_failure(call));
     if (status != STK_OK) {
         stki_parquet_cache_unpin(&source->cache, segment);
     }
@@ -143,7 +149,9 @@ static stk_status output_vector(stk_call *call, stki_parquet *source, int32_t in
             stki_parquet_find_segment(&source->columns[key->columns[at]], stk_call_record(call));
         stki_stored value;
         STKI_TRY(pin_value(call, source, index, segment, &value));
-        if (value.dtype == key->dtype) {
+        if (!value.items) {
+            ((double *)numbers)[at] = NAN;
+        } else if (value.dtype == key->dtype) {
             memcpy((char *)numbers + (size_t)at * size, value.items, size);
         } else {
             ((double *)numbers)[at] = (double)stki_element_load(value.items, 0, value.dtype);
@@ -152,6 +160,54 @@ static stk_status output_vector(stk_call *call, stki_parquet *source, int32_t in
     }
     const stki_stored vector = {key->dtype, numbers, key->count, .is_list = true};
     return stki_field_output(call, &source->fields, index, &vector);
+}
+
+/* Copies the value as a cell of a text. A number is spelt, as its column may be words elsewhere. */
+static stk_status copy_cell(stk_call *call, const stki_stored *value, stki_span *cell)
+{
+    char digits[sizeof "-1.2345678901234567890e+4932"] = "";
+    long double number = value->dtype ? stki_element_load(value->items, 0, value->dtype) : NAN;
+    if (!isnan(number)) {
+        snprintf(digits, sizeof digits, number == truncl(number) ? "%.20Lg" : "%Lg", number);
+    }
+    *cell = value->items && !value->dtype ? *(const stki_span *)value->items : stki_span_of(digits);
+    char *copy = stk_call_scratch(call, cell->size + 1);
+    for (size_t at = 0; copy && at < cell->size; at++) {
+        copy[at] = (char)(cell->data[at] ? cell->data[at] : ' ');
+    }
+    cell->data = copy;
+    return copy ? STK_OK : STK_E_NOMEM;
+}
+
+static stk_status output_words(stk_call *call, stki_parquet *source, int32_t index)
+{
+    const stki_parquet_key *key = &source->keys[index];
+    stki_span *cells = stk_call_scratch(call, (size_t)key->count * sizeof *cells);
+    if (!cells) {
+        return STK_E_NOMEM;
+    }
+    size_t size = 0;
+    for (int32_t at = 0; at < key->count; at++) {
+        stki_parquet_segment *segment =
+            stki_parquet_find_segment(&source->columns[key->columns[at]], stk_call_record(call));
+        stki_stored value;
+        STKI_TRY(pin_value(call, source, index, segment, &value));
+        stk_status status = copy_cell(call, &value, &cells[at]);
+        stki_parquet_cache_unpin(&source->cache, segment);
+        STKI_TRY(status);
+        size += cells[at].size + 1;
+    }
+    char *text = stk_call_scratch(call, size);
+    if (!text) {
+        return STK_E_NOMEM;
+    }
+    char *end = text;
+    for (int32_t at = 0; at < key->count; at++) {
+        end = mempcpy(end, cells[at].data, cells[at].size);
+        *end++ = '\0';
+    }
+    const stki_stored joined = {.items = &(stki_span){text, size - 1}, .count = 1, .is_utf8 = true};
+    return stki_field_output(call, &source->fields, index, &joined);
 }
 
 static stk_status output_label(stk_call *call, stki_parquet *source, int32_t index)
@@ -193,8 +249,11 @@ static stk_status read_row(stk_call *call, void *state)
             status = pass_over(call, source, key);
         } else if (status == STK_OK && index == source->fields.label) {
             status = output_label(call, source, index);
+        } else if (status == STK_OK && key->has_raw_words) {
+            status = output_words(call, source, index);
         } else if (status == STK_OK) {
-            status = (key->count > 1 ? output_vector : output_column)(call, source, index);
+            bool is_vector = key->count > 1 || key->has_raw_numbers;
+            status = (is_vector ? output_vector : output_column)(call, source, index);
         }
     }
     return status;

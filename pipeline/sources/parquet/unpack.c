@@ -514,6 +514,11 @@ stk_status stki_parquet_load(const stki_parquet_segment *segment, const stki_rea
     return STK_OK;
 }
 
+bool stki_parquet_is_null(const stki_parquet_unpacked *unpacked, int64_t row)
+{
+    return unpacked->rows && unpacked->rows[row].count == ROW_NULL;
+}
+
 stk_status stki_parquet_fail_null(const stki_parquet_leaf *leaf, stki_failure *failure)
 {
     return stki_fail(failure, STK_E_DATA, "column \"%s\" is null", leaf->name);

@@ -47,6 +47,8 @@ stk_status stki_parquet_value(const stki_parquet_segment *segment,
                               const stki_parquet_unpacked *unpacked, int64_t row,
                               stki_stored *value, stki_failure *failure);
 
+bool stki_parquet_is_null(const stki_parquet_unpacked *unpacked, int64_t row);
+
 stk_status stki_parquet_fail_null(const stki_parquet_leaf *leaf, stki_failure *failure);
 
 /* About what all of it would take. */

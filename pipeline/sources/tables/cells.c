@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/base/element.h"
 #include "lib/text/words.h"
 #include "pipeline/sources/fields/convert.h"
 #include "pipeline/sources/tables/text_formats.h"
@@ -41,13 +42,13 @@ stk_status stki_text_job_add_roots(stki_text_job *job, stki_failure *failure)
 }
 
 stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
-                                      stki_failure *failure)
+                                      stki_texts *names, stki_failure *failure)
 {
     for (size_t at = 0; job->sheet.header_line > 0 && at < places->count; at++) {
         stki_span name = job->sheet.columns[places->items[at]].name;
-        bool is_vector = places->vector_length > 0 && places->items[at] == places->vector_column;
+        bool is_vector = stki_places_is_vector(places, places->items[at]);
         for (size_t left = is_vector ? places->vector_length : 1; left > 0; left--) {
-            STKI_TRY(stki_texts_add(&job->records->column_names, failure, "%.*s", (int)name.size,
+            STKI_TRY(stki_texts_add(names, failure, "%.*s", (int)name.size,
                                     name.size > 0 ? name.data : ""));
         }
     }
@@ -135,10 +136,41 @@ static bool parse_floats(const stki_sheet *sheet, const stki_places *places, flo
     return true;
 }
 
-static stk_status keep_numbers(stki_text_job *job, stk_dtype dtype, const stki_places *places,
-                               stki_failure *failure)
+static bool parse_double(const stki_sheet *sheet, stki_span cell, double *value)
+{
+    return (stki_rows_are_padded(&sheet->rows) &&
+            stki_word_number(cell, sheet->style.decimal_mark == '.', value)) ||
+           (stki_number_parse(cell, sheet->style, value) && isfinite(*value));
+}
+
+static stk_status keep_number(stki_text_job *job, const stk_field *field, size_t column,
+                              void *numbers, size_t index, stki_failure *failure)
 {
     const stki_sheet *sheet = &job->sheet;
+    stki_span cell = sheet->rows.cells[column];
+    if (field->dtype == STK_F64 && parse_double(sheet, cell, (double *)numbers + index)) {
+        return STK_OK;
+    }
+    cell = sheet->rows.keeps_quoted_space ? stki_span_trim(cell) : cell;
+    const char *problem = stki_number_from_text(cell, sheet->style, field->dtype, numbers, index);
+    if (!problem) {
+        return STK_OK;
+    }
+    /* A number that is ambiguous or too large is not missing. */
+    if (!job->opts->raw_cells || !stki_field_may_be_missing(field) || stki_cell_is_number(cell)) {
+        return refuse_cell(sheet, column, problem, failure);
+    }
+    double value;
+    STKI_TRY(stki_raw_non_number(job, column, cell, &value, failure));
+    stki_element_store(numbers, index, field->dtype, value);
+    return STK_OK;
+}
+
+static stk_status keep_numbers(stki_text_job *job, const stk_field *field,
+                               const stki_places *places, stki_failure *failure)
+{
+    const stki_sheet *sheet = &job->sheet;
+    const stk_dtype dtype = field->dtype;
     size_t size = stk_dtype_size(dtype);
     void *numbers;
     STKI_TRY(stki_records_content(job->records, stki_places_length(places) * size, size, &numbers,
@@ -154,12 +186,7 @@ static stk_status keep_numbers(stki_text_job *job, stk_dtype dtype, const stki_p
             next += places->vector_length;
             continue;
         }
-        stki_span cell = sheet->rows.cells[column];
-        cell = sheet->rows.keeps_quoted_space ? stki_span_trim(cell) : cell;
-        const char *problem = stki_number_from_text(cell, sheet->style, dtype, numbers, next++);
-        if (problem) {
-            return refuse_cell(sheet, column, problem, failure);
-        }
+        STKI_TRY(keep_number(job, field, column, numbers, next++, failure));
     }
     return STK_OK;
 }
@@ -186,7 +213,10 @@ static stk_status keep_field(stki_text_job *job, int32_t index, stki_failure *fa
     const stki_source_field *field = &job->records->fields.items[index];
     stki_places *places = &job->places[index];
     if (field->type == STKI_TYPE_NUMBERS) {
-        return keep_numbers(job, field->output.dtype, places, failure);
+        return keep_numbers(job, &field->output, places, failure);
+    }
+    if (job->words.count > 0) {
+        return stki_raw_keep_words(job, failure);
     }
     if (stki_field_has_classes(field)) {
         return keep_classes(job, index, *places->items, failure);

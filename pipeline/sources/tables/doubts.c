@@ -83,6 +83,15 @@ static phrase sample_flags(const stki_text_job *job, int64_t first_out, int64_t 
     if (job->text.encoding && !job->opts->encoding) {
         append(&flags, "--encoding %s ", stki_word("%s", job->text.encoding).text);
     }
+    for (size_t at = 0; at < job->words.count; at++) {
+        int64_t column = (int64_t)job->words.items[at];
+        append(&flags, "--field %s%s",
+               stki_word("words%zu=%s:text", at, key_of(job, column).text).text,
+               at + 1 < job->words.count || job->places->count > 0 ? " " : "");
+    }
+    if (job->words.count > 0 && job->places->count == 0) {
+        return flags;
+    }
     if (sample->type != STKI_TYPE_NUMBERS) {
         phrase key = key_of(job, stki_max(job->sample_column, 0));
         append(&flags, "--field %s", stki_word("%s=%s", sample->output.name, key.text).text);
@@ -92,7 +101,9 @@ static phrase sample_flags(const stki_text_job *job, int64_t first_out, int64_t 
     phrase keys = feature_keys(job, first_out, last_out);
     bool are_several = strchr(keys.text, ',') || strstr(keys.text, "..");
     append(&flags, "--field %s",
-           stki_word("data=%s:f32%s", keys.text, are_several ? "" : "[]").text);
+           stki_word("data=%s:%s%s", keys.text, stk_dtype_name(sample->output.dtype),
+                     are_several ? "" : "[]")
+               .text);
     return flags;
 }
 

@@ -37,7 +37,7 @@ typedef struct row_summary {
     bool has_text_name;
     /* Its cells are 0, 1, 2 and so on, which is pandas' header for columns with no names. */
     bool counts_up;
-    /* Its cells are the option `column_names`. */
+    /* Its cells are the option `column_names`, or all but one, such as the label's. */
     bool has_given_names;
 } row_summary;
 
@@ -70,11 +70,17 @@ static bool is_sentence(stki_span cell)
 static bool has_names(const stki_rows *rows, const char *const *names)
 {
     size_t at = 0;
-    while (at < rows->count && names[at] &&
-           stki_span_equals(rows->cells[at], stki_span_of(names[at]))) {
-        at++;
+    bool lacks_one = false;
+    for (; *names; names++) {
+        if (at < rows->count && stki_span_equals(rows->cells[at], stki_span_of(*names))) {
+            at++;
+        } else if (lacks_one) {
+            return false;
+        } else {
+            lacks_one = true;
+        }
     }
-    return rows->filled > 0 && at >= rows->filled && !names[at];
+    return rows->filled > 0 && at >= rows->filled;
 }
 
 /* Ids with no extension look like words, so their heading must be known. */

@@ -18,11 +18,14 @@ typedef struct known_columns {
     bool has_header;
     /* How far the last column had moved. The next has most likely moved as far. */
     size_t shift;
+    /* The label's column, if a sheet with no header does without it; else SIZE_MAX. */
+    size_t absent;
 } known_columns;
 
 static known_columns know_columns(const stki_sheet *sheet, const char *const *names)
 {
-    known_columns known = {.sheet = sheet, .names = names, .count = names ? 0 : sheet->width};
+    known_columns known = {
+        .sheet = sheet, .names = names, .count = names ? 0 : sheet->width, .absent = SIZE_MAX};
     for (; names && names[known.count]; known.count++) {
         known.has_header |= *names[known.count] != '\0';
     }
@@ -38,8 +41,8 @@ static stk_status find_place(known_columns *known, size_t number, size_t *place,
                          known->count);
     }
     if (!known->has_header || sheet->header_line == 0) {
-        *place = number;
-        return sheet->width == known->count
+        *place = number - (number > known->absent);
+        return sheet->width + (known->absent != SIZE_MAX) == known->count && number != known->absent
                    ? STK_OK
                    : stki_fail(failure, STK_E_DATA,
                                "it has %zu columns, but the data that it is read like has %zu",
@@ -175,9 +178,12 @@ stk_status stki_layout_find(stki_text_job *job, const char *const *names, const 
 }
 
 /* `list` is as `data_columns`. */
-static stk_status take_features(stki_text_job *job, known_columns known, const char *list,
-                                stki_failure *failure)
+static stk_status take_numbered(known_columns known, const char *option, const char *list,
+                                stki_places *places, stki_failure *failure)
 {
+    if (strcmp(list, "none") == 0) {
+        return STK_OK;
+    }
     const char *rest = list;
     do {
         size_t first = 0;
@@ -188,12 +194,43 @@ static stk_status take_features(stki_text_job *job, known_columns known, const c
             is_sound = take_number(&rest, &last) && last >= first;
         }
         if (!is_sound || (*rest && *rest != ',')) {
-            return stki_fail(failure, STK_E_INVALID,
-                             "data_columns is \"%.100s\", and not like \"0..3,7\"", list);
+            return stki_fail(failure, STK_E_INVALID, "%s is \"%.100s\", and not like \"0..3,7\"",
+                             option, list);
         }
-        STKI_TRY(add_range(&known, first, last, job->places, failure));
+        STKI_TRY(add_range(&known, first, last, places, failure));
     } while (*rest++);
     return STK_OK;
+}
+
+static stk_status take_features(stki_text_job *job, known_columns known, const char *list,
+                                stki_failure *failure)
+{
+    job->has_given_features = true;
+    return take_numbered(known, "data_columns", list, job->places, failure);
+}
+
+/* `list` is as `word_columns`. Its numbers count in `known`, and its names are this sheet's. */
+static stk_status take_words(stki_text_job *job, known_columns known, const char *list,
+                             stki_failure *failure)
+{
+    job->has_given_words = true;
+    if (strcmp(list, "none") == 0 || !list[strspn(list, "0123456789.,")]) {
+        return take_numbered(known, "word_columns", list, &job->words, failure);
+    }
+    stk_status status = stki_layout_find(job, NULL, list, &job->words, failure);
+    return status == STK_E_INVALID ? stki_fail(failure, status, "word_columns: %s", failure->cause)
+                                   : status;
+}
+
+/* A table to predict from may be the known one without its label. */
+static size_t find_absent_label(const stki_text_job *job, const known_columns *known)
+{
+    const stk_files_opts *opts = job->opts;
+    const char *label = opts->like ? opts->like->label_column : NULL;
+    size_t column;
+    bool lacks_one = opts->label_column && strcmp(opts->label_column, "none") == 0 &&
+                     known->sheet->width + 1 == known->count;
+    return lacks_one && label && take_number(&label, &column) ? column : SIZE_MAX;
 }
 
 /* Whether this sheet says more about itself than the known columns can. */
@@ -225,6 +262,10 @@ static stk_status follow(stki_text_job *job, const stk_files_opts *from, const s
     if (speaks_for_itself(&known, format)) {
         return STK_OK;
     }
+    known.absent = format == &stki_format_table ? find_absent_label(job, &known) : SIZE_MAX;
+    if (from->word_columns && (from == opts || !opts->word_columns)) {
+        STKI_TRY(take_words(job, known, from->word_columns, failure));
+    }
     if (from->data_columns && (from == opts || !opts->data_columns)) {
         STKI_TRY(take_features(job, known, from->data_columns, failure));
     }
@@ -253,38 +294,55 @@ stk_status stki_layout_follow(stki_text_job *job, const stki_format *format, stk
     if (from->column_names && (format->options & STKI_OPTION_LABEL_COLUMN)) {
         STKI_TRY(follow(job, from, format, failure));
     }
-    if (format != &stki_format_table || !opts->data_columns || job->places->count) {
+    if (format != &stki_format_table) {
         return STK_OK;
     }
     STKI_TRY(stki_text_job_sheet(job, failure));
-    return take_features(job, know_columns(&job->sheet, NULL), opts->data_columns, failure);
+    const known_columns own = know_columns(&job->sheet, NULL);
+    if (opts->word_columns && !job->has_given_words) {
+        STKI_TRY(take_words(job, own, opts->word_columns, failure));
+    }
+    return opts->data_columns && !job->has_given_features
+               ? take_features(job, own, opts->data_columns, failure)
+               : STK_OK;
 }
 
-/* The features as `data_columns`, to be freed; NULL with no memory. */
-static char *list_features(const stki_text_job *job)
+bool stki_places_have(const stki_places *places, size_t column)
 {
+    for (size_t at = 0; at < places->count; at++) {
+        if (places->items[at] == column) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *stki_places_list(const stki_places *places, stki_arena *arena)
+{
+    if (places->count == 0) {
+        return "none";
+    }
     char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream) {
         return NULL;
     }
-    const size_t *features = job->places->items;
-    for (size_t first = 0, last = 0; first < job->places->count; first = ++last) {
-        while (last + 1 < job->places->count && features[last + 1] == features[last] + 1) {
+    const size_t *columns = places->items;
+    for (size_t first = 0, last = 0; first < places->count; first = ++last) {
+        while (last + 1 < places->count && columns[last + 1] == columns[last] + 1) {
             last++;
         }
-        fprintf(stream, "%s%zu", first > 0 ? "," : "", features[first]);
+        fprintf(stream, "%s%zu", first > 0 ? "," : "", columns[first]);
         if (last > first) {
-            fprintf(stream, "..%zu", features[last]);
+            fprintf(stream, "..%zu", columns[last]);
         }
     }
     bool has_failed = ferror(stream);
-    if (fclose(stream) != 0 || has_failed) {
-        free(text);
-        return NULL;
-    }
-    return text;
+    has_failed |= fclose(stream) != 0 || !text;
+    const char *list = has_failed ? NULL : stki_arena_text(arena, text);
+    free(text);
+    return list;
 }
 
 static const char *place_text(stki_arena *arena, int64_t column)
@@ -320,9 +378,10 @@ stk_status stki_layout_record(stki_text_job *job, stki_failure *failure)
         is_whole = (found->data_key = place_text(&job->arena, job->sample_column)) != NULL;
     }
     if (is_whole && job->sample_column == STKI_NO_COLUMN) {
-        char *list = list_features(job);
-        is_whole = list && (found->data_columns = stki_arena_text(&job->arena, list));
-        free(list);
+        is_whole = (found->data_columns = stki_places_list(job->places, &job->arena)) != NULL;
+    }
+    if (is_whole && job->sample_column == STKI_NO_COLUMN && job->opts->raw_cells) {
+        is_whole = (found->word_columns = stki_places_list(&job->words, &job->arena)) != NULL;
     }
     return is_whole ? STK_OK : stki_fail_memory(failure);
 }

@@ -10,6 +10,7 @@ library_sources += files(
   'libsvm.c',
   'list.c',
   'named.c',
+  'raw_cells.c',
   'record_labels.c',
   'record_source.c',
   'records.c',

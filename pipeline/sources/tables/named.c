@@ -50,7 +50,7 @@ static stk_status place_field(stki_text_job *job, int32_t index, stki_failure *f
             stki_field_set_length(field, (int64_t)stki_places_length(places));
         }
         return strcmp(field->output.name, "data") == 0
-                   ? stki_text_job_name_columns(job, places, failure)
+                   ? stki_text_job_name_columns(job, places, &job->records->column_names, failure)
                    : STK_OK;
     }
     if (places->count > 1 && index != fields->label) {

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "lib/base/element.h"
 #include "lib/base/grow.h"
 #include "lib/text/reader.h"
 #include "pipeline/sources/labels/class_map.h"
@@ -257,7 +258,8 @@ static int32_t find_target(const stki_records *records, const label_census *cens
 bool stki_records_have_targets(const stki_records *records)
 {
     label_census census = take_census(records);
-    return records->opts->label_dtype == STK_F32 || find_target(records, &census) != STKI_NONE;
+    return stki_dtype_is_real(records->opts->label_dtype) ||
+           find_target(records, &census) != STKI_NONE;
 }
 
 /* Spoils the records whose labels do not fit with the rest, and sets `is_regression`. */
@@ -265,7 +267,7 @@ static stk_status vet_labels(stki_records *records, stki_failure *failure)
 {
     label_census census = take_census(records);
     int32_t target = find_target(records, &census);
-    records->is_regression = records->opts->label_dtype == STK_F32 || target != STKI_NONE;
+    records->is_regression = stki_dtype_is_real(records->opts->label_dtype) || target != STKI_NONE;
     if (records->opts->classes || records->labels_are_names || records->spellings.count == 0) {
         return STK_OK;
     }
@@ -333,6 +335,24 @@ static stk_status number_classes(stki_records *records, stki_failure *failure)
     return STK_OK;
 }
 
+static stk_status store_targets(stki_records *records, stki_failure *failure)
+{
+    const stk_dtype dtype = records->opts->label_dtype ? records->opts->label_dtype : STK_F32;
+    records->target_dtype = dtype;
+    for (stki_record *record = records->items; record < records->items + records->count; record++) {
+        if (record->cause != STKI_NONE) {
+            continue;
+        }
+        double number = records->spelling_facts[record->label.spelling].number;
+        if (!stki_element_store(&record->label, 0, dtype, number)) {
+            stki_failure_set(failure, STK_E_DATA, 0, "the label %g is too large for %s", number,
+                             stk_dtype_name(dtype));
+            STKI_TRY(stki_records_spoil(records, record, failure));
+        }
+    }
+    return STK_OK;
+}
+
 const stk_classes *stki_records_classes(const stki_records *records)
 {
     bool has_classes = records->has_labels || records->fields.are_named;
@@ -348,25 +368,12 @@ stk_status stki_records_finish_labels(stki_records *records, stki_failure *failu
                                          records->paths.items[0])
                              : STK_OK;
     }
-    if (opts->label_dtype == STK_F64 || opts->label_dtype == STK_F16) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "%s cannot give targets of type %s, as only arrays can; set label_dtype "
-                         "to f32",
-                         records->paths.items[0], stk_dtype_name(opts->label_dtype));
-    }
-    if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
-        return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
+    if (stki_dtype_is_real(opts->label_dtype) && (opts->classes || records->labels_are_names)) {
+        return stki_fail(failure, STK_E_INVALID, "label_dtype is %s, but the labels are classes",
+                         stk_dtype_name(opts->label_dtype));
     }
     STKI_TRY(vet_labels(records, failure));
-    if (!records->is_regression) {
-        STKI_TRY(number_classes(records, failure));
-    }
-    for (size_t index = 0; index < records->count && records->is_regression; index++) {
-        stki_record *record = &records->items[index];
-        if (record->cause == STKI_NONE) {
-            record->label.target = (float)records->spelling_facts[record->label.spelling].number;
-        }
-    }
+    STKI_TRY((records->is_regression ? store_targets : number_classes)(records, failure));
     stki_string_table_free(&records->spellings);
     free(records->spelling_facts);
     records->spelling_facts = NULL;

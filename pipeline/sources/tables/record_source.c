@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/element.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/fields/convert.h"
 #include "pipeline/sources/tables/records.h"
@@ -129,8 +130,11 @@ static uint64_t fingerprint(void *state)
          record++) {
         hash = stki_combine(hash, record->cause == STKI_NONE ? record->end : UINT64_MAX);
         if (record->cause == STKI_NONE && records->has_labels) {
-            hash = records->is_regression ? stki_fingerprint_number(hash, record->label.target)
-                                          : stki_combine(hash, (uint64_t)record->label.number);
+            hash =
+                records->is_regression
+                    ? stki_fingerprint_number(
+                          hash, (double)stki_element_load(&record->label, 0, records->target_dtype))
+                    : stki_combine(hash, (uint64_t)record->label.number);
         }
     }
     hash = stki_fields_hash(&records->fields, hash);
@@ -170,6 +174,8 @@ stk_dataset *stki_ds_records(stki_records *records, const char *format)
         .note_count = records->notes.count,
         .column_names = records->column_names.items,
         .column_name_count = records->column_names.count,
+        .word_names = records->word_names.items,
+        .word_name_count = records->word_names.count,
         .sparse_columns = records->sparse_columns,
     });
 }

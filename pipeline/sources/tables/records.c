@@ -30,6 +30,7 @@ void stki_records_free(stki_records *records)
         stki_fields_free(&records->fields);
         stki_texts_free(&records->notes);
         stki_texts_free(&records->column_names);
+        stki_texts_free(&records->word_names);
         stki_string_table_free(&records->causes);
         stki_string_table_free(&records->spellings);
         free(records->spelling_facts);

@@ -27,7 +27,8 @@ typedef struct stki_record {
     union {
         int32_t spelling;
         int64_t number;
-        float target;
+        /* Room for a target of the type `target_dtype`. */
+        double target;
     } label;
 } stki_record;
 
@@ -53,6 +54,7 @@ typedef struct stki_records {
     bool may_start_with_header;
     int64_t sparse_columns;
     stki_texts column_names;
+    stki_texts word_names;
 
     stki_string_table spellings;
     struct stki_spelling *spelling_facts;
@@ -60,6 +62,8 @@ typedef struct stki_records {
     /* Once the labels are finished, one of these two holds, if there are any. */
     bool is_regression;
     stki_labels *labels;
+    /* For regression; else 0. */
+    stk_dtype target_dtype;
 
     /* Each but the label has a part of a record's content; see stki_records_part(). */
     stki_field_list fields;

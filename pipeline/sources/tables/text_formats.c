@@ -159,8 +159,7 @@ stk_status stki_text_job_finish(stki_text_job *job, const char *format, stk_data
     stki_records *records = job->records;
     stki_field_list *fields = &records->fields;
     if (records->has_labels && !fields->are_named) {
-        stki_fields_add(fields, "label", NULL, STKI_TYPE_CLASS,
-                        records->is_regression ? STK_F32 : 0);
+        stki_fields_add(fields, "label", NULL, STKI_TYPE_CLASS, records->target_dtype);
     }
     STKI_TRY(stki_fields_finish(fields, stki_records_classes(records), failure));
     job->found.fields = fields->texts;
@@ -197,6 +196,21 @@ static stk_status refuse_markup(const stki_text *text, stki_failure *failure)
     return STK_OK;
 }
 
+/* With `raw_cells`, columns of words are no sign of texts. */
+static stk_status prefer_table(stki_text_job *job, const char **name, stki_failure *failure)
+{
+    bool is_sparse;
+    bool is_list = false;
+    STKI_TRY(stki_libsvm_parser.fits(job, &is_sparse, failure));
+    STKI_TRY(is_sparse ? STK_OK : stki_list_parser.fits(job, &is_list, failure));
+    const stki_sheet *sheet = &job->sheet;
+    if (!is_sparse && !is_list && sheet->width > 1 && sheet->rows.separator != STKI_BLANKS &&
+        !sheet->has_leading_labels) {
+        *name = stki_format_table.name;
+    }
+    return STK_OK;
+}
+
 static stk_status choose_parser(stki_text_job *job, const stki_text_parser **parser,
                                 stki_failure *failure)
 {
@@ -212,6 +226,9 @@ static stk_status choose_parser(stki_text_job *job, const stki_text_parser **par
     const char *inherited = job->opts->like ? job->opts->like->format : NULL;
     for (size_t at = 0; at < STKI_COUNT(parsers) && !name && inherited; at++) {
         name = strcmp(inherited, parsers[at]->format->name) == 0 ? inherited : NULL;
+    }
+    if (!name && job->opts->raw_cells) {
+        STKI_TRY(prefer_table(job, &name, failure));
     }
     for (size_t at = 0; at < STKI_COUNT(parsers); at++) {
         bool fits = name && strcmp(name, parsers[at]->format->name) == 0;
@@ -247,6 +264,9 @@ static stk_status find_unused(stki_text_job *job, stki_failure *failure)
             is_used[places->items[at]] = true;
         }
     }
+    for (size_t at = 0; at < job->words.count; at++) {
+        is_used[job->words.items[at]] = true;
+    }
     for (int64_t column = 0; column < (int64_t)job->width; column++) {
         stki_span name = job->sheet.columns[column].name;
         if (!is_used[column] && column != job->label_column &&
@@ -257,6 +277,13 @@ static stk_status find_unused(stki_text_job *job, stki_failure *failure)
         }
     }
     return STK_OK;
+}
+
+static bool has_no_rows(const stki_sheet *sheet)
+{
+    stki_lines lines = sheet->body;
+    stki_span line;
+    return !stki_lines_next_filled(&lines, &line);
 }
 
 static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser,
@@ -275,6 +302,10 @@ static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser
         return (*parser)->parse(job, failure);
     }
     STKI_TRY(choose_parser(job, parser, failure));
+    /* With no rows to go by, the format is a poor guess, and no option is to blame. */
+    if (job->path_count == 1 && job->sheet.header_line > 0 && has_no_rows(&job->sheet)) {
+        return stki_fail(failure, STK_E_DATA, "it has no rows of data");
+    }
     STKI_TRY(stki_format_check_options((*parser)->format, job->opts, "this file", failure));
     STKI_TRY(job->opts->fields ? STK_OK : stki_layout_follow(job, (*parser)->format, failure));
     STKI_TRY((*parser)->parse(job, failure));
@@ -319,6 +350,7 @@ static stk_status read_files(stki_text_job *job, stki_input *first, stk_dataset 
     if (!parser || job->records->count == 0) {
         return stki_fail(failure, STK_E_DATA, "%s has no rows of data", job->paths[0]);
     }
+    STKI_TRY(stki_raw_warn_of_strays(job, failure));
     STKI_TRY(stki_records_finish_labels(job->records, failure));
     stki_label_remark remark = stki_labels_remark(job->records->labels);
     STKI_TRY(parser->finish(job, dataset, failure));
@@ -375,6 +407,7 @@ static stk_dataset *open_text(const char *const *paths, int64_t count, stki_inpu
         free(places->items);
     }
     free(job.places);
+    free(job.words.items);
     stki_texts_free(&job.warnings);
     stki_texts_free(&job.unused);
     stki_texts_free(&job.one_hot_classes);
@@ -393,7 +426,8 @@ const stki_format stki_format_text = {
     .name = "text",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_DATA_KEY |
                STKI_OPTION_LABEL_DTYPE | STKI_OPTION_ROOT | STKI_OPTION_SPARSE |
-               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS | STKI_OPTION_CLASS_LEVEL,
+               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS | STKI_OPTION_CLASS_LEVEL |
+               STKI_OPTION_WORD_COLUMNS,
     .takes_folders = true,
     .guesses = true,
     .recognise = recognise,
@@ -412,7 +446,7 @@ const stki_format stki_format_list = {
 const stki_format stki_format_table = {
     .name = "table",
     .options = STKI_OPTION_CLASSES | STKI_OPTION_LABEL_COLUMN | STKI_OPTION_LABEL_DTYPE |
-               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS,
+               STKI_OPTION_DATA_COLUMNS | STKI_OPTION_FIELDS | STKI_OPTION_WORD_COLUMNS,
     .guesses = true,
     .recognise = recognise,
     .open = open_text,

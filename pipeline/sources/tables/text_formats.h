@@ -30,6 +30,11 @@ static inline size_t stki_places_length(const stki_places *places)
     return places->count + places->vector_length - (places->vector_length > 0);
 }
 
+static inline bool stki_places_is_vector(const stki_places *places, size_t column)
+{
+    return places->vector_length > 0 && places->vector_column == column;
+}
+
 /* The opening of one source. */
 typedef struct stki_text_job {
     /* It points to `own_opts`: the caller's, with the columns that stki_layout_follow() finds. */
@@ -65,6 +70,13 @@ typedef struct stki_text_job {
     int64_t label_column;
     /* For each of the records' fields. With no `fields`, the first is a table's `data`. */
     stki_places *places;
+    /* With `raw_cells` and no `fields`: the columns of `words`. */
+    stki_places words;
+    /* The options chose them, or those of `data`, so an empty list stays empty. */
+    bool has_given_words;
+    bool has_given_features;
+    /* With `raw_cells`: for each column, its cells that should be numbers. Any may be NULL. */
+    struct stki_strays **strays;
     /* If the label is a 0/1 column for each class, their names. */
     stki_texts one_hot_classes;
     /* The last column is a text, which may hold separators without quotes. */
@@ -120,11 +132,24 @@ stk_status stki_text_job_add_roots(stki_text_job *job, stki_failure *failure);
 stk_status stki_places_take_vector(stki_places *places, stki_sheet *sheet, size_t column,
                                    size_t fewest, stki_failure *failure);
 
-/* For stk_ds_column_name(). */
+/* Adds the header's name for each of their values to `names`. */
 stk_status stki_text_job_name_columns(stki_text_job *job, const stki_places *places,
-                                      stki_failure *failure);
+                                      stki_texts *names, stki_failure *failure);
 
 stk_status stki_places_add(stki_places *places, size_t column, stki_failure *failure);
+
+bool stki_places_have(const stki_places *places, size_t column);
+/* As the option `data_columns` has them. NULL with no memory. */
+const char *stki_places_list(const stki_places *places, stki_arena *arena);
+
+/* With `raw_cells`: the value of a cell that is no number, which is NaN or infinite. */
+stk_status stki_raw_non_number(stki_text_job *job, size_t column, stki_span cell, double *value,
+                               stki_failure *failure);
+/* The content step for `words`, which is a record's last part. */
+stk_status stki_raw_keep_words(stki_text_job *job, stki_failure *failure);
+/* Both add to `job->warnings`: after `job->words` are guessed, and after the last file. */
+stk_status stki_raw_doubt_words(stki_text_job *job, stki_failure *failure);
+stk_status stki_raw_warn_of_strays(stki_text_job *job, stki_failure *failure);
 
 /* The usual `finish`, once the fields other than a label that was not named are added. */
 stk_status stki_text_job_finish(stki_text_job *job, const char *format, stk_dataset **dataset,
