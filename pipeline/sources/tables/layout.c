@@ -18,14 +18,11 @@ typedef struct known_columns {
     bool has_header;
     /* How far the last column had moved. The next has most likely moved as far. */
     size_t shift;
-    /* The label's column, if a sheet with no header does without it; else SIZE_MAX. */
-    size_t absent;
 } known_columns;
 
 static known_columns know_columns(const stki_sheet *sheet, const char *const *names)
 {
-    known_columns known = {
-        .sheet = sheet, .names = names, .count = names ? 0 : sheet->width, .absent = SIZE_MAX};
+    known_columns known = {.sheet = sheet, .names = names, .count = names ? 0 : sheet->width};
     for (; names && names[known.count]; known.count++) {
         known.has_header |= *names[known.count] != '\0';
     }
@@ -41,8 +38,8 @@ static stk_status find_place(known_columns *known, size_t number, size_t *place,
                          known->count);
     }
     if (!known->has_header || sheet->header_line == 0) {
-        *place = number - (number > known->absent);
-        return sheet->width + (known->absent != SIZE_MAX) == known->count && number != known->absent
+        *place = number;
+        return sheet->width == known->count
                    ? STK_OK
                    : stki_fail(failure, STK_E_DATA,
                                "it has %zu columns, but the data that it is read like has %zu",
@@ -222,17 +219,6 @@ static stk_status take_words(stki_text_job *job, known_columns known, const char
                                    : status;
 }
 
-/* A table to predict from may be the known one without its label. */
-static size_t find_absent_label(const stki_text_job *job, const known_columns *known)
-{
-    const stk_files_opts *opts = job->opts;
-    const char *label = opts->like ? opts->like->label_column : NULL;
-    size_t column;
-    bool lacks_one = opts->label_column && strcmp(opts->label_column, "none") == 0 &&
-                     known->sheet->width + 1 == known->count;
-    return lacks_one && label && take_number(&label, &column) ? column : SIZE_MAX;
-}
-
 /* Whether this sheet says more about itself than the known columns can. */
 static bool speaks_for_itself(const known_columns *known, const stki_format *format)
 {
@@ -262,7 +248,6 @@ static stk_status follow(stki_text_job *job, const stk_files_opts *from, const s
     if (speaks_for_itself(&known, format)) {
         return STK_OK;
     }
-    known.absent = format == &stki_format_table ? find_absent_label(job, &known) : SIZE_MAX;
     if (from->word_columns && (from == opts || !opts->word_columns)) {
         STKI_TRY(take_words(job, known, from->word_columns, failure));
     }
