@@ -74,6 +74,26 @@ void fuzz_fields(const char *format, const char *const *fields, const uint8_t *d
     drain_path(format, fields, fuzz_file(data, size));
 }
 
+void fuzz_fitted(const char *format, const uint8_t *data, size_t size)
+{
+    stk_dataset *dataset = stk_from_path(
+        fuzz_file(data, size), STK_OPTS(stk_files_opts, .format = format, .raw_cells = 1));
+    /* A file may claim far more rows than it has bytes. */
+    dataset = stk_ds_on_bad_sample(stk_ds_take(dataset, 1000), STK_BAD_SKIP, NULL);
+    stk_fitted *fitted;
+    if (stk_fitted_build(dataset, STK_OPTS(stk_fitted_opts, .threads = STK_THREADS_INLINE), &fitted,
+                         NULL) == STK_OK) {
+        stk_fitted *loaded;
+        if (stk_fitted_from_json(stk_fitted_json(fitted), &loaded, NULL) != STK_OK ||
+            stk_ds_error(dataset = stk_ds_apply_fitted(dataset, loaded))) {
+            abort();
+        }
+        stk_fitted_free(loaded);
+        stk_fitted_free(fitted);
+    }
+    fuzz_drain(dataset);
+}
+
 void fuzz_format_in_pipe(const char *format, const uint8_t *data, size_t size)
 {
     int ends[2];

@@ -21,6 +21,9 @@ void fuzz_format(const char *format, const uint8_t *data, size_t size);
 /* The same with named fields. `fields` ends with NULL. */
 void fuzz_fields(const char *format, const char *const *fields, const uint8_t *data, size_t size);
 
+/* The same with `raw_cells`, and with the stages that are fitted on it, saved and loaded. */
+void fuzz_fitted(const char *format, const uint8_t *data, size_t size);
+
 /* As fuzz_format(), through a pipe, unless `data` is more than a pipe holds. */
 void fuzz_format_in_pipe(const char *format, const uint8_t *data, size_t size);
 

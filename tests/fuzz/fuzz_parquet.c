@@ -10,5 +10,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_format("parquet", data, size);
     fuzz_fields("parquet", named, data, size);
     fuzz_fields("parquet", first, data, size);
+    fuzz_fitted("parquet", data, size);
     return 0;
 }

@@ -48,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fuzz_two_files(data + 1, size - 1);
     } else {
         fuzz_format(formats[choice], data + 1, size - 1);
+        fuzz_fitted("table", data + 1, size - 1);
     }
     return 0;
 }

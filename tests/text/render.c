@@ -16,7 +16,8 @@ static void print_tensor(FILE *stream, const stk_tensor *tensor)
     for (size_t at = 0; at < tensor->bytes / stk_dtype_size(tensor->dtype); at++) {
         const char *gap = at > 0 ? " " : "";
         if (tensor->dtype == STK_U8) {
-            fputc(((const char *)tensor->data)[at], stream);
+            char byte = ((const char *)tensor->data)[at];
+            fputc(byte ? byte : '~', stream);
         } else if (tensor->dtype == STK_F32) {
             fprintf(stream, "%s%.7g", gap, ((const float *)tensor->data)[at]);
         } else if (tensor->dtype == STK_F64) {

@@ -4,9 +4,9 @@
 
 #include "tests/support/support.h"
 
-/* A line for each sample: its fields but `index`, parted by '|'. Bytes appear as they are, and
- * numbers with spaces between. A bad sample is '!', the end of its origin after the last slash, a
- * space and its cause. Releases `dataset`; the text lasts until the next call. */
+/* A line for each sample: its fields but `index`, parted by '|'. Bytes appear as they are, but
+ * a NUL as '~', and numbers with spaces between. A bad sample is '!', the end of its origin after
+ * the last slash, a space and its cause. Releases `dataset`; the text lasts until the next call. */
 const char *render(stk_dataset *dataset);
 
 /* Opens a file called "f" that holds `content`. */
