@@ -151,3 +151,16 @@ def test_doubts_and_mistakes_are_reported(rows):
         rows.fit(target="label")
     with pytest.raises(stoker.Error, match="not standardised"):
         rows.fit().scale("label")
+
+
+def test_sparse_rows_are_scaled_as_scikit_learn_does(tmp_path):
+    datasets = pytest.importorskip("sklearn.datasets")
+    random = np.random.default_rng(8)
+    dense = (random.normal(0, [1, 1e4, 1e-3], (60, 3)) * (random.random((60, 3)) < 0.3)).astype(
+        "f4"
+    )
+    datasets.dump_svmlight_file(dense, np.arange(60) % 2, str(tmp_path / "rows"))
+    sparse = stoker.from_path(tmp_path / "rows")
+    scaled = sparse.apply_fitted(sparse.fit()).ragged(["data_values", "data_indices"], "offsets")
+    wanted = pytest.importorskip("sklearn.preprocessing").MaxAbsScaler().fit_transform(dense)
+    np.testing.assert_allclose(read(scaled, "data_values"), wanted[dense != 0], rtol=3e-7)

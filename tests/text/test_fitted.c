@@ -145,6 +145,7 @@ static void odd_columns_are_reported(void **state)
     assert_string_equal(prepared(raw(times), NULL, NULL), "-1|0\n1|1\n");
     prepared(open_content(times, NULL), NULL, "f32 has lost most of it");
     prepared(raw("a,b,label\n1,Red,0\n2,red,1\n"), NULL, "\"Red\" and \"red\"");
+    prepared(raw("a,b,label\n1,red.,0\n2,red,1\n"), NULL, "\"red\" and \"red.\"");
     assert_no_fit(raw("a,label\n1e200,0\n-1e200,1\n"), NULL, STK_E_DATA, "as large as 1e+200");
 }
 

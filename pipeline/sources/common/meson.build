@@ -5,6 +5,7 @@ library_sources += files(
   'protobuf.c',
   'rivals.c',
   'settled.c',
+  'spelling.c',
   'texts.c',
 )
 configure_file(

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "pipeline/sources/common/rivals.h"
+#include "pipeline/sources/common/spelling.h"
 #include "pipeline/sources/fields/convert.h"
 #include "pipeline/sources/tables/text_formats.h"
 
@@ -91,15 +91,10 @@ static stk_status keep_word(stki_records *records, stki_span cell, bool is_first
         return keep_bytes(records, cell, is_first, failure);
     }
     STKI_TRY(stki_check_utf8(&records->fields, cell, failure));
-    uint8_t *composed;
-    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)cell.data, (utf8proc_ssize_t)cell.size,
-                                         &composed, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-    if (size < 0) {
-        return stki_fail_memory(failure);
-    }
-    stk_status status =
-        keep_bytes(records, (stki_span){(const char *)composed, (size_t)size}, is_first, failure);
-    free(composed);
+    stki_span composed;
+    STKI_TRY(stki_spelling_compose(cell, &composed, failure));
+    stk_status status = keep_bytes(records, composed, is_first, failure);
+    free((void *)composed.data);
     return status;
 }
 

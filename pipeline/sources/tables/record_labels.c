@@ -6,17 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "lib/base/element.h"
 #include "lib/base/grow.h"
 #include "lib/text/reader.h"
+#include "pipeline/sources/common/spelling.h"
 #include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/tables/records.h"
 
-#define COMPOSED (UTF8PROC_STABLE | UTF8PROC_COMPOSE)
 #define NOT_WHOLE "is not a whole number like the others; if it is a class, give a class map"
-#define FOLDED (COMPOSED | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
 
 enum {
     LONGEST_LABEL = 1024,
@@ -56,16 +54,6 @@ static stk_status keep_spelling(stki_records *records, stki_span text, double nu
     return STK_OK;
 }
 
-/* `text` is valid UTF-8. free() the result's data. */
-static stk_status normalise(stki_span text, int options, stki_span *result, stki_failure *failure)
-{
-    uint8_t *mapped;
-    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text.data, (utf8proc_ssize_t)text.size,
-                                         &mapped, (utf8proc_option_t)options);
-    *result = (stki_span){(const char *)mapped, (size_t)size};
-    return size < 0 ? stki_fail_memory(failure) : STK_OK;
-}
-
 static stk_status keep_name(stki_records *records, stki_span name, stki_failure *failure)
 {
     if (stki_string_table_find(&records->spellings, name) >= 0) {
@@ -82,7 +70,7 @@ static stk_status keep_name(stki_records *records, stki_span name, stki_failure 
                          problem);
     }
     stki_span composed;
-    STKI_TRY(normalise(name, COMPOSED, &composed, failure));
+    STKI_TRY(stki_spelling_compose(name, &composed, failure));
     stk_status status = keep_spelling(records, composed, NAN, failure);
     free((void *)composed.data);
     return status;
@@ -128,24 +116,6 @@ stk_status stki_records_label(stki_records *records, stki_span label, stki_numbe
     return keep_name(records, label, failure);
 }
 
-/* Numbers the names by their letters alone: "Pos", "pos" and "pos." get one key. */
-static stk_status find_key(stki_string_table *keys, stki_span name, int32_t *key,
-                           stki_failure *failure)
-{
-    /* Single letters in both cases are the classes of handwriting data. */
-    int32_t code;
-    if (stki_utf8_decode(name, &code) == name.size) {
-        *key = STKI_NONE;
-        return STK_OK;
-    }
-    stki_span folded;
-    STKI_TRY(normalise(name, FOLDED, &folded, failure));
-    size_t size = folded.size - (folded.size > 1 && folded.data[folded.size - 1] == '.');
-    stk_status status = stki_string_table_add(keys, (stki_span){folded.data, size}, key, failure);
-    free((void *)folded.data);
-    return status;
-}
-
 static stk_status find_twins(stki_records *records, stki_failure *failure)
 {
     spelling *facts = records->spelling_facts;
@@ -158,7 +128,8 @@ static stk_status find_twins(stki_records *records, stki_failure *failure)
         int32_t new_key = keys.count;
         int32_t *key = &facts[id].twin;
         if (isnan(facts[id].number)) {
-            status = find_key(&keys, stki_string_table_at(&records->spellings, id), key, failure);
+            status = stki_spelling_key(&keys, stki_string_table_at(&records->spellings, id), key,
+                                       failure);
         }
         if (*key != STKI_NONE &&
             (*key == new_key || facts[id].count > facts[commonest[*key]].count)) {

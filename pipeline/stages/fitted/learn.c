@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "pipeline/sources/common/spelling.h"
 #include "pipeline/spec/registry.h"
 
 enum {
@@ -300,21 +301,31 @@ static stk_status choose_count(stki_learner *self, const stki_tally *tally, cons
                       title, tally->categories.count, most);
 }
 
-/* Case may well be what tells them apart, as in grades or genotypes, so they are not joined. */
-static stk_status doubt_case(stki_learner *self, const category *kept, int32_t count,
-                             const char *title)
+/* Case may well be what tells them apart, as in genotypes, so they are not joined. */
+static stk_status doubt_spelling(stki_learner *self, const category *kept, int32_t count,
+                                 const char *title)
 {
-    for (int32_t later = 1; later < stki_min(count, DEFAULT_CATEGORIES); later++) {
-        const stki_span name = stki_span_of(kept[later].name);
-        for (int32_t earlier = 0; earlier < later && name.size > 1; earlier++) {
-            if (stki_span_is(name, kept[earlier].name)) {
-                return WARN(self, "%s has \"%s\" and \"%s\", which are taken as two categories",
-                            title, stki_excerpt_of(stki_span_of(kept[earlier].name)).text,
-                            stki_excerpt_of(name).text);
-            }
+    stki_string_table keys = {0};
+    const char **first = calloc((size_t)count, sizeof *first);
+    stk_status status = first ? STK_OK : stki_fail_memory(&self->failure);
+    for (int32_t at = 0; at < count && status == STK_OK; at++) {
+        int32_t key;
+        const stki_span name = stki_span_of(kept[at].name);
+        status = stki_spelling_key(&keys, name, &key, &self->failure);
+        if (status != STK_OK || key < 0) {
+            continue;
         }
+        if (first[key]) {
+            status =
+                WARN(self, "%s has \"%s\" and \"%s\", which are taken as two categories", title,
+                     stki_excerpt_of(stki_span_of(first[key])).text, stki_excerpt_of(name).text);
+            break;
+        }
+        first[key] = kept[at].name;
     }
-    return STK_OK;
+    stki_string_table_free(&keys);
+    free(first);
+    return status;
 }
 
 static stk_status list_commonest(stki_learner *self, const stki_tally *tally, int32_t kept,
@@ -330,7 +341,7 @@ static stk_status list_commonest(stki_learner *self, const stki_tally *tally, in
     }
     qsort(all, (size_t)count, sizeof *all, compare_counts);
     qsort(all, (size_t)kept, sizeof *all, compare_names);
-    stk_status status = doubt_case(self, all, kept, title);
+    stk_status status = doubt_spelling(self, all, kept, title);
     for (int32_t at = 0; at < kept && status == STK_OK; at++) {
         status = append(self, list, json_string(all[at].name));
     }
