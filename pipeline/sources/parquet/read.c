@@ -168,7 +168,12 @@ static stk_status copy_cell(stk_call *call, const stki_stored *value, stki_span 
     char digits[sizeof "-1.2345678901234567890e+4932"] = "";
     long double number = value->dtype ? stki_element_load(value->items, 0, value->dtype) : NAN;
     if (!isnan(number)) {
-        snprintf(digits, sizeof digits, number == truncl(number) ? "%.20Lg" : "%Lg", number);
+        snprintf(digits, sizeof digits, number == truncl(number) ? "%.20Lg" : "%.15Lg", number);
+        /* The locale may have a decimal comma. */
+        char *mark = strchr(digits, ',');
+        if (mark) {
+            *mark = '.';
+        }
     }
     *cell = value->items && !value->dtype ? *(const stki_span *)value->items : stki_span_of(digits);
     char *copy = stk_call_scratch(call, cell->size + 1);

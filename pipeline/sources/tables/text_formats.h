@@ -72,13 +72,13 @@ typedef struct stki_text_job {
     stki_places *places;
     /* With `raw_cells` and no `fields`: the columns of `words`. */
     stki_places words;
-    /* The options chose them, or those of `data`, so an empty list stays empty. */
-    bool has_given_words;
-    bool has_given_features;
     /* With `raw_cells`: for each column, its cells that should be numbers. Any may be NULL. */
     struct stki_strays **strays;
     /* If the label is a 0/1 column for each class, their names. */
     stki_texts one_hot_classes;
+    /* The options chose the columns of `words`, or of `data`, so an empty list stays empty. */
+    bool has_given_words;
+    bool has_given_features;
     /* The last column is a text, which may hold separators without quotes. */
     bool ends_with_text;
     /* With a file for each class, the bytes at both ends that the files' names share. */

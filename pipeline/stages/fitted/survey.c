@@ -66,7 +66,7 @@ static stk_status add_numbers(stki_surveyed *self, sample_value row, const int32
 static stk_status add_category(stki_tally *tally, stki_span cell, int64_t record,
                                stki_failure *failure)
 {
-    int32_t id = stki_string_table_find(&tally->categories, cell);
+    int32_t id = tally->counts ? stki_string_table_find(&tally->categories, cell) : -1;
     if (id >= 0) {
         tally->counts[id]++;
         return STK_OK;
