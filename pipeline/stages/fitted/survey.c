@@ -66,7 +66,11 @@ static stk_status add_numbers(stki_surveyed *self, sample_value row, const int32
 static stk_status add_category(stki_tally *tally, stki_span cell, int64_t record,
                                stki_failure *failure)
 {
-    int32_t id = tally->counts ? stki_string_table_find(&tally->categories, cell) : -1;
+    if (!STKI_RESERVE(tally->counts, tally->capacity, (size_t)tally->categories.count + 1) ||
+        !tally->counts) {
+        return stki_fail_memory(failure);
+    }
+    int32_t id = stki_string_table_find(&tally->categories, cell);
     if (id >= 0) {
         tally->counts[id]++;
         return STK_OK;
@@ -77,9 +81,6 @@ static stk_status add_category(stki_tally *tally, stki_span cell, int64_t record
     if (!stki_utf8_is_valid(cell)) {
         return stki_fail(failure, STK_E_DATA, "a category of record %" PRId64 " is not UTF-8",
                          record);
-    }
-    if (!STKI_RESERVE(tally->counts, tally->capacity, tally->categories.count + 1)) {
-        return stki_fail_memory(failure);
     }
     tally->counts[tally->categories.count] = 1;
     return stki_string_table_add(&tally->categories, cell, &id, failure);
