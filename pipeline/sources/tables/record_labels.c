@@ -6,16 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
+#include "lib/base/element.h"
 #include "lib/base/grow.h"
 #include "lib/text/reader.h"
+#include "pipeline/sources/common/spelling.h"
 #include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/tables/records.h"
 
-#define COMPOSED (UTF8PROC_STABLE | UTF8PROC_COMPOSE)
 #define NOT_WHOLE "is not a whole number like the others; if it is a class, give a class map"
-#define FOLDED (COMPOSED | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
 
 enum {
     LONGEST_LABEL = 1024,
@@ -55,16 +54,6 @@ static stk_status keep_spelling(stki_records *records, stki_span text, double nu
     return STK_OK;
 }
 
-/* `text` is valid UTF-8. free() the result's data. */
-static stk_status normalise(stki_span text, int options, stki_span *result, stki_failure *failure)
-{
-    uint8_t *mapped;
-    utf8proc_ssize_t size = utf8proc_map((const uint8_t *)text.data, (utf8proc_ssize_t)text.size,
-                                         &mapped, (utf8proc_option_t)options);
-    *result = (stki_span){(const char *)mapped, (size_t)size};
-    return size < 0 ? stki_fail_memory(failure) : STK_OK;
-}
-
 static stk_status keep_name(stki_records *records, stki_span name, stki_failure *failure)
 {
     if (stki_string_table_find(&records->spellings, name) >= 0) {
@@ -81,7 +70,7 @@ static stk_status keep_name(stki_records *records, stki_span name, stki_failure 
                          problem);
     }
     stki_span composed;
-    STKI_TRY(normalise(name, COMPOSED, &composed, failure));
+    STKI_TRY(stki_spelling_compose(name, &composed, failure));
     stk_status status = keep_spelling(records, composed, NAN, failure);
     free((void *)composed.data);
     return status;
@@ -127,24 +116,6 @@ stk_status stki_records_label(stki_records *records, stki_span label, stki_numbe
     return keep_name(records, label, failure);
 }
 
-/* Numbers the names by their letters alone: "Pos", "pos" and "pos." get one key. */
-static stk_status find_key(stki_string_table *keys, stki_span name, int32_t *key,
-                           stki_failure *failure)
-{
-    /* Single letters in both cases are the classes of handwriting data. */
-    int32_t code;
-    if (stki_utf8_decode(name, &code) == name.size) {
-        *key = STKI_NONE;
-        return STK_OK;
-    }
-    stki_span folded;
-    STKI_TRY(normalise(name, FOLDED, &folded, failure));
-    size_t size = folded.size - (folded.size > 1 && folded.data[folded.size - 1] == '.');
-    stk_status status = stki_string_table_add(keys, (stki_span){folded.data, size}, key, failure);
-    free((void *)folded.data);
-    return status;
-}
-
 static stk_status find_twins(stki_records *records, stki_failure *failure)
 {
     spelling *facts = records->spelling_facts;
@@ -157,7 +128,8 @@ static stk_status find_twins(stki_records *records, stki_failure *failure)
         int32_t new_key = keys.count;
         int32_t *key = &facts[id].twin;
         if (isnan(facts[id].number)) {
-            status = find_key(&keys, stki_string_table_at(&records->spellings, id), key, failure);
+            status = stki_spelling_key(&keys, stki_string_table_at(&records->spellings, id), key,
+                                       failure);
         }
         if (*key != STKI_NONE &&
             (*key == new_key || facts[id].count > facts[commonest[*key]].count)) {
@@ -257,7 +229,8 @@ static int32_t find_target(const stki_records *records, const label_census *cens
 bool stki_records_have_targets(const stki_records *records)
 {
     label_census census = take_census(records);
-    return records->opts->label_dtype == STK_F32 || find_target(records, &census) != STKI_NONE;
+    return stki_dtype_is_real(records->opts->label_dtype) ||
+           find_target(records, &census) != STKI_NONE;
 }
 
 /* Spoils the records whose labels do not fit with the rest, and sets `is_regression`. */
@@ -265,7 +238,7 @@ static stk_status vet_labels(stki_records *records, stki_failure *failure)
 {
     label_census census = take_census(records);
     int32_t target = find_target(records, &census);
-    records->is_regression = records->opts->label_dtype == STK_F32 || target != STKI_NONE;
+    records->is_regression = stki_dtype_is_real(records->opts->label_dtype) || target != STKI_NONE;
     if (records->opts->classes || records->labels_are_names || records->spellings.count == 0) {
         return STK_OK;
     }
@@ -333,6 +306,24 @@ static stk_status number_classes(stki_records *records, stki_failure *failure)
     return STK_OK;
 }
 
+static stk_status store_targets(stki_records *records, stki_failure *failure)
+{
+    const stk_dtype dtype = records->opts->label_dtype ? records->opts->label_dtype : STK_F32;
+    records->target_dtype = dtype;
+    for (stki_record *record = records->items; record < records->items + records->count; record++) {
+        if (record->cause != STKI_NONE) {
+            continue;
+        }
+        double number = records->spelling_facts[record->label.spelling].number;
+        if (!stki_element_store(&record->label, 0, dtype, number)) {
+            stki_failure_set(failure, STK_E_DATA, 0, "the label %g is too large for %s", number,
+                             stk_dtype_name(dtype));
+            STKI_TRY(stki_records_spoil(records, record, failure));
+        }
+    }
+    return STK_OK;
+}
+
 const stk_classes *stki_records_classes(const stki_records *records)
 {
     bool has_classes = records->has_labels || records->fields.are_named;
@@ -348,25 +339,12 @@ stk_status stki_records_finish_labels(stki_records *records, stki_failure *failu
                                          records->paths.items[0])
                              : STK_OK;
     }
-    if (opts->label_dtype == STK_F64 || opts->label_dtype == STK_F16) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "%s cannot give targets of type %s, as only arrays can; set label_dtype "
-                         "to f32",
-                         records->paths.items[0], stk_dtype_name(opts->label_dtype));
-    }
-    if (opts->label_dtype == STK_F32 && (opts->classes || records->labels_are_names)) {
-        return stki_fail(failure, STK_E_INVALID, "label_dtype is f32, but the labels are classes");
+    if (stki_dtype_is_real(opts->label_dtype) && (opts->classes || records->labels_are_names)) {
+        return stki_fail(failure, STK_E_INVALID, "label_dtype is %s, but the labels are classes",
+                         stk_dtype_name(opts->label_dtype));
     }
     STKI_TRY(vet_labels(records, failure));
-    if (!records->is_regression) {
-        STKI_TRY(number_classes(records, failure));
-    }
-    for (size_t index = 0; index < records->count && records->is_regression; index++) {
-        stki_record *record = &records->items[index];
-        if (record->cause == STKI_NONE) {
-            record->label.target = (float)records->spelling_facts[record->label.spelling].number;
-        }
-    }
+    STKI_TRY((records->is_regression ? store_targets : number_classes)(records, failure));
     stki_string_table_free(&records->spellings);
     free(records->spelling_facts);
     records->spelling_facts = NULL;
