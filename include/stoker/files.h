@@ -112,6 +112,9 @@ typedef struct stk_files_opts {
     /** The columns of `words`, as in "sex,port" or "2,5..7", or "none". It implies `raw_cells`. By
      *  default their content decides. Since 1.1. */
     const char *word_columns;
+    /** Non-zero for samples that are to be predicted: the files may lack labels, and no label makes
+     *  a sample bad. Nothing about labels is taken from `like`. Since 1.1. */
+    int64_t ignore_labels;
 } stk_files_opts;
 
 /** Opens `count` files or folders of one format as one source. A path may hold a brace range, as in
@@ -167,6 +170,11 @@ STK_API const char *stk_ds_file(const stk_dataset *dataset, int64_t index);
  *  last record, and for any other source. */
 STK_API int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *path,
                                    size_t size);
+
+/** Writes what an error would call that record, cut to `size`: its path, or its file and its line
+ *  or key. For a stream, and for a chain with several sources, that is "record N". Since 1.1. */
+STK_API void stk_ds_record_origin(const stk_dataset *dataset, int64_t record, char *origin,
+                                  size_t size);
 
 /** The sources of a chain, from index 0, with NULL past the last: those of every concat, mix and
  *  zip, for the calls above that tell only of the first. They last as long as `dataset`. */

@@ -25,6 +25,7 @@ typedef struct files_request {
     const stki_format *format;
     stki_texts paths;
     stki_input *first;
+    const char **unlabelled_fields;
 } files_request;
 
 static stk_status load_options(files_request *request, stki_failure *failure)
@@ -302,14 +303,29 @@ static stk_classes *copy_for_lookup(const stk_files_opts *opts)
     return stki_classes_with_places(opts->classes, first);
 }
 
+/* False with no memory. */
+static bool ignore_labels(files_request *request)
+{
+    size_t count = 0;
+    while (request->opts.fields && request->opts.fields[count]) {
+        count++;
+    }
+    request->unlabelled_fields = calloc(count + 1, sizeof *request->unlabelled_fields);
+    if (request->unlabelled_fields) {
+        stki_options_ignore_labels(&request->opts, &request->like, request->unlabelled_fields);
+    }
+    return request->unlabelled_fields != NULL;
+}
+
 static stk_dataset *open_prepared(files_request *request)
 {
     stk_files_opts *opts = &request->opts;
     if (opts->like) {
         stki_options_inherit(opts, request->format);
     }
-    stk_classes *classes = opts->classes ? copy_for_lookup(opts) : NULL;
-    if (opts->classes && !classes) {
+    bool has_memory = !opts->ignore_labels || ignore_labels(request);
+    stk_classes *classes = opts->classes && has_memory ? copy_for_lookup(opts) : NULL;
+    if (!has_memory || (opts->classes && !classes)) {
         stki_failure failure;
         stki_failure_set(&failure, STK_E_NOMEM, 0, "out of memory");
         stki_input_close(request->first);
@@ -359,6 +375,7 @@ static stk_status open_files(stk_dataset **dataset, const stki_files_arguments *
         stki_input_close(request.first);
     }
     stki_texts_free(&request.paths);
+    free((void *)request.unlabelled_fields);
     return status;
 }
 

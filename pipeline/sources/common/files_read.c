@@ -1,5 +1,8 @@
 #include "pipeline/sources/common/files_read.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "pipeline/chain/node.h"
 #include "pipeline/sources/common/settled.h"
 
@@ -68,6 +71,20 @@ int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *pat
     }
     source->describe(source->stage.state, record, path, size);
     return 1;
+}
+
+void stk_ds_record_origin(const stk_dataset *dataset, int64_t record, char *origin, size_t size)
+{
+    const stki_source *source = stki_ds_first_source(dataset);
+    if (!origin || size == 0) {
+        return;
+    }
+    if (source && source->describe && !source->stream && !stk_ds_source_at(dataset, 1) &&
+        record >= 0 && record < source->length) {
+        source->describe(source->stage.state, record, origin, size);
+    } else {
+        snprintf(origin, size, "record %" PRId64, record);
+    }
 }
 
 /* Counts `*index` down by the sources that it passes. A zip stands for the sources of its sides. */

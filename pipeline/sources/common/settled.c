@@ -107,6 +107,7 @@ const stki_param stki_files_params[] = {
      .tags = OF_DATA_SET},
     {OPTION(word_columns, TEXT), "The columns of words, or none; it implies raw_cells",
      .tags = OF_FORMAT | STKI_OPTION_WORD_COLUMNS},
+    {OPTION(ignore_labels, BOOLEAN), "The files may lack labels, and no label makes a sample bad"},
     {0},
 };
 
@@ -130,12 +131,21 @@ static bool is_set(const stk_files_opts *opts, const stki_param *which)
     return !is_same(opts, &unset, which);
 }
 
+/* Each format has its own way to say that no labels are wanted, and overlooks the others. */
+static const char no_labels[] = "none";
+
+static bool only_ignores_labels(const stk_files_opts *opts, const stki_param *which)
+{
+    const char *const text = no_labels;
+    return which->size == sizeof text && memcmp(value_in(opts, which), &text, sizeof text) == 0;
+}
+
 stk_status stki_format_check_options(const stki_format *format, const stk_files_opts *opts,
                                      const char *subject, stki_failure *failure)
 {
     for (const stki_param *each = members; each->name; each++) {
         if (is_set(opts, each) && (each->tags & OPTIONS & ~format->options) &&
-            !(opts->like && is_same(opts, opts->like, each))) {
+            !(opts->like && is_same(opts, opts->like, each)) && !only_ignores_labels(opts, each)) {
             return stki_fail(failure, STK_E_INVALID,
                              "the option `%s` does not apply to %s, whose format is \"%s\"",
                              each->name, subject, format->name);
@@ -220,6 +230,29 @@ void stki_options_inherit(stk_files_opts *opts, const stki_format *format)
     if (!opts->labels && is_none(like.labels)) {
         opts->labels = like.labels;
     }
+}
+
+void stki_options_ignore_labels(stk_files_opts *opts, stk_files_opts *like, const char **room)
+{
+    opts->classes = NULL;
+    opts->label_dtype = opts->labels_as_stored = opts->minus_one = 0;
+    opts->labels_from_one = opts->labels_as_places = 0;
+    if (!opts->fields) {
+        opts->labels = opts->label_key = opts->label_column = opts->class_level = no_labels;
+        return;
+    }
+    const char **kept = room;
+    bool is_inherited = like->fields == opts->fields;
+    for (const char *const *field = opts->fields; *field; field++) {
+        if (strncmp(*field, "label=", strlen("label=")) != 0) {
+            *kept++ = *field;
+        } else if (is_inherited) {
+            like->label_column = *field + strlen("label=");
+        }
+    }
+    *kept = NULL;
+    opts->fields = room;
+    like->fields = is_inherited ? room : like->fields;
 }
 
 /* False with no memory. */

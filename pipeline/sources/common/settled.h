@@ -34,4 +34,8 @@ stk_dataset *stki_ds_source_node(stk_dataset *source);
 STK_USE stk_dataset *stki_ds_settle(stk_dataset *source, const stk_files_opts *found,
                                     uint32_t options);
 
+/* For `ignore_labels`, after inheriting. `room` holds as many pointers as `opts->fields`, with its
+ * NULL. The key of a named label, with its type, stays in `like->label_column`. */
+void stki_options_ignore_labels(stk_files_opts *opts, stk_files_opts *like, const char **room);
+
 #endif

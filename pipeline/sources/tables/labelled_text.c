@@ -45,7 +45,7 @@ static stk_status is_true_sheet(stki_text_job *job, bool *result, stki_failure *
     char separator = sheet->rows.separator;
     *result = sheet->width > 0 &&
               (sheet->header_line > 0 || separator == '\t' || sheet->has_leading_labels ||
-               job->opts->data_key || job->opts->label_column);
+               job->opts->data_key || (job->opts->label_column && !job->opts->ignore_labels));
     for (size_t end = 0; end < 2 && sheet->width > 0 && !*result; end++) {
         size_t place = end * (sheet->width - 1);
         const stki_column *column = &sheet->columns[place];

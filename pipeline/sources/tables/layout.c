@@ -18,6 +18,9 @@ typedef struct known_columns {
     bool has_header;
     /* How far the last column had moved. The next has most likely moved as far. */
     size_t shift;
+    /* The label's columns, if the sheet lacks them. */
+    size_t gap;
+    size_t gap_width;
 } known_columns;
 
 static known_columns know_columns(const stki_sheet *sheet, const char *const *names)
@@ -38,8 +41,8 @@ static stk_status find_place(known_columns *known, size_t number, size_t *place,
                          known->count);
     }
     if (!known->has_header || sheet->header_line == 0) {
-        *place = number;
-        return sheet->width == known->count
+        *place = number - (number >= known->gap + known->gap_width ? known->gap_width : 0);
+        return sheet->width + known->gap_width == known->count
                    ? STK_OK
                    : stki_fail(failure, STK_E_DATA,
                                "it has %zu columns, but the data that it is read like has %zu",
@@ -157,20 +160,54 @@ static stk_status find_key(const stki_sheet *header, known_columns known, char *
     return STK_OK;
 }
 
+/* The known names as a sheet. Its columns are NULL with no memory. */
+static stki_sheet header_of(stki_text_job *job, const known_columns *known)
+{
+    stki_sheet header = {.width = known->count, .header_line = known->has_header};
+    header.columns =
+        stki_arena_zeroed(&job->arena, known->names ? known->count + 1 : 1, sizeof *header.columns);
+    for (size_t at = 0; header.columns && known->names && at < known->count; at++) {
+        header.columns[at].name = stki_span_of(known->names[at]);
+    }
+    return header;
+}
+
+/* With `ignore_labels`, a sheet may be narrower by just the label's columns. */
+static stk_status find_gap(stki_text_job *job, known_columns *known, stki_failure *failure)
+{
+    const stk_files_opts *like = job->opts->like;
+    if (!job->opts->ignore_labels || !like || !like->label_column || !known->names ||
+        job->sheet.width >= known->count) {
+        return STK_OK;
+    }
+    stki_sheet header = header_of(job, known);
+    char *key = stki_arena_text(&job->arena, like->label_column);
+    if (!header.columns || !key) {
+        return stki_fail_memory(failure);
+    }
+    char *type = strrchr(key, ':');
+    *(type ? type : key + strlen(key)) = '\0';
+    stki_places label = {0};
+    stk_status status = find_key(&header, know_columns(&header, NULL), key, &label, failure);
+    if (status == STK_OK && label.count > 0 && label.count == known->count - job->sheet.width &&
+        label.items[label.count - 1] + 1 == label.items[0] + label.count) {
+        known->gap = label.items[0];
+        known->gap_width = label.count;
+    }
+    free(label.items);
+    return status == STK_E_NOMEM ? status : STK_OK;
+}
+
 stk_status stki_layout_find(stki_text_job *job, const char *const *names, const char *key,
                             stki_places *places, stki_failure *failure)
 {
     known_columns known = know_columns(&job->sheet, names);
-    stki_sheet header = {.width = known.count, .header_line = known.has_header};
-    header.columns =
-        stki_arena_zeroed(&job->arena, names ? known.count + 1 : 1, sizeof *header.columns);
+    stki_sheet header = header_of(job, &known);
     char *copy = stki_arena_text(&job->arena, key);
     if (!header.columns || !copy) {
         return stki_fail_memory(failure);
     }
-    for (size_t at = 0; names && at < known.count; at++) {
-        header.columns[at].name = stki_span_of(names[at]);
-    }
+    STKI_TRY(find_gap(job, &known, failure));
     return find_key(names ? &header : &job->sheet, known, copy, places, failure);
 }
 
@@ -245,9 +282,14 @@ static stk_status follow(stki_text_job *job, const stk_files_opts *from, const s
     opts->column_names = from->column_names;
     STKI_TRY(stki_text_job_sheet(job, failure));
     known_columns known = know_columns(&job->sheet, from->column_names);
-    if (speaks_for_itself(&known, format)) {
+    /* Two columns may be a sentence with a comma, where no label is expected beside it. */
+    bool may_be_lines = opts->ignore_labels && format == &stki_format_text &&
+                        job->sheet.header_line == 0 &&
+                        (job->sheet.width == 2 || job->sheet.width != known.count);
+    if (may_be_lines || speaks_for_itself(&known, format)) {
         return STK_OK;
     }
+    STKI_TRY(find_gap(job, &known, failure));
     if (from->word_columns && (from == opts || !opts->word_columns)) {
         STKI_TRY(take_words(job, known, from->word_columns, failure));
     }

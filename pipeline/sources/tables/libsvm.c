@@ -116,11 +116,13 @@ static stk_status parse_pairs(stki_span row, pair_list *pairs, stki_failure *fai
 static stk_status parse_row(stki_records *records, stki_span row, pair_list *pairs,
                             stki_failure *failure)
 {
+    const stki_span whole = row;
     stki_span label = stki_span_take_word(&row);
-    if (stki_span_has(label, ':')) {
+    if (!records->has_labels) {
+        row = stki_span_has(label, ':') ? whole : row;
+    } else if (stki_span_has(label, ':')) {
         return stki_fail(failure, STK_E_DATA, "the row has no label");
-    }
-    if (stki_span_has(label, ',')) {
+    } else if (stki_span_has(label, ',')) {
         return stki_fail(failure, STK_E_DATA, "\"%s\" is several labels, and only one can be read",
                          stki_excerpt_of(label).text);
     }
@@ -134,13 +136,14 @@ static stk_status parse_row(stki_records *records, stki_span row, pair_list *pai
         values[at] = pairs->items[at].value;
         indices[at] = pairs->items[at].index;
     }
-    return stki_records_label(records, label, STKI_PLAIN_NUMBERS, failure);
+    return records->has_labels ? stki_records_label(records, label, STKI_PLAIN_NUMBERS, failure)
+                               : STK_OK;
 }
 
 static stk_status parse(stki_text_job *job, stki_failure *failure)
 {
     stki_records *records = job->records;
-    records->has_labels = true;
+    records->has_labels = !job->opts->ignore_labels;
     stki_lines lines = stki_lines_of(&job->text);
     pair_list pairs = {0};
     stk_status status = STK_OK;
