@@ -20,6 +20,7 @@ if have_cuda
 endif
 
 if have_train
+  example_predict = executable('predict', 'predict.c', dependencies: stoker_train)
   example_train_images = executable('train_images', 'train_images.c', dependencies: stoker_train)
   example_train_text = executable('train_text', 'train_text.c', dependencies: stoker_train)
 endif

@@ -8,6 +8,7 @@
 #define STOKER_TRAIN_H
 
 #include <stoker/classes.h>
+#include <stoker/files.h>
 #include <stoker/net.h>
 #include <stoker/text.h>
 
@@ -161,6 +162,8 @@ typedef struct stk_save_opts {
     const stk_vocab *vocab;
     /** The caller's own: a key, its value, and so on, then NULL. All in UTF-8. */
     const char *const *settings;
+    /** The training set's stk_ds_files_opts(), for stk_checkpoint_files(). Since 1.1. */
+    const stk_files_opts *files;
 } stk_save_opts;
 
 /** Writes the parameters and buffers, by way of PATH.part. Whatever happens, `path` is either as it
@@ -190,6 +193,10 @@ STK_API const void *stk_checkpoint_position(const stk_checkpoint *checkpoint, si
 STK_API const stk_classes *stk_checkpoint_classes(const stk_checkpoint *checkpoint);
 STK_API const stk_vocab *stk_checkpoint_vocab(const stk_checkpoint *checkpoint);
 STK_API const char *stk_checkpoint_setting(const stk_checkpoint *checkpoint, const char *key);
+
+/** How the training set was read, with the class map, for `like` in stk_files_opts. What the
+ *  checkpoint does not say is unset. It lasts as long as the checkpoint. Since 1.1. */
+STK_API const stk_files_opts *stk_checkpoint_files(const stk_checkpoint *checkpoint);
 
 /** Sets `*shape` to that of a stored tensor and returns its number of axes, or -1 with no such. */
 STK_API int32_t stk_checkpoint_shape(const stk_checkpoint *checkpoint, const char *name,

@@ -70,14 +70,14 @@ static stk_status add_settings(stki_bundle *bundle, const char *const *settings,
         if (!pair[1]) {
             return stki_fail(failure, STK_E_INVALID, "the setting %.200s has no value", *pair);
         }
-        for (const char *const *earlier = settings; earlier < pair; earlier += 2) {
-            if (strcmp(*earlier, *pair) == 0) {
+        const char *key = stki_arena_format(&bundle->arena, STKI_KEY_SETTING "%s", *pair);
+        for (size_t at = 0; key && at < bundle->file.text_count; at++) {
+            if (strcmp(bundle->file.texts[at].key, key) == 0) {
                 return stki_fail(failure, STK_E_INVALID, "the setting %.200s is given twice",
                                  *pair);
             }
         }
-        stki_bundle_text(bundle, stki_arena_format(&bundle->arena, STKI_KEY_SETTING "%s", *pair),
-                         pair[1]);
+        stki_bundle_text(bundle, key, pair[1]);
     }
     return STK_OK;
 }
@@ -99,6 +99,7 @@ stk_status stki_bundle_save(stki_bundle *bundle, const char *path, const stk_sav
     }
     add_names(bundle, STKI_KEY_CLASSES, &loaded, class_at);
     add_names(bundle, STKI_KEY_VOCABULARY, &loaded, token_at);
+    STKI_TRY(stki_bundle_reading(bundle, loaded.files, failure));
     STKI_TRY(add_settings(bundle, loaded.settings, failure));
     stki_bundle_text(bundle, STKI_KEY_VERSION, STKI_CHECKPOINT_VERSION);
     char checksum[STKI_CHECKSUM_SIZE];

@@ -172,7 +172,7 @@ static stk_status load(stk_checkpoint *checkpoint, const char *path, stki_failur
     stki_arena scratch = {0};
     stk_status status = read_maps(checkpoint, &scratch, failure);
     stki_arena_free(&scratch);
-    return status;
+    return status == STK_OK ? stki_checkpoint_recall_reading(checkpoint, failure) : status;
 }
 
 stk_status stk_checkpoint_open(const char *path, stk_checkpoint **checkpoint, stk_error **error)

@@ -31,7 +31,11 @@ struct stk_checkpoint {
     size_t rank_positions_size;
     stk_classes *classes;
     stk_vocab *vocab;
+    stk_files_opts files;
 };
+
+/* Fills in `files`, once the class map is read. */
+stk_status stki_checkpoint_recall_reading(stk_checkpoint *checkpoint, stki_failure *failure);
 
 /* Of every tensor and text but the checksum itself, in any order. It takes a tensor's bytes from
  * its `data`, or from the file if that is NULL. */
@@ -57,6 +61,8 @@ typedef struct stki_bundle {
 /* Add tensors by falling size of element, which aligns them all. */
 void stki_bundle_tensor(stki_bundle *bundle, stki_stored_tensor tensor);
 void stki_bundle_text(stki_bundle *bundle, const char *key, const char *value);
+stk_status stki_bundle_reading(stki_bundle *bundle, const stk_files_opts *given,
+                               stki_failure *failure);
 
 /* Adds what `opts` holds, and writes the file. */
 stk_status stki_bundle_save(stki_bundle *bundle, const char *path, const stk_save_opts *opts,

@@ -4,10 +4,13 @@ train_sources += files(
   'evaluate.c',
   'export.c',
   'join.c',
+  'predictor.c',
+  'reading.c',
   'resume.c',
   'safetensors_read.c',
   'safetensors_write.c',
   'solver.c',
+  'stored_model.c',
   'trainer.c',
   'weights.c',
 )
