@@ -41,6 +41,8 @@ typedef struct stk_predictor_opts {
     size_t struct_size;
     /** The labels to give. By default 1; for several labels, those with a probability above 0.5. */
     int64_t top;
+    /** The names of the outputs, in place of the checkpoint's. */
+    const stk_classes *classes;
     /** For the iterator, whose `on_bad_sample` is the predictor's own. */
     const stk_iter_opts *iter;
     /* The rest is for stk_predictor_open(). */

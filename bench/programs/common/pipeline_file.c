@@ -49,6 +49,11 @@ bool pipeline_has(const pipeline_file *file, const char *stage)
     return file && place_of(file, stage) < json_array_size(file->stages);
 }
 
+const char *pipeline_text(const pipeline_file *file, const char *stage, const char *name)
+{
+    return file ? json_string_value(parameter(file, stage, name)) : NULL;
+}
+
 void pipeline_end_at(pipeline_file *file, const char *stage)
 {
     for (size_t place = place_of(file, stage); place < json_array_size(file->stages);) {
@@ -272,6 +277,8 @@ static json_t *settle(const data_flags *flags, size_t place)
     json_t *stage = cli_need(json_copy(json_array_get(flags->file->stages, place)));
     if (stage_is(stage, "batch") && (flags->tail || !json_object_get(stage, "tail"))) {
         json_object_set_new(stage, "tail", json_string(recipe_tail_name(flags)));
+    } else if (stage_is(stage, "files") && flags->files.ignore_labels) {
+        json_object_set(stage, "ignore_labels", json_true());
     } else if (stage_is(stage, DECODERS) && seeking_index()) {
         json_object_set(stage, "seek_index", json_true());
     } else if (place == place_of(flags->file, "tokenize") && flags->known_vocabulary) {

@@ -32,6 +32,16 @@ int64_t pipeline_depth(const pipeline_file *file);
 /* Replaces `flags->file` by a form that augments, shuffles and repeats nothing. */
 int pipeline_fix(data_flags *flags);
 
+/* The stages of that form between the source and the batch, for other samples, which have no
+ * labels. NULL if nothing tells what one of them is to do with those. */
+struct json_t *pipeline_predicting_stages(const data_flags *flags);
+
+/* Removes from the stages of `file` all that they do to the field `label`. */
+void pipeline_ignore_labels(pipeline_file *file);
+
+/* A text among the parameters of the first such stage, or NULL. `file` may be NULL. */
+const char *pipeline_text(const pipeline_file *file, const char *stage, const char *name);
+
 /* Removes the first such stage, and all that follow. */
 void pipeline_end_at(pipeline_file *file, const char *stage);
 

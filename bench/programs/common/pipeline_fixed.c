@@ -169,19 +169,71 @@ static json_t *fix_stages(const data_flags *flags, const json_t *stages)
     return fixed;
 }
 
+/* The first stage that may not suit other samples than the file's own, or NULL. */
+static const json_t *find_unknown(const json_t *fixed, bool is_for_scoring)
+{
+    const json_t *stage;
+    for (size_t place = 0; (stage = json_array_get(fixed, place)); place++) {
+        if (!has_rule(stage, "kept kept_if_fixed") && (place == 0 || !is_for_scoring)) {
+            return stage;
+        }
+    }
+    return NULL;
+}
+
+static bool is_label(const json_t *name)
+{
+    return json_is_string(name) && strcmp(json_string_value(name), "label") == 0;
+}
+
+static void remove_labels(json_t *stages)
+{
+    for (size_t place = json_array_size(stages); place-- > 1;) {
+        const json_t *stage = json_array_get(stages, place);
+        json_t *names = stage_is(stage, "select drop") ? json_object_get(stage, "names") : NULL;
+        for (size_t at = json_array_size(names); at-- > 0;) {
+            if (is_label(json_array_get(names, at))) {
+                json_array_remove(names, at);
+            }
+        }
+        if (is_label(json_object_get(stage, "field")) || is_label(json_object_get(stage, "to")) ||
+            (json_is_array(names) && json_array_size(names) == 0)) {
+            json_array_remove(stages, place);
+        }
+    }
+}
+
+void pipeline_ignore_labels(pipeline_file *file)
+{
+    remove_labels(file->stages);
+}
+
+json_t *pipeline_predicting_stages(const data_flags *flags)
+{
+    data_flags others = *flags;
+    others.replaces_source = true;
+    json_t *fixed = fix_stages(&others, flags->file->stages);
+    if (find_unknown(fixed, false)) {
+        json_decref(fixed);
+        return NULL;
+    }
+    remove_labels(fixed);
+    json_array_remove(fixed, 0);
+    return fixed;
+}
+
 int pipeline_fix(data_flags *flags)
 {
     const pipeline_file *file = flags->file;
     json_t *fixed = fix_stages(flags, file->stages);
     flags->file = pipeline_keep(file->name, fixed, file->is_for_scoring);
-    for (size_t place = 0; flags->replaces_source && place < json_array_size(fixed); place++) {
-        const json_t *stage = json_array_get(fixed, place);
-        if (!has_rule(stage, "kept kept_if_fixed") && (place == 0 || !file->is_for_scoring)) {
-            return cli_fail_usage("%s: nothing tells what \"%s\" is to do with samples that are "
-                                  "scored; describe those with fit's --valid-pipeline or eval's "
-                                  "--pipeline",
-                                  file->name, stage_name(stage));
-        }
+    const json_t *unknown =
+        flags->replaces_source ? find_unknown(fixed, file->is_for_scoring) : NULL;
+    if (unknown) {
+        return cli_fail_usage("%s: nothing tells what \"%s\" is to do with samples that are "
+                              "scored; describe those with fit's --valid-pipeline or eval's "
+                              "--pipeline",
+                              file->name, stage_name(unknown));
     }
     if (flags->on_bad != STK_BAD_FAIL) {
         json_array_append_new(fixed,

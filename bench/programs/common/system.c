@@ -119,6 +119,15 @@ int cli_output_close(cli_output *output)
     return status;
 }
 
+void cli_output_abandon(cli_output *output)
+{
+    fclose(output->stream);
+    if (output->temporary) {
+        unlink(output->temporary);
+    }
+    free(output->temporary);
+}
+
 int cli_check_writable(const char *path)
 {
     struct stat info;

@@ -30,6 +30,8 @@ typedef struct cli_output {
 
 int cli_output_open(cli_output *output, const char *path);
 int cli_output_close(cli_output *output);
+/* In place of closing: leaves `path` as it was. */
+void cli_output_abandon(cli_output *output);
 
 /* Finds out, before a long run, whether its result could be written. Leaves nothing behind. */
 int cli_check_writable(const char *path);

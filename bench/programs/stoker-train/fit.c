@@ -62,6 +62,27 @@ static void note_saved(fit_run *run)
     run->saved_at = cli_now();
 }
 
+static int write_checkpoint(fit_run *run, const char *path, bool has_epoch_ended)
+{
+    settings_add(&run->settings, SETTING_EPOCH_ENDED, strdup(has_epoch_ended ? "1" : "0"));
+    best_store(run);
+    const stk_save_opts opts = {
+        .struct_size = sizeof opts,
+        .position = run->position,
+        .position_size = run->position_size,
+        .classes = stk_ds_classes(run->train.source),
+        .vocab = run->train.flags.known_vocabulary,
+        .settings = (const char *const *)run->settings.texts,
+        .files = stk_ds_files_opts(run->train.source),
+    };
+    stk_error *error;
+    if (stk_trainer_save(run->trainer, path, &opts, &error) != STK_OK) {
+        run->cannot_save = true;
+        return fail_with(run, error);
+    }
+    return 0;
+}
+
 static int save(fit_run *run, bool has_epoch_ended)
 {
     const stk_progress *progress = stk_trainer_progress(run->trainer);
@@ -75,22 +96,11 @@ static int save(fit_run *run, bool has_epoch_ended)
     if (status != 0 || !run->checkpoint_path) {
         return status;
     }
-    settings_add(&run->settings, SETTING_EPOCH_ENDED, strdup(has_epoch_ended ? "1" : "0"));
-    const stk_save_opts opts = {
-        .struct_size = sizeof opts,
-        .position = run->position,
-        .position_size = run->position_size,
-        .classes = stk_ds_classes(run->train.source),
-        .vocab = run->train.flags.known_vocabulary,
-        .settings = (const char *const *)run->settings.texts,
-    };
-    stk_error *error;
-    if (stk_trainer_save(run->trainer, run->checkpoint_path, &opts, &error) != STK_OK) {
-        run->cannot_save = true;
-        return fail_with(run, error);
+    status = write_checkpoint(run, run->checkpoint_path, has_epoch_ended);
+    if (status == 0) {
+        note_saved(run);
     }
-    note_saved(run);
-    return 0;
+    return status;
 }
 
 static bool is_save_due(const fit_run *run)
@@ -130,6 +140,13 @@ static int take_stock(fit_run *run, bool is_final)
     if (status == 0 && run->job->valid && (is_final || !recipe_reads_once(&run->valid.flags))) {
         status = validate(run);
     }
+    bool is_judged = run->best.is_wanted && (!is_final || run->has_data_ended) &&
+                     run->scores.samples > 0 && stk_trainer_progress(run->trainer)->steps > 0;
+    if (status == 0 && is_judged && best_judge(run) && run->checkpoint_path) {
+        status = write_checkpoint(run, run->best_path, true);
+    }
+    /* After the last epoch, there is nothing left to stop. */
+    run->best.has_stopped &= !is_final;
     if (status == 0) {
         fit_print_epoch(run);
     }
@@ -144,17 +161,26 @@ static void hash_batch(cli_consumer *consumer, const stk_batch *batch, uint64_t 
     }
 }
 
+/* True if the next epoch must not begin: also when Ctrl-C has left this one unjudged. */
+static bool stays_at_epoch_end(const fit_run *run)
+{
+    return run->best.is_wanted && (run->best.has_stopped || run->scores.samples == 0);
+}
+
 /* `batch` is NULL on a rank whose data has ended before that of the others. */
 static int train_on(fit_run *run, const stk_batch *batch, ranks_ballot agreed)
 {
     int status = 0;
-    if (run->has_stepped && agreed.least != stk_trainer_progress(run->trainer)->epoch) {
+    bool is_unjudged = run->best.is_wanted && stk_trainer_progress(run->trainer)->steps > 0;
+    if ((run->has_stepped || is_unjudged) &&
+        agreed.least != stk_trainer_progress(run->trainer)->epoch) {
         stk_trainer_flush(run->trainer);
         status = take_stock(run, false);
+        run->is_held = status == 0 && stays_at_epoch_end(run);
     } else if (agreed.flags & VOTE_SAVE) {
         status = save(run, false);
     }
-    if (status != 0) {
+    if (status != 0 || run->is_held) {
         return status;
     }
     if (batch && run->job->digest) {
@@ -171,10 +197,13 @@ static int train_on(fit_run *run, const stk_batch *batch, ranks_ballot agreed)
         budget_charge(&run->budget, run->feed.iter, batch,
                       started + progress->communication_seconds);
         run->own_samples += stk_batch_valid_rows(batch);
+        tally_add(&run->trained_classes, run->job, batch);
         keep_position(run);
     }
     run->has_stepped = true;
-    snprintf(run->feed.note, sizeof run->feed.note, "epoch %" PRId64 "  loss %.3f  accuracy %.1f%%",
+    snprintf(run->feed.note, sizeof run->feed.note,
+             run->job->task == TASK_REGRESSION ? "epoch %" PRId64 "  loss %.3f"
+                                               : "epoch %" PRId64 "  loss %.3f  accuracy %.1f%%",
              progress->epoch + 1, progress->epoch_loss, 100 * progress->epoch_accuracy);
     return 0;
 }
@@ -219,6 +248,7 @@ static void train(fit_run *run)
         run->has_data_ended = !(agreed.flags & (VOTE_HAS_BATCH | VOTE_STOP));
         goes_on = !run->has_data_ended && !(agreed.flags & VOTE_STOP);
         feed->status = goes_on ? train_on(run, batch, agreed) : agreed.status;
+        goes_on &= !run->is_held;
         bool keeps_batch = batch && goes_on && feed->status == 0;
         stk_batch_release(keeps_batch ? run->last_batch : batch);
         run->last_batch = keeps_batch ? batch : run->last_batch;
@@ -287,13 +317,14 @@ static int train_and_report(fit_run *run)
     feed->status = ranks_agree(feed->status);
     bool has_failed = feed->status != 0;
     int status = ranks_agree(feed_close(feed));
-    if (!has_failed) {
+    if (!has_failed && !run->is_held) {
         int final_status = take_stock(run, true);
         status = final_status ? final_status : status;
-    } else if (run->has_stepped && run->checkpoint_path && !run->cannot_save) {
+    } else if (has_failed && run->has_stepped && run->checkpoint_path && !run->cannot_save) {
         save(run, false);
     }
     if (status == 0 || status == EXIT_INTERRUPTED) {
+        fit_doubt_result(run);
         fit_print_end(run, &measured);
     }
     measurement_free(&measured);
@@ -307,6 +338,7 @@ int command_fit(train_job *job)
     status = status ? status : train_and_report(&run);
     stk_batch_release(run.last_batch);
     free(run.position);
+    free(run.trained_classes.counts);
     fit_close(&run);
     return status;
 }

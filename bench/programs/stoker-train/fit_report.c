@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "bench/programs/common/report.h"
@@ -12,6 +13,28 @@
 static const char *solver_name(const train_job *job)
 {
     return stk_solver_name(job->solver ? job->solver : STK_SOLVER_SGD);
+}
+
+/* The columns of an epoch's line, for each task. They end with 0. */
+static const int *valid_columns(const train_job *job)
+{
+    static const int columns[][5] = {
+        [TASK_CLASSES] = {METRIC_LOSS, METRIC_ACCURACY},
+        [TASK_REGRESSION] = {METRIC_LOSS, METRIC_RMSE, METRIC_MAE, METRIC_R2},
+        [TASK_MULTI_LABEL] = {METRIC_LOSS, METRIC_MICRO_F1, METRIC_MACRO_F1, METRIC_MAP},
+        [TASK_NEXT_TOKEN] = {METRIC_LOSS, METRIC_PERPLEXITY},
+    };
+    return columns[job->valid ? job->task : 0];
+}
+
+static void print_heading(const train_job *job)
+{
+    printf("\n%s%5s %10s %9s%s", cli_styled(stdout, STYLE_BOLD), "epoch", "step", "loss",
+           job->task == TASK_REGRESSION ? "" : "  accuracy");
+    for (const int *metric = valid_columns(job); *metric; metric++) {
+        printf("  valid %s", metric_title(*metric));
+    }
+    printf("%s\n", cli_styled(stdout, STYLE_PLAIN));
 }
 
 void fit_print_start(const fit_run *run)
@@ -25,15 +48,18 @@ void fit_print_start(const fit_run *run)
     if (job->valid) {
         report_print_source_as("valid", &run->valid.flags, run->valid.source);
     }
+    const char *note;
+    for (int64_t index = 0; job->features && (note = stk_fitted_note(job->features, index));
+         index++) {
+        report_line(index == 0 ? "prepared" : "", "%s", note);
+    }
     model_print(job, run->net);
     report_line("solver", "%s, starting at rate %g", solver_name(job), progress->rate);
     if (run->has_resumed) {
         report_line("resumed", "after step %s, from %s%s", cli_count((double)progress->steps).text,
                     run->checkpoint_path, job->restarts_epoch ? ", at the start of an epoch" : "");
     }
-    printf("\n%s%5s %10s %9s %9s%s%s\n", cli_styled(stdout, STYLE_BOLD), "epoch", "step", "loss",
-           "accuracy", job->valid ? "  valid loss  valid accuracy" : "",
-           cli_styled(stdout, STYLE_PLAIN));
+    print_heading(job);
     fflush(stdout);
 }
 
@@ -45,16 +71,42 @@ void fit_print_epoch(const fit_run *run)
     }
     cli_progress_clear();
     printf("%5" PRId64 " %10s", progress->epoch + 1, cli_count((double)progress->steps).text);
-    if (isnan(progress->epoch_loss)) {
-        printf(" %9s %9s", "-", "-");
-    } else {
-        printf(" %9.4g %8.2f%%", progress->epoch_loss, 100 * progress->epoch_accuracy);
+    printf(isnan(progress->epoch_loss) ? "         -" : " %9.4g", progress->epoch_loss);
+    if (run->job->task != TASK_REGRESSION) {
+        printf(" %9s", metric_text(METRIC_ACCURACY, progress->epoch_accuracy).text);
     }
-    if (run->scores.samples > 0) {
-        printf(" %11.4g %14.2f%%", run->scores.loss, 100 * run->scores.accuracy);
+    for (const int *metric = valid_columns(run->job); *metric && run->scores.samples > 0;
+         metric++) {
+        printf(" %*s", (int)(strlen(" valid ") + strlen(metric_title(*metric))),
+               metric_text(*metric, run->scores.of[*metric]).text);
     }
     putchar('\n');
     fflush(stdout);
+}
+
+void fit_doubt_result(fit_run *run)
+{
+    const train_job *job = run->job;
+    double commonest = tally_finish(&run->trained_classes, job);
+    double accuracy = stk_trainer_progress(run->trainer)->epoch_accuracy;
+    bool is_valid = run->scores.samples > 0;
+    if (ranks_own() != 0 || !run->has_stepped || !(run->has_data_ended || run->best.has_stopped)) {
+        return;
+    }
+    commonest = is_valid ? run->scores.commonest : commonest;
+    accuracy = is_valid ? run->scores.of[METRIC_ACCURACY] : accuracy;
+    const char *advice = stk_ds_field(run->train.source, "data") && !job->prepares
+                             ? "--prepare, or more --epochs"
+                             : "more --epochs, or another --lr or --solver";
+    /* Ranks' means are rounded. */
+    if (commonest < 1 && accuracy <= commonest * (1 + 1e-9)) {
+        cli_warn("the %s accuracy of %.1f%% is no better than always guessing the commonest class, "
+                 "%.1f%%; try %s",
+                 is_valid ? "validation" : "training", 100 * accuracy, 100 * commonest, advice);
+    } else if (is_valid && job->task == TASK_REGRESSION && run->scores.of[METRIC_R2] <= 0) {
+        cli_warn("the validation R2 of %.3g is no better than always guessing the mean; try %s",
+                 run->scores.of[METRIC_R2], advice);
+    }
 }
 
 static rank_figures *gather_figures(const fit_run *run, const cli_measurement *measured)
@@ -82,7 +134,6 @@ static void print_json(const fit_run *run, cli_measurement *measured, const rank
                        const char *digest)
 {
     const stk_progress *progress = stk_trainer_progress(run->trainer);
-    bool has_scores = run->scores.samples > 0;
     int32_t loader_threads = measured->stats->threads;
     measured->stats->threads = run->budget.total;
     rank_figures total = ranks_total(ranks, ranks_count());
@@ -102,10 +153,19 @@ static void print_json(const fit_run *run, cli_measurement *measured, const rank
     json_put_integer(&json, "steps", progress->steps);
     json_put_integer(&json, "updates", progress->updates);
     json_put_number(&json, "train_loss", progress->epoch_loss);
-    json_put_number(&json, "train_accuracy", progress->epoch_accuracy);
-    json_put_number(&json, "valid_loss", has_scores ? run->scores.loss : NAN);
-    json_put_number(&json, "valid_accuracy", has_scores ? run->scores.accuracy : NAN);
-    json_put_integer(&json, "valid_samples", run->scores.samples);
+    json_put_number(&json, "train_accuracy",
+                    run->job->task == TASK_REGRESSION ? NAN : progress->epoch_accuracy);
+    json_put_string(&json, "task", task_name(run->job));
+    metrics_put_json(&json, "valid_", &run->scores, run->job->task);
+    json_put(&json, "best_epoch", run->best.epoch ? json_integer(run->best.epoch) : json_null());
+    json_put_number(&json, "best_score", run->best.score);
+    json_put_boolean(&json, "stopped_early", run->best.has_stopped);
+    json_open(&json, "prepare_notes", '[');
+    const stk_fitted *features = run->job->features;
+    for (int64_t index = 0; features && stk_fitted_note(features, index); index++) {
+        json_put_string(&json, NULL, stk_fitted_note(features, index));
+    }
+    json_close(&json);
     report_json_notes("valid_notes", &run->valid.flags, run->valid.source, &json);
     json_put_string(&json, "weights_digest", digest);
     ranks_print_json(ranks, ranks_count(), progress->reduction, &json);
@@ -121,6 +181,13 @@ static void print_text(const fit_run *run, const cli_measurement *measured,
                 is_saved               ? run->checkpoint_path
                 : run->checkpoint_path ? ""
                                        : ", with no --checkpoint");
+    if (run->best.epoch > 0) {
+        int metric = run->job->monitor;
+        report_line("best", "epoch %" PRId64 ", with valid %s %s%s%s%s", run->best.epoch,
+                    metric_title(metric), metric_text(metric, run->best.score).text,
+                    is_saved ? "; in " : "", is_saved ? run->best_path : "",
+                    run->best.has_stopped ? "; stopped early" : "");
+    }
     if (measured->stats->batches > 0) {
         report_line("engine", "%d of the budget's %d threads%s; the loader's follow",
                     run->budget.engine, run->budget.total, ranks_count() > 1 ? ", on rank 0" : "");

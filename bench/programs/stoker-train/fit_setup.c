@@ -13,7 +13,10 @@
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/fit.h"
 #include "bench/programs/stoker-train/folder_lock.h"
+#include "bench/programs/stoker-train/labels.h"
+#include "bench/programs/stoker-train/prepare.h"
 #include "bench/programs/stoker-train/ranks.h"
+#include "bench/programs/stoker-train/stored.h"
 
 enum {
     SCHEDULE_STAGES = 3
@@ -26,6 +29,8 @@ static int find_checkpoint(fit_run *run)
         run->checkpoint_path = NULL;
         return cli_fail("out of memory");
     }
+    cli_need(asprintf(&run->best_path, "%s/" BEST_NAME, job->checkpoint) < 0 ? NULL
+                                                                             : run->best_path);
     const char *path = run->checkpoint_path;
     /* Only rank 0 writes, and the others' hosts need not have the folder. */
     if (ranks_own() != 0) {
@@ -46,28 +51,41 @@ static int find_checkpoint(fit_run *run)
                  path);
     }
     run->has_resumed = exists && job->resume;
-    run->has_earlier_checkpoint = exists && !job->resume;
+    run->has_earlier_checkpoint = !run->has_resumed;
     return status;
 }
 
-int fit_keep_earlier_checkpoint(fit_run *run)
+/* `kind` is part of the new name. */
+static int keep_earlier(const fit_run *run, const char *path, const char *kind)
 {
-    const char *path = run->checkpoint_path;
-    if (!run->has_earlier_checkpoint || access(path, F_OK) != 0) {
+    if (access(path, F_OK) != 0) {
         return 0;
     }
     char kept[PATH_MAX];
     int number = 0;
     do {
-        snprintf(kept, sizeof kept, "%s/earlier-%d.safetensors", run->job->checkpoint, ++number);
+        snprintf(kept, sizeof kept, "%s/earlier-%s%d.safetensors", run->job->checkpoint, kind,
+                 ++number);
     } while (access(kept, F_OK) == 0);
-    /* A link keeps the old name too, in case the save fails. Not every file system has links. */
-    if (linkat(AT_FDCWD, path, AT_FDCWD, kept, AT_SYMLINK_FOLLOW) != 0 && rename(path, kept) != 0) {
+    /* A link keeps the old name too, in case the save fails. Not every file system has links. An
+     * earlier best must go, since eval and predict would take it. */
+    if ((*kind || linkat(AT_FDCWD, path, AT_FDCWD, kept, AT_SYMLINK_FOLLOW) != 0) &&
+        rename(path, kept) != 0) {
         return cli_fail("cannot keep %s as %s: %s", path, kept, strerror(errno));
     }
-    cli_warn("the earlier run's checkpoint is kept as %s", kept);
-    run->has_earlier_checkpoint = false;
+    cli_warn("the earlier run's %scheckpoint is kept as %s", *kind ? "best " : "", kept);
     return 0;
+}
+
+int fit_keep_earlier_checkpoint(fit_run *run)
+{
+    if (!run->has_earlier_checkpoint) {
+        return 0;
+    }
+    int status = keep_earlier(run, run->checkpoint_path, "");
+    status = status ? status : keep_earlier(run, run->best_path, "best-");
+    run->has_earlier_checkpoint = status != 0;
+    return status;
 }
 
 static int open_start(fit_run *run)
@@ -104,7 +122,9 @@ static int open_start(fit_run *run)
                                   path);
         }
     }
-    return settings_recall(job, run->start, path, groups);
+    job->has_stored_units = run->has_resumed;
+    status = settings_recall(job, run->start, path, groups);
+    return status ? status : prepare_recall(job, run->start, path);
 }
 
 /* The crop recipe's default size is that of the training images, also for other ones. */
@@ -118,7 +138,7 @@ static int64_t settled_size(const sample_set *train)
     return sides[0] == sides[1] ? sides[0] : train->flags.size;
 }
 
-static int open_valid(fit_run *run)
+static int open_valid(fit_run *run, int64_t known_classes)
 {
     train_job *job = run->job;
     data_flags *flags = &run->valid.flags;
@@ -153,7 +173,7 @@ static int open_valid(fit_run *run)
     run->valid.is_for_scoring = true;
     /* Better to hear of an unknown class now than after the first epoch. */
     run->valid.checks_labels = !recipe_reads_once(flags);
-    return samples_open(&run->valid, job, job->class_count);
+    return samples_open(&run->valid, job, known_classes);
 }
 
 static int open_data(fit_run *run)
@@ -169,27 +189,34 @@ static int open_data(fit_run *run)
         run->train.flags.minus_one = STK_MINUS_ONE_CLASS;
     }
     if (run->has_restarted) {
-        reading_recall(&run->reading, run->start, job);
-        run->train.flags.files.like = &run->reading.like;
+        run->stored_like = stored_reading(run->start, job);
+        run->train.flags.files.like = &run->stored_like;
     }
     int status = samples_open(&run->train, job, job->class_count);
     if (status == 0 && run->has_restarted) {
-        status = reading_check_header(run->start, run->train.source, job->data.paths[0]);
+        status = stored_check_header(run->start, run->train.source, job->data.paths[0]);
     }
     if (status != 0) {
         return status;
     }
+    bool counts_ids = job->task == TASK_NEXT_TOKEN && job->class_count == 0;
+    if (!job->prepares) {
+        prepare_warn_of_scales(&run->train, job);
+    }
     if (job->class_count == 0) {
         job->class_count = run->train.class_count;
-        if (job->class_count < FEWEST_CLASSES) {
+        if (job->class_count < FEWEST_CLASSES && job->task == TASK_CLASSES) {
             cli_warn("all samples are of one class, so there is nothing to learn");
             job->class_count = FEWEST_CLASSES;
         }
     }
     job->data.recipe = job->data.file ? 0 : run->train.flags.recipe;
     job->data.size = settled_size(&run->train);
-    status = job->valid ? open_valid(run) : 0;
+    status = job->valid ? open_valid(run, counts_ids ? 0 : job->class_count) : 0;
     /* One net serves both. */
+    if (counts_ids && run->valid.class_count > job->class_count) {
+        job->class_count = run->valid.class_count;
+    }
     if (run->valid.longest > run->train.longest) {
         run->train.longest = run->valid.longest;
     }
@@ -261,11 +288,15 @@ static int64_t stored_number(const fit_run *run, const char *key)
     return text ? strtoll(text, NULL, 10) : 0;
 }
 
-static void gather_settings(fit_run *run)
+static void gather_settings(fit_run *run, const stk_model_opts *input)
 {
     settings_add_flags(&run->settings, *run->job);
-    if (stk_ds_files_opts(run->train.source)) {
-        reading_store(&run->settings, stk_ds_files_opts(run->train.source));
+    prepare_store(&run->settings, run->job);
+    const sample_set *scored = run->job->valid_pipeline ? &run->valid : &run->train;
+    predictor_store(&run->settings, run->job, input, samples_predicting_stages(scored, run->job));
+    char *names = labels_column_names(&run->train);
+    if (names) {
+        settings_add(&run->settings, SETTING_OUTPUT_NAMES, names);
     }
     if (run->job->data.file) {
         settings_add(&run->settings, SETTING_PIPELINE, pipeline_store(run->job->data.file));
@@ -307,12 +338,17 @@ int fit_open(fit_run *run)
     status = status ? status : open_start(run);
     status = status ? status : open_data(run);
     status = status ? status : samples_describe(&run->train, job, &input);
+    status = status ? status : best_open(run);
+    if (status == 0 && job->prepares) {
+        prepare_choose_defaults(job, stk_ds_length(run->train.batches));
+        run->train.flags.epochs = job->data.epochs;
+    }
     status = status ? status : settle_schedule(job, stk_ds_length(run->train.batches));
     status = status ? status : model_open(job, &input, 0, &run->net);
     status = status ? status : model_open_trainer(job, run->net, &run->trainer);
     status = status ? status : load_start(run);
     if (status == 0 && job->checkpoint) {
-        gather_settings(run);
+        gather_settings(run, &input);
     }
     return agree_on_start(run, status);
 }
@@ -324,7 +360,7 @@ void fit_close(fit_run *run)
     stk_net_free(run->net);
     samples_close(&run->valid);
     samples_close(&run->train);
-    reading_free(&run->reading);
     stk_checkpoint_close(run->start);
     free(run->checkpoint_path);
+    free(run->best_path);
 }

@@ -3,6 +3,7 @@
 #ifndef STOKER_BENCH_PROGRAMS_STOKER_TRAIN_JOB_H
 #define STOKER_BENCH_PROGRAMS_STOKER_TRAIN_JOB_H
 
+#include <stoker/fitted.h>
 #include <stoker/train.h>
 
 #include "bench/programs/common/consumer.h"
@@ -12,7 +13,9 @@
 enum {
     COMMAND_FIT = COMMAND_FIRST_OWN << 0,
     COMMAND_EVAL = COMMAND_FIRST_OWN << 1,
-    COMMAND_TIME = COMMAND_FIRST_OWN << 2
+    COMMAND_TIME = COMMAND_FIRST_OWN << 2,
+    COMMAND_PREDICT = COMMAND_FIRST_OWN << 3,
+    COMMAND_EXPORT = COMMAND_FIRST_OWN << 4
 };
 
 enum {
@@ -21,17 +24,29 @@ enum {
     MODEL_ALEXNET,
     MODEL_GOOGLENET,
     MODEL_RESNET18,
-    MODEL_LSTM
+    MODEL_LSTM,
+    MODEL_LSTM_LM
+};
+
+#define TASK_CHOICES "classes|regression|multi-label"
+enum {
+    TASK_CLASSES = 1,
+    TASK_REGRESSION,
+    TASK_MULTI_LABEL,
+    TASK_NEXT_TOKEN /* of lstm-lm, which --task does not offer */
 };
 
 #define CHECKPOINT_NAME "model.safetensors"
+#define BEST_NAME "best.safetensors"
 
 /* A real number is negative until it is given. */
 typedef struct cli_job {
     data_flags data;
+    const char *command;
     int model;
+    int task;
     int64_t hidden;
-    int64_t class_count;
+    int64_t class_count; /* the net's outputs, whatever the task */
     int64_t columns;
     const char *weights;
 
@@ -63,6 +78,18 @@ typedef struct cli_job {
     double checkpoint_seconds;
     bool resume;
     bool restarts_epoch;
+    bool keeps_best;
+    int monitor; /* METRIC_* */
+    int64_t patience;
+
+    int64_t top;
+    const char *output;
+    bool has_named_outputs;
+
+    bool prepares;
+    bool has_stored_units; /* the run has resumed, so `targets` stays as it is, even if NULL */
+    stk_fitted *features;
+    stk_fitted *targets; /* a regression learns them standardised */
 
     bool digest;
     const char *trace;
@@ -75,6 +102,8 @@ typedef struct cli_job {
 
 int command_fit(train_job *job);
 int command_eval(train_job *job);
+int command_predict(train_job *job);
+int command_export(train_job *job);
 int command_time(train_job *job);
 
 /* ---- options.c ---- */
@@ -106,6 +135,10 @@ enum {
 #define SETTING_FIRST_EPOCH "first-epoch"
 /* "1" if the position is known to be at the end of an epoch. */
 #define SETTING_EPOCH_ENDED "epoch-ended"
+/* The fitted stages, and the columns that the outputs stand for. The library reads the last two. */
+#define SETTING_FEATURES "fitted-features"
+#define SETTING_TARGETS "fitted-targets"
+#define SETTING_OUTPUT_NAMES "output-names"
 
 /* Keys and values for stk_save_opts. Start with zeros. */
 typedef struct setting_list {
@@ -122,9 +155,28 @@ void settings_free(setting_list *settings);
 int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char *path,
                     unsigned groups);
 
+/* ---- predictor_setting.c ---- */
+
+enum {
+    PREDICTOR_AXES = 32
+};
+
+/* Takes over `stages`, which is NULL if they cannot be told. */
+struct json_t;
+void predictor_store(setting_list *settings, const train_job *job, const stk_model_opts *input,
+                     struct json_t *stages);
+
+/* Sets the input's shape and vocabulary, if the checkpoint says them. */
+bool predictor_recall(const stk_checkpoint *checkpoint, stk_model_opts *input,
+                      int64_t shape[PREDICTOR_AXES]);
+
 /* ---- model.c ---- */
 
 const char *model_name(const train_job *job);
+const char *task_name(const train_job *job);
+
+/* `input`, with the job's sizes and loss. */
+stk_model_opts model_opts(const train_job *job, const stk_model_opts *input);
 
 /* For --device auto: false, after a warning, if there is a GPU on which no net can run. */
 bool model_may_use_gpu(int32_t index);

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "bench/programs/common/outputs.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
+#include "bench/programs/stoker-train/predict_output.h"
 #include "bench/programs/stoker-train/ranks.h"
 
 enum {
@@ -15,9 +17,13 @@ enum {
 
 static const cli_command commands[] = {
     {"fit", command_fit, COMMAND_FIT | READS | COMMAND_ITERATES, "fit SOURCE --model M",
-     "train a classifier"},
-    {"eval", command_eval, COMMAND_EVAL | READS, "eval SOURCE --model M --weights F",
-     "measure its accuracy"},
+     "train a model"},
+    {"eval", command_eval, COMMAND_EVAL | READS, "eval SOURCE --weights RUN",
+     "measure how good it is"},
+    {"predict", command_predict, COMMAND_PREDICT | READS, "predict SOURCE --weights RUN",
+     "give a prediction for each sample"},
+    {"export", command_export, COMMAND_EXPORT, "export --weights RUN -o F",
+     "write the weights for PyTorch"},
     {"time", command_time, COMMAND_TIME, "time --model M", "time a training step, layer by layer"},
     {0},
 };
@@ -26,15 +32,17 @@ static void explain(const cli_command *chosen)
 {
     (void)chosen;
     puts(
-        "\nSOURCE is anything that pipebench reads, with a class for each sample. The model's "
-        "input\n"
-        "and its classes follow the data. --threads is for the loader and the engine together.\n"
+        "\nSOURCE is anything that pipebench reads; only predict does without labels. The model's\n"
+        "input and outputs follow the data. --threads is for the loader and the engine together.\n"
         "Under mpirun, fit and eval are data parallel; --batch and --threads are for each rank.\n\n"
         "Examples\n"
         "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run\n"
         "  stoker-train fit train/ --valid val/ --model resnet18 --epochs 10 --checkpoint run "
         "--resume\n"
-        "  stoker-train eval test/ --model resnet18 --weights run/model.safetensors\n"
+        "  stoker-train eval test/ --weights run\n"
+        "  stoker-train predict new/ --weights run --top 3 -o predictions.csv\n"
+        "  stoker-train fit houses.csv --prepare --valid other.csv --patience 10 --checkpoint run\n"
+        "  stoker-train fit train.bin --model lstm-lm --max-length 128 --solver adam\n"
         "  stoker-train fit reviews.tsv --model lstm --solver adam --max-length 100 --epochs 3\n"
         "  stoker-train fit --pipeline train.json --valid val/ --model resnet18\n"
         "  mpirun --bind-to none -n 4 stoker-train fit train/ --model resnet18 --batch 32\n"
@@ -50,13 +58,21 @@ static int fail_without_command(const char *word)
     const cli_command *nearest = program_nearest_command(&program, word);
     return nearest
                ? cli_fail_usage("there is no command '%s'; did you mean %s?", word, nearest->name)
-               : cli_fail_usage("a command must come first: fit, eval or time");
+               : cli_fail_usage("a command must come first: fit, eval, predict, export or time");
 }
 
 /* A safetensors file is the length of its header, and then that header. */
 static bool is_safetensors(const output_head *head)
 {
     return head->size > sizeof(uint64_t) && head->bytes[sizeof(uint64_t)] == '{';
+}
+
+/* A checkpoint is not, since it holds more. */
+static bool is_exported(const output_head *head)
+{
+    static const char start[] = "{\"__metadata__\":{\"format\":\"pt\"}";
+    return head->size >= sizeof(uint64_t) + strlen(start) &&
+           memcmp(head->bytes + sizeof(uint64_t), start, strlen(start)) == 0;
 }
 
 /* A kill may have cut it short anywhere. */
@@ -75,31 +91,65 @@ static int claim_outputs(const train_job *job)
 {
     static const output_kind weights = {"weights", .is_own = is_safetensors};
     static const output_kind draft = {"an unfinished checkpoint", .is_own = is_draft};
+    static const output_kind predictions = {"predictions", .signature = PREDICTIONS_SIGNATURE};
+    static const output_kind exported = {"exported weights", .is_own = is_exported};
     int status = outputs_claim("--trace", job->trace, &output_trace);
+    bool exports = strcmp(job->command, "export") == 0;
+    status = status ? status : outputs_claim("-o", job->output, exports ? &exported : &predictions);
     if (status != 0 || !job->checkpoint) {
         return status;
     }
     status = outputs_claim_in("--checkpoint", job->checkpoint, CHECKPOINT_NAME,
                               job->resume ? &output_loaded : &weights);
+    if (status == 0 && (job->keeps_best || job->patience)) {
+        status = outputs_claim_in("--checkpoint", job->checkpoint, BEST_NAME, &weights);
+    }
     return status ? status
                   : outputs_claim_in("the draft of --checkpoint", job->checkpoint,
                                      CHECKPOINT_NAME ".part", &draft);
 }
 
-static int check_usage(train_job *job, const cli_command *chosen)
+static int check_command(train_job *job, const cli_command *chosen)
 {
-    bool is_eval = chosen->takes & COMMAND_EVAL;
-    if (chosen->takes == COMMAND_TIME && ranks_count() > 1) {
-        return cli_fail_usage("time measures one rank; start it with no launcher");
+    bool has_weights = chosen->takes & (COMMAND_EVAL | COMMAND_PREDICT | COMMAND_EXPORT);
+    if (!(chosen->takes & (COMMAND_FIT | COMMAND_EVAL)) && ranks_count() > 1) {
+        return cli_fail_usage("%s %s one rank; start it with no launcher", chosen->name,
+                              has_weights ? "runs as" : "measures");
     }
-    if (chosen->takes == COMMAND_TIME ? job->data.path_count > 0
-                                      : job->data.path_count == 0 && !job->data.pipeline) {
+    if (chosen->takes & READS ? job->data.path_count == 0 && !job->data.pipeline
+                              : job->data.path_count > 0) {
         return cli_fail_usage("%s %s SOURCE: stoker-train %s", chosen->name,
                               job->data.path_count ? "takes no" : "needs a", chosen->usage);
     }
-    if (is_eval ? !job->weights : !job->model) {
-        return cli_fail_usage("%s needs %s: stoker-train %s", chosen->name,
-                              is_eval ? "--weights" : "--model", chosen->usage);
+    job->model = job->prepares && !job->model ? MODEL_MLP : job->model;
+    const char *lacking = has_weights && !job->weights                      ? "--weights"
+                          : !has_weights && !job->model                     ? "--model"
+                          : chosen->takes == COMMAND_EXPORT && !job->output ? "-o"
+                                                                            : NULL;
+    return lacking ? cli_fail_usage("%s needs %s: stoker-train %s", chosen->name, lacking,
+                                    chosen->usage)
+                   : 0;
+}
+
+static int check_model(const train_job *job)
+{
+    bool has_lstm = job->model == MODEL_LSTM || job->model == MODEL_LSTM_LM;
+    if (job->hidden && job->model && job->model != MODEL_MLP && !has_lstm) {
+        return cli_fail_usage("--hidden is for mlp and lstm, not %s", model_name(job));
+    }
+    if (job->prepares && (job->model != MODEL_MLP || job->data.pipeline || job->valid_pipeline)) {
+        return cli_fail_usage("--prepare is for mlp on a SOURCE; a pipeline file names its own "
+                              "stages");
+    }
+    return job->task && job->model == MODEL_LSTM_LM
+               ? cli_fail_usage("lstm-lm predicts the next token, so leave out --task")
+               : 0;
+}
+
+static int check_usage(train_job *job)
+{
+    if (job->keeps_best && !job->checkpoint) {
+        return cli_fail_usage("--keep-best needs --checkpoint DIR");
     }
     if ((job->resume || job->checkpoint_steps) && !job->checkpoint) {
         return cli_fail_usage("%s needs --checkpoint DIR",
@@ -120,9 +170,6 @@ static int check_usage(train_job *job, const cli_command *chosen)
     }
     if (job->resume && job->data.load_state) {
         return cli_fail_usage("--resume takes the position from the checkpoint, not --load-state");
-    }
-    if (job->hidden && job->model && job->model != MODEL_MLP && job->model != MODEL_LSTM) {
-        return cli_fail_usage("--hidden is for mlp and lstm, not %s", model_name(job));
     }
     int status = claim_outputs(job);
     status = status ? status : data_flags_check(&job->data);
@@ -148,12 +195,16 @@ static int open_machine(train_job *job)
     return status ? status : consumer_open(device, stays_on_host, &job->consumer);
 }
 
-/* The file in a checkpoint's folder, to be freed; NULL if `path` is no folder. */
+/* The best checkpoint in a folder, or else the last; to be freed. NULL if `path` is no folder. */
 static char *weights_in_folder(const char *path)
 {
     struct stat about;
     char *file = NULL;
     if (path && stat(path, &about) == 0 && S_ISDIR(about.st_mode)) {
+        cli_need(asprintf(&file, "%s/" BEST_NAME, path) < 0 ? NULL : file);
+    }
+    if (file && access(file, F_OK) != 0) {
+        free(file);
         cli_need(asprintf(&file, "%s/" CHECKPOINT_NAME, path) < 0 ? NULL : file);
     }
     return file;
@@ -173,12 +224,18 @@ static int parse_and_run(char **arguments)
     }
     job.data.paths = (const char *const *)++arguments;
     int status = cli_parse(tables, chosen->takes, chosen->name, &job.data.path_count, arguments);
-    status = status ? status : check_usage(&job, chosen);
-    status = ranks_agree(status ? status : open_machine(&job));
     char *weights = weights_in_folder(job.weights);
     job.weights = weights ? weights : job.weights;
+    job.command = chosen->name;
+    job.data.device = chosen->takes == COMMAND_EXPORT ? "cpu" : job.data.device;
+    status = status ? status : check_command(&job, chosen);
+    status = status ? status : check_model(&job);
+    status = status ? status : check_usage(&job);
+    status = ranks_agree(status ? status : open_machine(&job));
     status = status ? status : chosen->run(&job);
     free(weights);
+    stk_fitted_free(job.features);
+    stk_fitted_free(job.targets);
     consumer_close(job.consumer);
     return status;
 }

@@ -9,8 +9,25 @@
 const char *model_name(const train_job *job)
 {
     static const char *const names[] = {"",          "mlp",      "smallnet", "alexnet",
-                                        "googlenet", "resnet18", "lstm"};
+                                        "googlenet", "resnet18", "lstm",     "lstm-lm"};
     return names[job->model];
+}
+
+const char *task_name(const train_job *job)
+{
+    static const char *const names[] = {"", "classes", "regression", "multi-label", "next-token"};
+    return names[job->task];
+}
+
+stk_model_opts model_opts(const train_job *job, const stk_model_opts *input)
+{
+    stk_model_opts opts = *input;
+    opts.classes = job->class_count;
+    opts.hidden = job->hidden;
+    opts.vocabulary = job->model == MODEL_LSTM_LM ? job->class_count : opts.vocabulary;
+    opts.flags |= (job->task == TASK_REGRESSION ? STK_MODEL_REGRESSION : 0) |
+                  (job->task == TASK_MULTI_LABEL ? STK_MODEL_MULTI_LABEL : 0);
+    return opts;
 }
 
 bool model_may_use_gpu(int32_t index)
@@ -55,9 +72,7 @@ static stk_plan_opts plan_of(const train_job *job, uint64_t flags)
 
 int model_open(const train_job *job, const stk_model_opts *opts, uint64_t plan_flags, stk_net **net)
 {
-    stk_model_opts sized = *opts;
-    sized.classes = job->class_count;
-    sized.hidden = job->hidden;
+    const stk_model_opts sized = model_opts(job, opts);
     *net = stk_net_model(model_name(job), &sized);
     const stk_plan_opts plan = plan_of(job, plan_flags);
     stk_status status = stk_net_plan(*net, job->data.batch, &plan);
@@ -110,10 +125,13 @@ int64_t model_stored_classes(const train_job *job, const stk_checkpoint *checkpo
 void model_print(const train_job *job, const stk_net *net)
 {
     const stk_net_info *info = stk_net_describe(net);
-    const int64_t *classes;
-    stk_net_shape(net, stk_net_output(net), &classes);
-    report_line("model", "%s: %s parameters, %s classes; on %s (%s)", model_name(job),
-                cli_count((double)info->parameters).text, cli_count((double)*classes).text,
-                info->device == STK_DEVICE_CUDA ? consumer_device(job->consumer) : "the CPU",
-                info->kernels);
+    static const char *const nouns[] = {"class", "class", "target", "label", "token"};
+    const int64_t *shape;
+    int32_t ndim = stk_net_shape(net, stk_net_output(net), &shape);
+    report_line(
+        "model", "%s: %s parameters, %s; on %s (%s)", model_name(job),
+        cli_count((double)info->parameters).text,
+        cli_counted(shape[ndim - 1], nouns[job->task], job->task > TASK_CLASSES ? "s" : "es").text,
+        info->device == STK_DEVICE_CUDA ? consumer_device(job->consumer) : "the CPU",
+        info->kernels);
 }

@@ -1,20 +1,23 @@
 /* The flags that stoker-train adds to those of the data. */
-#include "bench/programs/stoker-train/job.h"
+#include "bench/programs/stoker-train/metrics.h"
 
 #define AT(member) offsetof(train_job, member)
 #define ALL 0
 #define FIT COMMAND_FIT
-#define READS (COMMAND_FIT | COMMAND_EVAL)
+#define READS (COMMAND_FIT | COMMAND_EVAL | COMMAND_PREDICT)
+#define RUNS (READS | COMMAND_TIME)
 #define LEARNS (COMMAND_FIT | COMMAND_TIME)
 
 /* clang-format off */
 static const cli_flag own_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Model", ALL},
-    {"--model", "mlp|smallnet|alexnet|googlenet|resnet18|lstm", FLAG_CHOICE, AT(model), "required, unless a checkpoint says which", ALL},
-    {"--hidden", "N", FLAG_POSITIVE, AT(hidden), "the width of mlp and lstm", ALL},
+    {"--model", "mlp|smallnet|alexnet|googlenet|resnet18|lstm|lstm-lm", FLAG_CHOICE, AT(model), "required, unless a checkpoint says which", ALL},
+    {"--hidden", "N", FLAG_POSITIVE, AT(hidden), "the width of mlp, lstm and lstm-lm", ALL},
+    {"--task", TASK_CHOICES, FLAG_CHOICE, AT(task), "what the labels are (default: by their values)", ALL},
+    {"--prepare", NULL, FLAG_SWITCH, AT(prepares), "for tables: fill, scale and one-hot encode, and choose a solver", FIT},
     {"--class-count", "N", FLAG_POSITIVE, AT(class_count), "default: from the class map, or the largest label", ALL},
     {"--columns", "N", FLAG_POSITIVE, AT(columns), "of sparse rows or lists (default: the training set's)", READS},
-    {"--weights", "FILE", FLAG_TEXT, AT(weights), "safetensors, or a checkpoint's DIR, to evaluate or start from", READS},
+    {"--weights", "FILE", FLAG_TEXT, AT(weights), "safetensors, or a checkpoint's DIR, to use or to start from", READS | COMMAND_EXPORT},
 
     {NULL, NULL, FLAG_HEADING, 0, "Solver", LEARNS},
     {"--solver", "sgd|nesterov|adagrad|rmsprop|adadelta|adam|adamw", FLAG_CHOICE, AT(solver), "default sgd", LEARNS},
@@ -28,12 +31,12 @@ static const cli_flag own_flags[] = {
     {"--schedule-updates", "N", FLAG_POSITIVE, AT(schedule_updates), "the length of the cosine, or of each step", FIT},
     {"--warmup", "N", FLAG_NATURAL, AT(warmup), "updates over which the rate rises from zero", FIT},
 
-    {NULL, NULL, FLAG_HEADING, 0, "On a GPU", ALL},
-    {"--workspace", "SIZE", FLAG_SIZE, AT(workspace), "the most for convolutions (default 4 GiB, or a quarter of what is free)", ALL},
-    {"--tf32", NULL, FLAG_SWITCH, AT(tf32), "multiply with 11 bits of precision, which is faster", ALL},
-    {"--deterministic", NULL, FLAG_SWITCH, AT(deterministic), "the same bits in every run, which is slower", ALL},
-    {"--no-cudnn", NULL, FLAG_SWITCH, AT(no_cudnn), "convolve by im2col and cuBLAS", ALL},
-    {"--no-graphs", NULL, FLAG_SWITCH, AT(no_graphs), "launch each kernel by itself", ALL},
+    {NULL, NULL, FLAG_HEADING, 0, "On a GPU", RUNS},
+    {"--workspace", "SIZE", FLAG_SIZE, AT(workspace), "the most for convolutions (default 4 GiB, or a quarter of what is free)", RUNS},
+    {"--tf32", NULL, FLAG_SWITCH, AT(tf32), "multiply with 11 bits of precision, which is faster", RUNS},
+    {"--deterministic", NULL, FLAG_SWITCH, AT(deterministic), "the same bits in every run, which is slower", RUNS},
+    {"--no-cudnn", NULL, FLAG_SWITCH, AT(no_cudnn), "convolve by im2col and cuBLAS", RUNS},
+    {"--no-graphs", NULL, FLAG_SWITCH, AT(no_graphs), "launch each kernel by itself", RUNS},
     {"--nccl-timeout", "SECONDS", FLAG_POSITIVE, AT(nccl_timeout), "give up on a rank that NCCL waits this long for (default 600)", FIT},
 
     {NULL, NULL, FLAG_HEADING, 0, "Validation and checkpoints", FIT},
@@ -47,8 +50,13 @@ static const cli_flag own_flags[] = {
     {"--checkpoint-seconds", "S", FLAG_REAL, AT(checkpoint_seconds), "also when it is this old (default 600)", FIT},
     {"--resume", NULL, FLAG_SWITCH, AT(resume), "go on from the checkpoint, if there is one", FIT},
     {"--restart-epoch", NULL, FLAG_SWITCH, AT(restarts_epoch), "with --resume: start the epoch afresh, on data that has changed", FIT},
+    {"--keep-best", NULL, FLAG_SWITCH, AT(keeps_best), "also write DIR/best.safetensors, from the best epoch", FIT},
+    {"--patience", "N", FLAG_POSITIVE, AT(patience), "stop after N epochs with no new best, and keep the best", FIT},
+    {"--monitor", METRIC_CHOICES, FLAG_CHOICE, AT(monitor), "the validation score that says which is best (default loss)", FIT},
 
     {NULL, NULL, FLAG_HEADING, 0, "Output", ALL},
+    {"--top", "K", FLAG_POSITIVE, AT(top), "give the K likeliest labels", COMMAND_PREDICT},
+    {"-o", "FILE", FLAG_TEXT, AT(output), "where predict writes CSV (default: standard output), or export", COMMAND_PREDICT | COMMAND_EXPORT},
     {"--digest", NULL, FLAG_SWITCH, AT(digest), "hash every byte that is trained on", FIT},
     {"--trace", "F.json", FLAG_TEXT, AT(trace), "write a timeline in Chrome's trace format", FIT},
     {"--json", NULL, FLAG_SWITCH, AT(json), "print one JSON object, and nothing else", ALL},
@@ -59,6 +67,7 @@ static const cli_flag own_flags[] = {
 static const cli_flag time_flags[] = {
     {NULL, NULL, FLAG_HEADING, 0, "Timing", ALL},
     {"--batch", "N", FLAG_POSITIVE, AT(data.batch), "samples a batch (default 64)", ALL},
+    {"--max-length", "N", FLAG_POSITIVE, AT(data.max_length), "tokens a row, for lstm (default 100) and lstm-lm (128)", ALL},
     {"--pipeline", "FILE", FLAG_TEXT, AT(data.pipeline), "time on its first batch, in place of random numbers", ALL},
     {"--plugin", "LIBRARY.so", FLAG_TEXTS, AT(data.plugins), "load your stages and sources; repeatable", ALL},
     {"--steps", "N", FLAG_POSITIVE, AT(data.steps), "steps to average, after warming up (default: 3 seconds' worth)", ALL},
@@ -87,5 +96,6 @@ void job_tables(train_job *job, unsigned commands, cli_table tables[JOB_TABLES])
     tables[0] = (cli_table){own_flags, job};
     tables[1] = commands == COMMAND_TIME ? (cli_table){time_flags, job}
                                          : (cli_table){data_flag_table, &job->data};
+    tables[1] = commands == COMMAND_EXPORT ? (cli_table){0} : tables[1];
     tables[2] = (cli_table){0};
 }

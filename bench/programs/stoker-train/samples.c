@@ -1,40 +1,18 @@
 #include "bench/programs/stoker-train/samples.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "bench/programs/common/feed.h"
 #include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
+#include "bench/programs/common/stages.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/budget.h"
+#include "bench/programs/stoker-train/labels.h"
+#include "bench/programs/stoker-train/prepare.h"
 #include "bench/programs/stoker-train/ranks.h"
-
-enum {
-    SURVEY_BATCH = 256,
-    /* More is surely a column of ids or of prices, unless --class-count says otherwise. */
-    MOST_GUESSED_CLASSES = 1000 * 1000
-};
-
-static int check_label(const sample_set *set, const stk_dataset *samples)
-{
-    const char *path = set->flags.paths[0];
-    const stk_field *label = stk_ds_field(samples, "label");
-    if (!label) {
-        return cli_fail("%s has no labels; %s can name them", path,
-                        set->flags.fields.count > 0 ? "--field label=KEY"
-                                                    : "--labels, --label-column or --label-key");
-    }
-    if (label->dtype != STK_I64 || label->ndim != 0) {
-        return cli_fail(
-            "%s: the models need one class for each sample, and these labels are "
-            "regression targets; if they are classes, give %s",
-            path, set->flags.fields.count > 0 ? "the field the type class" : "--label-dtype i64");
-    }
-    return 0;
-}
+#include "bench/programs/stoker-train/survey.h"
 
 static int find_vocabulary(sample_set *set, const train_job *job)
 {
@@ -53,75 +31,6 @@ static int find_vocabulary(sample_set *set, const train_job *job)
     return status;
 }
 
-static void ignore_bad_sample(const stk_error *error, void *user)
-{
-    (void)error;
-    (void)user;
-}
-
-/* Reads every sample, for the largest value of an i64 field. Bad samples are left for later. */
-static int find_largest(const sample_set *set, const train_job *job, stk_dataset *samples,
-                        const char *field, const char *flag, int64_t *largest)
-{
-    if (!stk_ds_is_indexed(samples) && recipe_reads_once(&set->flags)) {
-        stk_ds_release(samples);
-        return cli_fail_usage("reading from a pipe needs %s", flag);
-    }
-    data_flags flags = data_flags_default();
-    flags.threads = set->flags.threads;
-    stk_dataset *sound = stk_ds_on_bad_sample(stk_ds_ref(samples), STK_BAD_SKIP, NULL);
-    /* A pipeline file may have brought a policy of its own, and a chain has only one. */
-    stk_dataset *batches = stk_ds_batch(stk_ds_ref(stk_ds_error(sound) ? samples : sound),
-                                        SURVEY_BATCH, STK_TAIL_KEEP, NULL);
-    stk_ds_release(sound);
-    stk_ds_release(samples);
-    cli_feed feed = {.flags = &flags,
-                     .consumer = job->consumer,
-                     .cpu_budget = job->threads,
-                     .on_bad_sample = ignore_bad_sample};
-    snprintf(feed.note, sizeof feed.note, "reading each %s (%s skips this)", field, flag);
-    feed_open(&feed, batches);
-    stk_ds_release(batches);
-    *largest = 0;
-    for (stk_batch *batch; (batch = feed_next(&feed)); stk_batch_release(batch)) {
-        const int64_t *values = stk_batch_host_field(batch, field)->data;
-        for (int64_t row = 0; row < stk_batch_valid_rows(batch); row++) {
-            *largest = values[row] > *largest ? values[row] : *largest;
-        }
-    }
-    return feed_close(&feed);
-}
-
-static int count_classes(sample_set *set, const train_job *job, int64_t known_classes)
-{
-    const char *path = set->flags.paths[0];
-    bool must_look = known_classes == 0 || set->checks_labels;
-    /* A pipeline file's stages may make the labels, or bring more of them. */
-    bool is_made = !stk_ds_field(set->source, "label") || stk_ds_source_at(set->batches, 1);
-    int64_t count = must_look && !is_made ? stk_ds_class_count(set->source)
-                                          : stk_classes_count(stk_ds_classes(set->source));
-    int64_t largest = count - 1;
-    if (count == 0 && must_look) {
-        stk_dataset *labels = stk_ds_select(stk_ds_ref(is_made ? set->batches : set->source),
-                                            (const char *const[]){"label", NULL});
-        int status = find_largest(set, job, labels, "label", "--class-count", &largest);
-        if (status != 0) {
-            return status;
-        }
-    }
-    if (known_classes > 0 && largest >= known_classes) {
-        return cli_fail("%s has the label %" PRId64 ", and the model only %" PRId64 " classes",
-                        path, largest, known_classes);
-    }
-    if (known_classes == 0 && largest >= MOST_GUESSED_CLASSES) {
-        return cli_fail("%s has the label %" PRId64 "; if there are that many classes, give "
-                        "--class-count",
-                        path, largest);
-    }
-    set->class_count = largest + 1;
-    return 0;
-}
-
 /* A list of numbers, such as a TFRecord's, declares no length. Like a sparse row, it gets the
  * columns of the training set. */
 static int fix_columns(sample_set *set, train_job *job)
@@ -133,7 +42,7 @@ static int fix_columns(sample_set *set, train_job *job)
     }
     if (job->columns == 0) {
         stk_dataset *lists = stk_ds_pad_to_longest(stk_ds_ref(set->batches), "data", NULL);
-        int status = find_largest(set, job, lists, "length", "--columns", &job->columns);
+        int status = survey_largest(set, job, lists, "length", "--columns", &job->columns);
         if (status != 0) {
             return status;
         }
@@ -144,47 +53,171 @@ static int fix_columns(sample_set *set, train_job *job)
     return 0;
 }
 
-int samples_open(sample_set *set, train_job *job, int64_t known_classes)
+static bool needs_labels(const sample_set *set, const train_job *job)
+{
+    return !set->is_unlabelled && job->model != MODEL_LSTM_LM;
+}
+
+static int open_source(sample_set *set, train_job *job)
 {
     data_flags *flags = &set->flags;
+    flags->files.raw_cells |= job->prepares && !flags->files.like;
     int status = recipe_open_source(flags, &set->source);
-    status = status || flags->file ? status : check_label(set, set->source);
-    if (status == 0) {
-        flags->recipe = recipe_choose(flags, set->source);
-        flags->is_scored_too = true;
-        status = set->is_for_scoring ? recipe_fix(flags) : 0;
-    }
-    if (status != 0) {
+    bool gives_tokens = status == 0 && recipe_choose(flags, set->source) == RECIPE_TOKENS;
+    if (status != 0 || flags->file || gives_tokens || !needs_labels(set, job)) {
         return status;
+    }
+    status = labels_check(set, set->source);
+    status = status || set->is_for_scoring ? status : labels_doubt_classes(set, job);
+    if (status == 0 && labels_need_reopening(set, job)) {
+        stk_ds_release(set->source);
+        set->source = NULL;
+        flags->label_dtype = LABELS_TARGETS;
+        status = recipe_open_source(flags, &set->source);
+    }
+    return status;
+}
+
+static int check_recipe(const data_flags *flags, const train_job *job)
+{
+    bool has_rows = flags->recipe == RECIPE_TOKENS || pipeline_has(flags->file, "pack token_rows");
+    if (job->model == MODEL_LSTM_LM) {
+        return has_rows ? 0
+                        : cli_fail_usage("lstm-lm needs rows of tokens: token files, or text with "
+                                         "--tokenizer and the tokens recipe");
     }
     if (flags->recipe == RECIPE_DINO) {
         return cli_fail_usage("the dino recipe gives ten views, and %s learns from one image",
                               model_name(job));
     }
-    if (flags->recipe == RECIPE_TOKENS || flags->tokenizer || pipeline_has(flags->file, "bpe")) {
-        return cli_fail_usage("%s takes neither token files nor a tokenizer; it reads text through "
-                              "a vocabulary of words",
+    if (has_rows || flags->tokenizer || pipeline_has(flags->file, "bpe")) {
+        return cli_fail_usage("%s takes neither token files nor a tokenizer; lstm-lm does, and "
+                              "lstm reads text through a vocabulary of words",
                               model_name(job));
     }
     bool is_text = recipe_tokenizes(flags);
-    if (is_text != (job->model == MODEL_LSTM)) {
-        return cli_fail_usage(is_text ? "%s cannot read text; lstm can"
-                                      : "%s needs text, and the text recipe",
-                              model_name(job));
-    }
-    status = is_text ? find_vocabulary(set, job) : 0;
+    return is_text == (job->model == MODEL_LSTM)
+               ? 0
+               : cli_fail_usage(is_text ? "%s cannot read text; lstm can"
+                                        : "%s needs text, and the text recipe",
+                                model_name(job));
+}
+
+/* Settles the recipe, and leaves the samples as it gets them in `set->batches`. */
+static int choose_recipe(sample_set *set, train_job *job)
+{
+    data_flags *flags = &set->flags;
     set->batches = stk_ds_ref(set->source);
+    int status = job->prepares ? prepare_features(set, job, &set->batches) : 0;
+    if (status != 0) {
+        return status;
+    }
+    bool cuts_rows = job->model == MODEL_LSTM_LM && !flags->recipe && !flags->file;
+    flags->recipe = cuts_rows ? RECIPE_TOKENS : recipe_choose(flags, set->batches);
+    flags->is_scored_too = true;
+    status = set->is_for_scoring ? recipe_fix(flags) : 0;
+    if (status == 0 && set->is_unlabelled && flags->file) {
+        pipeline_ignore_labels(flags->file);
+    }
+    return status ? status : check_recipe(flags, job);
+}
+
+/* The ids that a language model needs: as given, as the tokenizer has, or up to the largest. */
+static int count_token_ids(sample_set *set, const train_job *job, int64_t known_ids)
+{
+    data_flags flags = set->flags;
+    flags.tokenizer = flags.file ? pipeline_text(flags.file, "bpe", "tokenizer") : flags.tokenizer;
+    const stk_tokenizer *tokenizer;
+    int status = recipe_tokenizer(&flags, &tokenizer);
+    set->class_count = known_ids               ? known_ids
+                       : flags.vocabulary_size ? flags.vocabulary_size
+                       : tokenizer             ? stk_tokenizer_size(tokenizer)
+                                               : 0;
+    /* The last target of a file is no row's token, and its first token no target. */
+    static const char *const fields[] = {"tokens", "targets"};
+    bool must_look = set->class_count == 0;
+    for (size_t at = 0; status == 0 && must_look && at < 2; at++) {
+        int64_t largest;
+        status = survey_largest(set, job, stk_ds_ref(set->batches), fields[at], "--vocab-size",
+                                &largest);
+        set->class_count = largest < set->class_count ? set->class_count : largest + 1;
+    }
+    return status;
+}
+
+static int adapt_to_loss(sample_set *set, train_job *job, int64_t known_classes)
+{
+    if (needs_labels(set, job)) {
+        int status = labels_check(set, set->batches);
+        return status ? status : labels_adapt(set, job, known_classes);
+    }
+    if (job->model != MODEL_LSTM_LM) {
+        return 0;
+    }
+    const stk_field *tokens = stk_ds_field(set->batches, "tokens");
+    if (!tokens || tokens->ndim != 1 || !stk_ds_field(set->batches, "targets")) {
+        return cli_fail_usage("lstm-lm needs the fields tokens and targets");
+    }
+    job->task = TASK_NEXT_TOKEN;
+    set->longest = *tokens->shape;
+    return count_token_ids(set, job, known_classes);
+}
+
+int samples_open(sample_set *set, train_job *job, int64_t known_classes)
+{
+    data_flags *flags = &set->flags;
+    int status = open_source(set, job);
+    status = status ? status : choose_recipe(set, job);
+    bool is_text = job->model == MODEL_LSTM;
+    set->longest = flags->max_length;
+    status = status || !is_text ? status : find_vocabulary(set, job);
     status = status ? status : fix_columns(set, job);
     status = status ? status : recipe_transform(flags, &set->batches, &set->built_vocabulary);
-    status = status ? status : check_label(set, set->batches);
-    status = status ? status : count_classes(set, job, known_classes);
-    set->longest = flags->max_length;
+    status = status ? status : adapt_to_loss(set, job, known_classes);
     if (status == 0 && is_text && set->longest == 0) {
-        status = find_largest(set, job, stk_ds_ref(set->batches), "length", "--max-length",
-                              &set->longest);
+        status = survey_largest(set, job, stk_ds_ref(set->batches), "length", "--max-length",
+                                &set->longest);
         set->longest += set->longest == 0;
     }
     return status ? status : recipe_batch(flags, &set->batches);
+}
+
+static json_t *describe_recipe(const sample_set *set, train_job *job)
+{
+    sample_set fixed = {.flags = set->flags, .source = set->source, .is_for_scoring = true};
+    fixed.flags.cache = 0;
+    int status = choose_recipe(&fixed, job);
+    status = status ? status : fix_columns(&fixed, job);
+    status = status ? status : recipe_transform(&fixed.flags, &fixed.batches, NULL);
+    char *text = NULL;
+    json_t *root = status == 0 && stk_ds_to_json(fixed.batches, &text, NULL) == STK_OK
+                       ? json_loads(text, 0, NULL)
+                       : NULL;
+    json_t *stages = json_incref(json_object_get(root, "stages"));
+    json_array_remove(stages, 0);
+    json_decref(root);
+    stk_json_free(text);
+    stk_ds_release(fixed.batches);
+    return stages;
+}
+
+json_t *samples_predicting_stages(const sample_set *set, train_job *job)
+{
+    if (job->model == MODEL_LSTM_LM) {
+        return NULL;
+    }
+    json_t *stages =
+        set->flags.file ? pipeline_predicting_stages(&set->flags) : describe_recipe(set, job);
+    json_t *stage;
+    for (size_t place = 0; (stage = json_array_get(stages, place)); place++) {
+        json_object_del(stage, "seek_index");
+        /* The checkpoint has the vocabulary. */
+        if (stage_is(stage, "tokenize")) {
+            json_object_del(stage, "vocab_file");
+            json_object_set(stage, "vocab", json_true());
+        }
+    }
+    return stages;
 }
 
 int samples_save_maps(const sample_set *set)
@@ -228,6 +261,10 @@ static int describe_dense(const sample_set *set, const train_job *job, stk_model
 int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts)
 {
     *opts = (stk_model_opts){.struct_size = sizeof *opts, .ndim = 1};
+    if (job->model == MODEL_LSTM_LM) {
+        opts->shape = &set->longest;
+        return 0;
+    }
     if (job->model == MODEL_LSTM) {
         opts->length_field = "length";
         opts->shape = &set->longest;
@@ -257,7 +294,7 @@ static int64_t count_bad_samples(const cli_feed *feed)
     return total;
 }
 
-int samples_score(sample_set *set, const train_job *job, stk_net *net, stk_scores *scores)
+int samples_score(sample_set *set, const train_job *job, stk_net *net, metric_scores *scores)
 {
     cli_feed feed = {.flags = &set->flags,
                      .consumer = job->consumer,
@@ -266,26 +303,18 @@ int samples_score(sample_set *set, const train_job *job, stk_net *net, stk_score
                      .is_quiet = set->bad_samples > 0,
                      .note = "evaluating"};
     thread_budget budget = budget_start(net, job->threads);
-    stk_net_result total = {0};
+    metric_sums sums = {0};
     feed_open(&feed, set->batches);
     for (stk_batch *batch; (batch = feed_next(&feed)); stk_batch_release(batch)) {
         double started = cli_now();
-        stk_status status = stk_net_forward(net, batch, STK_PASS_EVALUATE, NULL);
-        const stk_net_result *result = stk_net_last_result(net);
-        if (status != STK_OK || stk_net_error(net)) {
+        if (stk_net_forward(net, batch, STK_PASS_EVALUATE, NULL) != STK_OK ||
+            !metrics_add(&sums, job, net, batch)) {
             feed.status = cli_fail("%s: %s", set->flags.paths[0], stk_net_error(net)->message);
             continue;
         }
-        total.rows += result->rows;
-        total.loss_sum += result->loss_sum;
-        total.correct += result->correct;
-        total.correct_top5 += result->correct_top5;
         budget_charge(&budget, feed.iter, batch, started);
     }
-    double rows = total.rows > 0 ? (double)total.rows : NAN;
-    *scores = (stk_scores){sizeof *scores, total.rows, total.loss_sum / rows,
-                           (double)total.correct / rows, (double)total.correct_top5 / rows};
-    ranks_merge_scores(scores);
+    *scores = metrics_finish(&sums, job);
     set->bad_samples = count_bad_samples(&feed);
     int status = ranks_agree(feed_close(&feed));
     if (status == 0 && scores->samples == 0 && set->bad_samples > 0) {

@@ -2,7 +2,7 @@
 #ifndef STOKER_BENCH_PROGRAMS_STOKER_TRAIN_SAMPLES_H
 #define STOKER_BENCH_PROGRAMS_STOKER_TRAIN_SAMPLES_H
 
-#include "bench/programs/stoker-train/job.h"
+#include "bench/programs/stoker-train/metrics.h"
 
 enum {
     FEWEST_CLASSES = 2
@@ -12,6 +12,7 @@ typedef struct sample_set {
     /* Set before opening. The flags hold what the training set settled, if that is known. */
     data_flags flags;
     bool is_for_scoring; /* use the recipe's fixed form */
+    bool is_unlabelled;  /* for predicting: labels are neither needed nor looked at */
     bool checks_labels;  /* read them all, even if the number of classes is known */
 
     stk_dataset *source;
@@ -36,6 +37,10 @@ int samples_describe(const sample_set *set, train_job *job, stk_model_opts *opts
 
 /* Evaluates the net on them, with the other ranks. After Ctrl-C, the scores are of those that it
  * got to. */
-int samples_score(sample_set *set, const train_job *job, stk_net *net, stk_scores *scores);
+int samples_score(sample_set *set, const train_job *job, stk_net *net, metric_scores *scores);
+
+/* The stages between a source like this one and its batches, in the form for predicting. NULL if
+ * they cannot be told. */
+struct json_t *samples_predicting_stages(const sample_set *set, train_job *job);
 
 #endif

@@ -1,10 +1,13 @@
 /* A checkpoint remembers flags as settings: the key is the name without its dashes. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/job.h"
 
+/* Unlike the flags in the list, it may be 0. */
+#define SETTING_END_TOKEN "end-token"
 #define KEY(flag) ((flag) + strlen("--"))
 
 static const struct {
@@ -13,6 +16,7 @@ static const struct {
 } remembered[] = {
     {"--model", SETTINGS_SHAPE},
     {"--hidden", SETTINGS_SHAPE},
+    {"--task", SETTINGS_SIZES},
     {"--class-count", SETTINGS_SIZES},
     {"--columns", SETTINGS_SIZES},
     {"--recipe", SETTINGS_RECIPE},
@@ -38,6 +42,13 @@ static const struct {
     {"--minus-one", SETTINGS_RECIPE},
     {"--labels-from-one", SETTINGS_RECIPE},
     {"--labels-as-places", SETTINGS_RECIPE},
+    {"--tokenizer", SETTINGS_RECIPE},
+    {"--pack", SETTINGS_RECIPE},
+    {"--plain-specials", SETTINGS_RECIPE},
+    {"--document-fields", SETTINGS_RECIPE},
+    {"--keep-best", SETTINGS_SOLVER},
+    {"--patience", SETTINGS_SOLVER},
+    {"--monitor", SETTINGS_SOLVER},
     {"--solver", SETTINGS_SOLVER},
     {"--lr", SETTINGS_SOLVER},
     {"--momentum", SETTINGS_SOLVER},
@@ -82,6 +93,10 @@ void settings_add_flags(setting_list *settings, train_job job)
 {
     cli_table tables[JOB_TABLES];
     job_tables(&job, (unsigned)ANY_COMMAND, tables);
+    job.task = job.task == TASK_NEXT_TOKEN ? 0 : job.task;
+    /* So that it is found from another folder too. */
+    char *tokenizer = job.data.tokenizer ? realpath(job.data.tokenizer, NULL) : NULL;
+    job.data.tokenizer = tokenizer ? tokenizer : stk_conceal_url(job.data.tokenizer);
     for (int index = 0; index < REMEMBERED_COUNT; index++) {
         char *value = cli_flag_value(tables, remembered[index].flag);
         if (value && is_printable(value)) {
@@ -90,6 +105,12 @@ void settings_add_flags(setting_list *settings, train_job job)
             cli_warn("the checkpoint cannot hold this %s; give it to eval", remembered[index].flag);
             free(value);
         }
+    }
+    free(tokenizer);
+    if (job.data.end_token >= 0) {
+        cli_text number;
+        snprintf(number.text, sizeof number.text, "%" PRId64, job.data.end_token);
+        settings_add(settings, SETTING_END_TOKEN, strdup(number.text));
     }
     if (job.has_schedule_by_epochs) {
         settings_add(settings, SETTING_SCHEDULE_BY_EPOCHS, strdup(""));
@@ -129,6 +150,10 @@ int settings_recall(train_job *job, const stk_checkpoint *checkpoint, const char
             return cli_fail("%s: the checkpoint has '%s' for %s, which this version does not take",
                             path, stored, flag);
         }
+    }
+    const char *end_token = stk_checkpoint_setting(checkpoint, SETTING_END_TOKEN);
+    if (end_token && (groups & SETTINGS_RECIPE) && job->data.end_token < 0) {
+        job->data.end_token = strtol(end_token, NULL, 10);
     }
     return 0;
 }

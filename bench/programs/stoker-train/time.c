@@ -23,6 +23,7 @@ typedef struct random_rows {
     int64_t count;
     int64_t vocabulary; /* 0 for numbers */
     int64_t classes;
+    int task;
 } random_rows;
 
 /* Means of a step, in milliseconds. */
@@ -40,7 +41,7 @@ static stk_status make_row(stk_call *call, void *user, int64_t record)
     (void)record;
     const random_rows *rows = user;
     void *values = stk_call_output(call, 0, NULL);
-    int64_t *label = stk_call_output(call, 1, NULL);
+    void *label = stk_call_output(call, 1, NULL);
     if (!values || !label) {
         return STK_E_NOMEM;
     }
@@ -51,7 +52,15 @@ static stk_status make_row(stk_call *call, void *user, int64_t record)
             ((float *)values)[at] = (float)(2 * stk_call_uniform(call) - 1);
         }
     }
-    *label = (int64_t)(stk_call_random(call) % (uint64_t)rows->classes);
+    bool has_classes = rows->task == TASK_CLASSES || rows->task == TASK_NEXT_TOKEN;
+    int64_t count = rows->task == TASK_NEXT_TOKEN ? rows->count : has_classes ? 1 : rows->classes;
+    for (int64_t at = 0; at < count; at++) {
+        if (has_classes) {
+            ((int64_t *)label)[at] = (int64_t)(stk_call_random(call) % (uint64_t)rows->classes);
+        } else {
+            ((float *)label)[at] = (float)(stk_call_random(call) % 2);
+        }
+    }
     return STK_OK;
 }
 
@@ -74,13 +83,17 @@ static int first_batch(const train_job *job, stk_dataset *dataset, stk_batch **b
 static int make_batch(const train_job *job, stk_net *net, stk_batch **batch)
 {
     const stk_layer_info *input = stk_net_layer_at(net, 0);
-    bool has_tokens = job->model == MODEL_LSTM;
+    bool has_tokens = job->model == MODEL_LSTM || job->model == MODEL_LSTM_LM;
     const stk_field data = {sizeof data, input->name, input->shape,
                             has_tokens ? 1 : (int32_t)input->ndim,
                             .dtype = has_tokens ? STK_I32 : STK_F32};
-    const stk_field label = {sizeof label, "label", .dtype = STK_I64};
+    const stk_layer_info *output = stk_net_layer_at(net, stk_net_output(net));
+    bool by_step = job->task == TASK_NEXT_TOKEN;
+    const stk_field label = {sizeof label, by_step ? "targets" : "label", output->shape,
+                             job->task != TASK_CLASSES,
+                             .dtype = by_step || job->task == TASK_CLASSES ? STK_I64 : STK_F32};
     random_rows rows = {1, has_tokens ? stk_net_tensor_at(net, 0)->shape[0] : 0,
-                        stk_net_layer_at(net, stk_net_output(net))->shape[0]};
+                        output->shape[output->ndim - 1], job->task};
     for (int32_t axis = 0; axis < data.ndim; axis++) {
         rows.count *= data.shape[axis];
     }
@@ -242,7 +255,8 @@ static int open_pipeline(sample_set *set, train_job *job, stk_model_opts *input)
 {
     int status = samples_open(set, job, job->class_count);
     if (job->class_count == 0) {
-        job->class_count = set->class_count < FEWEST_CLASSES ? FEWEST_CLASSES : set->class_count;
+        bool has_few = job->task == TASK_CLASSES && set->class_count < FEWEST_CLASSES;
+        job->class_count = has_few ? FEWEST_CLASSES : set->class_count;
     }
     return status ? status : samples_describe(set, job, input);
 }
@@ -258,6 +272,13 @@ int command_time(train_job *job)
     stk_model_opts input = {.struct_size = sizeof input};
     sample_set set = {.flags = job->data};
     int status = job->data.file ? open_pipeline(&set, job, &input) : 0;
+    job->task = job->model == MODEL_LSTM_LM ? TASK_NEXT_TOKEN
+                : job->task                 ? job->task
+                                            : TASK_CLASSES;
+    if (!job->data.file && job->data.max_length) {
+        input.shape = &job->data.max_length;
+        input.ndim = 1;
+    }
     status = status ? status : model_open(job, &input, STK_PLAN_TIME_LAYERS, &net);
     status = status ? status : model_open_trainer(job, net, &trainer);
     if (status == 0) {

@@ -55,14 +55,16 @@ static stk_status allocate(stk_predictor *predictor, stki_failure *failure)
 }
 
 static stk_status name_outputs(stk_predictor *predictor, const stk_checkpoint *checkpoint,
-                               stki_failure *failure)
+                               const stk_classes *given, stki_failure *failure)
 {
-    const char *stored = stk_checkpoint_setting(checkpoint, STKI_SETTING_OUTPUT_NAMES);
+    const stk_classes *classes = given ? given : stk_checkpoint_classes(checkpoint);
+    const char *stored =
+        classes ? NULL : stk_checkpoint_setting(checkpoint, STKI_SETTING_OUTPUT_NAMES);
     json_t *columns = stored ? json_loads(stored, 0, NULL) : NULL;
     bool is_whole = !stored || columns;
     for (int64_t at = 0; is_whole && at < predictor->width; at++) {
         const char *name = columns ? json_string_value(json_array_get(columns, (size_t)at))
-                                   : stk_classes_name(stk_checkpoint_classes(checkpoint), at);
+                                   : stk_classes_name(classes, at);
         predictor->output_names[at] = name ? stki_arena_text(&predictor->arena, name)
                                            : stki_arena_format(&predictor->arena, "%" PRId64, at);
         is_whole = predictor->output_names[at] != NULL;
@@ -135,7 +137,7 @@ stk_status stki_predictor_start(stk_predictor *predictor, stk_net *net,
     predictor->top = opts->top;
     STKI_TRY(find_outputs(predictor, failure));
     STKI_TRY(allocate(predictor, failure));
-    STKI_TRY(name_outputs(predictor, checkpoint, failure));
+    STKI_TRY(name_outputs(predictor, checkpoint, opts->classes, failure));
     STKI_TRY(find_units(predictor, checkpoint, failure));
     return open_iterator(predictor, opts->iter, failure);
 }

@@ -31,13 +31,13 @@ static stk_status read_description(stki_stored_model *model, const char *path, j
                                    stki_failure *failure)
 {
     const char *text = stk_checkpoint_setting(model->checkpoint, STKI_SETTING_PREDICTOR);
-    if (!text) {
+    model->description = text ? json_loads(text, 0, NULL) : NULL;
+    if (!text || (model->description && !json_object_get(model->description, "stages"))) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "%s does not describe its model and stages; use stoker-train predict, or "
                          "build them for stk_predictor_create()",
                          path);
     }
-    model->description = json_loads(text, 0, NULL);
     stk_model_opts *opts = &model->opts;
     json_t *shape;
     json_int_t numbers[4];

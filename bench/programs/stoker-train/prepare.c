@@ -1,0 +1,165 @@
+#include "bench/programs/stoker-train/prepare.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/programs/common/recipe.h"
+#include "bench/programs/common/terminal.h"
+#include "bench/programs/stoker-train/survey.h"
+
+/* docs/training.md says what these were chosen on. */
+static const double PREPARED_RATE = 0.01;
+static const double PREPARED_DECAY = 0.1;
+static const double WIDE_RATIO = 100;
+
+enum {
+    PREPARED_UPDATES = 400,
+    FEWEST_EPOCHS = 20,
+    MOST_EPOCHS = 200,
+    SCALE_SAMPLES = 1024,
+    MOST_SCALED_COLUMNS = 1 << 14
+};
+
+static int recall(const stk_checkpoint *checkpoint, const char *path, const char *key,
+                  stk_fitted **fitted)
+{
+    const char *stored = stk_checkpoint_setting(checkpoint, key);
+    stk_error *error;
+    if (!stored || stk_fitted_from_json(stored, fitted, &error) == STK_OK) {
+        return 0;
+    }
+    int status = cli_fail("%s: %s", path, error->message);
+    stk_error_free(error);
+    return status;
+}
+
+int prepare_recall(train_job *job, const stk_checkpoint *checkpoint, const char *path)
+{
+    int status = recall(checkpoint, path, SETTING_FEATURES, &job->features);
+    status = status ? status : recall(checkpoint, path, SETTING_TARGETS, &job->targets);
+    if (status == 0 && job->prepares && !job->features) {
+        return cli_fail_usage("%s was trained without --prepare, so leave that out", path);
+    }
+    job->prepares = job->features != NULL;
+    return status;
+}
+
+void prepare_store(setting_list *settings, const train_job *job)
+{
+    if (job->features) {
+        settings_add(settings, SETTING_FEATURES, strdup(stk_fitted_json(job->features)));
+    }
+    if (job->targets && job->task == TASK_REGRESSION) {
+        settings_add(settings, SETTING_TARGETS, strdup(stk_fitted_json(job->targets)));
+    }
+}
+
+static int fit_features(const sample_set *set, train_job *job, stk_dataset *samples)
+{
+    const char *path = set->flags.paths[0];
+    if (stk_ds_field(samples, "image") ||
+        (stk_ds_field(samples, "text") && !stk_ds_field(samples, "data"))) {
+        return cli_fail_usage("--prepare is for tables, and %s was read as %s%s", path,
+                              stk_ds_field(samples, "image") ? "images" : "text",
+                              stk_ds_field(samples, "image") ? "" : "; try --format table");
+    }
+    if (!survey_is_possible(set, samples)) {
+        return cli_fail_usage("--prepare reads the samples twice, which this pipe does not allow");
+    }
+    stk_dataset *sound = survey_sound(stk_ds_ref(samples));
+    stk_error *error;
+    stk_status status = stk_fitted_build(
+        sound, STK_OPTS(stk_fitted_opts, .threads = set->flags.threads), &job->features, &error);
+    stk_ds_release(sound);
+    if (status != STK_OK) {
+        int failed = cli_fail("--prepare: %s: %s", path, error->message);
+        stk_error_free(error);
+        return failed;
+    }
+    const char *warning;
+    for (int64_t index = 0; (warning = stk_fitted_warning(job->features, index)); index++) {
+        cli_warn("%s", warning);
+    }
+    return 0;
+}
+
+int prepare_features(const sample_set *set, train_job *job, stk_dataset **samples)
+{
+    int status = job->features ? 0 : fit_features(set, job, *samples);
+    if (status != 0) {
+        return status;
+    }
+    *samples = stk_ds_apply_fitted(*samples, job->features);
+    const stk_error *error = stk_ds_error(*samples);
+    return error ? cli_fail("%s: %s", set->flags.paths[0], error->message)
+                 : recipe_check(&set->flags, *samples);
+}
+
+void prepare_choose_defaults(train_job *job, int64_t batches)
+{
+    data_flags *flags = &job->data;
+    /* Another solver has constants of its own. */
+    if (!job->solver) {
+        job->solver = STK_SOLVER_ADAMW;
+        job->rate = job->rate < 0 ? PREPARED_RATE : job->rate;
+        job->weight_decay = job->weight_decay < 0 ? PREPARED_DECAY : job->weight_decay;
+    }
+    if (flags->epochs < 0 && flags->steps < 0 && flags->seconds < 0) {
+        int64_t epochs = batches > 0 ? PREPARED_UPDATES / batches : 0;
+        flags->epochs = epochs < FEWEST_EPOCHS ? FEWEST_EPOCHS
+                        : epochs > MOST_EPOCHS ? MOST_EPOCHS
+                                               : epochs;
+    }
+    if (!job->schedule) {
+        bool knows_length = flags->epochs >= 0 && batches >= 0;
+        job->schedule =
+            knows_length || job->schedule_updates ? STK_SCHEDULE_COSINE : STK_SCHEDULE_CONSTANT;
+    }
+}
+
+static cli_text column_title(const stk_dataset *source, int64_t index)
+{
+    cli_text title;
+    const char *name = stk_ds_column_name(source, index);
+    if (name && *name && strlen(name) + sizeof "\"\"" <= sizeof title.text) {
+        snprintf(title.text, sizeof title.text, "\"%s\"", name);
+    } else {
+        snprintf(title.text, sizeof title.text, "feature %" PRId64, index);
+    }
+    return title;
+}
+
+void prepare_warn_of_scales(const sample_set *set, const train_job *job)
+{
+    const stk_field *data = stk_ds_field(set->source, "data");
+    if (job->model != MODEL_MLP || set->flags.file || !data || data->ndim != 1 ||
+        data->shape[0] < 2 || data->shape[0] > MOST_SCALED_COLUMNS ||
+        !stk_ds_is_indexed(set->source)) {
+        return;
+    }
+    int64_t count = data->shape[0];
+    double *sizes = cli_need(calloc((size_t)count, sizeof *sizes));
+    double *deviations = cli_need(calloc((size_t)count, sizeof *deviations));
+    int64_t least = -1;
+    int64_t most = -1;
+    /* A source that cannot be read will say so when training starts. */
+    bool has_spread =
+        stk_ds_spread(set->source, "data", SCALE_SAMPLES, sizes, deviations, count, NULL) == STK_OK;
+    for (int64_t at = 0; has_spread && at < count; at++) {
+        sizes[at] = hypot(sizes[at], deviations[at]);
+        least = deviations[at] > 0 && (least < 0 || sizes[at] < sizes[least]) ? at : least;
+        most = most < 0 || sizes[at] > sizes[most] ? at : most;
+    }
+    /* A column that is nearly always zero does no harm beside others of about 1. */
+    if (least >= 0 && sizes[most] > WIDE_RATIO * sizes[least] && sizes[most] > sqrt(WIDE_RATIO)) {
+        cli_warn(
+            "%s: the features' scales differ widely, from about %.2g (%s) to %.2g (%s), so the "
+            "model may learn little; --prepare scales them",
+            set->flags.paths[0], sizes[least], column_title(set->source, least).text, sizes[most],
+            column_title(set->source, most).text);
+    }
+    free(sizes);
+    free(deviations);
+}
