@@ -22,9 +22,10 @@ programs = {
 program_tests = ['annotated', 'cache', 'cpu', 'data', 'fields', 'lmdb', 'outputs', 'pack', 'pipelines', 'recipes', 'reports', 'tune', 'usage']
 program_tests += ['containers', 'data_sets', 'labels', 'parquet', 'tokens']
 if have_train
-  program_tests += 'train'
+  program_tests += ['predict', 'tasks', 'train']
   programs += {
     'STOKER_TRAIN': stoker_train_program,
+    'EXAMPLE_PREDICT': example_predict,
     'EXAMPLE_TRAIN_IMAGES': example_train_images,
     'EXAMPLE_TRAIN_TEXT': example_train_text,
   }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <stoker/dataset.h>
 #include <stoker/fitted.h>
 
 #include "lib/base/grow.h"

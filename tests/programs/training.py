@@ -1,0 +1,62 @@
+"""What the tests of stoker-train share."""
+
+import json
+import random
+import struct
+
+from harness import ProgramTest, write_npy
+
+
+def header_of(path):
+    data = path.read_bytes()
+    return json.loads(data[8 : 8 + struct.unpack_from("<Q", data)[0]])
+
+
+class TrainTest(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.run_folder = self.folder / "run"
+        self.weights = self.run_folder / "model.safetensors"
+
+    def train(self, *arguments, **options):
+        return self.json(*arguments, program="STOKER_TRAIN", **options)
+
+    def refusal(self, status, *arguments, **options):
+        result = self.call(*arguments, "--json", status=status, program="STOKER_TRAIN", **options)
+        self.assertEqual(result.stdout, "")
+        return result.stderr
+
+    def points(self, name, count, classes=("ant", "bee", "cow")):
+        """A table in which the class is the column that is largest."""
+        draw = random.Random(name)
+        lines = ["a,b,c,label"]
+        for kind in (classes[row % len(classes)] for row in range(count)):
+            centre = [kind == each for each in ("ant", "bee", "cow")]
+            lines.append(",".join([*(f"{draw.gauss(at, 0.15):.3f}" for at in centre), kind]))
+        return self.text_file(name, "\n".join(lines) + "\n")
+
+    def mlp(self, count=90):
+        return ["fit", self.points("train.csv", count), "--model", "mlp", "--hidden", 16]
+
+    def reviews(self, name, count, longest=5):
+        draw = random.Random(name)
+        lines = []
+        for row in range(count):
+            words = draw.choices(["the", "film", "was", "so"], k=draw.randint(1, longest))
+            words.insert(draw.randint(0, len(words)), ("dull", "fine")[row % 2])
+            lines.append(f"{row % 2}\t{' '.join(words)}\n")
+        return self.text_file(name, "".join(lines))
+
+    def stripes(self, name, count):
+        """Noisy 8x8 images, striped across or down."""
+        draw = random.Random(name)
+        pixels = bytes(
+            draw.randrange(100) + 150 * ((at // 8, at)[row % 2] // 2 % 2)
+            for row in range(count)
+            for at in range(64)
+        )
+        labels = struct.pack(f"<{count}q", *(row % 2 for row in range(count)))
+        return (
+            write_npy(self.folder / f"{name}.npy", "|u1", (count, 8, 8), pixels),
+            write_npy(self.folder / f"{name}-classes.npy", "<i8", (count,), labels),
+        )
