@@ -82,11 +82,13 @@ class Interface(ProgramTest):
             self.skipTest("this build has no training engine")
         rows = self.text_file("rows.csv", "a,b,label\n1,2,cat\n3,4,dog\n")
         present = interface.of_library(os.environ["LIBSTOKER_TRAIN"])
-        present |= interface.of_program(os.environ["STOKER_TRAIN"], ["fit", "eval", "time"])
+        commands = ["fit", "eval", "predict", "export", "time"]
+        present |= interface.of_program(os.environ["STOKER_TRAIN"], commands)
         model = ["--model", "mlp", "--device", "cpu"]
         present |= self.keys("STOKER_TRAIN", "fit", rows, *model, "--checkpoint", self.folder)
         weights = self.folder / "model.safetensors"
         present |= self.keys("STOKER_TRAIN", "eval", rows, *model, "--weights", weights)
+        present |= self.keys("STOKER_TRAIN", "predict", rows, *model, "--weights", weights)
         present |= self.keys("STOKER_TRAIN", "time", *model, "--steps", 1)
         self.check(present, "symbol libstoker-train.", "flag stoker-train", "key stoker-train")
 

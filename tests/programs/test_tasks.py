@@ -211,7 +211,7 @@ class Preparing(TaskTest):
         self.assertEqual(self.train(*self.mlp(), "--epochs", 30)["warnings"], [])
 
     def test_what_it_is_not_for(self):
-        self.assertIn("for tables", self.refusal(2, "fit", self.reviews("r.tsv", 9), "--prepare"))
+        self.assertIn("for tables", self.refusal(2, "fit", self.photos(2), "--prepare"))
         self.fit(*self.mlp()[1:])
         again = (*self.mlp(), "--checkpoint", self.run_folder, "--resume", "--prepare")
         self.assertIn("trained without --prepare", self.refusal(2, *again))
@@ -285,7 +285,8 @@ class LanguageModel(TaskTest):
         flags = (texts, "--tokenizer", tokenizer, "--pack", "fit", "--max-length", 16, *self.LEARN)
         flags += ("--valid", texts, "--epochs", 3)
         whole = self.train("fit", *flags)
-        self.assertEqual(whole["valid_tokens"], 15 * (3 + 6 + 9 + 12))
+        # Each token and end of text is a target, but for the first of each row.
+        self.assertEqual(whole["valid_tokens"], 15 * (4 + 7 + 10 + 13) - whole["valid_samples"])
         self.assertLess(whole["valid_perplexity"], 5)
         self.fit(*flags, "--steps", 5)
         self.assertEqual(self.fit(*flags, "--resume")["weights_digest"], whole["weights_digest"])

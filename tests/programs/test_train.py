@@ -424,7 +424,7 @@ class Usage(TrainTest):
             "--device cuda:999: ": [*fit, "--device", "cuda:999"],
             "gives no batch": [*fit, "--batch", 100, "--tail", "drop"],
             "absent.csv": ["fit", self.folder / "absent.csv", *fit[2:]],
-            "regression targets": ["fit", prices, *fit[2:]],
+            "regression targets": ["fit", prices, *fit[2:], "--task", "classes"],
             "has no labels": ["fit", numbers, *fit[2:], "--label-column", "none"],
             "the label 7": ["fit", numbers, *fit[2:], "--valid", more],
             "cannot make the folder": [*fit, "--checkpoint", prices],

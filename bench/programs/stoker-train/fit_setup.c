@@ -330,6 +330,17 @@ static int agree_on_start(const fit_run *run, int status)
     return ranks_agree(result.status);
 }
 
+static void suit_table(fit_run *run)
+{
+    train_job *job = run->job;
+    prepare_choose_defaults(job, stk_ds_length(run->train.batches));
+    run->train.flags.epochs = job->data.epochs;
+    if (!cli_was_given("--threads") && !job->hidden && prepare_is_tiny(&run->train)) {
+        job->threads = 1;
+        run->train.flags.threads = run->valid.flags.threads = STK_THREADS_INLINE;
+    }
+}
+
 int fit_open(fit_run *run)
 {
     train_job *job = run->job;
@@ -340,8 +351,7 @@ int fit_open(fit_run *run)
     status = status ? status : samples_describe(&run->train, job, &input);
     status = status ? status : best_open(run);
     if (status == 0 && job->prepares) {
-        prepare_choose_defaults(job, stk_ds_length(run->train.batches));
-        run->train.flags.epochs = job->data.epochs;
+        suit_table(run);
     }
     status = status ? status : settle_schedule(job, stk_ds_length(run->train.batches));
     status = status ? status : model_open(job, &input, 0, &run->net);

@@ -9,15 +9,18 @@
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/survey.h"
 
-/* docs/training.md says what these were chosen on. */
+/* docs/training-tables.md says what these were chosen on. */
 static const double PREPARED_RATE = 0.01;
-static const double PREPARED_DECAY = 0.1;
+static const double DECAY_IN_EPOCH = 6;
 static const double WIDE_RATIO = 100;
 
 enum {
-    PREPARED_UPDATES = 400,
-    FEWEST_EPOCHS = 20,
-    MOST_EPOCHS = 200,
+    FEWEST_EPOCHS = 5,
+    USUAL_EPOCHS = 50,
+    MOST_EPOCHS = 100,
+    FEWEST_UPDATES = 300,
+    MOST_UPDATES = 50 * 1000,
+    TINY_BATCH_NUMBERS = 4096,
     SCALE_SAMPLES = 1024,
     MOST_SCALED_COLUMNS = 1 << 14
 };
@@ -97,20 +100,35 @@ int prepare_features(const sample_set *set, train_job *job, stk_dataset **sample
                  : recipe_check(&set->flags, *samples);
 }
 
+static int64_t choose_epochs(int64_t batches)
+{
+    if (batches <= 0) {
+        return FEWEST_EPOCHS;
+    }
+    double epochs = fmax(USUAL_EPOCHS, fmin(FEWEST_UPDATES / (double)batches, MOST_EPOCHS));
+    return (int64_t)fmax(FEWEST_EPOCHS, fmin(epochs, MOST_UPDATES / (double)batches));
+}
+
+bool prepare_is_tiny(const sample_set *set)
+{
+    const stk_field *data = stk_ds_field(set->batches, "data");
+    return data && data->ndim == 1 && stk_ds_is_indexed(set->source) &&
+           *data->shape * set->flags.batch <= TINY_BATCH_NUMBERS;
+}
+
 void prepare_choose_defaults(train_job *job, int64_t batches)
 {
     data_flags *flags = &job->data;
     /* Another solver has constants of its own. */
     if (!job->solver) {
+        /* The same for each epoch, so that a small table gets more of it in each update. */
+        double decay = fmin(1, DECAY_IN_EPOCH / (double)(batches > 0 ? batches : MOST_UPDATES));
         job->solver = STK_SOLVER_ADAMW;
         job->rate = job->rate < 0 ? PREPARED_RATE : job->rate;
-        job->weight_decay = job->weight_decay < 0 ? PREPARED_DECAY : job->weight_decay;
+        job->weight_decay = job->weight_decay < 0 ? decay : job->weight_decay;
     }
     if (flags->epochs < 0 && flags->steps < 0 && flags->seconds < 0) {
-        int64_t epochs = batches > 0 ? PREPARED_UPDATES / batches : 0;
-        flags->epochs = epochs < FEWEST_EPOCHS ? FEWEST_EPOCHS
-                        : epochs > MOST_EPOCHS ? MOST_EPOCHS
-                                               : epochs;
+        flags->epochs = choose_epochs(batches);
     }
     if (!job->schedule) {
         bool knows_length = flags->epochs >= 0 && batches >= 0;

@@ -14,6 +14,9 @@ int prepare_features(const sample_set *set, train_job *job, stk_dataset **sample
 /* Sets what was not given of the solver and the run's length. `batches` may be unknown. */
 void prepare_choose_defaults(train_job *job, int64_t batches);
 
+/* Whether a step on these prepared samples is over before a second thread could help. */
+bool prepare_is_tiny(const sample_set *set);
+
 /* For a run without --prepare. */
 void prepare_warn_of_scales(const sample_set *set, const train_job *job);
 
