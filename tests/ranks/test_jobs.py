@@ -49,7 +49,6 @@ class SameWeights(LaunchTest):
         )
         self.assertEqual(report["valid_samples"], 50)
 
-
     def test_a_prepared_regression_stops_early_at_the_same_epoch(self):
         draw = random.Random(2)
         for name, count in (("train.csv", 24), ("valid.csv", 11)):
@@ -64,12 +63,6 @@ class SameWeights(LaunchTest):
         self.assertTrue(two["stopped_early"] and (self.folder / "2/best.safetensors").exists())
         for key in ("steps", "best_epoch", "valid_samples", "valid_r2", "valid_mae"):
             self.assertAlmostEqual(two[key], one[key], places=2, msg=key)
-
-    def simulated_program(self):
-        if "SIMULATED_STOKER_TRAIN" not in os.environ:
-            self.skipTest("this build does not train with CUDA")
-        shutil.copy(os.environ["MPI_MODULE"], self.folder)
-        return shutil.copy(os.environ["SIMULATED_STOKER_TRAIN"], self.folder)
 
     def test_ranks_that_nccl_cannot_connect_give_up_at_the_timeout(self):
         program = self.simulated_program()
