@@ -197,6 +197,14 @@ class Predicting(TrainTest):
                 self.assertEqual(verdicts(self.predict(self.text_file(name, text))), expected)
         self.assert_c_agrees(labelled)
 
+    def test_a_comma_parts_a_label_from_its_text_only_if_it_is_one(self):
+        lines = self.reviews("r.tsv", 40).read_text().replace("0\t", "neg,").replace("1\t", "pos,")
+        self.fit(self.text_file("train.csv", lines), "--model", "lstm", "--hidden", 4, *LEARN)
+        both = verdicts(self.predict("-", input='text\n"fine, so so"\nso so\n'))
+        self.assertNotEqual(*both)
+        self.assertEqual(verdicts(self.predict("-", input="fine, so so\n")), both[:1])
+        self.assertEqual(verdicts(self.predict("-", input="pos,so so\n")), both[1:])
+
     def test_a_pipeline_file_loses_what_it_does_to_labels(self):
         train = self.points("train.csv", 60)
         stages = [

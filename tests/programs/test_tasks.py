@@ -195,7 +195,9 @@ class Preparing(TaskTest):
         )
         for text in forms:
             new = self.text_file("new.csv", text)
-            rows = self.use("predict", new)["predictions"]
+            report = self.use("predict", new)
+            rows, (warning,) = report["predictions"], report["warnings"]
+            self.assertIn(f'{rows[2]["origin"]}: the category in "town" is none', warning)
             self.assertEqual([row["label"] for row in rows[:2]], ["yes", "no"])
             self.assertNotIn("error", rows[2])
         lines = self.call(self.weights, new, program="EXAMPLE_PREDICT").stdout.splitlines()

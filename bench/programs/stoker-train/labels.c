@@ -66,9 +66,10 @@ typedef struct seen_labels {
     int64_t distinct;
 } seen_labels;
 
-static void mark_seen(const stk_tensor *values, int64_t rows, void *user)
+static void mark_seen(const stk_batch *batch, const stk_tensor *values, void *user)
 {
     seen_labels *seen = user;
+    int64_t rows = stk_batch_rows(batch);
     for (const int64_t *label = values->data; rows-- > 0; label++) {
         bool is_new = *label < 0 || *label >= MOST_GUESSED_CLASSES || !seen->is_seen[*label];
         seen->distinct += is_new;
@@ -149,10 +150,10 @@ typedef struct target_kinds {
     bool has_outlier;  /* beyond them */
 } target_kinds;
 
-static void sort_targets(const stk_tensor *values, int64_t rows, void *user)
+static void sort_targets(const stk_batch *batch, const stk_tensor *values, void *user)
 {
     target_kinds *kinds = user;
-    for (int64_t at = 0; at < rows * values->strides[0]; at++) {
+    for (int64_t at = 0; at < stk_batch_rows(batch) * values->strides[0]; at++) {
         float value = ((const float *)values->data)[at];
         kinds->has_fraction |= value > 0 && value < 1;
         kinds->has_outlier |= !(value >= 0 && value <= 1);

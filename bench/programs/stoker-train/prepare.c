@@ -1,11 +1,14 @@
 #include "bench/programs/stoker-train/prepare.h"
 
 #include <inttypes.h>
+#include <jansson.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bench/programs/common/recipe.h"
+#include "bench/programs/common/stages.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/survey.h"
 
@@ -88,6 +91,85 @@ static int fit_features(const sample_set *set, train_job *job, stk_dataset *samp
     return 0;
 }
 
+/* A column of categories, as its part of the prepared `data`. */
+typedef struct encoded_column {
+    const char *name;
+    int64_t width;
+    int64_t unseen;
+    int64_t first_unseen; /* a record */
+} encoded_column;
+
+/* They are the end of `data`, in this order. */
+typedef struct encoded_columns {
+    encoded_column *items;
+    size_t count;
+} encoded_columns;
+
+static encoded_columns list_encoded(const json_t *stages)
+{
+    encoded_columns columns = {0};
+    const json_t *stage;
+    for (size_t place = 0; (stage = json_array_get(stages, place)); place++) {
+        const json_t *counts = stage_is(stage, "one_hot") ? json_object_get(stage, "counts") : NULL;
+        for (size_t at = 0; at < json_array_size(counts); at++) {
+            const json_t *name = json_array_get(json_object_get(stage, "columns"), at);
+            columns.items =
+                cli_need(reallocarray(columns.items, columns.count + 1, sizeof *columns.items));
+            columns.items[columns.count++] =
+                (encoded_column){.name = json_string_value(name),
+                                 .width = (int64_t)json_number_value(json_array_get(counts, at))};
+        }
+    }
+    return columns;
+}
+
+static void count_unseen(const stk_batch *batch, const stk_tensor *data, void *user)
+{
+    const encoded_columns *columns = user;
+    const int64_t *records = stk_batch_field(batch, "index")->data;
+    for (int64_t row = 0; row < stk_batch_rows(batch); row++) {
+        const float *start = (const float *)data->data + row * data->strides[0];
+        const float *value = start + data->strides[0];
+        for (size_t at = columns->count; at-- > 0;) {
+            encoded_column *column = &columns->items[at];
+            bool is_known = column->width == 0;
+            for (int64_t left = column->width; left > 0 && value > start; left--) {
+                is_known |= *--value != 0;
+            }
+            if (!is_known && column->unseen++ == 0) {
+                column->first_unseen = records[row];
+            }
+        }
+    }
+}
+
+/* An unseen category is no error, but it may be a known one that is spelt in another way. */
+static int warn_of_unseen(const sample_set *set, const train_job *job, stk_dataset *prepared)
+{
+    json_t *root = cli_need(json_loads(stk_fitted_json(job->features), 0, NULL));
+    encoded_columns columns = list_encoded(json_object_get(root, "stages"));
+    const stk_field *data = stk_ds_field(prepared, "data");
+    int status = 0;
+    if (columns.count > 0 && data && data->dtype == STK_F32 && stk_ds_is_indexed(prepared)) {
+        status = survey_run(set, job, stk_ds_ref(prepared),
+                            (field_survey){"data", NULL, count_unseen, &columns});
+    }
+    for (size_t at = 0; at < columns.count; at++) {
+        const encoded_column *column = &columns.items[at];
+        char origin[PATH_MAX];
+        if (column->unseen > 0) {
+            stk_ds_record_origin(prepared, column->first_unseen, origin, sizeof origin);
+            cli_warn_as_asked("%s: the category in \"%s\" is none that training has seen, and "
+                              "counts as none; rows like this: %s",
+                              origin, column->name ? column->name : "a column of words",
+                              cli_count((double)column->unseen).text);
+        }
+    }
+    free(columns.items);
+    json_decref(root);
+    return status;
+}
+
 int prepare_features(const sample_set *set, train_job *job, stk_dataset **samples)
 {
     int status = job->features ? 0 : fit_features(set, job, *samples);
@@ -96,8 +178,11 @@ int prepare_features(const sample_set *set, train_job *job, stk_dataset **sample
     }
     *samples = stk_ds_apply_fitted(*samples, job->features);
     const stk_error *error = stk_ds_error(*samples);
-    return error ? cli_fail("%s: %s", set->flags.paths[0], error->message)
-                 : recipe_check(&set->flags, *samples);
+    status = error ? cli_fail("%s: %s", set->flags.paths[0], error->message)
+                   : recipe_check(&set->flags, *samples);
+    /* Only stages are asked of a set with no paths. */
+    bool is_new = set->is_for_scoring && set->flags.path_count > 0;
+    return status || !is_new ? status : warn_of_unseen(set, job, *samples);
 }
 
 static int64_t choose_epochs(int64_t batches)

@@ -186,6 +186,7 @@ static json_t *describe_recipe(const sample_set *set, train_job *job)
 {
     sample_set fixed = {.flags = set->flags, .source = set->source, .is_for_scoring = true};
     fixed.flags.cache = 0;
+    fixed.flags.path_count = 0;
     int status = choose_recipe(&fixed, job);
     status = status ? status : fix_columns(&fixed, job);
     status = status ? status : recipe_transform(&fixed.flags, &fixed.batches, NULL);

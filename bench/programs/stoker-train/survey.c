@@ -42,21 +42,21 @@ int survey_run(const sample_set *set, const train_job *job, stk_dataset *samples
                      .consumer = job->consumer,
                      .cpu_budget = job->threads,
                      .on_bad_sample = ignore_bad_sample};
-    snprintf(feed.note, sizeof feed.note, "reading the field %s (%s skips this)", survey.field,
-             survey.flag);
+    snprintf(feed.note, sizeof feed.note,
+             survey.flag ? "reading the field %s (%s skips this)" : "reading the field %s",
+             survey.field, survey.flag);
     feed_open(&feed, batches);
     stk_ds_release(batches);
     for (stk_batch *batch; (batch = feed_next(&feed)); stk_batch_release(batch)) {
-        survey.visit(stk_batch_host_field(batch, survey.field), stk_batch_valid_rows(batch),
-                     survey.user);
+        survey.visit(batch, stk_batch_host_field(batch, survey.field), survey.user);
     }
     return feed_close(&feed);
 }
 
-static void keep_largest(const stk_tensor *values, int64_t rows, void *user)
+static void keep_largest(const stk_batch *batch, const stk_tensor *values, void *user)
 {
     int64_t *largest = user;
-    for (int64_t at = 0; at < rows * values->strides[0]; at++) {
+    for (int64_t at = 0; at < stk_batch_rows(batch) * values->strides[0]; at++) {
         int64_t value = values->dtype == STK_I32 ? ((const int32_t *)values->data)[at]
                                                  : ((const int64_t *)values->data)[at];
         *largest = value > *largest ? value : *largest;

@@ -6,9 +6,9 @@
 
 typedef struct field_survey {
     const char *field;
-    const char *flag; /* that makes the pass needless */
-    /* Gets the field of each batch, and its valid rows. */
-    void (*visit)(const stk_tensor *values, int64_t rows, void *user);
+    const char *flag; /* that makes the pass needless; NULL only for indexed samples */
+    /* Gets each batch, which has no padding rows, and that field of it. */
+    void (*visit)(const stk_batch *batch, const stk_tensor *values, void *user);
     void *user;
 } field_survey;
 

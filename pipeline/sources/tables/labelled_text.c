@@ -38,6 +38,18 @@ static int64_t guess_text_column(const stki_sheet *sheet)
     return best;
 }
 
+static bool starts_with_class(stki_sheet *sheet, size_t place, const stk_classes *classes)
+{
+    stki_failure failure;
+    bool has_row = stki_sheet_next(sheet, &failure) == STK_OK && place < sheet->rows.count;
+    bool is_class = false;
+    for (int64_t label = 0; has_row && stk_classes_name(classes, label); label++) {
+        is_class |= stki_span_is(sheet->rows.cells[place], stk_classes_name(classes, label));
+    }
+    stki_sheet_rewind(sheet);
+    return is_class;
+}
+
 /* Sentences that happen to have one comma each are no sheet: that needs a column of labels. */
 static stk_status is_true_sheet(stki_text_job *job, bool *result, stki_failure *failure)
 {
@@ -53,7 +65,10 @@ static stk_status is_true_sheet(stki_text_job *job, bool *result, stki_failure *
         STKI_TRY(stki_column_count_categories(sheet, (int64_t)place, &categories, failure));
         bool is_short_pair = job->path_count == 1 && sheet->width == 2 &&
                              sheet->row_count < FEW_ROWS && column->phrases == 0;
-        *result = holds_numbers(column) || categories > 0 || is_short_pair;
+        /* Where labels need not be there, only the training set's are believed. */
+        const stk_files_opts *like = job->opts->ignore_labels ? job->opts->like : NULL;
+        *result = holds_numbers(column) || (like ? starts_with_class(sheet, place, like->classes)
+                                                 : categories > 0 || is_short_pair);
     }
     return STK_OK;
 }

@@ -282,10 +282,10 @@ static stk_status follow(stki_text_job *job, const stk_files_opts *from, const s
     opts->column_names = from->column_names;
     STKI_TRY(stki_text_job_sheet(job, failure));
     known_columns known = know_columns(&job->sheet, from->column_names);
-    /* Two columns may be a sentence with a comma, where no label is expected beside it. */
+    /* With no label to expect, columns may be sentences with commas. */
     bool may_be_lines = opts->ignore_labels && format == &stki_format_text &&
                         job->sheet.header_line == 0 &&
-                        (job->sheet.width == 2 || job->sheet.width != known.count);
+                        (job->sheet.rows.separator != '\t' || job->sheet.width != known.count);
     if (may_be_lines || speaks_for_itself(&known, format)) {
         return STK_OK;
     }
