@@ -68,6 +68,9 @@ STK_API void *stk_call_local(stk_call *call);
 /** The sample's number in its source. */
 STK_API int64_t stk_call_record(const stk_call *call);
 
+/** Writes what an error would call the sample, such as its path, cut to `size`. Since 1.1. */
+STK_API void stk_call_origin(const stk_call *call, char *origin, size_t size);
+
 /** The next 64 random bits of a sequence that depends only on the seed, the stage, the record and
  *  the epoch. The call fails unless the callback was declared with STK_FN_RANDOM. */
 STK_API uint64_t stk_call_random(stk_call *call);

@@ -21,7 +21,7 @@ typedef struct stk_predictor stk_predictor;
 /** Owned by the library. It lasts until the next call on its predictor. */
 typedef struct stk_prediction {
     size_t struct_size;
-    /** The sample's path, or its file and its line or key; see stk_ds_record_origin(). */
+    /** The sample's path, or its file and its line or key. */
     const char *origin;
     int64_t record;
     /** Why there is no prediction, or NULL. Both counts below are then 0. */
@@ -68,6 +68,11 @@ STK_API STK_USE stk_status stk_predictor_create(stk_net *net, const stk_checkpoi
                                                 stk_dataset *batches,
                                                 const stk_predictor_opts *opts,
                                                 stk_predictor **predictor, stk_error **error);
+
+/** A builder, as in dataset.h, for the samples of stk_predictor_create(). A stream's have no other
+ *  origin than their number, unless this carries it along in the field `origin`. It adds nothing to
+ *  an indexed dataset of one source. */
+STK_API STK_USE stk_dataset *stk_ds_keep_origins(stk_dataset *samples);
 
 /** Sets `*prediction` to the next one. Otherwise returns STK_END, or an error, which is final. */
 STK_API STK_USE stk_status stk_predictor_next(stk_predictor *predictor,

@@ -285,6 +285,17 @@ int64_t stk_call_record(const stk_call *call)
     return call->step->side ? stki_zip_record(call->step->side, record) : record;
 }
 
+void stk_call_origin(const stk_call *call, char *origin, size_t size)
+{
+    const stki_sample *sample = call->sample;
+    const char *kept = sample->packet ? sample->packet->origin : NULL;
+    char described[STKI_TEXT_SIZE];
+    if (!kept) {
+        stki_plan_describe(call->worker->plan, sample->id.source, sample->id.record, described);
+    }
+    snprintf(origin, origin ? size : 0, "%s", kept ? kept : described);
+}
+
 stki_random stki_call_random_for(const stk_call *call, uint64_t salt)
 {
     const stki_sample_id *id = &call->sample->id;

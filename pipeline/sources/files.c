@@ -213,6 +213,13 @@ static stk_status prepare(files_request *request, const char *const *paths, int6
             stki_texts_free(&request->paths);
             return prepare(request, paths, count, failure);
         }
+        /* Texts in a folder with no classes have nothing else by which they could be told. */
+        const char *known = request->opts.ignore_labels ? request->like.format : NULL;
+        if (status == STK_E_UNSUPPORTED && !request->first && known &&
+            strcmp(known, stki_format_text.name) == 0) {
+            request->format = &stki_format_text;
+            return stki_format_check_options(request->format, &request->opts, first, failure);
+        }
         STKI_TRY(status == STK_OK ? STK_OK : failure->status);
         STKI_TRY(stki_parallel_for(request->paths.count - 1, stki_path_threads(first),
                                    check_same_format, request, failure));

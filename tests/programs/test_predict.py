@@ -159,6 +159,9 @@ class Predicting(TrainTest):
         for paths in (files, *([self.folder / name] for name in names)):
             with self.subTest(paths[0].name):
                 self.assertEqual(verdicts(self.predict(*paths)), verdicts(rows))
+        origins = [row["origin"] for row in self.predict(self.folder / "new.tar.gz")]
+        self.assertRegex(origins[5], r"new.tar.gz\b.*\b5\b")
+        self.assert_c_agrees(self.folder / "new.tar.gz")
         self.assertEqual(self.predict(files[4])[0]["label"], rows[4]["label"])
         (flat / "2.jpg").write_bytes(b"no photo")
         self.assertEqual(["error" in row for row in self.predict(flat)], [n == 2 for n in range(6)])
@@ -171,6 +174,12 @@ class Predicting(TrainTest):
         names = self.text_file("names.txt", "across\ndown\n")
         self.assertEqual(self.predict(images, "--classes", names)[1]["label"], "down")
         self.assert_c_agrees(images)
+
+    def test_a_format_that_always_has_labels(self):
+        cifar = self.folder / "test_batch.bin"
+        cifar.write_bytes(b"".join(bytes([n]) * 3073 for n in range(3)))
+        self.fit(cifar, "--model", "mlp", "--hidden", 2)
+        self.assertEqual(len(self.predict(cifar)), 3)
 
     def test_sparse_rows_count_their_indices_as_in_training(self):
         train = self.text_file("train.svm", "-1 0:1\n+1 2:1\n" * 20)
@@ -195,6 +204,10 @@ class Predicting(TrainTest):
         for name, text in forms.items():
             with self.subTest(name):
                 self.assertEqual(verdicts(self.predict(self.text_file(name, text))), expected)
+        (self.folder / "texts").mkdir()
+        for number, text in enumerate(texts):
+            self.text_file(f"texts/{number}.txt", text)
+        self.assertEqual(verdicts(self.predict(self.folder / "texts")), expected)
         self.assert_c_agrees(labelled)
 
     def test_a_comma_parts_a_label_from_its_text_only_if_it_is_one(self):

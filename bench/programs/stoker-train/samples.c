@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include <stoker/predict.h>
+
 #include "bench/programs/common/feed.h"
 #include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
@@ -178,6 +180,9 @@ int samples_open(sample_set *set, train_job *job, int64_t known_classes)
         status = survey_largest(set, job, stk_ds_ref(set->batches), "length", "--max-length",
                                 &set->longest);
         set->longest += set->longest == 0;
+    }
+    if (status == 0 && set->is_unlabelled) {
+        set->batches = stk_ds_keep_origins(set->batches);
     }
     return status ? status : recipe_batch(flags, &set->batches);
 }

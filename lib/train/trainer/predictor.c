@@ -4,15 +4,44 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <stoker/dataset.h>
+#include <stoker/device.h>
 #include <stoker/fitted.h>
 
 #include "lib/base/grow.h"
 #include "lib/base/options.h"
 #include "lib/train/trainer/trainer.h"
+
+#define ORIGIN_FIELD "origin"
+
+enum {
+    ORIGIN_SIZE = 1024
+};
+
+static stk_status write_origin(stk_call *call, void *user)
+{
+    (void)user;
+    char *origin = stk_call_output(call, 0, NULL);
+    if (origin) {
+        stk_call_origin(call, memset(origin, 0, ORIGIN_SIZE), ORIGIN_SIZE);
+    }
+    return origin ? STK_OK : STK_E_NOMEM;
+}
+
+stk_dataset *stk_ds_keep_origins(stk_dataset *samples)
+{
+    const stk_field origin = {sizeof origin, ORIGIN_FIELD, (const int64_t[]){ORIGIN_SIZE}, 1,
+                              .dtype = STK_U8};
+    return stk_ds_is_indexed(samples) && !stk_ds_source_at(samples, 1)
+               ? samples
+               : stk_ds_map(samples, (const char *const[]){NULL},
+                            (const stk_field *const[]){&origin, NULL}, write_origin, NULL,
+                            STK_OPTS(stk_fn_opts, .name = ORIGIN_FIELD));
+}
 
 static stk_status find_outputs(stk_predictor *predictor, stki_failure *failure)
 {
@@ -40,6 +69,11 @@ static stk_status allocate(stk_predictor *predictor, stki_failure *failure)
     stki_arena *arena = &predictor->arena;
     size_t width = (size_t)predictor->width;
     size_t rows = (size_t)stk_net_describe(predictor->net)->max_rows;
+    const stk_field *origin = stk_ds_field(predictor->batches, ORIGIN_FIELD);
+    if (origin && origin->dtype == STK_U8 && origin->ndim == 1 && *origin->shape == ORIGIN_SIZE &&
+        !(predictor->origins = stki_arena_zeroed(arena, rows, ORIGIN_SIZE))) {
+        return stki_fail_memory(failure);
+    }
     predictor->scores = stki_arena_zeroed(arena, rows * width, sizeof(float));
     predictor->records = stki_arena_zeroed(arena, rows, sizeof(int64_t));
     predictor->output_names = stki_arena_zeroed(arena, width, sizeof(char *));
@@ -192,6 +226,10 @@ static void run_batch(stk_predictor *predictor, const stk_batch *batch)
     }
     memcpy(predictor->records, stk_batch_field(batch, "index")->data,
            (size_t)rows * sizeof(int64_t));
+    if (predictor->origins) {
+        memcpy(predictor->origins, stk_batch_host_field(batch, ORIGIN_FIELD)->data,
+               (size_t)rows * ORIGIN_SIZE);
+    }
     predictor->rows = rows;
 }
 
@@ -250,9 +288,15 @@ static void softmax(const float *scores, int64_t count, double highest, double *
 static void take_row(stk_predictor *predictor, stk_prediction *prediction)
 {
     const float *scores = predictor->scores + predictor->next_row * predictor->width;
-    prediction->record = predictor->records[predictor->next_row++];
-    stk_ds_record_origin(predictor->batches, prediction->record, predictor->origin,
-                         sizeof predictor->origin);
+    int64_t row = predictor->next_row++;
+    prediction->record = predictor->records[row];
+    if (predictor->origins) {
+        snprintf(predictor->origin, sizeof predictor->origin, "%.*s", ORIGIN_SIZE,
+                 predictor->origins + row * ORIGIN_SIZE);
+    } else {
+        stk_ds_record_origin(predictor->batches, prediction->record, predictor->origin,
+                             sizeof predictor->origin);
+    }
     prediction->origin = predictor->origin;
     for (int64_t at = 0; at < predictor->width; at++) {
         if (!isfinite(scores[at])) {

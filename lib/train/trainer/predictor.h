@@ -38,6 +38,7 @@ struct stk_predictor {
     /* The batch at hand: the net's outputs, and the record of each row. */
     float *scores;
     int64_t *records;
+    char *origins; /* NULL unless the batches have them */
     int64_t rows;
     int64_t next_row;
     /* Samples that the iterator has skipped. Each waits for its place among the rows. */

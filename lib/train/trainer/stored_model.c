@@ -123,6 +123,7 @@ static stk_status open_batches(const stki_stored_model *model, const char *const
                                              .vocab = stk_checkpoint_vocab(model->checkpoint)));
     }
     free(text);
+    samples = stk_ds_keep_origins(samples);
     *batches = stk_ds_batch(stk_ds_on_bad_sample(samples, STK_BAD_SKIP, NULL), model->batch,
                             STK_TAIL_KEEP, NULL);
     const stk_error *error = stk_ds_error(*batches);

@@ -100,6 +100,8 @@ static stk_status choose_label(stki_array_source *source, const cifar_variant *v
                                const char *path, const char *key, int64_t *which,
                                stki_failure *failure)
 {
+    /* Every record has its label, also where none is wanted. */
+    key = key && strcmp(key, "none") == 0 ? NULL : key;
     bool is_coarse = key && strcmp(key, "coarse") == 0;
     if (key && (variant->label_count == 1 || (!is_coarse && strcmp(key, "fine") != 0))) {
         return stki_fail(failure, STK_E_INVALID,
