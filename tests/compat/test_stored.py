@@ -95,7 +95,9 @@ class Stored(ProgramTest):
             self.assertAlmostEqual(scores["loss"], expected["loss"], places=4)
             rows = self.json("predict", lines, "--weights", run, program="STOKER_TRAIN")
             truth = [line.split("\t")[0] for line in lines.read_text().splitlines()]
-            hits = [row["label"] == label for row, label in zip(rows["predictions"], truth)]
+            hits = [
+                row["label"] == label for row, label in zip(rows["predictions"], truth, strict=True)
+            ]
             self.assertAlmostEqual(sum(hits) / len(truth), expected["accuracy"])
             flags = [
                 "--model",

@@ -49,11 +49,14 @@ class Predicting(TrainTest):
         rows = self.predict(test, "--top", 7)
         scores = self.train("eval", test, "--weights", self.weights)
         self.assertEqual([row["origin"] for row in rows], [f"{test}:{n}" for n in range(2, 152)])
-        hits = sum(row["label"] == label for row, label in zip(rows, truth))
+        hits = sum(row["label"] == label for row, label in zip(rows, truth, strict=True))
         self.assertEqual(hits, round(150 * scores["accuracy"]))
         self.assertTrue(0 < hits < 150)
         chances = [{each["label"]: each["probability"] for each in row["top"]} for row in rows]
-        loss = -sum(math.log(chance[label]) for chance, label in zip(chances, truth)) / 150
+        loss = (
+            -sum(math.log(chance[label]) for chance, label in zip(chances, truth, strict=True))
+            / 150
+        )
         self.assertAlmostEqual(loss, scores["loss"], places=5)
         for chance in chances:
             self.assertEqual(list(chance.values()), sorted(chance.values(), reverse=True))
@@ -139,7 +142,7 @@ class Predicting(TrainTest):
         files = sorted(photos.glob("*/*.jpg"))
         rows = self.predict(photos)
         self.assertEqual([row["origin"] for row in rows], list(map(str, files)))
-        hits = sum(row["label"] == path.parent.name for row, path in zip(rows, files))
+        hits = sum(row["label"] == path.parent.name for row, path in zip(rows, files, strict=True))
         self.assertAlmostEqual(
             hits / 6, self.train("eval", photos, "--weights", self.weights)["accuracy"]
         )

@@ -1,4 +1,4 @@
-"""Beyond one class: regression, several labels and the next token; and --prepare and the best epoch."""
+"""Regression, several labels and the next token; and --prepare and the best epoch."""
 
 import csv
 import json
@@ -52,7 +52,7 @@ class Regression(TaskTest):
         self.assertEqual((report["task"], report["valid_accuracy"]), ("regression", None))
         self.assertGreater(report["valid_r2"], 0.9)
         values = [row["value"] for row in self.use("predict", test)["predictions"]]
-        errors = [value - row[2] for value, row in zip(values, rows)]
+        errors = [value - row[2] for value, row in zip(values, rows, strict=True)]
         centre = mean(row[2] for row in rows)
         expected = {
             "rmse": math.sqrt(mean(error**2 for error in errors)),
@@ -73,7 +73,7 @@ class Regression(TaskTest):
         first, shifts, second, (shift,) = (tensor_of(exported, name) for name in names)
         a, b, _ = rows[0]
         hidden = [max(0, first[2 * n] * a + first[2 * n + 1] * b + shifts[n]) for n in range(8)]
-        by_hand = sum(h * w for h, w in zip(hidden, second)) + shift
+        by_hand = sum(h * w for h, w in zip(hidden, second, strict=True)) + shift
         self.assertAlmostEqual(by_hand / values[0], 1, places=5)
         self.use("export", "-o", exported)
         self.refusal(2, "export", "--weights", self.run_folder, "-o", self.weights)
@@ -119,7 +119,7 @@ class SeveralLabels(TaskTest):
             or {"home"}
             for a, b in inputs
         ]
-        rows = [(*point, "|".join(sorted(tags))) for point, tags in zip(inputs, truth)]
+        rows = [(*point, "|".join(sorted(tags))) for point, tags in zip(inputs, truth, strict=True)]
         return self.sheet(name, "a b tags", rows), truth
 
     def test_the_scores_follow_from_the_predictions(self):
@@ -131,7 +131,7 @@ class SeveralLabels(TaskTest):
         ranked = self.use("predict", test, "--top", 4)["predictions"]
         chances = [{each["label"]: each["probability"] for each in row["top"]} for row in ranked]
         self.assertEqual(given, [{tag for tag in row if row[tag] > 0.5} for row in chances])
-        pairs, tags = list(zip(given, truth)), list(chances[0])
+        pairs, tags = list(zip(given, truth, strict=True)), list(chances[0])
         hits = [sum(tag in said & true for said, true in pairs) for tag in tags]
         misses = [sum(tag in said ^ true for said, true in pairs) for tag in tags]
 
@@ -143,7 +143,9 @@ class SeveralLabels(TaskTest):
         expected = {
             "accuracy": mean(said == true for said, true in pairs),
             "micro_f1": 2 * sum(hits) / (2 * sum(hits) + sum(misses)),
-            "macro_f1": mean(2 * hit / (2 * hit + miss) for hit, miss in zip(hits, misses)),
+            "macro_f1": mean(
+                2 * hit / (2 * hit + miss) for hit, miss in zip(hits, misses, strict=True)
+            ),
             "map": mean(map(precision, tags)),
         }
         for key, value in expected.items():
@@ -189,6 +191,10 @@ class Preparing(TaskTest):
         self.assertEqual((report["valid_accuracy"], report["valid_samples"]), (1, 50))
         self.assertEqual(report["warnings"], [])
         self.assertEqual(self.use("eval", test)["loss"], report["valid_loss"])
+        rows = (line.split(",")[::-1] for line in test.read_text().splitlines())
+        turned = self.text_file("turned.csv", "".join(",".join(row) + "\n" for row in rows))
+        tuned = self.use("fit", turned, "--model", "mlp", "--lr", 0, "--epochs", 1)
+        self.assertAlmostEqual(tuned["train_loss"], report["valid_loss"])
         forms = (
             "small,town,large\n0.003,Oslo,\n0.003,Rome,NA\n0.001,Lima,5\n",
             ",Oslo,0.003\nNA,Rome,0.003\n5,Lima,0.001\n",

@@ -13,7 +13,6 @@ import tarfile
 import time
 
 import tap
-from harness import write_npy
 from training import TrainTest, header_of
 
 SOLVERS = ("sgd", "nesterov", "adagrad", "rmsprop", "adadelta", "adam", "adamw")

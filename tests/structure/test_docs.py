@@ -16,6 +16,7 @@ SURROUNDINGS = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <stoker/stoker.h>
+#include <stoker/predict.h>
 #include <stoker/ranks.h>
 stk_dataset *dataset, *ds, *data, *train;
 stk_iter *iter;

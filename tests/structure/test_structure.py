@@ -11,7 +11,7 @@ import tap
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = sorted((ROOT / "include/stoker").glob("*.h"))
 # Those of libstoker-train, which stoker.h leaves out.
-TRAIN_HEADERS = ("mpi.h", "net.h", "ranks.h", "train.h")
+TRAIN_HEADERS = ("mpi.h", "net.h", "predict.h", "ranks.h", "train.h")
 
 # What each folder may include, besides the public headers.
 ALLOWED = {

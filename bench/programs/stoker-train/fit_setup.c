@@ -191,6 +191,12 @@ static int open_data(fit_run *run)
     if (run->has_restarted) {
         run->stored_like = stored_reading(run->start, job);
         run->train.flags.files.like = &run->stored_like;
+    } else if (job->features && !run->has_resumed) {
+        /* The fitted stages of --weights need their columns. The labels may be others. */
+        run->stored_like = stored_reading(run->start, job);
+        run->stored_like.classes = NULL;
+        run->stored_like.label_dtype = run->stored_like.labels_as_stored = 0;
+        run->train.flags.files.like = &run->stored_like;
     }
     int status = samples_open(&run->train, job, job->class_count);
     if (status == 0 && run->has_restarted) {
