@@ -19,7 +19,8 @@ class Launch(LaunchTest):
         fit = ["fit", *images, "--model", "smallnet", "--batch", 6, "--epochs", 2, "--threads", 2]
         fit += ["--valid", images[0], "--valid-labels", images[2], "--device", "cpu"]
         result = self.launch((2, *fit, "--checkpoint", self.folder / "run"))
-        self.assertEqual(result.stderr, "")
+        # Six steps teach it nothing, and one rank says so.
+        self.assertRegex(result.stderr, r"\Astoker-train: warning: .* commonest class.*\n\Z")
         self.assertEqual(result.stdout.count("valid accuracy"), 1)
         self.assertIn("together 52 samples", result.stdout)
         self.assertRegex(result.stdout, r"straggler +rank [01] on ")

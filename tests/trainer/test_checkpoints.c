@@ -80,7 +80,7 @@ static const char *save_with_everything(const char *path)
     assert_int_equal(stk_classes_create(NAMES("caf\xe9", "two\nlines"), 2, &classes, NULL), STK_OK);
     assert_int_equal(stk_vocab_create(NAMES("<pad>", "<unk>", "\""), 3, &vocab, NULL), STK_OK);
     const stk_save_opts opts = {sizeof opts, "a\0b", 3,
-                                classes,     vocab,  NAMES("size", "\xc3\xa9\"\n")};
+                                classes,     vocab,  .settings = NAMES("size", "\xc3\xa9\"\n")};
     assert_int_equal(stk_net_save(net, path, &opts, NULL), STK_OK);
     stk_vocab_free(vocab);
     stk_classes_free(classes);
