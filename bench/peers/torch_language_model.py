@@ -91,7 +91,8 @@ def fit_stoker(folder: Path, words: int, given: argparse.Namespace) -> tuple[flo
         "batch": given.batch,
         "hidden": given.hidden,
         "threads": given.threads,
-        "solver": "adam",
+        # With no weight decay, this is PyTorch's Adam. Stoker's adam places epsilon as Caffe does.
+        "solver": "adamw",
         "lr": RATE,
         "clip": CLIP,
         "device": "cpu",

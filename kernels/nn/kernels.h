@@ -108,10 +108,12 @@ enum {
     STKI_LSTM_SUMS = 7
 };
 
-typedef struct stki_row_score {
-    double loss;
-    int64_t rank; /* of the label: 0 if it is the best class */
-} stki_row_score;
+/* What some consecutive classes of a row give to its softmax. */
+typedef struct stki_softmax_part {
+    double total; /* of e^(score - highest) */
+    float highest;
+    int32_t better; /* classes that rank before the label; a tie goes to the lower */
+} stki_softmax_part;
 
 typedef struct stki_nn_kernels {
     const char *name;
@@ -172,9 +174,11 @@ typedef struct stki_nn_kernels {
     void (*lstm_backward)(const stki_lstm_step *step, const float *output_gradient,
                           float *cell_gradient, float *sums);
 
-    /* One row's softmax loss, and its gradient times `weight`, which may replace the scores. */
-    stki_row_score (*cross_entropy)(const float *scores, int64_t classes, int64_t label,
-                                    float weight, float *gradient);
+    /* Writes e^(score - highest) to `powers`, which may be `scores`. The label has the score `own`,
+     * and its place counts from the first of these classes, though it may lie outside them. */
+    stki_softmax_part (*exponentiate)(const float *scores, int64_t count, int64_t label, float own,
+                                      float *powers);
+    void (*scale)(float *numbers, int64_t count, float factor);
 } stki_nn_kernels;
 
 static inline int64_t stki_whole_lines(int64_t floats)

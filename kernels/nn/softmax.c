@@ -1,4 +1,4 @@
-/* Softmax cross-entropy on one row of very many classes, such as a vocabulary. */
+/* The parts of a softmax over very many classes, such as a vocabulary. */
 #include "kernels/nn/vector.h"
 
 enum {
@@ -6,31 +6,55 @@ enum {
     SUM_RUN = 512
 };
 
-/* Counts the scores above `limit`, and raises `*highest` to the greatest. */
-INLINE int64_t count_above(const float *scores, int64_t count, float limit, bool or_equal,
-                           float *highest)
+INLINE float sum_of_lanes(floats vector)
 {
-    floats most = splat(*highest);
+#if LANES == 16
+    return _mm512_reduce_add_ps(vector);
+#else
+    float sum = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+        sum += vector[lane];
+    }
+    return sum;
+#endif
+}
+
+INLINE float highest_lane(floats vector)
+{
+#if LANES == 16
+    return _mm512_reduce_max_ps(vector);
+#else
+    float highest = vector[0];
+    for (int lane = 1; lane < LANES; lane++) {
+        highest = vector[lane] > highest ? vector[lane] : highest;
+    }
+    return highest;
+#endif
+}
+
+/* Counts the scores above `own` as better, and raises the part's highest to the greatest. */
+INLINE void compare_run(const float *scores, int64_t count, float own, bool or_equal,
+                        stki_softmax_part *part)
+{
+    floats most = splat(part->highest);
     integers above = {0};
     int64_t index = 0;
     for (; index + LANES <= count; index += LANES) {
         floats vector = load(scores + index, LANES);
         most = choose(vector > most, vector, most);
-        above -= or_equal ? vector >= limit : vector > limit;
+        above -= or_equal ? vector >= own : vector > own;
     }
-    int64_t total = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        *highest = most[lane] > *highest ? most[lane] : *highest;
-        total += above[lane];
+    if (index > 0) {
+        part->highest = highest_lane(most);
+        part->better += (int32_t)sum_of_lanes(__builtin_convertvector(above, floats));
     }
     for (; index < count; index++) {
-        *highest = scores[index] > *highest ? scores[index] : *highest;
-        total += or_equal ? scores[index] >= limit : scores[index] > limit;
+        part->highest = scores[index] > part->highest ? scores[index] : part->highest;
+        part->better += or_equal ? scores[index] >= own : scores[index] > own;
     }
-    return total;
 }
 
-static double exponentiate(const float *scores, int64_t count, float highest, float *powers)
+INLINE float exponentiate_run(const float *scores, int64_t count, float highest, float *powers)
 {
     floats sums = {0};
     int64_t index = 0;
@@ -39,10 +63,7 @@ static double exponentiate(const float *scores, int64_t count, float highest, fl
         store(powers + index, power, LANES);
         sums += power;
     }
-    double total = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        total += sums[lane];
-    }
+    float total = sum_of_lanes(sums);
     for (; index < count; index++) {
         powers[index] = expf(scores[index] - highest);
         total += powers[index];
@@ -50,28 +71,29 @@ static double exponentiate(const float *scores, int64_t count, float highest, fl
     return total;
 }
 
-static stki_row_score cross_entropy(const float *scores, int64_t classes, int64_t label,
-                                    float weight, float *gradient)
+static stki_softmax_part exponentiate(const float *scores, int64_t count, int64_t label, float own,
+                                      float *powers)
 {
-    const float own = scores[label];
-    float highest = own;
-    /* A tie goes to the lower class. */
-    int64_t better = count_above(scores, label, own, true, &highest) +
-                     count_above(scores + label, classes - label, own, false, &highest);
-    double total = 0;
-    for (int64_t first = 0; first < classes; first += SUM_RUN) {
-        total += exponentiate(scores + first, stki_min(SUM_RUN, classes - first), highest,
-                              gradient + first);
+    stki_softmax_part part = {.highest = scores[0]};
+    int64_t lower = stki_min(stki_max(label, 0), count);
+    compare_run(scores, lower, own, true, &part);
+    compare_run(scores + lower, count - lower, own, false, &part);
+    for (int64_t first = 0; first < count; first += SUM_RUN) {
+        part.total += exponentiate_run(scores + first, stki_min(SUM_RUN, count - first),
+                                       part.highest, powers + first);
     }
-    const float scale = (float)(weight / total);
-    for (int64_t index = 0; index < classes; index += LANES) {
-        store(gradient + index, load(gradient + index, classes - index) * scale, classes - index);
+    return part;
+}
+
+static void scale(float *numbers, int64_t count, float factor)
+{
+    for (int64_t index = 0; index < count; index += LANES) {
+        store(numbers + index, load(numbers + index, count - index) * factor, count - index);
     }
-    gradient[label] -= weight;
-    return (stki_row_score){(double)highest - own + log(total), isnan(own) ? INT64_MAX : better};
 }
 
 void STKI_VARIANT(stki_nn_softmax)(stki_nn_kernels *kernels)
 {
-    kernels->cross_entropy = cross_entropy;
+    kernels->exponentiate = exponentiate;
+    kernels->scale = scale;
 }

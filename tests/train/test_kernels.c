@@ -266,35 +266,37 @@ static void max_pooling_favours_the_first_maximum_and_nan(void **state)
 }
 
 /* The scores are few whole numbers, so that many tie, and far from zero. */
-static void check_cross_entropy(const stki_nn_kernels *kernels, stki_random *random,
-                                int64_t classes)
+static void check_softmax(const stki_nn_kernels *kernels, stki_random *random, int64_t classes)
 {
-    const float weight = 0.5F;
     float *scores = whole_numbers(random, classes);
-    int64_t label = draw(random, 0, classes - 1);
-    float offset = 1000 * (float)draw(random, -1, 1);
     scores[draw(random, 0, classes - 1)] += (float)draw(random, 0, 15);
-    float *gradient = copy_of(scores, classes);
+    int64_t label = draw(random, -classes, 2 * classes);
+    float offset = 1000 * (float)draw(random, -1, 1);
+    float own = offset + (float)draw(random, -8, 8);
+    float highest = -INFINITY;
+    int64_t better = 0;
+    for (int64_t index = 0; index < classes; index++) {
+        scores[index] += offset;
+        highest = fmaxf(highest, scores[index]);
+        better += scores[index] > own || (scores[index] == own && index < label);
+    }
+    float *powers = copy_of(scores, classes);
+    stki_softmax_part got = kernels->exponentiate(powers, classes, label, own, powers);
+    kernels->scale(powers, classes, 3);
     double total = 0;
-    int64_t rank = 0;
     for (int64_t index = 0; index < classes; index++) {
-        gradient[index] += offset;
-        total += exp((double)scores[index]);
-        rank += scores[index] > scores[label] || (scores[index] == scores[label] && index < label);
+        double power = exp((double)scores[index] - highest);
+        total += power;
+        REQUIRE(fabs(powers[index] - 3 * power) <= 3e-6 * power);
     }
-    stki_row_score got = kernels->cross_entropy(gradient, classes, label, weight, gradient);
-    REQUIRE(got.rank == rank && fabs(got.loss - (log(total) - scores[label])) < 1e-5);
-    for (int64_t index = 0; index < classes; index++) {
-        double expected = weight * (exp((double)scores[index]) / total - (index == label));
-        REQUIRE(fabs(gradient[index] - expected) <= 1e-5 * (index == label ? 1 : expected));
-    }
+    REQUIRE(got.better == better && got.highest == highest && fabs(got.total / total - 1) < 1e-5);
     scores[draw(random, 0, classes - 1)] = classes % 2 ? NAN : INFINITY;
-    REQUIRE(!isfinite(kernels->cross_entropy(scores, classes, label, weight, gradient).loss));
+    REQUIRE(isnan(kernels->exponentiate(scores, classes, label, own, powers).total));
     free(scores);
-    free(gradient);
+    free(powers);
 }
 
-static void cross_entropy_matches_a_plain_loop(void **state)
+static void the_parts_of_a_softmax_match_a_plain_loop(void **state)
 {
     (void)state;
     stki_random random = {6};
@@ -302,8 +304,8 @@ static void cross_entropy_matches_a_plain_loop(void **state)
     for (int level = 0; has_more; level++) {
         has_more = stki_cpu_limit(level);
         const stki_nn_kernels kernels = stki_nn_kernels_choose();
-        for (int64_t classes = 2; classes < 100; classes++) {
-            check_cross_entropy(&kernels, &random, classes % 20 ? classes : 50257);
+        for (int64_t classes = 1; classes < 100; classes++) {
+            check_softmax(&kernels, &random, classes % 20 ? classes : 50257);
         }
     }
 }
@@ -350,7 +352,7 @@ int main(void)
         cmocka_unit_test(the_avx512_kernel_multiplies_as_a_plain_loop_does),
         cmocka_unit_test(activations_are_precise_everywhere_and_keep_nan),
         cmocka_unit_test(max_pooling_favours_the_first_maximum_and_nan),
-        cmocka_unit_test(cross_entropy_matches_a_plain_loop),
+        cmocka_unit_test(the_parts_of_a_softmax_match_a_plain_loop),
         cmocka_unit_test(fields_of_every_type_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -244,7 +244,7 @@ static void the_scores_of_a_large_vocabulary_take_memory_only_if_kept(void **sta
     (void)state;
     const int64_t rows = 64;
     const int64_t steps = 64;
-    const int64_t words = 2000;
+    const int64_t words = 4000;
     for (int keeps = 0; keeps <= 1; keeps++) {
         stk_net *net = stk_net_model("lstm-lm", STK_OPTS(stk_model_opts, .shape = &steps, .ndim = 1,
                                                          .hidden = 8, .vocabulary = words));

@@ -6,6 +6,11 @@
 #include "lib/train/cpu/chunks.h"
 #include "lib/train/net/numbers.h"
 
+typedef struct row_score {
+    double loss;
+    int64_t rank; /* of the label: 0 if it is the best class */
+} row_score;
+
 static int64_t width_of(const stki_layer *layer)
 {
     return layer->inputs[0].from->shape.channels;
@@ -91,8 +96,8 @@ static int64_t rank_of(const float *scores, int64_t classes, int64_t label)
     return better;
 }
 
-static stki_row_score score_softmax(const stki_chunk *chunk, int64_t row, const float *scores,
-                                    float *gradient)
+static row_score score_softmax(const stki_chunk *chunk, int64_t row, const float *scores,
+                               float *gradient)
 {
     int64_t classes = width_of(chunk->layer);
     float *target = stki_thread_tile(stki_cpu_of(chunk->net), chunk->thread);
@@ -112,12 +117,12 @@ static stki_row_score score_softmax(const stki_chunk *chunk, int64_t row, const 
         gradient[index] =
             (float)(chunk->layer->loss_weight * (gradient[index] * scale - target[index]));
     }
-    return (stki_row_score){loss + mass * log(total),
-                            rank_of(scores, classes, first_maximum(target, classes))};
+    return (row_score){loss + mass * log(total),
+                       rank_of(scores, classes, first_maximum(target, classes))};
 }
 
-static stki_row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const float *scores,
-                                     float *gradient)
+static row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const float *scores,
+                                float *gradient)
 {
     const stki_layer *layer = chunk->layer;
     int64_t width = width_of(layer);
@@ -134,11 +139,11 @@ static stki_row_score score_sigmoids(const stki_chunk *chunk, int64_t row, const
         gradient[index] =
             (float)(layer->loss_weight * ((score > 0 ? 1 : small) / (1 + small) - target));
     }
-    return (stki_row_score){loss, all_right ? 0 : INT64_MAX};
+    return (row_score){loss, all_right ? 0 : INT64_MAX};
 }
 
-static stki_row_score score_squares(const stki_chunk *chunk, int64_t row, const float *prediction,
-                                    float *gradient)
+static row_score score_squares(const stki_chunk *chunk, int64_t row, const float *prediction,
+                               float *gradient)
 {
     const stki_layer *layer = chunk->layer;
     int64_t width = width_of(layer);
@@ -149,13 +154,13 @@ static stki_row_score score_squares(const stki_chunk *chunk, int64_t row, const 
         squares += difference * difference;
         gradient[index] = (float)(layer->loss_weight * difference);
     }
-    return (stki_row_score){.loss = squares / 2};
+    return (row_score){.loss = squares / 2};
 }
 
 static void score_chunk(const stki_chunk *chunk)
 {
     const stki_layer *layer = chunk->layer;
-    stki_row_score *scores = layer->forward_scratch;
+    row_score *scores = layer->forward_scratch;
     for (int64_t row = chunk->first; row < chunk->first + chunk->count; row++) {
         const float *input = chunk->input->output + row * width_of(layer);
         float *gradient = (float *)layer->saved + row * width_of(layer);
@@ -169,7 +174,7 @@ static void score_chunk(const stki_chunk *chunk)
 static void forward(stk_net *net, const stki_layer *layer)
 {
     stki_run_chunks(net, layer, net->rows, width_of(layer), score_chunk);
-    const stki_row_score *scores = layer->forward_scratch;
+    const row_score *scores = layer->forward_scratch;
     int64_t correct = 0;
     int64_t correct_top5 = 0;
     for (int64_t row = 0; row < net->rows; row++) {
@@ -196,7 +201,7 @@ static void measure(const stk_net *net, stki_layer *layer)
         stki_need_tile(stki_cpu_of(net), width_of(layer));
     }
     layer->needs.saved_bytes = stki_float_bytes(net->info.max_rows, width_of(layer));
-    layer->needs.forward_bytes = net->info.max_rows * (int64_t)sizeof(stki_row_score);
+    layer->needs.forward_bytes = net->info.max_rows * (int64_t)sizeof(row_score);
 }
 
 const stki_cpu_layer stki_cpu_softmax_loss = {measure, check_labels, forward, backward};

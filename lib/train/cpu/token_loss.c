@@ -3,6 +3,7 @@
  * Fused, the scores exist for one block of positions at a time. So the forward pass also takes each
  * block back through the linear layer, and saves the gradients for the backward pass to hand on. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "lib/train/cpu/chunks.h"
@@ -14,13 +15,18 @@ enum {
     BLOCK_POSITIONS = STKI_PRODUCT_SIDE,
     /* A task takes one slab of the vocabulary, in pieces that stay in the cache. */
     MOST_SLABS = 32,
-    PIECE_WORDS = 4 * STKI_PANEL
+    PIECE_WORDS = 4 * STKI_PANEL,
+    PIECE_STRIDE = PIECE_WORDS + STKI_LINE
 };
 
 /* The forward scratch starts with one for each position. */
 typedef struct step_score {
-    int64_t target;
-    stki_row_score score;
+    int32_t target;
+    float own; /* the target's score */
+    /* Of the whole softmax. */
+    float highest;
+    int32_t better;
+    double total;
 } step_score;
 
 static const stki_shape *scores_shape(const stki_layer *loss)
@@ -57,20 +63,42 @@ static void gather_targets(const stk_net *net, const stki_layer *loss, step_scor
     for (int64_t place = 0; place < net->rows; place++) {
         int64_t row = packing->rows[place];
         for (int64_t step = 0; step < packing->lengths[row]; step++) {
-            steps[packing->starts[step] + place].target = (int64_t)target_at(loss, row, step);
+            steps[packing->starts[step] + place].target = (int32_t)target_at(loss, row, step);
         }
     }
 }
 
-static void score_step(const stki_nn_kernels *kernels, const stki_layer *loss, const float *scores,
-                       float *gradient, step_score *step)
+/* `parts` lie `stride` apart. */
+static void join_parts(step_score *step, const stki_softmax_part *parts, int64_t count,
+                       int64_t stride)
 {
-    int64_t words = scores_shape(loss)->channels;
+    step->highest = -INFINITY;
+    step->better = 0;
+    step->total = 0;
+    for (int64_t index = 0; index < count; index++) {
+        step->highest = fmaxf(step->highest, parts[index * stride].highest);
+        step->better += parts[index * stride].better;
+    }
+    for (int64_t index = 0; index < count; index++) {
+        step->total +=
+            parts[index * stride].total * expf(parts[index * stride].highest - step->highest);
+    }
+}
+
+/* Turns the powers of a part, which has `count` words from `first`, into their scores' gradients.
+ */
+static void differentiate(const stki_nn_kernels *kernels, const stki_layer *loss,
+                          const step_score *step, const stki_softmax_part *part, int64_t first,
+                          int64_t count, float *powers)
+{
     if (step->target == STK_IGNORED_TARGET) {
-        memset(gradient, 0, (size_t)words * sizeof *gradient);
-    } else {
-        step->score =
-            kernels->cross_entropy(scores, words, step->target, (float)loss->loss_weight, gradient);
+        memset(powers, 0, (size_t)count * sizeof *powers);
+        return;
+    }
+    kernels->scale(powers, count,
+                   (float)(loss->loss_weight * expf(part->highest - step->highest) / step->total));
+    if (step->target >= first && step->target < first + count) {
+        powers[step->target - first] -= (float)loss->loss_weight;
     }
 }
 
@@ -81,9 +109,10 @@ static void add_up(stk_net *net, const stki_layer *loss, const step_score *steps
     for (const step_score *step = steps; step < steps + positions; step++) {
         if (step->target != STK_IGNORED_TARGET) {
             result->rows++;
-            result->loss_sum += loss->loss_weight * step->score.loss;
-            result->correct += step->score.rank == 0;
-            result->correct_top5 += step->score.rank < STKI_TOP_CLASSES;
+            result->loss_sum +=
+                loss->loss_weight * ((double)step->highest - step->own + log(step->total));
+            result->correct += step->better == 0 && !isnan(step->own);
+            result->correct_top5 += step->better < STKI_TOP_CLASSES && !isnan(step->own);
         }
     }
 }
@@ -106,8 +135,16 @@ static void score_chunk(const stki_chunk *chunk)
     int64_t words = scores_shape(loss)->channels;
     step_score *steps = loss->forward_scratch;
     for (int64_t position = chunk->first; position < chunk->first + chunk->count; position++) {
-        score_step(chunk->kernels, loss, chunk->input->output + position * words,
-                   (float *)loss->saved + position * words, &steps[position]);
+        const float *scores = chunk->input->output + position * words;
+        float *powers = (float *)loss->saved + position * words;
+        step_score *step = &steps[position];
+        stki_softmax_part whole = {0};
+        if (step->target != STK_IGNORED_TARGET) {
+            step->own = scores[step->target];
+            whole = chunk->kernels->exponentiate(scores, words, step->target, step->own, powers);
+            join_parts(step, &whole, 1, 0);
+        }
+        differentiate(chunk->kernels, loss, step, &whole, 0, words, powers);
     }
 }
 
@@ -185,8 +222,8 @@ typedef struct fused_job {
     const stki_cpu *cpu;
     const stki_layer *layer;
     int64_t words;
-    int64_t width;  /* of the input */
-    int64_t stride; /* of the scores */
+    int64_t width; /* of the input */
+    int64_t pieces;
     int64_t slab_words;
     int64_t slabs;
     int64_t block_positions;
@@ -195,7 +232,8 @@ typedef struct fused_job {
     int64_t count;
     /* In the forward scratch. */
     step_score *steps;
-    float *scores;
+    stki_softmax_part *parts; /* [pieces, block_positions] */
+    float *powers;            /* [pieces, block_positions, PIECE_STRIDE]; NULL unless training */
     float *packed_input;
     float *partials; /* each slab's part of the input's gradient */
     /* Saved, after the input's gradient. */
@@ -212,11 +250,16 @@ static fused_job sizes_of(const stk_net *net, const stki_layer *layer)
         .layer = layer,
         .words = words,
         .width = layer->inputs[0].from->shape.channels,
-        .stride = stki_odd_lines(words),
+        .pieces = stki_divide_up(words, PIECE_WORDS),
         .slab_words = slab_words,
         .slabs = stki_divide_up(words, slab_words),
         .block_positions = stki_min(BLOCK_POSITIONS, stki_most_pixels(net, &layer->shape)),
     };
+}
+
+static int64_t count_parts(const fused_job *job)
+{
+    return stki_whole_lines(job->pieces * job->block_positions);
 }
 
 static float *saved_weight_gradient(const stk_net *net, const stki_layer *layer)
@@ -235,32 +278,80 @@ static int64_t slab_end(const fused_job *job, int64_t slab)
     return stki_min((slab + 1) * job->slab_words, job->words);
 }
 
-static void project_slab(void *context, int64_t slab, int32_t thread)
+/* Where the piece with this word starts in `parts`, and among the rows of `powers`. */
+static int64_t piece_start(const fused_job *job, int64_t word)
 {
-    const fused_job *job = context;
-    int64_t word = slab * job->slab_words;
-    const float *bias = stki_tensor_of(job->layer, STKI_BIAS);
-    const float *weights = stki_tensor_of(job->layer, STKI_WEIGHT) + word * job->width;
-    stki_product product = {
-        .rows = job->count,
-        .columns = slab_end(job, slab) - word,
-        .depth = job->width,
-        .left = stki_rows_of(block_input(job), job->width),
-        .right = stki_transpose_of(weights, job->width),
-        .out = job->scores + word,
-        .out_stride = job->stride,
-        .bias = bias ? bias + word : NULL,
-    };
-    stki_multiply_tile(job->cpu, &product, thread);
+    return word / PIECE_WORDS * job->block_positions;
 }
 
-static void score_position(void *context, int64_t position, int32_t thread)
+/* Every piece needs the target's score to rank it, so that comes first. */
+static void score_target(void *context, int64_t position, int32_t thread)
 {
     (void)thread;
     const fused_job *job = context;
-    float *scores = job->scores + position * job->stride;
-    score_step(&job->cpu->kernels, job->layer->applied_loss, scores, scores,
-               &job->steps[job->first + position]);
+    step_score *step = &job->steps[job->first + position];
+    if (step->target == STK_IGNORED_TARGET) {
+        return;
+    }
+    const float *bias = stki_tensor_of(job->layer, STKI_BIAS);
+    const float *weights = stki_tensor_of(job->layer, STKI_WEIGHT) + step->target * job->width;
+    const float *input = block_input(job) + position * job->width;
+    double sum = bias ? bias[step->target] : 0;
+    for (int64_t index = 0; index < job->width; index++) {
+        sum += (double)weights[index] * input[index];
+    }
+    step->own = (float)sum;
+}
+
+static void score_piece(const fused_job *job, int64_t word, int32_t thread)
+{
+    const float *bias = stki_tensor_of(job->layer, STKI_BIAS);
+    const float *weights = stki_tensor_of(job->layer, STKI_WEIGHT) + word * job->width;
+    int64_t start = piece_start(job, word);
+    stki_product product = {
+        .rows = job->count,
+        .columns = stki_min(PIECE_WORDS, job->words - word),
+        .depth = job->width,
+        .left = stki_rows_of(block_input(job), job->width),
+        .right = stki_transpose_of(weights, job->width),
+        .out = stki_thread_tile(job->cpu, thread),
+        .out_stride = PIECE_STRIDE,
+        .bias = bias ? bias + word : NULL,
+    };
+    stki_multiply_tile(job->cpu, &product, thread);
+    float *powers = job->powers ? job->powers + start * PIECE_STRIDE : product.out;
+    for (int64_t position = 0; position < job->count; position++) {
+        const step_score *step = &job->steps[job->first + position];
+        if (step->target == STK_IGNORED_TARGET) {
+            continue;
+        }
+        float *scores = product.out + position * PIECE_STRIDE;
+        int64_t label = step->target - word;
+        /* The product rounds differently, and the target must not outrank itself. */
+        if (label >= 0 && label < product.columns) {
+            scores[label] = step->own;
+        }
+        job->parts[start + position] = job->cpu->kernels.exponentiate(
+            scores, product.columns, label, step->own, powers + position * PIECE_STRIDE);
+    }
+}
+
+static void score_slab(void *context, int64_t slab, int32_t thread)
+{
+    const fused_job *job = context;
+    for (int64_t word = slab * job->slab_words; word < slab_end(job, slab); word += PIECE_WORDS) {
+        score_piece(job, word, thread);
+    }
+}
+
+static void join_pieces(void *context, int64_t position, int32_t thread)
+{
+    (void)thread;
+    const fused_job *job = context;
+    step_score *step = &job->steps[job->first + position];
+    if (step->target != STK_IGNORED_TARGET) {
+        join_parts(step, job->parts + position, job->pieces, job->block_positions);
+    }
 }
 
 static void pack_input(void *context, int64_t panel, int32_t thread)
@@ -280,23 +371,24 @@ static float *partial_of(const fused_job *job, int64_t slab)
     return job->partials + slab * job->block_positions * job->width;
 }
 
-/* The rows of the scores lie pages apart, so both products read a compact copy of the piece. */
 static void take_piece_back(const fused_job *job, int64_t slab, int64_t word, int32_t thread)
 {
     const stki_nn_kernels *kernels = &job->cpu->kernels;
     int64_t words = stki_min(PIECE_WORDS, job->words - word);
-    int64_t stride = stki_odd_lines(words);
-    float *piece = stki_thread_tile(job->cpu, thread);
-    kernels->copy(&(stki_block_layout){job->count, words, job->stride, stride}, job->scores + word,
-                  piece, false);
-    /* With no stride, all rows add to the same one. */
-    kernels->copy(&(stki_block_layout){job->count, words, stride, 0}, piece,
-                  job->bias_gradient + word, true);
+    int64_t start = piece_start(job, word);
+    float *piece = job->powers + start * PIECE_STRIDE;
+    for (int64_t position = 0; position < job->count; position++) {
+        float *row = piece + position * PIECE_STRIDE;
+        differentiate(kernels, job->layer->applied_loss, &job->steps[job->first + position],
+                      &job->parts[start + position], word, words, row);
+        kernels->copy(&(stki_block_layout){.rows = 1, .columns = words}, row,
+                      job->bias_gradient + word, true);
+    }
     stki_product to_weights = {
         .rows = words,
         .columns = job->width,
         .depth = job->count,
-        .left = stki_transpose_of(piece, stride),
+        .left = stki_transpose_of(piece, PIECE_STRIDE),
         .right = stki_packed(job->cpu, job->packed_input, job->count, job->width),
         .out = job->weight_gradient + word * job->width,
         .out_stride = job->width,
@@ -307,7 +399,7 @@ static void take_piece_back(const fused_job *job, int64_t slab, int64_t word, in
         .rows = job->count,
         .columns = job->width,
         .depth = words,
-        .left = stki_rows_of(piece, stride),
+        .left = stki_rows_of(piece, PIECE_STRIDE),
         .right =
             stki_rows_of(stki_tensor_of(job->layer, STKI_WEIGHT) + word * job->width, job->width),
         .out = partial_of(job, slab),
@@ -337,8 +429,9 @@ static void sum_partials(void *context, int64_t position, int32_t thread)
 static void run_block(fused_job *job, bool trains)
 {
     stki_task_pool *pool = job->cpu->pool;
-    stki_task_pool_run(pool, job->slabs, project_slab, job);
-    stki_task_pool_run(pool, job->count, score_position, job);
+    stki_task_pool_run(pool, job->count, score_target, job);
+    stki_task_pool_run(pool, job->slabs, score_slab, job);
+    stki_task_pool_run(pool, job->count, join_pieces, job);
     if (trains) {
         stki_task_pool_run(pool, stki_divide_up(job->width, STKI_PANEL), pack_input, job);
         stki_task_pool_run(pool, job->slabs, take_slab_back, job);
@@ -354,9 +447,10 @@ static void fused_forward(stk_net *net, const stki_layer *layer)
     bool trains = net->mode == STK_PASS_TRAIN;
     fused_job job = sizes_of(net, layer);
     job.steps = layer->forward_scratch;
-    job.scores = (void *)((char *)layer->forward_scratch + steps_bytes(net, &layer->shape));
+    job.parts = (void *)((char *)layer->forward_scratch + steps_bytes(net, &layer->shape));
     if (trains) {
-        job.packed_input = job.scores + job.block_positions * job.stride;
+        job.powers = (void *)(job.parts + count_parts(&job));
+        job.packed_input = job.powers + count_parts(&job) * PIECE_STRIDE;
         job.partials = job.packed_input + stki_packed_size(job.block_positions, job.width);
         job.weight_gradient = saved_weight_gradient(net, layer);
         job.bias_gradient = job.weight_gradient + job.words * job.width;
@@ -385,13 +479,14 @@ static void fused_backward(stk_net *net, const stki_layer *layer)
 static void fused_measure(const stk_net *net, stki_layer *layer)
 {
     const fused_job job = sizes_of(net, layer);
-    int64_t scratch = job.block_positions * job.stride;
+    int64_t scratch = count_parts(&job) * (int64_t)(sizeof(stki_softmax_part) / sizeof(float));
+    stki_need_tile(stki_cpu_of(net), job.block_positions * PIECE_STRIDE);
     if (stki_plan_trains(net)) {
         int64_t inputs = stki_whole_lines(stki_most_pixels(net, &layer->shape) * job.width);
         layer->needs.saved_bytes = stki_float_bytes(inputs + job.words * (job.width + 1), 1);
-        scratch += stki_packed_size(job.block_positions, job.width) +
+        scratch += count_parts(&job) * PIECE_STRIDE +
+                   stki_packed_size(job.block_positions, job.width) +
                    job.slabs * job.block_positions * job.width;
-        stki_need_tile(stki_cpu_of(net), job.block_positions * stki_odd_lines(PIECE_WORDS));
     }
     layer->needs.forward_bytes = steps_bytes(net, &layer->shape) + stki_float_bytes(scratch, 1);
 }
