@@ -18,10 +18,10 @@ unit_tests = {}
 # Further dependencies of a test, by its name.
 test_extras = {}
 # Slow tests that start no thread, so ThreadSanitizer has nothing to find in them.
-unthreaded_tests = ['images/direct']
+unthreaded_tests = ['images/direct', 'images/entropy']
 # The tests of kernels, which CI also runs for aarch64 under qemu-user.
 emulated_tests = ['augment/kernels', 'images/direct', 'images/jpeg_kernels', 'images/kernels']
-emulated_tests += ['images/pinned', 'images/png_kernels', 'trainer/solvers']
+emulated_tests += ['images/entropy', 'images/pinned', 'images/png_kernels', 'trainer/solvers']
 
 subdir('augment')
 subdir('base')

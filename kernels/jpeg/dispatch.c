@@ -6,6 +6,7 @@ void stki_jpeg_kernels_arm(stki_jpeg_kernels *kernels);
 stki_jpeg_kernels stki_jpeg_kernels_choose(void)
 {
     stki_jpeg_kernels kernels = {
+        .unstuff = stki_unstuff_c,
         .skip_mcus = stki_skip_mcus_c,
         .read_mcus = stki_read_mcus_c,
         .read_mcu_pairs = stki_read_mcu_pairs_c,

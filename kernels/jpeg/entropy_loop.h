@@ -1,174 +1,245 @@
-/* The loop of entropy decoding, for compiling once for each instruction set. */
+/* The loops of entropy decoding, for compiling once for each instruction set. The including file
+ * defines INLINE and top_bits(). Each look-up waits for the one before it, so nothing but the load
+ * and two shifts may lie between them. */
 #ifndef STOKER_KERNELS_JPEG_ENTROPY_LOOP_H
 #define STOKER_KERNELS_JPEG_ENTROPY_LOOP_H
 
 #include "kernels/jpeg/kernels.h"
 #include "lib/base/bytes.h"
 
-#define STKI_LOOP_INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(condition, 1)
 
 enum {
-    STKI_LAST_INDEX = STKI_BLOCK_SIZE - 1
+    FULL = STKI_BLOCK_SIZE * STKI_MOVE_COEFFICIENT,
+    /* From here on, what follows a symbol within an entry might belong to the next block. */
+    READING_TAIL = FULL - STKI_MOVE_COEFFICIENT,
+    SKIPPING_TAIL = FULL - STKI_MOST_LEADING * STKI_MOVE_COEFFICIENT
 };
 
-/* Zigzag index to natural order. An index past the block's end gives 0, so a stray store lands on
- * the DC coefficient, which is written last. */
-static const uint8_t stki_natural_order[256] = {
-    0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,  12, 19, 26, 33, 40, 48,
-    41, 34, 27, 20, 13, 6,  7,  14, 21, 28, 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23,
-    30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63,
+/* The place of a block's nth coefficient, from 1. A count past the block's end gives 0, so a stray
+ * store lands on the DC coefficient, which is written last. */
+static const uint8_t natural_order[256] = {
+    0,  0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,  12, 19, 26, 33, 40,
+    48, 41, 34, 27, 20, 13, 6,  7,  14, 21, 28, 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15,
+    23, 30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63,
 };
 
-/* A position in the data, and the zigzag index in the block that is being decoded. */
-typedef struct stki_bit_cursor {
-    size_t position;
-    /* The next 26 bits or more at the top, and the bits just consumed at the bottom. They come from
-     * the previous refill, so that a look-up never waits for a load from the data. */
-    uint64_t bits;
-    const stki_huffman_entry *entry; /* the last one */
-    stki_huffman_entry *spare;       /* holds the entry of a code longer than the lookahead */
-    size_t index;
-    int16_t *block; /* only if the coefficients are stored */
-} stki_bit_cursor;
+typedef struct cursor {
+    uint64_t bits;       /* the next ones are at the top */
+    const uint8_t *next; /* the first byte that is not wholly among those counted */
+    size_t moved;        /* the sum of the moves: the bits lacking from 63, and the coefficients */
+    int16_t *block;      /* only if the coefficients are stored */
+    size_t count;        /* of them, as `moved` has it */
+} cursor;
 
-STKI_LOOP_INLINE uint64_t stki_bits_at(const uint8_t *data, size_t position)
+INLINE size_t top_bits(uint64_t bits, size_t count);
+
+/* Makes all 64 bits right, and counts 56 or more. */
+INLINE void refill(cursor *at)
 {
-    return __builtin_bswap64(stki_load_le64(data + position / 8)) << position % 8;
+    at->bits |= __builtin_bswap64(stki_load_le64(at->next)) >> (~at->moved & 63);
+    at->next += (at->moved & 56) / 8;
+    at->moved &= ~(size_t)56;
 }
 
-STKI_LOOP_INLINE stki_bit_cursor stki_bit_cursor_of(const stki_scan *scan,
-                                                    stki_huffman_entry *spare)
+INLINE cursor cursor_of(const stki_scan *scan)
 {
-    return (stki_bit_cursor){scan->position, stki_bits_at(scan->data, scan->position),
-                             .spare = spare};
+    cursor at = {.next = scan->data + scan->position / 8, .moved = 63};
+    refill(&at);
+    at.bits <<= scan->position % 8;
+    at.moved += scan->position % 8;
+    return at;
 }
 
-STKI_LOOP_INLINE void stki_look_up(stki_bit_cursor *at, const uint8_t *data,
-                                   const stki_huffman *table, int lookahead)
+INLINE size_t position_of(const cursor *at, const stki_scan *scan)
 {
-    at->entry = &table->entries[at->bits >> (64 - lookahead)];
-    uint64_t bits = stki_bits_at(data, at->position);
-    size_t taken = at->entry->bits;
-    if (__builtin_expect(taken == 0, 0)) {
-        *at->spare = stki_huffman_long_entry(table, bits);
-        at->entry = at->spare;
-        taken = at->entry->bits;
-    }
-    at->bits = bits << (taken & 63) | bits >> (-taken & 63);
-    at->position += taken;
+    return 8 * (size_t)(at->next - scan->data) + (at->moved & 63) - 63;
 }
 
-STKI_LOOP_INLINE bool stki_begin_block(stki_bit_cursor *at, stki_scan *scan,
-                                       const stki_mcu_block *block, size_t mcu, bool stores)
+/* Makes a move, and gives its last value. */
+INLINE int16_t take(cursor *at, size_t move, uint16_t bias)
 {
-    stki_look_up(at, scan->data, block->dc, STKI_DC_LOOKAHEAD);
-    int32_t *dc = &scan->predictions[block->component];
-    *dc += stki_huffman_value((uint32_t)at->bits, at->entry->mask);
-    at->index = 0;
-    at->block = stores ? block->target + mcu * block->stride : NULL;
-    return at->entry->advance != STKI_ADVANCE_BAD_CODE && *dc == (int16_t)*dc;
+    uint64_t bits = at->bits;
+    at->bits = bits << (move & 63);
+    at->moved += move;
+    return (int16_t)((bits >> (-move & 63)) + bias);
 }
 
-STKI_LOOP_INLINE void stki_decode_ac(stki_bit_cursor *at, const uint8_t *data,
-                                     const stki_huffman *table, bool stores)
+/* For a miss. False for a bad code. */
+INLINE bool take_slowly(cursor *at, const stki_huffman *table, int16_t *value)
 {
-    stki_look_up(at, data, table, STKI_AC_LOOKAHEAD);
-    const stki_huffman_entry *entry = at->entry;
-    size_t first_index = at->index + entry->first_advance;
-    at->index += entry->advance;
+    refill(at);
+    stki_huffman_entry entry = stki_huffman_decode(table, at->bits);
+    *value = take(at, entry.move, entry.bias);
+    refill(at);
+    return entry.move != STKI_MOVE_MISS;
+}
+
+INLINE void store(cursor *at, int16_t value, bool stores)
+{
+    at->count = at->moved / STKI_MOVE_COEFFICIENT;
     if (stores) {
-        size_t mask = entry->mask;
-        int16_t value = table->values[mask + (at->bits & mask)];
-        at->block[stki_natural_order[first_index]] = entry->first_value;
-        at->block[stki_natural_order[at->index]] = value;
+        at->block[natural_order[at->count]] = value;
     }
 }
 
-/* False if the coefficients ran past the block. There is no branch, since real files often fill a
- * block to its last coefficient, with no end-of-block symbol. */
-STKI_LOOP_INLINE bool stki_end_block(stki_bit_cursor *at, const stki_scan *scan,
-                                     const stki_mcu_block *block, bool stores)
+/* A refill comes after the index is taken, so that the look-up does not wait for it. */
+INLINE void read_step(cursor *at, const stki_huffman *table, bool stores, bool refills)
+{
+    size_t index = top_bits(at->bits, STKI_AC_LOOKAHEAD);
+    if (refills) {
+        refill(at);
+    }
+    size_t move = table->moves[index];
+    if (stores) {
+        at->block[natural_order[at->count + 1]] = table->first_values[index];
+    }
+    store(at, take(at, move, table->biases[index]), stores);
+}
+
+/* False once the block's tail is reached. */
+INLINE bool step(cursor *at, const stki_huffman *table, bool stores, bool refills)
 {
     if (stores) {
-        at->block[0] = (int16_t)scan->predictions[block->component];
+        read_step(at, table, true, refills);
+        return LIKELY(at->moved < READING_TAIL);
     }
-    /* If the first symbol filled the block, what looked like a second belongs to the next. */
-    size_t first_index = at->index - at->entry->advance + at->entry->first_advance;
-    size_t excess = at->entry->second_bits & -(size_t)(first_index == STKI_LAST_INDEX);
-    at->position -= excess;
-    at->bits = at->bits >> (excess & 63) | at->bits << (-excess & 63);
-    size_t overrun = at->index - STKI_BLOCK_SIZE < STKI_ADVANCE_END - STKI_BLOCK_SIZE;
-    return ((first_index / STKI_BLOCK_SIZE) | (overrun & (excess == 0))) == 0;
+    size_t move = table->skips[top_bits(at->bits, STKI_AC_LOOKAHEAD)];
+    if (refills) {
+        refill(at);
+    }
+    take(at, move, 0);
+    return LIKELY(at->moved < SKIPPING_TAIL);
 }
 
-STKI_LOOP_INLINE bool stki_decode_mcus(stki_scan *scan, size_t first, size_t count, bool stores)
+/* Takes one look-up's worth of a block's tail, or a miss. False for anything irregular. */
+INLINE bool take_with_care(cursor *at, const stki_huffman *table, bool stores)
 {
-    stki_huffman_entry spare;
-    stki_bit_cursor at = stki_bit_cursor_of(scan, &spare);
-    const uint8_t *data = scan->data;
-    const stki_mcu_block *end = scan->blocks + scan->block_count;
-    for (size_t mcu = first; mcu < first + count; mcu++) {
-        for (const stki_mcu_block *block = scan->blocks; block < end; block++) {
-            const stki_huffman *table = block->ac;
-            if (!stki_begin_block(&at, scan, block, mcu, stores)) {
-                return false;
-            }
-            do {
-                stki_decode_ac(&at, data, table, stores);
-            } while (at.index < STKI_LAST_INDEX);
-            if (!stki_end_block(&at, scan, block, stores)) {
-                return false;
-            }
-        }
-        if (at.position > scan->end) {
-            return false;
-        }
+    if (at->moved >= STKI_MOVE_MISS) {
+        int16_t value;
+        at->moved -= STKI_MOVE_MISS;
+        bool is_valid = take_slowly(at, table, &value);
+        store(at, value, stores);
+        return is_valid;
     }
-    scan->position = at.position;
+    if (at->moved >= FULL) {
+        return false;
+    }
+    refill(at);
+    size_t index = top_bits(at->bits, STKI_AC_LOOKAHEAD);
+    if (at->moved >= READING_TAIL && table->first_bits[index] > 0) {
+        take(at, STKI_MOVE_COEFFICIENT + table->first_bits[index], 0);
+        store(at, table->first_values[index], stores);
+    } else {
+        read_step(at, table, stores, false);
+    }
     return true;
 }
 
-STKI_LOOP_INLINE void stki_decode_two_blocks(stki_bit_cursor *left, stki_bit_cursor *right,
-                                             const uint8_t *data, const stki_huffman *table)
+INLINE bool begin_block(cursor *at, stki_scan *scan, const stki_mcu_block *block, size_t mcu,
+                        bool stores)
 {
-    do {
-        stki_decode_ac(left, data, table, true);
-        stki_decode_ac(right, data, table, true);
-    } while ((((left->index + 1) | (right->index + 1)) / STKI_BLOCK_SIZE) == 0);
-    while (left->index < STKI_LAST_INDEX) {
-        stki_decode_ac(left, data, table, true);
+    size_t index = top_bits(at->bits, STKI_DC_LOOKAHEAD);
+    at->moved %= STKI_MOVE_COEFFICIENT;
+    at->count = 1;
+    at->block = stores ? block->target + mcu * block->stride : NULL;
+    refill(at);
+    int16_t difference;
+    if (LIKELY(block->dc->moves[index] != STKI_MOVE_MISS)) {
+        difference = take(at, block->dc->moves[index], block->dc->biases[index]);
+    } else if (!take_slowly(at, block->dc, &difference)) {
+        return false;
     }
-    while (right->index < STKI_LAST_INDEX) {
-        stki_decode_ac(right, data, table, true);
-    }
+    int32_t dc = scan->predictions[block->component] += difference;
+    return dc == (int16_t)dc;
 }
 
-STKI_LOOP_INLINE bool stki_decode_mcu_pairs(stki_scan *const scans[2], const size_t firsts[2],
-                                            size_t count)
+INLINE bool has_ended(const cursor *at)
 {
-    stki_huffman_entry spares[2];
-    stki_bit_cursor left = stki_bit_cursor_of(scans[0], &spares[0]);
-    stki_bit_cursor right = stki_bit_cursor_of(scans[1], &spares[1]);
-    const uint8_t *data = scans[0]->data;
-    const stki_mcu_block *end = scans[0]->blocks + scans[0]->block_count;
-    for (size_t mcu = 0; mcu < count; mcu++) {
-        for (const stki_mcu_block *block = scans[0]->blocks; block < end; block++) {
-            if (!stki_begin_block(&left, scans[0], block, firsts[0] + mcu, true) ||
-                !stki_begin_block(&right, scans[1], block, firsts[1] + mcu, true)) {
-                return false;
-            }
-            stki_decode_two_blocks(&left, &right, data, block->ac);
-            if (!stki_end_block(&left, scans[0], block, true) ||
-                !stki_end_block(&right, scans[1], block, true)) {
-                return false;
+    return LIKELY(at->moved >= STKI_MOVE_END) ||
+           at->moved / STKI_MOVE_COEFFICIENT == STKI_BLOCK_SIZE;
+}
+
+/* Takes the rest of a block. There must have been at most one move since a refill. */
+INLINE bool end_block(cursor *at, const stki_scan *scan, const stki_mcu_block *block, bool stores)
+{
+    const stki_huffman *table = block->ac;
+    for (;;) {
+        if (at->moved < (stores ? READING_TAIL : SKIPPING_TAIL)) {
+            while (step(at, table, stores, false) && step(at, table, stores, false) &&
+                   step(at, table, stores, true)) {
             }
         }
-        if (left.position > scans[0]->end || right.position > scans[1]->end) {
+        if (has_ended(at)) {
+            break;
+        }
+        if (!take_with_care(at, table, stores)) {
             return false;
         }
     }
-    scans[0]->position = left.position;
-    scans[1]->position = right.position;
+    if (stores) {
+        at->block[0] = (int16_t)scan->predictions[block->component];
+    }
+    return true;
+}
+
+INLINE bool decode_mcus(stki_scan *scan, size_t first, size_t count, bool stores)
+{
+    cursor at = cursor_of(scan);
+    const stki_mcu_block *end = scan->blocks + scan->block_count;
+    for (size_t mcu = first; mcu < first + count; mcu++) {
+        for (const stki_mcu_block *block = scan->blocks; block < end; block++) {
+            if (!begin_block(&at, scan, block, mcu, stores) ||
+                !end_block(&at, scan, block, stores)) {
+                return false;
+            }
+        }
+        if (position_of(&at, scan) > scan->end) {
+            return false;
+        }
+    }
+    scan->position = position_of(&at, scan);
+    return true;
+}
+
+/* False once either reaches its tail. One test for both means one mispredicted branch. */
+INLINE bool step_both(cursor *left, cursor *right, const stki_huffman *table, bool refills)
+{
+    read_step(left, table, true, refills);
+    read_step(right, table, true, refills);
+    return LIKELY((((left->count + 1) | (right->count + 1)) / STKI_BLOCK_SIZE) == 0);
+}
+
+INLINE bool decode_mcu_pairs(stki_scan *const scans[2], const size_t firsts[2], size_t count)
+{
+    cursor left = cursor_of(scans[0]);
+    cursor right = cursor_of(scans[1]);
+    const stki_mcu_block *end = scans[0]->blocks + scans[0]->block_count;
+    for (size_t mcu = 0; mcu < count; mcu++) {
+        for (const stki_mcu_block *block = scans[0]->blocks; block < end; block++) {
+            if (!begin_block(&left, scans[0], block, firsts[0] + mcu, true) ||
+                !begin_block(&right, scans[1], block, firsts[1] + mcu, true)) {
+                return false;
+            }
+            const stki_huffman *table = block->ac;
+            while (step_both(&left, &right, table, false) &&
+                   step_both(&left, &right, table, false) &&
+                   step_both(&left, &right, table, true)) {
+            }
+            refill(&left);
+            refill(&right);
+            if (!end_block(&left, scans[0], block, true) ||
+                !end_block(&right, scans[1], block, true)) {
+                return false;
+            }
+        }
+        if (position_of(&left, scans[0]) > scans[0]->end ||
+            position_of(&right, scans[1]) > scans[1]->end) {
+            return false;
+        }
+    }
+    scans[0]->position = position_of(&left, scans[0]);
+    scans[1]->position = position_of(&right, scans[1]);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Huffman tables that decode up to two coefficients with one look-up. */
+/* Huffman tables that decode two coefficients with one look-up, or pass over more. */
 #ifndef STOKER_KERNELS_JPEG_HUFFMAN_H
 #define STOKER_KERNELS_JPEG_HUFFMAN_H
 
@@ -8,35 +8,36 @@
 enum {
     STKI_LONGEST_CODE = 16,
     STKI_HUFFMAN_SYMBOLS = 256,
-    /* The bits that index a table. */
-    STKI_DC_LOOKAHEAD = 8,
-    STKI_AC_LOOKAHEAD = 10,
-    /* Of an AC value in an 8-bit file, in bits. A symbol with more counts as a bad code. */
-    STKI_LARGEST_AC_SIZE = 10,
-    /* A bad code and the end-of-block symbol move the zigzag index by this much, so that the loop
-     * needs only one test to leave a block. */
-    STKI_ADVANCE_BAD_CODE = 64,
-    STKI_ADVANCE_END = 128
+    /* The bits that index a table. Wider ones take longer to build than they save. */
+    STKI_DC_LOOKAHEAD = 9,
+    STKI_AC_LOOKAHEAD = 11,
+    /* No entry takes more bits, so that 64 last for three look-ups and the index of a fourth. */
+    STKI_MOST_ENTRY_BITS = 17,
+    /* The coefficients that the symbols of a skip may cover, not counting its last. */
+    STKI_MOST_LEADING = 4
 };
 
-/* What one look-up decodes: one symbol or two, each with the extra bits of its value. The first of
- * two lies wholly within the lookahead, so its value is stored here. The last one's value is read
- * from the final bits that the entry consumes. A lone symbol is given a "first" that stores a zero
- * in the next coefficient, so that the loop need not tell the two cases apart. */
-typedef struct stki_huffman_entry {
-    uint8_t bits;        /* 0 if the code is longer than the lookahead */
-    uint8_t second_bits; /* how many of them belong to a second symbol */
-    uint8_t first_advance;
-    uint8_t advance; /* in zigzag order, by both symbols */
-    int16_t first_value;
-    uint16_t mask; /* of the last value's bits */
-} stki_huffman_entry;
+/* A move is what one look-up takes: so many bits, plus 256 for each coefficient. A miss and an end
+ * of block go far past the block's end, so that the loop needs only one test. */
+enum {
+    STKI_MOVE_COEFFICIENT = 256,
+    STKI_MOVE_MISS = 80 * STKI_MOVE_COEFFICIENT, /* takes no bits: see stki_huffman_decode() */
+    STKI_MOVE_END = 144 * STKI_MOVE_COEFFICIENT
+};
 
+/* An entry has one symbol or two, each with the extra bits of its value. The first of two is the
+ * very next coefficient and lies wholly within the lookahead. Of the last, the lookahead holds at
+ * least the code and the sign. Separate arrays spare the loop working out an entry's address. */
 typedef struct stki_huffman {
-    stki_huffman_entry entries[1 << STKI_AC_LOOKAHEAD];
-    /* Of AC tables: stki_huffman_value(), by the sum of the mask and the masked bits. */
-    int16_t values[2 << STKI_LARGEST_AC_SIZE];
-    /* By length: the first code that is too high, and what turns a code into its symbol's index. */
+    uint16_t moves[1 << STKI_AC_LOOKAHEAD];
+    /* Added to the bits that the move takes, it gives the last value in 16 bits. */
+    uint16_t biases[1 << STKI_AC_LOOKAHEAD];
+    /* Of the first of two. Both are zero for a lone symbol, and storing that value is harmless. */
+    int8_t first_values[1 << STKI_AC_LOOKAHEAD];
+    uint8_t first_bits[1 << STKI_AC_LOOKAHEAD];
+    uint16_t skips[1 << STKI_AC_LOOKAHEAD]; /* moves for when no value is wanted */
+    /* By length: the first code that is too high, padded to the longest, and what turns a code into
+     * its symbol's index. */
     int32_t limits[STKI_LONGEST_CODE + 1];
     int32_t offsets[STKI_LONGEST_CODE + 1];
     uint8_t symbols[STKI_HUFFMAN_SYMBOLS];
@@ -47,17 +48,18 @@ typedef struct stki_huffman {
 bool stki_huffman_build(stki_huffman *table, const uint8_t *counts, const uint8_t *symbols,
                         bool is_dc);
 
-/* The entry for a code longer than the lookahead, at the top of `bits`. */
-stki_huffman_entry stki_huffman_long_entry(const stki_huffman *table, uint64_t bits)
-    __attribute__((cold, pure));
+/* Lets each skip of an AC table pass as many symbols as fit. That takes as long as it saves on some
+ * thousands of symbols. */
+void stki_huffman_lengthen_skips(stki_huffman *table);
 
-/* The lower half of the values of each size stands for negative numbers. Compilers turn a
- * conditional here into a branch, which cannot be predicted. */
-static inline int32_t stki_huffman_value(uint32_t bits, uint32_t mask)
-{
-    int32_t value = (int32_t)(bits & mask);
-    int32_t negative = (2 * value - (int32_t)mask) >> 31;
-    return value - (negative & (int32_t)mask);
-}
+typedef struct stki_huffman_entry {
+    uint16_t move;
+    uint16_t bias;
+} stki_huffman_entry;
+
+/* The slow way, for the few symbols that the tables miss: an entry for the one at the top of
+ * `bits`. A bad code is a miss here too. */
+stki_huffman_entry stki_huffman_decode(const stki_huffman *table, uint64_t bits)
+    __attribute__((pure));
 
 #endif

@@ -13,7 +13,7 @@ enum {
     STKI_MOST_COMPONENTS = 4,
     STKI_MOST_MCU_BLOCKS = 10,
     /* An MCU may run this many bytes past the end of the data before that is noticed. */
-    STKI_SCAN_SLACK = STKI_MOST_MCU_BLOCKS * STKI_BLOCK_SIZE * 4 + 16,
+    STKI_SCAN_SLACK = STKI_MOST_MCU_BLOCKS * STKI_BLOCK_SIZE * 4 + 32,
     /* The IDCT may round its count of blocks up to a multiple of this. */
     STKI_BLOCK_GROUP = 4,
     /* Upsampling may round its count of samples up to a multiple of this. */
@@ -24,6 +24,11 @@ enum {
 };
 
 /* ---- Entropy decoding. An MCU is the blocks of all components that cover one area. ---- */
+
+/* Copies data without its stuffed zeros, and gives the size of the copy. It leaves `*source` at the
+ * first marker, or else at `end` or a last lone 0xff. The target needs as much room as the source.
+ */
+typedef size_t stki_unstuff_fn(uint8_t *target, const uint8_t **source, const uint8_t *end);
 
 typedef struct stki_mcu_block {
     const stki_huffman *dc;
@@ -103,6 +108,7 @@ typedef void stki_upsample_h2_fn(uint8_t *target, const uint8_t *near, const uin
 typedef void stki_ycc_to_rgb_fn(uint8_t *pixels, const uint8_t *const planes[3], size_t count);
 
 typedef struct stki_jpeg_kernels {
+    stki_unstuff_fn *unstuff;
     stki_skip_mcus_fn *skip_mcus;
     stki_read_mcus_fn *read_mcus;
     stki_read_mcu_pairs_fn *read_mcu_pairs;
@@ -117,6 +123,7 @@ typedef struct stki_jpeg_kernels {
 stki_jpeg_kernels stki_jpeg_kernels_choose(void);
 void stki_jpeg_kernels_x86(stki_jpeg_kernels *kernels);
 
+stki_unstuff_fn stki_unstuff_c;
 stki_skip_mcus_fn stki_skip_mcus_c;
 stki_read_mcus_fn stki_read_mcus_c;
 stki_read_mcu_pairs_fn stki_read_mcu_pairs_c;

@@ -16,6 +16,7 @@ if host_machine.cpu_family() == 'x86_64'
     'x86/progressive_avx2.c',
     'x86/samples_avx2.c',
     'x86/samples_avx512.c',
+    'x86/unstuff_avx512.c',
   )
 elif host_machine.cpu_family() == 'aarch64'
   library_sources += files(

@@ -34,7 +34,7 @@ static unsigned detect(void)
     __get_cpuid(1, &eax, &ebx, &ecx, &edx);
     bool avx2 = HAS("avx2") && HAS("bmi") && HAS("bmi2") && (ecx & bit_F16C) && (ecx & bit_MOVBE);
     bool avx512 = avx2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
-    bool icl = avx512 && HAS("avx512vbmi") && HAS("avx512vnni");
+    bool icl = avx512 && HAS("avx512vbmi") && HAS("avx512vbmi2") && HAS("avx512vnni");
     return (HAS("sse4.2") ? STKI_CPU_SSE42 : 0U) | (avx2 ? STKI_CPU_AVX2 : 0U) |
            (avx512 ? STKI_CPU_AVX512 : 0U) | (icl ? STKI_CPU_AVX512_ICL : 0U);
 }

@@ -10,7 +10,7 @@ enum {
     STKI_CPU_SSE42 = 1 << 0,
     STKI_CPU_AVX2 = 1 << 1,       /* with F16C, BMI2 and MOVBE */
     STKI_CPU_AVX512 = 1 << 2,     /* F, BW, DQ and VL */
-    STKI_CPU_AVX512_ICL = 1 << 3, /* also VBMI and VNNI: Ice Lake, Zen 4 and later */
+    STKI_CPU_AVX512_ICL = 1 << 3, /* also VBMI, VBMI2, VNNI: Ice Lake, Zen 4 and later */
     STKI_CPU_NEON = 1 << 4
 };
 
@@ -19,7 +19,8 @@ enum {
 #define STKI_BMI2 __attribute__((target("bmi,bmi2,movbe")))
 #define STKI_AVX2 __attribute__((target("avx2,f16c")))
 #define STKI_AVX512                                                                                \
-    __attribute__((target("avx2,f16c,bmi2,avx512f,avx512bw,avx512vl,avx512vbmi,avx512vnni")))
+    __attribute__((                                                                                \
+        target("avx2,f16c,bmi2,avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,avx512vnni")))
 #define STKI_AVX2_INLINE static inline __attribute__((always_inline)) STKI_AVX2
 #define STKI_AVX512_INLINE static inline __attribute__((always_inline)) STKI_AVX512
 

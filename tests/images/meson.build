@@ -5,6 +5,7 @@ unit_tests += {
   'images/depth': files('test_depth.c', 'harness.c'),
   'images/direct': files('test_direct.c', 'harness.c', 'random_jpeg.c', 'routes.c'),
   'images/draws': files('test_draws.c', 'harness.c'),
+  'images/entropy': files('test_entropy.c', 'harness.c', 'random_jpeg.c', 'routes.c'),
   'images/formats': files('test_formats.c', 'harness.c'),
   'images/geometry': files('test_geometry.c', 'chains.c', '../spec/fixtures.c'),
   'images/jpeg': files('test_jpeg.c', 'harness.c'),

@@ -13,6 +13,7 @@ void stki_jpeg_kernels_x86(stki_jpeg_kernels *kernels)
         kernels->has_simd = true;
     }
     if (flags & STKI_CPU_AVX512_ICL) {
+        kernels->unstuff = stki_unstuff_avx512;
         kernels->idct = stki_idct_avx512;
         kernels->ycc_to_rgb = stki_ycc_to_rgb_avx512;
     }

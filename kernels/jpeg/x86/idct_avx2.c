@@ -28,6 +28,11 @@ INLINE void store_rows(uint8_t *target, size_t stride, vector rows)
                          _mm256_permute4x64_epi64(rows, _MM_SHUFFLE(3, 1, 2, 0)));
 }
 
+INLINE vector add_products(vector sum, vector pairs, vector weights)
+{
+    return _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, weights));
+}
+
 INLINE bool is_zero(vector value)
 {
     return _mm256_testz_si256(value, value);

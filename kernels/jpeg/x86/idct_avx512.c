@@ -35,6 +35,11 @@ INLINE void store_rows(uint8_t *target, size_t stride, vector rows)
     _mm256_storeu_si256((__m256i *)(target + stride), _mm512_extracti64x4_epi64(rows, 1));
 }
 
+INLINE vector add_products(vector sum, vector pairs, vector weights)
+{
+    return _mm512_dpwssd_epi32(sum, pairs, weights);
+}
+
 INLINE bool is_zero(vector value)
 {
     return _mm512_test_epi32_mask(value, value) == 0;

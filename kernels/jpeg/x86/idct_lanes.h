@@ -1,5 +1,5 @@
 /* The IDCT for any width of vector, with a block in each 128-bit lane. The including file
- * defines `vector`, OP(), INLINE, and the loads, stores and test that depend on the width.
+ * defines `vector`, OP(), INLINE, add_products(), and the loads, stores and test of its width.
  *
  * At full size it checks only the samples. That transform is orthogonal, so if they are within
  * their limit, no earlier value was clamped, saturated or large enough to overflow in libjpeg. */
@@ -13,10 +13,9 @@ enum {
     LANES = sizeof(vector) / sizeof(__m128i)
 };
 
-INLINE vector weigh(vector pairs, int32_t first, int32_t second)
+INLINE vector both_weights(int32_t first, int32_t second)
 {
-    uint32_t both = (uint32_t)second << 16 | (uint16_t)first;
-    return OP(madd_epi16)(pairs, OP(set1_epi32)((int32_t)both));
+    return OP(set1_epi32)((int32_t)((uint32_t)second << 16 | (uint16_t)first));
 }
 
 INLINE vector interleave(vector first, vector second, bool high)
@@ -24,17 +23,18 @@ INLINE vector interleave(vector first, vector second, bool high)
     return high ? OP(unpackhi_epi16)(first, second) : OP(unpacklo_epi16)(first, second);
 }
 
-/* What two frequencies give to an output, in four of each block's eight columns. */
-INLINE vector part(const vector *rows, size_t first, size_t second, bool high, size_t side,
-                   size_t output)
+/* Adds what two frequencies give to an output, in four of each block's eight columns, to `*sum`,
+ * which may be NULL. */
+INLINE vector part(const vector *sum, const vector *rows, size_t first, size_t second, bool high,
+                   size_t side, size_t output)
 {
     int32_t weight = stki_idct_weight(side, output, first);
-    if (weight > INT16_MAX) {
-        /* It does not fit 16 bits, but the pair's other weight is zero, so use half of it twice. */
-        return weigh(interleave(rows[first], rows[first], high), weight / 2, weight / 2);
-    }
-    return weigh(interleave(rows[first], rows[second], high), weight,
-                 stki_idct_weight(side, output, second));
+    /* If it does not fit 16 bits, the pair's other weight is zero, so use half of it twice. */
+    bool is_split = weight > INT16_MAX;
+    vector pairs = interleave(rows[first], rows[is_split ? first : second], high);
+    vector weights = is_split ? both_weights(weight / 2, weight / 2)
+                              : both_weights(weight, stki_idct_weight(side, output, second));
+    return sum ? add_products(*sum, pairs, weights) : OP(madd_epi16)(pairs, weights);
 }
 
 INLINE void transform_half(vector *sums, const vector *rows, bool high, size_t side, int shift)
@@ -45,11 +45,11 @@ INLINE void transform_half(vector *sums, const vector *rows, bool high, size_t s
         /* The even frequencies have a symmetry of their own. */
         bool is_twin = side > 2 && output >= side / 4;
         size_t twin = is_twin ? side / 2 - 1 - output : output;
-        vector outer = OP(add_epi32)(part(rows, 0, 4, high, side, twin), rounding);
-        vector inner = part(rows, 2, 6, high, side, twin);
+        vector outer = part(&rounding, rows, 0, 4, high, side, twin);
+        vector inner = part(NULL, rows, 2, 6, high, side, twin);
         vector even = is_twin ? OP(sub_epi32)(outer, inner) : OP(add_epi32)(outer, inner);
-        vector odd = OP(add_epi32)(part(rows, 1, 3, high, side, output),
-                                   part(rows, 5, 7, high, side, output));
+        vector odd = part(NULL, rows, 1, 3, high, side, output);
+        odd = part(&odd, rows, 5, 7, high, side, output);
         sums[output] = OP(srai_epi32)(OP(add_epi32)(even, odd), (uint8_t)shift);
         sums[side - 1 - output] = OP(srai_epi32)(OP(sub_epi32)(even, odd), (uint8_t)shift);
     }

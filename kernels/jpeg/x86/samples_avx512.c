@@ -42,6 +42,8 @@ STKI_AVX512 void stki_ycc_to_rgb_avx512(uint8_t *pixels, const uint8_t *const pl
             vector order = _mm512_loadu_si512(sources + part * STEP);
             vector bytes = _mm512_permutex2var_epi8(planar.red, order, planar.green);
             bytes = _mm512_mask_permutexvar_epi8(bytes, blue_bytes[part], order, planar.blue);
+            /* The next row follows this one, and is seldom in the first-level cache. */
+            __builtin_prefetch(pixels + (at + count) * STKI_RGB + part * STEP, 1, 3);
             _mm512_storeu_si512(pixels + at * STKI_RGB + part * STEP, bytes);
         }
     }

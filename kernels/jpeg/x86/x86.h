@@ -5,6 +5,7 @@
 #include "kernels/jpeg/kernels.h"
 #include "lib/base/cpu.h"
 
+stki_unstuff_fn stki_unstuff_avx512;
 stki_skip_mcus_fn stki_skip_mcus_bmi2;
 stki_read_mcus_fn stki_read_mcus_bmi2;
 stki_read_mcu_pairs_fn stki_read_mcu_pairs_bmi2;

@@ -7,7 +7,9 @@
 
 enum {
     /* Sets the size of the index: 2.5% of that of colour files. */
-    BYTES_FOR_EACH_POINT = 400
+    BYTES_FOR_EACH_POINT = 400,
+    /* Fewer are skipped sooner than the tables for it are built. */
+    BLOCKS_WORTH_LONG_SKIPS = 1500
 };
 
 /* Where a file's seek points are. Saved indexes depend on this rule. */
@@ -61,10 +63,27 @@ static bool advance(job *work, size_t row, size_t end)
     return stki_jpeg_reader_skip(&work->reader, start + end);
 }
 
+static void prepare_to_skip(const job *work, size_t rows)
+{
+    const stki_jpeg_layout *layout = &work->layout;
+    const stki_jpeg_output *output = &work->output;
+    size_t kept =
+        (output->end_row - output->first_row) * (output->end_column - output->first_column);
+    if ((rows * layout->columns - kept) * work->reader.scan.block_count < BLOCKS_WORTH_LONG_SKIPS) {
+        return;
+    }
+    for (size_t index = 0; index < layout->component_count; index++) {
+        if (index == 0 || layout->components[index].ac != layout->components[index - 1].ac) {
+            stki_huffman_lengthen_skips(layout->components[index].ac);
+        }
+    }
+}
+
 /* Reads the first `rows` rows in order, and notes their seek points unless `points` is NULL. */
 static bool decode_in_order(job *work, size_t rows, uint8_t *points)
 {
     stki_jpeg_output *output = &work->output;
+    prepare_to_skip(work, rows);
     for (size_t row = 0; row < rows; row++) {
         for (size_t point = 0; points && point < work->grid.in_each_row; point++) {
             if (!advance(work, row, point * work->grid.spacing)) {

@@ -39,8 +39,8 @@ static bool read_quantizer(stki_quantizer *quantizer, JQUANT_TBL *const *given, 
 }
 
 /* `built` keeps the tables by number, since components share them. */
-static const stki_huffman *table_for(JHUFF_TBL *const *given, int number, bool is_dc,
-                                     const stki_huffman **built, stki_arena *scratch)
+static stki_huffman *table_for(JHUFF_TBL *const *given, int number, bool is_dc,
+                               stki_huffman **built, stki_arena *scratch)
 {
     if (number < 0 || number >= NUM_HUFF_TBLS || !given[number]) {
         return NULL;
@@ -58,8 +58,8 @@ static const stki_huffman *table_for(JHUFF_TBL *const *given, int number, bool i
 static bool read_tables(stki_jpeg_layout *layout, const struct jpeg_decompress_struct *header,
                         stki_arena *scratch)
 {
-    const stki_huffman *dc[NUM_HUFF_TBLS] = {0};
-    const stki_huffman *ac[NUM_HUFF_TBLS] = {0};
+    stki_huffman *dc[NUM_HUFF_TBLS] = {0};
+    stki_huffman *ac[NUM_HUFF_TBLS] = {0};
     for (size_t index = 0; index < layout->component_count; index++) {
         const jpeg_component_info *info = &header->comp_info[index];
         stki_jpeg_component *component = &layout->components[index];

@@ -12,7 +12,7 @@
 /* Sizes in samples and pixels are those after DCT scaling. */
 typedef struct stki_jpeg_component {
     const stki_huffman *dc;
-    const stki_huffman *ac;
+    stki_huffman *ac;
     stki_quantizer quantizer;
     size_t h_blocks; /* in an MCU */
     size_t v_blocks;

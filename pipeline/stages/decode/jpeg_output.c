@@ -37,7 +37,8 @@ static bool open_plane(stki_jpeg_plane *plane, const stki_jpeg_component *compon
         take_aligned(scratch, component->v_blocks * plane->block_stride * sizeof(int16_t));
     /* The gap between rows has room for a neighbour on each side, and for a kernel's overrun. */
     plane->stride = stki_align_up(blocks * component->side + STKI_SAMPLE_GROUP + 2, CACHE_LINE);
-    plane->ring_rows = 2 * component->v_blocks * component->side;
+    size_t rows = 2 * component->v_blocks * component->side;
+    plane->ring_rows = (size_t)1 << (64 - __builtin_clzll(rows - 1));
     uint8_t *samples = take_aligned(scratch, CACHE_LINE + plane->ring_rows * plane->stride);
     plane->line = take_aligned(scratch, (plane->count + STKI_SAMPLE_GROUP) * component->h_expand);
     plane->samples = samples ? samples + CACHE_LINE : NULL;
@@ -90,10 +91,9 @@ bool stki_jpeg_output_open(stki_jpeg_output *output, const stki_jpeg_layout *lay
     return true;
 }
 
-/* Dividing 32 bits is much the faster on older CPUs. */
 static uint8_t *row_of(const stki_jpeg_plane *plane, size_t row)
 {
-    return plane->samples + (uint32_t)row % (uint32_t)plane->ring_rows * plane->stride;
+    return plane->samples + (row & (plane->ring_rows - 1)) * plane->stride;
 }
 
 /* At the image's sides, a sample is its own neighbour. */
@@ -128,11 +128,12 @@ static bool run_idct(const stki_jpeg_output *output, size_t index, size_t row)
 }
 
 /* A component's value for each of the region's pixels in row `y`. The biases are libjpeg's. */
-static const uint8_t *upsample(const stki_jpeg_output *output, size_t index, size_t y)
+static inline const uint8_t *upsample(const stki_jpeg_output *output, size_t index, size_t y)
 {
     const stki_jpeg_component *component = &output->layout->components[index];
     const stki_jpeg_plane *plane = &output->planes[index];
-    size_t row = component->v_expand == 1 ? y : y / component->v_expand;
+    size_t row =
+        component->v_expand <= 2 ? y >> (component->v_expand - 1) : y / component->v_expand;
     size_t column = plane->first - plane->origin;
     const uint8_t *near = row_of(plane, row) + column;
     if (!component->interpolates && component->h_expand == 1) {

@@ -10,9 +10,9 @@ typedef struct stki_jpeg_plane {
     size_t block_stride; /* between rows of blocks, in coefficients */
     uint8_t *samples;    /* of the last two rows of MCUs, as a ring */
     size_t stride;
-    size_t ring_rows;
-    size_t origin; /* the component's column of the first sample */
-    size_t first;  /* its columns under the region */
+    size_t ring_rows; /* a power of two */
+    size_t origin;    /* the component's column of the first sample */
+    size_t first;     /* its columns under the region */
     size_t count;
     size_t phase;  /* the pixels of the first sample that lie left of the region */
     uint8_t *line; /* one row, upsampled */

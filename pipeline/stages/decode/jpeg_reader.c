@@ -5,7 +5,7 @@
 #include "lib/base/bytes.h"
 
 enum {
-    MARKER_PREFIX = 0xff,
+    MARKER_SIZE = 2,
     RESTART_KINDS = 8,
     /* Positions in bits must fit 32 bits. */
     LARGEST_SCAN = 1 << 28
@@ -16,24 +16,14 @@ static bool unstuff(stki_jpeg_reader *reader, uint8_t *data, const uint8_t *next
                     const uint8_t *end, size_t intervals)
 {
     size_t size = 0;
-    size_t closed = 0;
     reader->bounds[0] = 0;
-    while (closed < intervals) {
-        const uint8_t *prefix = memchr(next, MARKER_PREFIX, (size_t)(end - next));
-        if (!prefix || prefix + 1 == end) {
+    for (size_t interval = 0; interval < intervals; interval++, next += MARKER_SIZE) {
+        size += reader->kernels->unstuff(data + size, &next, end);
+        size_t marker = interval + 1 == intervals ? JPEG_EOI : JPEG_RST0 + interval % RESTART_KINDS;
+        if (end - next < MARKER_SIZE || next[1] != marker) {
             return false;
         }
-        memcpy(data + size, next, (size_t)(prefix + 1 - next));
-        size += (size_t)(prefix - next);
-        next = prefix + 2;
-        if (prefix[1] == 0) {
-            size++;
-        } else if (prefix[1] ==
-                   (closed + 1 == intervals ? JPEG_EOI : JPEG_RST0 + closed % RESTART_KINDS)) {
-            reader->bounds[++closed] = (uint32_t)(size * 8);
-        } else {
-            return false;
-        }
+        reader->bounds[interval + 1] = (uint32_t)(size * 8);
     }
     memset(data + size, 0, STKI_SCAN_SLACK);
     reader->ends_file = next == end;
@@ -71,13 +61,13 @@ bool stki_jpeg_reader_open(stki_jpeg_reader *reader, const stki_jpeg_layout *lay
     if (size > LARGEST_SCAN || intervals > size / 2) {
         return false;
     }
+    reader->layout = layout;
+    reader->kernels = kernels;
     uint8_t *data = stki_arena_take(scratch, size + STKI_SCAN_SLACK);
     reader->bounds = stki_arena_take(scratch, (intervals + 1) * sizeof *reader->bounds);
     if (!data || !reader->bounds || !unstuff(reader, data, bytes, bytes + size, intervals)) {
         return false;
     }
-    reader->layout = layout;
-    reader->kernels = kernels;
     reader->scan.data = data;
     list_blocks(&reader->scan, layout);
     enter_interval(reader, 0);
