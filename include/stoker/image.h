@@ -87,8 +87,8 @@ STK_API stk_status stk_seek_index_counts(stk_seek_index *index, stk_seek_counts 
 
 enum {
     STK_DECODE_EXIF = 1, /**< turn and mirror the image as its EXIF orientation says */
-    /** Of a JPEG, decode only the part that later crops and views keep. It changes no pixel, but
-     *  damage below that part goes unnoticed. */
+    /** Only the part of a JPEG that later crops and views keep is ever decoded. With this, the
+     *  codes below that part are not read either, so damage there goes unnoticed. */
     STK_DECODE_PARTIAL = 2,
     /** TIFF, PGM and PPM files are bad samples, as they were in 1.0. Since 1.1. */
     STK_DECODE_BASIC_FORMATS = 4

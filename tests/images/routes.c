@@ -53,10 +53,16 @@ static void decode(outcome *result, const stki_image_file *file, const stki_jpeg
     stki_arena_free(&scratch);
 }
 
+static bool verdicts_agree(const outcome *expected, const outcome *actual)
+{
+    return actual->status == expected->status &&
+           (actual->status == STK_OK ||
+            strcmp(actual->failure.cause, expected->failure.cause) == 0);
+}
+
 static const char *compare(const outcome *expected, const outcome *actual)
 {
-    if (actual->status != expected->status ||
-        (actual->status != STK_OK && strcmp(actual->failure.cause, expected->failure.cause) != 0)) {
+    if (!verdicts_agree(expected, actual)) {
         return "the verdicts differ";
     }
     return actual->status == STK_OK && memcmp(actual->pixels, expected->pixels, actual->size) != 0
@@ -72,7 +78,8 @@ static const char *compare_with_whole(const outcome *part, const stki_image_file
                                    .width = stki_divide_up(file->width, request.divisor)};
     outcome whole;
     decode(&whole, file, &request, STKI_LEVEL_C);
-    bool is_same = whole.status != STK_OK || part->status == STK_OK;
+    bool is_same = request.checks_all ? verdicts_agree(&whole, part)
+                                      : whole.status != STK_OK || part->status == STK_OK;
     for (int64_t row = 0; is_same && whole.status == STK_OK && row < region.height; row++) {
         int64_t first = (region.top + row) * request.region.width + region.left;
         is_same = memcmp(part->pixels + row * region.width * STKI_RGB,
@@ -82,21 +89,10 @@ static const char *compare_with_whole(const outcome *part, const stki_image_file
     return is_same ? NULL : "the region is no crop of the whole";
 }
 
-/* libjpeg reads all of a progressive file, and so it also sees damage below the region. */
-static const char *compare_to_last_row(const outcome *expected, const stki_image_file *file,
-                                       stki_jpeg_request request, int level)
-{
-    request.region.height = stki_divide_up(file->height, request.divisor) - request.region.top;
-    outcome taller;
-    decode(&taller, file, &request, level);
-    const char *fault = compare(expected, &taller);
-    free(taller.pixels);
-    return fault;
-}
-
 route_report compare_routes(const stki_image_file *file, int32_t divisor, stki_region region)
 {
     stki_jpeg_request request = {divisor, region, .max_scans = 100, .index_room = INT64_MAX};
+    request.checks_all = (region.top + region.width) % 3 == 0;
     outcome expected;
     decode(&expected, file, &request, STKI_LEVEL_C);
     route_report report = {.status = expected.status, .was_sought = true, .was_progressive = true};
@@ -112,13 +108,8 @@ route_report compare_routes(const stki_image_file *file, int32_t divisor, stki_r
             outcome actual;
             request.index = pass > 0 ? index : NULL;
             decode(&actual, file, &request, level);
-            bool is_progressive = actual.route == STKI_JPEG_PROGRESSIVE;
-            if (!report.fault) {
-                report.fault = is_progressive && expected.status != STK_OK
-                                   ? compare_to_last_row(&expected, file, request, level)
-                                   : compare(&expected, &actual);
-            }
-            report.was_progressive &= is_progressive;
+            report.fault = report.fault ? report.fault : compare(&expected, &actual);
+            report.was_progressive &= actual.route == STKI_JPEG_PROGRESSIVE;
             report.was_sought &= pass < 2 || actual.route == STKI_JPEG_SOUGHT;
             free(actual.pixels);
         }

@@ -16,8 +16,7 @@ typedef struct route_report {
 stki_region random_region(stki_random *random, const stki_image_file *file, int32_t divisor);
 
 /* Tries each SIMD level without an index, while it builds one, and with that one. If all of the
- * image decodes, the pixels must also be a crop of that. Our verdict on a progressive file may be
- * better than libjpeg's only if it becomes the same once the region reaches the last row. */
+ * image decodes, the pixels must also be a crop of that. */
 route_report compare_routes(const stki_image_file *file, int32_t divisor, stki_region region);
 
 #endif

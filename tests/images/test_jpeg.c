@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/cpu.h"
 #include "tests/images/harness.h"
 
 enum {
@@ -224,6 +225,29 @@ static void damaged_entropy_data_is_an_error(void **state)
     free(file.data);
 }
 
+static stk_dataset *middle_of(blob file, uint64_t flags)
+{
+    stk_dataset *images = stk_ds_decode_image(copies_of_file(file, 1), "image",
+                                              STK_OPTS(stk_decode_opts, .flags = flags));
+    return stk_ds_center_crop(images, "image", 16, 16, NULL);
+}
+
+static void damage_below_a_later_crop_counts_unless_decoding_is_partial(void **state)
+{
+    (void)state;
+    for (int level = 0; stki_cpu_limit(level); level++) {
+        blob file = jpeg_blob(200, 64, NULL);
+        blob whole = decoded(file, NULL, NULL);
+        const stki_region middle = {92, 24, 16, 16};
+        assert_same(collect(middle_of(file, 0), 0), cropped(whole, middle));
+        blob cut = ended_at(file, file.size - 200);
+        assert_sample_fails(middle_of(cut, 0), STK_E_DATA, "premature end");
+        assert_same(collect(middle_of(cut, STK_DECODE_PARTIAL), 0), cropped(whole, middle));
+        free(whole.data);
+        free(file.data);
+    }
+}
+
 static void tables_do_not_carry_over_to_the_next_file(void **state)
 {
     (void)state;
@@ -381,6 +405,7 @@ int main(void)
         cmocka_unit_test(a_cut_file_is_named_in_the_error),
         cmocka_unit_test(stray_bytes_are_harmless),
         cmocka_unit_test(damaged_entropy_data_is_an_error),
+        cmocka_unit_test(damage_below_a_later_crop_counts_unless_decoding_is_partial),
         cmocka_unit_test(tables_do_not_carry_over_to_the_next_file),
         cmocka_unit_test(a_bomb_is_refused_from_its_header),
         cmocka_unit_test(limits_admit_real_photographs_and_can_be_set),

@@ -206,10 +206,10 @@ static void damaged_files_get_the_same_verdicts_and_pixels(void **state)
         free(file.data);
     }
     assert_true(counts[false][false] > 100 && counts[true][true] > 100);
-    assert_true(counts[false][true] > 10 && counts[true][false] > 10);
+    assert_true(counts[false][true] == 0 && counts[true][false] > 10);
 }
 
-static void damage_below_a_region_changes_none_of_its_pixels(void **state)
+static void damage_below_a_region_is_noticed(void **state)
 {
     (void)state;
     /* With an index, the direct route is taken on any CPU. */
@@ -217,16 +217,10 @@ static void damage_below_a_region_changes_none_of_its_pixels(void **state)
     assert_int_equal(stk_seek_index_create(NULL, &opts.seek_index, NULL), STK_OK);
     const stki_region region = {5, 5, 40, 40};
     blob file = jpeg_blob(200, 60, &(jpeg_style){.progressive = true});
-    blob expected = decoded(file, &region, NULL);
     file.size -= 100;
     memcpy(file.data + file.size - 2, (const uint8_t[]){0xff, JPEG_EOI}, 2);
-    assert_same(decoded(file, &region, &opts), expected);
-    assert_bad_file(file, &opts, "premature end");
-
-    /* With a byte after the end marker, all rows are read. */
     blob pixels;
     stki_failure failure;
-    file.size++;
     assert_int_equal(decode_part(file, file.size, &region, &opts, &pixels, &failure), STK_E_DATA);
     stk_seek_index_release(opts.seek_index);
     free(file.data);
@@ -241,7 +235,7 @@ int main(void)
         cmocka_unit_test(incomplete_and_long_scripts_are_left_to_libjpeg),
         cmocka_unit_test(segments_between_scans_are_passed_or_declined),
         cmocka_unit_test(damaged_files_get_the_same_verdicts_and_pixels),
-        cmocka_unit_test(damage_below_a_region_changes_none_of_its_pixels),
+        cmocka_unit_test(damage_below_a_region_is_noticed),
     };
     return cmocka_run_group_tests(tests, open_decoder, close_decoder);
 }

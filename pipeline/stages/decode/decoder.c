@@ -147,6 +147,7 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
     plan->request.divisor = 1;
     plan->request.index = opts->seek_index;
     plan->request.index_room = INT64_MAX;
+    plan->request.checks_all = false;
     plan->request.max_scans = opts->max_scans > 0 ? opts->max_scans : DEFAULT_MAX_SCANS;
     set_region(plan, (stki_region){.height = file->height, .width = file->width});
     return STK_OK;

@@ -328,7 +328,9 @@ static void decode(stki_jpeg *jpeg, const stki_image_file *file, const stki_jpeg
      * depend on the region. */
     const uint8_t *tail = file->bytes + file->size - sizeof end_marker;
     if (memcmp(tail, end_marker, sizeof end_marker) == 0 || jpeg_input_complete(decompressor)) {
-        read_rows(decompressor, &region, region.top + region.height, pixels);
+        bool reads_on = request->checks_all && !jpeg_input_complete(decompressor);
+        read_rows(decompressor, &region,
+                  reads_on ? decompressor->output_height : region.top + region.height, pixels);
         return;
     }
     read_rows(decompressor, &region, decompressor->output_height, pixels);

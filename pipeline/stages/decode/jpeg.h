@@ -20,6 +20,7 @@ typedef struct stki_jpeg_request {
     int64_t max_scans;
     stk_seek_index *index; /* may be NULL */
     int64_t index_room;    /* the index is not made to grow beyond this */
+    bool checks_all;       /* damage below the region counts too */
 } stki_jpeg_request;
 
 typedef enum stki_jpeg_route {

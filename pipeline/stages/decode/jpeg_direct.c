@@ -145,13 +145,14 @@ static bool decode_from_points(job *work, const uint8_t *points)
 }
 
 /* As many as the libjpeg route reads, so that no damage that it would notice is missed. */
-static size_t rows_to_check(const job *work)
+static size_t rows_to_check(const job *work, const stki_jpeg_request *request)
 {
     const stki_jpeg_layout *layout = &work->layout;
     const stki_region *region = &work->output.region;
     size_t last = (size_t)(region->top + region->height - 1) + layout->look_ahead;
     size_t rows = (last / (layout->mcu_height * layout->rows_at_once) + 1) * layout->rows_at_once;
-    return work->reader.ends_file && rows < layout->rows ? rows : layout->rows;
+    return work->reader.ends_file && !request->checks_all && rows < layout->rows ? rows
+                                                                                 : layout->rows;
 }
 
 /* Only a file that is regular to its end gets an entry, so seeking hides no damage. */
@@ -166,7 +167,7 @@ static stki_jpeg_route decode_with_index(job *work, const stki_jpeg_request *req
         return decode_from_points(work, found) ? STKI_JPEG_SOUGHT : STKI_JPEG_LIBRARY;
     }
     uint8_t *points = has_room ? stki_arena_take(scratch, work->grid.size) : NULL;
-    if (!decode_in_order(work, points ? work->layout.rows : rows_to_check(work), points)) {
+    if (!decode_in_order(work, points ? work->layout.rows : rows_to_check(work, request), points)) {
         return STKI_JPEG_LIBRARY;
     }
     if (points) {
@@ -197,6 +198,6 @@ stki_jpeg_route stki_jpeg_decode_directly(const struct jpeg_decompress_struct *h
     if (request->index) {
         return decode_with_index(&work, request, file, scratch);
     }
-    return decode_in_order(&work, rows_to_check(&work), NULL) ? STKI_JPEG_IN_ORDER
-                                                              : STKI_JPEG_LIBRARY;
+    return decode_in_order(&work, rows_to_check(&work, request), NULL) ? STKI_JPEG_IN_ORDER
+                                                                       : STKI_JPEG_LIBRARY;
 }

@@ -148,9 +148,8 @@ bool stki_jpeg_decode_progressive(const struct jpeg_decompress_struct *header,
         !prepare(&work, scratch)) {
         return false;
     }
-    /* As in a sequential file, the verdict on an odd ending must not depend on the region. */
-    size_t rows = work.scans.ends_file ? work.output.end_row : work.layout.rows;
-    for (size_t row = 0; row < rows; row++) {
+    /* libjpeg reads every scan to its end, so it sees damage below the region too. */
+    for (size_t row = 0; row < work.layout.rows; row++) {
         if (!decode_row(&work, row)) {
             return false;
         }

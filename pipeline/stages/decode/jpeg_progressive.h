@@ -1,7 +1,5 @@
 /* Decodes a region of a progressive JPEG with our own kernels. It either gives libjpeg's pixels or
- * declines, so all verdicts on bad files are libjpeg's. But libjpeg reads every scan to its end,
- * and this does not see damage to the codes below the region, unless bytes follow the end marker.
- */
+ * declines, so all verdicts on bad files are libjpeg's. */
 #ifndef STOKER_PIPELINE_STAGES_DECODE_JPEG_PROGRESSIVE_H
 #define STOKER_PIPELINE_STAGES_DECODE_JPEG_PROGRESSIVE_H
 

@@ -276,6 +276,5 @@ bool stki_jpeg_scans_read(stki_jpeg_scans *scans, const struct jpeg_decompress_s
         marker = from.next[1];
     }
     memset(from.data + from.size, 0, STKI_PASS_SLACK);
-    scans->ends_file = from.next == from.end;
     return (int64_t)scans->count <= max_scans && is_complete(&from);
 }

@@ -25,7 +25,6 @@ typedef struct stki_jpeg_scan {
 typedef struct stki_jpeg_scans {
     stki_jpeg_scan *scans[STKI_MOST_SCANS];
     size_t count;
-    bool ends_file; /* nothing follows the end marker */
 } stki_jpeg_scans;
 
 /* `header` has been read, and its source stands at the first scan's data. False unless at most

@@ -22,6 +22,7 @@ typedef struct decode_state {
     stk_decode_opts opts;
     bool crops;      /* it draws a crop, and gives that as the image */
     bool is_partial; /* it gives the image's full size, but only the pixels that will be read */
+    bool checks_all; /* and yet gives the verdict of decoding all of it */
     stki_region_limits crop;
     uint64_t salt;
 } decode_state;
@@ -85,6 +86,7 @@ static stk_status run(stk_call *call, void *opaque)
     STKI_TRY(
         stki_decode_plan_open(&plan, file->data, (size_t)file->shape[0], &state->opts, failure));
     plan.request.index_room = stki_call_index_room(call);
+    plan.request.checks_all = state->checks_all;
     const stki_region region = choose_region(call, state, &plan);
     if (state->opts.cache_bytes > 0) {
         STKI_TRY(stki_whole_image_admit(call, stk_call_local(call), &plan, &whole));
@@ -243,12 +245,12 @@ static stk_status add_decode(stk_dataset **dataset, const decode *given, bool cr
     if (!state) {
         return stki_fail_memory(failure);
     }
-    *state =
-        (decode_state){.opts = given->opts,
-                       .crops = crops && !is_shared,
-                       .is_partial = crops ? is_shared : given->opts.flags & STK_DECODE_PARTIAL,
-                       .crop = STKI_LIMITS_OF(given->crop.opts),
-                       .salt = stki_ds_next_salt(*dataset, STKI_KIND_RESIZED_CROP)};
+    *state = (decode_state){.opts = given->opts,
+                            .crops = crops && !is_shared,
+                            .is_partial = crops ? is_shared : given->opts.dct_min_side == 0,
+                            .checks_all = !crops && !(given->opts.flags & STK_DECODE_PARTIAL),
+                            .crop = STKI_LIMITS_OF(given->crop.opts),
+                            .salt = stki_ds_next_salt(*dataset, STKI_KIND_RESIZED_CROP)};
     stki_seek_index_ref(state->opts.seek_index);
     stk_status status = prepare(state, *dataset, given, crops, failure);
     if (status != STK_OK) {
@@ -368,7 +370,8 @@ static const stki_param whole_params[] = {
     DECODE_FIELD,
     DECODE_OPTIONS,
     {STKI_PARAM_AT("partial", decode, opts.flags, BOOLEAN),
-     "Of a JPEG, decode only the part that later crops and views keep.", .bit = STK_DECODE_PARTIAL},
+     "Do not look for damage in a JPEG below the part that later crops and views keep.",
+     .bit = STK_DECODE_PARTIAL},
     {0},
 };
 static const stki_param cropped_params[] = {
