@@ -1,6 +1,9 @@
 #include "lib/base/permutation.h"
 
+#include "lib/base/cpu.h"
 #include "lib/base/random.h"
+
+#define INLINE static inline __attribute__((always_inline))
 
 enum {
     LANES = 64
@@ -42,7 +45,7 @@ static inline uint32_t feistel_round(uint32_t changed, uint32_t other, uint32_t 
 }
 
 /* Permutes `count` values, at most LANES, within the enclosing power of two. */
-static void encrypt(const stki_permutation *permutation, int64_t *values, size_t count)
+INLINE void encrypt(const stki_permutation *permutation, int64_t *values, size_t count)
 {
     const int low_bits = permutation->low_bits;
     const int high_bits = permutation->high_bits;
@@ -77,7 +80,7 @@ int64_t stki_permute(const stki_permutation *permutation, int64_t position)
 }
 
 /* Values that land past the end are gathered and go round again, with no branch to mispredict. */
-static void permute_lanes(const stki_permutation *permutation, int64_t *positions, size_t count)
+INLINE void permute_lanes(const stki_permutation *permutation, int64_t *positions, size_t count)
 {
     int64_t values[LANES];
     size_t homes[LANES];
@@ -99,6 +102,33 @@ static void permute_lanes(const stki_permutation *permutation, int64_t *position
     }
 }
 
+typedef void permute_lanes_fn(const stki_permutation *permutation, int64_t *positions,
+                              size_t count);
+
+static void permute_lanes_c(const stki_permutation *permutation, int64_t *positions, size_t count)
+{
+    permute_lanes(permutation, positions, count);
+}
+
+#ifdef __x86_64__
+/* The baseline of x86-64 cannot multiply vectors of 32 bits. */
+STKI_AVX2 static void permute_lanes_avx2(const stki_permutation *permutation, int64_t *positions,
+                                         size_t count)
+{
+    permute_lanes(permutation, positions, count);
+}
+#endif
+
+static permute_lanes_fn *choose_permute_lanes(void)
+{
+#ifdef __x86_64__
+    if (stki_cpu_flags() & STKI_CPU_AVX2) {
+        return permute_lanes_avx2;
+    }
+#endif
+    return permute_lanes_c;
+}
+
 void stki_permute_many(const stki_permutation *permutation, int64_t *positions, size_t count)
 {
     if (permutation->length <= STKI_PERMUTATION_TABLE) {
@@ -108,6 +138,7 @@ void stki_permute_many(const stki_permutation *permutation, int64_t *positions, 
         return;
     }
     for (size_t done = 0; done < count; done += LANES) {
-        permute_lanes(permutation, positions + done, count - done < LANES ? count - done : LANES);
+        choose_permute_lanes()(permutation, positions + done,
+                               count - done < LANES ? count - done : LANES);
     }
 }

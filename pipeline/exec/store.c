@@ -2,8 +2,19 @@
 #include <string.h>
 
 #include "lib/base/fill.h"
+#include "lib/base/prefetch.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/exec/layout.h"
+
+/* A batch has left the cache since it was last written, and short copies would each wait for it. */
+static inline __attribute__((always_inline)) void prefetch_later_rows(const unsigned char *row,
+                                                                      int64_t bytes)
+{
+    const int64_t distance = 1024;
+    for (int64_t offset = 0; offset < bytes && bytes <= distance; offset += STKI_CACHE_LINE) {
+        __builtin_prefetch(row + distance + offset, 1);
+    }
+}
 
 static int64_t store_fixed(const stki_plan *plan, const stk_batch *batch, int32_t column,
                            const stki_sample *samples, int64_t count)
@@ -23,6 +34,7 @@ static int64_t store_fixed(const stki_plan *plan, const stk_batch *batch, int32_
         if (bytes == sizeof(int64_t)) {
             memcpy(row, data, sizeof(int64_t));
         } else {
+            prefetch_later_rows(row, bytes);
             memcpy(row, data, (size_t)bytes);
         }
         copied += bytes;

@@ -6,6 +6,7 @@
 
 enum {
     LANES = 16,
+    AHEAD = 512, /* values: a batch has left the cache since it was last written */
     HALF = sizeof(__m512i)
 };
 
@@ -48,6 +49,7 @@ STKI_AVX512_INLINE void gather_columns(float *target, const stki_gather *given, 
             const column *next = &columns[index];
             __m512 values = _mm512_cvtepi32_ps(
                 _mm512_maskz_permutex2var_epi8(next->kept, low, next->places, high));
+            __builtin_prefetch(target + index * LANES + AHEAD, 1);
             _mm512_mask_storeu_ps(target + index * LANES, next->stored,
                                   _mm512_mul_ps(_mm512_sub_ps(values, mean), scale));
         }

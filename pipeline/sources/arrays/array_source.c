@@ -6,15 +6,13 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
+#include "lib/base/prefetch.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/labels/labels.h"
 
 enum {
-    CACHE_LINE = 64,
-    /* Beyond this, the processor's own prefetcher has caught on. */
-    PREFETCHED_BYTES = 512,
     /* From here on, two system calls cost little beside the copy. */
     FETCHED_ROW_BYTES = 32 * 1024,
     SMALLEST_GREY_SIDE = 4
@@ -120,12 +118,7 @@ static stk_status output_row(stk_call *call, int32_t index, const stki_array_cha
                                     (size_t)array->row_bytes, stki_call_failure(call)));
     }
     if (part->is_native) {
-        /* The copy comes after a strip of rows has been through here, so their misses overlap. */
-        int64_t size = stki_min(array->row_bytes, PREFETCHED_BYTES);
-        for (int64_t offset = 0; offset < size; offset += CACHE_LINE) {
-            __builtin_prefetch(bytes + offset);
-        }
-        __builtin_prefetch(bytes + size - 1);
+        stki_prefetch_row(bytes, array->row_bytes);
         return stki_call_output_view(call, index, bytes, NULL);
     }
     void *output = stk_call_output(call, index, NULL);

@@ -7,14 +7,9 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/options.h"
+#include "lib/base/prefetch.h"
 #include "pipeline/chain/schema.h"
 #include "pipeline/fingerprint.h"
-
-enum {
-    CACHE_LINE = 64,
-    /* The hardware takes over from here on a longer row. */
-    PREFETCH_BYTES = 512
-};
 
 typedef struct array {
     const unsigned char *data;
@@ -54,8 +49,6 @@ static stk_status read_rows(stk_call *call, int32_t index, const array *item, in
     return stki_call_output_view(call, index, rows, shape);
 }
 
-/* The rows are copied after the whole strip has been through here, so their cache misses overlap.
- */
 static stk_status read_row(stk_call *call, void *state)
 {
     const arrays *source = state;
@@ -68,10 +61,7 @@ static stk_status read_row(stk_call *call, void *state)
         }
         const unsigned char *row =
             item->row_bytes > 0 ? item->data + record * item->row_bytes : NULL;
-        int64_t ahead = stki_min(item->row_bytes, PREFETCH_BYTES);
-        for (int64_t offset = 0; offset < ahead; offset += CACHE_LINE) {
-            __builtin_prefetch(row + offset);
-        }
+        stki_prefetch_row(row, item->row_bytes);
         STKI_TRY(stki_call_output_view(call, index, row, NULL));
     }
     return STK_OK;
