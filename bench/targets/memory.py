@@ -49,7 +49,7 @@ def rows(setting: Setting) -> None:
         )
         show(f"batch {size}: numpy's take, million rows/s", [r / 1e6 for r in series["numpy"]])
         for name in list(series)[1:]:
-            target = "" if "inline" in name else ">= 1.5"
+            target = "" if "inline" in name else ">= 2"
             show_ratio(f"batch {size}: {name} over numpy", series, name, "numpy", target)
 
 
@@ -95,4 +95,4 @@ def small_images(setting: Setting) -> None:
     for name, rates in series.items():
         show(f"32x32 images: {name}, thousand/s", [rate / 1e3 for rate in rates])
     series["best"] = [max(rates) for rates in zip(*(series[name] for name in peers), strict=True)]
-    show_ratio("32x32 images: Stoker over the best peer", series, "Stoker", "best", ">= 6")
+    show_ratio("32x32 images: Stoker over the best peer", series, "Stoker", "best", ">= 7")

@@ -9,7 +9,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const stk_decode_opts opts = {.max_pixels = 1 << 14};
+    /* A photo is let in, but not a few bytes that claim its size. */
+    const stk_decode_opts opts = {.max_pixels = (1 << 14) + 8 * (int64_t)size};
     stki_decode_plan plan;
     stki_failure failure;
     if (stki_decode_plan_open(&plan, data, size, &opts, &failure) != STK_OK ||
