@@ -1,4 +1,5 @@
 /* Formats other than JPEG and PNG, those that are refused, and real files. */
+#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -233,6 +234,29 @@ static void a_region_of_a_webp_has_the_pixels_of_the_whole(void **state)
 #endif
 }
 
+static void damage_below_a_region_of_a_webp_is_noticed(void **state)
+{
+    (void)state;
+#ifdef STKI_WITH_WEBP
+    const int lossy_and_lossless[] = {7, 5};
+    for (size_t kind = 0; kind < COUNT(lossy_and_lossless); kind++) {
+        /* The data ends early, and the sizes of the file and of its one chunk agree with that. */
+        blob file = webp_blob(200, 64, lossy_and_lossless[kind]);
+        file.size -= file.size / 16 * 2;
+        memcpy(file.data + 4, &(uint32_t){htole32((uint32_t)file.size - 8)}, 4);
+        memcpy(file.data + 16, &(uint32_t){htole32((uint32_t)file.size - 20)}, 4);
+        blob pixels;
+        stki_failure failure;
+        const stki_region corner = {0, 0, 1, 1};
+        assert_int_equal(decode_part(file, file.size, &corner, NULL, &pixels, &failure),
+                         STK_E_DATA);
+        WebPFree(file.data);
+    }
+#else
+    skip();
+#endif
+}
+
 /* ---- Real files ---- */
 
 /* A line of expected.tsv: the name, width, height, orientation, and the channels' means or NA. */
@@ -327,6 +351,7 @@ int main(void)
         cmocka_unit_test(a_bad_bmp_is_refused),
         cmocka_unit_test(webp_decodes),
         cmocka_unit_test(a_region_of_a_webp_has_the_pixels_of_the_whole),
+        cmocka_unit_test(damage_below_a_region_of_a_webp_is_noticed),
         cmocka_unit_test(real_files_match_their_table),
         cmocka_unit_test(real_orientations_show_one_picture),
     };

@@ -96,12 +96,13 @@ static stk_status decode(const stki_image_file *file, uint8_t *pixels, stki_aren
 }
 
 /* libwebp interpolates chroma as if a crop's edge were the image's. With one more sample of chroma
- * all round, the region's pixels are those of the whole image. */
+ * all round, the region's pixels are those of the whole image. It stops after a crop's last row, so
+ * that is the image's: damage often shows only where the data runs out. */
 static stki_region widen(const stki_image_file *file, stki_region region)
 {
     stki_region wider = {.top = stki_max(region.top - 1, 0) / 2 * 2,
                          .left = stki_max(region.left - 1, 0) / 2 * 2};
-    wider.height = stki_min(region.top + region.height + 1, file->height) - wider.top;
+    wider.height = file->height - wider.top;
     wider.width = stki_min(region.left + region.width + 1, file->width) - wider.left;
     return wider;
 }
@@ -112,7 +113,7 @@ static bool offers_region(const stki_image_file *file, stki_region region, size_
     return (size_t)(wider.height * wider.width) * STKI_RGB <= room;
 }
 
-/* libwebp stops after the region's last row, and converts only its pixels. */
+/* libwebp converts only the crop's pixels. */
 static bool decode_region(const stki_image_file *file, stki_region region, uint8_t *pixels,
                           stki_arena *scratch)
 {
