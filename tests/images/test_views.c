@@ -20,6 +20,8 @@ static stk_dataset *files(const jpeg_style *style)
 }
 
 #define WHOLE "{'stage': 'decode_image', 'exif': true},"
+/* With dct_min_side every pixel is decoded, and one this large scales nothing. */
+#define EVERY_PIXEL "{'stage': 'decode_image', 'exif': true, 'dct_min_side': 99999},"
 #define PARTIAL "{'stage': 'decode_image', 'exif': true, 'partial': true},"
 #define CROP "'height': 16, 'width': 20, 'filter': 'bicubic', 'max_area': 0.2}"
 #define VIEW(name)                                                                                 \
@@ -66,7 +68,9 @@ static void a_partial_decode_changes_no_byte(void **state)
     for (size_t round = 0; round < 2 * COUNT(chains); round++) {
         const jpeg_style style = {.orientation = round % 2 ? 6 : 0};
         const char *chain = chains[round / 2];
-        assert_same_samples(with(files(&style), WHOLE "%s", chain),
+        assert_same_samples(with(files(&style), EVERY_PIXEL "%s", chain),
+                            with(files(&style), WHOLE "%s", chain));
+        assert_same_samples(with(files(&style), EVERY_PIXEL "%s", chain),
                             with(files(&style), PARTIAL "%s", chain));
     }
 }
