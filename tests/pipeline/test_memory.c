@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef STKI_WITH_PNG
+#include <png.h>
+#endif
+
 #include "tests/pipeline/fixtures.h"
 #include "tests/support/jpeg.h"
 
@@ -151,6 +155,33 @@ static void test_many_threads_take_turns_at_large_images(void **state)
     free_album(&photos);
 }
 
+/* Each takes 4 MB of pixels, and as much again if all its rows are inflated at once. */
+static void test_a_png_is_inflated_whole_only_if_there_is_room(void **state)
+{
+    (void)state;
+#ifdef STKI_WITH_PNG
+    png_image image = {
+        .version = PNG_IMAGE_VERSION, .width = 1200, .height = 1200, .format = PNG_FORMAT_RGB};
+    album photos = {.files[1] = malloc(MB), .sizes[1] = MB, .large_every = 1};
+    uint8_t *pixels = calloc(1, PNG_IMAGE_SIZE(image));
+    REQUIRE(pixels && photos.files[1]);
+    REQUIRE(
+        png_image_write_to_memory(&image, photos.files[1], &photos.sizes[1], 0, pixels, 0, NULL));
+    free(pixels);
+    const stk_field field = {sizeof field, "image", SHAPE(STK_DIM_ANY), 1, STK_U8, 0, 0};
+    stk_dataset *dataset = stk_from_callback(FIELDS(&field), 2, read_photo, &photos, NULL);
+    dataset = stk_ds_decode_image(dataset, "image", NULL);
+    dataset = stk_ds_center_crop(dataset, "image", 8, 8, NULL);
+    uint64_t digest;
+    int64_t peak = peak_of(batched(dataset, 1, STK_TAIL_KEEP),
+                           STK_OPTS(stk_iter_opts, .memory_limit = 7 * MB, .threads = 1), &digest);
+    assert_in_range(peak, 4 * MB, 7 * MB);
+    free_album(&photos);
+#else
+    skip();
+#endif
+}
+
 static void test_a_sample_that_can_never_fit_is_named(void **state)
 {
     (void)state;
@@ -170,6 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_one_huge_image_among_small_ones),
         cmocka_unit_test(test_many_threads_take_turns_at_large_images),
+        cmocka_unit_test(test_a_png_is_inflated_whole_only_if_there_is_room),
         cmocka_unit_test(test_a_sample_that_can_never_fit_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -39,6 +39,8 @@ struct stki_image_file {
     bool as_indices;
     /* Where a PNG's `decode_region` keeps libdeflate's state for the next file. */
     void **inflater;
+    /* What that may take without reserving it: the worker's own share of the memory limit. */
+    size_t spare_memory;
     int64_t height;
     int64_t width;
     int32_t orientation; /* 1 to 8, or 0 */

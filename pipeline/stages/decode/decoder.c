@@ -140,6 +140,7 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
                          file->format);
     }
     STKI_TRY(check_limits(file, opts->max_pixels, failure));
+    file->spare_memory = SIZE_MAX;
     plan->opts = opts;
     plan->samples = stki_decoded_samples(opts);
     plan->orientation =

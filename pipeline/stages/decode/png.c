@@ -32,8 +32,7 @@ enum {
     DEFLATE_BEST_RATIO = 1032,
     /* libpng holds two rows, of up to four 16-bit channels. */
     WORKING_BYTES_A_COLUMN = 16,
-    /* What the direct route's copies of the data and of the rows may take beyond the memory limit.
-     */
+    /* The most that the direct route's copies of the data and of the rows take unreserved. */
     DIRECT_ALLOWANCE = 16 << 20
 };
 
@@ -281,7 +280,8 @@ static bool offers_region(const stki_image_file *file, stki_region region, size_
     (void)region;
     size_t channels = (size_t)count_direct_channels(file);
     size_t rows_size = (1 + (size_t)file->width * channels) * (size_t)file->height;
-    return channels > 0 && file->size + rows_size <= room + DIRECT_ALLOWANCE;
+    size_t spare = file->spare_memory < DIRECT_ALLOWANCE ? file->spare_memory : DIRECT_ALLOWANCE;
+    return channels > 0 && file->size + rows_size <= room + spare;
 }
 
 static bool decode_region(const stki_image_file *file, stki_region region, uint8_t *pixels,

@@ -107,6 +107,7 @@ static stk_status run(stk_call *call, void *opaque)
     }
 
     stki_decoder *decoder = stk_call_local(call);
+    plan.file.spare_memory = stki_call_kept_memory(call);
     stk_status status = stki_decoder_run(decoder, &plan, pixels, failure);
     stki_decoder_trim(decoder, stki_call_kept_memory(call));
     return status;
@@ -123,8 +124,14 @@ static stk_status run_mask(stk_call *call, void *opaque)
     STKI_TRY(stki_call_reserve(call, (size_t)plan.file.working_size,
                                (size_t)(plan.height * plan.width)));
     uint8_t *indices = stk_call_output(call, 0, (int64_t[]){plan.height, plan.width});
-    return indices ? stki_decoder_run_mask(stk_call_local(call), &plan, indices, failure)
-                   : STK_E_NOMEM;
+    if (!indices) {
+        return STK_E_NOMEM;
+    }
+    stki_decoder *decoder = stk_call_local(call);
+    plan.file.spare_memory = stki_call_kept_memory(call);
+    stk_status status = stki_decoder_run_mask(decoder, &plan, indices, failure);
+    stki_decoder_trim(decoder, stki_call_kept_memory(call));
+    return status;
 }
 
 static stk_status check_input(const stk_dataset *dataset, const char *name, bool crops,

@@ -49,6 +49,7 @@ stk_status stki_whole_image_admit(stk_call *call, stki_decoder *decoder,
     *added = (stki_whole_image){.plan = *plan};
     added->plan.file.bytes = NULL;
     stk_status status = stki_call_reserve(call, working_bytes, 0);
+    plans[0].file.spare_memory = stki_call_kept_memory(call);
     if (status == STK_OK && fill(added, decoder, plans, count) == STK_OK) {
         *image = stki_call_publish(call, &admission);
     } else {
