@@ -1,6 +1,7 @@
 /* Upsampling and colour conversion. */
 #include "kernels/image/arm/vector.h"
 #include "kernels/jpeg/arm/arm.h"
+#include "kernels/jpeg/color_factors.h"
 
 /* 3 x `near` + `far` + `bias` */
 INLINE uint16x8_t blend_rows(const uint8_t *near, const uint8_t *far, uint16x8_t bias, int half)
@@ -34,16 +35,6 @@ void stki_upsample_h2_neon(uint8_t *target, const uint8_t *near, const uint8_t *
         vst2q_u8(target + 2 * x, results);
     }
 }
-
-/* The reference's factors less their nearest whole numbers, which makes them fit 16 bits. Red and
- * blue have 15 bits of fraction, which rounds the same for every chroma; green has 16. */
-enum {
-    CENTER = 128,
-    RED_FROM_CR = 13173,
-    BLUE_FROM_CB = -7471,
-    GREEN_FROM_CB = -22554,
-    GREEN_FROM_CR = 18734
-};
 
 INLINE int16x8_t centered(const uint8_t *chroma, int half)
 {
