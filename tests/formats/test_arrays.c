@@ -385,9 +385,10 @@ static void test_validation_inherits_the_type_of_targets(void **state)
     assert_targets(open_like(training, "<f8", VALUES(double, -4, 0, 16777217)), STK_F64,
                    VALUES(double, -4, 0, 16777217));
     assert_refused(open_like(training, "|S1", "abc", 3), STK_E_INVALID, "are classes");
-    const char *table = write_text(temporary_path("valid.csv"), "a,label\n1,0.5\n2,1.5\n");
-    assert_refused(stk_from_path(table, FILES_OPTS(.like = stk_ds_files_opts(training))),
-                   STK_E_INVALID, "set label_dtype to f32");
+    const char *table =
+        write_text(temporary_path("valid.csv"), "a,label\n1,0.1\n2,1.5\n3,16777217\n");
+    assert_targets(stk_from_path(table, FILES_OPTS(.like = stk_ds_files_opts(training))), STK_F64,
+                   VALUES(double, 0.1, 1.5, 16777217));
     stk_dataset *narrow = stk_from_path(
         table, FILES_OPTS(.like = stk_ds_files_opts(training), .label_dtype = STK_F32));
     assert_field(narrow, "label", STK_F32, STK_CONTENT_PLAIN);

@@ -44,7 +44,7 @@ const cli_flag data_flag_table[] = {
     {"--classes", "FILE", FLAG_TEXT, AT(classes), "number the classes by this saved class map", ALL},
     {"--save-classes", "FILE", FLAG_TEXT, AT(save_classes), "save the class map", ALL},
     {"--strict", NULL, FLAG_SWITCH, AT(is_strict), "make warnings errors", ALL},
-    {"--index-cache", "DIR", FLAG_TEXT, AT(files.index_cache), "keep the indexes of tar, TFRecord and JSON Lines here", ALL},
+    {"--index-cache", "DIR", FLAG_TEXT, AT(files.index_cache), "keep the indexes of shards, JSON Lines and Parquet here", ALL},
     {"--disk-cache", "DIR", FLAG_TEXT, AT(files.disk_cache), "keep what is read from S3 and HTTP here", ALL},
     {"--disk-cache-size", "SIZE", FLAG_SIZE, AT(files.disk_cache_size), "its size (default: as before, or 10G)", ALL},
     {"--max-record-size", "SIZE", FLAG_SIZE, AT(files.max_record_bytes), "refuse larger records (default 1G)", ALL},

@@ -75,8 +75,8 @@ static const cli_flag list_flags[] = {
 static void explain(const cli_command *chosen)
 {
     puts("\nSOURCE is one or more paths, or a range such as 'train-{000..127}.tar': a folder of\n"
-         "images or texts, a list, LMDB, tar, zip, TFRecord, COCO, .npy, IDX, CIFAR, CSV, LIBSVM,\n"
-         "labelled text, JSON Lines or token files.\n\n"
+         "images or texts, a list, LMDB, tar, zip, TFRecord, COCO, .npy, .npz, IDX, CIFAR, CSV,\n"
+         "Parquet, LIBSVM, labelled text, JSON Lines or token files.\n\n"
          "Examples\n"
          "  pipebench photos/                       how fast is the training recipe here?\n"
          "  pipebench photos/ --step-ms 80          would a trainer with this step be kept fed?\n"

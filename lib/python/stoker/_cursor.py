@@ -99,7 +99,7 @@ class Cursor:
                 self._count(fields is not None)
                 failure = None
         while self._bad_samples and self.warns:
-            warn(f"a bad sample was left out: {self._bad_samples.pop(0)}")
+            warn(f"a bad sample was skipped or replaced: {self._bad_samples.pop(0)}")
         if failure is not None:
             raise failure
         return fields  # type: ignore[no-any-return]

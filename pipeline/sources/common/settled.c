@@ -45,7 +45,7 @@ const stki_param stki_files_params[] = {
     {OPTION(label_key, TEXT), "The feature or extension that holds the label, or none",
      .tags = OF_FORMAT | STKI_OPTION_LABEL_KEY},
     {OPTION(index_cache, TEXT),
-     "A folder in which to keep the indexes of tar, TFRecord and JSON Lines files",
+     "A folder in which to keep the indexes of tar, TFRecord, JSON Lines and Parquet files",
      .tags = STKI_OPTION_INDEX_CACHE},
     {OPTION(max_record_bytes, INTEGER), "The largest record or sample file", .number = 1 << 30,
      .least = 1, .most = INFINITY},
