@@ -83,6 +83,8 @@ class Predicting(TrainTest):
         self.assertEqual(verdicts(self.predict(paths[3], paths[3])), expected * 2)
         lacking = self.text_file("lacking.csv", "a,c\n1,0\n0,1\n")
         self.assertIn('"b"', self.refusal(1, "predict", lacking, "--weights", self.weights))
+        twins = self.text_file("twins.csv", "a,b,c,a\n1,0,0,0\n0,1,0,1\n")
+        self.assertIn('called "a"', self.refusal(1, "predict", twins, "--weights", self.weights))
 
     def test_named_fields_do_without_their_label(self):
         lines = self.points("points.csv", 60).read_text().splitlines()
@@ -239,16 +241,25 @@ class Predicting(TrainTest):
         self.assertAlmostEqual(hits / 60, scores["accuracy"])
         self.assert_c_agrees(train)
 
-    def test_a_checkpoint_that_does_not_say_how_its_table_was_read(self):
-        """Release 1.0 wrote such ones."""
-        train = self.text_file("train.csv", "a,b,label\n" + "1,0,0\n0,1,1\n" * 20)
-        self.fit(train, "--model", "mlp", *LEARN)
-        expected = verdicts(self.predict(train)[:2])
+    def keep_settings(self, *keys):
+        """Release 1.0 wrote only these."""
         header, data = header_of(self.weights), self.weights.read_bytes()
-        kept = [f"stoker.setting.{key}" for key in ("model", "class-count", "recipe")]
+        kept = [f"stoker.setting.{key}" for key in ("model", "class-count", "recipe", *keys)]
         header["__metadata__"] = {key: header["__metadata__"][key] for key in kept}
         text, start = json.dumps(header).encode(), 8 + struct.unpack_from("<Q", data)[0]
         self.weights.write_bytes(struct.pack("<Q", len(text)) + text + data[start:])
+
+    def test_a_checkpoint_that_does_not_say_that_it_read_text(self):
+        self.fit(self.reviews("train.tsv", 8), "--model", "lstm", "--hidden", 4, "--max-length", 9)
+        expected = verdicts(self.predict("-", input="the film, so fine\n"))
+        self.keep_settings("hidden", "max-length")
+        self.assertEqual(verdicts(self.predict("-", input="the film, so fine\n")), expected)
+
+    def test_a_checkpoint_that_does_not_say_how_its_table_was_read(self):
+        train = self.text_file("train.csv", "a,b,label\n" + "1,0,0\n0,1,1\n" * 20)
+        self.fit(train, "--model", "mlp", *LEARN)
+        expected = verdicts(self.predict(train)[:2])
+        self.keep_settings()
         self.assertEqual(verdicts(self.predict(train)[:2]), expected)
         new = self.text_file("new.csv", "a,b\n1,0\n0,1\n")
         self.assertEqual(verdicts(self.predict(new)), expected)

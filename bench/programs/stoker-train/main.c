@@ -182,7 +182,7 @@ static int open_machine(train_job *job)
     const char *device = job->data.device;
     bool is_auto = strcmp(device, "auto") == 0;
     int32_t gpu = is_auto || strcmp(device, "cuda") == 0 ? ranks_gpu() : 0;
-    bool stays_on_host = is_auto && !model_may_use_gpu(gpu);
+    bool stays_on_host = is_auto && (job->model == MODEL_LSTM_LM || !model_may_use_gpu(gpu));
     cli_text own_gpu;
     if (gpu > 0 && !stays_on_host) {
         snprintf(own_gpu.text, sizeof own_gpu.text, "cuda:%d", gpu);

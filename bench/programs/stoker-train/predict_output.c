@@ -24,13 +24,13 @@ static int64_t count_places(const train_job *job)
     return job->top ? job->top : 1;
 }
 
-/* A spreadsheet would run it. A label such as -1 is only a number to it. */
-static bool is_formula(const char *text)
+/* A spreadsheet would run it. A label such as -1 is only a number to it, unless more follows. */
+static bool is_formula(const char *text, bool is_whole_cell)
 {
     text += strspn(text, " ");
     bool is_number =
         (*text == '-' || *text == '+') && text[1] && !text[1 + strspn(text + 1, "0123456789.")];
-    return *text && strchr("=+-@\t\n", *text) && !is_number;
+    return *text && strchr("=+-@\t\n", *text) && !(is_number && is_whole_cell);
 }
 
 static void put_characters(FILE *stream, const char *text)
@@ -48,7 +48,7 @@ static void put_characters(FILE *stream, const char *text)
 /* One cell, in quotes, with bars between the texts. */
 static void put_texts(FILE *stream, const char *const *texts, int64_t count)
 {
-    fputs(count > 0 && is_formula(*texts) ? "\"'" : "\"", stream);
+    fputs(count > 0 && is_formula(*texts, count == 1) ? "\"'" : "\"", stream);
     for (int64_t at = 0; at < count; at++) {
         fputs(at > 0 ? "|" : "", stream);
         put_characters(stream, texts[at]);

@@ -16,6 +16,10 @@ stk_files_opts stored_reading(const stk_checkpoint *checkpoint, const train_job 
     /* Release 1.0 did not say so. Weights from elsewhere have no settings at all. */
     like.labels_as_stored |= !like.classes && !like.format && job->task <= TASK_CLASSES &&
                              stk_checkpoint_setting(checkpoint, "class-count");
+    /* Nor that it read text, which a line with no label cannot be told to be. */
+    if (!like.format && job->model == MODEL_LSTM && job->data.files.ignore_labels) {
+        like.format = "text";
+    }
     like.sparse_columns = job->columns;
     return like;
 }
@@ -51,6 +55,16 @@ static int recall_pipeline(train_job *job, const stk_checkpoint *checkpoint)
                  : pipeline_recall(&job->data, job->weights, stored, for_scoring != NULL);
 }
 
+/* The device was chosen before the checkpoint said which model it is. */
+static int leave_gpu(train_job *job)
+{
+    if (job->model != MODEL_LSTM_LM || strcmp(job->data.device, "auto") != 0) {
+        return 0;
+    }
+    consumer_close(job->consumer);
+    return consumer_open("cpu", true, &job->consumer);
+}
+
 int stored_open_checkpoint(stored_model *model, train_job *job)
 {
     stk_error *error;
@@ -62,6 +76,7 @@ int stored_open_checkpoint(stored_model *model, train_job *job)
     unsigned groups = SETTINGS_SHAPE | SETTINGS_SIZES | (job->data.file ? 0 : SETTINGS_RECIPE);
     status = status ? status : settings_recall(job, checkpoint, job->weights, groups);
     status = status ? status : prepare_recall(job, checkpoint, job->weights);
+    status = status ? status : leave_gpu(job);
     if (status != 0) {
         return status;
     }

@@ -7,6 +7,7 @@
 
 enum {
     MOST_ROWS_ABOVE_DATA = 32,
+    MOST_COMPARED_CELLS = 32,
     LONGEST_NAME = 128,
     MOST_WORDS_IN_NAME = 4,
     /* Above any count of cells. */
@@ -37,7 +38,7 @@ typedef struct row_summary {
     bool has_text_name;
     /* Its cells are 0, 1, 2 and so on, which is pandas' header for columns with no names. */
     bool counts_up;
-    /* Its cells are the option `column_names`, or all but one, such as the label's. */
+    /* Its cells are the option `column_names`, or all but one, or mostly among them. */
     bool has_given_names;
 } row_summary;
 
@@ -81,6 +82,25 @@ static bool has_names(const stki_rows *rows, const char *const *names)
         }
     }
     return rows->filled > 0 && at >= rows->filled;
+}
+
+/* Whether most of its first cells are names, each another. Nothing else shows the header of a sheet
+ * of words whose columns have moved. */
+static bool has_moved_names(const stki_rows *rows, const char *const *names)
+{
+    int32_t found[MOST_COMPARED_CELLS];
+    size_t compared = rows->filled < MOST_COMPARED_CELLS ? rows->filled : MOST_COMPARED_CELLS;
+    size_t count = 0;
+    for (size_t at = 0; at < compared; at++) {
+        int32_t place = rows->cells[at].size > 0 ? stki_span_among(rows->cells[at], names) : -1;
+        for (size_t earlier = 0; earlier < count; earlier++) {
+            place = found[earlier] == place ? -1 : place;
+        }
+        if (place >= 0) {
+            found[count++] = place;
+        }
+    }
+    return count > 1 && count * 2 > compared;
 }
 
 /* Ids with no extension look like words, so their heading must be known. */
@@ -129,6 +149,8 @@ static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_s
         }
         row->cells += cell.size > 0;
     }
+    row->has_given_names |=
+        opts->column_names && row->numbers == 0 && has_moved_names(rows, opts->column_names);
 }
 
 typedef struct top_rows {

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "lib/base/grow.h"
+#include "lib/text/string_table.h"
 #include "pipeline/sources/tables/text_formats.h"
 
 typedef struct known_columns {
@@ -64,6 +65,38 @@ static stk_status find_place(known_columns *known, size_t number, size_t *place,
                : stki_fail(failure, STK_E_DATA,
                            "it lacks the column \"%s\" of the data that it is read like",
                            stki_excerpt_of(stki_span_of(name)).text);
+}
+
+/* A known name that this sheet has more often could mean either column. */
+static stk_status refuse_twins(const known_columns *known, stki_failure *failure)
+{
+    const stki_sheet *sheet = known->sheet;
+    if (!known->has_header || sheet->header_line == 0) {
+        return STK_OK;
+    }
+    stki_string_table names = {0};
+    size_t *unmatched = calloc(known->count, sizeof *unmatched);
+    stk_status status = unmatched ? STK_OK : stki_fail_memory(failure);
+    int32_t id;
+    for (size_t at = 0; status == STK_OK && at < known->count; at++) {
+        status = stki_string_table_add(&names, stki_span_of(known->names[at]), &id, failure);
+        if (status == STK_OK) {
+            unmatched[id]++;
+        }
+    }
+    for (size_t at = 0; status == STK_OK && at < sheet->width; at++) {
+        stki_span name = sheet->columns[at].name;
+        id = name.size > 0 ? stki_string_table_find(&names, name) : -1;
+        if (id >= 0 && unmatched[id]-- == 0) {
+            status =
+                stki_fail(failure, STK_E_DATA,
+                          "it has more columns called \"%s\" than the data that it is read like",
+                          stki_excerpt_of(name).text);
+        }
+    }
+    free(unmatched);
+    stki_string_table_free(&names);
+    return status;
 }
 
 static bool take_number(const char **text, size_t *number)
@@ -207,6 +240,7 @@ stk_status stki_layout_find(stki_text_job *job, const char *const *names, const 
     if (!header.columns || !copy) {
         return stki_fail_memory(failure);
     }
+    STKI_TRY(refuse_twins(&known, failure));
     STKI_TRY(find_gap(job, &known, failure));
     return find_key(names ? &header : &job->sheet, known, copy, places, failure);
 }
@@ -289,6 +323,7 @@ static stk_status follow(stki_text_job *job, const stk_files_opts *from, const s
     if (may_be_lines || speaks_for_itself(&known, format)) {
         return STK_OK;
     }
+    STKI_TRY(refuse_twins(&known, failure));
     STKI_TRY(find_gap(job, &known, failure));
     if (from->word_columns && (from == opts || !opts->word_columns)) {
         STKI_TRY(take_words(job, known, from->word_columns, failure));
