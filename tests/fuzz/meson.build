@@ -28,8 +28,9 @@ fuzz_targets = [
 if have_remote
   fuzz_targets += ['credentials', 'remote']
 endif
+train_targets = ['checkpoint', 'predictor']
 if have_train
-  fuzz_targets += 'checkpoint'
+  fuzz_targets += train_targets
 endif
 
 foreach name : fuzz_targets
@@ -40,7 +41,7 @@ foreach name : fuzz_targets
     name == 'jpeg_routes' ? '../images/routes.c' : [],
     get_option('fuzz') ? [] : 'replay.c',
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
-    dependencies: [name == 'checkpoint' ? train_internal : [], stoker_internal],
+    dependencies: [name in train_targets ? train_internal : [], stoker_internal],
   )
   if not get_option('fuzz')
     test(name, program, args: meson.current_source_dir() / 'corpus' / name, suite: 'fuzz')

@@ -137,6 +137,7 @@ static void a_damaged_description_is_refused(void **state)
         {"{\"stages\":[]}", STK_E_DATA, "cannot read the description"},
         {DESCRIPTION("[-4]", "[]"), STK_E_INVALID, "data"},
         {DESCRIPTION("[3]", "[]"), STK_E_STATE, "fc1.weight"},
+        {DESCRIPTION("[500000000]", "[]"), STK_E_DATA, "too small for the layer fc1"},
         {DESCRIPTION("[2]", "[{\"stage\":\"guess\"}]"), STK_E_INVALID, "guess"},
     };
     for (size_t index = 0; index < COUNT(cases); index++) {

@@ -7,6 +7,7 @@
 #include <stoker/pipeline.h>
 
 #include "lib/base/options.h"
+#include "lib/train/trainer/checkpoint.h"
 #include "lib/train/trainer/predictor.h"
 
 enum {
@@ -63,6 +64,15 @@ static stk_status read_description(stki_stored_model *model, const char *path, j
 static stk_status open_net(stki_stored_model *model, stki_failure *failure)
 {
     model->net = stk_net_model(model->name, &model->opts);
+    /* Planning allocates them, and a damaged description could ask for any number. */
+    const stk_layer_info *layer;
+    for (int32_t index = 0; (layer = stk_net_layer_at(model->net, index)); index++) {
+        if (layer->parameters > model->checkpoint->file.source.info.size) {
+            return stki_fail(failure, STK_E_DATA,
+                             "%s is too small for the layer %s of the model that it describes",
+                             model->checkpoint->path, layer->name);
+        }
+    }
     stk_status status = stk_net_plan(model->net, model->batch, &model->plan);
     if (status != STK_OK) {
         return stki_fail(failure, status, "%s", stk_net_error(model->net)->message);
