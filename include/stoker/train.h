@@ -106,8 +106,8 @@ typedef struct stk_progress {
     size_t struct_size;
     int64_t steps; /**< batches */
     int64_t updates;
-    int64_t samples;
-    int64_t epoch; /**< of the last batch */
+    int64_t samples; /**< with a token loss, the tokens that count as targets */
+    int64_t epoch;   /**< of the last batch */
     /** Over that epoch so far, as each batch was before it was learned. NaN with no sample. */
     double epoch_loss;
     double epoch_accuracy;
@@ -132,7 +132,7 @@ STK_API const stk_progress *stk_trainer_progress(stk_trainer *trainer);
 /** The caller's; set `struct_size`. The means are NaN with no sample. */
 typedef struct stk_scores {
     size_t struct_size;
-    int64_t samples;
+    int64_t samples; /**< with a token loss, the tokens that count as targets */
     double loss;
     double accuracy;
     double top5;

@@ -96,6 +96,19 @@ class Regression(TaskTest):
             report = self.fit(train, "--prepare", "--epochs", 4, "--batch", 8, "--resume", *steps)
         self.assertEqual(report["weights_digest"], digest)
 
+    def test_other_labels_that_may_be_amounts_get_a_warning(self):
+        cases = (
+            (lambda n: 2000 + n % 15, "15 whole numbers up to 2014, with gaps, and are taken as c"),
+            (lambda n: n % 30, "30 whole numbers up to 29, and are taken as classes"),
+            (lambda n: f"${n + 100}", '60 different words in 60 samples, such as "$100"'),
+        )
+        for label, warning in cases:
+            rows = [(a, b, label(n)) for n, (a, b) in enumerate(self.inputs("train", 60))]
+            fit = ("fit", self.sheet("train.csv", "a b target", rows), "--prepare", "--steps", 1)
+            self.assertIn(warning, "".join(self.train(*fit)["warnings"]))
+            self.assertEqual(self.train(*fit, "--task", "classes")["warnings"], [])
+        self.assertRegex(self.refusal(1, *fit, "--task", "regression"), r"train.csv:2: .*\$100")
+
     def test_several_targets_keep_their_names_and_units(self):
         rows = [(a, b, 1000 * a, 5 + b / 100) for a, b in self.inputs("train", 100)]
         train = self.sheet("train.csv", "a b big small", rows)
@@ -163,6 +176,15 @@ class SeveralLabels(TaskTest):
         wrong = (train, "--field", "data=east,north", "--field", "label=a,b:f32", "--model", "mlp")
         self.assertIn("beyond 0 and 1", self.refusal(1, "fit", *wrong, "--task", "multi-label"))
 
+    def test_joined_labels_are_no_formula(self):
+        train = self.sheet("train.csv", "a b tags", [(1, 0, "-1|x"), (0, 1, "-1")] * 20)
+        self.fit(train, "--field", "data=a,b", "--field", "label=tags:multi", "--prepare")
+        output = self.folder / "out.csv"
+        rows = self.use("predict", train, "-o", output)["predictions"]
+        self.assertEqual([row["label"] for row in rows[:2]], [["-1", "x"], ["-1"]])
+        rows = list(csv.DictReader(output.read_text().splitlines()))
+        self.assertEqual([row["label"] for row in rows[:2]], ["'-1|x", "-1"])
+
     def test_one_hot_arrays_may_be_classes(self):
         ones = struct.pack("<80f", *([1, 0, 0, 1] * 20))
         data = write_npy(self.folder / "x.npy", "<f4", (40, 2), ones)
@@ -210,6 +232,35 @@ class Preparing(TaskTest):
         self.assertEqual(
             [float(line.split()[-1]) for line in lines], [r["probability"] for r in rows]
         )
+
+    def test_a_table_of_words_alone_is_read_by_its_header(self):
+        rows = [("red", "flat", "yes"), ("blue", "flat", "no"), ("red", "tall", "yes")] * 20
+        train = self.sheet("train.csv", "colour form edible", rows)
+        self.fit(train, "--prepare", "--label-column", "edible")
+        for text in (
+            "form,colour\nflat,red\nflat,blue\n",
+            "Colour,Form\nred,flat\nblue,flat\n",
+            "who,colour,form\nann,red,flat\nbo,blue,flat\n",
+            "edible,form,colour\nno,flat,red\nno,flat,blue\n",
+            "red,flat\nblue,flat\n",
+        ):
+            report = self.use("predict", self.text_file("new.csv", text))
+            self.assertEqual([row["label"] for row in report["predictions"]], ["yes", "no"], text)
+            self.assertEqual(report["warnings"], [])
+
+    def test_the_number_of_categories_has_a_flag(self):
+        rows = [(n % 7, f"name{n}", n % 2) for n in range(40)]
+        fit = ("fit", self.sheet("train.csv", "a who label", rows), "--hidden", 1, "--steps", 1)
+        without = self.train(*fit, "--prepare")
+        self.assertIn("pass --max-categories", without["warnings"][0])
+        report = self.fit(*fit[1:], "--prepare", "--max-categories", 40)
+        self.assertEqual(report["parameters"], without["parameters"] + 40)
+        self.assertEqual(report["warnings"], [])
+        self.fit(*fit[1:], "--prepare", "--max-categories", 40, "--resume")
+        tuned = (*fit, "--prepare", "--weights", self.run_folder, "--max-categories", 9)
+        self.assertIn("has its categories already", self.refusal(2, *tuned))
+        for flag in (("--max-categories", 9), ("--word-columns", "who")):
+            self.assertIn("needs --prepare", self.refusal(2, *fit, "--model", "mlp", *flag))
 
     def test_without_it_there_are_warnings(self):
         fit = ("fit", self.people("train.csv", 150), "--on-bad", "skip", "--model", "mlp")
@@ -285,6 +336,8 @@ class LanguageModel(TaskTest):
         self.refusal(2, "predict", valid, "--weights", self.weights)
         self.use("export", "-o", self.folder / "out.safetensors")
         self.assertEqual(header_of(self.folder / "out.safetensors")["fc.weight"]["shape"], [7, 16])
+        tuned = self.use("fit", train, *rows, *self.LEARN, "--lr", 0)
+        self.assertEqual(tuned["weights_digest"], report["weights_digest"])
 
     def test_packed_text_resumes_and_eval_remembers_the_tokenizer(self):
         lines = (json.dumps({"text": "abc" * (1 + n % 4)}) + "\n" for n in range(60))

@@ -223,6 +223,10 @@ static int open_data(fit_run *run)
     if (counts_ids && run->valid.class_count > job->class_count) {
         job->class_count = run->valid.class_count;
     }
+    /* A small file that lacks the highest ids must not cost a model its embedding. */
+    bool has_guessed_ids = counts_ids && !job->data.vocabulary_size && !job->data.tokenizer;
+    int64_t stored_ids = has_guessed_ids && run->start ? model_stored_classes(job, run->start) : 0;
+    job->class_count = stored_ids > job->class_count ? stored_ids : job->class_count;
     if (run->valid.longest > run->train.longest) {
         run->train.longest = run->valid.longest;
     }
@@ -347,12 +351,24 @@ static void suit_table(fit_run *run)
     }
 }
 
+/* Only now is it known whether the checkpoint prepares. With "none", no words are read. */
+static int check_unprepared(const train_job *job)
+{
+    const char *words = job->data.files.word_columns;
+    bool has_words = words && strcmp(words, "none") != 0;
+    return !job->prepares && (job->max_categories || has_words)
+               ? cli_fail_usage("%s needs --prepare",
+                                has_words ? "--word-columns" : "--max-categories")
+               : 0;
+}
+
 int fit_open(fit_run *run)
 {
     train_job *job = run->job;
     stk_model_opts input;
     int status = ranks_agree(job->checkpoint ? find_checkpoint(run) : 0);
     status = status ? status : open_start(run);
+    status = status ? status : check_unprepared(job);
     status = status ? status : open_data(run);
     status = status ? status : samples_describe(&run->train, job, &input);
     status = status ? status : best_open(run);

@@ -88,6 +88,7 @@ typedef struct cli_job {
 
     bool prepares;
     bool has_stored_units; /* the run has resumed, so `targets` stays as it is, even if NULL */
+    int64_t max_categories;
     stk_fitted *features;
     stk_fitted *targets; /* a regression learns them standardised */
 

@@ -79,12 +79,29 @@ static void mark_seen(const stk_batch *batch, const stk_tensor *values, void *us
     }
 }
 
+/* Amounts such as "$1,200" are words to the reader. */
+static void doubt_names(const sample_set *set)
+{
+    int64_t count = stk_classes_count(stk_ds_classes(set->source));
+    int64_t samples = stk_ds_length(set->source);
+    if (count >= FEWEST_AMOUNTS && samples > 0 && count > samples / 2) {
+        cli_warn("%s: the labels are %" PRId64 " different words in %" PRId64 " samples, such as "
+                 "\"%s\", and are taken as classes; amounts must be plain numbers",
+                 set->flags.paths[0], count, samples,
+                 stk_classes_name(stk_ds_classes(set->source), 0));
+    }
+}
+
 int labels_doubt_classes(const sample_set *set, train_job *job)
 {
     const data_flags *flags = &set->flags;
     bool is_table = stk_ds_field(set->source, "data") || stk_ds_field(set->source, "data_values");
     if (job->task || job->class_count || flags->label_dtype || !is_table ||
-        !is_class(stk_ds_field(set->source, "label")) || stk_ds_classes(set->source)) {
+        !is_class(stk_ds_field(set->source, "label"))) {
+        return 0;
+    }
+    if (stk_ds_classes(set->source)) {
+        doubt_names(set);
         return 0;
     }
     int64_t largest = stk_ds_class_count(set->source) - 1;
@@ -96,14 +113,17 @@ int labels_doubt_classes(const sample_set *set, train_job *job)
                             (field_survey){"label", "--task", mark_seen, &seen});
     free(seen.is_seen);
     /* Classes leave few numbers out. */
-    if (status != 0 || seen.distinct < FEWEST_AMOUNTS || seen.distinct >= largest - largest / 10) {
+    bool has_gaps = seen.distinct < largest - largest / 10;
+    bool are_amounts = has_gaps && seen.distinct >= FEWEST_AMOUNTS;
+    if (status != 0 || !(are_amounts || job->prepares)) {
         return status;
     }
-    job->task = job->prepares ? TASK_REGRESSION : 0;
-    cli_warn("%s: the labels are %" PRId64 " whole numbers up to %" PRId64 ", with gaps, and are "
+    job->task = are_amounts && job->prepares ? TASK_REGRESSION : 0;
+    cli_warn("%s: the labels are %" PRId64 " whole numbers up to %" PRId64 "%s, and are "
              "taken as %s; --task %s",
-             flags->paths[0], seen.distinct, largest, job->prepares ? "amounts" : "classes",
-             job->prepares ? "classes takes them as classes" : "regression takes them as amounts");
+             flags->paths[0], seen.distinct, largest, has_gaps ? ", with gaps" : "",
+             job->task ? "amounts" : "classes",
+             job->task ? "classes takes them as classes" : "regression takes them as amounts");
     return 0;
 }
 

@@ -15,6 +15,7 @@ static const cli_flag own_flags[] = {
     {"--hidden", "N", FLAG_POSITIVE, AT(hidden), "the width of mlp, lstm and lstm-lm", ALL},
     {"--task", TASK_CHOICES, FLAG_CHOICE, AT(task), "what the labels are (default: by their values)", ALL},
     {"--prepare", NULL, FLAG_SWITCH, AT(prepares), "for tables: fill, scale and one-hot encode, and choose a solver", FIT},
+    {"--max-categories", "N", FLAG_POSITIVE, AT(max_categories), "the commonest that --prepare keeps of a column (default 256)", FIT},
     {"--class-count", "N", FLAG_POSITIVE, AT(class_count), "default: from the class map, or the largest label", ALL},
     {"--columns", "N", FLAG_POSITIVE, AT(columns), "of sparse rows or lists (default: the training set's)", READS},
     {"--weights", "FILE", FLAG_TEXT, AT(weights), "safetensors, or a checkpoint's DIR, to use or to start from", READS | COMMAND_EXPORT},

@@ -48,6 +48,10 @@ int prepare_recall(train_job *job, const stk_checkpoint *checkpoint, const char 
     if (status == 0 && job->prepares && !job->features) {
         return cli_fail_usage("%s was trained without --prepare, so leave that out", path);
     }
+    /* A resumed run is given its first flags again. */
+    if (status == 0 && job->features && job->max_categories && !job->resume) {
+        return cli_fail_usage("%s has its categories already, so leave out --max-categories", path);
+    }
     job->prepares = job->features != NULL;
     return status;
 }
@@ -76,8 +80,11 @@ static int fit_features(const sample_set *set, train_job *job, stk_dataset *samp
     }
     stk_dataset *sound = survey_sound(stk_ds_ref(samples));
     stk_error *error;
-    stk_status status = stk_fitted_build(
-        sound, STK_OPTS(stk_fitted_opts, .threads = set->flags.threads), &job->features, &error);
+    stk_status status =
+        stk_fitted_build(sound,
+                         STK_OPTS(stk_fitted_opts, .max_categories = (int32_t)job->max_categories,
+                                  .threads = set->flags.threads),
+                         &job->features, &error);
     stk_ds_release(sound);
     if (status != STK_OK) {
         int failed = cli_fail("--prepare: %s: %s", path, error->message);

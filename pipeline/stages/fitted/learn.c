@@ -288,7 +288,7 @@ static stk_status choose_count(stki_learner *self, const stki_tally *tally, cons
         *kept = 0;
         return WARN(self,
                     "%s is left out, as its values seldom recur: %d differ among %" PRId64
-                    "; to encode it anyway, set max_categories",
+                    "; to encode it anyway, pass --max-categories",
                     title, distinct, filled);
     }
     *kept = (int32_t)stki_min(tally->categories.count, most);
@@ -297,7 +297,7 @@ static stk_status choose_count(stki_learner *self, const stki_tally *tally, cons
                       missing >= 0 ? ", with one for a missing value" : "", *kept)
                : WARN(self,
                       "%s has %d categories, and all but the commonest %d count as unseen; to keep "
-                      "more, set max_categories",
+                      "more, pass --max-categories",
                       title, tally->categories.count, most);
 }
 
@@ -364,9 +364,10 @@ stk_status stki_learn_categories(stki_learner *self, const stki_surveyed *catego
         int32_t kept;
         STKI_TRY(choose_count(self, tally, title.text, &kept));
         if ((self->width += kept) > STKI_MOST_FITTED_COLUMNS) {
-            return stki_fail(&self->failure, STK_E_UNSUPPORTED,
-                             "the categories come to over %d columns; lower max_categories",
-                             STKI_MOST_FITTED_COLUMNS);
+            return stki_fail(
+                &self->failure, STK_E_UNSUPPORTED,
+                "the categories come to over %d columns; pass a lower --max-categories",
+                STKI_MOST_FITTED_COLUMNS);
         }
         STKI_TRY(kept > 0 ? list_commonest(self, tally, kept, title.text, list) : STK_OK);
         STKI_TRY(append(self, counts, json_integer(kept)));
@@ -374,7 +375,7 @@ stk_status stki_learn_categories(stki_learner *self, const stki_surveyed *catego
     if (self->width == 0) {
         return stki_fail(&self->failure, STK_E_DATA,
                          "there are no numbers, and the values of field \"%s\" seldom recur; to "
-                         "encode them anyway, set max_categories",
+                         "encode them anyway, pass --max-categories",
                          categories->field->name);
     }
     return add_names(self, stage, categories);

@@ -192,6 +192,12 @@ static stk_status start_moments(stki_surveyed *self, stki_failure *failure)
     return self->moments ? STK_OK : stki_fail_memory(failure);
 }
 
+static void keep_first_skipped(const stk_error *error, void *user)
+{
+    stk_error **first = user;
+    *first = *first ? *first : stki_error_copy(error);
+}
+
 stk_status stki_survey_run(stki_survey *survey, stk_dataset *dataset, int32_t threads,
                            stki_failure *failure)
 {
@@ -205,7 +211,10 @@ stk_status stki_survey_run(stki_survey *survey, stk_dataset *dataset, int32_t th
     }
     dataset = batch_fields(survey, dataset, names);
     free(names);
-    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = threads));
+    stk_error *skipped = NULL;
+    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = threads,
+                                                     .on_bad_sample = keep_first_skipped,
+                                                     .on_bad_sample_user = &skipped));
     stk_ds_release(dataset);
     stk_status status = STK_OK;
     while (status == STK_OK) {
@@ -219,6 +228,11 @@ stk_status stki_survey_run(stki_survey *survey, stk_dataset *dataset, int32_t th
         }
     }
     stk_iter_close(iter);
+    if (status == STK_END && survey->rows == 0 && skipped) {
+        status = stki_fail(failure, skipped->status == STK_E_NOMEM ? STK_E_NOMEM : STK_E_DATA,
+                           "every sample is bad; the first: %s", skipped->message);
+    }
+    stk_error_free(skipped);
     return status == STK_END ? STK_OK : status;
 }
 
