@@ -34,6 +34,8 @@ stoker_train_sources = files(
   '../programs/stoker-train/predict_output.c',
   '../programs/stoker-train/predictor_setting.c',
   '../programs/stoker-train/prepare.c',
+  '../programs/stoker-train/prepare_defaults.c',
+  '../programs/stoker-train/prepare_warnings.c',
   '../programs/stoker-train/ranks.c',
   '../programs/stoker-train/ranks_files.c',
   '../programs/stoker-train/ranks_job.c',

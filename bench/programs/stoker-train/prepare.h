@@ -20,4 +20,7 @@ bool prepare_is_tiny(const sample_set *set);
 /* For a run without --prepare. */
 void prepare_warn_of_scales(const sample_set *set, const train_job *job);
 
+/* An unseen category is no error, but it may be a known one that is spelt in another way. */
+int prepare_warn_of_unseen(const sample_set *set, const train_job *job, stk_dataset *prepared);
+
 #endif
