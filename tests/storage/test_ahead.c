@@ -261,12 +261,13 @@ static void a_replacement_is_fetched_when_it_is_drawn(void **state)
 {
     (void)state;
     const char *path = make_list(SAMPLES - 1);
-    REQUIRE(unlink(temporary_path("folder%d/1/007.jpg", SAMPLES - 1)) == 0);
+    /* The last, since a replacement that comes later in the same task has been fetched already. */
+    REQUIRE(unlink(temporary_path("folder%d/1/%03d.jpg", SAMPLES - 1, SAMPLES - 2)) == 0);
     uint64_t digests[2];
     for (int is_far = 0; is_far < 2; is_far++) {
         stk_dataset *samples = is_far ? open_far(path) : stk_from_path(path, NULL);
-        digests[is_far] =
-            digest_of(shuffled(stk_ds_on_bad_sample(samples, STK_BAD_REPLACE, NULL), BATCH), NULL);
+        samples = stk_ds_on_bad_sample(samples, STK_BAD_REPLACE, NULL);
+        digests[is_far] = digest_of(stk_ds_batch(samples, BATCH, STK_TAIL_KEEP, NULL), NULL);
     }
     assert_int_equal(digests[0], digests[1]);
     assert_int_equal(far.waited_for, 1);
