@@ -100,12 +100,14 @@ void fit_doubt_result(fit_run *run)
                              : "more --epochs, or another --lr or --solver";
     /* Ranks' means are rounded. --strict lets this pass, since nothing was guessed. */
     if (commonest < 1 && accuracy <= commonest * (1 + 1e-9)) {
-        cli_warn_as_asked("the %s accuracy of %.1f%% is no better than always guessing the commonest class, "
-                 "%.1f%%; try %s",
-                 is_valid ? "validation" : "training", 100 * accuracy, 100 * commonest, advice);
+        cli_warn_as_asked(
+            "the %s accuracy of %.1f%% is no better than always guessing the commonest class, "
+            "%.1f%%; try %s",
+            is_valid ? "validation" : "training", 100 * accuracy, 100 * commonest, advice);
     } else if (is_valid && job->task == TASK_REGRESSION && run->scores.of[METRIC_R2] <= 0) {
-        cli_warn_as_asked("the validation R2 of %.3g is no better than always guessing the mean; try %s",
-                 run->scores.of[METRIC_R2], advice);
+        cli_warn_as_asked(
+            "the validation R2 of %.3g is no better than always guessing the mean; try %s",
+            run->scores.of[METRIC_R2], advice);
     }
 }
 
