@@ -10,6 +10,7 @@
 #define LIKELY(condition) __builtin_expect(condition, 1)
 
 enum {
+    STEPS_FOR_EACH_REFILL = 3,
     FULL = STKI_BLOCK_SIZE * STKI_MOVE_COEFFICIENT,
     /* From here on, what follows a symbol within an entry might belong to the next block. */
     READING_TAIL = FULL - STKI_MOVE_COEFFICIENT,
@@ -92,7 +93,7 @@ INLINE void read_step(cursor *at, const stki_huffman *table, bool stores, bool r
     }
     size_t move = table->moves[index];
     if (stores) {
-        at->block[natural_order[at->count + 1]] = table->first_values[index];
+        at->block[natural_order[at->count + 1]] = (int16_t)table->first_values[index];
     }
     store(at, take(at, move, table->biases[index]), stores);
 }
@@ -110,6 +111,18 @@ INLINE bool step(cursor *at, const stki_huffman *table, bool stores, bool refill
     }
     take(at, move, 0);
     return LIKELY(at->moved < SKIPPING_TAIL);
+}
+
+INLINE void go_to_tail(cursor *at, const stki_huffman *table, bool stores)
+{
+    for (;;) {
+#pragma GCC unroll 3
+        for (int turn = 1; turn <= STEPS_FOR_EACH_REFILL; turn++) {
+            if (!step(at, table, stores, turn == STEPS_FOR_EACH_REFILL)) {
+                return;
+            }
+        }
+    }
 }
 
 /* Takes one look-up's worth of a block's tail, or a miss. False for anything irregular. */
@@ -166,9 +179,7 @@ INLINE bool end_block(cursor *at, const stki_scan *scan, const stki_mcu_block *b
     const stki_huffman *table = block->ac;
     for (;;) {
         if (at->moved < (stores ? READING_TAIL : SKIPPING_TAIL)) {
-            while (step(at, table, stores, false) && step(at, table, stores, false) &&
-                   step(at, table, stores, true)) {
-            }
+            go_to_tail(at, table, stores);
         }
         if (has_ended(at)) {
             break;
@@ -202,12 +213,19 @@ INLINE bool decode_mcus(stki_scan *scan, size_t first, size_t count, bool stores
     return true;
 }
 
-/* False once either reaches its tail. One test for both means one mispredicted branch. */
-INLINE bool step_both(cursor *left, cursor *right, const stki_huffman *table, bool refills)
+/* Until either reaches its tail. One test for both means one mispredicted branch. */
+INLINE void step_by_turns(cursor *left, cursor *right, const stki_huffman *table)
 {
-    read_step(left, table, true, refills);
-    read_step(right, table, true, refills);
-    return LIKELY((((left->count + 1) | (right->count + 1)) / STKI_BLOCK_SIZE) == 0);
+    for (;;) {
+#pragma GCC unroll 3
+        for (int turn = 1; turn <= STEPS_FOR_EACH_REFILL; turn++) {
+            read_step(left, table, true, turn == STEPS_FOR_EACH_REFILL);
+            read_step(right, table, true, turn == STEPS_FOR_EACH_REFILL);
+            if (!LIKELY(((left->count + 1) | (right->count + 1)) < STKI_BLOCK_SIZE)) {
+                return;
+            }
+        }
+    }
 }
 
 INLINE bool decode_mcu_pairs(stki_scan *const scans[2], const size_t firsts[2], size_t count)
@@ -221,11 +239,7 @@ INLINE bool decode_mcu_pairs(stki_scan *const scans[2], const size_t firsts[2], 
                 !begin_block(&right, scans[1], block, firsts[1] + mcu, true)) {
                 return false;
             }
-            const stki_huffman *table = block->ac;
-            while (step_both(&left, &right, table, false) &&
-                   step_both(&left, &right, table, false) &&
-                   step_both(&left, &right, table, true)) {
-            }
+            step_by_turns(&left, &right, block->ac);
             refill(&left);
             refill(&right);
             if (!end_block(&left, scans[0], block, true) ||

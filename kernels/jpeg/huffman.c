@@ -135,18 +135,18 @@ typedef struct skip_tables {
     uint8_t leading[2 << STKI_AC_LOOKAHEAD]; /* the coefficients before the last symbol */
 } skip_tables;
 
-/* Fills `count` entries from `at` with `first`, and what follows it in the table of that size. */
-static void prepend(skip_tables *all, size_t at, size_t count, uint16_t first)
+/* Fills `count` entries with `first`, and what follows it in the table of that size. */
+static void prepend(uint16_t *restrict moves, uint8_t *restrict leading, size_t count,
+                    uint16_t first, const skip_tables *all)
 {
     const uint8_t advance = (uint8_t)(first / STKI_MOVE_COEFFICIENT);
-#pragma GCC ivdep
     for (size_t index = 0; index < count; index++) {
         uint16_t both = (uint16_t)(first + all->moves[count + index]);
-        uint8_t leading = (uint8_t)(advance + all->leading[count + index]);
-        bool fits = (all->moves[count + index] != STKI_MOVE_MISS) & (leading <= STKI_MOST_LEADING) &
+        uint8_t covered = (uint8_t)(advance + all->leading[count + index]);
+        bool fits = (all->moves[count + index] != STKI_MOVE_MISS) & (covered <= STKI_MOST_LEADING) &
                     ((uint8_t)both <= STKI_MOST_ENTRY_BITS);
-        all->moves[at + index] = fits ? both : first;
-        all->leading[at + index] = fits ? leading : 0;
+        moves[index] = fits ? both : first;
+        leading[index] = fits ? covered : 0;
     }
 }
 
@@ -159,7 +159,7 @@ static void enter_skips(skip_tables *all, int width, const symbol *first)
         size_t count = size >> first->length;
         size_t each = count >> first->size; /* for one of its values */
         if (each > 1 && first->move / STKI_MOVE_COEFFICIENT <= STKI_MOST_LEADING) {
-            prepend(all, at, each, first->move);
+            prepend(all->moves + at, all->leading + at, each, first->move, all);
             for (; each < count; each *= 2) {
                 memcpy(all->moves + at + each, all->moves + at, each * sizeof *all->moves);
                 memcpy(all->leading + at + each, all->leading + at, each);
