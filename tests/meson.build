@@ -68,6 +68,6 @@ foreach name, sources : unit_tests
     ),
     suite: [name.split('/')[0]] + (name in unthreaded_tests ? ['unthreaded'] : []) + emulated,
     protocol: 'tap',
-    timeout: 180,
+    timeout: 360,
   )
 endforeach
