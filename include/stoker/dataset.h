@@ -171,7 +171,8 @@ STK_API STK_USE stk_dataset *stk_ds_shard(stk_dataset *dataset, int64_t index, i
 /** One rank's part of a chain that is complete: the same chain, with stk_ds_shard() before its
  *  batch stage, or else at its end. It pads, unless that batch stage drops its tail. Refused if
  *  the chain has a shard already. Since 1.1. */
-STK_API STK_USE stk_dataset *stk_ds_for_rank(stk_dataset *dataset, int64_t rank, int64_t ranks);
+STK_API STK_USE stk_dataset *stk_ds_for_rank(stk_dataset *dataset, int64_t rank,
+                                             int64_t world_size);
 
 /** Non-zero if the chain has a stk_ds_shard(). Since 1.1. */
 STK_API int32_t stk_ds_is_sharded(const stk_dataset *dataset);

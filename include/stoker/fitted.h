@@ -21,7 +21,7 @@ typedef struct stk_fitted stk_fitted;
 
 /** The steps, which run in this order. */
 enum {
-    STK_FIT_FILL = 1,        /**< replace NaN and infinities */
+    STK_FIT_FILL_MISSING = 1, /**< replace NaN and infinities */
     STK_FIT_STANDARDIZE = 2, /**< to f32 with mean 0 and deviation 1; sparse rows are only scaled */
     STK_FIT_ONE_HOT = 4      /**< append a 0 or 1 for each category */
 };

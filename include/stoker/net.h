@@ -9,6 +9,7 @@
 #define STOKER_NET_H
 
 #include <stoker/iter.h>
+#include <stoker/tokens.h>
 
 STK_BEGIN_DECLS
 
@@ -186,10 +187,6 @@ STK_API void stk_net_squared_loss(stk_net *net, const char *name, stk_value pred
  *  from 0 to 1 for each label. Since 1.1. */
 STK_API void stk_net_sigmoid_loss(stk_net *net, const char *name, stk_value scores,
                                   const char *target_field, const stk_loss_opts *opts);
-
-enum {
-    STK_IGNORED_TARGET = -100
-};
 
 /** Softmax cross-entropy at each step of a sequence. The field holds a class for each step, or
  *  STK_IGNORED_TARGET. It must be the net's only loss, and the result's `rows` then counts the

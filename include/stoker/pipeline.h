@@ -21,7 +21,7 @@ enum {
     STK_PARAM_NUMBER = 2,  /**< double */
     STK_PARAM_BOOLEAN = 3, /**< int32_t */
     STK_PARAM_TEXT = 4,    /**< const char * */
-    STK_PARAM_NAMES = 5    /**< const char *const *, which ends with NULL */
+    STK_PARAM_TEXTS = 5    /**< const char *const *, which ends with NULL */
 };
 
 typedef struct stk_param {
@@ -84,10 +84,10 @@ typedef struct stk_json_opts {
     const char *name;
     /** The index for the stages that ask for one. By default each gets a new one. */
     stk_seek_index *seek_index;
-    /** If `shard_count` is set, the result goes through stk_ds_for_rank(), so that all ranks can
+    /** If `world_size` is set, the result goes through stk_ds_for_rank(), so that all ranks can
      * use one file. */
-    int64_t shard_index;
-    int64_t shard_count;
+    int64_t rank;
+    int64_t world_size;
     /** The vocabulary of the stages that have "vocab": true. */
     const stk_vocab *vocab;
     /** For every `files` source, as in stk_files_opts: so a validation set's file is read as the

@@ -9,7 +9,7 @@ STK_BEGIN_DECLS
 
 enum {
     /** The target or label of a place that no loss should count, as PyTorch has it. */
-    STK_IGNORED_TOKEN = -100
+    STK_IGNORED_TARGET = -100
 };
 
 /** In place of the id that ends a document. */

@@ -27,10 +27,11 @@ static stk_dataset *invoke_again(stk_dataset *input, const stki_invocation *made
     return result;
 }
 
-static stk_dataset *shard_beneath(const stk_dataset *top, int64_t rank, int64_t ranks, int32_t tail)
+static stk_dataset *shard_beneath(const stk_dataset *top, int64_t rank, int64_t world_size,
+                                  int32_t tail)
 {
     if (top->schedule.batch_size == 0) {
-        return stk_ds_shard(stk_ds_ref((stk_dataset *)top), rank, ranks, tail, NULL);
+        return stk_ds_shard(stk_ds_ref((stk_dataset *)top), rank, world_size, tail, NULL);
     }
     const stki_invocation *made = &top->invocation;
     if (!made->input) {
@@ -39,10 +40,10 @@ static stk_dataset *shard_beneath(const stk_dataset *top, int64_t rank, int64_t 
                          "a registered source gives whole batches, so it must shard them itself");
         return stki_ds_fail(NULL, "shard", &failure);
     }
-    return invoke_again(shard_beneath(made->input, rank, ranks, tail), made);
+    return invoke_again(shard_beneath(made->input, rank, world_size, tail), made);
 }
 
-stk_dataset *stk_ds_for_rank(stk_dataset *dataset, int64_t rank, int64_t ranks)
+stk_dataset *stk_ds_for_rank(stk_dataset *dataset, int64_t rank, int64_t world_size)
 {
     stki_failure failure;
     stk_status status = stki_node_check(dataset, &failure);
@@ -53,7 +54,7 @@ stk_dataset *stk_ds_for_rank(stk_dataset *dataset, int64_t rank, int64_t ranks)
         return stki_ds_fail(dataset, "shard", &failure);
     }
     int32_t tail = dataset->schedule.tail == STK_TAIL_DROP ? STK_TAIL_DROP : STK_TAIL_PAD;
-    stk_dataset *part = shard_beneath(dataset, rank, ranks, tail);
+    stk_dataset *part = shard_beneath(dataset, rank, world_size, tail);
     stk_ds_release(dataset);
     return part;
 }

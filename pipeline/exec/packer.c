@@ -95,7 +95,7 @@ static stki_packet *finish_row(stki_streams *streams, stki_stream *stream, const
     fields[TARGETS][made->filled - 1] = last_target;
     for (int64_t place = made->filled; place < packing->length; place++) {
         fields[TOKENS][place] = packing->pad_token;
-        fields[TARGETS][place] = STK_IGNORED_TOKEN;
+        fields[TARGETS][place] = STK_IGNORED_TARGET;
         fields[SEGMENTS][place] = fields[POSITIONS][place] = 0;
     }
     streams->worker->work.packed_tokens += packing->length;
@@ -146,7 +146,7 @@ static stki_packet *pull_joined(stki_streams *streams, stki_stream *stream)
         stki_streams_recycle(streams, made.packet);
         return NULL;
     }
-    int32_t last_target = STK_IGNORED_TOKEN;
+    int32_t last_target = STK_IGNORED_TARGET;
     if (has_more) {
         stki_documents_copy(documents, *offset, 1, &last_target);
     }
@@ -224,7 +224,7 @@ static stki_packet *pull_fitted(stki_streams *streams, stki_stream *stream)
     if (!start_row(streams, stream, &made)) {
         return NULL;
     }
-    int32_t last_target = STK_IGNORED_TOKEN;
+    int32_t last_target = STK_IGNORED_TARGET;
     for (int64_t number = fitting->rows[stki_permute(stream->permutation, registers[1]++)];
          number >= 0; number = fitting->pieces[number].next) {
         const stki_piece *piece = &fitting->pieces[number];

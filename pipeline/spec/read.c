@@ -271,9 +271,9 @@ static stk_dataset *build(stk_dataset *dataset, const char *text, bool is_path,
         status = is_path ? read_file(&reader, text, &dataset)
                          : read_text(&reader, text, strlen(text), &dataset);
     }
-    if (status == STK_OK && reader.opts.shard_count != 0) {
+    if (status == STK_OK && reader.opts.world_size != 0) {
         reader.stage = "shard";
-        dataset = stk_ds_for_rank(dataset, reader.opts.shard_index, reader.opts.shard_count);
+        dataset = stk_ds_for_rank(dataset, reader.opts.rank, reader.opts.world_size);
         status = take_error(&reader, dataset);
     }
     stki_arena_free(&reader.arena);

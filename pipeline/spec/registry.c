@@ -169,12 +169,12 @@ static stk_status copy_param(stki_param *params, size_t index, const stk_stage_d
         [STK_PARAM_NUMBER] = {.type = STKI_PARAM_NUMBER, .size = sizeof(double)},
         [STK_PARAM_BOOLEAN] = {.type = STKI_PARAM_BOOLEAN, .size = sizeof(int32_t)},
         [STK_PARAM_TEXT] = {.type = STKI_PARAM_TEXT, .size = sizeof(char *)},
-        [STK_PARAM_NAMES] = {.type = STKI_PARAM_NAMES, .size = sizeof(char **)},
+        [STK_PARAM_TEXTS] = {.type = STKI_PARAM_NAMES, .size = sizeof(char **)},
     };
     stk_param given;
     STKI_TRY(STKI_LOAD_OPTIONS(&given, stage->params[index], failure));
     STKI_TRY(check_name(given.name, failure));
-    if (given.type < STK_PARAM_INTEGER || given.type > STK_PARAM_NAMES) {
+    if (given.type < STK_PARAM_INTEGER || given.type > STK_PARAM_TEXTS) {
         return stki_fail(failure, STK_E_INVALID, "parameter \"%s\" has an unknown type",
                          given.name);
     }

@@ -28,13 +28,14 @@ static void encode(const stk_tokenizer *tokenizer, stki_span text, bool has_plai
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     size_t file_size = strnlen((const char *)data, size);
-    stk_tokenizer *tokenizer = stk_tokenizer_load(fuzz_file(data, file_size));
-    if (!stk_tokenizer_error(tokenizer) && file_size < size) {
+    stk_tokenizer *tokenizer;
+    if (stk_tokenizer_load(fuzz_file(data, file_size), &tokenizer, NULL) == STK_OK &&
+        file_size < size) {
         stki_span text = {(const char *)data + file_size + 1, size - file_size - 1};
         encode(tokenizer, text, true);
         text.size = stki_utf8_valid_size(text);
         encode(tokenizer, text, false);
     }
-    stk_tokenizer_free(tokenizer);
+    stk_tokenizer_release(tokenizer);
     return 0;
 }

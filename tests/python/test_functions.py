@@ -167,10 +167,10 @@ def test_each_worker_keeps_its_thread_local_values(rows):
     assert 1 <= len(opened) <= 2
 
 
-def test_another_version_refuses_saved_state(rows):
+def test_another_fingerprint_refuses_saved_state(rows):
     state = stoker.Loader(rows.map(add_noise).batch(5)).state_dict()
     with pytest.raises(stoker.Error, match="other stages"):
-        stoker.Loader(rows.map(add_noise, version=1).batch(5)).load_state_dict(state)
+        stoker.Loader(rows.map(add_noise, fingerprint=1).batch(5)).load_state_dict(state)
 
 
 @pytest.mark.parametrize(

@@ -204,7 +204,7 @@ static void stages_can_be_added_to_a_chain(void **state)
 static void all_ranks_can_use_one_file(void **state)
 {
     (void)state;
-    const stk_json_opts *opts = STK_OPTS(stk_json_opts, .shard_index = 4, .shard_count = 5);
+    const stk_json_opts *opts = STK_OPTS(stk_json_opts, .rank = 4, .world_size = 5);
     assert_same_pipeline(pipeline(ROWS "," BATCH, opts),
                          in_pairs(stk_ds_shard(rows(), 4, 5, STK_TAIL_PAD, NULL)));
     assert_same_pipeline(

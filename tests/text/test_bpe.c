@@ -77,9 +77,10 @@ static const char *write_tokenizer(const char *changes)
 
 static stk_tokenizer *load(const char *changes)
 {
-    stk_tokenizer *tokenizer = stk_tokenizer_load(write_tokenizer(changes));
-    if (stk_tokenizer_error(tokenizer)) {
-        fail_msg("%s", stk_tokenizer_error(tokenizer)->message);
+    stk_tokenizer *tokenizer;
+    stk_error *error;
+    if (stk_tokenizer_load(write_tokenizer(changes), &tokenizer, &error) != STK_OK) {
+        fail_msg("%s", error->message);
     }
     return tokenizer;
 }
@@ -148,10 +149,12 @@ static void a_pattern_of_its_own_is_applied(void **state)
 {
     (void)state;
     const char *changes = STEPS(SPLIT("a{3}", "Isolated") "," DIGITS "," BYTES_ONLY);
-    stk_tokenizer *tokenizer = stk_tokenizer_load(write_tokenizer(changes));
-    const stk_error *error = stk_tokenizer_error(tokenizer);
-    bool is_missing = error && strstr(error->message, "needs PCRE2");
-    stk_tokenizer_free(tokenizer);
+    stk_tokenizer *tokenizer;
+    stk_error *error = NULL;
+    bool is_missing = stk_tokenizer_load(write_tokenizer(changes), &tokenizer, &error) != STK_OK &&
+                      strstr(error->message, "needs PCRE2");
+    stk_error_free(error);
+    stk_tokenizer_release(tokenizer);
     if (is_missing) {
         skip();
     }
@@ -169,9 +172,9 @@ static void a_tokenizer_tells_of_its_tokens(void **state)
     (void)state;
     stk_tokenizer *tokenizer = load(ADDED(END) ", `model`: {`vocab`: {`abc`: 300}}");
     assert_int_equal(stk_tokenizer_size(tokenizer), 301);
-    assert_int_equal(stk_tokenizer_id(tokenizer, "\u0120ab"), 257);
-    assert_int_equal(stk_tokenizer_id(tokenizer, "<|endoftext|>"), 264);
-    assert_int_equal(stk_tokenizer_id(tokenizer, " ab"), -1);
+    assert_int_equal(stk_tokenizer_find(tokenizer, "\u0120ab"), 257);
+    assert_int_equal(stk_tokenizer_find(tokenizer, "<|endoftext|>"), 264);
+    assert_int_equal(stk_tokenizer_find(tokenizer, " ab"), -1);
     assert_int_equal(stk_tokenizer_end_token(tokenizer), 264);
     size_t size;
     assert_string_equal(stk_tokenizer_bytes(tokenizer, 257, &size), " ab");
@@ -184,12 +187,12 @@ static void a_tokenizer_tells_of_its_tokens(void **state)
     assert_null(stk_tokenizer_bytes(tokenizer, -1, &size));
     assert_null(stk_tokenizer_bytes(tokenizer, 262, &size));
     assert_null(stk_tokenizer_bytes(tokenizer, 301, &size));
-    stk_tokenizer_free(tokenizer);
+    stk_tokenizer_release(tokenizer);
     const char *const endless[] = {"", ADDED(END ", {`content`: `</s>`}")};
     for (size_t at = 0; at < COUNT(endless); at++) {
         tokenizer = load(endless[at]);
         assert_int_equal(stk_tokenizer_end_token(tokenizer), -1);
-        stk_tokenizer_free(tokenizer);
+        stk_tokenizer_release(tokenizer);
     }
 }
 
@@ -198,23 +201,26 @@ static void a_chain_tells_of_its_tokenizer(void **state)
     (void)state;
     stk_dataset *dataset = document("ab");
     assert_null(stk_ds_tokenizer(dataset));
-    dataset =
-        stk_ds_bpe(dataset, "text", write_tokenizer(""), STK_OPTS(stk_bpe_opts, .output = "ids"));
+    dataset = stk_ds_bpe(dataset, "text", write_tokenizer(""), STK_OPTS(stk_bpe_opts, .to = "ids"));
     dataset = stk_ds_shuffle(stk_ds_select(dataset, NAMES("ids")), NULL);
-    stk_tokenizer *kept = stk_tokenizer_retain(stk_ds_tokenizer(dataset));
+    stk_tokenizer *kept = stk_tokenizer_ref(stk_ds_tokenizer(dataset));
     assert_string_equal(render(dataset), "256\n");
     assert_int_equal(stk_tokenizer_size(kept), 264);
-    stk_tokenizer_free(kept);
+    stk_tokenizer_release(kept);
 }
 
 static void assert_not_loaded(const char *path, stk_status status, const char *cause)
 {
-    stk_tokenizer *tokenizer = stk_tokenizer_load(path);
-    assert_error(stk_tokenizer_error(tokenizer), status, cause);
-    assert_error(stk_tokenizer_error(tokenizer), status, path);
+    stk_tokenizer *tokenizer;
+    stk_error *error;
+    assert_int_equal(stk_tokenizer_load(path, &tokenizer, &error), status);
+    assert_error(error, status, cause);
+    assert_error(error, status, path);
+    stk_error_free(error);
+    assert_null(tokenizer);
     assert_int_equal(stk_tokenizer_size(tokenizer), 0);
-    assert_int_equal(stk_tokenizer_id(tokenizer, "a"), -1);
-    stk_tokenizer_free(tokenizer);
+    assert_int_equal(stk_tokenizer_find(tokenizer, "a"), -1);
+    stk_tokenizer_release(tokenizer);
     assert_refused(stk_ds_bpe(document(""), "text", path, NULL), status, cause);
 }
 
@@ -340,7 +346,7 @@ static void words_and_the_cache_change_no_id(void **state)
         stki_encoder_trim(&encoder, round % 3 ? SIZE_MAX : 0);
     }
     stki_encoder_free(&encoder);
-    stk_tokenizer_free(tokenizer);
+    stk_tokenizer_release(tokenizer);
 }
 
 /* Quadratic work on this would never end. */
@@ -358,7 +364,7 @@ static void one_long_word_is_merged(void **state)
         REQUIRE(encoder.ids[at] == 259);
     }
     stki_encoder_free(&encoder);
-    stk_tokenizer_free(tokenizer);
+    stk_tokenizer_release(tokenizer);
 }
 
 static void any_allocation_may_fail(void **state)
@@ -371,17 +377,17 @@ static void any_allocation_may_fail(void **state)
     bool has_failed = true;
     for (long allowed = 0; has_failed; allowed++) {
         allocations_left = allowed;
-        stk_tokenizer *tokenizer = stk_tokenizer_load(path);
-        const stk_error *error = stk_tokenizer_error(tokenizer);
+        stk_tokenizer *tokenizer;
+        stk_status status = stk_tokenizer_load(path, &tokenizer, NULL);
         stki_encoder encoder = {.tokenizer = tokenizer};
         stki_failure failure;
-        stk_status status = error ? error->status : stki_encode(&encoder, text, &failure);
+        status = status == STK_OK ? stki_encode(&encoder, text, &failure) : status;
         has_failed = allocations_left < 0;
         allocations_left = -1;
         assert_int_equal(status, has_failed ? STK_E_NOMEM : STK_OK);
         assert_true(has_failed || (allowed > 10 && encoder.count == 22));
         stki_encoder_free(&encoder);
-        stk_tokenizer_free(tokenizer);
+        stk_tokenizer_release(tokenizer);
     }
 }
 

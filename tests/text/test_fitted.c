@@ -88,14 +88,14 @@ static void the_steps_work_together_and_alone(void **state)
     (void)state;
     assert_string_equal(prepared(raw(table), FIT(.target = "label"), NULL),
                         "-1.414214 0 0 1 0|-1\n1.414214 0 1 0 0|1\n0 0 0 0 1|-1\n0 0 0 1 0|1\n");
-    assert_string_equal(prepared(raw(table), FIT(.steps = STK_FIT_FILL), NULL),
+    assert_string_equal(prepared(raw(table), FIT(.steps = STK_FIT_FILL_MISSING), NULL),
                         "1 5|red|0.5\n3 5|blue|2.5\n2 5||0.5\n2 5|red|2.5\n");
     assert_string_equal(prepared(raw(table), FIT(.steps = STK_FIT_STANDARDIZE), NULL),
                         "-1 0|red|0.5\n1 0|blue|2.5\nnan 0||0.5\nnan 0|red|2.5\n");
     assert_string_equal(prepared(raw(table), FIT(.steps = STK_FIT_ONE_HOT), NULL),
                         "1 5 0 1 0|0.5\n3 5 1 0 0|2.5\nnan 5 0 0 1|0.5\nnan 5 0 1 0|2.5\n");
     assert_string_equal(prepared(raw("a,label\n1,0\n2,1\n9,0\nNA,1\n"),
-                                 FIT(.steps = STK_FIT_FILL, .fill = STK_FILL_MEDIAN), NULL),
+                                 FIT(.steps = STK_FIT_FILL_MISSING, .fill = STK_FILL_MEDIAN), NULL),
                         "1|0\n2|1\n9|0\n2|1\n");
     assert_string_equal(prepared(raw("a,b,class\nx,y,p\nz,y,q\n"), NULL, NULL),
                         "1 0 1|0\n0 1 1|1\n");
@@ -135,7 +135,7 @@ static void odd_columns_are_reported(void **state)
 {
     (void)state;
     assert_string_equal(prepared(raw("a,label\n1,0\ninf,1\n3,0\n-inf,1\n5,0\n"),
-                                 FIT(.steps = STK_FIT_FILL), "\"a\" has infinities"),
+                                 FIT(.steps = STK_FIT_FILL_MISSING), "\"a\" has infinities"),
                         "1|0\n3|1\n3|0\n3|1\n5|0\n");
     const stk_files_opts *both = STK_OPTS(stk_files_opts, .raw_cells = 1, .data_columns = "0..1");
     assert_string_equal(
@@ -186,7 +186,8 @@ static void sparse_rows_are_only_scaled(void **state)
     (void)state;
     const char *rows = "0 1:2 3:-50\n1\n1 1:8 3:10\n";
     assert_string_equal(prepared(raw(rows), NULL, NULL), "0.25 -1|0 2|0\n||1\n1 0.2|0 2|1\n");
-    assert_no_fit(raw(rows), FIT(.steps = STK_FIT_FILL), STK_E_INVALID, "can only be scaled");
+    assert_no_fit(raw(rows), FIT(.steps = STK_FIT_FILL_MISSING), STK_E_INVALID,
+                  "can only be scaled");
     assert_no_fit(raw("0 3000000:1\n"), NULL, STK_E_UNSUPPORTED, "the limit is 2097152");
     const char *narrow = "{\"stage\": \"standardize\", \"field\": \"data_values\", \"indices\": "
                          "\"data_indices\", \"stddev\": [2]}";

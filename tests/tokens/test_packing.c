@@ -89,7 +89,7 @@ static int64_t check_row(const row *made, int64_t length)
         REQUIRE(filled == 0 || made->targets[filled - 1] == made->tokens[filled]);
     }
     for (int64_t place = filled; place < length; place++) {
-        REQUIRE(made->tokens[place] == 3 && made->targets[place] == STK_IGNORED_TOKEN);
+        REQUIRE(made->tokens[place] == 3 && made->targets[place] == STK_IGNORED_TARGET);
         REQUIRE(made->segments[place] == 0 && made->positions[place] == 0);
     }
     REQUIRE(filled > 0);
@@ -105,7 +105,7 @@ static void concat_cuts_the_joined_documents(void **state)
     for (int round = 0; round < ROUNDS; round++) {
         const setting given = draw_setting(STK_PACK_CONCAT);
         int64_t count = join_documents(&given, expected);
-        expected[count] = STK_IGNORED_TOKEN;
+        expected[count] = STK_IGNORED_TARGET;
         delivery got = {0};
         deliver(&got, batched(packed(&given), 3), NULL, ALL, NULL);
         int64_t done = 0;
@@ -136,7 +136,7 @@ static void check_cuts(const setting *given, const row *made, int64_t filled)
     int32_t last = made->tokens[filled - 1];
     bool ends_text =
         last != END && last % ID_STEP + 1 == length_of(&given->documents, last / ID_STEP - 1);
-    int32_t next = last == END || (ends_text && given->end_token < 0) ? STK_IGNORED_TOKEN
+    int32_t next = last == END || (ends_text && given->end_token < 0) ? STK_IGNORED_TARGET
                    : ends_text                                        ? END
                                                                       : last + 1;
     assert_int_equal(made->targets[filled - 1], next);
@@ -363,7 +363,7 @@ static void assert_document_fields(const char *const *kept)
     const int32_t *tokens = batch_data(batch, "tokens");
     for (int64_t place = 0; place < 12; place++) {
         assert_int_equal(((const int64_t *)batch_data(batch, "labels"))[place],
-                         place == lengths[0] || place >= filled ? STK_IGNORED_TOKEN
+                         place == lengths[0] || place >= filled ? STK_IGNORED_TARGET
                                                                 : tokens[place]);
         assert_true(((const float *)batch_data(batch, "loss_mask"))[place] ==
                     (place < filled && tokens[place] != END));

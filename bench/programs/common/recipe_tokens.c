@@ -22,12 +22,15 @@ bool recipe_packs(const data_flags *flags, const stk_dataset *source)
 int recipe_tokenizer(const data_flags *flags, const stk_tokenizer **tokenizer)
 {
     static stk_tokenizer *loaded;
-    if (flags->tokenizer && !loaded) {
-        loaded = cli_need(stk_tokenizer_load(flags->tokenizer));
+    stk_error *error = NULL;
+    int status = 0;
+    if (flags->tokenizer && !loaded &&
+        stk_tokenizer_load(flags->tokenizer, &loaded, &error) != STK_OK) {
+        status = cli_fail("%s", error->message);
+        stk_error_free(error);
     }
-    const stk_error *error = loaded ? stk_tokenizer_error(loaded) : NULL;
-    *tokenizer = error ? NULL : loaded;
-    return error ? cli_fail("%s", error->message) : 0;
+    *tokenizer = loaded;
+    return status;
 }
 
 int recipe_end_token(const data_flags *flags, int32_t *id)

@@ -47,9 +47,9 @@ class Callback:
                 self._interruption = failure
             return is_bad, cause
 
-    def for_library(self, is_random: bool, strips: bool, version: int) -> Any:
+    def for_library(self, is_random: bool, strips: bool, fingerprint: int) -> Any:
         """The garbage collector cannot look into the library, so that gets a weak reference."""
-        return weakref.proxy(self), self.name, is_random, strips, version
+        return weakref.proxy(self), self.name, is_random, strips, fingerprint
 
     def take_failure(self, error: Error) -> BaseException | None:
         failure = self._failures.get(error.cause) if error.stage == self.name else None

@@ -180,7 +180,7 @@ class Dataset(Stages):
         inputs: str | Sequence[str] | None = None,
         outputs: Mapping[str, Any] | None = None,
         strips: bool = False,
-        version: int = 0,
+        fingerprint: int = 0,
     ) -> "Dataset":
         """Adds or replaces the fields in the dict that `function` returns. Others pass through.
 
@@ -192,7 +192,7 @@ class Dataset(Stages):
                 on the first samples, to find them.
             strips: It gets up to 64 samples at once, and a list of generators. Fields are
                 stacked, or are lists if their shape varies.
-            version: Change it with the function, so that older saved state is refused.
+            fingerprint: Change it with the function, so that older saved state is refused.
         """
         user = Function(function, self._inputs(inputs), strips)
         if outputs is None:
@@ -210,7 +210,7 @@ class Dataset(Stages):
                 raise ValueError(f"{sorted(extra)} are not among the map's outputs, {list(fields)}")
             return _callbacks.fit_columns(columns, fields, "outputs")
 
-        return self._add(user, compute, fields, version)
+        return self._add(user, compute, fields, fingerprint)
 
     def filter(
         self,
@@ -218,11 +218,11 @@ class Dataset(Stages):
         *,
         inputs: str | Sequence[str] | None = None,
         strips: bool = False,
-        version: int = 0,
+        fingerprint: int = 0,
     ) -> "Dataset":
         """Keeps the samples for which `function` is true. The arguments are those of map()."""
         user = Function(function, self._inputs(inputs), strips)
-        return self._add(user, user.filter, {}, version)
+        return self._add(user, user.filter, {}, fingerprint)
 
     def _inputs(self, names: str | Sequence[str] | None) -> dict[str, Field]:
         fields = self.fields
@@ -239,10 +239,10 @@ class Dataset(Stages):
         user: Function,
         compute: Callable[[Samples], Columns],
         outputs: Mapping[str, Field],
-        version: int,
+        fingerprint: int,
     ) -> "Dataset":
         callback = Callback(_callbacks.name_of(user.function), compute)
-        settings = callback.for_library(user.is_random, user.strips, version)
+        settings = callback.for_library(user.is_random, user.strips, fingerprint)
         fields = _fields.to_library(outputs)
         handle = _native.add_callback(self._handle, list(user.inputs), fields, settings)
         return Dataset(handle, [self], callback)

@@ -60,7 +60,7 @@ def from_sequence(
     fields: Sequence[str] | Mapping[str, Any] | None = None,
     *,
     strips: bool = False,
-    version: int = 0,
+    fingerprint: int = 0,
 ) -> Dataset:
     """A sample for each item of anything with len() and [], such as a PyTorch dataset.
 
@@ -71,7 +71,7 @@ def from_sequence(
             is `data`, and a pair `data` and `label`. A dict gives each name its dtype, or (dtype,
             shape); otherwise a few items are read now, to find them.
         strips: Reads up to 64 items at once, through `__getitems__` if there is one.
-        version: Change it with the data, so that older saved state is refused.
+        fingerprint: Change it with the data, so that older saved state is refused.
     """
     length = len(items)
     names = [fields] if isinstance(fields, str) else None if fields is None else list(fields)
@@ -88,7 +88,7 @@ def from_sequence(
         return _callbacks.fit_columns(_columns(read, list(outputs)), outputs, "fields")
 
     callback = Callback(type(items).__name__, compute)
-    settings = callback.for_library(False, strips, version)
+    settings = callback.for_library(False, strips, fingerprint)
     handle = _native.from_callback(_fields.to_library(outputs), length, settings)
     return Dataset(handle, callback=callback)
 

@@ -59,7 +59,7 @@ static void worker_fini(void *state, void *local)
 static void destroy(void *state)
 {
     bpe_state *self = state;
-    stk_tokenizer_free(self->tokenizer);
+    stk_tokenizer_release(self->tokenizer);
     free(self);
 }
 
@@ -77,16 +77,15 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
     if (!state) {
         return stki_fail_memory(failure);
     }
-    *state = (bpe_state){stk_tokenizer_load(given->tokenizer), given->opts.plain_specials != 0};
-    const stk_error *error = stk_tokenizer_error(state->tokenizer);
-    if (error) {
-        stk_status status = stki_fail_with(failure, stki_error_copy(error));
-        destroy(state);
+    state->has_plain_specials = given->opts.plain_specials != 0;
+    stk_status status = stki_tokenizer_load(given->tokenizer, &state->tokenizer, failure);
+    if (status != STK_OK) {
+        free(state);
         return status;
     }
     const stk_field tokens = {
         .struct_size = sizeof tokens,
-        .name = given->opts.output,
+        .name = given->opts.to,
         .shape = (const int64_t[]){STK_DIM_ANY},
         .ndim = 1,
         .dtype = STK_I32,
@@ -115,7 +114,7 @@ const stki_definition stki_def_bpe = {
         {STKI_PARAM(bpe_arguments, field, TEXT), "The field with the text", .text = "text"},
         {STKI_PARAM(bpe_arguments, tokenizer, TEXT), "The path of a Hugging Face tokenizer.json",
          .is_required = true},
-        {STKI_OPTION(bpe_arguments, output, TEXT), "The field for the ids", .text = "tokens"},
+        {STKI_OPTION(bpe_arguments, to, TEXT), "The field for the ids", .text = "tokens"},
         {STKI_OPTION(bpe_arguments, plain_specials, BOOLEAN),
          "Treats the strings of special tokens in the data as plain text"},
         {0},
@@ -124,11 +123,11 @@ const stki_definition stki_def_bpe = {
     .build = build,
 };
 
-stk_dataset *stk_ds_bpe(stk_dataset *dataset, const char *field, const char *tokenizer_path,
+stk_dataset *stk_ds_bpe(stk_dataset *dataset, const char *field, const char *tokenizer,
                         const stk_bpe_opts *opts)
 {
     return stki_ds_build(dataset, &stki_def_bpe,
-                         &(bpe_arguments){.field = field, .tokenizer = tokenizer_path}, opts);
+                         &(bpe_arguments){.field = field, .tokenizer = tokenizer}, opts);
 }
 
 const stk_tokenizer *stk_ds_tokenizer(const stk_dataset *dataset)

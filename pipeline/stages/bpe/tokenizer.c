@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static void free_parts(stk_tokenizer *tokenizer)
+static void destroy(stk_tokenizer *tokenizer)
 {
     stki_string_table_free(&tokenizer->names);
     stki_string_table_free(&tokenizer->bytes);
@@ -13,32 +13,38 @@ static void free_parts(stk_tokenizer *tokenizer)
     stki_steps_free(&tokenizer->steps);
     stki_merges_free(&tokenizer->merges);
     free(tokenizer->words.slots);
+    free(tokenizer);
 }
 
-stk_tokenizer *stk_tokenizer_load(const char *path)
+stk_status stki_tokenizer_load(const char *path, stk_tokenizer **tokenizer, stki_failure *failure)
 {
-    stk_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
-    if (!tokenizer) {
-        return NULL;
+    if (tokenizer) {
+        *tokenizer = NULL;
     }
-    stki_failure failure;
-    stk_status status = path ? stki_tokenizer_read(tokenizer, path, &failure)
-                             : stki_fail(&failure, STK_E_INVALID, "the tokenizer's path is NULL");
+    if (!path || !tokenizer) {
+        return stki_fail(failure, STK_E_INVALID, "the tokenizer's path or the result is NULL");
+    }
+    stk_tokenizer *made = calloc(1, sizeof *made);
+    if (!made) {
+        return stki_fail_memory(failure);
+    }
+    stk_status status = stki_tokenizer_read(made, path, failure);
     if (status != STK_OK) {
-        free_parts(tokenizer);
-        *tokenizer = (stk_tokenizer){.end_token = -1};
-        stki_error_hand_over(status, &failure, &tokenizer->error);
+        destroy(made);
+        return status;
     }
-    atomic_init(&tokenizer->references, 1);
-    return tokenizer;
+    atomic_init(&made->references, 1);
+    *tokenizer = made;
+    return STK_OK;
 }
 
-const stk_error *stk_tokenizer_error(const stk_tokenizer *tokenizer)
+stk_status stk_tokenizer_load(const char *path, stk_tokenizer **tokenizer, stk_error **error)
 {
-    return tokenizer ? tokenizer->error : &stki_error_no_memory;
+    stki_failure failure;
+    return stki_error_hand_over(stki_tokenizer_load(path, tokenizer, &failure), &failure, error);
 }
 
-stk_tokenizer *stk_tokenizer_retain(const stk_tokenizer *tokenizer)
+stk_tokenizer *stk_tokenizer_ref(const stk_tokenizer *tokenizer)
 {
     stk_tokenizer *shared = (stk_tokenizer *)tokenizer;
     if (shared) {
@@ -47,12 +53,10 @@ stk_tokenizer *stk_tokenizer_retain(const stk_tokenizer *tokenizer)
     return shared;
 }
 
-void stk_tokenizer_free(stk_tokenizer *tokenizer)
+void stk_tokenizer_release(stk_tokenizer *tokenizer)
 {
     if (tokenizer && atomic_fetch_sub(&tokenizer->references, 1) == 1) {
-        free_parts(tokenizer);
-        stk_error_free(tokenizer->error);
-        free(tokenizer);
+        destroy(tokenizer);
     }
 }
 
@@ -61,7 +65,7 @@ int64_t stk_tokenizer_size(const stk_tokenizer *tokenizer)
     return tokenizer ? tokenizer->size : 0;
 }
 
-int32_t stk_tokenizer_id(const stk_tokenizer *tokenizer, const char *token_text)
+int32_t stk_tokenizer_find(const stk_tokenizer *tokenizer, const char *token_text)
 {
     int32_t place = tokenizer && token_text
                         ? stki_string_table_find(&tokenizer->names, stki_span_of(token_text))

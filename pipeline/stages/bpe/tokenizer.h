@@ -14,7 +14,6 @@
 
 struct stk_tokenizer {
     atomic_size_t references;
-    stk_error *error;
     uint64_t fingerprint;
 
     /* Each token has one place in these three. A search of `bytes` finds no added token. */
@@ -34,6 +33,9 @@ struct stk_tokenizer {
     bool ignores_merges;
     stki_words words;
 };
+
+/* stk_tokenizer_load(), for the library's own callers. */
+stk_status stki_tokenizer_load(const char *path, stk_tokenizer **tokenizer, stki_failure *failure);
 
 /* Fills in a zeroed tokenizer, which must be freed after a failure too. */
 stk_status stki_tokenizer_read(stk_tokenizer *tokenizer, const char *path, stki_failure *failure);

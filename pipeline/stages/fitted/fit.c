@@ -5,7 +5,7 @@
 #include "pipeline/stages/fitted/learn.h"
 
 enum {
-    NUMBER_STEPS = STK_FIT_FILL | STK_FIT_STANDARDIZE,
+    NUMBER_STEPS = STK_FIT_FILL_MISSING | STK_FIT_STANDARDIZE,
     ALL_STEPS = NUMBER_STEPS | STK_FIT_ONE_HOT
 };
 
@@ -121,7 +121,8 @@ static stk_status choose_dense(fitter *self)
         return STK_OK;
     }
     STKI_TRY(claim_dense(self, opts->field, &self->numbers));
-    self->numbers->keeps_values = (opts->steps & STK_FIT_FILL) && opts->fill == STK_FILL_MEDIAN;
+    self->numbers->keeps_values =
+        (opts->steps & STK_FIT_FILL_MISSING) && opts->fill == STK_FILL_MEDIAN;
     learner->width = self->numbers->count;
     return STK_OK;
 }

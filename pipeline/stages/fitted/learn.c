@@ -227,7 +227,7 @@ stk_status stki_learn_numbers(stki_learner *self, stki_surveyed *numbers)
     for (int64_t index = 0; index < numbers->count; index++) {
         STKI_TRY(check_column(self, numbers, index));
     }
-    bool fills = self->opts.steps & STK_FIT_FILL;
+    bool fills = self->opts.steps & STK_FIT_FILL_MISSING;
     STKI_TRY(fills ? learn_fill(self, numbers) : STK_OK);
     if (!(self->opts.steps & STK_FIT_STANDARDIZE)) {
         return STK_OK;

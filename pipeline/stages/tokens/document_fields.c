@@ -86,7 +86,7 @@ static void write_labels(const row *given, int64_t *labels)
 {
     for (int32_t place = 0; place < given->length; place++) {
         bool is_ignored = given->segments[place] == 0 || starts_document(given, place);
-        labels[place] = is_ignored ? STK_IGNORED_TOKEN : given->tokens[place];
+        labels[place] = is_ignored ? STK_IGNORED_TARGET : given->tokens[place];
     }
 }
 
@@ -114,8 +114,8 @@ static stk_status write_output(stk_call *call, int32_t index, output_kind kind, 
 /* Padding follows the last token, whose target is the first that is ignored. */
 static int32_t count_filled(const int32_t *targets, int32_t length)
 {
-    while (length > 1 && targets[length - 1] == STK_IGNORED_TOKEN &&
-           targets[length - 2] == STK_IGNORED_TOKEN) {
+    while (length > 1 && targets[length - 1] == STK_IGNORED_TARGET &&
+           targets[length - 2] == STK_IGNORED_TARGET) {
         length--;
     }
     return length;
