@@ -23,6 +23,17 @@ foreach name, built : compat_programs
   compat_built += built
 endforeach
 
+foreach feature, is_built : {'HAS_REMOTE': have_remote, 'HAS_ZIP': libzip.found()}
+  if is_built
+    compat_environment.set(feature, '1')
+  endif
+endforeach
+if have_python
+  compat_environment.set('PACKAGE_PYTHON', package_python.full_path())
+  compat_environment.append('PYTHONPATH', package_root)
+  compat_built += python_package
+endif
+
 foreach name, suites : compat_suites
   test(
     name,

@@ -77,6 +77,13 @@ class Interface(ProgramTest):
                 present.add(f"stage {stage['name']}.{parameter['name']} = {default}")
         self.check(present, "stage ")
 
+    def test_python(self):
+        if "PACKAGE_PYTHON" not in os.environ:
+            self.skipTest("this build has no Python package")
+        script = Path(__file__).with_name("python_names.py")
+        present = interface.output(os.environ["PACKAGE_PYTHON"], script).splitlines()
+        self.check(set(present), "python ")
+
     def test_the_engine(self):
         if "STOKER_TRAIN" not in os.environ:
             self.skipTest("this build has no training engine")

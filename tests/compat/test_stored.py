@@ -1,5 +1,6 @@
 """What each release stored, in stored/, still opens and means the same."""
 
+import gzip
 import json
 import os
 import shutil
@@ -7,12 +8,14 @@ from pathlib import Path
 
 import tap
 from harness import ProgramTest
+from web import read_through_cache
 
 
 class Stored(ProgramTest):
-    def releases(self):
+    def releases(self, having="photos"):
         """Copies, since some files are brought up to date when they are used."""
-        folders = sorted(Path(__file__).with_name("stored").iterdir())
+        stored = Path(__file__).with_name("stored")
+        folders = sorted(path.parent for path in stored.glob(f"*/{having}"))
         self.assertTrue(folders)
         return [shutil.copytree(folder, self.folder / folder.name) for folder in folders]
 
@@ -54,6 +57,45 @@ class Stored(ProgramTest):
         by_file = self.json("--pipeline", files / "1/photos.json", *rest, cwd=release)
         by_flags = self.json("photos", "--size", 8, "--batch", 2, *rest, cwd=release)
         self.assertEqual((by_file["batches"], by_file["digest"]), (5, by_flags["digest"]))
+
+    def assert_runs_go_on(self, pattern):
+        for release in self.releases("runs"):
+            paths = sorted(release.glob(f"runs/{pattern}.json"))
+            self.assertTrue(paths)
+            for path in paths:
+                flags = ["--seed", 7, "--epochs", 9, "--steps", 9, "--digest"]
+                state = ["--load-state", path.with_suffix(".state")]
+                report = self.json("--pipeline", path, *flags, *state, cwd=release)
+                expected = path.with_suffix(".digest").read_text().strip()
+                self.assertEqual((report["batches"], report["digest"]), (9, expected), path.name)
+
+    def test_runs_of_pipeline_files_go_on_as_they_did(self):
+        self.assert_runs_go_on("*")
+
+    def test_runs_on_zip_archives_go_on_as_they_did(self):
+        if "HAS_ZIP" not in os.environ:
+            self.skipTest("this build does not read zip archives")
+        self.assert_runs_go_on("libzip/*")
+
+    def test_indexes_of_lines_and_rows_load(self):
+        for release in self.releases("indexes"):
+            for source, records in [("texts.jsonl", 24), ("verbatim.parquet", 6)]:
+                (index,) = (release / "indexes" / source).iterdir()
+                names = self.call(index, program="LIST_INDEX").stdout.splitlines()
+                self.assertEqual(len(names), records)
+
+    def test_disk_caches_are_used(self):
+        if "HAS_REMOTE" not in os.environ:
+            self.skipTest("this build does not read from HTTP")
+        for release in self.releases("disk-cache"):
+            (packed,) = (release / "disk-cache").iterdir()
+            packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+            reading = [os.environ["PIPEBENCH"], release / "data/texts.jsonl"]
+            stored = read_through_cache(*reading, release / "disk-cache")
+            fresh = read_through_cache(*reading, release / "empty")
+            self.assertEqual(stored["digest"], fresh["digest"])
+            self.assertEqual(stored["remote_bytes"], 0)
+            self.assertGreater(fresh["remote_bytes"], 0)
 
     def test_packs_and_class_maps_give_what_the_folder_does(self):
         flags = ["--size", 8, "--no-shuffle"]
@@ -113,6 +155,23 @@ class Stored(ProgramTest):
             ]
             report = self.json("fit", lines, *flags, "--resume", program="STOKER_TRAIN")
             self.assertEqual((report["batches"], report["steps"], report["solver"]), (3, 6, "adam"))
+
+    def test_prepared_tables_and_language_models_give_the_same(self):
+        if "STOKER_TRAIN" not in os.environ:
+            self.skipTest("this build has no training engine")
+        for release in self.releases("prepared"):
+            train = {"program": "STOKER_TRAIN", "cwd": release}
+            rows = self.json("predict", "data/table.csv", "--weights", "prepared", **train)
+            expected = json.loads((release / "prepared/predictions.json").read_text())
+            for row, known in zip(rows["predictions"], expected["predictions"], strict=True):
+                self.assertAlmostEqual(row["value"], known["value"], places=3)
+            scores = self.json("eval", "data/tokens.bin", "--weights", "language", **train)
+            expected = json.loads((release / "language/scores.json").read_text())
+            self.assertAlmostEqual(scores["loss"], expected["loss"], places=4)
+            flags = ["--model", "lstm-lm", "--hidden", 2, "--vocab-size", 6, "--max-length", 4]
+            flags += ["--batch", 2, "--epochs", 2, "--checkpoint", "language", "--resume"]
+            report = self.json("fit", "data/tokens.bin", *flags, **train)
+            self.assertEqual(report["steps"] - report["batches"], 3)
 
 
 if __name__ == "__main__":
