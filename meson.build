@@ -1,7 +1,7 @@
 project(
   'stoker',
   'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'Apache-2.0',
   meson_version: '>=0.61',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release', 'default_library=both'],
