@@ -142,7 +142,8 @@ bool stki_jpeg_decode_progressive(const struct jpeg_decompress_struct *header,
     work.passes = passes;
     if (header->src->bytes_in_buffer > (size_t)file->working_size + COPY_ALLOWANCE ||
         !stki_jpeg_layout_measure(&work.layout, header, (size_t)request->divisor) ||
-        !stki_jpeg_scans_read(&work.scans, header, &work.layout, request->max_scans, scratch) ||
+        !stki_jpeg_scans_read(&work.scans, header, &work.layout, kernels, request->max_scans,
+                              scratch) ||
         !stki_jpeg_output_open(&work.output, &work.layout, kernels, request->region, pixels,
                                &work.mcu, scratch) ||
         !prepare(&work, scratch)) {

@@ -28,6 +28,7 @@ typedef struct huffman_table {
 typedef struct parser {
     const struct jpeg_decompress_struct *header;
     const stki_jpeg_layout *layout;
+    const stki_jpeg_kernels *kernels;
     stki_arena *scratch;
     const uint8_t *next;
     const uint8_t *end;
@@ -119,20 +120,8 @@ static bool add_component(parser *from, stki_jpeg_scan *scan, const uint8_t *fie
 /* Copies the data up to the next marker, and stops at that. False if there is none. */
 static bool unstuff(parser *from)
 {
-    for (;;) {
-        const uint8_t *prefix = memchr(from->next, MARKER_PREFIX, (size_t)(from->end - from->next));
-        if (!prefix || prefix + 1 == from->end) {
-            return false;
-        }
-        memcpy(from->data + from->size, from->next, (size_t)(prefix + 1 - from->next));
-        from->size += (size_t)(prefix - from->next);
-        if (prefix[1] != 0) {
-            from->next = prefix;
-            return true;
-        }
-        from->size++;
-        from->next = prefix + 2;
-    }
+    from->size += from->kernels->unstuff(from->data + from->size, &from->next, from->end);
+    return from->end - from->next >= 2;
 }
 
 static bool read_intervals(parser *from, stki_jpeg_scan *scan)
@@ -243,7 +232,8 @@ static bool is_complete(const parser *from)
 }
 
 bool stki_jpeg_scans_read(stki_jpeg_scans *scans, const struct jpeg_decompress_struct *header,
-                          const stki_jpeg_layout *layout, int64_t max_scans, stki_arena *scratch)
+                          const stki_jpeg_layout *layout, const stki_jpeg_kernels *kernels,
+                          int64_t max_scans, stki_arena *scratch)
 {
     const struct jpeg_source_mgr *source = header->src;
     if (source->bytes_in_buffer > LARGEST_FILE) {
@@ -252,6 +242,7 @@ bool stki_jpeg_scans_read(stki_jpeg_scans *scans, const struct jpeg_decompress_s
     parser from = {
         .header = header,
         .layout = layout,
+        .kernels = kernels,
         .scratch = scratch,
         /* Back to the first scan's length, so that it is read like the others. */
         .next = source->next_input_byte - (2 + SCAN_FIXED_SIZE + 2 * header->comps_in_scan),

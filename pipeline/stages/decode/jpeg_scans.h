@@ -31,6 +31,7 @@ typedef struct stki_jpeg_scans {
  * `max_scans` give each bit of each coefficient once and in order, with just the markers that they
  * should have. Also false with no memory. */
 bool stki_jpeg_scans_read(stki_jpeg_scans *scans, const struct jpeg_decompress_struct *header,
-                          const stki_jpeg_layout *layout, int64_t max_scans, stki_arena *scratch);
+                          const stki_jpeg_layout *layout, const stki_jpeg_kernels *kernels,
+                          int64_t max_scans, stki_arena *scratch);
 
 #endif
