@@ -1,4 +1,5 @@
 library_sources += files(
+  'each_batch.c',
   'region.c',
 )
 

@@ -9,6 +9,7 @@
 
 #include "lib/base/grow.h"
 #include "pipeline/chain/schema.h"
+#include "pipeline/stages/each_batch.h"
 
 enum {
     NUMBERS_IN_BATCH = 1 << 16,
@@ -146,10 +147,17 @@ static stk_status add_field(stki_survey *survey, int32_t index, const stk_batch 
     return STK_OK;
 }
 
-static stk_status add_batch(stki_survey *survey, const stk_batch *batch, stki_failure *failure)
+typedef struct survey_job {
+    stki_survey *survey;
+    stki_failure *failure;
+} survey_job;
+
+static stk_status add_batch(void *user, const stk_batch *batch)
 {
+    const survey_job *job = user;
+    stki_survey *survey = job->survey;
     for (int32_t index = 0; index < survey->field_count; index++) {
-        STKI_TRY(add_field(survey, index, batch, failure));
+        STKI_TRY(add_field(survey, index, batch, job->failure));
     }
     survey->rows += stk_batch_valid_rows(batch);
     return STK_OK;
@@ -212,28 +220,18 @@ stk_status stki_survey_run(stki_survey *survey, stk_dataset *dataset, int32_t th
     dataset = batch_fields(survey, dataset, names);
     free(names);
     stk_error *skipped = NULL;
-    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = threads,
-                                                     .on_bad_sample = keep_first_skipped,
-                                                     .on_bad_sample_user = &skipped));
-    stk_ds_release(dataset);
-    stk_status status = STK_OK;
-    while (status == STK_OK) {
-        stk_batch *batch;
-        status = stk_iter_next(iter, &batch);
-        if (status == STK_OK) {
-            status = add_batch(survey, batch, failure);
-            stk_batch_release(batch);
-        } else if (status < 0) {
-            survey->error = stki_error_copy(stk_iter_error(iter));
-        }
-    }
-    stk_iter_close(iter);
-    if (status == STK_END && survey->rows == 0 && skipped) {
+    const stk_iter_opts opts = {.struct_size = sizeof opts,
+                                .threads = threads,
+                                .on_bad_sample = keep_first_skipped,
+                                .on_bad_sample_user = &skipped};
+    stk_status status =
+        stki_each_batch(dataset, &opts, add_batch, &(survey_job){survey, failure}, &survey->error);
+    if (status == STK_OK && survey->rows == 0 && skipped) {
         status = stki_fail(failure, skipped->status == STK_E_NOMEM ? STK_E_NOMEM : STK_E_DATA,
                            "every sample is bad; the first: %s", skipped->message);
     }
     stk_error_free(skipped);
-    return status == STK_END ? STK_OK : status;
+    return status;
 }
 
 static void free_columns(stki_surveyed *self)
@@ -255,14 +253,6 @@ stk_status stki_survey_end(stki_survey *survey, stk_status status, const stki_fa
     for (int32_t index = 0; index < survey->field_count; index++) {
         free_columns(&survey->fields[index]);
     }
-    if (!survey->error) {
-        return stki_error_hand_over(status, failure, error);
-    }
-    status = survey->error->status;
-    if (error) {
-        *error = survey->error;
-    } else {
-        stk_error_free(survey->error);
-    }
-    return status;
+    return survey->error ? stki_error_pass_on(survey->error, error)
+                         : stki_error_hand_over(status, failure, error);
 }

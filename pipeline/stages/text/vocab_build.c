@@ -8,6 +8,7 @@
 
 #include "lib/base/grow.h"
 #include "lib/base/options.h"
+#include "pipeline/stages/each_batch.h"
 #include "pipeline/stages/text/tokenizer.h"
 #include "pipeline/stages/text/vocab.h"
 
@@ -22,6 +23,7 @@ typedef struct tally {
 } tally;
 
 typedef struct counter {
+    const char *field;
     stki_string_table tokens;
     tally *tallies;
     size_t capacity;
@@ -51,9 +53,10 @@ static bool count_token(void *user, stki_span token)
     return self->status == STK_OK;
 }
 
-static stk_status count_sample(counter *self, const stk_batch *batch, const char *field)
+static stk_status count_sample(void *user, const stk_batch *batch)
 {
-    const stk_tensor *tensor = stk_batch_field(batch, field);
+    counter *self = user;
+    const stk_tensor *tensor = stk_batch_field(batch, self->field);
     stki_span text = {tensor->data, tensor->bytes};
     if (!stki_utf8_is_valid(text)) {
         const int64_t *index = stk_batch_field(batch, "index")->data;
@@ -70,21 +73,9 @@ static stk_status count_dataset(counter *self, stk_dataset *dataset, const char 
     /* Texts differ in length, so each is a batch of its own. */
     dataset = stk_ds_select(stk_ds_ref(dataset), (const char *const[]){field, NULL});
     dataset = stk_ds_batch(dataset, 1, STK_TAIL_KEEP, NULL);
-    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = threads));
-    stk_ds_release(dataset);
-    stk_status status = STK_OK;
-    while (status == STK_OK) {
-        stk_batch *batch;
-        status = stk_iter_next(iter, &batch);
-        if (status == STK_OK) {
-            status = count_sample(self, batch, field);
-            stk_batch_release(batch);
-        } else if (status < 0) {
-            self->error = stki_error_copy(stk_iter_error(iter));
-        }
-    }
-    stk_iter_close(iter);
-    return status == STK_END ? STK_OK : status;
+    self->field = field;
+    return stki_each_batch(dataset, STK_OPTS(stk_iter_opts, .threads = threads), count_sample, self,
+                           &self->error);
 }
 
 static int compare_tallies(const void *left_tally, const void *right_tally)
@@ -150,11 +141,5 @@ stk_status stk_vocab_build(stk_dataset *dataset, const char *field, const stk_vo
         return stki_vocab_hand_over(status, made, vocab, &self.failure, error);
     }
     *vocab = NULL;
-    status = self.error->status;
-    if (error) {
-        *error = self.error;
-    } else {
-        stk_error_free(self.error);
-    }
-    return status;
+    return stki_error_pass_on(self.error, error);
 }
