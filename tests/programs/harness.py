@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import random
 import struct
 import subprocess
 import tarfile
@@ -56,6 +57,21 @@ def write_npy(path, descr, shape, payload):
     header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode() + b"\n"
     path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + payload)
     return path
+
+
+def write_stripes(folder, name, count):
+    """Noisy 8x8 images, striped across or down, and their classes. `name` also seeds them."""
+    draw = random.Random(name)
+    pixels = bytes(
+        draw.randrange(100) + 150 * ((at // 8, at)[row % 2] // 2 % 2)
+        for row in range(count)
+        for at in range(64)
+    )
+    labels = struct.pack(f"<{count}q", *(row % 2 for row in range(count)))
+    return (
+        write_npy(folder / f"{name}.npy", "|u1", (count, 8, 8), pixels),
+        write_npy(folder / f"{name}-classes.npy", "<i8", (count,), labels),
+    )
 
 
 def tar_of(members):

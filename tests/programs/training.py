@@ -4,7 +4,7 @@ import json
 import random
 import struct
 
-from harness import ProgramTest, write_npy
+from harness import ProgramTest, write_stripes
 
 
 def header_of(path):
@@ -48,15 +48,4 @@ class TrainTest(ProgramTest):
         return self.text_file(name, "".join(lines))
 
     def stripes(self, name, count):
-        """Noisy 8x8 images, striped across or down."""
-        draw = random.Random(name)
-        pixels = bytes(
-            draw.randrange(100) + 150 * ((at // 8, at)[row % 2] // 2 % 2)
-            for row in range(count)
-            for at in range(64)
-        )
-        labels = struct.pack(f"<{count}q", *(row % 2 for row in range(count)))
-        return (
-            write_npy(self.folder / f"{name}.npy", "|u1", (count, 8, 8), pixels),
-            write_npy(self.folder / f"{name}-classes.npy", "<i8", (count,), labels),
-        )
+        return write_stripes(self.folder, name, count)

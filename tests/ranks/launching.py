@@ -3,14 +3,13 @@
 import contextlib
 import json
 import os
-import random
 import shutil
 import struct
 import subprocess
 import time
 import unittest
 
-from harness import ProgramTest, write_npy
+from harness import ProgramTest, write_stripes
 from mpirun import local_mpirun
 
 # Ranks share cores, and those that are killed need no grace.
@@ -110,15 +109,5 @@ class LaunchTest(ProgramTest):
 
     def stripes(self, count):
         """The flags for noisy 8x8 images, striped across or down."""
-        draw = random.Random(count)
-        pixels = bytes(
-            draw.randrange(100) + 150 * ((at // 8, at)[row % 2] // 2 % 2)
-            for row in range(count)
-            for at in range(64)
-        )
-        labels = struct.pack(f"<{count}q", *(row % 2 for row in range(count)))
-        return (
-            write_npy(self.folder / f"{count}.npy", "|u1", (count, 8, 8), pixels),
-            "--labels",
-            write_npy(self.folder / f"{count}-classes.npy", "<i8", (count,), labels),
-        )
+        images, labels = write_stripes(self.folder, count, count)
+        return images, "--labels", labels
