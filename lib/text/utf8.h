@@ -24,6 +24,12 @@ static inline bool stki_is_blank(int32_t code)
     return code == ' ' || code == '\t';
 }
 
+/* A blank, or any of ASCII's ends of lines and pages. */
+static inline bool stki_is_space(int32_t code)
+{
+    return code == ' ' || (code >= '\t' && code <= '\r');
+}
+
 /* Without spaces, tabs, no-break spaces and NULs at its ends. */
 stki_span stki_span_trim(stki_span span);
 

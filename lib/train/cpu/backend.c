@@ -6,11 +6,11 @@
 #include "lib/base/budget.h"
 #include "lib/base/cpu.h"
 #include "lib/base/pages.h"
+#include "lib/base/prefetch.h"
 #include "lib/train/cpu/multiply.h"
 #include "lib/train/net/plan.h"
 
 enum {
-    CACHE_LINE = 64,
     /* Common builds of OpenBLAS are sized for this many, and complain on the terminal beyond. */
     MOST_BLAS_THREADS = 64
 };
@@ -117,7 +117,7 @@ static bool fits_in_memory(const stk_net *net, size_t bytes)
 static void *allocate(stk_net *net, size_t bytes)
 {
     void *memory =
-        fits_in_memory(net, bytes) ? stki_pages_allocate(bytes ? bytes : 1, CACHE_LINE) : NULL;
+        fits_in_memory(net, bytes) ? stki_pages_allocate(bytes ? bytes : 1, STKI_CACHE_LINE) : NULL;
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 

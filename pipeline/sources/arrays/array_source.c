@@ -265,11 +265,6 @@ static stk_field field_of(const stki_array *array, const char *name)
                        .dtype = array->dtype};
 }
 
-static bool could_be_channels(int64_t size)
-{
-    return size == 1 || size == 3 || size == 4;
-}
-
 /* Names the field `image` and gives its layout, if the rows look like images. */
 static stk_status choose_data_field(stki_array_source *source, stk_field *field,
                                     stki_failure *failure)
@@ -277,8 +272,8 @@ static stk_status choose_data_field(stki_array_source *source, stk_field *field,
     const stki_array *array = &source->data.parts[0].array;
     const int64_t *shape = array->shape;
     *field = field_of(array, "data");
-    bool channels_lead = array->ndim == 3 && could_be_channels(shape[0]);
-    bool channels_trail = array->ndim == 3 && could_be_channels(shape[2]);
+    bool channels_lead = array->ndim == 3 && stki_could_be_channels(shape[0]);
+    bool channels_trail = array->ndim == 3 && stki_could_be_channels(shape[2]);
     bool is_grey = array->ndim == 2 && stki_min(shape[0], shape[1]) >= SMALLEST_GREY_SIDE;
     if (array->dtype != STK_U8 || !(source->layout || channels_lead || channels_trail || is_grey)) {
         return STK_OK;

@@ -454,11 +454,6 @@ static bool is_bgr(const lmdb_source *source)
     return datum->kind == STKI_DATUM_PIXELS && datum->shape[0] == 3 && !source->is_interleaved;
 }
 
-static bool could_be_channels(int64_t size)
-{
-    return size == 1 || size == 3 || size == 4;
-}
-
 static stk_status take_layout(lmdb_source *source, const char *layout, stki_failure *failure)
 {
     source->is_interleaved = layout && strcmp(layout, "hwc") == 0;
@@ -473,8 +468,8 @@ static stk_status take_layout(lmdb_source *source, const char *layout, stki_fail
 static stk_status warn_of_layout(lmdb_source *source, stki_failure *failure)
 {
     const int64_t *shape = source->typical.shape;
-    if (source->typical.kind != STKI_DATUM_PIXELS || could_be_channels(shape[0]) || shape[1] == 1 ||
-        !could_be_channels(shape[2])) {
+    if (source->typical.kind != STKI_DATUM_PIXELS || stki_could_be_channels(shape[0]) ||
+        shape[1] == 1 || !stki_could_be_channels(shape[2])) {
         return STK_OK;
     }
     return stki_warn_of_rival(&source->warnings, failure, "height, width and channels",

@@ -4,6 +4,7 @@
 #include "lib/base/arith.h"
 #include "lib/storage/folder.h"
 #include "lib/text/encoding.h"
+#include "lib/text/utf8.h"
 #include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/shards/tar.h"
 
@@ -139,11 +140,6 @@ const char *stki_tar_class_of(const stki_tar *tar, const char *path, const char 
     return found;
 }
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 stk_status stki_tar_parse_label(const void *content, int64_t size,
                                 char label[STKI_TAR_LONGEST_LABEL + 1], stki_failure *failure)
 {
@@ -154,10 +150,10 @@ stk_status stki_tar_parse_label(const void *content, int64_t size,
     size_t length = (size_t)size;
     size_t mark = strlen(STKI_UTF8_MARK);
     size_t start = length >= mark && memcmp(text, STKI_UTF8_MARK, mark) == 0 ? mark : 0;
-    while (start < length && is_space(text[start])) {
+    while (start < length && stki_is_space(text[start])) {
         start++;
     }
-    while (start < length && is_space(text[length - 1])) {
+    while (start < length && stki_is_space(text[length - 1])) {
         length--;
     }
     if (start == length) {

@@ -5,6 +5,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/element.h"
+#include "lib/base/prefetch.h"
 #include "pipeline/fingerprint.h"
 
 /* Mapping saves a system call for each row. But every page that is touched stays in the process's
@@ -13,7 +14,6 @@
 
 enum {
     MOST_MAPPED_FILES = 1024,
-    CACHE_LINE = 64,
     /* Of a longer row only the start is, and the rest while the row before it is widened. */
     PREFETCHED_BYTES = 512,
     /* The fingerprint reads about this many pieces in all, and at least the ends of each file. */
@@ -152,7 +152,7 @@ const uint8_t *stki_tokens_prefetch(const stki_token_set *set, int64_t first, in
     const stki_range range = range_in(file, first, count);
     const uint8_t *start = file->mapping.bytes + range.offset;
     size_t size = range.size <= PREFETCHED_BYTES ? range.size : 1;
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE) {
+    for (size_t offset = 0; offset < size; offset += STKI_CACHE_LINE) {
         __builtin_prefetch(start + offset);
     }
     __builtin_prefetch(start + size - 1);

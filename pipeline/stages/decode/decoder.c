@@ -120,7 +120,7 @@ static void set_region(stki_decode_plan *plan, stki_region stored)
     plan->width = swaps ? stored.height : stored.width;
 }
 
-stki_samples stki_decoded_samples(const stk_decode_opts *opts)
+static stki_samples decoded_samples(const stk_decode_opts *opts)
 {
     return (stki_samples){opts->channels == 1 ? 1 : STKI_RGB,
                           opts->depth == 16 ? UINT16_MAX : UINT8_MAX};
@@ -142,7 +142,7 @@ stk_status stki_decode_plan_open(stki_decode_plan *plan, const void *bytes, size
     STKI_TRY(check_limits(file, opts->max_pixels, failure));
     file->spare_memory = SIZE_MAX;
     plan->opts = opts;
-    plan->samples = stki_decoded_samples(opts);
+    plan->samples = decoded_samples(opts);
     plan->orientation =
         (opts->flags & STK_DECODE_EXIF) && file->orientation ? file->orientation : 1;
     plan->request.divisor = 1;

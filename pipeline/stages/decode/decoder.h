@@ -25,9 +25,6 @@ typedef struct stki_decode_plan {
     int64_t width;
 } stki_decode_plan;
 
-/* What decoding with these options gives. */
-stki_samples stki_decoded_samples(const stk_decode_opts *opts);
-
 static inline size_t stki_decode_plan_size(const stki_decode_plan *plan)
 {
     return (size_t)(plan->height * plan->width * stki_bytes_per_pixel(plan->samples));

@@ -4,10 +4,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
-
-enum {
-    CACHE_LINE = 64
-};
+#include "lib/base/prefetch.h"
 
 static size_t smaller(size_t left, size_t right)
 {
@@ -16,8 +13,8 @@ static size_t smaller(size_t left, size_t right)
 
 static void *take_aligned(stki_arena *scratch, size_t size)
 {
-    uint8_t *piece = stki_arena_zeroed(scratch, size + CACHE_LINE, 1);
-    return piece ? piece + -(uintptr_t)piece % CACHE_LINE : NULL;
+    uint8_t *piece = stki_arena_zeroed(scratch, size + STKI_CACHE_LINE, 1);
+    return piece ? piece + -(uintptr_t)piece % STKI_CACHE_LINE : NULL;
 }
 
 static bool open_plane(stki_jpeg_plane *plane, const stki_jpeg_component *component,
@@ -36,12 +33,13 @@ static bool open_plane(stki_jpeg_plane *plane, const stki_jpeg_component *compon
     plane->blocks =
         take_aligned(scratch, component->v_blocks * plane->block_stride * sizeof(int16_t));
     /* The gap between rows has room for a neighbour on each side, and for a kernel's overrun. */
-    plane->stride = stki_align_up(blocks * component->side + STKI_SAMPLE_GROUP + 2, CACHE_LINE);
+    plane->stride =
+        stki_align_up(blocks * component->side + STKI_SAMPLE_GROUP + 2, STKI_CACHE_LINE);
     size_t rows = 2 * component->v_blocks * component->side;
     plane->ring_rows = (size_t)1 << (64 - __builtin_clzll(rows - 1));
-    uint8_t *samples = take_aligned(scratch, CACHE_LINE + plane->ring_rows * plane->stride);
+    uint8_t *samples = take_aligned(scratch, STKI_CACHE_LINE + plane->ring_rows * plane->stride);
     plane->line = take_aligned(scratch, (plane->count + STKI_SAMPLE_GROUP) * component->h_expand);
-    plane->samples = samples ? samples + CACHE_LINE : NULL;
+    plane->samples = samples ? samples + STKI_CACHE_LINE : NULL;
     return plane->blocks && plane->samples && plane->line;
 }
 

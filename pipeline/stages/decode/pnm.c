@@ -24,11 +24,6 @@ typedef struct pnm_header {
     pnm_reader samples;
 } pnm_header;
 
-static bool is_space(uint8_t byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 static void skip_comment(pnm_reader *reader)
 {
     if (reader->at < reader->end && *reader->at == '#') {
@@ -41,7 +36,7 @@ static void skip_comment(pnm_reader *reader)
 /* -1 if there is none. One that is too large gives INT32_MAX. */
 static int64_t take_number(pnm_reader *reader)
 {
-    for (skip_comment(reader); reader->at < reader->end && is_space(*reader->at);
+    for (skip_comment(reader); reader->at < reader->end && stki_is_space(*reader->at);
          skip_comment(reader)) {
         reader->at++;
     }
@@ -61,7 +56,7 @@ static bool parse_header(const stki_image_file *file, pnm_header *header)
     header->largest = take_number(&reader);
     skip_comment(&reader);
     /* One space ends the header; the next byte is a sample, even if it looks like another. */
-    bool is_ended = reader.at < reader.end && is_space(*reader.at);
+    bool is_ended = reader.at < reader.end && stki_is_space(*reader.at);
     header->samples = (pnm_reader){reader.at + is_ended, reader.end};
     return is_ended && header->largest > 0 && header->largest <= UINT16_MAX;
 }

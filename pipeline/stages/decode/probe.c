@@ -4,6 +4,7 @@
 
 #include "kernels/image/kernels.h"
 #include "lib/base/arith.h"
+#include "lib/base/span.h"
 #include "pipeline/signature.h"
 #include "pipeline/stages/decode/codec.h"
 
@@ -24,8 +25,7 @@ static const char *markup_format(const uint8_t *bytes, size_t size)
     char start[256];
     size = size < sizeof start ? size : sizeof start;
     for (size_t index = 0; index < size; index++) {
-        bool upper = bytes[index] >= 'A' && bytes[index] <= 'Z';
-        start[index] = (char)(upper ? bytes[index] - 'A' + 'a' : bytes[index]);
+        start[index] = (char)stki_ascii_lower(bytes[index]);
     }
     for (size_t index = 0; index < STKI_COUNT(tags); index++) {
         if (memmem(start, size, tags[index].tag, strlen(tags[index].tag))) {

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "lib/base/arith.h"
+#include "lib/base/prefetch.h"
 
 enum {
-    CACHE_LINE = 64,
     /* How many rows of the result ahead their source is fetched. */
     ROWS_AHEAD = 8
 };
@@ -140,7 +140,7 @@ fetch_ahead(const stki_filter *down, size_t y, const uint8_t *corner, size_t str
     }
     int32_t end = down->starts[ahead] + down->taps[ahead];
     for (int32_t row = down->starts[ahead - 1] + down->taps[ahead - 1]; row < end; row++) {
-        for (size_t at = 0; at < size + CACHE_LINE - 1; at += CACHE_LINE) {
+        for (size_t at = 0; at < size + STKI_CACHE_LINE - 1; at += STKI_CACHE_LINE) {
             __builtin_prefetch(corner + (size_t)row * stride + at, 0, 2);
         }
     }

@@ -1,8 +1,9 @@
 #include "pipeline/stages/image/small.h"
 
+#include "lib/base/prefetch.h"
+
 enum {
     LONGEST_SIDE = STKI_WIDEST_GATHER,
-    CACHE_LINE = 64,
     MOST_CHANNELS = 4
 };
 
@@ -75,7 +76,7 @@ bool stki_pass_render_small(const stki_pass *pass, const stki_image *source,
         }
         /* The next image comes from main memory while this one is written. */
 #pragma GCC unroll 4
-        for (int64_t at = 0; at < ahead; at += CACHE_LINE) {
+        for (int64_t at = 0; at < ahead; at += STKI_CACHE_LINE) {
             __builtin_prefetch(next_source + (int64_t)channel * channel_size + at);
         }
         gather.first = (int32_t)first_of(across) * pixel_size + (is_planar ? 0 : stored);
