@@ -1,6 +1,7 @@
 library_sources += files(
   'callbacks.c',
   'files.c',
+  'find_files.c',
   'formats.c',
   'shard_folder.c',
 )
