@@ -1,76 +1,13 @@
-/* Caffe LMDB databases, written here through liblmdb. */
+/* What is read from Caffe LMDB databases, sound or damaged. */
 #include <fcntl.h>
-#include <lmdb.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/formats/samples.h"
+#include "tests/formats/databases.h"
 
-enum {
-    LARGEST_VALUE = 256 * 1024,
-    NOBODY = 65534
-};
-
-/* ---- Fixtures ---- */
-
-typedef struct message {
-    uint8_t bytes[LARGEST_VALUE + 64];
-    size_t size;
-} message;
-
-static void put_varint(message *datum, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7) {
-        datum->bytes[datum->size++] = (uint8_t)(value | 0x80);
-    }
-    datum->bytes[datum->size++] = (uint8_t)value;
-}
-
-static void put_number(message *datum, int field, int64_t value)
-{
-    put_varint(datum, (uint64_t)field << 3);
-    put_varint(datum, (uint64_t)value);
-}
-
-static void put_raw(message *datum, const void *bytes, size_t size)
-{
-    memcpy(datum->bytes + datum->size, bytes, size);
-    datum->size += size;
-}
-
-static uint8_t pixel(size_t record, size_t offset)
-{
-    return (uint8_t)(record * 7 + offset);
-}
-
-static void put_data(message *datum, size_t record, size_t size)
-{
-    put_varint(datum, 0x22);
-    put_varint(datum, size);
-    for (size_t offset = 0; offset < size; offset++) {
-        datum->bytes[datum->size++] = pixel(record, offset);
-    }
-}
-
-static void put_pixels(message *datum, size_t record, int channels, int height, int width)
-{
-    put_number(datum, 1, channels);
-    put_number(datum, 2, height);
-    put_number(datum, 3, width);
-    put_data(datum, record, (size_t)channels * height * width);
-}
-
-static void make_raw(message *datum, size_t record)
-{
-    put_pixels(datum, record, 3, 2 + (int)(record % 3), 5);
-    put_number(datum, 5, (int64_t)record % 4);
-}
+/* ---- Content ---- */
 
 static size_t encoded_size(size_t record)
 {
@@ -86,37 +23,6 @@ static void make_encoded(message *datum, size_t record)
     put_data(datum, record, encoded_size(record));
 }
 
-typedef void (*datum_maker)(message *datum, size_t record);
-
-static const char *write_with(const char *path, unsigned flags, size_t map_size, size_t count,
-                              datum_maker make)
-{
-    static message datum;
-    MDB_env *environment;
-    MDB_txn *transaction;
-    MDB_dbi database;
-    REQUIRE(mdb_env_create(&environment) == 0 && mdb_env_set_mapsize(environment, map_size) == 0);
-    REQUIRE(mdb_env_open(environment, path, flags | MDB_NOSYNC, 0644) == 0);
-    REQUIRE(mdb_txn_begin(environment, NULL, 0, &transaction) == 0);
-    REQUIRE(mdb_dbi_open(transaction, NULL, 0, &database) == 0);
-    for (size_t record = 0; record < count; record++) {
-        char name[64];
-        MDB_val key = {(size_t)sprintf(name, "%08zu_x.jpg", record), name};
-        datum.size = 0;
-        make(&datum, record);
-        REQUIRE(mdb_put(transaction, database, &key, &(MDB_val){datum.size, datum.bytes}, 0) == 0);
-    }
-    REQUIRE(mdb_txn_commit(transaction) == 0);
-    mdb_env_close(environment);
-    return path;
-}
-
-static const char *write_database(const char *name, size_t count, datum_maker make)
-{
-    temporary_path("%s/", name);
-    return write_with(temporary_path("%s", name), MDB_NOLOCK, 1 << 26, count, make);
-}
-
 static void assert_pixels(const sample *item, size_t record, size_t size)
 {
     assert_int_equal(item->size, size);
@@ -124,36 +30,6 @@ static void assert_pixels(const sample *item, size_t record, size_t size)
         REQUIRE(item->bytes[offset] == pixel(record, offset));
     }
 }
-
-/* The number of samples, or -1. It does not assert, so a child process can use it. */
-static int64_t count_samples(stk_dataset *dataset, int32_t threads)
-{
-    dataset = stk_ds_batch(dataset, 1, STK_TAIL_KEEP, NULL);
-    stk_iter *iter = stk_iter_open(dataset, STK_OPTS(stk_iter_opts, .threads = threads));
-    stk_ds_release(dataset);
-    int64_t count = 0;
-    stk_batch *batch;
-    stk_status status;
-    for (; (status = stk_iter_next(iter, &batch)) == STK_OK; count++) {
-        stk_batch_release(batch);
-    }
-    stk_iter_close(iter);
-    return status == STK_END ? count : -1;
-}
-
-static bool reads(const char *path, int64_t count)
-{
-    return count_samples(stk_from_path(path, NULL), STK_THREADS_INLINE) == count;
-}
-
-static void assert_child_succeeds(pid_t child)
-{
-    int status;
-    REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
-    assert_int_equal(status, 0);
-}
-
-/* ---- Content ---- */
 
 static void test_raw_pixels(void **state)
 {
@@ -247,6 +123,76 @@ static void test_fingerprint(void **state)
                      original);
     assert_int_not_equal(
         fingerprint_of(stk_from_path(write_database("same", 1, make_signed), NULL)), original);
+}
+
+static void make_image_file(message *value, size_t record)
+{
+    put_raw(value, "\xff\xd8\xff\xe0", 4);
+    put_varint(value, record);
+}
+
+static void test_plain_image_files(void **state)
+{
+    (void)state;
+    stk_dataset *dataset = stk_from_path(write_database("plain", 3, make_image_file), NULL);
+    assert_null(stk_ds_field(dataset, "label"));
+    assert_int_equal(stk_ds_field(dataset, "image")->content, STK_CONTENT_ENCODED_IMAGE);
+    sample_set samples = read_samples(dataset);
+    assert_int_equal(samples.count, 3);
+    assert_int_equal(samples.items[2].size, 5);
+    assert_memory_equal(samples.items[2].bytes, "\xff\xd8\xff\xe0\2", 5);
+    free_samples(&samples);
+}
+
+static const char *foreign_value;
+
+static void make_from_text(message *value, size_t record)
+{
+    (void)record;
+    put_raw(value, foreign_value, strlen(foreign_value));
+}
+
+static void test_other_writers_are_named(void **state)
+{
+    (void)state;
+    static const char *const values[][2] = {
+        {"\x80\4\x95\5", "pickle"},
+        {"\x93NUMPY\1", ".npy"},
+        {"\x0a\5\x22\1x\x38\1\x10\1", "AnnotatedDatum"},
+        {"\x0a\7\x08\1\x10\4\x32\1x", "Caffe2"},
+    };
+    for (size_t row = 0; row < sizeof values / sizeof *values; row++) {
+        foreign_value = values[row][0];
+        stk_dataset *dataset =
+            stk_from_path(write_database(values[row][1] + 1, 2, make_from_text), NULL);
+        assert_int_equal(stk_ds_error(dataset)->status, STK_E_DATA);
+        assert_non_null(strstr(stk_ds_error(dataset)->message, values[row][1]));
+        stk_ds_release(dataset);
+    }
+}
+
+static void make_untransposed(message *datum, size_t record)
+{
+    put_pixels(datum, record, 8, 6, 3);
+}
+
+static void test_untransposed_pixels(void **state)
+{
+    (void)state;
+    const char *path = write_database("untransposed", 2, make_untransposed);
+    stk_dataset *dataset = stk_from_path(path, NULL);
+    assert_non_null(strstr(stk_ds_warning(dataset, 0), "pass --datum-layout hwc"));
+    assert_int_equal(stk_ds_field(dataset, "image")->shape[0], 8);
+    stk_ds_release(dataset);
+
+    dataset = stk_from_path(path, STK_OPTS(stk_files_opts, .datum_layout = "hwc", .strict = 1));
+    const stk_field *image = stk_ds_field(dataset, "image");
+    assert_int_equal(image->content, STK_CONTENT_IMAGE_HWC);
+    assert_int_equal(image->shape[2], 3);
+    assert_int_equal(image->flags & STK_FIELD_BGR, 0);
+    sample_set samples = read_samples(dataset);
+    assert_pixels(&samples.items[1], 1, 8 * 6 * 3);
+    free_samples(&samples);
 }
 
 /* ---- Damage ---- */
@@ -380,188 +326,6 @@ static void test_damaged_entries_fail_alone(void **state)
     free_samples(&samples);
 }
 
-/* ---- Permissions, limits and processes ---- */
-
-static void test_read_only_for_another_user(void **state)
-{
-    (void)state;
-    const char *bare = write_database("shelf/bare", 4, make_raw);
-    write_with(temporary_path("shelf/locked/"), 0, 1 << 20, 4, make_raw);
-    write_with(temporary_path("shelf/single.db"), MDB_NOSUBDIR | MDB_NOLOCK, 1 << 20, 4, make_raw);
-    const char *const *modes = NAMES("", "bare", "bare/data.mdb", "locked", "locked/data.mdb",
-                                     "locked/lock.mdb", "single.db");
-    assert_true(reads(bare, 4) && reads(temporary_path("shelf/single.db"), 4));
-    assert_int_not_equal(access(temporary_path("shelf/bare/lock.mdb"), F_OK), 0);
-    assert_int_not_equal(access(temporary_path("shelf/single.db-lock"), F_OK), 0);
-    for (const char *const *name = modes; *name; name++) {
-        REQUIRE(chmod(temporary_path("shelf/%s", *name), 0555) == 0);
-    }
-    const char *shelf = temporary_path("shelf");
-    pid_t child = fork();
-    if (child == 0) {
-        bool is_ready = chdir(shelf) == 0 && (getuid() != 0 || setuid(NOBODY) == 0);
-        _exit(!(is_ready && reads("bare", 4) && reads("locked", 4) && reads("single.db", 4) &&
-                reads("locked/data.mdb", 4)));
-    }
-    assert_child_succeeds(child);
-    for (const char *const *name = modes; *name; name++) {
-        REQUIRE(chmod(temporary_path("shelf/%s", *name), 0755) == 0);
-    }
-}
-
-static const char *with_map_size(const char *name, uint64_t map_size)
-{
-    const off_t field = 32;
-    const char *folder = write_database(name, 300, make_raw);
-    int descriptor = open(temporary_path("%s/data.mdb", name), O_WRONLY);
-    REQUIRE(pwrite(descriptor, &map_size, sizeof map_size, field) > 0);
-    REQUIRE(pwrite(descriptor, &map_size, sizeof map_size, getpagesize() + field) > 0);
-    close(descriptor);
-    return folder;
-}
-
-static void assert_reads_in_little_address_space(const char *path, int64_t count)
-{
-    FILE *usage = fopen("/proc/self/statm", "r");
-    unsigned long pages;
-    REQUIRE(usage && fscanf(usage, "%lu", &pages) == 1);
-    fclose(usage);
-    pid_t child = fork();
-    if (child == 0) {
-        rlim_t limit = pages * (rlim_t)getpagesize() + ((rlim_t)1 << 30);
-        _exit(!(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0 && reads(path, count)));
-    }
-    assert_child_succeeds(child);
-}
-
-static void test_any_map_size(void **state)
-{
-    (void)state;
-    assert_reads_in_little_address_space(with_map_size("terabyte", UINT64_C(1) << 40), 300);
-    assert_true(reads(with_map_size("tiny", 8192), 300));
-}
-
-/* MDB_WRITEMAP makes the file as long as the map. */
-static void test_sparse_terabyte(void **state)
-{
-    (void)state;
-    const char *folder = with_map_size("writemap", UINT64_C(1) << 40);
-    REQUIRE(truncate(temporary_path("writemap/data.mdb"), (off_t)1 << 40) == 0);
-    assert_reads_in_little_address_space(folder, 300);
-}
-
-static void test_many_readers(void **state)
-{
-    (void)state;
-    const char *path = write_database("busy", 250, make_raw);
-    stk_dataset *dataset = stk_from_path(path, NULL);
-    int lowest_free = dup(STDERR_FILENO);
-    close(lowest_free);
-    for (int opening = 0; opening < 500; opening++) {
-        stk_dataset *again = stk_from_path(path, NULL);
-        assert_int_equal(stk_ds_length(again), 250);
-        stk_ds_release(again);
-    }
-    assert_int_equal(fcntl(lowest_free, F_GETFD), -1);
-    pid_t child = fork();
-    if (child == 0) {
-        _exit(!(reads(path, 250) && count_samples(dataset, STK_THREADS_INLINE) == 250));
-    }
-    assert_child_succeeds(child);
-
-    stk_iter *other =
-        open_iter(stk_ds_batch(stk_from_path(path, NULL), 1, STK_TAIL_KEEP, NULL), NULL);
-    assert_int_equal(count_samples(dataset, 200), 250);
-    int count = 0;
-    for (stk_batch *batch; (batch = next_batch(other)); count++) {
-        stk_batch_release(batch);
-    }
-    assert_int_equal(count, 250);
-    stk_iter_close(other);
-}
-
-/* ---- Cold files ---- */
-
-static size_t cached_bytes(const char *path)
-{
-    struct stat status;
-    int descriptor = open(path, O_RDONLY);
-    REQUIRE(descriptor >= 0 && fstat(descriptor, &status) == 0);
-    size_t size = (size_t)status.st_size;
-    size_t page = (size_t)getpagesize();
-    void *map = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
-    unsigned char *is_cached = malloc(size / page);
-    REQUIRE(map != MAP_FAILED && is_cached && mincore(map, size, is_cached) == 0);
-    size_t total = 0;
-    for (size_t index = 0; index < size / page; index++) {
-        total += (is_cached[index] & 1) * page;
-    }
-    free(is_cached);
-    munmap(map, size);
-    close(descriptor);
-    return total;
-}
-
-static void evict(const char *path)
-{
-    int descriptor = open(path, O_RDONLY);
-    REQUIRE(descriptor >= 0 && fsync(descriptor) == 0);
-    posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
-    close(descriptor);
-    if (cached_bytes(path) > 0) {
-        print_message("# this file system keeps its files in memory\n");
-        skip();
-    }
-}
-
-static long major_faults(void)
-{
-    struct rusage usage;
-    REQUIRE(getrusage(RUSAGE_SELF, &usage) == 0);
-    return usage.ru_majflt;
-}
-
-static void make_large(message *datum, size_t record)
-{
-    put_pixels(datum, record, 1, LARGEST_VALUE / 256, 256);
-}
-
-static void make_small(message *datum, size_t record)
-{
-    put_pixels(datum, record, 3, 32, 32);
-}
-
-static void test_cold_shuffle_reads_what_it_delivers(void **state)
-{
-    (void)state;
-    if (is_emulated()) {
-        skip();
-    }
-    const size_t taken = 8;
-    const char *folder = write_database("cold", 64, make_large);
-    const char *path = temporary_path("cold/data.mdb");
-    evict(path);
-    stk_dataset *dataset = stk_ds_shuffle(stk_from_path(folder, NULL), NULL);
-    size_t opening = cached_bytes(path);
-    assert_in_range(opening, 1, 8 * LARGEST_VALUE);
-    long faults = major_faults();
-    assert_int_equal(count_samples(stk_ds_take(dataset, taken), STK_THREADS_INLINE), taken);
-    assert_in_range(major_faults() - faults, 0, taken * LARGEST_VALUE / getpagesize() / 4);
-    assert_in_range(cached_bytes(path) - opening, 1, (taken + 1) * LARGEST_VALUE);
-}
-
-static void test_cold_scan_reads_ahead(void **state)
-{
-    (void)state;
-    const size_t count = 1000;
-    const char *folder = write_database("scan", count, make_small);
-    evict(temporary_path("scan/data.mdb"));
-    stk_dataset *dataset = stk_from_path(folder, NULL);
-    long faults = major_faults();
-    assert_int_equal(count_samples(dataset, STK_THREADS_INLINE), count);
-    assert_in_range(major_faults() - faults, 0, count / 4);
-}
-
 /* ---- Real databases ---- */
 
 static void test_real_databases(void **state)
@@ -585,76 +349,6 @@ static void test_real_databases(void **state)
     free_samples(&samples);
 }
 
-static void make_image_file(message *value, size_t record)
-{
-    put_raw(value, "\xff\xd8\xff\xe0", 4);
-    put_varint(value, record);
-}
-
-static void test_plain_image_files(void **state)
-{
-    (void)state;
-    stk_dataset *dataset = stk_from_path(write_database("plain", 3, make_image_file), NULL);
-    assert_null(stk_ds_field(dataset, "label"));
-    assert_int_equal(stk_ds_field(dataset, "image")->content, STK_CONTENT_ENCODED_IMAGE);
-    sample_set samples = read_samples(dataset);
-    assert_int_equal(samples.count, 3);
-    assert_int_equal(samples.items[2].size, 5);
-    assert_memory_equal(samples.items[2].bytes, "\xff\xd8\xff\xe0\2", 5);
-    free_samples(&samples);
-}
-
-static const char *foreign_value;
-
-static void make_from_text(message *value, size_t record)
-{
-    (void)record;
-    put_raw(value, foreign_value, strlen(foreign_value));
-}
-
-static void test_other_writers_are_named(void **state)
-{
-    (void)state;
-    static const char *const values[][2] = {
-        {"\x80\4\x95\5", "pickle"},
-        {"\x93NUMPY\1", ".npy"},
-        {"\x0a\5\x22\1x\x38\1\x10\1", "AnnotatedDatum"},
-        {"\x0a\7\x08\1\x10\4\x32\1x", "Caffe2"},
-    };
-    for (size_t row = 0; row < sizeof values / sizeof *values; row++) {
-        foreign_value = values[row][0];
-        stk_dataset *dataset =
-            stk_from_path(write_database(values[row][1] + 1, 2, make_from_text), NULL);
-        assert_int_equal(stk_ds_error(dataset)->status, STK_E_DATA);
-        assert_non_null(strstr(stk_ds_error(dataset)->message, values[row][1]));
-        stk_ds_release(dataset);
-    }
-}
-
-static void make_untransposed(message *datum, size_t record)
-{
-    put_pixels(datum, record, 8, 6, 3);
-}
-
-static void test_untransposed_pixels(void **state)
-{
-    (void)state;
-    const char *path = write_database("untransposed", 2, make_untransposed);
-    stk_dataset *dataset = stk_from_path(path, NULL);
-    assert_non_null(strstr(stk_ds_warning(dataset, 0), "pass --datum-layout hwc"));
-    assert_int_equal(stk_ds_field(dataset, "image")->shape[0], 8);
-    stk_ds_release(dataset);
-
-    dataset = stk_from_path(path, STK_OPTS(stk_files_opts, .datum_layout = "hwc", .strict = 1));
-    const stk_field *image = stk_ds_field(dataset, "image");
-    assert_int_equal(image->content, STK_CONTENT_IMAGE_HWC);
-    assert_int_equal(image->shape[2], 3);
-    assert_int_equal(image->flags & STK_FIELD_BGR, 0);
-    sample_set samples = read_samples(dataset);
-    assert_pixels(&samples.items[1], 1, 8 * 6 * 3);
-    free_samples(&samples);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -673,12 +367,6 @@ int main(void)
         cmocka_unit_test(test_file_may_end_before_its_last_page),
         cmocka_unit_test(test_unknown_formats_are_named),
         cmocka_unit_test(test_damaged_entries_fail_alone),
-        cmocka_unit_test(test_read_only_for_another_user),
-        cmocka_unit_test(test_any_map_size),
-        cmocka_unit_test(test_sparse_terabyte),
-        cmocka_unit_test(test_many_readers),
-        cmocka_unit_test(test_cold_shuffle_reads_what_it_delivers),
-        cmocka_unit_test(test_cold_scan_reads_ahead),
         cmocka_unit_test(test_real_databases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
