@@ -6,23 +6,9 @@
 #include <unistd.h>
 
 #include "tests/spec/fixtures.h"
+#include "tests/support/allocations.h"
 
 #define ROWS "{'stage': 'files', 'paths': 'rows.csv'}"
-
-static long allocations_left = -1;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names */
-#define WRAP(name, parameters, arguments)                                                          \
-    void *__real_##name parameters;                                                                \
-    void *__wrap_##name parameters;                                                                \
-    void *__wrap_##name parameters                                                                 \
-    {                                                                                              \
-        return allocations_left-- == 0 ? NULL : __real_##name arguments;                           \
-    }
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 static void a_mistake_names_the_stage_and_the_parameter(void **state)
 {
@@ -160,11 +146,13 @@ static void any_allocation_may_fail(void **state)
                          "{'stage': 'rename', 'field': 'tokens', 'to': 'ids'},"
                          "{'stage': 'ragged', 'fields': ['ids'], 'offsets': 'starts'}";
     long failures = 0;
-    for (long allowed = 0, left = -1; left < 0; allowed++) {
-        allocations_left = allowed;
+    bool has_failed = true;
+    for (long allowed = 0; has_failed; allowed++) {
+        allocations = 0;
+        failing_allocation = allowed;
         stk_dataset *dataset = pipeline(stages, NULL);
-        left = allocations_left;
-        allocations_left = -1;
+        has_failed = allocations > allowed;
+        failing_allocation = -1;
         if (stk_ds_error(dataset)) {
             assert_error(stk_ds_error(dataset), STK_E_NOMEM, "memory");
             failures++;

@@ -7,6 +7,7 @@
 
 #include "lib/base/random.h"
 #include "pipeline/stages/bpe/encoder.h"
+#include "tests/support/allocations.h"
 #include "tests/text/render.h"
 
 /* JSON is written here with ` for ". */
@@ -19,21 +20,6 @@
 #define NFC "`normalizer`: {`type`: `NFC`}"
 #define ADDED(list) "`added_tokens`: [" list "]"
 #define END "{`content`: `<|endoftext|>`, `special`: true}"
-
-static long allocations_left = -1;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names */
-#define WRAP(name, parameters, arguments)                                                          \
-    void *__real_##name parameters;                                                                \
-    void *__wrap_##name parameters;                                                                \
-    void *__wrap_##name parameters                                                                 \
-    {                                                                                              \
-        return allocations_left >= 0 && allocations_left-- == 0 ? NULL : __real_##name arguments;  \
-    }
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 static json_t *parse(const char *members)
 {
@@ -376,14 +362,15 @@ static void any_allocation_may_fail(void **state)
         "<|endoftext|>q\u0301\u0323 aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa");
     bool has_failed = true;
     for (long allowed = 0; has_failed; allowed++) {
-        allocations_left = allowed;
+        allocations = 0;
+        failing_allocation = allowed;
         stk_tokenizer *tokenizer;
         stk_status status = stk_tokenizer_load(path, &tokenizer, NULL);
         stki_encoder encoder = {.tokenizer = tokenizer};
         stki_failure failure;
         status = status == STK_OK ? stki_encode(&encoder, text, &failure) : status;
-        has_failed = allocations_left < 0;
-        allocations_left = -1;
+        has_failed = allocations > allowed;
+        failing_allocation = -1;
         assert_int_equal(status, has_failed ? STK_E_NOMEM : STK_OK);
         assert_true(has_failed || (allowed > 10 && encoder.count == 22));
         stki_encoder_free(&encoder);

@@ -1,29 +1,13 @@
 /* The stages that are fitted on a table. tests/python compares them with scikit-learn. */
 #include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/support/allocations.h"
 #include "tests/text/render.h"
 
 #define FIT(...) STK_OPTS(stk_fitted_opts, __VA_ARGS__)
-
-static atomic_llong allocations;
-static long long failing_allocation = -1;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names */
-#define WRAP(name, parameters, arguments)                                                          \
-    void *__real_##name parameters;                                                                \
-    void *__wrap_##name parameters;                                                                \
-    void *__wrap_##name parameters                                                                 \
-    {                                                                                              \
-        return allocations++ == failing_allocation ? NULL : __real_##name arguments;               \
-    }
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 static const char table[] = "a,colour,b,target\n"
                             "1,red,5,0.5\n"

@@ -2,7 +2,6 @@
 #include <cblas.h>
 #include <dirent.h>
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,24 +9,13 @@
 
 #include "lib/train/cpu/pool.h"
 #include "lib/train/net/plan.h"
+#include "tests/support/allocations.h"
 #include "tests/train/rig.h"
 
-static atomic_llong allocations;
-static atomic_llong failing_allocation = -1;
 static int64_t cgroup_limit = INT64_MAX;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker picks the names
  */
-#define WRAP(type, name, parameters, arguments, failure)                                           \
-    type __real_##name parameters;                                                                 \
-    type __wrap_##name parameters;                                                                 \
-    type __wrap_##name parameters                                                                  \
-    {                                                                                              \
-        return allocations++ == failing_allocation ? (failure) : __real_##name arguments;          \
-    }
-WRAP(void *, malloc, (size_t size), (size), NULL)
-WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
-WRAP(void *, realloc, (void *old, size_t size), (old, size), NULL)
 WRAP(int, posix_memalign, (void **out, size_t align, size_t size), (out, align, size), ENOMEM)
 
 int64_t __wrap_stki_cgroup_memory(const char *root);

@@ -1,35 +1,18 @@
 /* Predictions from C. tests/programs/test_predict.py has those from stoker-train's checkpoints. The
  * linker sends the libraries' allocations here. */
 #include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <stoker/predict.h>
 
+#include "tests/support/allocations.h"
 #include "tests/trainer/fixtures.h"
 
 #define DESCRIPTION(shape, stages)                                                                 \
     "{\"model\":\"mlp\",\"shape\":" shape                                                          \
     ",\"classes\":2,\"hidden\":3,\"vocabulary\":0,\"flags\":0,\"stages\":" stages "}"
-
-static atomic_llong allocations;
-static atomic_llong failing_allocation = -1;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker picks the names
- */
-#define WRAP(name, parameters, arguments)                                                          \
-    void *__real_##name parameters;                                                                \
-    void *__wrap_##name parameters;                                                                \
-    void *__wrap_##name parameters                                                                 \
-    {                                                                                              \
-        return allocations++ == failing_allocation ? NULL : __real_##name arguments;               \
-    }
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 
 static void an_own_net_agrees_with_its_evaluation(void **state)
 {
