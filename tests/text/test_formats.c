@@ -68,7 +68,7 @@ static void list_variants_agree(void **state)
     }
     assert_reads("list", "a.jpg\nmy photos/b 2.PNG\n", NULL, "A\nB\n");
     assert_reads("list", "filename\na.jpg\nmy photos/b 2.PNG\n", NULL, "A\nB\n");
-    assert_reads("list", "a.jpg,1\nraw/0001,1\na.jpg,1\na.jpg,0\nTotal,3\n", NULL,
+    assert_reads("list", "a.jpg,1\nraw/0001,1\na.jpg,1\na.jpg,0\nTotal,9\n", NULL,
                  "A|1\nC|1\nA|1\nA|0\n!f:5 \"Total\" has no image's extension, and is no file\n");
     assert_reads("list", "raw/0001 7\n", NULL, "C|7\n");
     assert_reads("list", "raw/0001,7\n", STK_OPTS(stk_files_opts, .format = "list"), "C|7\n");

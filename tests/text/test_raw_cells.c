@@ -1,4 +1,5 @@
 /* Tables that are read as they are, with missing numbers and with words. */
+#include <stdio.h>
 #include <string.h>
 
 #include "tests/text/render.h"
@@ -97,7 +98,7 @@ static void the_columns_can_be_named(void **state)
                  STK_OPTS(stk_files_opts, .raw_cells = 1, .fields = NAMES("label=a:f32")),
                  "1\n!f:3 field \"label\": column 0 (\"a\") is empty\n");
     assert_refused(open_content(table, STK_OPTS(stk_files_opts, .word_columns = "d")),
-                   STK_E_INVALID, "word_columns: its column is \"d\"");
+                   STK_E_INVALID, "--word-columns: its column is \"d\"");
     assert_refused(open_content(table, STK_OPTS(stk_files_opts, .word_columns = "label")),
                    STK_E_INVALID, "both data and label");
 }
@@ -136,9 +137,94 @@ static void a_header_alone_has_no_rows_whatever_the_options(void **state)
     (void)state;
     const stk_files_opts *opts = STK_OPTS(stk_files_opts, .root = "/");
     static const char *const headers[] = {"image,label\n", "path,label", "a,b,label\n\n",
-                                          "text\tlabel\n", "id,breed\n"};
+                                          "text\tlabel\n", "id,breed\n", "image,label\n,\n,\n"};
     for (size_t at = 0; at < COUNT(headers); at++) {
         assert_refused(open_content(headers[at], opts), STK_E_DATA, "no rows of data");
+    }
+    assert_refused(open_content("a,b,c\n", opts), STK_E_UNSUPPORTED, "no rows of data");
+    const char *path = write_text(temporary_path("header"), "image,label\n");
+    assert_refused(stk_from_files(NAMES(path, path), 2, opts), STK_E_DATA, "no rows of data");
+}
+
+static stk_dataset *open_with_last_row(const char *row, const stk_files_opts *opts)
+{
+    char content[256];
+    snprintf(content, sizeof content,
+             "kind,a,b,label\nx,1.5,-20,1\ny,2,30,0\nx,3,40,1\ny,4,50,1\n%s", row);
+    return open_content(content, opts);
+}
+
+static void a_row_of_totals_is_no_sample(void **state)
+{
+    (void)state;
+    static const char *const totals[] = {
+        "Total,10.5,100,3", "TOTAL:,,,3\n,,,\n", "Grand Total,10.501,7,1",
+        "Summe,,99,",       ",10.5,100,3",       ",10.5,,\n# end\n",
+    };
+    for (size_t at = 0; at < COUNT(totals); at++) {
+        assert_string_equal(render(assert_warning(open_with_last_row(totals[at], RAW),
+                                                  "f:6: the row is taken for totals")),
+                            "1.5 -20|x|1\n2 30|y|0\n3 40|x|1\n4 50|y|1\n");
+        assert_string_equal(
+            render(open_with_last_row(totals[at], STK_OPTS(stk_files_opts, .format = "table"))),
+            "1.5 -20|1\n2 30|0\n3 40|1\n4 50|1\n!f:6 it is a row of totals, and no sample\n");
+    }
+    assert_reads("table", "a;b\n1,5;1\n2;2\n3;1\n4;2\n10,5;6\n", RAW, "1.5|1\n2|2\n3|1\n4|2\n");
+}
+
+static void a_last_row_that_only_resembles_totals_stays(void **state)
+{
+    (void)state;
+    static const char *const rows[] = {"Total,5,6,1",
+                                       "x,10.5,100,3",
+                                       ",10.5,7,1",
+                                       ",5,,1",
+                                       "Total,10.5,100,3\nx,1,1,1",
+                                       "Total,5,6,1\nTotal,,6,1"};
+    for (size_t at = 0; at < COUNT(rows); at++) {
+        stk_dataset *dataset = open_with_last_row(rows[at], RAW);
+        assert_int_equal(stk_ds_length(dataset), strchr(rows[at], '\n') ? 6 : 5);
+        stk_ds_release(dataset);
+    }
+}
+
+static void dates_are_left_out_unless_they_are_asked_for(void **state)
+{
+    (void)state;
+    static const char *const dates[] = {"2023-01-31",          "1/31/23",   "31/01/2023 14:05",
+                                        "31.01.2023",          "31-Jan-23", "\"Jan 31, 2023\"",
+                                        "2023-01-31T14:05:00Z"};
+    char content[256];
+    for (size_t at = 0; at < COUNT(dates); at++) {
+        snprintf(content, sizeof content, "a,day,b,label\n1,%s,x,0\n2,,y,1\n", dates[at]);
+        assert_string_equal(
+            render(assert_warning(open_content(content, RAW),
+                                  "(\"day\") holds dates, which are not parsed, and is left out; "
+                                  "for categories, pass --word-columns 1..2")),
+            "1|x|0\n2|y|1\n");
+    }
+    assert_reads("table", content, STK_OPTS(stk_files_opts, .word_columns = "1..2"),
+                 "1|2023-01-31T14:05:00Z~x|0\n2|~y|1\n");
+    assert_reads("table", "a,b,c,label\n1,1.2.10,10-19,0\n", RAW, "1|1.2.10~10-19|0\n");
+}
+
+static void a_column_of_keys_is_left_out(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        int last;
+        bool is_key;
+    } cases[] = {{"PassengerId", 12, true}, {"order_id", 12, true}, {"Customer ID", 12, true},
+                 {"store_id", 90, false},   {"Paid", 12, false},    {"LIPID", 12, false}};
+    char content[256];
+    for (size_t at = 0; at < COUNT(cases); at++) {
+        snprintf(content, sizeof content,
+                 "%s,a,label\n90,1,0\n7,1,1\n33,1,0\n41,1,1\n5,1,0\n68,1,1\n20,1,0\n%d,1,1\n",
+                 cases[at].name, cases[at].last);
+        stk_dataset *dataset = open_content(content, RAW);
+        assert_int_equal(stk_ds_field(dataset, "data")->shape[0], cases[at].is_key ? 1 : 2);
+        stk_ds_release(dataset);
     }
 }
 
@@ -152,6 +238,10 @@ int main(void)
         cmocka_unit_test(another_file_keeps_the_kinds_of_the_columns),
         cmocka_unit_test(targets_come_in_every_real_type),
         cmocka_unit_test(a_header_alone_has_no_rows_whatever_the_options),
+        cmocka_unit_test(a_row_of_totals_is_no_sample),
+        cmocka_unit_test(a_last_row_that_only_resembles_totals_stays),
+        cmocka_unit_test(dates_are_left_out_unless_they_are_asked_for),
+        cmocka_unit_test(a_column_of_keys_is_left_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -117,7 +117,7 @@ static void the_label_column_can_be_named(void **state)
     assert_reads("table", table, COLUMN("0"), "2 0|1\n4 1|3\n");
     assert_reads("table", table, COLUMN("none"), "1 2 0\n3 4 1\n");
     assert_refused(open_content(table, COLUMN("c")), STK_E_INVALID,
-                   "the columns are \"a\", \"b\", \"label\"");
+                   "--label-column is \"c\", but the columns are \"a\", \"b\", \"label\"");
     assert_refused(open_content(table, COLUMN("3")), STK_E_INVALID, "the columns are 0 to 2");
     assert_refused(open_content("1,2\n", COLUMN("c")), STK_E_INVALID, "there is no header");
     assert_refused(open_content("a,a\n1,2\n", COLUMN("a")), STK_E_INVALID, "several columns");

@@ -91,6 +91,47 @@ bool stki_column_is_row_id(const stki_sheet *sheet, int64_t column)
            stki_span_among(sheet->columns[0].name, names) >= 0;
 }
 
+/* "Paid" and "LIPID" are no ids. */
+static bool ends_with_id(stki_span name)
+{
+    const size_t size = strlen("id");
+    if (name.size <= size || !stki_span_is(stki_span_after(name, name.size - size), "id")) {
+        return stki_span_is(name, "id");
+    }
+    const char *end = name.data + name.size - size;
+    return stki_span_has(stki_span_of("_-. "), end[-1]) ||
+           (*end == 'I' && end[-1] >= 'a' && end[-1] <= 'z');
+}
+
+stk_status stki_column_holds_keys(stki_sheet *sheet, int64_t column, bool *result,
+                                  stki_failure *failure)
+{
+    const stki_column *counts = &sheet->columns[column];
+    *result = column < 2 && counts->filled >= FEW_ROWS && !counts->has_fraction &&
+              ends_with_id(counts->name);
+    stki_string_table seen = {0};
+    stk_status status = STK_OK;
+    stki_sheet_rewind(sheet);
+    for (int32_t row = 0; *result && row < STKI_SAMPLE_ROWS && status == STK_OK; row++) {
+        status = stki_sheet_next(sheet, failure);
+        if (status == STK_OK && stki_sheet_has_full_row(sheet) &&
+            sheet->rows.cells[column].size > 0) {
+            int32_t id;
+            int32_t before = seen.count;
+            status = stki_string_table_add(&seen, sheet->rows.cells[column], &id, failure);
+            *result = seen.count > before;
+        }
+    }
+    stki_string_table_free(&seen);
+    stki_sheet_rewind(sheet);
+    return status == STK_END ? STK_OK : status;
+}
+
+bool stki_column_holds_dates(const stki_column *column)
+{
+    return column->dates * 2 > stki_min(column->filled, STKI_SAMPLE_ROWS);
+}
+
 stk_status stki_column_sample_categories(stki_sheet *sheet, int64_t column, int64_t rows,
                                          int64_t *count, stki_failure *failure)
 {
@@ -226,10 +267,11 @@ static stk_status choose_by_content(stki_sheet *sheet, int64_t taken, stki_colum
     candidate best = first_wins ? first : last;
     STKI_TRY(find_rival(sheet, taken, best, first_wins ? 1 : -1, &rival, failure));
     if (rival != STKI_NO_COLUMN) {
-        return stki_fail(failure, STK_E_INVALID,
-                         "the label could be %s or %s; say which with label_column, or \"none\"",
-                         stki_sheet_title(sheet, stki_min(rival, best.place)).text,
-                         stki_sheet_title(sheet, stki_max(rival, best.place)).text);
+        return stki_fail(
+            failure, STK_E_INVALID,
+            "the label could be %s or %s; say which with --label-column, which also takes \"none\"",
+            stki_sheet_title(sheet, stki_min(rival, best.place)).text,
+            stki_sheet_title(sheet, stki_max(rival, best.place)).text);
     }
     choice->column = best.place;
     choice->is_guess = true;
@@ -241,12 +283,12 @@ static stk_status choose_by_content(stki_sheet *sheet, int64_t taken, stki_colum
 stk_status stki_column_choose_label(stki_sheet *sheet, const char *wanted, int64_t taken,
                                     stki_column_choice *choice, stki_failure *failure)
 {
-    *choice = (stki_column_choice){STKI_NO_COLUMN, "label_column says so", false};
+    *choice = (stki_column_choice){STKI_NO_COLUMN, "it was asked for", false};
     if (wanted) {
         if (strcmp(wanted, "none") == 0) {
             return STK_OK;
         }
-        STKI_TRY(stki_column_find(sheet, "label_column", wanted, &choice->column, failure));
+        STKI_TRY(stki_column_find(sheet, "--label-column", wanted, &choice->column, failure));
         return choice->column != taken
                    ? STK_OK
                    : stki_fail(failure, STK_E_INVALID, "%s cannot be both sample and label",

@@ -23,6 +23,13 @@ int64_t stki_column_named(const stki_sheet *sheet, const char *const *names);
 /* Whether it only numbers the rows, as pandas and R write under an empty name, or is named "id". */
 bool stki_column_is_row_id(const stki_sheet *sheet, int64_t column);
 
+/* Whether it is one of the first two, has a name such as "PassengerId" or "order_id", and its first
+ * values all differ. */
+stk_status stki_column_holds_keys(stki_sheet *sheet, int64_t column, bool *result,
+                                  stki_failure *failure);
+
+bool stki_column_holds_dates(const stki_column *column);
+
 /* How many distinct words it holds, if each is there twice on average; else 0. The second looks at
  * no more than `rows` rows. */
 stk_status stki_column_count_categories(stki_sheet *sheet, int64_t column, int64_t *count,

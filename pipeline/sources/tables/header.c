@@ -151,6 +151,10 @@ static void summarise(const stki_sheet *sheet, const stk_files_opts *opts, row_s
     }
     row->has_given_names |=
         opts->column_names && row->numbers == 0 && has_moved_names(rows, opts->column_names);
+    /* A sheet that was cut to one column. Further down, that word would be a text. */
+    row->has_given_names |= opts->column_names && sheet->width == 1 && row->numbers == 0 &&
+                            row->before.number == sheet->body.number &&
+                            stki_span_among(rows->cells[0], opts->column_names) >= 0;
 }
 
 typedef struct top_rows {

@@ -38,16 +38,23 @@ static int64_t guess_text_column(const stki_sheet *sheet)
     return best;
 }
 
+static bool is_class(stki_span cell, const stk_classes *classes)
+{
+    for (int64_t label = 0; stk_classes_name(classes, label); label++) {
+        if (stki_span_is(cell, stk_classes_name(classes, label))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool starts_with_class(stki_sheet *sheet, size_t place, const stk_classes *classes)
 {
     stki_failure failure;
     bool has_row = stki_sheet_next(sheet, &failure) == STK_OK && place < sheet->rows.count;
-    bool is_class = false;
-    for (int64_t label = 0; has_row && stk_classes_name(classes, label); label++) {
-        is_class |= stki_span_is(sheet->rows.cells[place], stk_classes_name(classes, label));
-    }
+    bool result = has_row && is_class(sheet->rows.cells[place], classes);
     stki_sheet_rewind(sheet);
-    return is_class;
+    return result;
 }
 
 /* Sentences that happen to have one comma each are no sheet: that needs a column of labels. */
@@ -184,13 +191,32 @@ static stk_status parse_line(stki_records *records, stki_span line, stki_span la
                                : STK_OK;
 }
 
+/* A sheet with no header that was cut to its labels looks like a text on each line. */
+static stk_status doubt_lines(stki_text_job *job, stki_failure *failure)
+{
+    const stk_classes *classes = job->opts->like ? job->opts->like->classes : NULL;
+    stki_lines lines = stki_lines_of(&job->text);
+    int32_t count = 0;
+    for (stki_span line;
+         classes && count < STKI_SAMPLE_ROWS && stki_lines_next_filled(&lines, &line); count++) {
+        if (!is_class(line, classes)) {
+            return STK_OK;
+        }
+    }
+    return count < 2 ? STK_OK
+                     : stki_texts_add(&job->warnings, failure,
+                                      "%s: each line is taken as a text, but they name classes; "
+                                      "the column of texts may be missing",
+                                      job->paths[job->file]);
+}
+
 static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
 {
     stki_records *records = job->records;
     const char *wanted = job->opts->label_column;
     if (job->opts->data_key || (wanted && strcmp(wanted, "none") != 0)) {
         return stki_fail(failure, STK_E_INVALID, "it has no columns for %s to choose from",
-                         job->opts->data_key ? "data_key" : "label_column");
+                         job->opts->data_key ? "--data-key" : "--label-column");
     }
     records->has_labels = job->path_count > 1 && !wanted;
     records->labels_are_names = true;
@@ -202,6 +228,7 @@ static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
                  ? stki_records_note(records, failure, "each line is a text of the class \"%.*s\"",
                                      (int)label.size, label.data)
                  : stki_records_note(records, failure, "each line is a text, with no label"));
+    STKI_TRY(doubt_lines(job, failure));
     stki_lines lines = stki_lines_of(&job->text);
     for (stki_span line; stki_lines_next_filled(&lines, &line);) {
         STKI_TRY(stki_records_begin(records, lines.number, failure));
@@ -222,12 +249,12 @@ static stk_status choose_text_column(stki_text_job *job, stki_failure *failure)
         return STK_OK;
     }
     if (job->opts->data_key) {
-        return stki_column_find(sheet, "data_key", job->opts->data_key, &job->sample_column,
+        return stki_column_find(sheet, "--data-key", job->opts->data_key, &job->sample_column,
                                 failure);
     }
     job->sample_column = sheet->has_leading_labels ? 1 : guess_text_column(sheet);
     if (job->sample_column == STKI_NO_COLUMN) {
-        return stki_fail(failure, STK_E_DATA, "no column holds text; name one with data_key");
+        return stki_fail(failure, STK_E_DATA, "no column holds text; name one with --data-key");
     }
     return stki_records_note(job->records, failure, "the text is %s",
                              stki_sheet_title(sheet, job->sample_column).text);

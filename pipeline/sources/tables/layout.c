@@ -283,11 +283,12 @@ static stk_status take_words(stki_text_job *job, known_columns known, const char
 {
     job->has_given_words = true;
     if (strcmp(list, "none") == 0 || !list[strspn(list, "0123456789.,")]) {
-        return take_numbered(known, "word_columns", list, &job->words, failure);
+        return take_numbered(known, "--word-columns", list, &job->words, failure);
     }
     stk_status status = stki_layout_find(job, NULL, list, &job->words, failure);
-    return status == STK_E_INVALID ? stki_fail(failure, status, "word_columns: %s", failure->cause)
-                                   : status;
+    return status == STK_E_INVALID
+               ? stki_fail(failure, status, "--word-columns: %s", failure->cause)
+               : status;
 }
 
 /* Whether this sheet says more about itself than the known columns can. */

@@ -152,7 +152,7 @@ static stk_status parse_lines(stki_text_job *job, stki_failure *failure)
     const char *wanted = job->opts->label_column;
     if (wanted && strcmp(wanted, "none") != 0) {
         return stki_fail(failure, STK_E_INVALID,
-                         "the list has no columns, so label_column can only be \"none\"");
+                         "the list has no columns, so --label-column can only be \"none\"");
     }
     if (job->file == 0) {
         line_census census = take_census(&job->text);
@@ -202,9 +202,9 @@ static stk_status choose_name_column(stki_text_job *job, stki_failure *failure)
     bool has_columns = is_spaced || (sheet->width > 1 && sheet->rows.separator != STKI_BLANKS);
     if (job->opts->data_key) {
         return has_columns
-                   ? stki_column_find(sheet, "data_key", job->opts->data_key, &job->sample_column,
+                   ? stki_column_find(sheet, "--data-key", job->opts->data_key, &job->sample_column,
                                       failure)
-                   : stki_fail(failure, STK_E_INVALID, "the list has no columns for data_key");
+                   : stki_fail(failure, STK_E_INVALID, "the list has no columns for --data-key");
     }
     job->sample_column = is_spaced ? 0 : find_name_column(sheet);
     /* Caffe's lists may use a tab on one line and a space on the next. */

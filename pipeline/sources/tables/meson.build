@@ -21,4 +21,5 @@ library_sources += files(
   'table.c',
   'text_folder.c',
   'text_formats.c',
+  'totals.c',
 )

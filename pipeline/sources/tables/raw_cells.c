@@ -131,8 +131,24 @@ static stk_status warn_of_other_kind(stki_text_job *job, size_t column, const ch
                  : stki_fail_memory(failure);
 }
 
+static stk_status doubt_dates(stki_text_job *job, stki_failure *failure)
+{
+    for (size_t at = 0; at < job->width && job->warnings.count < MOST_WARNED_COLUMNS; at++) {
+        if (stki_column_holds_dates(&job->sheet.columns[at]) && (int64_t)at != job->label_column &&
+            !job->has_given_features) {
+            const char *chosen = stki_arena_format(
+                &job->arena, "%s: %s holds dates, which are not parsed, and is left out",
+                job->paths[0], stki_sheet_title(&job->sheet, (int64_t)at).text);
+            STKI_TRY(chosen ? warn_of_other_kind(job, at, chosen, failure)
+                            : stki_fail_memory(failure));
+        }
+    }
+    return STK_OK;
+}
+
 stk_status stki_raw_doubt_words(stki_text_job *job, stki_failure *failure)
 {
+    STKI_TRY(doubt_dates(job, failure));
     for (size_t at = 0; at < job->words.count && job->warnings.count < MOST_WARNED_COLUMNS; at++) {
         size_t place = job->words.items[at];
         const stki_column *column = &job->sheet.columns[place];

@@ -191,7 +191,7 @@ static stk_status check_label(const stki_records *records, const label_census *c
                facts->count == 1 && census->lone_labels == 1 &&
                census->names >= (int64_t)records->spellings.count * USUAL_CLASS_SIZE) {
         problem = "occurs only in the first row; if that is a header, name the label's column "
-                  "with label_column, and if not, give a class map";
+                  "with --label-column, and if not, give a class map";
     }
     if (!problem && facts->twin == STKI_NONE) {
         return STK_OK;

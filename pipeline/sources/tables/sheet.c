@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <utf8proc.h>
 
 #include "lib/storage/folder.h"
@@ -14,6 +15,7 @@ enum {
     /* Each costs about 100 bytes while the file is opened. */
     MOST_COLUMNS = 1 << 22,
     EXTENSION_ROOM = 16,
+    DATE_ROOM = 48,
     /* After so many cells of one kind, a glance at the next is enough. */
     SETTLED_CELLS = 4096
 };
@@ -89,6 +91,28 @@ static bool is_code(stki_span cell)
     stki_span unit = stki_span_after(cell, number.size);
     return number.size > 0 && (!stki_cell_is_number(number) || stki_span_starts_with(unit, "_") ||
                                (unit.size > 1 && *unit.data == '-'));
+}
+
+/* A time of day may follow. */
+static bool is_date(stki_span cell)
+{
+    static const char *const forms[] = {"%Y-%m-%d", "%Y/%m/%d",  "%m/%d/%Y", "%d/%m/%Y",
+                                        "%d.%m.%Y", "%d-%m-%Y",  "%m-%d-%Y", "%d-%b-%Y",
+                                        "%d %b %Y", "%b %d, %Y", NULL};
+    /* "1.2.10" is a version. */
+    size_t shortest = strlen(stki_span_has(cell, '.') ? "1.2.2024" : "1/2/24");
+    char text[DATE_ROOM] = {0};
+    if (cell.size < shortest || cell.size >= sizeof text) {
+        return false;
+    }
+    memcpy(text, cell.data, cell.size);
+    for (const char *const *form = forms; *form; form++) {
+        const char *rest = strptime(text, *form, &(struct tm){0});
+        if (rest && strchr(" T,", *rest)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void survey_other(stki_column *column, stki_span cell)
@@ -192,18 +216,23 @@ static void survey_row(stki_sheet *sheet, mark_votes *votes)
             count_number(column, whole);
         } else if (!survey_at_a_glance(column, cell, has_comma, votes)) {
             survey_cell(column, cell, votes);
+            column->dates += sheet->finds_dates && column->filled <= STKI_SAMPLE_ROWS &&
+                             column->numbers < column->filled && is_date(cell);
         }
     }
 }
 
-static stk_status survey(stki_sheet *sheet, stki_failure *failure)
+/* `last` becomes the place before the last row with several cells; a footnote has only one. */
+static stk_status survey(stki_sheet *sheet, stki_lines *last, stki_failure *failure)
 {
     const stki_rows *rows = &sheet->rows;
     mark_votes votes = {0};
     stki_sheet_rewind(sheet);
     stk_status status;
-    while ((status = stki_sheet_next(sheet, failure)) == STK_OK) {
-        if (rows->count >= sheet->width && !stki_rows_is_comment(rows)) {
+    for (stki_lines before = rows->lines; (status = stki_sheet_next(sheet, failure)) == STK_OK;
+         before = rows->lines) {
+        if (stki_sheet_has_full_row(sheet) && rows->line_number != sheet->totals_line) {
+            *last = rows->filled > 1 ? before : *last;
             survey_row(sheet, &votes);
             sheet->row_count++;
         }
@@ -211,6 +240,34 @@ static stk_status survey(stki_sheet *sheet, stki_failure *failure)
     sheet->style = elect_style(votes, rows->separator);
     stki_sheet_rewind(sheet);
     return status == STK_END ? STK_OK : status;
+}
+
+/* Totals would hide that a column counts the rows or holds classes, so it starts over without. */
+static stk_status survey_data(stki_sheet *sheet, stki_failure *failure)
+{
+    stki_lines last = {0};
+    STKI_TRY(survey(sheet, &last, failure));
+    STKI_TRY(last.rest.data ? stki_sheet_find_totals(sheet, last, failure) : STK_OK);
+    if (sheet->totals_line == 0) {
+        return STK_OK;
+    }
+    for (size_t at = 0; at < sheet->width; at++) {
+        sheet->columns[at] = (stki_column){.name = sheet->columns[at].name};
+    }
+    sheet->row_count = 0;
+    return survey(sheet, &last, failure);
+}
+
+/* Whether the first line is one of `names`, which may be NULL, and nothing else. */
+static bool starts_with_name(stki_lines lines, const char *const *names)
+{
+    stki_span line;
+    if (!names || !stki_lines_next_filled(&lines, &line)) {
+        return false;
+    }
+    bool is_quoted = line.size > 2 && *line.data == '"' && line.data[line.size - 1] == '"';
+    return stki_span_among(is_quoted ? (stki_span){line.data + 1, line.size - 2} : line, names) >=
+           0;
 }
 
 /* Named fields need a column. Under a header it may be quoted; else each line is a cell. */
@@ -232,6 +289,9 @@ stk_status stki_sheet_open(stki_sheet *sheet, const stki_text *text, const stk_f
     STKI_TRY(stki_sheet_find_separator(sheet, text, failure));
     if (sheet->width == 0 && opts->fields) {
         make_one_column(sheet, opts->fields);
+    } else if (sheet->width == 0 && starts_with_name(sheet->body, opts->column_names)) {
+        sheet->width = 1;
+        sheet->rows.separator = ',';
     }
     if (sheet->width == 0) {
         return STK_OK;
@@ -245,7 +305,8 @@ stk_status stki_sheet_open(stki_sheet *sheet, const stki_text *text, const stk_f
         return stki_fail_memory(failure);
     }
     STKI_TRY(stki_sheet_find_header(sheet, opts, failure));
-    return survey(sheet, failure);
+    sheet->finds_dates = opts->raw_cells != 0;
+    return survey_data(sheet, failure);
 }
 
 void stki_sheet_free(stki_sheet *sheet)

@@ -31,6 +31,8 @@ typedef struct stki_column {
      * words nor quantities such as "12 kg". */
     int64_t vectors;
     int64_t codes;
+    /* The dates among the first STKI_SAMPLE_ROWS that are filled; only with `finds_dates`. */
+    int64_t dates;
     size_t bytes;
     /* Of its numbers. The range holds only if none has a fraction. */
     bool has_fraction;
@@ -50,6 +52,7 @@ typedef struct stki_sheet {
     bool has_leading_labels;
     /* Lines that start with the name of an image have columns even if only spaces part them. */
     bool splits_lists;
+    bool finds_dates;
     /* Where the rows of data start, and how many have the right number of cells. */
     stki_lines body;
     int64_t row_count;
@@ -58,6 +61,8 @@ typedef struct stki_sheet {
     int64_t header_line;
     /* Rows above the header or the data. */
     int64_t title_rows;
+    /* The line of a last row that adds up the others, or 0. The columns do not count that row. */
+    int64_t totals_line;
     stki_number_style style;
     stki_arena names;
 } stki_sheet;
@@ -73,6 +78,9 @@ stk_status stki_sheet_find_separator(stki_sheet *sheet, const stki_text *text,
 stk_status stki_sheet_find_header(stki_sheet *sheet, const stk_files_opts *opts,
                                   stki_failure *failure);
 
+/* A later step, which sets `totals_line`. `last` is the place before the last row of data. */
+stk_status stki_sheet_find_totals(stki_sheet *sheet, stki_lines last, stki_failure *failure);
+
 static inline void stki_sheet_rewind(stki_sheet *sheet)
 {
     sheet->rows.lines = sheet->body;
@@ -80,6 +88,12 @@ static inline void stki_sheet_rewind(stki_sheet *sheet)
 
 /* Takes the next row of data into `sheet->rows`, or gives STK_END. */
 stk_status stki_sheet_next(stki_sheet *sheet, stki_failure *failure);
+
+/* Whether that row is no comment, and has a cell for each column. */
+static inline bool stki_sheet_has_full_row(const stki_sheet *sheet)
+{
+    return sheet->rows.count >= sheet->width && !stki_rows_is_comment(&sheet->rows);
+}
 
 /* STK_E_DATA unless that row has a cell for each column and nothing beyond. With `last_is_open`,
  * an unquoted last cell takes the rest of the line, separators included. */

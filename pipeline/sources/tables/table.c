@@ -28,6 +28,9 @@ static const char *reason_to_leave_out(const stki_text_job *job, size_t place)
     if (stki_column_is_row_id(&job->sheet, (int64_t)place)) {
         return "identifies the rows";
     }
+    if (stki_column_holds_dates(column)) {
+        return "holds dates";
+    }
     if (job->opts->raw_cells && !job->has_given_words) {
         return NULL;
     }
@@ -73,7 +76,11 @@ static stk_status choose_features(stki_text_job *job, stki_failure *failure)
             continue;
         }
         STKI_TRY(take_vector(job, place, failure));
-        const char *reason = reason_to_leave_out(job, place);
+        bool holds_keys = false;
+        if (job->opts->raw_cells) {
+            STKI_TRY(stki_column_holds_keys(&job->sheet, (int64_t)place, &holds_keys, failure));
+        }
+        const char *reason = holds_keys ? "identifies the rows" : reason_to_leave_out(job, place);
         if (!reason) {
             STKI_TRY(add_feature(job, place, failure));
         } else if (++left_out <= MOST_COLUMN_NOTES) {

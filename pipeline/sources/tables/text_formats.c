@@ -121,6 +121,9 @@ static stk_status read_row(stki_text_job *job,
                            stk_status (*parse_row)(stki_text_job *, stki_failure *),
                            stki_failure *failure)
 {
+    if (job->sheet.rows.line_number == job->sheet.totals_line) {
+        return stki_fail(failure, STK_E_DATA, "it is a row of totals, and no sample");
+    }
     STKI_TRY(parse_row(job, failure));
     if (job->label_column == STKI_NO_COLUMN) {
         return STK_OK;
@@ -145,6 +148,13 @@ stk_status stki_text_job_read_rows(stki_text_job *job,
     while ((status = stki_sheet_next(sheet, failure)) == STK_OK) {
         /* A text or a file's name may start with '#'. */
         if (job->sample_column != 0 && stki_rows_is_comment(&sheet->rows)) {
+            continue;
+        }
+        /* Without `raw_cells` it keeps its place, as saved orders of release 1.0 count it. */
+        if (job->opts->raw_cells && sheet->rows.line_number == sheet->totals_line) {
+            STKI_TRY(stki_texts_add(&job->warnings, failure,
+                                    "%s:%" PRId64 ": the row is taken for totals, and is left out",
+                                    job->paths[job->file], sheet->totals_line));
             continue;
         }
         STKI_TRY(stki_records_begin(job->records, sheet->rows.line_number, failure));
@@ -240,8 +250,11 @@ static stk_status choose_parser(stki_text_job *job, const stki_text_parser **par
             return STK_OK;
         }
     }
-    return stki_fail(failure, STK_E_UNSUPPORTED,
-                     "the content is not recognised: it is text, but its rows agree on no format; "
+    bool is_one_row = job->sheet.row_count == 1 && job->sheet.width > 1;
+    return stki_fail(
+        failure, STK_E_UNSUPPORTED, "the content is not recognised: %s",
+        is_one_row ? "it has one row, which may be a header with no rows of data"
+                   : "it is text, but its rows agree on no format; "
                      "name one of list, table, libsvm and text to see what is wrong with them");
 }
 
@@ -279,11 +292,22 @@ static stk_status find_unused(stki_text_job *job, stki_failure *failure)
     return STK_OK;
 }
 
-static bool has_no_rows(const stki_sheet *sheet)
+/* With no rows to go by, the format is a poor guess, and no option is to blame. */
+static stk_status check_options(stki_text_job *job, const stki_format *format,
+                                stki_failure *failure)
 {
-    stki_lines lines = sheet->body;
-    stki_span line;
-    return !stki_lines_next_filled(&lines, &line);
+    stki_sheet *sheet = &job->sheet;
+    stk_status first_row = STK_OK;
+    if (sheet->header_line > 0) {
+        stki_sheet_rewind(sheet);
+        first_row = stki_sheet_next(sheet, failure);
+        stki_sheet_rewind(sheet);
+    }
+    STKI_TRY(first_row == STK_END ? STK_OK : first_row);
+    stk_status status = stki_format_check_options(format, job->opts, "this file", failure);
+    return first_row == STK_END && (status != STK_OK || job->path_count == 1)
+               ? stki_fail(failure, STK_E_DATA, "it has no rows of data")
+               : status;
 }
 
 static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser,
@@ -302,11 +326,7 @@ static stk_status parse_file(stki_text_job *job, const stki_text_parser **parser
         return (*parser)->parse(job, failure);
     }
     STKI_TRY(choose_parser(job, parser, failure));
-    /* With no rows to go by, the format is a poor guess, and no option is to blame. */
-    if (job->path_count == 1 && job->sheet.header_line > 0 && has_no_rows(&job->sheet)) {
-        return stki_fail(failure, STK_E_DATA, "it has no rows of data");
-    }
-    STKI_TRY(stki_format_check_options((*parser)->format, job->opts, "this file", failure));
+    STKI_TRY(check_options(job, (*parser)->format, failure));
     STKI_TRY(job->opts->fields ? STK_OK : stki_layout_follow(job, (*parser)->format, failure));
     STKI_TRY((*parser)->parse(job, failure));
     job->found.label_column = job->records->has_labels || job->opts->fields ? NULL : "none";
