@@ -105,6 +105,23 @@ static stk_status set_shares(stk_dataset *node, const blend_arguments *given, in
     return STK_OK;
 }
 
+/* Packed rows have more fields than rows of token files, so this is the usual mistake. */
+static stk_status check_fields(const blend_arguments *given, int64_t having, int64_t lacking,
+                               stki_failure *failure)
+{
+    stk_dataset *const *datasets = given->datasets.items;
+    for (int32_t at = 0; at < datasets[having]->field_count; at++) {
+        const char *name = datasets[having]->fields[at].name;
+        if (!stk_ds_field(datasets[lacking], name)) {
+            return stki_fail(failure, STK_E_INVALID,
+                             "dataset %" PRId64 " has the field \"%s\", and dataset %" PRId64
+                             " does not; keep the fields that they share with select",
+                             having, name, lacking);
+        }
+    }
+    return STK_OK;
+}
+
 static stk_status add_part(stk_dataset **blend, const blend_arguments *given, int64_t number,
                            stki_failure *failure)
 {
@@ -113,6 +130,8 @@ static stk_status add_part(stk_dataset **blend, const blend_arguments *given, in
     if (dataset->traits.positions == 0) {
         return stki_fail(failure, STK_E_INVALID, "dataset %" PRId64 " is empty", number);
     }
+    STKI_TRY(check_fields(given, number, 0, failure));
+    STKI_TRY(check_fields(given, 0, number, failure));
     stk_dataset *part = make_part(dataset, number);
     if (number == 0 || part->error) {
         stk_ds_release(*blend);

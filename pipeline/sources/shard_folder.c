@@ -136,9 +136,11 @@ static stk_status find_family(const stki_listing *listing, shard_search *search,
         if (is_shard && search->family) {
             return stki_fail(failure, STK_E_INVALID,
                              "%s holds more than one set of files, such as %s and %s; pass those "
-                             "of one set, for example as a range like name-{0..9}; or, if each is "
-                             "a class, pass --class-level archive",
-                             search->folder, search->family->name, family->name);
+                             "of one set, for example as a range like name-{0..9}%s",
+                             search->folder, search->family->name, family->name,
+                             stki_has_extension(family->name, "bin")
+                                 ? ""
+                                 : "; or, if each is a class, pass --class-level archive");
         }
         if (is_shard) {
             search->family = family;

@@ -146,6 +146,9 @@ static void wrong_blends_are_refused(void **state)
     stk_dataset *none = stk_ds_take(part(2), 0);
     assert_refused(stk_ds_blend((stk_dataset *[]){part(2), none}, even, 2, NULL), STK_E_INVALID,
                    "dataset 1 is empty");
+    stk_dataset *more = stk_ds_blend((stk_dataset *[]){part(2)}, even, 1, NULL);
+    assert_refused(stk_ds_blend((stk_dataset *[]){part(1), more}, even, 2, NULL), STK_E_INVALID,
+                   "dataset 1 has the field \"source\", and dataset 0 does not");
     none = stk_ds_take(part(1), 0);
     assert_fails(batched(stk_ds_blend((stk_dataset *[]){part(2), none}, even, 2, NULL), 1), NULL,
                  STK_E_DATA, "no samples");

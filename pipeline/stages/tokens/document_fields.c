@@ -168,7 +168,7 @@ static stk_status choose_outputs(const char *const *names, settings *chosen, stk
         if (kind != LABELS && !chosen->has_segments && chosen->end_token < 0) {
             return stki_fail(failure, STK_E_INVALID,
                              "for %s it needs the end token, since nothing else shows where "
-                             "documents end",
+                             "documents end; give its id as end_token or --end-token",
                              *names);
         }
         chosen->outputs[chosen->output_count++] = kind;
