@@ -43,6 +43,14 @@ class Pack(ProgramTest):
         other = ("--classes", self.text_file("names.txt", "ant\ndog\ncat\n"))
         self.assertEqual(self.digest(self.output, *other), self.digest(photos, *other))
 
+    def test_a_pipeline_file_is_packed_as_it_is_before_decoding(self):
+        photos = self.photos(6)
+        described = self.text_file("p.json", self.call("describe", photos).stdout)
+        self.call("pack", "--pipeline", described, "-o", self.output)
+        self.assertEqual(self.digest(self.output), self.digest(photos))
+        described.write_text(self.call("describe", self.output).stdout)
+        self.call("pack", "--pipeline", described, "-o", self.output, "--overwrite", status=2)
+
     def test_raw_pixels_and_their_statistics(self):
         values = [(index * 37) % (90, 170, 256)[index % 3] for index in range(7 * 10 * 12 * 3)]
         pixels = write_npy(self.folder / "x.npy", "|u1", (7, 10, 12, 3), bytes(values))

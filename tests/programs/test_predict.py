@@ -223,6 +223,38 @@ class Predicting(TrainTest):
         self.assertEqual(verdicts(self.predict("-", input="fine, so so\n")), both[:1])
         self.assertEqual(verdicts(self.predict("-", input="pos,so so\n")), both[1:])
 
+    def test_a_table_of_texts_that_was_cut_to_one_column(self):
+        lines = self.reviews("r.tsv", 40).read_text().replace("0\t", "neg,").replace("1\t", "pos,")
+        train = self.text_file("train.csv", f"label,Phrase\n{lines}")
+        self.fit(train, "--model", "lstm", "--hidden", 4, "--steps", 2)
+        self.assertEqual(
+            verdicts(self.predict("-", input='Phrase\n"so so"\nfine\n')),
+            verdicts(self.predict("-", input="so so\nfine\n")),
+        )
+        command = ("predict", "-", "--weights", self.weights)
+        for text in ("label\npos\nneg\n", '"label"\r\n"pos"\r\n'):
+            self.assertIn('lacks the column "Phrase"', self.refusal(1, *command, input=text))
+        warnings = self.train(*command, input="pos\nneg\npos\n")["warnings"]
+        self.assertIn("they name classes", warnings[0])
+
+    def test_a_table_with_gaps_and_words_points_to_prepare_and_can_be_dumped(self):
+        table = self.text_file("t.csv", "a,city,label\n1,Oslo,0\n,Bergen,1\n")
+        self.assertIn("--prepare fills", self.refusal(1, "fit", table, "--model", "mlp"))
+        self.call("dump", table, "--word-columns", "city", "--no-shuffle", "-o", self.folder / "d")
+        words = (self.folder / "d" / "words_values_000000.npy").read_bytes()
+        self.assertTrue(words.endswith(b"OsloBergen"))
+
+    def test_a_row_of_totals_is_not_predicted(self):
+        new = self.text_file("new.csv", "a,b,c\n" + "1,0,0.5\n0,2,1\n" * 3 + "3,6,4.5\n")
+        self.fit(self.points("train.csv", 30), "--model", "mlp", "--steps", 2)
+        self.assertIn("row of totals", self.predict(new)[6]["error"])
+        self.assert_c_agrees(new)
+        shutil.rmtree(self.run_folder)
+        self.fit(self.points("train.csv", 30), "--prepare", "--steps", 2)
+        report = self.train("predict", new, "--weights", self.weights)
+        self.assertEqual(report["samples"], 6)
+        self.assertIn("new.csv:8: the row is taken for totals", report["warnings"][0])
+
     def test_a_pipeline_file_loses_what_it_does_to_labels(self):
         train = self.points("train.csv", 60)
         stages = [

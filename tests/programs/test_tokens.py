@@ -117,6 +117,30 @@ class Tokens(ProgramTest):
         self.assertEqual(joined(fields["tokens"]), self.stored[:end])
         self.assertEqual(joined(fields["targets"]), self.stored[1 : end + 1])
 
+    def test_pack_takes_the_documents_of_a_pipeline_file(self):
+        def pack(*stages, status=0):
+            stages = [{"stage": "files", "paths": str(self.texts)}, *stages]
+            path = self.text_file("p.json", json.dumps({"stoker_pipeline": 1, "stages": stages}))
+            return self.call("pack", "--pipeline", path, "-o", output, "--overwrite", status=status)
+
+        output = self.folder / "x.bin"
+        bpe = {"stage": "bpe", "tokenizer": str(self.tokenizer[1])}
+        rows = {"stage": "pack", "length": 8, "method": "concat"}
+        pack(bpe, rows, {"stage": "shuffle_window", "size": 4}, {"stage": "batch", "size": 2})
+        self.assertEqual(read_shard(output), self.stored)
+        pack({"stage": "take", "count": 1}, bpe | {"output": "ids"}, rows | {"end_token": 7})
+        self.assertEqual(read_shard(output), [7, *TEXTS[0].encode()])
+        self.assertIn("never ends", pack({"stage": "repeat", "epochs": -1}, bpe, status=2).stderr)
+        self.assertIn("shard stage", pack({"stage": "shard"}, bpe, status=2).stderr)
+        output = self.texts
+        pack(bpe, status=2)
+        self.assertEqual(self.texts.read_text(), self.lines)
+
+    def test_a_folder_with_two_sets_of_shards_is_refused(self):
+        for name in ("train_1.bin", "val_0.bin"):
+            self.shard().rename(self.folder / name)
+        self.assertRegex(self.call("check", self.folder, status=1).stderr, r"name-\{0..9\}\n")
+
     def test_a_large_vocabulary_takes_32_bits(self):
         self.text_file("t.json", json.dumps(byte_tokenizer(70000)))
         self.assertEqual(read_shard(self.shard()), [70000 if t == END else t for t in self.stored])

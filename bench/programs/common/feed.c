@@ -199,6 +199,9 @@ int feed_fail(const cli_feed *feed, const stk_error *error)
         strcmp(error->stage, "batch") != 0) {
         cli_hint("'pipebench check' lists every bad sample; %s goes on past them.",
                  feed->bad_advice ? feed->bad_advice : "--on-bad skip or replace");
+        if (feed->bad_hint) {
+            cli_hint("%s", feed->bad_hint);
+        }
     }
     return status;
 }

@@ -33,6 +33,7 @@ typedef struct cli_feed {
     const char *state_name;   /* for messages: where `state` came from */
     const char *state_advice; /* ends the message when it is refused */
     const char *bad_advice;   /* the flag that goes on past a bad sample, if that is not --on-bad */
+    const char *bad_hint;     /* a further line after a bad sample */
     int64_t first_epoch;      /* those before it count towards --epochs, but are not read */
     int64_t batches_before;   /* those delivered before `state`, for the progress bar */
     const char *trace_path;   /* checked by feed_open(), and written by feed_close() */

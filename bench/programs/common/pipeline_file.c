@@ -220,6 +220,23 @@ int pipeline_load(data_flags *flags, const char *path, bool is_for_scoring)
     return status;
 }
 
+int pipeline_keep_stored_form(data_flags *flags)
+{
+    pipeline_file *file = flags->file;
+    if (parameter(file, "pack document_fields", "end_token")) {
+        flags->end_token = number(file, "pack document_fields", "end_token");
+    }
+    pipeline_end_at(file, DECODERS " batch");
+    size_t encoder = place_of(file, "bpe");
+    while (json_array_size(file->stages) > encoder + 1) {
+        json_array_remove(file->stages, encoder + 1);
+    }
+    flags->tokenizer = pipeline_text(file, "bpe", "tokenizer");
+    return pipeline_has(file, "shard")
+               ? cli_fail_usage("%s has a shard stage, and pack stores all samples", file->name)
+               : 0;
+}
+
 char *pipeline_store(const pipeline_file *file)
 {
     /* The checkpoint has the first three anyway, and scoring draws no samples. */
@@ -341,6 +358,12 @@ int pipeline_transform(const data_flags *flags, stk_dataset **dataset)
 {
     int status = add_stages(flags, 1, start_of_order(flags->file), dataset);
     /* A stage such as concat brings sources of its own. */
+    return status ? status : outputs_check_source(*dataset);
+}
+
+int pipeline_add_all(const data_flags *flags, stk_dataset **dataset)
+{
+    int status = add_stages(flags, 1, json_array_size(flags->file->stages), dataset);
     return status ? status : outputs_check_source(*dataset);
 }
 

@@ -45,6 +45,11 @@ const char *pipeline_text(const pipeline_file *file, const char *stage, const ch
 /* Removes the first such stage, and all that follow. */
 void pipeline_end_at(pipeline_file *file, const char *stage);
 
+/* For `pack`: keeps the stages up to `bpe`, or before decoding and batches, and sets the flags of
+ * the tokenizer. The second then adds those that follow the source. */
+int pipeline_keep_stored_form(data_flags *flags);
+int pipeline_add_all(const data_flags *flags, stk_dataset **dataset);
+
 /* The vocabulary that the file names, to be freed; NULL if it has none. */
 int pipeline_vocabulary(const pipeline_file *file, stk_vocab **vocabulary);
 

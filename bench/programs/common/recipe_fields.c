@@ -102,7 +102,7 @@ bool recipe_collates(const data_flags *flags, const stk_dataset *samples)
     if (flags->recipe == RECIPE_TOKENS) {
         return false;
     }
-    bool collates = recipe_has_named_fields(flags) ||
+    bool collates = recipe_has_named_fields(flags) || stk_ds_field(samples, "words") ||
                     (strcmp(stk_ds_format(samples), "parquet") == 0 &&
                      flags->recipe == RECIPE_PLAIN && stk_ds_field(samples, "tokens"));
     const stk_field *field;

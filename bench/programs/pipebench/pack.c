@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 
@@ -133,8 +134,18 @@ static void print_report(const bench_job *job, const outcome *result)
                 list_channels(deviation_of, result).text);
 }
 
-int pack_check_usage(const bench_job *job)
+int pack_claim(const bench_job *job)
 {
+    return (job->data.tokenizer ? pack_claim_shards : pack_claim_output)(job);
+}
+
+int pack_check_usage(bench_job *job)
+{
+    int status = job->data.file ? pipeline_keep_stored_form(&job->data) : 0;
+    status = status || !job->data.file ? status : pack_claim(job);
+    if (status != 0) {
+        return status;
+    }
     if (job->data.on_bad == STK_BAD_REPLACE) {
         return cli_fail_usage("pack can skip a bad sample, but not replace it");
     }
@@ -143,7 +154,7 @@ int pack_check_usage(const bench_job *job)
         return cli_fail_usage(
             "--shard-tokens goes with --tokenizer, and the flags for images do not");
     }
-    if (job->data.exif) {
+    if (job->data.exif && !job->data.file) {
         return cli_fail_usage(
             "pack keeps the EXIF orientation; give --exif when reading the result");
     }
@@ -153,16 +164,8 @@ int pack_check_usage(const bench_job *job)
     return *job->output ? 0 : cli_fail_usage("-o needs a path");
 }
 
-int command_pack(bench_job *job)
+static int pack_images(bench_job *job)
 {
-    if (job->pack.shuffles && !stk_ds_is_indexed(job->source)) {
-        return cli_fail_usage("--shuffle cannot reorder a stream; pack it as it is%s",
-                              job->data.tokenizer ? ""
-                                                  : ", and then pack that database with --shuffle");
-    }
-    if (job->data.tokenizer) {
-        return pack_tokens(job);
-    }
     outcome result = {0};
     stk_dataset *dataset;
     pack_database *database = NULL;
@@ -183,4 +186,21 @@ int command_pack(bench_job *job)
         (job->json ? print_json : print_report)(job, &result);
     }
     return status;
+}
+
+int command_pack(bench_job *job)
+{
+    int status = job->data.file ? pipeline_add_all(&job->data, &job->source) : 0;
+    if (status != 0) {
+        return status;
+    }
+    if (stk_ds_length(job->source) == STK_LENGTH_ENDLESS) {
+        return cli_fail_usage("the pipeline never ends; put a take stage after its mix or repeat");
+    }
+    if (job->pack.shuffles && !stk_ds_is_indexed(job->source)) {
+        return cli_fail_usage("--shuffle cannot reorder a stream; pack it as it is%s",
+                              job->data.tokenizer ? ""
+                                                  : ", and then pack that database with --shuffle");
+    }
+    return job->data.tokenizer ? pack_tokens(job) : pack_images(job);
 }

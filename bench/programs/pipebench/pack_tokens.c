@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "bench/programs/common/outputs.h"
+#include "bench/programs/common/pipeline_file.h"
 #include "bench/programs/common/recipe.h"
 #include "bench/programs/common/report.h"
 #include "bench/programs/common/system.h"
@@ -255,19 +256,33 @@ static void report(const shard_writer *writer)
     json_close(&json);
 }
 
-static int build_batches(const bench_job *job, stk_dataset **dataset, int32_t *end_token)
+/* Leaves the ids in the field `tokens`. */
+static int encode(const data_flags *flags, stk_dataset **dataset)
 {
-    const data_flags *flags = &job->data;
-    const char *const fields[] = {"tokens", NULL};
+    if (flags->file) {
+        const char *output = pipeline_text(flags->file, "bpe", "output");
+        output = output ? output : "tokens";
+        *dataset = stk_ds_select(*dataset, (const char *const[]){output, NULL});
+        *dataset =
+            strcmp(output, "tokens") == 0 ? *dataset : stk_ds_rename(*dataset, output, "tokens");
+        return 0;
+    }
     if (!stk_ds_field(*dataset, "text")) {
         return cli_fail_usage("--tokenizer needs text, and this source has none");
     }
     *dataset = stk_ds_select(*dataset, (const char *const[]){"text", NULL});
-    int status = recipe_decode(flags, dataset);
+    return recipe_decode(flags, dataset);
+}
+
+static int build_batches(const bench_job *job, stk_dataset **dataset, int32_t *end_token)
+{
+    const data_flags *flags = &job->data;
+    const char *const fields[] = {"tokens", NULL};
+    int status = encode(flags, dataset);
     *end_token = flags->end_token >= 0 ? (int32_t)flags->end_token : stk_ds_end_token(*dataset);
     if (status == 0 && *end_token < 0) {
-        return cli_fail_usage(
-            "the tokenizer does not tell which token ends a text; give --end-token");
+        return cli_fail_usage("the tokenizer does not tell which token ends a text; give %s",
+                              flags->file ? "end_token in a pack stage" : "--end-token");
     }
     *dataset = stk_ds_on_bad_sample(*dataset, flags->on_bad, NULL);
     *dataset = job->pack.shuffles ? stk_ds_shuffle(*dataset, NULL) : *dataset;

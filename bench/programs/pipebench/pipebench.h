@@ -44,12 +44,13 @@ int peek_tokens(bench_job *job);
 bool peek_prints_tokens(const bench_job *job);
 
 /* For the rule in outputs.h. */
+int pack_claim(const bench_job *job);
 int pack_claim_shards(const bench_job *job);
 int peek_claim_output(const bench_job *job);
 int pack_claim_output(const bench_job *job);
 
 /* Before the source is opened, since opening a pipe uses it up. */
-int pack_check_usage(const bench_job *job);
+int pack_check_usage(bench_job *job);
 int tune_check_usage(const bench_job *job);
 
 /* --save-classes and --save-vocab, once every output is claimed and every source is open. */

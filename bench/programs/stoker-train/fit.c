@@ -279,6 +279,9 @@ static int join_ranks(fit_run *run)
 static int train_and_report(fit_run *run)
 {
     cli_feed *feed = &run->feed;
+    const char *format = stk_ds_format(run->train.source);
+    bool may_prepare =
+        !run->job->prepares && !run->train.flags.file && format && strcmp(format, "table") == 0;
     *feed = (cli_feed){
         .flags = &run->train.flags,
         .consumer = run->job->consumer,
@@ -286,6 +289,9 @@ static int train_and_report(fit_run *run)
         .state_name = run->checkpoint_path,
         .state_advice =
             "; --restart-epoch keeps the weights and the solver, and starts the epoch afresh",
+        .bad_hint = may_prepare
+                        ? "--prepare fills a table's missing values, and leaves out its totals."
+                        : NULL,
         .first_epoch = run->first_epoch,
         .trace_path = run->job->trace,
     };
