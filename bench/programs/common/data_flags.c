@@ -16,9 +16,9 @@
 
 /* clang-format off */
 const cli_flag data_flag_table[] = {
-    {NULL, NULL, FLAG_HEADING, 0, "Your own pipeline", COMMAND_TAKES_FILE},
-    {"--pipeline", "FILE", FLAG_TEXT, AT(pipeline), "in place of SOURCE and the flags that describe data", COMMAND_TAKES_FILE},
-    {"--plugin", "LIBRARY.so", FLAG_TEXTS, AT(plugins), "load your stages, sources and training step; repeatable", COMMAND_TAKES_FILE},
+    {NULL, NULL, FLAG_HEADING, 0, "Your own pipeline", COMMAND_TAKES_FILE | COMMAND_PACKS},
+    {"--pipeline", "FILE", FLAG_TEXT, AT(pipeline), "in place of SOURCE and the flags that describe data", COMMAND_TAKES_FILE | COMMAND_PACKS},
+    {"--plugin", "LIBRARY.so", FLAG_TEXTS, AT(plugins), "load your stages, sources and training step; repeatable", COMMAND_TAKES_FILE | COMMAND_PACKS},
 
     {NULL, NULL, FLAG_HEADING, 0, "Reading", ALL},
     {"--format", "NAME", FLAG_TEXT, AT(files.format), "the source's format (default: told from its content)", ALL},

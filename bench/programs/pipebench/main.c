@@ -33,7 +33,7 @@ static const cli_command commands[] = {
      "read every sample, and list the bad ones"},
     {"peek", command_peek, SHAPES | TAKES_OUTPUT, "peek SOURCE -o F.png",
      "draw one augmented batch; with no -o, print rows of tokens"},
-    {"pack", command_pack, COMMAND_PACKS | COMMAND_TAKES_FILE | TAKES_OUTPUT, "pack SOURCE -o DEST",
+    {"pack", command_pack, COMMAND_PACKS | TAKES_OUTPUT, "pack SOURCE -o DEST",
      "write images as a Caffe LMDB, or text as llm.c's shards"},
     {"describe", command_describe, SHAPES, "describe SOURCE",
      "print that pipeline as a file for --pipeline"},
