@@ -128,7 +128,7 @@ class Tokens(ProgramTest):
         rows = {"stage": "pack", "length": 8, "method": "concat"}
         pack(bpe, rows, {"stage": "shuffle_window", "size": 4}, {"stage": "batch", "size": 2})
         self.assertEqual(read_shard(output), self.stored)
-        pack({"stage": "take", "count": 1}, bpe | {"output": "ids"}, rows | {"end_token": 7})
+        pack({"stage": "take", "count": 1}, bpe | {"to": "ids"}, rows | {"end_token": 7})
         self.assertEqual(read_shard(output), [7, *TEXTS[0].encode()])
         self.assertIn("never ends", pack({"stage": "repeat", "epochs": -1}, bpe, status=2).stderr)
         self.assertIn("shard stage", pack({"stage": "shard"}, bpe, status=2).stderr)

@@ -166,10 +166,19 @@ static void a_row_of_totals_is_no_sample(void **state)
                                                   "f:6: the row is taken for totals")),
                             "1.5 -20|x|1\n2 30|y|0\n3 40|x|1\n4 50|y|1\n");
         assert_string_equal(
-            render(open_with_last_row(totals[at], STK_OPTS(stk_files_opts, .format = "table"))),
-            "1.5 -20|1\n2 30|0\n3 40|1\n4 50|1\n!f:6 it is a row of totals, and no sample\n");
+            render(open_with_last_row(
+                totals[at], STK_OPTS(stk_files_opts, .format = "table", .ignore_labels = 1))),
+            "1.5 -20 1\n2 30 0\n3 40 1\n4 50 1\n!f:6 it is a row of totals, and no sample\n");
     }
     assert_reads("table", "a;b\n1,5;1\n2;2\n3;1\n4;2\n10,5;6\n", RAW, "1.5|1\n2|2\n3|1\n4|2\n");
+}
+
+static void a_row_of_totals_that_release_1_0_delivered_stays_with_a_warning(void **state)
+{
+    (void)state;
+    stk_dataset *dataset = open_with_last_row("Total,10.5,100,3", NULL);
+    assert_string_equal(render(assert_warning(dataset, "f:6: the row looks like totals")),
+                        "1.5 -20|1\n2 30|0\n3 40|1\n4 50|1\n10.5 100|3\n");
 }
 
 static void a_last_row_that_only_resembles_totals_stays(void **state)
@@ -239,6 +248,7 @@ int main(void)
         cmocka_unit_test(targets_come_in_every_real_type),
         cmocka_unit_test(a_header_alone_has_no_rows_whatever_the_options),
         cmocka_unit_test(a_row_of_totals_is_no_sample),
+        cmocka_unit_test(a_row_of_totals_that_release_1_0_delivered_stays_with_a_warning),
         cmocka_unit_test(a_last_row_that_only_resembles_totals_stays),
         cmocka_unit_test(dates_are_left_out_unless_they_are_asked_for),
         cmocka_unit_test(a_column_of_keys_is_left_out),

@@ -260,11 +260,10 @@ static void report(const shard_writer *writer)
 static int encode(const data_flags *flags, stk_dataset **dataset)
 {
     if (flags->file) {
-        const char *output = pipeline_text(flags->file, "bpe", "output");
-        output = output ? output : "tokens";
-        *dataset = stk_ds_select(*dataset, (const char *const[]){output, NULL});
-        *dataset =
-            strcmp(output, "tokens") == 0 ? *dataset : stk_ds_rename(*dataset, output, "tokens");
+        const char *ids = pipeline_text(flags->file, "bpe", "to");
+        ids = ids ? ids : "tokens";
+        *dataset = stk_ds_select(*dataset, (const char *const[]){ids, NULL});
+        *dataset = strcmp(ids, "tokens") == 0 ? *dataset : stk_ds_rename(*dataset, ids, "tokens");
         return 0;
     }
     if (!stk_ds_field(*dataset, "text")) {

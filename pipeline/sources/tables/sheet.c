@@ -248,7 +248,7 @@ static stk_status survey_data(stki_sheet *sheet, stki_failure *failure)
     stki_lines last = {0};
     STKI_TRY(survey(sheet, &last, failure));
     STKI_TRY(last.rest.data ? stki_sheet_find_totals(sheet, last, failure) : STK_OK);
-    if (sheet->totals_line == 0) {
+    if (sheet->totals_line == 0 || sheet->keeps_totals) {
         return STK_OK;
     }
     for (size_t at = 0; at < sheet->width; at++) {
@@ -306,6 +306,7 @@ stk_status stki_sheet_open(stki_sheet *sheet, const stki_text *text, const stk_f
     }
     STKI_TRY(stki_sheet_find_header(sheet, opts, failure));
     sheet->finds_dates = opts->raw_cells != 0;
+    sheet->keeps_totals = !opts->raw_cells && !opts->ignore_labels;
     return survey_data(sheet, failure);
 }
 

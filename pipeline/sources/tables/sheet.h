@@ -61,8 +61,10 @@ typedef struct stki_sheet {
     int64_t header_line;
     /* Rows above the header or the data. */
     int64_t title_rows;
-    /* The line of a last row that adds up the others, or 0. The columns do not count that row. */
+    /* The line of a last row that adds up the others, or 0. */
     int64_t totals_line;
+    /* That row is data like any other, as it was to the programs and saved states of 1.0. */
+    bool keeps_totals;
     stki_number_style style;
     stki_arena names;
 } stki_sheet;

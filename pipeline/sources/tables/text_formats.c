@@ -121,7 +121,7 @@ static stk_status read_row(stki_text_job *job,
                            stk_status (*parse_row)(stki_text_job *, stki_failure *),
                            stki_failure *failure)
 {
-    if (job->sheet.rows.line_number == job->sheet.totals_line) {
+    if (job->sheet.rows.line_number == job->sheet.totals_line && !job->sheet.keeps_totals) {
         return stki_fail(failure, STK_E_DATA, "it is a row of totals, and no sample");
     }
     STKI_TRY(parse_row(job, failure));
@@ -150,8 +150,13 @@ stk_status stki_text_job_read_rows(stki_text_job *job,
         if (job->sample_column != 0 && stki_rows_is_comment(&sheet->rows)) {
             continue;
         }
-        /* Without `raw_cells` it keeps its place, as saved orders of release 1.0 count it. */
-        if (job->opts->raw_cells && sheet->rows.line_number == sheet->totals_line) {
+        bool is_totals = sheet->rows.line_number == sheet->totals_line;
+        if (is_totals && sheet->keeps_totals) {
+            STKI_TRY(stki_texts_add(&job->warnings, failure,
+                                    "%s:%" PRId64 ": the row looks like totals, and is read like "
+                                    "any other; delete it if it is no sample",
+                                    job->paths[job->file], sheet->totals_line));
+        } else if (is_totals && job->opts->raw_cells) {
             STKI_TRY(stki_texts_add(&job->warnings, failure,
                                     "%s:%" PRId64 ": the row is taken for totals, and is left out",
                                     job->paths[job->file], sheet->totals_line));
