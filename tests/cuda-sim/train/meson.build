@@ -8,12 +8,18 @@ foreach name, source : net_kernel_sources
   )
 endforeach
 
+simulated_cudnn_sources = files(
+  '../runtime/convolve.c',
+  '../runtime/cudnn.c',
+  '../runtime/cudnn_algorithms.c',
+  '../runtime/cudnn_descriptors.c',
+)
 cudnn_setting = '-DSIM_HAS_CUDNN=@0@'.format(have_cudnn.to_int())
 stoker_train_simulated = declare_dependency(
   link_whole: static_library(
     'simulated-libraries',
     files('../runtime/blas.c', '../runtime/libraries.c'),
-    have_cudnn ? files('../runtime/convolve.c', '../runtime/cudnn.c') : [],
+    have_cudnn ? simulated_cudnn_sources : [],
     have_nccl ? files('../runtime/nccl.c') : [],
     simulated_net_kernels,
     c_args: [cudnn_setting, '-DSIM_HAS_NCCL=@0@'.format(have_nccl.to_int())],
