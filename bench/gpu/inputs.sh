@@ -11,11 +11,15 @@ has_images() {
 }
 
 # Labelled texts of 8 to 400 words. As in real ones, short texts and a few words are the commonest.
+# Both are drawn from geometric series, since the awk of BusyBox may have no powers.
 write_texts() {
     [ -f "$texts" ] || awk 'BEGIN {
         srand(1)
+        lengths[0] = 8; ranks[0] = 1
+        for (n = 1; n <= 100; n++) { lengths[n] = lengths[n - 1] * 1.0399; ranks[n] = ranks[n - 1] * 1.1041 }
         for (row = 0; row < 4096; row++) {
-            for (words = int(8 * 50 ^ rand()); words > 0; words--) printf "w%d ", 20000 ^ rand()
+            for (words = int(lengths[int(101 * rand())]); words > 0; words--)
+                printf "w%d ", ranks[int(100 * rand())] * (1 + 0.1041 * rand())
             printf "%s\t%d\n", row % 2 ? "good" : "bad", row % 2
         } }' >"$texts"
 }
