@@ -10,6 +10,10 @@ run_tests() {
     for program in bin/cuda-hardware-*; do
         gpu_step "test-${program#bin/cuda-hardware-}" 120 "$program"
     done
+    # shellcheck disable=SC2086 # there may be no loader
+    has_gpu compare-devices &&
+        step compare-devices 180 sh compare-devices samples bin/pipebench bin/stoker-train \
+            env LD_LIBRARY_PATH="$libraries" $loader
     gpu_step nccl-one-gpu 60 bin/scaling mlp 8 2 1 0
     has_gpu python-streams &&
         step python-streams 90 env LD_LIBRARY_PATH="$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \

@@ -24,10 +24,18 @@ same_digest() {
     fi
 }
 
+# same_images NAME FLAG...: at full size, which compare-devices does not reach.
+same_images() {
+    kind=$1
+    shift
+    load "$kind-cpu" 30 cpu --steps 3 --digest "$@"
+    load "$kind-cuda" 30 cuda --steps 3 --digest "$@"
+    same_digest "$kind"
+}
+
 run_digests() {
-    load images-cpu 30 cpu --steps 3 --digest
-    load images-cuda 30 cuda --steps 3 --digest
-    same_digest images
+    same_images images
+    same_images deit --recipe deit --mixup 0.8 --cutmix 1 --dtype bf16
     set -- bin/pipebench run "$texts" --json --bucket --epochs 1 --digest
     ours texts-cpu 30 "$@" --device cpu
     gpu_step texts-cuda 30 "$@" --device cuda

@@ -14,6 +14,12 @@ if have_train
     dependencies: [stoker_train, math, threads],
   )
 endif
+compare_devices = find_program('compare-devices')
+gpu_samples = custom_target(
+  input: '../../tests/fuzz/corpus/parquet/snappy',
+  output: 'samples',
+  command: [find_program('write-samples'), '@OUTPUT@', '@INPUT@'],
+)
 write_images = executable('write-images', 'write_images.c', c_args: program_arguments, dependencies: jpeg)
 if have_train
   model_shapes = executable('model-shapes', 'model_shapes.c', c_args: program_arguments, dependencies: stoker_train)

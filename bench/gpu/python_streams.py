@@ -2,6 +2,7 @@
 
 The stream is kept busy, so each batch is dropped long before the copy that was queued on it runs.
 If its memory were reused too soon, or read before its upload, the copy would hold other rows.
+A last check compares fields of every kind with those that the CPU delivers.
 """
 
 import sys
@@ -47,6 +48,31 @@ def labels_keep_no_batch() -> bool:
     return is_small and sorted(on_host(labels)) == list(range(ROWS))
 
 
+def mixed_fields() -> stoker.Dataset:
+    """An image for the kernel, boxes that some batches lack, and a field of each type."""
+    draws = np.random.default_rng(1)
+    types = ("bool", "uint8", "int16", "uint16", "int64", "float16", "float32", "float64")
+    arrays = {name: draws.integers(0, 100, (BATCH, 3)).astype(name) for name in types}
+    arrays["image"] = draws.integers(0, 256, (BATCH, 24, 24, 3), np.uint8)
+    arrays["mask"] = draws.integers(0, 5, (BATCH, 24, 24), np.uint8)
+    arrays["boxes"] = np.full((BATCH, 1, 4), [2, 2, 9, 9], np.float32)
+    marked = stoker.from_arrays(**arrays).as_image("image", "hwc").as_mask().as_boxes()
+    images = marked.random_crop("image", 12, 12).random_flip("image").normalize("image")
+    return images.ragged(["boxes"], offsets="offsets").batch(1)
+
+
+def every_field_is_the_cpus() -> bool:
+    def contents(device: str) -> list[Any]:
+        with stoker.Loader(mixed_fields(), device=device, framework="torch") as loader:
+            fields = [(name, value) for batch in loader for name, value in batch.items()]
+        arrays = [(name, on_host([value])) for name, value in fields]
+        return [(name, array.dtype, array.shape, array.tobytes()) for name, array in arrays]
+
+    expected = contents("cpu")
+    has_empty_field = any(not data for *_, data in expected)
+    return has_empty_field and contents("cuda") == expected
+
+
 def main() -> int:
     own, default = torch.cuda.Stream(), torch.cuda.default_stream()
     checks = {
@@ -55,6 +81,7 @@ def main() -> int:
         "late copies through DLPack": lambda: late_copies_are_right("dlpack", own),
         "kept tensors": kept_tensors_stay_right,
         "kept labels": labels_keep_no_batch,
+        "fields of every kind": every_field_is_the_cpus,
     }
     failures = 0
     for number, (name, check) in enumerate(checks.items(), 1):

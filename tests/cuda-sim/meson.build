@@ -58,6 +58,7 @@ foreach suite, simulated : {'cuda-sim': true, 'cuda-hardware': false}
     program = executable(
       suite + '-' + name,
       'test_@0@.c'.format(name),
+      name == 'finishing' ? files('../storage/far.c') : [],
       link_args: link_arguments.get(name, []),
       dependencies: rig,
     )

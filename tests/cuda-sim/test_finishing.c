@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "stamps.h"
+#include "tests/storage/far.h"
 
 enum {
     RECORDS = 11,
@@ -346,6 +347,28 @@ static void test_views_and_coloured_padding_are_finished(void **state)
     }
 }
 
+/* Such a storage finishes its reads on threads of its own, and the workers wait for those. */
+static void test_images_from_a_remote_storage(void **state)
+{
+    (void)state;
+    need_devices(1);
+    char file[] = "P6 2 1 255\nabcdef";
+    for (int record = 0; record < RECORDS; record++) {
+        file[sizeof file - 2] = (char)('a' + record);
+        write_text(temporary_path("far/%d.ppm", record), file);
+    }
+    far_reset(1);
+    stk_dataset *data =
+        stk_ds_apply_json(stk_from_path(far_path(temporary_path("far")), NULL),
+                          "[{\"stage\": \"shuffle\"}, {\"stage\": \"decode_image\"},"
+                          "{\"stage\": \"random_resized_crop\", \"height\": 20, \"width\": 20},"
+                          "{\"stage\": \"normalize\"}, {\"stage\": \"batch\", \"size\": 4}]",
+                          NULL);
+    int64_t bytes = compare_with_host(stk_ds_ref(data), 0);
+    assert_true(bytes < compare_with_host(data, STK_ITER_FINISH_ON_CPU) / 3);
+    assert_true(far.requests - far.waited_for >= RECORDS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -355,6 +378,7 @@ int main(void)
         CUDA_TEST(test_what_the_kernel_cannot_do_stays_on_the_cpu),
         CUDA_TEST(test_fields_that_share_geometry_are_each_finished),
         CUDA_TEST(test_views_and_coloured_padding_are_finished),
+        CUDA_TEST(test_images_from_a_remote_storage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

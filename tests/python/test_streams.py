@@ -19,7 +19,7 @@ def check_streams(**settings):
 def test_tensors_are_ordered_on_the_current_stream():
     done = check_streams()
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
-    assert done.stdout.count("ok") == 5
+    assert done.stdout.count("ok") == 6
 
 
 def test_the_check_fails_if_the_stream_is_not_told():

@@ -24,6 +24,7 @@ class BundleTest(ScriptTest):
         (self.contents / "commit").write_text("abc\n")
         for name in PROGRAMS:
             self.program(name, "true")
+        self.mock("contents/compare-devices", "true")
         self.mock("path/nvidia-smi", "echo Mock")
         self.mock("path/compute-sanitizer", 'while [ "${1#--}" != "$1" ]; do shift 2; done; "$@"')
 

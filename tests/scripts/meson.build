@@ -1,5 +1,5 @@
 # The project's own scripts, run on stand-ins for the programs that they call.
-foreach name : ['bundle', 'setup', 'skips']
+foreach name : ['bundle', 'comparison', 'setup', 'skips']
   test(
     name,
     python,
@@ -21,6 +21,7 @@ if have_train and have_cuda_training and have_nccl
     ),
     'model-shapes': model_shapes,
     'pipebench': simulated_pipebench,
+    'samples': gpu_samples,
     'scaling': simulated_scaling,
     'stoker-train': simulated_stoker_train,
     'write-images': write_images,

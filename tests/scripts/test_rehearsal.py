@@ -1,6 +1,7 @@
 """Every step of the GPU bundle, on the real programs under the simulator. No time is real."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -17,6 +18,8 @@ class Rehearsal(BundleTest):
             self.program(name, f'{UNDERSTUDY} {os.environ[name.upper().replace("-", "_")]} "$@"')
         # tests/python rehearses python_streams.py.
         self.mock("path/python3", f'case $1 in -c | python_*) ;; *) {UNDERSTUDY} "$@" ;; esac')
+        shutil.copy(ROOT / "bench/gpu/compare-devices", self.contents)
+        shutil.copytree(os.environ["SAMPLES"], self.contents / "samples")
         shapes = subprocess.check_output(os.environ["MODEL_SHAPES"])
         (self.contents / "shapes.json").write_bytes(shapes)
         self.assertEqual(self.run_bundle(), 0, self.table())

@@ -7,7 +7,6 @@ import importlib
 import os
 import re
 import sys
-from unittest import mock
 
 SMALLER = {
     r"--batch \d+": "--batch 2",
@@ -24,6 +23,8 @@ SMALLER = {
 
 def run_without_torch(script):
     """All but the function that takes the time."""
+    # Importing this takes longer than most commands do.
+    mock = importlib.import_module("unittest.mock")
     for name in ("torch", "torch.nn", "torch_models", "torchvision", "torchvision.transforms"):
         sys.modules[name] = mock.MagicMock()
     sys.modules["torch"].__version__ = "none"

@@ -93,3 +93,19 @@ test(
   protocol: 'tap',
   timeout: 180,
 )
+
+compared_programs = {
+  'cuda-sim': [simulated_pipebench, simulated_stoker_train],
+  'cuda-hardware': [pipebench, stoker_train_program],
+}
+foreach suite, programs : compared_programs
+  test(
+    'compare-devices',
+    compare_devices,
+    args: [gpu_samples, programs],
+    env: library_path,
+    suite: suite == 'cuda-sim' ? suite : [suite, 'once'],
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach

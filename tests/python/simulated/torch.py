@@ -91,8 +91,16 @@ class Tensor:
         return np.frombuffer(c.string_at(self.address, self.size), self.dtype).reshape(self.shape)
 
 
+class HostTensor(np.ndarray):
+    def cpu(self):
+        return self
+
+    def numpy(self):
+        return np.asarray(self)
+
+
 def from_numpy(array):
-    return array
+    return array.view(HostTensor)
 
 
 def from_dlpack(source):
@@ -101,5 +109,6 @@ def from_dlpack(source):
     capsule = source.__dlpack__(stream=told_stream().cuda_stream or 1)
     open_capsule = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)
     tensor = open_capsule(("PyCapsule_GetPointer", c.pythonapi))(capsule, b"dltensor")
-    dtype = np.dtype({"i32": np.int32, "i64": np.int64}[source.dtype])
+    kind, bits = source.dtype[0], source.dtype[1:]
+    dtype = np.dtype(bool if source.dtype == "bool" else f"{kind}{int(bits) // 8}")
     return Tensor(c.c_void_p.from_address(tensor).value, source.shape, dtype, capsule)
