@@ -107,6 +107,7 @@ static void crops_equal_those_of_the_whole_image(void **state)
 /* ---- TIFF ---- */
 
 enum {
+    SUBFILE_TYPE = 254,
     WIDTH = 256,
     HEIGHT = 257,
     BITS = 258,
@@ -118,6 +119,9 @@ enum {
     STRIP_SIZES = 279,
     FORMAT = 339,
     PACK_BITS = 32773,
+    REDUCED = 1,
+    PAGE = 2,
+    TRANSPARENCY = 4,
     TIFF_HEADER_SIZE = 8
 };
 
@@ -128,30 +132,38 @@ typedef struct tiff_style {
     uint16_t compression;
     uint16_t orientation;
     uint16_t format;
+    /* Further directories, which share the strip, and the subfile type of each. */
+    size_t more;
+    uint16_t kinds[2];
 } tiff_style;
 
 /* A big-endian file of 2 x 2 pixels in one strip, which lasts until the next call. */
 static blob tiff_of(tiff_style style, blob strip)
 {
-    static uint8_t bytes[256];
-    const uint16_t tags[][2] = {{WIDTH, 2},
-                                {HEIGHT, 2},
-                                {BITS, style.bits},
-                                {COMPRESSION, style.compression ? style.compression : 1},
-                                {PHOTOMETRIC, style.photometric},
-                                {STRIP_OFFSETS, TIFF_HEADER_SIZE},
-                                {ORIENTATION, style.orientation ? style.orientation : 1},
-                                {SAMPLES, style.samples},
-                                {STRIP_SIZES, (uint16_t)strip.size},
-                                {FORMAT, style.format ? style.format : 1}};
+    static uint8_t bytes[512];
+    uint16_t tags[][2] = {{SUBFILE_TYPE, 0},
+                          {WIDTH, 2},
+                          {HEIGHT, 2},
+                          {BITS, style.bits},
+                          {COMPRESSION, style.compression ? style.compression : 1},
+                          {PHOTOMETRIC, style.photometric},
+                          {STRIP_OFFSETS, TIFF_HEADER_SIZE},
+                          {ORIENTATION, style.orientation ? style.orientation : 1},
+                          {SAMPLES, style.samples},
+                          {STRIP_SIZES, (uint16_t)strip.size},
+                          {FORMAT, style.format ? style.format : 1}};
     const uint8_t header[] = {'M', 'M', 0, '*', 0, 0, 0, (uint8_t)(TIFF_HEADER_SIZE + strip.size)};
     uint8_t *end = mempcpy(mempcpy(bytes, header, sizeof header), strip.data, strip.size);
-    end = mempcpy(end, BYTES(0, COUNT(tags)));
-    for (size_t at = 0; at < COUNT(tags); at++) {
-        end = mempcpy(end, BYTES(tags[at][0] >> 8, tags[at][0] & 255, 0, 3, 0, 0, 0, 1,
-                                 tags[at][1] >> 8, tags[at][1] & 255, 0, 0));
+    for (size_t page = 0; page <= style.more; page++) {
+        tags[0][1] = page > 0 ? style.kinds[page - 1] : 0;
+        end = mempcpy(end, BYTES(0, COUNT(tags)));
+        for (size_t at = 0; at < COUNT(tags); at++) {
+            end = mempcpy(end, BYTES(tags[at][0] >> 8, tags[at][0] & 255, 0, 3, 0, 0, 0, 1,
+                                     tags[at][1] >> 8, tags[at][1] & 255, 0, 0));
+        }
+        size_t next = page < style.more ? (size_t)(end - bytes) + sizeof(uint32_t) : 0;
+        end = mempcpy(end, BYTES(0, 0, (uint8_t)(next >> 8), (uint8_t)next));
     }
-    end = mempcpy(end, BYTES(0, 0, 0, 0));
     return (blob){.data = bytes, .size = (size_t)(end - bytes)};
 }
 
@@ -180,6 +192,8 @@ static void tiff_keeps_its_samples(void **state)
     assert_gives(decoding_mask(tiff_of((tiff_style){8, 1, 1, .compression = PACK_BITS},
                                        TEXT("\xff\7\1\1\2 "))),
                  BYTES(7, 7, 1, 2));
+    const tiff_style pyramid = {8, 1, 1, .more = 2, .kinds = {REDUCED, TRANSPARENCY}};
+    assert_gives(decoding(tiff_of(pyramid, TEXT("abcd")), AS(.channels = 1)), "abcd", 4);
 }
 
 static void wrong_tiffs_are_named(void **state)
@@ -196,6 +210,8 @@ static void wrong_tiffs_are_named(void **state)
         {{16, 1, 1, .format = 2}, "16-bit signed"},
         {{8, 4, .photometric = 1}, "4 channels"},
         {{8, 1, 1, .compression = 5}, "bad TIFF"},
+        {{8, 1, 1, .more = 1}, "several pages"},
+        {{8, 1, 1, .more = 2, .kinds = {REDUCED, PAGE}}, "several pages"},
     };
     for (size_t index = 0; index < COUNT(cases); index++) {
         assert_sample_fails(decoding(tiff_of(cases[index].style, TEXT("0123456789abcdef")), NULL),

@@ -1,4 +1,4 @@
-/* The first page of a TIFF. libtiff undoes the compression. Grey, palettes and RGB are unpacked
+/* A TIFF of one page. libtiff undoes the compression. Grey, palettes and RGB are unpacked
  * here, to keep their depth, and libtiff turns other colours into 8-bit RGB. */
 #include <string.h>
 
@@ -12,6 +12,8 @@
 enum {
     MOST_BITS = 16,
     LAST_ORIENTATION = 8,
+    /* A pyramid has at most 32 levels, and each may have a mask. */
+    MOST_COMPANIONS = 64,
     /* A tile may be larger than its image only up to this many pixels. */
     LARGE_TILE = 1 << 24
 };
@@ -127,6 +129,23 @@ static stk_status describe(stki_image_file *file, const tiff_layout *layout, stk
     return STK_OK;
 }
 
+/* Thumbnails, a pyramid's levels and transparency masks only accompany the first image, but a
+ * second page would be lost unseen. This moves `tiff` away from the first. */
+static stk_status check_one_page(stki_tiff *tiff, stki_failure *failure)
+{
+    const stki_libtiff *library = tiff->library;
+    for (int seen = 0; library->TIFFReadDirectory(tiff->handle); seen++) {
+        uint32_t kind = 0;
+        library->TIFFGetField(tiff->handle, TIFFTAG_SUBFILETYPE, &kind);
+        if (!(kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) || seen == MOST_COMPANIONS) {
+            return stki_fail(failure, STK_E_DATA,
+                             "the TIFF has several pages; give each a file of its own, as "
+                             "tiffsplit does");
+        }
+    }
+    return tiff->lacks_memory ? stki_fail_memory(failure) : STK_OK;
+}
+
 static stk_status read_header(stki_image_file *file, stki_failure *failure)
 {
     stki_tiff tiff;
@@ -134,6 +153,9 @@ static stk_status read_header(stki_image_file *file, stki_failure *failure)
     if (status == STK_OK) {
         const tiff_layout layout = read_layout(&tiff);
         status = describe(file, &layout, failure);
+    }
+    if (status == STK_OK) {
+        status = check_one_page(&tiff, failure);
     }
     stki_tiff_close(&tiff);
     return status;

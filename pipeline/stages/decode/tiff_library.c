@@ -110,7 +110,9 @@ stk_status stki_tiff_open(stki_tiff *tiff, const stki_image_file *file, stki_fai
     pthread_once(&once, load);
     *tiff = (stki_tiff){.library = &library, .file = file};
     if (!is_loaded) {
-        return stki_fail(failure, STK_E_DATA, "this is a TIFF, and " SONAME " cannot be loaded");
+        return stki_fail(failure, STK_E_DATA,
+                         "this is a TIFF, and " SONAME
+                         " cannot be loaded; on Debian, install libtiff6");
     }
     TIFFOpenOptions *options = library.TIFFOpenOptionsAlloc();
     if (!options) {

@@ -16,6 +16,7 @@
     X(TIFFOpenOptionsSetWarningHandlerExtR)                                                        \
     X(TIFFClientOpenExt)                                                                           \
     X(TIFFClose)                                                                                   \
+    X(TIFFReadDirectory)                                                                           \
     X(TIFFGetField)                                                                                \
     X(TIFFGetFieldDefaulted)                                                                       \
     X(TIFFComputeStrip)                                                                            \
