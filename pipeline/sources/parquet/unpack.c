@@ -43,6 +43,8 @@ typedef struct unpacker {
     char *dictionary;
     int64_t dictionary_count;
     bool has_tried_dictionary;
+    /* For a dictionary of numbers, which the result has no use for. */
+    stki_arena numbers;
     /* For one page at a time. */
     stki_arena scratch;
 } unpacker;
@@ -115,12 +117,32 @@ void stki_parquet_unpacked_free(stki_parquet_unpacked *unpacked)
 
 /* ---- Values ---- */
 
+/* Strings point into their page. Among compressed pages it is copied, since keeping all the stored
+ * bytes for its sake would take up to twice the memory that was planned. */
+static stk_status keep_plain_page(unpacker *self, stki_span *bytes)
+{
+    if (self->leaf->dtype) {
+        return STK_OK;
+    }
+    if (self->segment->chunk->extent.codec == STKI_PARQUET_UNCOMPRESSED) {
+        self->result->borrows = true;
+        return STK_OK;
+    }
+    STKI_TRY(check_room(self, (int64_t)bytes->size));
+    char *copy = take_buffer(self->result, (int64_t)bytes->size);
+    if (!copy) {
+        return stki_fail_memory(self->failure);
+    }
+    bytes->data = memcpy(copy, bytes->data, bytes->size);
+    return STK_OK;
+}
+
 static stk_status decompress(unpacker *self, stki_span *bytes, int64_t size, bool is_compressed)
 {
     const stki_parquet_extent *extent = &self->segment->chunk->extent;
     if (!is_compressed || extent->codec == STKI_PARQUET_UNCOMPRESSED || bytes->size == 0) {
-        self->result->borrows |= !self->leaf->dtype;
-        return size == (int64_t)bytes->size ? STK_OK : damaged(self, "its sizes disagree");
+        return size == (int64_t)bytes->size ? keep_plain_page(self, bytes)
+                                            : damaged(self, "its sizes disagree");
     }
     if (size < 0 || size > extent->unpacked_size ||
         !stki_parquet_codec_may_give(extent->codec, (int64_t)bytes->size, size)) {
@@ -180,7 +202,8 @@ static stk_status read_dictionary(unpacker *self, const stki_parquet_header *hea
         return damaged(self, "it is no dictionary");
     }
     STKI_TRY(check_room(self, size));
-    char *items = take_buffer(self->result, size);
+    char *items = self->leaf->dtype ? stki_arena_take(&self->numbers, (size_t)size + 1)
+                                    : take_buffer(self->result, size);
     if (!items) {
         return stki_fail_memory(self->failure);
     }
@@ -197,7 +220,9 @@ static stk_status fetch_dictionary(unpacker *self)
     const stki_parquet_chunk *chunk = self->segment->chunk;
     int64_t size = chunk->pages->offset - chunk->extent.offset;
     STKI_TRY(check_room(self, size));
-    char *bytes = take_buffer(self->result, size);
+    bool is_borrowed = !self->leaf->dtype && chunk->extent.codec == STKI_PARQUET_UNCOMPRESSED;
+    char *bytes = is_borrowed ? take_buffer(self->result, size)
+                              : stki_arena_take(&self->scratch, (size_t)size + 1);
     if (!bytes) {
         return stki_fail_memory(self->failure);
     }
@@ -485,6 +510,7 @@ stk_status stki_parquet_unpack(const stki_parquet_segment *segment, const uint8_
     unpacked->memory += segment->rows * (int64_t)sizeof *unpacked->rows;
     stk_status status = read_pages(&self, bytes);
     stki_arena_free(&self.scratch);
+    stki_arena_free(&self.numbers);
     STKI_TRY(status == STK_OK ? close_gap(&self) : status);
     if (!chunk->leaf.item_level && self.values == segment->rows && self.fault.count == 0) {
         free(unpacked->rows);
