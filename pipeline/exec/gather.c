@@ -180,6 +180,9 @@ static void take_sample(stki_placer *placer, stki_run *run)
     }
     run->placed++;
     placer->cursor.position++;
+    for (stki_bad_sample *entry = sample->bad.first; entry; entry = entry->next) {
+        entry->epoch = placer->cursor.epoch;
+    }
     stki_bad_samples_move(&placer->bad, &sample->bad);
     if (sample->outcome == STKI_FAILED) {
         stk_error *error = sample->error;

@@ -329,6 +329,22 @@ static stk_status end_epoch(stk_iter *iter)
     return STK_END;
 }
 
+/* Bad samples after an epoch's last batch travel with what was waited for, which a caller who wants
+ * one epoch never takes. */
+static stk_status end_awaited_epoch(stk_iter *iter, stk_status status)
+{
+    stki_bad_samples *awaited = status == STK_OK ? &iter->slab->batches[iter->taken].bad
+                                                 : &iter->executor->scheduler.placer.bad;
+    stki_bad_samples bad = stki_bad_samples_take_epoch(awaited, iter->state.cursor.epoch);
+    int64_t total = iter->state.bad_samples;
+    stk_error *error = report_bad_samples(iter, &bad, &total);
+    if (error) {
+        return finish(iter, error);
+    }
+    iter->state.bad_samples = total;
+    return end_epoch(iter);
+}
+
 static stk_status take_batch(stk_iter *iter, stki_request request, void *stream, stk_batch **taken)
 {
     stki_executor *executor = iter->executor;
@@ -351,7 +367,7 @@ static stk_status take_batch(stk_iter *iter, stki_request request, void *stream,
         return fail(iter, &failure);
     }
     if (awaited_later_epoch(iter, status)) {
-        return end_epoch(iter);
+        return end_awaited_epoch(iter, status);
     }
     if (status != STK_OK) {
         return status == STK_END ? reach_end(iter) : fail(iter, &failure);

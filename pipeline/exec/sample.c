@@ -8,7 +8,7 @@ bool stki_bad_samples_add(stki_bad_samples *bad, stk_error *error)
     if (!entry) {
         return false;
     }
-    *entry = (stki_bad_sample){.error = error, .row = -1};
+    *entry = (stki_bad_sample){.error = error, .row = -1, .epoch = INT64_MAX};
     stki_bad_samples_move(bad, &(stki_bad_samples){entry, entry});
     return true;
 }
@@ -38,6 +38,19 @@ void stki_bad_samples_insert(stki_bad_samples *target, stki_bad_samples *source,
     source->last->next = *link;
     *link = source->first;
     *source = (stki_bad_samples){0};
+}
+
+stki_bad_samples stki_bad_samples_take_epoch(stki_bad_samples *bad, int64_t epoch)
+{
+    stki_bad_samples taken = {0};
+    while (bad->first && bad->first->epoch <= epoch) {
+        stki_bad_sample *entry = bad->first;
+        bad->first = entry->next;
+        bad->last = bad->first ? bad->last : NULL;
+        entry->next = NULL;
+        stki_bad_samples_move(&taken, &(stki_bad_samples){entry, entry});
+    }
+    return taken;
 }
 
 void stki_bad_samples_free(stki_bad_samples *bad)

@@ -9,6 +9,7 @@ typedef struct stki_bad_sample {
     struct stki_bad_sample *next;
     stk_error *error;
     int64_t row;
+    int64_t epoch; /* known only if the placer has met it; otherwise INT64_MAX */
 } stki_bad_sample;
 
 /* In order. A zeroed list is an empty one. */
@@ -22,6 +23,8 @@ bool stki_bad_samples_add(stki_bad_samples *bad, stk_error *error);
 /* Both leave `source` empty. The second keeps `target` sorted by row, whichever worker is first. */
 void stki_bad_samples_move(stki_bad_samples *target, stki_bad_samples *source);
 void stki_bad_samples_insert(stki_bad_samples *target, stki_bad_samples *source, int64_t row);
+/* Takes out the first ones, as far as they are known to be of `epoch` or an earlier one. */
+stki_bad_samples stki_bad_samples_take_epoch(stki_bad_samples *bad, int64_t epoch);
 void stki_bad_samples_free(stki_bad_samples *bad);
 
 /* Which record a sample is, and on which pass. With the seed, this decides its random draws. */
