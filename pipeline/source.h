@@ -74,6 +74,10 @@ typedef struct stki_source {
     int64_t (*will_need)(void *state, int64_t record, stki_reads *reads);
     /* With these, `shuffle` goes by groups. They may follow only from the data and the options. */
     stki_record_groups groups;
+    /* The shared room without which a shuffle makes it unpack records again, over all lanes, and
+     * what each rank should have besides. */
+    int64_t shuffle_bytes;
+    int64_t spare_bytes;
     /* Fails if a file that it has mapped has shrunk. */
     stk_status (*check_files)(void *state, stki_failure *failure);
     /* Records that are read in sequence are fetched ahead even without `will_need`. */

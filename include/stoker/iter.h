@@ -117,6 +117,8 @@ typedef struct stk_promises {
     const char *no_resume;     /**< promise: the position can be saved */
     const char *no_elastic;    /**< promise: saved state opens at another world size */
     const char *extra_copy;    /**< promise: computed fields are written straight into the batch */
+    /** Promise: the memory limit holds the Parquet rows that a shuffle mixes. Since 1.1. */
+    const char *extra_unpacking;
 } stk_promises;
 
 /** Lasts until the iterator is closed. NULL if opening failed. */

@@ -32,6 +32,9 @@ enum {
 /* A `limit` of 0 means none. */
 stki_budget stki_budget_start(const stki_plan *plan, uint64_t limit, int64_t batch_bytes);
 
+/* Sets the promise `extra_unpacking`, which depends on the limit. */
+stk_status stki_budget_promise(const stki_budget *budget, stki_plan *plan, stki_failure *failure);
+
 /* The room for slabs, runs and claims together. */
 static inline int64_t stki_budget_working_room(const stki_budget *budget)
 {

@@ -70,6 +70,7 @@ stk_status stki_executor_create(const stk_dataset *dataset, const stk_iter_opts 
     placer->register_count = executor->pool.register_count = streams->register_count;
     STKI_TRY(stki_placer_init(placer, opts->max_consecutive_drops, &executor->arena, failure));
     executor->budget = stki_budget_start(&executor->plan, opts->memory_limit, placer->layout.bytes);
+    STKI_TRY(stki_budget_promise(&executor->budget, &executor->plan, failure));
     executor->pool.has_prefetch = executor->threads.tuner.depth > 0;
     STKI_TRY(stki_pool_size_slabs(&executor->pool, failure));
     return opts->device == STK_DEVICE_HOST ? STK_OK

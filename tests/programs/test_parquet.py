@@ -4,9 +4,11 @@ import itertools
 import json
 import os
 import random
+import re
 import struct
 import subprocess
 import unittest
+from pathlib import Path
 
 import tap
 from harness import FORMATS, ProgramTest
@@ -162,6 +164,39 @@ class Parquet(ProgramTest):
             limited = self.json("run", path, *named, "--no-shuffle", "--digest", "--memory", "24M")
             self.assertEqual(limited["digest"], expected)
             self.assertIn("a shuffle goes by 3 groups of rows, and mixes 2", str(report["notes"]))
+
+    def bytes_read(self, *arguments):
+        """The kernel adds what a child has read to its parent's count."""
+
+        def total():
+            return int(Path("/proc/self/io").read_text().split()[1])
+
+        before = total()
+        self.call("run", *arguments, "--recipe", "plain", "--device", "cpu", "--epochs", 1)
+        return total() - before
+
+    def test_a_shuffle_reads_each_group_once(self):
+        """These unpack to more than their footers suggest, unless care is taken."""
+        draw = random.Random(1)
+        cases = [
+            ([draw.randbytes(4).hex() for _ in range(12000)], "1.0"),
+            ([draw.randbytes(200).hex() for _ in range(3000)], "2.0"),
+            ([[draw.getrandbits(40) for _ in range(20)] for _ in range(3000)], "1.0"),
+        ]
+        for values, version in cases:
+            size = len(values) // 60
+            path = self.write({"x": values}, row_group_size=size, data_page_version=version)
+            in_order = self.bytes_read(path, "--field", "x=x", "--no-shuffle")
+            self.assertGreater(in_order, path.stat().st_size)
+            shuffled = self.bytes_read(path, "--field", "x=x")
+            self.assertLess(shuffled - in_order, path.stat().st_size)
+
+    def test_too_little_memory_for_the_shuffle_is_warned_of(self):
+        path = self.write({"text": [f"{row:04}" * 500 for row in range(2000)]}, row_group_size=100)
+        run = ["run", path, "--recipe", "plain", "--device", "cpu", "--batch", 4, "--steps", 1]
+        (warning,) = self.json(*run, "--memory", "4M")["warnings"]
+        enough = re.search(r"raise it to (\d+) MiB", warning)[1]
+        self.assertEqual(self.json(*run, "--memory", enough + "M")["warnings"], [])
 
     def test_photos_give_what_their_folder_does(self):
         photos = self.photos(12)

@@ -103,6 +103,32 @@ static void a_memory_limit_changes_only_how_much_is_read(void **state)
     assert_true(bytes_read(path, LANES, 1, &opts) > 2 * used);
 }
 
+static bool is_short_of_room(stk_dataset *batches, uint64_t limit)
+{
+    stk_iter *iter = stk_iter_open(batches, STK_OPTS(stk_iter_opts, .memory_limit = limit));
+    assert_null(stk_iter_error(iter));
+    bool is_short = stk_iter_promises(iter)->extra_unpacking != NULL;
+    stk_iter_close(iter);
+    stk_ds_release(batches);
+    return is_short;
+}
+
+static void a_limit_too_small_for_the_shuffle_is_announced(void **state)
+{
+    (void)state;
+    const char *path = make_parquet("packed.parquet", packed, &(int64_t){0});
+    assert_false(is_short_of_room(rank_of(path, LANES, 0, 1), 0));
+    assert_false(is_short_of_room(rank_of(path, LANES, 0, 1), 640 << 10));
+    assert_true(is_short_of_room(rank_of(path, LANES, 0, 1), 128 << 10));
+    /* Four ranks have a lane each, and three share them all. */
+    assert_false(is_short_of_room(rank_of(path, LANES, 0, 4), 128 << 10));
+    assert_true(is_short_of_room(rank_of(path, LANES, 0, 3), 128 << 10));
+    /* A file this small is kept whole, for a global shuffle. */
+    assert_true(is_short_of_room(rank_of(path, 0, 0, 4), 640 << 10));
+    stk_dataset *in_order = stk_ds_pad_to_longest(OPEN(path, .strict = 1), "image", NULL);
+    assert_false(is_short_of_room(stk_ds_batch(in_order, BATCH, STK_TAIL_PAD, NULL), 128 << 10));
+}
+
 static int64_t *read_indices(stk_iter *iter, int64_t batches, int64_t *indices, int64_t stride)
 {
     for (stk_batch *batch; batches-- > 0 && (batch = next_batch(iter)); stk_batch_release(batch)) {
@@ -206,6 +232,7 @@ int main(void)
         cmocka_unit_test(kept_places_spare_a_request_for_each_row),
         cmocka_unit_test(each_group_is_read_about_once_over_all_ranks),
         cmocka_unit_test(a_memory_limit_changes_only_how_much_is_read),
+        cmocka_unit_test(a_limit_too_small_for_the_shuffle_is_announced),
         cmocka_unit_test(the_order_is_as_specified_and_resumes_in_any_world),
         cmocka_unit_test(other_orders_are_warned_of),
         cmocka_unit_test(a_failed_read_spoils_no_sample),

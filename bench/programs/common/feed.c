@@ -68,6 +68,9 @@ static int check_opened(const cli_feed *feed)
         !feed->is_quiet) {
         cli_warn("ranks may not get the same number of batches: %s", promises->unequal_steps);
     }
+    if (promises->extra_unpacking && !feed->is_quiet) {
+        cli_warn("%s", promises->extra_unpacking);
+    }
     return cli_check_warnings();
 }
 

@@ -82,14 +82,19 @@ stk_status stki_parquet_plan_shuffle(stki_parquet *source, int64_t lanes, stki_f
     const tally found = take_tally(source);
     int64_t groups = found.heaviest->segment_count;
     source->cache.whole_bytes = found.memory;
-    source->cache.wanted_bytes = found.memory + found.largest;
+    /* The footer does not tell how many strings a dictionary has, and each takes a span more. */
+    int64_t most = found.memory + found.memory / 2;
+    source->cache.wanted_bytes = most + found.largest;
+    source->shuffle_bytes = found.memory;
+    source->spare_bytes = found.largest;
     if (groups == 1 || (lanes == 0 && found.memory <= SMALL_BYTES)) {
         return stki_texts_add(&source->notes, failure, "a shuffle is global, row by row");
     }
     lanes = lanes > 0 ? lanes : choose_lanes(&found);
     /* Workers are still in one window's groups when others have reached the next. */
     int64_t window = stki_min(lanes * found.typical, found.memory);
-    source->cache.wanted_bytes = stki_min(2 * window, found.memory) + found.largest;
+    source->cache.wanted_bytes = stki_min(2 * window, most) + found.largest;
+    source->shuffle_bytes = window;
     STKI_TRY(list_groups(source, found.heaviest, lanes, failure));
     return stki_texts_add(&source->notes, failure,
                           "rows are stored together, so a shuffle goes by %" PRId64

@@ -246,6 +246,8 @@ static stk_dataset *make_source(stki_parquet *source)
                   .shared_bytes = source->cache.wanted_bytes},
         .length = source->rows,
         .groups = source->shuffled,
+        .shuffle_bytes = source->shuffle_bytes,
+        .spare_bytes = source->spare_bytes,
         .fingerprint = fingerprint,
         .classes = fields->classes,
         .notes = source->notes.items,

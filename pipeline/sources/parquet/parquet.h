@@ -59,6 +59,9 @@ typedef struct stki_parquet {
     stki_labels *labels;
 
     stki_record_groups shuffled;
+    /* As in stki_source. */
+    int64_t shuffle_bytes;
+    int64_t spare_bytes;
     stki_parquet_cache cache;
     stki_texts notes;
     stki_texts warnings;
