@@ -158,6 +158,17 @@ static stk_status describe(const void *arguments, stki_image *image, stki_failur
     return STK_OK;
 }
 
+/* torchvision and timm give theirs for pixels from 0 to 1. */
+static bool has_unit_scale(const normalize *given, const stki_pixel_format *from)
+{
+    bool is_unit = from->dtype == STK_U8 || from->dtype == STK_U16;
+    for (size_t channel = 0; channel < (size_t)given->channels; channel++) {
+        float mean = mean_of(given, channel);
+        is_unit = is_unit && mean > 0 && mean < 1 && scale_of(given, channel) > 1;
+    }
+    return is_unit;
+}
+
 static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *failure)
 {
     normalize *given = arguments;
@@ -187,7 +198,15 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
         .describe = describe,
         .normalization = how,
     };
-    return stki_image_add(dataset, &operation, failure);
+    STKI_TRY(stki_image_add(dataset, &operation, failure));
+    if (has_unit_scale(given, &input.format)) {
+        *dataset =
+            stki_ds_warn(*dataset,
+                         "the mean and deviation of \"%s\" are below 1, as if its pixels went "
+                         "from 0 to 1; multiply them by %d",
+                         given->field, input.format.dtype == STK_U8 ? UINT8_MAX : UINT16_MAX);
+    }
+    return STK_OK;
 }
 
 static const stki_param params[] = {
