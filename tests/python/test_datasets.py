@@ -1,10 +1,13 @@
 """Sources, and the stages that come from the registry."""
 
 import ast
+import http.server
 import inspect
 import json
 import os
 import pickle
+import tarfile
+import threading
 import types
 from pathlib import Path
 
@@ -40,8 +43,105 @@ def test_a_recipe_is_that_of_pipebench(photos, tmp_path):
     data = stoker.from_recipe(photos, "eval", size=16, batch=5, mean=(1, 2, 3), exif=True)
     flags = ["--recipe", "eval", "--size", 16, "--batch", 5, "--mean", "1,2,3", "--exif"]
     assert_same(list(stoker.Loader(data)), dump(tmp_path / "dump", photos, *flags))
-    with pytest.raises(stoker.Error, match="--sise"):
+    described = stoker.from_json(pipebench("describe", photos, "--recipe", "deit"))
+    stages = [
+        json.loads(each.to_json())["stages"][1:]
+        for each in (described, stoker.from_recipe(photos, "deit"))
+    ]
+    assert stages[0] == stages[1]
+
+
+def stage_names(dataset):
+    return [stage["stage"] for stage in json.loads(dataset.to_json())["stages"]]
+
+
+def test_no_keyword_of_a_recipe_is_lost(photos):
+    usual = stage_names(stoker.from_recipe(photos, "train", exif=False, size=None))
+    bare = stage_names(stoker.from_recipe(photos, "train", flip=False, shuffle=False))
+    assert set(usual) - set(bare) == {"random_flip", "shuffle"}
+    listed = stoker.from_recipe(photos, "eval", mean=[1, 2, 3], std=np.ones(3), dtype=np.float16)
+    spelled = stoker.from_recipe(photos, "eval", mean="1,2,3", std="1,1,1", dtype="f16")
+    assert listed.to_json() == spelled.to_json()
+    with pytest.raises(TypeError, match="give the Loader seed="):
+        stoker.from_recipe(photos, "train", seed=1)
+    with pytest.warns(stoker.DataWarning, match="no use for --max-length"):
+        stoker.from_recipe(photos, "train", max_length=5)
+    with pytest.raises(stoker.Error, match=r"^unknown flag --sise; did you mean --size\?$"):
         stoker.from_recipe(photos, "eval", sise=16)
+    with pytest.raises(stoker.Error, match="from_path"):
+        stoker.from_recipe("-", "train")
+
+
+@pytest.fixture
+def shard(photos, tmp_path):
+    """Each record has two images, so it can be read only with named fields."""
+    with tarfile.open(tmp_path / "shard.tar", "w") as archive:
+        for number in range(3):
+            archive.add(photos / f"cat/{number}.jpg", f"{number}.left.jpg")
+            archive.add(photos / f"dog/{number}.jpg", f"{number}.right.jpg")
+    return tmp_path / "shard.tar"
+
+
+def test_a_recipe_takes_named_fields_and_inherits_them(shard):
+    train = stoker.from_recipe(
+        shard, "eval", size=8, fields=("image=right.jpg", "raw=left.jpg:bytes")
+    )
+    valid = stoker.from_recipe(shard, "eval", size=8, like=train)
+    assert "raw_values" in valid.fields
+    assert_same(list(stoker.Loader(valid)), list(stoker.Loader(train)))
+
+
+def test_a_recipe_inherits_the_vocabulary(tmp_path):
+    (tmp_path / "train.tsv").write_text("label\ttext\npos\tgood good film\nneg\tbad film good\n")
+    (tmp_path / "valid.tsv").write_text("label\ttext\nneg\tbad film good\n")
+    train = stoker.from_recipe(tmp_path / "train.tsv", "text", shuffle=False)
+    valid = stoker.from_recipe(tmp_path / "valid.tsv", "text", like=train)
+    assert column(stoker.Loader(valid), "tokens") == column(stoker.Loader(train), "tokens")[1:]
+    with pytest.raises(stoker.Error, match="no vocabulary"):
+        stoker.from_recipe(
+            tmp_path / "valid.tsv", "text", like=stoker.from_path(tmp_path / "train.tsv")
+        )
+
+
+def test_a_recipe_keeps_the_secrets_of_a_url(shard, monkeypatch):
+    class Signed(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            return super().send_head() if self.path.endswith("?key=1") else self.send_error(403)
+
+        def log_message(self, *arguments):
+            pass
+
+    monkeypatch.chdir(shard.parent)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    flags = {"size": 8, "fields": ["image=left.jpg"]}
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Signed) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/shard.tar?key=1"
+            far = stoker.from_recipe(url, "eval", **flags)
+            batches = list(stoker.Loader(far))
+        except stoker.Error as error:
+            if "this build has no remote storage" in str(error):
+                pytest.skip("the build has no remote storage")
+            raise
+        finally:
+            server.shutdown()
+    assert "key=1" not in far.to_json()
+    assert_same(batches, list(stoker.Loader(stoker.from_recipe(shard, "eval", **flags))))
+
+
+def test_a_url_in_a_path_object_is_refused():
+    with pytest.raises(TypeError, match="give a URL as a str"):
+        stoker.from_path(Path("s3://bucket/photos"))
+
+
+def test_constants_for_pixels_up_to_one_are_warned_of(photos):
+    pixels = stoker.from_path(photos).decode_image()
+    unit = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+    with pytest.warns(stoker.DataWarning, match="multiply them by 255"):
+        pixels.normalize(**unit)
+    assert not pixels.normalize(mean=(0.5,) * 3, std=(255,) * 3).warnings
+    assert not pixels.normalize(std=(255,) * 3).normalize(**unit).warnings
 
 
 def test_the_whole_registry_has_signatures_docstrings_and_stubs():

@@ -198,7 +198,8 @@ def test_a_loader_tells_of_itself(rows):
 
 def test_too_few_samples_for_a_batch_give_empty_passes(rows):
     loader = stoker.Loader(rows.batch(51, "drop"))
-    assert (len(loader), list(loader), list(loader)) == (0, [], [])
+    with pytest.warns(stoker.DataWarning, match="no batch"):
+        assert (len(loader), list(loader), list(loader)) == (0, [], [])
 
 
 def test_a_pipe_gives_its_one_epoch(run_python):
@@ -247,3 +248,34 @@ def test_it_needs_batches(rows):
         stoker.Loader(rows)
     with pytest.raises(TypeError, match="from_sequence"):
         stoker.Loader([1, 2])
+
+
+def spoil_from(rows, first):
+    def check(sample):
+        if sample["index"] >= first:
+            raise stoker.BadSample("spoilt")
+        return True
+
+    return rows.filter(check).on_bad_sample("skip").batch(8)
+
+
+def test_bad_samples_after_the_last_batch_are_reported_in_their_epoch(rows):
+    loader = stoker.Loader(spoil_from(rows, 48), max_bad_samples=5)
+    for _ in range(2):
+        with pytest.warns(stoker.DataWarning, match="spoilt") as heard:
+            assert len(column(loader)) == 48
+        assert len(heard) == 2
+        loader.load_state_dict(loader.state_dict())
+    with pytest.warns(stoker.DataWarning), pytest.raises(stoker.Error, match="more than 5"):
+        list(loader)
+
+
+def test_an_epoch_of_only_bad_samples_reports_them(rows):
+    with pytest.warns(stoker.DataWarning) as heard:
+        assert not list(stoker.Loader(spoil_from(rows, 0)))
+    assert ["spoilt" in str(each.message) for each in heard] == [True] * 50 + [False]
+
+
+def test_a_size_in_words_is_refused_by_name(rows):
+    with pytest.raises(TypeError, match="memory_limit must be an int"):
+        stoker.Loader(rows.batch(5), memory_limit="1G")

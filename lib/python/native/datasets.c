@@ -148,6 +148,13 @@ static PyObject *list_fields(const stk_dataset *dataset)
     return list;
 }
 
+/* Only for list_texts(), which stops at the list's own NULL. */
+static const char *named_field(const stk_dataset *dataset, int64_t index)
+{
+    const stk_files_opts *opts = stk_ds_files_opts(dataset);
+    return opts && opts->fields ? opts->fields[index] : NULL;
+}
+
 static PyObject *describe(PyObject *module, PyObject *capsule)
 {
     (void)module;
@@ -155,13 +162,13 @@ static PyObject *describe(PyObject *module, PyObject *capsule)
     if (!native_to_dataset(capsule, &dataset)) {
         return NULL;
     }
-    return Py_BuildValue("{sL sL sL sN sN sN sN sN}", "length", (long long)stk_ds_length(dataset),
-                         "batch_size", (long long)stk_ds_batch_size(dataset), "sparse_columns",
-                         (long long)stk_ds_sparse_columns(dataset), "is_sharded",
-                         PyBool_FromLong(stk_ds_is_sharded(dataset)), "fields",
-                         list_fields(dataset), "warnings", list_texts(dataset, stk_ds_warning),
-                         "notes", list_texts(dataset, stk_ds_note), "columns",
-                         list_texts(dataset, stk_ds_column_name));
+    return Py_BuildValue(
+        "{sL sL sL sN sN sN sN sN sN}", "length", (long long)stk_ds_length(dataset), "batch_size",
+        (long long)stk_ds_batch_size(dataset), "sparse_columns",
+        (long long)stk_ds_sparse_columns(dataset), "is_sharded",
+        PyBool_FromLong(stk_ds_is_sharded(dataset)), "fields", list_fields(dataset), "warnings",
+        list_texts(dataset, stk_ds_warning), "notes", list_texts(dataset, stk_ds_note), "columns",
+        list_texts(dataset, stk_ds_column_name), "named_fields", list_texts(dataset, named_field));
 }
 
 static const char *class_name(const stk_dataset *dataset, int64_t label)

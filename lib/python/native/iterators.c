@@ -184,15 +184,16 @@ static PyObject *save(PyObject *module, PyObject *capsule)
                             : native_raise(stk_iter_error(self->iter));
 }
 
-/* Why ranks may get different numbers of batches, or None. */
-static PyObject *unequal_steps(PyObject *module, PyObject *capsule)
+/* The reasons `unequal_steps` and `extra_unpacking`, each of which may be None. */
+static PyObject *broken_promises(PyObject *module, PyObject *capsule)
 {
     (void)module;
     iterator *self;
     if (!to_iterator(capsule, &self)) {
         return NULL;
     }
-    return Py_BuildValue("z", stk_iter_promises(self->iter)->unequal_steps);
+    const stk_promises *promises = stk_iter_promises(self->iter);
+    return Py_BuildValue("zz", promises->unequal_steps, promises->extra_unpacking);
 }
 
 static PyObject *stats(PyObject *module, PyObject *arguments)
@@ -316,7 +317,7 @@ PyMethodDef native_iterator_functions[] = {
     {"save", save, METH_O, NULL},
     {"stats", stats, METH_VARARGS, NULL},
     {"tune", tune, METH_VARARGS, NULL},
-    {"unequal_steps", unequal_steps, METH_O, NULL},
+    {"broken_promises", broken_promises, METH_O, NULL},
     {"write_file", write_file, METH_VARARGS, NULL},
     {0},
 };

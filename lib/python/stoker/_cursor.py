@@ -81,8 +81,11 @@ class Cursor:
                     options = options._replace(first_epoch=self.epoch)
                 self._iterator = _native.open_iterator(dataset, options)
                 _open_cursors.add(self)
-                if has_peers and (reason := _native.unequal_steps(self._iterator)):
-                    warn(f"ranks may not get the same number of batches: {reason}")
+                unequal_steps, extra_unpacking = _native.broken_promises(self._iterator)
+                if has_peers and unequal_steps:
+                    warn(f"ranks may not get the same number of batches: {unequal_steps}")
+                if extra_unpacking:
+                    warn(extra_unpacking)
             return self._iterator
 
     def take(self, stream: int | None = None) -> dict[str, Any] | None:
@@ -96,12 +99,15 @@ class Cursor:
                     failure = self._obstacle or explain(error, self.setup.callbacks)
                     break
             else:
+                is_empty = fields is None and self.batches == 0
                 self._count(fields is not None)
                 failure = None
         while self._bad_samples and self.warns:
             warn(f"a bad sample was skipped or replaced: {self._bad_samples.pop(0)}")
         if failure is not None:
             raise failure
+        if is_empty and self.warns:
+            warn('an epoch had no batch: no sample was left, or too few for a tail of "drop"')
         return fields  # type: ignore[no-any-return]
 
     def _count(self, has_batch: bool) -> None:

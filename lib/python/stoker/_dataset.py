@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
@@ -116,7 +117,7 @@ class Dataset(Stages):
     def apply(self, stage: str, /, **parameters: Any) -> "Dataset":
         """Adds a stage by its name in pipeline files."""
         others: list[Dataset] = []
-        text = json.dumps(_plain({"stage": stage, **parameters}, others)).encode()
+        text = json.dumps(plain({"stage": stage, **parameters}, others)).encode()
         handles = [other._handle for other in others]
         return Dataset(_native.build(self._handle, text, False, handles, None), [self, *others])
 
@@ -295,7 +296,7 @@ def _patiently(work: Callable[[], Result]) -> Result:
     return results[0]
 
 
-def _plain(value: Any, others: list[Dataset]) -> Any:
+def plain(value: Any, others: list[Dataset]) -> Any:
     """`value` as JSON holds it. A dataset becomes its number in `others`, to which it is added."""
     if isinstance(value, Dataset):
         others.append(value)
@@ -304,22 +305,27 @@ def _plain(value: Any, others: list[Dataset]) -> Any:
         return value if math.isfinite(value) else str(value)
     if isinstance(value, int):
         return value if value <= LARGEST_JSON_INTEGER else str(value)
+    if isinstance(value, os.PathLike) and re.match(r"(s3|https?):/[^/]", os.fsdecode(value)):
+        raise TypeError(f"give a URL as a str, since a Path drops one of its slashes: {value}")
     if value is None or isinstance(value, str | bytes | os.PathLike):
         return value if value is None else os.fsdecode(value)
     if isinstance(value, Mapping):
-        return {key: _plain(item, others) for key, item in value.items()}
+        return {key: plain(item, others) for key, item in value.items()}
     if isinstance(value, type) or hasattr(value, "itemsize") and not hasattr(value, "tolist"):
         return _fields.dtype_name(value)
     if hasattr(value, "tolist"):
-        return _plain(value.tolist(), others)
+        return plain(value.tolist(), others)
     if isinstance(value, Iterable) and not isinstance(value, set | frozenset):
-        return [_plain(item, others) for item in value]
+        return [plain(item, others) for item in value]
     raise TypeError(f"a stage cannot take a {type(value).__name__}")
 
 
 def start(source: str, /, like: Dataset | None = None, **parameters: Any) -> Dataset:
     others: list[Dataset] = []
-    stages = [_plain({"stage": source, **parameters}, others)]
+    return from_stages([plain({"stage": source, **parameters}, others)], others, like)
+
+
+def from_stages(stages: list[Any], others: list[Dataset], like: Dataset | None) -> Dataset:
     text = json.dumps({"stoker_pipeline": PIPELINE_VERSION, "stages": stages}).encode()
     try:
         return _read(text, False, others, like)

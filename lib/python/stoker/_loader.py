@@ -334,6 +334,8 @@ class Sampler:
 
 
 def _whole(name: str, value: int, least: int, limit: int = 2**63) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, and is {value!r}")
     if not least <= operator.index(value) < limit:
         raise ValueError(f"{name} must be from {least} to {limit - 1}, and is {value}")
     return operator.index(value)

@@ -1,17 +1,30 @@
 """The program pipebench, which lies in this folder: as a command, and as the keeper of recipes."""
 
+import contextlib
+import json
 import os
+import re
 import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from stoker._dataset import Dataset, from_json
-from stoker._errors import Error
+from stoker._dataset import Dataset, from_stages, plain
+from stoker._errors import Error, warn
 
 PROGRAM = os.path.join(os.path.dirname(__file__), "pipebench")
 
+# Flags that take one value each time. The others take a list with commas.
+REPEATED = ("field", "plugin")
+# Switches that a recipe may turn on by itself, so that False needs a flag.
+NEGATED = ("flip", "shuffle")
+# A pipeline does not hold these, so they would be lost. The Loader has them, by these names.
+OF_THE_LOADER = {"seed": "seed", "threads": "threads", "device": "device", "memory": "memory_limit"}
+
+URL = re.compile(r"(https?://)(?:[^/?]*@)?([^?]*)")
+
 Path = str | os.PathLike[str]
+Stage = dict[str, Any]
 
 
 def main() -> None:
@@ -28,22 +41,87 @@ def from_recipe(
     from_recipe("photos", "train", batch=64, size=160).
 
     Args:
-        paths: The source.
+        paths: The source. It is opened twice, so it cannot be a pipe.
         recipe: Its name, such as "train" or "eval".
-        like: A dataset, such as the training set, whose classes and columns these files must have.
-        flags: Those of `pipebench describe`, with _ for -. True gives a flag with no value, a tuple
-            is joined with commas, and a list repeats the flag.
+        like: A dataset, such as the training set, whose classes, fields and vocabulary hold for
+            these files too.
+        flags: Those of `pipebench describe`, with _ for -. A switch takes True or False, and a flag
+            with several values a list or a tuple. `fields` is as in from_path().
     """
+    sources = plain([paths] if isinstance(paths, str | os.PathLike) else paths, [])
+    flags = {name: plain(value, []) for name, value in flags.items() if value is not None}
+    if "-" in sources:
+        raise Error("a recipe opens its source twice, so read a pipe with from_path()")
+    inherits_fields = not flags.keys() & {"field", "fields"}
+    named = {"fields": like._facts["named_fields"]} if like is not None and inherits_fields else {}
+    words = ["--recipe", recipe, *_words(flags | named), "--", *sources]
+    stages, remarks = _describe(words)
+    stages = _reveal(stages, words)
+    if inherits_fields:
+        stages[0].pop("fields", None)
+    if like is not None and "vocab" not in flags:
+        _inherit_vocabulary(stages, like)
+    dataset = from_stages(stages, [], like)
+    # Other warnings are the source's, which it gives again unless `like` has settled them.
+    for text in re.findall(r"(?m)^warning: (the \w+ recipe .*)", remarks):
+        warn(text)
+    return dataset
+
+
+def _words(flags: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in flags.items():
+        if key in OF_THE_LOADER:
+            raise TypeError(f"a dataset has no {key}; give the Loader {OF_THE_LOADER[key]}=...")
+        name = "field" if key == "fields" else key.replace("_", "-")
+        texts = [str(each) for each in (value if isinstance(value, list) else [value])]
+        if value is True:
+            yield f"--{name}"
+        elif value is False:
+            yield from [f"--no-{name}"] if name in NEGATED else []
+        else:
+            for text in texts if name in REPEATED else [",".join(texts)]:
+                yield from (f"--{name}", text)
+
+
+def _describe(words: list[str]) -> tuple[list[Stage], str]:
+    """The stages, and what the program had to say."""
     import subprocess  # It is slow to import, and nothing else needs it.
 
-    command = [PROGRAM, "describe", "--recipe", recipe]
-    for name, given in flags.items():
-        for value in given if isinstance(given, list) else [given]:
-            if value is not None and value is not False:
-                text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-                command += ["--" + name.replace("_", "-"), *([] if value is True else [text])]
-    sources = [paths] if isinstance(paths, str | os.PathLike) else paths
-    done = subprocess.run([*command, "--", *sources], capture_output=True, check=False)
+    done = subprocess.run([PROGRAM, "describe", *words], capture_output=True, check=False)
+    remarks = done.stderr.decode(errors="backslashreplace")
+    remarks = re.sub(r"(?m)^pipebench: (error: )?|^Try 'pipebench .*", "", remarks).strip()
     if done.returncode != 0:
-        raise Error(done.stderr.decode(errors="backslashreplace").strip())
-    return from_json(done.stdout.decode(), like=like)
+        raise Error(remarks or f"pipebench ended with the status {done.returncode}")
+    return json.loads(done.stdout)["stages"], remarks
+
+
+def _reveal(value: Any, given: list[str]) -> Any:
+    """Puts back the passwords and queries of URLs, which a description leaves out."""
+    if isinstance(value, dict):
+        return {key: _reveal(item, given) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_reveal(item, given) for item in value]
+    if isinstance(value, str) and "://hidden~" in value and (hidden := URL.match(value)):
+        for word in given:
+            if (url := URL.match(word)) and url.groups() == hidden.groups():
+                given.remove(word)  # Several may differ only in their queries.
+                return word
+    return value
+
+
+def _inherit_vocabulary(stages: list[Stage], like: Dataset) -> None:
+    """One that is built from other texts would give the words other numbers."""
+    for stage in _tokenizing(stages):
+        known = []
+        with contextlib.suppress(Error):
+            known = _tokenizing(json.loads(like.to_json())["stages"])
+        if not known:
+            raise Error(
+                "`like` gives no vocabulary; pass the training set's from_recipe() as it is, or"
+                " name a file with vocab=..."
+            )
+        stage["vocab"] = known[0]["vocab"]
+
+
+def _tokenizing(stages: list[Stage]) -> list[Stage]:
+    return [stage for stage in stages if stage["stage"] == "tokenize"]
