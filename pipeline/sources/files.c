@@ -26,8 +26,8 @@ static stk_status load_options(stki_files_request *request, stki_failure *failur
     if (opts->fields && stki_options_choose_parts(opts)) {
         return stki_fail(
             failure, STK_E_INVALID,
-            "`fields` says what to read, so it takes the place of data_key, label_key, "
-            "label_column, data_columns, word_columns, label_dtype and member_kind");
+            "--field says what to read, so it takes the place of --data-key, --label-key, "
+            "--label-column, --word-columns, --label-dtype, data_columns and member_kind");
     }
     if (opts->zero_based && opts->one_based) {
         return stki_fail(failure, STK_E_INVALID, "zero_based contradicts one_based");

@@ -162,7 +162,7 @@ static void mistakes_are_refused_with_what_there_is(void **state)
         assert_refused(OPEN_FIELDS(path, "first=jpg", cases[at][0]), STK_E_INVALID, cases[at][1]);
     }
     assert_refused(OPEN(path, .fields = NAMES("a=jpg"), .data_key = "jpg"), STK_E_INVALID,
-                   "takes the place of data_key");
+                   "takes the place of --data-key");
     assert_refused(OPEN_FIELDS(make_folder(3), "image=jpg"), STK_E_INVALID, "fields");
 }
 

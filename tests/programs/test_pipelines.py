@@ -68,6 +68,12 @@ class Describing(PipelineTest):
         report = self.json("describe", self.rows(), "--batch", 4)
         self.assertEqual(report["pipeline"], json.loads(file.read_text()))
 
+    def test_a_description_keeps_every_digit(self):
+        flags = [self.photos(2), "--recipe", "deit"]
+        text = self.call("describe", *flags).stdout
+        self.assertIn("1.33333333333", text)
+        self.assertEqual(self.json("describe", *flags)["pipeline"], json.loads(text))
+
     def test_the_reference_is_up_to_date(self):
         page = self.folder / "stages.md"
         subprocess.check_call(

@@ -80,7 +80,7 @@ static void the_key_ends_at_the_first_dot(void **state)
                             "v1.0/b.CLS=4 v1.1/b.cls=5 v1.1/b.jpg=C __meta__/x.cls=X README=X"),
                      "A=3 B=4 C=5 ");
     const char *masks = "a.jpg=A a.seg.png=M a.cls=0 a.size=5 b.jpg=B b.seg.png=N b.cls=1 b.size=6";
-    assert_refused(open_files(masks), STK_E_DATA, "data_key");
+    assert_refused(open_files(masks), STK_E_DATA, "--data-key");
     const char *path = save(tar_of(masks), "masks.tar");
     assert_samples(OPEN(path, .data_key = "jpg"), "A=0 B=1 ");
     assert_samples(OPEN(path, .data_key = ".seg.png", .label_key = "size"), "M=5 N=6 ");

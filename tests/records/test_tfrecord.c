@@ -136,7 +136,7 @@ static void features_are_found_or_named_or_listed(void **state)
     assert_refused(OPEN(path, .data_key = "left"), STK_E_INVALID, "label_key");
     assert_refused(
         OPEN(path, .label_key = "fine_label"), STK_E_INVALID,
-        "data_key; the features are left (1 bytes), right (1 bytes), fine_label (1 int64)");
+        "--data-key; the features are left (1 bytes), right (1 bytes), fine_label (1 int64)");
     assert_refused(OPEN(path, .data_key = "up"), STK_E_INVALID, "no feature \"up\"");
     assert_samples(OPEN(path, .data_key = "right", .label_key = "coarse_label"), "R=2 ");
     assert_samples(OPEN(path, .data_key = "left", .label_key = "none"), "L ");

@@ -31,7 +31,7 @@ void json_open(json_writer *json, const char *key, char bracket)
 void json_close(json_writer *json)
 {
     if (--json->depth == 0) {
-        json_dumpf(json->open[0], json->stream, STKI_JSON_FORMAT);
+        json_dumpf(json->open[0], json->stream, json->is_exact ? 0 : STKI_JSON_FORMAT);
         fputc('\n', json->stream);
         json_decref(json->open[0]);
     }

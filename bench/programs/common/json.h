@@ -14,6 +14,8 @@ enum {
 
 typedef struct json_writer {
     FILE *stream;
+    /* Numbers keep every digit, as settings must. Measurements need only nine. */
+    bool is_exact;
     int depth;
     json_t *open[JSON_DEEPEST];
 } json_writer;

@@ -41,7 +41,7 @@ int command_describe(bench_job *job)
         leave_tail_open(text);
     }
     if (job->json) {
-        json_writer json = {.stream = stdout};
+        json_writer json = {.stream = stdout, .is_exact = true};
         json_open(&json, NULL, '{');
         report_json_source(&job->data, job->source, &json);
         json_put(&json, "pipeline", json_loads(text, 0, NULL));
@@ -107,7 +107,7 @@ int command_stages(bench_job *job)
         return recipe_fail(error);
     }
     if (job->json) {
-        json_writer json = {.stream = stdout};
+        json_writer json = {.stream = stdout, .is_exact = true};
         json_open(&json, NULL, '{');
         json_put_members(&json, text);
         report_json_warnings(&json);

@@ -208,7 +208,7 @@ static stk_status choose_parts(const stki_shards *shards, feature_list *list, st
     choose_by_name(list, STKI_PART_DEPTH, depth_names, is_one_integer);
     if (!shards->data_key && !choose_sample(list)) {
         stki_failure_set(failure, STK_E_INVALID, 0,
-                         "cannot tell which feature is the sample: name it with data_key");
+                         "cannot tell which feature is the sample: name it with --data-key");
         return refuse(list, failure);
     }
     if (!is_sample(&list->parts[STKI_PART_SAMPLE])) {

@@ -121,7 +121,7 @@ static stk_status choose_role(stki_tar *tar, const survey *found, stki_failure *
     if (is_rare(found, tar->sample_role)) {
         return stki_fail(failure, STK_E_DATA,
                          "%s: its samples are of the kind %s, and not %s; if it holds both, name "
-                         "the extension with data_key",
+                         "the extension with --data-key",
                          tar->shards.items[0].file.name, role_names[best],
                          role_names[tar->sample_role]);
     }

@@ -184,7 +184,8 @@ stk_status stki_tar_check_key(const stki_tar *tar, const stki_shard_entry *entry
     if ((entry->flags & STKI_TAR_RIVALLED) && tar->labels != STKI_TAR_BY_FOLDER) {
         return stki_fail(failure, STK_E_DATA,
                          "several members could be the sample, as they have the same name up to "
-                         "its first dot; name one extension with data_key");
+                         "its first dot; name one extension with --data-key, or each with "
+                         "--field, as in --field image=jpg --field mask=png");
     }
     STKI_TRY(stki_tar_check_readable(entry->flags >> STKI_TAR_OBSTACLE_SHIFT, failure));
     if (tar->labels == STKI_TAR_BY_MEMBER && entry->detail == STKI_DETAIL_NONE) {
