@@ -65,14 +65,24 @@ static void *close_iterator(void *iter)
     return NULL;
 }
 
-/* Closing waits for the workers. But one may be stuck in a user's function, or may itself be the
- * thread on which the garbage collector got here. So another thread closes, and can be left to it.
- */
+static bool is_worker(void)
+{
+    pthread_once(&state_key_once, create_state_key);
+    return has_state_key && pthread_getspecific(state_key);
+}
+
+/* Closing waits for the workers, and one may be stuck in a user's function. So another thread
+ * closes, and can be left to it. A worker gets here in the garbage collector, which no other thread
+ * can run meanwhile, and it does not wait at all, since it might be waiting for itself. */
 void native_close(stk_iter *iter)
 {
     stk_iter_cancel(iter);
     pthread_t closer;
     if (!Py_IsInitialized() || pthread_create(&closer, NULL, close_iterator, iter) != 0) {
+        return;
+    }
+    if (is_worker()) {
+        pthread_detach(closer);
         return;
     }
     struct timespec deadline;
