@@ -19,7 +19,7 @@ package_environment = {
   'EXAMPLE_PLUGIN': example_plugin.full_path(),
 }
 package_needs = python_package + [make_photos, example_plugin]
-package_tests = ['datasets', 'fitted', 'functions', 'loader', 'process', 'tensors', 'tokens', 'tools']
+package_tests = ['datasets', 'fitted', 'functions', 'loader', 'process', 'soak', 'tensors', 'tokens', 'tools']
 
 if have_cuda
   # It is loaded in place of the package's own.

@@ -198,6 +198,7 @@ class Proxy:
         self.latency = 0.0
         self.requests: list[Message] = []
         self.sent_bytes = 0
+        self.tasks: set[object] = set()
         listener = socket.create_server((HOST, 0))
         self.url = f"{'https' if tls else 'http'}://{HOST}:{listener.getsockname()[1]}"
         self.loop = asyncio.new_event_loop()
@@ -223,6 +224,8 @@ class Proxy:
         self.loop.close()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # Once its client has gone, nothing else keeps a task that waits for MinIO.
+        self.tasks.add(task := asyncio.current_task())
         upstream = None
         with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             upstream = await asyncio.open_connection(HOST, self.upstream_port, limit=1 << 20)
@@ -231,6 +234,7 @@ class Proxy:
         writer.close()
         if upstream:
             upstream[1].close()
+        self.tasks.remove(task)
 
     async def relay(
         self,

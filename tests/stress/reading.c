@@ -2,12 +2,14 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
 enum {
     SIDE = 16,
-    BATCH = 4
+    BATCH = 4,
+    CACHE_BYTES = 1 << 20
 };
 
 /* Files that are called "named" are read with fields. */
@@ -41,6 +43,8 @@ stk_dataset *batches_of(const char *path)
                                      .format = strstr(path, "/texts.d")   ? "jsonl"
                                                : strstr(path, "/grouped") ? "parquet"
                                                                           : NULL,
+                                     .disk_cache = getenv("DISK_CACHE"),
+                                     .disk_cache_size = getenv("DISK_CACHE") ? CACHE_BYTES : 0,
                                      .masks = strstr(path, "/scans") ? masks : NULL,
                                      .shuffle_groups = strstr(path, "/grouped") ? 2 : 0,
                                      .shuffle_shards = strstr(path, "/shuffled.") != NULL));

@@ -1,0 +1,77 @@
+"""Every kind of source from a MinIO on loopback, under failing calls and for a long time.
+
+STOKER_SOAK_SECONDS makes the soak longer, and STOKER_SOAK_PAUSE delays each request by so many
+seconds, to spare a machine that is shared.
+"""
+
+import os
+import random
+import resource
+import shutil
+import tempfile
+import unittest
+from collections import Counter
+from pathlib import Path
+
+import tap
+from harness import write_npy
+from servers import Minio, Proxy, answer, environment
+from sources import Sources
+
+FAULTS = ("cut", "short", answer(500), answer(503, "SlowDown"))
+FAILING_SHARE = 0.01
+DESCRIPTORS = 128
+
+
+def limit_descriptors():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
+
+
+@unittest.skipUnless(shutil.which("minio"), "MinIO is not installed")
+class Bucket(Sources):
+    @classmethod
+    def setUpClass(cls):
+        temporary = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(temporary.cleanup)
+        cls.minio = Minio(Path(temporary.name))
+        cls.addClassCleanup(cls.minio.close)
+        cls.minio.make_bucket("data")
+
+    def setUp(self):
+        super().setUp()
+        self.proxy = Proxy(self.minio.port)
+        self.addCleanup(self.proxy.close)
+        self.variables = environment(self.folder, self.proxy.url)
+        self.variables["DISK_CACHE"] = str(self.folder / "cache")
+        self.root = f"s3://data/{self.folder.name}"
+
+    def uploaded(self):
+        sources = [source for source in self.sources() if source.name != "lmdb"]
+        self.minio.upload(self.folder, self.root.removeprefix("s3://"))
+        return sources
+
+    def test_a_soak_leaves_nothing_behind(self):
+        draws, counts = random.Random(0), Counter()
+
+        def fail_some(request):
+            self.proxy.requests.clear()
+            fails = draws.random() < FAILING_SHARE
+            counts.update(requests=1, failed=fails)
+            return draws.choice(FAULTS) if fails else None
+
+        # It is larger than the disk cache, so each round evicts what the last one kept.
+        large = write_npy(self.folder / "large.npy", "<i4", (24, 12000), draws.randbytes(1152000))
+        sources = [*self.uploaded(), large]
+        self.proxy.rule = fail_some
+        self.proxy.latency = float(os.environ.get("STOKER_SOAK_PAUSE", "0"))
+        self.soak(self.root, sources, env=self.variables, preexec_fn=limit_descriptors)
+        cache = (self.folder / "cache/stoker-cache-1").read_bytes()
+        written = int.from_bytes(cache[8:16], "little")
+        print(f"# {counts['requests']} requests, {counts['failed']} failed, {written} bytes cached")
+        self.assertGreater(counts["failed"], 0)
+        self.assertEqual(len(cache), 1 << 20)
+        self.assertGreater(written, 2 * len(cache))
+
+
+if __name__ == "__main__":
+    tap.main()
