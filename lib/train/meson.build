@@ -24,13 +24,14 @@ train_internal = declare_dependency(sources: train_cuda_objects, dependencies: t
 
 # libstoker hides what it has of lib/, so the engine has copies in an archive that exports nothing.
 train_base_sources = storage_sources + files(have_cuda ? '../device/cuda.c' : '../device/no_cuda.c')
+train_base_sources += json_load_source
 foreach name : ['arena', 'budget', 'cpu', 'error', 'grow', 'library', 'options', 'parallel', 'span', 'thread']
   train_base_sources += files('../base' / name + '.c')
 endforeach
 train_base_library = static_library(
   'stoker-train-base',
   train_base_sources,
-  dependencies: [cuda_headers, storage_dependencies],
+  dependencies: [cuda_headers, jansson, storage_dependencies],
   include_directories: internal_include,
   gnu_symbol_visibility: 'hidden',
   pic: true,

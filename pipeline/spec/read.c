@@ -7,6 +7,7 @@
 
 #include "lib/base/options.h"
 #include "lib/storage/input.h"
+#include "lib/wording/json_load.h"
 #include "pipeline/chain/node.h"
 #include "pipeline/sources/common/settled.h"
 #include "pipeline/spec/nearest.h"
@@ -206,7 +207,7 @@ stk_status stki_pipeline_parse(const char *text, size_t size, json_t **root, stk
     size_t skipped =
         size >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
     json_error_t error;
-    *root = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &error);
+    *root = stki_json_load(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &error);
     if (*root) {
         return STK_OK;
     }

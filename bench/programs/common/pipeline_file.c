@@ -9,6 +9,7 @@
 #include "bench/programs/common/stages.h"
 #include "bench/programs/common/system.h"
 #include "bench/programs/common/terminal.h"
+#include "lib/wording/json_load.h"
 
 #define DECODERS "decode_image decode_random_crop"
 #define ORDERS                                                                                     \
@@ -94,7 +95,7 @@ static int parse(data_flags *flags, const char *name, const char *text, bool is_
 {
     static const char mark[] = "\xEF\xBB\xBF";
     const char *start = strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
-    json_t *root = json_loads(start, JSON_REJECT_DUPLICATES, NULL);
+    json_t *root = stki_json_load(start, strlen(start), JSON_REJECT_DUPLICATES, NULL);
     json_t *stages = NULL;
     json_int_t version = 0;
     if (json_unpack(root, "{sI so !}", "stoker_pipeline", &version, "stages", &stages) == 0 &&
@@ -161,7 +162,8 @@ static void take_choice(data_flags *flags, const char *flag, const json_t *value
 static void take_ending(data_flags *flags)
 {
     json_t *stages = flags->file->stages;
-    for (size_t last; (last = json_array_size(stages) - 1) > place_of(flags->file, "batch");) {
+    size_t batch = place_of(flags->file, "batch");
+    for (size_t last; (last = json_array_size(stages) - 1) > batch;) {
         const json_t *stage = json_array_get(stages, last);
         const json_t *count =
             json_object_get(stage, stage_is(stage, "repeat") ? "epochs" : "batches");
@@ -298,7 +300,8 @@ static json_t *settle(const data_flags *flags, size_t place)
         json_object_set(stage, "ignore_labels", json_true());
     } else if (stage_is(stage, DECODERS) && seeking_index()) {
         json_object_set(stage, "seek_index", json_true());
-    } else if (place == place_of(flags->file, "tokenize") && flags->known_vocabulary) {
+    } else if (stage_is(stage, "tokenize") && flags->known_vocabulary &&
+               place == place_of(flags->file, "tokenize")) {
         json_object_del(stage, "vocab_file");
         json_object_set(stage, "vocab", json_true());
     } else if (stage_is(stage, "normalize") && flags->is_drawn) {

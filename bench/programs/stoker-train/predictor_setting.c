@@ -1,8 +1,10 @@
 /* The setting from which stk_predictor_open() builds the net and the stages. */
 #include <jansson.h>
+#include <string.h>
 
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/job.h"
+#include "lib/wording/json_load.h"
 
 #define SETTING_PREDICTOR "predictor"
 
@@ -27,7 +29,7 @@ bool predictor_recall(const stk_checkpoint *checkpoint, stk_model_opts *input,
                       int64_t shape[PREDICTOR_AXES])
 {
     const char *text = stk_checkpoint_setting(checkpoint, SETTING_PREDICTOR);
-    json_t *root = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *root = text ? stki_json_load(text, strlen(text), 0, NULL) : NULL;
     const json_t *axes = json_object_get(root, "shape");
     bool is_sound = json_array_size(axes) > 0 && json_array_size(axes) <= PREDICTOR_AXES;
     if (is_sound) {

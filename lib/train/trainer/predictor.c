@@ -15,6 +15,7 @@
 #include "lib/base/grow.h"
 #include "lib/base/options.h"
 #include "lib/train/trainer/trainer.h"
+#include "lib/wording/json_load.h"
 
 #define ORIGIN_FIELD "origin"
 
@@ -95,7 +96,7 @@ static stk_status name_outputs(stk_predictor *predictor, const stk_checkpoint *c
     const stk_classes *classes = given ? given : stk_checkpoint_classes(checkpoint);
     const char *stored =
         classes ? NULL : stk_checkpoint_setting(checkpoint, STKI_SETTING_OUTPUT_NAMES);
-    json_t *columns = stored ? json_loads(stored, 0, NULL) : NULL;
+    json_t *columns = stored ? stki_json_load(stored, strlen(stored), 0, NULL) : NULL;
     bool is_whole = !stored || columns;
     for (int64_t at = 0; is_whole && at < predictor->width; at++) {
         const char *name = columns ? json_string_value(json_array_get(columns, (size_t)at))

@@ -8,6 +8,7 @@
 #include "lib/base/bytes.h"
 #include "lib/base/half.h"
 #include "lib/train/trainer/safetensors.h"
+#include "lib/wording/json_load.h"
 
 #define LARGEST_EXACT 0x1p53
 
@@ -130,6 +131,9 @@ static stk_status parse_entries(json_t *header, stki_arena *arena, stki_safetens
 
 static stk_status explain(const json_error_t *error, const char *text, stki_failure *failure)
 {
+    if (!*error->text) {
+        return stki_fail_memory(failure);
+    }
     if (json_error_code(error) != json_error_duplicate_key) {
         return stki_fail(failure, STK_E_DATA, "the header is damaged: it is not JSON (%s)",
                          error->text);
@@ -156,7 +160,7 @@ static stk_status read_header(size_t size, stki_arena *arena, stki_safetensors *
         /* What other writers add is passed over, even a zero byte or an integer past 63 bits. */
         size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL;
         json_error_t error;
-        json_t *header = json_loadb(text, size, flags, &error);
+        json_t *header = stki_json_load(text, size, flags, &error);
         status =
             header ? parse_entries(header, arena, file, failure) : explain(&error, text, failure);
         json_decref(header);

@@ -9,6 +9,7 @@
 #include "lib/base/options.h"
 #include "lib/train/trainer/checkpoint.h"
 #include "lib/train/trainer/predictor.h"
+#include "lib/wording/json_load.h"
 
 enum {
     DEFAULT_BATCH = 64,
@@ -32,7 +33,7 @@ static stk_status read_description(stki_stored_model *model, const char *path, j
                                    stki_failure *failure)
 {
     const char *text = stk_checkpoint_setting(model->checkpoint, STKI_SETTING_PREDICTOR);
-    model->description = text ? json_loads(text, 0, NULL) : NULL;
+    model->description = text ? stki_json_load(text, strlen(text), 0, NULL) : NULL;
     if (!text || (model->description && !json_object_get(model->description, "stages"))) {
         return stki_fail(failure, STK_E_UNSUPPORTED,
                          "%s does not describe its model and stages; use stoker-train predict, or "

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/text/encoding.h"
+#include "lib/wording/json_load.h"
 
 #define TOKEN_ENDS "\",:[]{} \t\r\n"
 
@@ -64,11 +65,11 @@ stk_status stki_json_document_parse(stki_json_document *document, stki_span text
         text = stki_span_after(text, strlen(STKI_UTF8_MARK));
     }
     json_error_t error = {0};
-    document->root = json_loadb(text.size ? text.data : "", text.size, JSON_ALLOW_NUL, &error);
+    document->root = stki_json_load(text.size ? text.data : "", text.size, JSON_ALLOW_NUL, &error);
     if (!document->root && text.size > 0) {
         STKI_TRY(blank_odd_numbers(&document->arena, &text) ? STK_OK : stki_fail_memory(failure));
         error = (json_error_t){0};
-        document->root = json_loadb(text.data, text.size, JSON_ALLOW_NUL, &error);
+        document->root = stki_json_load(text.data, text.size, JSON_ALLOW_NUL, &error);
     }
     if (document->root) {
         return STK_OK;

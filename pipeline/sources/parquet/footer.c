@@ -8,6 +8,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/bytes.h"
 #include "lib/base/grow.h"
+#include "lib/wording/json_load.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/sources/parquet/thrift.h"
 
@@ -17,6 +18,9 @@ enum {
     LARGEST_FOOTER = 256 << 20,
     LONGEST_NAME = 1024,
     DEEPEST = 64,
+    MOST_LEAVES = 1 << 20,
+    /* Each leaf repeats the names of the structs above it, which the footer has only once. */
+    MOST_NAME_BYTES = 64 << 20,
     NONE = -1
 };
 
@@ -76,6 +80,7 @@ typedef struct parser {
     stki_failure *failure;
     stki_thrift_field element_type;
     int64_t elements_left;
+    size_t name_bytes;
     char name[LONGEST_NAME + 1];
 } parser;
 
@@ -170,6 +175,12 @@ static void set_type(stki_parquet_leaf *leaf, const element *from)
 static stk_status add_leaf(parser *self, const element *from, level at)
 {
     stki_parquet_footer *footer = self->footer;
+    self->name_bytes += at.name_size;
+    if (footer->leaf_count == MOST_LEAVES || self->name_bytes > MOST_NAME_BYTES) {
+        return stki_fail(self->failure, STK_E_UNSUPPORTED,
+                         "it has over %d columns, or their names take over %d MiB", MOST_LEAVES,
+                         MOST_NAME_BYTES >> 20);
+    }
     self->name[at.name_size] = '\0';
     stki_parquet_leaf leaf = {.name = stki_arena_text(&footer->arena, self->name),
                               .value_level = at.value_level,
@@ -346,7 +357,7 @@ static stk_status read_key_value(parser *self, stki_thrift_field from)
     }
     /* Jansson reports some failed allocations as bad syntax, and overlooks others. */
     errno = 0;
-    json_t *root = json_loadb(pair[1].data, pair[1].size, 0, NULL);
+    json_t *root = stki_json_load(pair[1].data, pair[1].size, 0, NULL);
     bool lacks_memory = errno == ENOMEM;
     self->footer->features =
         json_incref(json_object_get(json_object_get(root, "info"), "features"));

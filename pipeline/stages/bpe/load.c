@@ -5,6 +5,7 @@
 #include "lib/base/arith.h"
 #include "lib/base/grow.h"
 #include "lib/storage/input.h"
+#include "lib/wording/json_load.h"
 #include "pipeline/fingerprint.h"
 #include "pipeline/stages/bpe/nfc.h"
 #include "pipeline/stages/bpe/tokenizer.h"
@@ -336,7 +337,7 @@ static stk_status read_text(stk_tokenizer *tokenizer, stki_span text, stki_failu
     tokenizer->fingerprint = stki_fingerprint_bytes(0, text.data, text.size);
     json_error_t error;
     json_t *root =
-        json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+        stki_json_load(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     /* Jansson leaves the text empty after most failures to allocate. */
     if (!root && (!*error.text || json_error_code(&error) == json_error_out_of_memory)) {
         return stki_fail_memory(failure);
