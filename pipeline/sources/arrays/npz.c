@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/budget.h"
 #include "lib/base/bytes.h"
 #include "lib/storage/zip_archive.h"
 #include "pipeline/sources/arrays/array_source.h"
@@ -110,6 +111,13 @@ static stk_status bring_in(const stki_zip_archive *archive, const stki_zip_membe
         size_t end = *start + (size_t)member->size;
         STKI_TRY(stki_mapping_open(archive->file.name, end, mapping, failure));
         return mapping->size == end ? STK_OK : stki_fail(failure, STK_E_IO, "the file has shrunk");
+    }
+    /* malloc() would grant it, and the kernel then kill the process. */
+    if (member->size > stki_memory_budget()) {
+        return stki_fail(failure, STK_E_UNSUPPORTED,
+                         "its %" PRId64 " bytes do not fit in this machine's memory; unpack the "
+                         "archive to a disk",
+                         member->size);
     }
     *mapping = (stki_mapping){malloc((size_t)member->size + 1), (size_t)member->size, NULL};
     uint8_t *scratch = malloc(member->is_deflated ? (size_t)member->stored_size + 1 : 1);

@@ -1,8 +1,10 @@
 #include "pipeline/sources/fields/field_list.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/element.h"
 #include "lib/base/random.h"
 #include "lib/text/encoding.h"
@@ -192,6 +194,7 @@ stk_status stki_fields_parse(stki_field_list *list, const stk_files_opts *opts,
     *list =
         (stki_field_list){.are_named = count > 0,
                           .label = STKI_NO_FIELD,
+                          .max_bytes = opts->max_record_bytes,
                           .has_class_names = stki_label_rule_needs_all(stki_label_rule_of(opts))};
     list->items =
         stki_arena_zeroed(&list->arena, count ? count : MOST_ADDED_FIELDS, sizeof *list->items);
@@ -245,6 +248,23 @@ static const char *text_of(stki_field_list *list, const stki_source_field *field
                              type_name(field), varies ? ANY_SHAPE : "");
 }
 
+/* Batches are allocated by a shape that may have come from nothing but an array's header. */
+static stk_status check_size(const stki_field_list *list, const stki_source_field *field,
+                             stki_failure *failure)
+{
+    int64_t bytes = (int64_t)stk_dtype_size(field->output.dtype);
+    for (int32_t axis = 0; axis < field->output.ndim; axis++) {
+        bytes = stki_multiply_capped(bytes, stki_max(field->shape[axis], 1));
+    }
+    if (!list->are_named || bytes <= list->max_bytes) {
+        return STK_OK;
+    }
+    return stki_fail(failure, STK_E_DATA,
+                     "field \"%s\": the shape of \"%.200s\" takes %" PRId64
+                     " bytes, and max_record_bytes is %" PRId64,
+                     field->output.name, field->key, bytes, list->max_bytes);
+}
+
 stk_status stki_fields_finish(stki_field_list *list, const stk_classes *classes,
                               stki_failure *failure)
 {
@@ -265,6 +285,8 @@ stk_status stki_fields_finish(stki_field_list *list, const stk_classes *classes,
         }
         if (field->type == STKI_TYPE_MULTI) {
             stki_field_set_length(field, stk_classes_count(classes));
+        } else if (field->output.ndim > 0) {
+            STKI_TRY(check_size(list, field, failure));
         }
         list->outputs[at] = &field->output;
         if (list->are_named && !(list->texts[at] = text_of(list, field))) {

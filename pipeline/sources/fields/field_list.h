@@ -55,6 +55,8 @@ typedef struct stki_field_list {
     bool are_named;
     /* The class field that sampling goes by, or STKI_NO_FIELD. */
     int32_t label;
+    /* The option `max_record_bytes`. */
+    int64_t max_bytes;
     /* Of text fields; NULL for UTF-8. */
     const char *encoding;
     /* For all class fields; NULL if their numbers are used as stored. It is borrowed. */

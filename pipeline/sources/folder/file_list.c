@@ -20,6 +20,7 @@
 #include "pipeline/stages/decode/probe.h"
 
 enum {
+    TRUSTED_PIXELS = 1 << 24,
     NO_LABEL = -1,
     /* The record's name is its origin, and the cause follows that in `names`. */
     BAD_RECORD = -2,
@@ -315,6 +316,10 @@ static stk_status read_annotations(stk_call *call, const stki_file_list *list, c
 {
     stk_image_info image = {.struct_size = sizeof image};
     STKI_TRY(stki_image_probe(bytes, size, &image, stki_call_failure(call)));
+    /* Masks are painted at this size before any decoder has doubted it. */
+    if (stki_multiply_capped(image.height, image.width) > TRUSTED_PIXELS) {
+        STKI_TRY(stki_image_check_length(bytes, size, stki_call_failure(call)));
+    }
     return list->annotations.read(call, list->annotations.state, 1 + (list->labelled_count > 0),
                                   &image);
 }

@@ -5,10 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arith.h"
 #include "lib/base/element.h"
 #include "pipeline/sources/labels/class_map.h"
 #include "pipeline/sources/parquet/parquet.h"
 #include "pipeline/sources/parquet/walk.h"
+
+enum {
+    UNCHECKED_LABELS = 1 << 24,
+    MOST_LABELS_A_BYTE = 256
+};
 
 /* ---- Names ---- */
 
@@ -183,9 +189,32 @@ static stk_status scan_segment(void *context, stki_parquet_walk *walk, const uin
     return status;
 }
 
+/* A few bytes can stand for a run of any length, and each of its values takes time and memory. */
+static stk_status check_density(const stki_parquet *source, const stki_parquet_column *column,
+                                stki_failure *failure)
+{
+    int64_t values = 0;
+    for (int64_t group = 0; group < source->group_count; group++) {
+        const stki_parquet_chunk *chunk = &column->chunks[group];
+        values = stki_add_capped(values, stki_max(chunk->extent.values, chunk->rows));
+    }
+    int64_t bytes = 0;
+    for (int64_t file = 0; file < source->file_count; file++) {
+        bytes = stki_add_capped(bytes, source->files[file].info.size);
+    }
+    if (values <= UNCHECKED_LABELS || values / MOST_LABELS_A_BYTE <= bytes) {
+        return STK_OK;
+    }
+    return stki_fail(failure, STK_E_UNSUPPORTED,
+                     "%s: column \"%s\" claims %" PRId64 " labels in only %" PRId64
+                     " bytes of files; read it as numbers, with a field such as y=%s:i64",
+                     source->files->name, column->leaf.name, values, bytes, column->leaf.name);
+}
+
 static stk_status scan_field(stki_parquet *source, int32_t field, stki_failure *failure)
 {
     const stki_parquet_column *column = stki_parquet_column_of(source, field);
+    STKI_TRY(check_density(source, column, failure));
     stki_parquet_walk *walks = calloc((size_t)column->segment_count, sizeof *walks);
     if (!walks) {
         return stki_fail_memory(failure);

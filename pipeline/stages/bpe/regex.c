@@ -12,6 +12,8 @@
 
 enum {
     MESSAGE_SIZE = 160,
+    /* For the places that a match may go back to. PCRE2 would allow 20 GB. */
+    MOST_HEAP_KIB = 256 << 10,
     CATEGORY_COUNT = UTF8PROC_CATEGORY_CO + 1,
     FIRST_OF_THREE_BYTES = 0x800,
     FIRST_OF_FOUR_BYTES = 0x10000,
@@ -22,6 +24,7 @@ struct stki_regex {
     pcre2_code *code;
     /* Finds the characters that PCRE2 would put in the wrong class. */
     pcre2_code *misread;
+    pcre2_match_context *limits;
     /* For three and for four bytes, the first character of each category; or 0. */
     int32_t stand_ins[2][CATEGORY_COUNT];
 };
@@ -33,6 +36,9 @@ struct stki_regex {
     X(pcre2_jit_compile)                                                                           \
     X(pcre2_code_free)                                                                             \
     X(pcre2_match)                                                                                 \
+    X(pcre2_match_context_create)                                                                  \
+    X(pcre2_match_context_free)                                                                    \
+    X(pcre2_set_heap_limit)                                                                        \
     X(pcre2_match_data_create)                                                                     \
     X(pcre2_match_data_free) X(pcre2_get_ovector_pointer) X(pcre2_get_error_message)
 #define ENTRY(name) STKI_LIBRARY_ENTRY(struct functions, name)
@@ -139,9 +145,10 @@ stk_status stki_regex_new(stki_span pattern, stki_regex **regex, stki_failure *f
     }
     STKI_TRY(check_syntax(pattern, failure));
     stki_regex *made = *regex = calloc(1, sizeof *made);
-    if (!made) {
+    if (!made || !(made->limits = library.pcre2_match_context_create(NULL))) {
         return stki_fail_memory(failure);
     }
+    library.pcre2_set_heap_limit(made->limits, MOST_HEAP_KIB);
     for (int32_t code = LAST_STAND_IN; code >= FIRST_OF_THREE_BYTES; code--) {
         made->stand_ins[code >= FIRST_OF_FOUR_BYTES][utf8proc_category(code)] = code;
     }
@@ -155,6 +162,7 @@ void stki_regex_free(stki_regex *regex)
     if (regex) {
         library.pcre2_code_free(regex->code);
         library.pcre2_code_free(regex->misread);
+        library.pcre2_match_context_free(regex->limits);
         free(regex);
     }
 }
@@ -181,8 +189,9 @@ static stk_status find(search *self, const pcre2_code *code, size_t from)
                                      self->data, NULL);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
         /* The interpreter keeps its stack on the heap. */
-        result = library.pcre2_match(code, subject, self->subject.size, from,
-                                     PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT, self->data, NULL);
+        result =
+            library.pcre2_match(code, subject, self->subject.size, from,
+                                PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT, self->data, self->regex->limits);
     }
     if (result < 0 && result != PCRE2_ERROR_NOMATCH) {
         return fail(self->failure, STK_E_DATA, "cannot cope with this text", result);

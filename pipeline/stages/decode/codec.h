@@ -60,6 +60,9 @@ extern const stki_codec stki_codec_webp;
 stk_status stki_image_file_open(stki_image_file *file, const void *bytes, size_t size,
                                 stki_failure *failure);
 
+/* Refuses a file that is too short for the size that its header gives. */
+stk_status stki_image_file_check_length(const stki_image_file *file, stki_failure *failure);
+
 /* The orientation in a block of EXIF data, or 0 if it has none or is damaged. */
 int32_t stki_exif_orientation(const uint8_t *bytes, size_t size);
 

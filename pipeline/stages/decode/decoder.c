@@ -86,12 +86,7 @@ static stk_status check_limits(const stki_image_file *file, int64_t max_pixels,
     long long width = file->width;
     long long height = file->height;
     int64_t pixels = stki_multiply_capped(width, height);
-    if (file->least_size > (int64_t)file->size) {
-        return stki_fail(failure, STK_E_DATA,
-                         "the %s is truncated or its header is wrong: %lldx%lld pixels cannot fit "
-                         "in %zu bytes",
-                         file->format, width, height, file->size);
-    }
+    STKI_TRY(stki_image_file_check_length(file, failure));
     int64_t limit = max_pixels > 0 ? max_pixels : DEFAULT_MAX_PIXELS;
     if (pixels > limit) {
         return stki_fail(failure, STK_E_DATA,

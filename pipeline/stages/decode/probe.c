@@ -73,6 +73,24 @@ stk_status stki_image_file_open(stki_image_file *file, const void *bytes, size_t
     return STK_OK;
 }
 
+stk_status stki_image_file_check_length(const stki_image_file *file, stki_failure *failure)
+{
+    if (file->least_size <= (int64_t)file->size) {
+        return STK_OK;
+    }
+    return stki_fail(failure, STK_E_DATA,
+                     "the %s is truncated or its header is wrong: %lldx%lld pixels cannot fit in "
+                     "%zu bytes",
+                     file->format, (long long)file->width, (long long)file->height, file->size);
+}
+
+stk_status stki_image_check_length(const void *bytes, size_t size, stki_failure *failure)
+{
+    stki_image_file file;
+    STKI_TRY(stki_image_file_open(&file, bytes, size, failure));
+    return stki_image_file_check_length(&file, failure);
+}
+
 stk_status stki_image_probe(const void *bytes, size_t size, stk_image_info *info,
                             stki_failure *failure)
 {
