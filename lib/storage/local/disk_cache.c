@@ -67,16 +67,18 @@ static void set_lock(int descriptor, short type)
 static stk_status prepare(int descriptor, const char *path, int64_t size, struct stat *status,
                           stki_failure *failure)
 {
-    char magic[HEAD_AT];
+    char magic[HEAD_AT] = {0};
     if (fstat(descriptor, status) != 0) {
         return stki_fail_system(failure, errno, "cannot open %s", path);
     }
     if (status->st_nlink == 0) {
         return STK_END;
     }
+    if (S_ISREG(status->st_mode) && pread(descriptor, magic, sizeof magic, 0) < 0) {
+        return stki_fail_system(failure, errno, "cannot read %s", path);
+    }
     if (!S_ISREG(status->st_mode) ||
-        (status->st_size > 0 && (pread(descriptor, magic, sizeof magic, 0) != sizeof magic ||
-                                 memcmp(magic, MAGIC, sizeof magic) != 0))) {
+        (status->st_size > 0 && memcmp(magic, MAGIC, sizeof magic) != 0)) {
         return stki_fail(failure, STK_E_IO, "%s holds something else, not a disk cache", path);
     }
     if (status->st_size < STKI_SMALLEST_DISK_CACHE) {

@@ -45,7 +45,8 @@ static stk_status read_opened(const stki_file *file, bool is_config, const char 
                               stki_aws_profile *profile, stki_failure *failure)
 {
     if (file->info.size > LARGEST_FILE) {
-        return stki_fail(failure, STK_E_INVALID, "%s is too large for AWS settings", file->name);
+        return stki_fail(failure, STK_E_INVALID, "%s has over %d MiB, too much for AWS settings",
+                         file->name, LARGEST_FILE >> 20);
     }
     size_t size = (size_t)file->info.size;
     char *text = malloc(size + 1);

@@ -181,16 +181,20 @@ static stk_status read_pages(const char *path, bool is_glance, stki_listing *lis
     STKI_TRY(parse(path, &where, failure));
     stpcpy(where.key + strlen(where.key), stki_path_separator(where.key));
     stki_page page = {0};
-    char asked_with[sizeof page.token];
+    /* The token of the latest page whose number is a power of two, which any circle comes back to.
+     */
+    char marked[sizeof page.token] = "";
+    uint64_t pages = 0;
     int64_t count = 0;
     int empty_pages = 0;
     do {
-        stpcpy(asked_with, page.token);
+        if (__builtin_popcountll(pages++) == 1) {
+            stpcpy(marked, page.token);
+        }
         STKI_TRY(read_page(path, where.key, is_glance ? 1 : KEYS_IN_PAGE, &page, listing, failure));
         count += page.count;
         empty_pages = page.count > 0 ? 0 : empty_pages + 1;
-        if (*page.token &&
-            (strcmp(page.token, asked_with) == 0 || empty_pages > MOST_EMPTY_PAGES)) {
+        if (*page.token && (strcmp(page.token, marked) == 0 || empty_pages > MOST_EMPTY_PAGES)) {
             return stki_fail(failure, STK_E_IO, "cannot list %s: the server's pages never end",
                              path);
         }
