@@ -26,11 +26,11 @@ stk_status stki_jsonl_to_utf8(const stki_jsonl *source, stki_span *line, stki_li
                      : STK_E_NOMEM;
 }
 
-static stk_status read_value(stki_span line, const char *key, stki_line_memory *memory,
-                             stki_stored *value, stki_failure *failure)
+static stk_status read_value(const stki_line_members *members, const char *key,
+                             stki_line_memory *memory, stki_stored *value, stki_failure *failure)
 {
     stki_span text;
-    return stki_line_find(line, key, &text, failure) == STK_OK
+    return stki_line_find_among(members, key, &text, failure) == STK_OK
                ? stki_line_decode(text, memory, value, failure)
                : STK_E_DATA;
 }
@@ -40,7 +40,7 @@ stk_status stki_jsonl_spell(const stki_source_field *field, stki_span line,
                             stki_failure *failure)
 {
     stki_stored value;
-    STKI_TRY(read_value(line, field->key, memory, &value, failure));
+    STKI_TRY(read_value(&(stki_line_members){.line = line}, field->key, memory, &value, failure));
     return stki_field_spell(field, &value, names, failure);
 }
 
@@ -78,7 +78,9 @@ static stk_status output_line(stk_call *call, const stki_jsonl *source, stki_spa
     const stki_field_list *fields = &source->shards.fields;
     stki_failure *failure = stki_call_failure(call);
     stki_line_memory memory = {.call = call};
+    stki_line_members members;
     STKI_TRY(stki_jsonl_to_utf8(source, &line, &memory, failure));
+    STKI_TRY(stki_line_split(line, fields, &memory, &members, failure));
     for (int32_t index = 0; index < fields->count; index++) {
         const stki_source_field *field = &fields->items[index];
         if (index == fields->label && entry && entry->label >= 0) {
@@ -86,7 +88,7 @@ static stk_status output_line(stk_call *call, const stki_jsonl *source, stki_spa
             continue;
         }
         stki_stored value;
-        stk_status status = read_value(line, field->key, &memory, &value, failure);
+        stk_status status = read_value(&members, field->key, &memory, &value, failure);
         if (status != STK_OK) {
             return status == STK_E_DATA ? stki_field_fail(fields, field, failure) : status;
         }

@@ -107,13 +107,14 @@ static stk_status observe_value(survey *self, stki_source_field *field, const st
                                    (stki_span){file.name.text, file.name.size}, failure);
 }
 
-static stk_status observe_field(survey *self, stki_span line, int32_t index, stki_failure *failure)
+static stk_status observe_field(survey *self, const stki_line_members *members, int32_t index,
+                                stki_failure *failure)
 {
     stki_source_field *field = &self->source->shards.fields.items[index];
     field_tally *tally = &self->fields[index];
     stki_span text;
     stki_stored value;
-    stk_status status = stki_line_find(line, field->key, &text, failure);
+    stk_status status = stki_line_find_among(members, field->key, &text, failure);
     bool is_news = self->sound_lines == 0 || (status != STK_END && tally->found == 0);
     tally->found += status != STK_END;
     status = status == STK_OK ? stki_line_decode(text, &self->memory, &value, failure) : status;
@@ -138,8 +139,10 @@ static stk_status observe_line(survey *self, stki_failure *failure)
     STKI_TRY(stki_jsonl_to_utf8(self->source, &line, &self->memory, failure));
     STKI_TRY(stki_line_check(line, failure));
     STKI_TRY(tally_keys(self, line, failure));
+    stki_line_members members;
+    STKI_TRY(stki_line_split(line, &self->source->shards.fields, &self->memory, &members, failure));
     for (int32_t index = 0; index < self->source->shards.fields.count; index++) {
-        STKI_TRY(observe_field(self, line, index, failure));
+        STKI_TRY(observe_field(self, &members, index, failure));
     }
     self->sound_lines++;
     return STK_OK;

@@ -4,8 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/fingerprint.h"
+
 enum {
-    MOST_LISTED = 40
+    MOST_LISTED = 40,
+    /* For fewer, walking the line again is quicker than hashing its keys. */
+    FEWEST_HASHED_FIELDS = 4
 };
 
 void *stki_line_memory_take(stki_line_memory *memory, size_t size, stki_failure *failure)
@@ -114,10 +118,10 @@ static stk_status refuse_key(stki_span parent, const char *path, stki_failure *f
     return STK_END;
 }
 
-stk_status stki_line_find(stki_span line, const char *path, stki_span *text, stki_failure *failure)
+/* `*text` is the value to which the part of `path` before `rest` leads. */
+static stk_status follow(const char *path, const char *rest, stki_span *text, stki_failure *failure)
 {
-    *text = line;
-    for (const char *rest = path; *rest;) {
+    while (*rest) {
         stki_span child = {0};
         if (rest == path || stki_json_starts(*text, '{')) {
             STKI_TRY(find_member(*text, &rest, &child, failure));
@@ -130,6 +134,75 @@ stk_status stki_line_find(stki_span line, const char *path, stki_span *text, stk
         *text = child;
     }
     return STK_OK;
+}
+
+stk_status stki_line_find(stki_span line, const char *path, stki_span *text, stki_failure *failure)
+{
+    *text = line;
+    return follow(path, path, text, failure);
+}
+
+/* ---- Finding many ---- */
+
+typedef struct stki_line_member {
+    stki_span key;
+    stki_span value;
+} line_member;
+
+/* The key's slot, or else an empty one. */
+static line_member *slot_of(const stki_line_members *members, stki_span key)
+{
+    size_t at = stki_fingerprint_bytes(0, key.data, key.size) & members->mask;
+    while (members->slots[at].key.data && !stki_span_equals(members->slots[at].key, key)) {
+        at = (at + 1) & members->mask;
+    }
+    return &members->slots[at];
+}
+
+stk_status stki_line_split(stki_span line, const stki_field_list *fields, stki_line_memory *memory,
+                           stki_line_members *members, stki_failure *failure)
+{
+    *members = (stki_line_members){.line = line};
+    if (fields->count < FEWEST_HASHED_FIELDS) {
+        return STK_OK;
+    }
+    /* A field wants its whole key, or that key's first part. */
+    while (members->mask < 3 * (size_t)fields->count) {
+        members->mask = 2 * members->mask + 1;
+    }
+    size_t size = (members->mask + 1) * sizeof *members->slots;
+    if (!(members->slots = stki_line_memory_take(memory, size, failure))) {
+        return STK_E_NOMEM;
+    }
+    memset(members->slots, 0, size);
+    for (int32_t index = 0; index < fields->count; index++) {
+        const stki_span whole = stki_span_of(fields->items[index].key);
+        const stki_span step = {whole.data, strcspn(whole.data, ".")};
+        slot_of(members, whole)->key = whole;
+        slot_of(members, step)->key = step;
+    }
+    stki_json_walk walk = stki_json_enter(line, '{');
+    while (stki_json_next(&walk)) {
+        char room[STKI_JSON_KEY_SIZE];
+        line_member *slot = slot_of(members, stki_line_key(walk.key, room));
+        slot->value = slot->key.data ? walk.value : slot->value;
+    }
+    members->slots = check_end(&walk, line, failure) == STK_OK ? members->slots : NULL;
+    return STK_OK;
+}
+
+stk_status stki_line_find_among(const stki_line_members *members, const char *path, stki_span *text,
+                                stki_failure *failure)
+{
+    const stki_span keys[] = {stki_span_of(path), {path, strcspn(path, ".")}};
+    for (size_t index = 0; members->slots && index < 2; index++) {
+        *text = slot_of(members, keys[index])->value;
+        if (text->size > 0 && keys[index].size > 0) {
+            const char *rest = path + keys[index].size;
+            return follow(path, rest + (*rest == '.'), text, failure);
+        }
+    }
+    return stki_line_find(members->line, path, text, failure);
 }
 
 /* ---- Decoding ---- */

@@ -28,6 +28,21 @@ stk_status stki_line_check(stki_span line, stki_failure *failure);
  * STK_E_DATA with the keys there are. Of two equal keys the last counts. */
 stk_status stki_line_find(stki_span line, const char *path, stki_span *text, stki_failure *failure);
 
+/* The members of a line that some fields want, so that the line is not walked for each of them. */
+typedef struct stki_line_members {
+    stki_span line;
+    /* A hash table by key; NULL if there are few fields, or the line is broken. */
+    struct stki_line_member *slots;
+    size_t mask;
+} stki_line_members;
+
+stk_status stki_line_split(stki_span line, const stki_field_list *fields, stki_line_memory *memory,
+                           stki_line_members *members, stki_failure *failure);
+
+/* stki_line_find() for the key of one of those fields. */
+stk_status stki_line_find_among(const stki_line_members *members, const char *path, stki_span *text,
+                                stki_failure *failure);
+
 /* Decodes a string, a number or a flat list of either. */
 stk_status stki_line_decode(stki_span text, stki_line_memory *memory, stki_stored *value,
                             stki_failure *failure);
