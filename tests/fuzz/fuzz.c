@@ -1,17 +1,32 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/storage/fetch.h"
+
 enum {
     MOST_BATCHES = 64,
     MOST_BAD_SAMPLES = 64,
     LARGEST_RECORD = 1 << 24
 };
+
+/* An input may name a URL, and that must lead nowhere. The linker sends all requests here. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's name */
+void __wrap_stki_object_submit(const void *protocol, stki_fetch *fetch);
+void __wrap_stki_object_submit(const void *protocol, stki_fetch *fetch)
+{
+    (void)protocol;
+    stki_failure failure;
+    stki_fetch_finish(fetch, stki_fail(&failure, STK_E_IO, "a fuzzer has no network"), &failure);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void touch(const stk_tensor *tensor)
 {
@@ -55,6 +70,40 @@ const char *fuzz_file(const uint8_t *data, size_t size)
         abort();
     }
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    return path;
+}
+
+static char folder[] = "/tmp/stoker-fuzz-XXXXXX";
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *fuzz_folder(void)
+{
+    static bool exists;
+    if (!exists && (!mkdtemp(folder) || atexit(remove_folder) != 0)) {
+        abort();
+    }
+    exists = true;
+    return folder;
+}
+
+const char *fuzz_named_file(const char *name, const void *data, size_t size)
+{
+    static char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", fuzz_folder(), name);
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0) {
+        abort();
+    }
     return path;
 }
 

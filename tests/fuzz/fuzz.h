@@ -15,6 +15,10 @@ void fuzz_drain(stk_dataset *dataset);
 /* Puts `data` in a file, and returns its path, which lasts until the next call. */
 const char *fuzz_file(const uint8_t *data, size_t size);
 
+/* A folder that goes away at exit, and a file in it, whose path lasts until the next call. */
+const char *fuzz_folder(void);
+const char *fuzz_named_file(const char *name, const void *data, size_t size);
+
 /* Puts `data` in a file, opens that as `format` (NULL to recognise it), and drains it. */
 void fuzz_format(const char *format, const uint8_t *data, size_t size);
 

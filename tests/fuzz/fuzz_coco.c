@@ -1,4 +1,4 @@
-/* A COCO file, and a segmentation by itself, since the images that a file names are not there. */
+/* A COCO file, of whose images only a.pgm is there, and a segmentation by itself. */
 #include <stdlib.h>
 
 #include "pipeline/sources/coco/segmentation.h"
@@ -29,8 +29,20 @@ static void paint(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     paint(data, size);
-    fuzz_format("coco", data, size);
-    fuzz_fields("coco", (const char *const[]){"image=file_name", "mask=category_map", NULL}, data,
-                size);
+    static const char image[] = "P5 6 4 255 abcdefghijklmnopqrstuvwx";
+    static const char *const fields[] = {"image=file_name",
+                                         "mask=category_map",
+                                         "masks=segmentation",
+                                         "id=image_id",
+                                         "keypoints=keypoints",
+                                         "area=area",
+                                         NULL};
+    fuzz_named_file("a.pgm", image, sizeof image - 1);
+    const char *path = fuzz_file(data, size);
+    for (int is_named = 0; is_named < 2; is_named++) {
+        fuzz_drain(stk_from_path(path, STK_OPTS(stk_files_opts, .format = "coco",
+                                                .root = fuzz_folder(), .max_record_bytes = 1 << 24,
+                                                .fields = is_named ? fields : NULL)));
+    }
     return 0;
 }

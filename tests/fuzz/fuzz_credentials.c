@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "lib/storage/remote/aws_files.h"
+#include "lib/storage/remote/libraries.h"
+#include "lib/storage/remote/signature.h"
 #include "lib/storage/url.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -10,6 +12,24 @@
 static void check_keys(const stki_aws_keys *keys)
 {
     if (strpbrk(keys->key_id, "\r\n") || strpbrk(keys->token, "\r\n")) {
+        abort();
+    }
+}
+
+/* Signing takes the URL apart again. Nothing is sent. */
+static void sign(stki_aws_profile *profile, const char *key)
+{
+    stki_failure failure;
+    stki_url endpoint;
+    static stki_target target;
+    if (*profile->endpoint && !stki_url_split(profile->endpoint, &endpoint)) {
+        return;
+    }
+    stki_line_clear(&target.url);
+    stki_line_clear(&target.headers);
+    stki_s3_url(profile, "bucket", key, NULL, &target.url);
+    if (stki_remote_load("nothing", &failure) != STK_OK ||
+        (!target.url.is_cut && !stki_s3_sign(profile, 0, &target))) {
         abort();
     }
 }
@@ -27,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (stki_aws_read_keys(text, &profile.keys, &failure) == STK_OK) {
         check_keys(&profile.keys);
     }
+    sign(&profile, text);
     stki_url url;
     bool is_url = stki_url_split(text, &url) && !strchr(text, ' ');
     stki_redact_urls(text);

@@ -1,5 +1,6 @@
 /* Recognising formats, the JPEG wrapper, BMP, PNM, TIFF, and the chunks of PNG and WebP. Whenever
- * all of an image decodes, a region must too, and give the same pixels. */
+ * all of an image decodes, a region must too, and give the same pixels. Each is also tried as a
+ * mask, and as grey of 16 bits. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,32 @@ static uint8_t *decode(stki_decoder *decoder, stki_decode_plan plan, stki_region
     return NULL;
 }
 
+static void decode_mask(stki_decoder *decoder, const uint8_t *data, size_t size)
+{
+    stki_decode_plan plan;
+    stki_failure failure;
+    if (stki_decode_plan_open(&plan, data, size, &(stk_decode_opts){.max_pixels = 1 << 16},
+                              &failure) != STK_OK) {
+        return;
+    }
+    uint8_t *indices = malloc((size_t)(plan.height * plan.width));
+    stk_status status = stki_decoder_run_mask(decoder, &plan, indices, &failure);
+    if (status != STK_OK && status != STK_E_DATA) {
+        abort();
+    }
+    free(indices);
+}
+
+static void decode_deep_grey(const uint8_t *data, size_t size)
+{
+    const stk_field file = {sizeof file, "image", (int64_t[]){(int64_t)size}, 1, .dtype = STK_U8};
+    stk_dataset *dataset =
+        stk_from_arrays((const stk_field *[]){&file, NULL}, (const void *[]){data}, 1, NULL);
+    fuzz_drain(stk_ds_decode_image(
+        dataset, "image",
+        STK_OPTS(stk_decode_opts, .max_pixels = 1 << 16, .channels = 1, .depth = 16)));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     stk_decode_opts opts = {.flags = STK_DECODE_EXIF, .max_pixels = 1 << 16};
@@ -58,6 +85,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(decode(decoder, plan, region, 0));
     free(part);
     free(whole);
+    decode_mask(decoder, data, size);
+    decode_deep_grey(data, size);
     stki_decoder_free(decoder);
     return 0;
 }

@@ -1,5 +1,5 @@
-/* Cached indexes. The input is the entries of one, for a fixed tar and a fixed TFRecord file; the
- * header and the checksum around them are right. */
+/* Cached indexes. The input is the entries of one, for a fixed file of each format that has
+ * one; the header and the checksum around them are right. */
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +14,8 @@
 enum {
     HEADER_SIZE = 56,
     CHECKSUM_SIZE = 8,
-    PATH_ROOM = 512
+    PATH_ROOM = 512,
+    SHARD_COUNT = 4
 };
 
 typedef struct cached_shard {
@@ -24,7 +25,7 @@ typedef struct cached_shard {
     uint8_t header[HEADER_SIZE];
 } cached_shard;
 
-static cached_shard shards[2];
+static cached_shard shards[SHARD_COUNT];
 
 static void require(int condition)
 {
@@ -67,14 +68,14 @@ static void set_up(cached_shard *shard, const void *data, size_t size)
 
 static void tear_down(void)
 {
-    for (int number = 0; number < 2; number++) {
+    for (int number = 0; number < SHARD_COUNT; number++) {
         unlink(shards[number].path);
         unlink(shards[number].index_path);
         rmdir(shards[number].cache);
     }
 }
 
-static void set_up_both(void)
+static void set_up_all(void)
 {
     static const char tar[2048] = {
         'a', '.', 'j', 'p', 'g', [124] = '1', [148] = '1', '4', '0', '1'};
@@ -89,18 +90,28 @@ static void set_up_both(void)
     memcpy(payload, example, length);
     stki_store_le64(payload + length, stki_crc32c_masked(payload, length));
     set_up(&shards[1], frame, STKI_TFRECORD_HEADER_SIZE + length + STKI_TFRECORD_CHECKSUM_SIZE);
+
+    static const char lines[] =
+        "{\"text\": \"a\", \"label\": \"b\"}\n{\"text\": \"c\", \"label\": \"d\"}\n";
+    set_up(&shards[2], lines, sizeof lines - 1);
+
+    static uint8_t parquet[1 << 16];
+    FILE *file = fopen(CORPUS "/parquet/verbatim", "rb");
+    require(file != NULL);
+    set_up(&shards[3], parquet, fread(parquet, 1, sizeof parquet, file));
+    fclose(file);
     atexit(tear_down);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!*shards[0].path) {
-        set_up_both();
+        set_up_all();
     }
     size_t checked = HEADER_SIZE + size;
     uint8_t *file = malloc(checked + CHECKSUM_SIZE);
     require(file != NULL);
-    for (int number = 0; number < 2; number++) {
+    for (int number = 0; number < SHARD_COUNT; number++) {
         memcpy(file, shards[number].header, HEADER_SIZE);
         memcpy(file + HEADER_SIZE, data, size);
         stki_store_le64(file + checked, stki_fingerprint_bytes(0, file, checked));

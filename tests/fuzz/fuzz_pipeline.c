@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     }
     char *text = strndup((const char *)data, size);
-    char *first = strstr(text, "_file") ? NULL : rebuild(text, registry);
+    char *first =
+        strstr(text, "_file") || strstr(text, "tokenizer") ? NULL : rebuild(text, registry);
     char *second = first ? rebuild(first, registry) : NULL;
     if (first && (!second || strcmp(first, second) != 0)) {
         abort();

@@ -5,6 +5,7 @@ fuzz_targets = [
   'token_files',
   'bpe',
   'fields',
+  'fitted',
   'cifar',
   'coco',
   'datum',
@@ -26,7 +27,7 @@ fuzz_targets = [
   'pipeline',
 ]
 if have_remote
-  fuzz_targets += ['credentials', 'remote']
+  fuzz_targets += ['credentials', 'disk_cache', 'remote']
 endif
 train_targets = ['checkpoint', 'predictor']
 if have_train
@@ -40,7 +41,11 @@ foreach name : fuzz_targets
     'fuzz.c',
     name == 'jpeg_routes' ? '../images/routes.c' : [],
     get_option('fuzz') ? [] : 'replay.c',
-    link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
+    c_args: name == 'index' ? '-DCORPUS="@0@"'.format(meson.current_source_dir() / 'corpus') : [],
+    link_args: [
+      get_option('fuzz') ? '-fsanitize=fuzzer' : [],
+      '-Wl,--wrap=stki_object_submit',
+    ],
     dependencies: [name in train_targets ? train_internal : [], stoker_internal],
   )
   if not get_option('fuzz')
