@@ -27,7 +27,8 @@ SECONDS = int(os.environ.get("STOKER_SOAK_SECONDS", "2"))
 PAUSE = float(os.environ.get("STOKER_SOAK_PAUSE", "0"))
 REPORTS = 10 if SECONDS >= 10 else 1
 KEPT_BATCHES = 40
-HEAP_SLACK = 1 << 20
+# The lasting loaders keep a few spare slabs, as many as the load once called for.
+HEAP_SLACK = 4 << 20
 BLOCK_SLACK = 1000
 
 

@@ -36,6 +36,9 @@ static const char *const *fields_of(const char *path)
 
 stk_dataset *batches_of(const char *path)
 {
+    if (strstr(path, ".pipeline")) {
+        return stk_ds_from_json_file(path, NULL);
+    }
     char masks[PATH_MAX];
     snprintf(masks, sizeof masks, "%s-masks", path);
     stk_dataset *data =

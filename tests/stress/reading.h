@@ -5,7 +5,7 @@
 #include <stoker/stoker.h>
 
 /* Shuffled batches of one epoch. Bad samples are skipped, so that a failure which is taken for bad
- * data shows as a different digest. */
+ * data shows as a different digest. A file that ends in ".pipeline" is built as it stands. */
 stk_dataset *batches_of(const char *path);
 
 uint64_t add_to_digest(uint64_t digest, const stk_batch *batch);

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -9,11 +10,14 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+from forged import zstd_of
 from harness import ProgramTest, tfrecord_of, write_npy
 
 COUNT = 10
 CORPUS = Path(__file__).parents[1] / "fuzz/corpus"
 PARQUET = CORPUS / "parquet"
+# What a build or a machine says that lacks an optional library.
+LACKING = r"no libzip|this build (has no|cannot)|needs PCRE2|lib\w+\.so|libcurl"
 
 
 def example_of(number):
@@ -72,12 +76,17 @@ class Sources(ProgramTest):
         with zipfile.ZipFile(self.folder / "rows.npz", "w", zipfile.ZIP_DEFLATED) as archive:
             archive.write(self.folder / "rows.npy", "x.npy")
         shutil.copy(self.folder / "shard.tar.gz", self.folder / "shuffled.tar.gz")
-        command = [os.environ["PIPEBENCH"], "check", self.folder / "rows.npz"]
-        has_zip = (
-            b"no libzip" not in subprocess.run(command, capture_output=True, check=False).stderr
-        )
-        names = ["nested.tar", "shuffled.tar.gz"] + ["photos.zip", "rows.npz"] * has_zip
-        return [self.folder / name for name in names]
+        (self.folder / "texts.jsonl.zst").write_bytes(zstd_of(b'{"text": "a fine film"}\n' * 3))
+        names = ["nested.tar", "shuffled.tar.gz", "photos.zip", "rows.npz", "texts.jsonl.zst"]
+        for codec in ("snappy", "zstd", "indexed", "pages"):
+            names.append(shutil.copy(PARQUET / codec, self.folder / f"{codec}.parquet"))
+        paths = (self.folder / name for name in names)
+        return [path for path in paths if self.has_libraries_for(path)]
+
+    def has_libraries_for(self, *source):
+        command = [os.environ["PIPEBENCH"], *source, "--steps", "1", "--device", "cpu"]
+        errors = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+        return not re.search(LACKING, errors)
 
     def tokens(self):
         """reading.c cuts the first into rows, and packs the documents of the others."""
@@ -100,6 +109,7 @@ class Sources(ProgramTest):
             "reviews/pos/1.txt": "a fine film",
             "reviews/neg/1.txt": "a dull one",
             "texts.d/1.jsonl": '{"text": "a", "body": "a longer one"}\n',
+            "raw.csv": "a,b,town,label\n1,2,Oslo,0\n3,,Rome,1\n5,inf,,1\n7,4,Oslo,0\n9,6,Rome,1\n",
             "scans/1.pgm": "P2 2 1 4095 7 4000",
             "scans-masks/1.pgm": "P2 2 1 3 0 2",
         }

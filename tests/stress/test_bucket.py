@@ -4,6 +4,7 @@ STOKER_SOAK_SECONDS makes the soak longer, and STOKER_SOAK_PAUSE delays each req
 seconds, to spare a machine that is shared.
 """
 
+import json
 import os
 import random
 import resource
@@ -49,6 +50,27 @@ class Bucket(Sources):
         sources = [source for source in self.sources() if source.name != "lmdb"]
         self.minio.upload(self.folder, self.root.removeprefix("s3://"))
         return sources
+
+    def fail_each(self, kind, names):
+        """A long soak takes all sources, and a short one those that are named."""
+        is_long = "STOKER_SOAK_SECONDS" in os.environ
+        for name in [each.name for each in self.uploaded() if is_long or each.name in names]:
+            with self.subTest(name):
+                options = {"program": "FAIL_EACH", "env": self.variables}
+                self.assertGreater(int(self.call(kind, f"{self.root}/{name}", **options).stdout), 0)
+
+    def test_each_request_may_fail(self):
+        self.fail_each("requests", ("rows.npz", "fit.idx", "named.parquet", "scans"))
+
+    def test_each_allocation_may_fail(self):
+        self.fail_each("allocations", ("tokens.bin",))
+
+    def test_each_read_of_the_settings_and_of_the_disk_cache_may_fail(self):
+        keys = {"Version": 1, "AccessKeyId": self.variables.pop("AWS_ACCESS_KEY_ID")}
+        keys["SecretAccessKey"] = self.variables.pop("AWS_SECRET_ACCESS_KEY")
+        profile = f"[default]\ncredential_process = echo '{json.dumps(keys)}'\n"
+        self.variables["AWS_CONFIG_FILE"] = str(self.text_file("config", profile))
+        self.fail_each("reads", ("tokens.bin",))
 
     def test_a_soak_leaves_nothing_behind(self):
         draws, counts = random.Random(0), Counter()

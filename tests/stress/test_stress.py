@@ -4,15 +4,21 @@ STOKER_SOAK_SECONDS makes the soak longer.
 """
 
 import os
+import re
 import resource
 import shutil
 import signal
 import subprocess
 import time
+import unittest
+from pathlib import Path
 
 import tap
 from harness import write_npy
-from sources import COUNT, Sources
+from pipelines import write_pipelines
+from sources import COUNT, PARQUET, Sources
+
+ROOT = Path(__file__).parents[2]
 
 
 def limit_file_size():
@@ -22,9 +28,32 @@ def limit_file_size():
 
 class Stress(Sources):
     def fail_each(self, kind):
-        for source in self.sources():
+        sources = self.sources()
+        shutil.copy(PARQUET / "plain", self.folder / "raw.parquet")
+        self.text_file("raw.svm", "1 1:0.5 3:2\n-1 2:1\n")
+        for source in [*sources, *self.pipelines(), *self.folder.glob("raw.*")]:
             with self.subTest(source.name):
                 self.assertGreater(int(self.call(kind, source, program="FAIL_EACH").stdout), 1)
+
+    def pipelines(self):
+        """They read the files of sources(). Those that this build can run."""
+        paths = write_pipelines(self.folder)
+        return [path for path in paths if self.has_libraries_for("--pipeline", path)]
+
+    def test_the_pipelines_have_every_stage(self):
+        self.sources()
+        texts = "".join(path.read_text() for path in write_pipelines(self.folder))
+        listed = re.findall(r"^#+ `?(\w+)`?$", (ROOT / "docs/stages.md").read_text(), re.MULTILINE)
+        self.assertEqual(set(listed) - {"Stages"}, set(re.findall(r'"stage": "(\w+)"', texts)))
+
+    @unittest.skipUnless(os.environ["STOKER_TRAIN"], "the engine is not built")
+    def test_each_call_of_a_predictor_may_fail(self):
+        table = self.text_file("t.csv", "a,town,label\n" + "1,Oslo,0\n,Rome,1\n" * 2)
+        flags = ("--prepare", "--epochs", 1, "--device", "cpu", "--checkpoint", self.folder)
+        self.call("fit", table, *flags, program="STOKER_TRAIN")
+        for kind in ("reads", "allocations"):
+            result = self.call(kind, table, self.folder / "model.safetensors", program="FAIL_EACH")
+            self.assertGreater(int(result.stdout), 5)
 
     def test_each_read_may_fail(self):
         self.fail_each("reads")
@@ -97,7 +126,7 @@ class Stress(Sources):
                 self.assertEqual((path.read_bytes(), sorted(self.folder.iterdir())), before)
 
     def test_a_soak_leaves_nothing_behind(self):
-        self.soak(self.folder, self.sources())
+        self.soak(self.folder, self.sources() + self.pipelines())
 
 
 if __name__ == "__main__":
