@@ -1,5 +1,5 @@
-/* The file of a disk cache. The input replaces its head and the slots of one key, which may cause
- * misses, but never other bytes than were kept. */
+/* The file of a disk cache. The input replaces its head and the slots of one key. A value must
+ * still be kept afterwards, and the file must not grow. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,15 +28,6 @@ static int open_cache(void)
     return descriptor;
 }
 
-static void check(stki_cache_key key, const char *kept)
-{
-    char found[sizeof "value"];
-    if (stki_disk_cache_get(stki_disk_cache_current(), key, found, sizeof found) &&
-        memcmp(found, kept, sizeof found) != 0) {
-        abort();
-    }
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static int descriptor = -1;
@@ -52,10 +43,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         pwrite(descriptor, data + HEAD_SIZE, slots, TABLE_AT) < 0) {
         abort();
     }
-    check(key, value);
-    stki_disk_cache_put(stki_disk_cache_current(), key, value, sizeof value);
-    check(key, value);
-    if (lseek(descriptor, 0, SEEK_END) != STKI_SMALLEST_DISK_CACHE) {
+    /* A fuzzer can learn a checksum, so this may find anything. */
+    stki_disk_cache *cache = stki_disk_cache_current();
+    char found[sizeof value];
+    (void)stki_disk_cache_get(cache, key, found, sizeof found);
+    stki_disk_cache_put(cache, key, value, sizeof value);
+    if (!stki_disk_cache_get(cache, key, found, sizeof found) ||
+        memcmp(found, value, sizeof value) != 0 ||
+        lseek(descriptor, 0, SEEK_END) != STKI_SMALLEST_DISK_CACHE) {
         abort();
     }
     return 0;
