@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/wording/json_load.h"
 #include "lib/wording/json_values.h"
 
 enum {

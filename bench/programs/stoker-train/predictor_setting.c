@@ -2,9 +2,9 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "bench/programs/common/json.h"
 #include "bench/programs/common/terminal.h"
 #include "bench/programs/stoker-train/job.h"
-#include "lib/wording/json_load.h"
 
 #define SETTING_PREDICTOR "predictor"
 
