@@ -48,6 +48,10 @@ int main(void) {
 """
 
 needs_engine = unittest.skipUnless((LIBRARIES / "libstoker-train.so").exists(), "no engine")
+# OpenBLAS's pkg-config file names it for static linking, but its package does not bring it.
+needs_fortran = unittest.skipUnless(
+    "/" in outside.run("cc", "-print-file-name=libgfortran.a"), "libgfortran-dev is not installed"
+)
 needs_cmake = unittest.skipUnless(shutil.which("cmake"), "CMake is not installed")
 
 
@@ -106,12 +110,13 @@ class Installed(unittest.TestCase):
         self.stand_in_for_llm_c(os.environ["NVCC"], "cu", "-Werror=all-warnings")
 
     @needs_engine
-    def test_the_engine_links_both_ways(self):
+    def test_the_shared_engine(self):
         self.link(ENGINE, [])
-        self.link(ENGINE, ["--static"], "-Wl,--no-as-needed")
 
     @needs_engine
-    def test_a_fully_static_engine(self):
+    @needs_fortran
+    def test_a_static_engine(self):
+        self.link(ENGINE, ["--static"], "-Wl,--no-as-needed")
         self.link_fully_static(ENGINE)
 
     @needs_cmake
@@ -122,6 +127,7 @@ class Installed(unittest.TestCase):
 
     @needs_cmake
     @needs_engine
+    @needs_fortran
     def test_cmake_links_the_engine_both_ways(self):
         _, source, arguments, expected = ENGINE
         lines = ["cmake_minimum_required(VERSION 3.16)", "project(p C)", "find_package(Stoker)"]

@@ -17,7 +17,7 @@ COUNT = 10
 CORPUS = Path(__file__).parents[1] / "fuzz/corpus"
 PARQUET = CORPUS / "parquet"
 # What a build or a machine says that lacks an optional library.
-LACKING = r"no libzip|this build (has no|cannot)|needs PCRE2|lib\w+\.so|libcurl"
+LACKING = r"no libzip|this build (has no|cannot|of Stoker lacks)|needs PCRE2|lib\w+\.so|libcurl"
 
 
 def example_of(number):

@@ -26,7 +26,7 @@ stk_trainer *trainer;
 stk_error *error;
 stk_status status;
 extern const float mean[3], deviation[3];
-int rank, ranks, gpu;
+int rank, ranks, world_size, gpu;
 void *stream;
 FILE *file;
 void train_step(const stk_tensor *images, const stk_tensor *labels, int64_t rows);
