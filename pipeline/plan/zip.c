@@ -187,6 +187,7 @@ static void fill_source(stk_dataset *node, zip_state *zip)
     *source = *first;
     source->stage = (stki_stage){.kind = "zip", .name = "read", .flags = flags, .state = zip};
     source->length = node->traits.positions;
+    source->groups = (stki_record_groups){0}; /* they count a side's records, not the pairs */
     source->describe = describe;
     source->records_are_files = false;
     source->fingerprint = fingerprint;
