@@ -107,7 +107,9 @@ static uint64_t stage_settings(const stki_stage *stage)
     uint64_t hash = stki_combine(stki_combine_text(0, stage->kind), stage->settings);
     int32_t most = stage->own_fields > 0 ? stage->own_fields : INT32_MAX;
     for (int32_t index = 0; index < most && stage->inputs[index]; index++) {
-        hash = stki_combine_text(hash, stage->inputs[index]);
+        /* A fused stage may read what a field was made from, so the field's own name counts. */
+        hash = stki_combine_text(hash, stage->own_fields > 0 ? stage->outputs[index]->name
+                                                             : stage->inputs[index]);
     }
     for (int32_t index = 0; index < most && stage->outputs[index]; index++) {
         const stk_field *output = stage->outputs[index];

@@ -149,6 +149,9 @@ static stk_status add_field(draft *made, const stki_member *member, stki_failure
     field->place = made->stage.own_fields++;
     made->outputs[field->place] = &member->output;
     made->stage.settings = hash_format(made->stage.settings, &member->input);
+    if (strcmp(member->source, name) != 0) {
+        made->stage.settings = stki_combine_text(made->stage.settings, member->source);
+    }
     for (size_t byte = 0; byte < member->padding.size; byte++) {
         made->stage.settings = stki_combine(made->stage.settings, member->padding.elements[byte]);
     }
