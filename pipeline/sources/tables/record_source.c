@@ -88,13 +88,15 @@ static stk_status read_record(stk_call *call, void *state)
     return STK_OK;
 }
 
-static int64_t will_need(void *state, int64_t number, stki_reads *reads)
+/* Adds up what `visit` gives for each file that a record names. */
+static int64_t sum_over_files(const stki_records *records, size_t number,
+                              int64_t (*visit)(const char *path, int64_t limit, stki_reads *reads),
+                              stki_reads *reads)
 {
-    const stki_records *records = state;
     const stki_field_list *fields = &records->fields;
     const stki_record *record = &records->items[number];
-    stki_span rest = stki_records_content_of(records, (size_t)number);
-    int64_t bytes = 0;
+    stki_span rest = stki_records_content_of(records, number);
+    int64_t sum = 0;
     for (int32_t index = 0; index < fields->count && record->cause == STKI_NONE; index++) {
         int64_t length = 0;
         const char *name = index == fields->label ? NULL : take_part(fields, index, &rest, &length);
@@ -102,10 +104,33 @@ static int64_t will_need(void *state, int64_t number, stki_reads *reads)
             char path[STKI_CELL_PATH_SIZE];
             stki_named_file_path(records->roots.items[record->file],
                                  (stki_span){name, (size_t)length}, path);
-            bytes += stki_path_request(path, records->max_file_bytes, reads);
+            sum += visit(path, records->max_file_bytes, reads);
         }
     }
-    return bytes;
+    return sum;
+}
+
+static int64_t will_need(void *state, int64_t number, stki_reads *reads)
+{
+    return sum_over_files(state, (size_t)number, stki_path_request, reads);
+}
+
+static int64_t count_remote(const char *path, int64_t limit, stki_reads *reads)
+{
+    (void)limit;
+    (void)reads;
+    return stki_is_remote(path);
+}
+
+/* A cell may name a file on any storage, wherever the table itself is. */
+static bool names_remote_file(const stki_records *records)
+{
+    bool does = false;
+    for (size_t number = 0; records->roots.count > 0 && number < records->count && !does;
+         number++) {
+        does = sum_over_files(records, number, count_remote, NULL) > 0;
+    }
+    return does;
 }
 
 static int64_t label_of(void *state, int64_t index)
@@ -169,6 +194,7 @@ stk_dataset *stki_ds_records(stki_records *records, const char *format)
         .fingerprint = fingerprint,
         .label_of = records->has_labels && !records->is_regression ? label_of : NULL,
         .will_need = records->roots.count > 0 ? will_need : NULL,
+        .is_remote = names_remote_file(records),
         .classes = records->fields.classes,
         .notes = records->notes.items,
         .note_count = records->notes.count,
