@@ -156,7 +156,7 @@ static void submit_record(const stki_plan *plan, stki_fetched *item)
 {
     const stki_program *program = &plan->programs[item->source];
     const stki_source *source = program->source;
-    if (source->is_remote && !stki_cache_has(program, item->record)) {
+    if (source->is_remote && source->will_need && !stki_cache_has(program, item->record)) {
         source->will_need(source->stage.state, item->record, &item->reads);
     }
     for (stki_fetch *fetch = item->reads.fetches; fetch; fetch = fetch->next) {
