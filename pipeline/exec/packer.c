@@ -135,6 +135,11 @@ static stki_packet *pull_joined(stki_streams *streams, stki_stream *stream)
     if (!find_token(streams, documents, offset) || !start_row(streams, stream, &made)) {
         return NULL;
     }
+    /* After a resume, an earlier row has reported what the present document brings with it. */
+    if (!stream->is_loaded && stream->registers[0] != 0) {
+        stki_bad_samples_free(&documents->bad);
+    }
+    stream->is_loaded = true;
     bool has_more = true;
     while (has_more && made.filled < length) {
         int64_t count = stki_min(documents->size - *offset, length - made.filled);
