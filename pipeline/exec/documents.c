@@ -100,7 +100,8 @@ static stki_run *run_at(stki_documents *documents, int32_t place)
 
 static void read_ahead(stki_streams *streams, stki_documents *documents)
 {
-    for (int32_t wanted = documents->run_count + 1;
+    /* After a cancel the ring may be full, and a worker may still have its oldest run. */
+    for (int32_t wanted = (int32_t)stki_min(documents->run_count + 1, STKI_MOST_DOCUMENT_RUNS);
          documents->run_count < wanted && !documents->has_read_all;) {
         stki_run *run = run_at(documents, documents->run_count++);
         run->placed = 0;
