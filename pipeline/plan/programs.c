@@ -358,10 +358,12 @@ stk_status stki_plan_programs(stki_plan *plan, stki_failure *failure)
                 stki_max(program->covered_count, prepares_reads ? program->read_count : 0);
             program->prepare_count = (int32_t)stki_max(program->prepare_count, least);
         }
-        /* Preparing runs ahead of writing, and would miss what is still waiting to be kept. */
-        int32_t next = program->prepare_count;
-        program->prepare_count +=
-            next > 0 && next < program->step_count && program->steps[next].cache;
+        /* Preparing runs ahead of writing, and would miss what is still waiting to be kept. A stage
+         * that also computes stays where it is, or its cache would decide when a fault is seen. */
+        const stki_step *next = &program->steps[program->prepare_count];
+        program->prepare_count += program->prepare_count > 0 &&
+                                  program->prepare_count < program->step_count && next->cache &&
+                                  next->output_count == 0;
         place_values(plan, program);
     }
     return STK_OK;
