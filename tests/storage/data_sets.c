@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <zlib.h>
+
 #include "lib/base/random.h"
 #include "pipeline/fingerprint.h"
 
@@ -85,7 +87,7 @@ const char *make_jsonl(int count)
     return save(&file, "texts.jsonl");
 }
 
-static void start_npy(blob *file, const char *type, int count, const char *more_axes)
+void start_npy(blob *file, const char *type, int count, const char *more_axes)
 {
     char header[NPY_HEADER_SIZE + 1] = "\x93NUMPY\1\0\x76\0";
     char text[NPY_HEADER_SIZE];
@@ -107,6 +109,40 @@ const char *make_array(int count)
     }
     save(&labels, "train_labels.npy");
     return save(&rows, "train_images.npy");
+}
+
+const char *zip_of(const char *name, const char *const *names)
+{
+    blob archive = {0};
+    blob directory = {0};
+    uint16_t count = 0;
+    for (; names[count]; count++) {
+        size_t size;
+        uint8_t *content = read_file(temporary_path("%s", names[count]), &size);
+        /* The checksum, both sizes, and the lengths of the name and of the extra field. */
+        const uint32_t facts[] = {(uint32_t)crc32_z(0, content, size), (uint32_t)size,
+                                  (uint32_t)size, (uint32_t)strlen(names[count])};
+        append(&directory, "PK\1\2", 4);
+        append(&directory, NULL, 12);
+        append(&directory, facts, sizeof facts);
+        append(&directory, NULL, 10);
+        append(&directory, &(uint32_t){(uint32_t)archive.size}, 4);
+        append(&directory, names[count], facts[3]);
+        append(&archive, "PK\3\4", 4);
+        append(&archive, NULL, 10);
+        append(&archive, facts, sizeof facts);
+        append(&archive, names[count], facts[3]);
+        append(&archive, content, size);
+        free(content);
+    }
+    const uint32_t place[] = {(uint32_t)directory.size, (uint32_t)archive.size};
+    append(&archive, directory.data, directory.size);
+    append(&archive, "PK\5\6\0\0\0\0", 8);
+    append(&archive, (const uint16_t[]){count, count}, 4);
+    append(&archive, place, sizeof place);
+    append(&archive, NULL, 2);
+    free(directory.data);
+    return save(&archive, name);
 }
 
 stk_dataset *shuffled(stk_dataset *samples, int64_t batch)

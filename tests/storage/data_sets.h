@@ -16,6 +16,12 @@ const char *make_tfrecord(int count);
 const char *make_jsonl(int count);
 const char *make_array(int count);
 
+/* The header of an array of `count` rows. `more_axes` are as in Python, such as "3,4". */
+void start_npy(blob *file, const char *type, int count, const char *more_axes);
+
+/* Stores temporary files, with no compression. `names` ends with NULL. */
+const char *zip_of(const char *name, const char *const *names);
+
 /* In shuffled batches. */
 stk_dataset *shuffled(stk_dataset *samples, int64_t batch);
 

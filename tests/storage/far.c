@@ -95,12 +95,15 @@ static void submit(stki_fetch *fetch)
     for (long long most = far.most_in_flight;
          most < now && !atomic_compare_exchange_weak(&far.most_in_flight, &most, now);) {
     }
+    /* glibc's pthread_detach() may touch the freed stack of a thread that ends just then. */
+    pthread_attr_t detached;
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
     pthread_t thread;
-    if (far.latency_ms > 0 && pthread_create(&thread, NULL, answer, fetch) == 0) {
-        pthread_detach(thread);
-    } else {
+    if (far.latency_ms == 0 || pthread_create(&thread, &detached, answer, fetch) != 0) {
         answer(fetch);
     }
+    pthread_attr_destroy(&detached);
 }
 
 static const stki_storage far_storage = {

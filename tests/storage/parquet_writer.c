@@ -51,15 +51,33 @@ static void stop(blob *out)
     append(out, NULL, 1);
 }
 
+typedef struct column_cursor {
+    stki_random noise;
+    parquet_cell_fn append_cell; /* or NULL */
+    int column;
+    int row;
+} column_cursor;
+
+static void write_value(blob *body, parquet_layout layout, column_cursor *cursor)
+{
+    size_t start = body->size;
+    append(body, NULL, sizeof(uint32_t));
+    if (cursor->append_cell) {
+        cursor->append_cell(body, cursor->column, cursor->row++);
+    }
+    for (int at = 0; at < layout.value_bytes; at += 8) {
+        append(body, &(uint64_t){stki_random_next(&cursor->noise)}, 8);
+    }
+    const uint32_t size = (uint32_t)(body->size - start - sizeof size);
+    memcpy(body->data + start, &size, sizeof size);
+}
+
 /* Gives its size when unpacked. */
-static int64_t write_page(blob *file, parquet_layout layout, int rows, stki_random *noise)
+static int64_t write_page(blob *file, parquet_layout layout, int rows, column_cursor *cursor)
 {
     blob body = {0};
     for (int row = 0; row < rows; row++) {
-        append(&body, &(uint32_t){(uint32_t)layout.value_bytes}, 4);
-        for (int at = 0; at < layout.value_bytes; at += 8) {
-            append(&body, &(uint64_t){stki_random_next(noise)}, 8);
-        }
+        write_value(&body, layout, cursor);
     }
     int64_t size = (int64_t)body.size;
     size_t start = file->size;
@@ -77,12 +95,12 @@ static int64_t write_page(blob *file, parquet_layout layout, int rows, stki_rand
 }
 
 static int64_t write_chunk(blob *file, blob *footer, parquet_layout layout, int rows,
-                           stki_random *noise)
+                           column_cursor *cursor)
 {
     int64_t start = (int64_t)file->size;
     int64_t unpacked = 0;
     for (int done = 0; done < rows; done += layout.page_rows) {
-        unpacked += write_page(file, layout, (int)stki_min(layout.page_rows, rows - done), noise);
+        unpacked += write_page(file, layout, (int)stki_min(layout.page_rows, rows - done), cursor);
     }
     member(footer, 3, STRUCT);
     number(footer, 4, I32, layout.is_compressed ? GZIP : 0);
@@ -109,11 +127,12 @@ static void write_schema(blob *footer)
     }
 }
 
-const char *make_parquet(const char *name, parquet_layout layout, int64_t *used_bytes)
+static const char *write_file_of(const char *name, parquet_layout layout,
+                                 parquet_cell_fn append_cell, int64_t *used_bytes)
 {
     blob file = {0};
     blob footer = {0};
-    stki_random noise[] = {{1}, {2}};
+    column_cursor cursors[] = {{{1}, append_cell, .column = 0}, {{2}, append_cell, .column = 1}};
     int64_t all_rows = 0;
     *used_bytes = 0;
     append(&file, "PAR1", 4);
@@ -122,8 +141,8 @@ const char *make_parquet(const char *name, parquet_layout layout, int64_t *used_
     for (int group = 0; group < layout.groups; group++) {
         int rows = layout.rows + group * layout.growth;
         structs(&footer, 1, COUNT(columns));
-        *used_bytes += write_chunk(&file, &footer, layout, rows, &noise[0]);
-        write_chunk(&file, &footer, layout, rows, &noise[1]);
+        *used_bytes += write_chunk(&file, &footer, layout, rows, &cursors[0]);
+        write_chunk(&file, &footer, layout, rows, &cursors[1]);
         number(&footer, 3, I64, rows);
         stop(&footer);
         all_rows += rows;
@@ -135,4 +154,14 @@ const char *make_parquet(const char *name, parquet_layout layout, int64_t *used_
     append(&file, "PAR1", 4);
     free(footer.data);
     return save(&file, name);
+}
+
+const char *make_parquet(const char *name, parquet_layout layout, int64_t *used_bytes)
+{
+    return write_file_of(name, layout, NULL, used_bytes);
+}
+
+const char *make_parquet_of(const char *name, parquet_layout layout, parquet_cell_fn append_cell)
+{
+    return write_file_of(name, layout, append_cell, &(int64_t){0});
 }

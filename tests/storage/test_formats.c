@@ -1,10 +1,7 @@
 /* Every format gives the same from a storage that can only stat, list and read ranges. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <zlib.h>
 
 #include "tests/storage/data_sets.h"
 #include "tests/storage/far.h"
@@ -85,43 +82,6 @@ static void shards(void **state)
     assert_same_from_afar(make_jsonl(SAMPLES), "jsonl");
     assert_same_from_afar(gzip_of(make_jsonl(SAMPLES), "texts.gz"), "jsonl");
 }
-
-#ifdef STKI_WITH_ZIP
-/* Stores temporary files, with no compression. `names` ends with NULL. */
-static const char *zip_of(const char *name, const char *const *names)
-{
-    blob archive = {0};
-    blob directory = {0};
-    uint16_t count = 0;
-    for (; names[count]; count++) {
-        size_t size;
-        uint8_t *content = read_file(temporary_path("%s", names[count]), &size);
-        /* The checksum, both sizes, and the lengths of the name and of the extra field. */
-        const uint32_t facts[] = {(uint32_t)crc32_z(0, content, size), (uint32_t)size,
-                                  (uint32_t)size, (uint32_t)strlen(names[count])};
-        append(&directory, "PK\1\2", 4);
-        append(&directory, NULL, 12);
-        append(&directory, facts, sizeof facts);
-        append(&directory, NULL, 10);
-        append(&directory, &(uint32_t){(uint32_t)archive.size}, 4);
-        append(&directory, names[count], facts[3]);
-        append(&archive, "PK\3\4", 4);
-        append(&archive, NULL, 10);
-        append(&archive, facts, sizeof facts);
-        append(&archive, names[count], facts[3]);
-        append(&archive, content, size);
-        free(content);
-    }
-    const uint32_t place[] = {(uint32_t)directory.size, (uint32_t)archive.size};
-    append(&archive, directory.data, directory.size);
-    append(&archive, "PK\5\6\0\0\0\0", 8);
-    append(&archive, (const uint16_t[]){count, count}, 4);
-    append(&archive, place, sizeof place);
-    append(&archive, NULL, 2);
-    free(directory.data);
-    return save(&archive, name);
-}
-#endif
 
 static void zip_archives(void **state)
 {
