@@ -49,6 +49,7 @@ if have_train
 endif
 subdir('stress')
 subdir('storage')
+subdir('combinations')
 subdir('fields')
 subdir('structure')
 subdir('embedding')
