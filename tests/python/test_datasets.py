@@ -56,7 +56,7 @@ def stage_names(dataset):
 
 
 def test_no_keyword_of_a_recipe_is_lost(photos):
-    usual = stage_names(stoker.from_recipe(photos, "train", exif=False, size=None))
+    usual = stage_names(stoker.from_recipe(photos, "train", exif=False, size=None, shuffle=True))
     bare = stage_names(stoker.from_recipe(photos, "train", flip=False, shuffle=False))
     assert set(usual) - set(bare) == {"random_flip", "shuffle"}
     listed = stoker.from_recipe(photos, "eval", mean=[1, 2, 3], std=np.ones(3), dtype=np.float16)
@@ -64,6 +64,8 @@ def test_no_keyword_of_a_recipe_is_lost(photos):
     assert listed.to_json() == spelled.to_json()
     with pytest.raises(TypeError, match="give the Loader seed="):
         stoker.from_recipe(photos, "train", seed=1)
+    with pytest.raises(TypeError, match="give the Loader memory_limit="):
+        stoker.from_recipe(photos, "train", memory_limit=1)
     with pytest.warns(stoker.DataWarning, match="no use for --max-length"):
         stoker.from_recipe(photos, "train", max_length=5)
     with pytest.raises(stoker.Error, match=r"^unknown flag --sise; did you mean --size\?$"):

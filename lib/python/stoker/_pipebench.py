@@ -19,7 +19,13 @@ REPEATED = ("field", "plugin")
 # Switches that a recipe may turn on by itself, so that False needs a flag.
 NEGATED = ("flip", "shuffle")
 # A pipeline does not hold these, so they would be lost. The Loader has them, by these names.
-OF_THE_LOADER = {"seed": "seed", "threads": "threads", "device": "device", "memory": "memory_limit"}
+OF_THE_LOADER = {
+    "seed": "seed",
+    "threads": "threads",
+    "device": "device",
+    "memory": "memory_limit",
+    "memory_limit": "memory_limit",
+}
 
 URL = re.compile(r"(https?://)(?:[^/?]*@)?([^?]*)")
 
@@ -75,7 +81,8 @@ def _words(flags: Mapping[str, Any]) -> Iterator[str]:
         name = "field" if key == "fields" else key.replace("_", "-")
         texts = [str(each) for each in (value if isinstance(value, list) else [value])]
         if value is True:
-            yield f"--{name}"
+            # Recipes shuffle unless they are told not to, so there is no flag for it.
+            yield from [] if name == "shuffle" else [f"--{name}"]
         elif value is False:
             yield from [f"--no-{name}"] if name in NEGATED else []
         else:
