@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <lmdb.h>
-#include <utf8proc.h>
 
 #include "lib/base/random.h"
 #include "tests/storage/data_sets.h"
 #include "tests/storage/parquet_writer.h"
+#include "tests/support/byte_tokens.h"
 #include "tests/support/jpeg.h"
 
 enum {
@@ -410,19 +410,12 @@ static void write_tokens(void)
     save(&file, "megatron/text.idx");
 }
 
-/* A byte's id is its value. */
 static void write_tokenizer(void)
 {
     json_t *root = parsed("{'pre_tokenizer': {'type': 'ByteLevel', 'add_prefix_space': false},"
                           "'model': {'type': 'BPE', 'merges': ['a b', 'a a', '1 2'],"
                           "'vocab': {'ab': 256, 'aa': 257, '12': 258}}}");
-    json_t *vocab = json_object_get(json_object_get(root, "model"), "vocab");
-    for (int32_t byte = 0, moved = 256; byte < 256; byte++) {
-        bool is_moved = byte <= ' ' || (byte >= 127 && byte <= 160) || byte == 173;
-        char name[5] = "";
-        utf8proc_encode_char(is_moved ? moved++ : byte, (uint8_t *)name);
-        json_object_set_new(vocab, name, json_integer(byte));
-    }
+    add_byte_tokens(root);
     write_text("tokenizer.json", dumped(root));
 }
 

@@ -36,11 +36,11 @@ static const char *const *fields_of(const char *path)
 
 stk_dataset *batches_of(const char *path)
 {
+    char masks[PATH_MAX];
+    snprintf(masks, sizeof masks, "%s-masks", path);
     if (strstr(path, ".pipeline")) {
         return stk_ds_from_json_file(path, NULL);
     }
-    char masks[PATH_MAX];
-    snprintf(masks, sizeof masks, "%s-masks", path);
     stk_dataset *data =
         stk_from_path(path, STK_OPTS(stk_files_opts, .fields = fields_of(path),
                                      .format = strstr(path, "/texts.d")   ? "jsonl"

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <utf8proc.h>
 
 #include "lib/base/random.h"
 #include "pipeline/stages/bpe/encoder.h"
 #include "tests/support/allocations.h"
+#include "tests/support/byte_tokens.h"
 #include "tests/text/render.h"
 
 /* JSON is written here with ` for ". */
@@ -41,13 +41,7 @@ static const char *write_tokenizer(const char *changes)
                          "`merges`: [`a b`, [`\u0120`, `ab`], `a a`, `aa aa`, `1 2`, `b \u0120`],"
                          "`vocab`: {`ab`: 256, `\u0120ab`: 257, `aa`: 258, `aaaa`: 259, `12`: 260, "
                          "`b\u0120`: 261, `abc`: 262, `abcabcabcabc`: 263}}");
-    json_t *vocab = json_object_get(json_object_get(root, "model"), "vocab");
-    for (int32_t byte = 0, moved = 256; byte < 256; byte++) {
-        bool is_moved = byte <= ' ' || (byte >= 127 && byte <= 160) || byte == 173;
-        char name[5] = "";
-        utf8proc_encode_char(is_moved ? moved++ : byte, (uint8_t *)name);
-        json_object_set_new(vocab, name, json_integer(byte));
-    }
+    add_byte_tokens(root);
     json_t *changed = parse(changes);
     json_object_update_recursive(root, changed);
     if (json_is_null(json_object_get(vocab, "z"))) {
