@@ -42,6 +42,7 @@ static const char *write_tokenizer(const char *changes)
                          "`vocab`: {`ab`: 256, `\u0120ab`: 257, `aa`: 258, `aaaa`: 259, `12`: 260, "
                          "`b\u0120`: 261, `abc`: 262, `abcabcabcabc`: 263}}");
     add_byte_tokens(root);
+    json_t *vocab = json_object_get(json_object_get(root, "model"), "vocab");
     json_t *changed = parse(changes);
     json_object_update_recursive(root, changed);
     if (json_is_null(json_object_get(vocab, "z"))) {
