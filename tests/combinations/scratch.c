@@ -1,6 +1,7 @@
 #include "tests/combinations/scratch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "lib/base/arena.h"
 
@@ -23,12 +24,12 @@ char *text_of(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *made;
+    int size = vasprintf(&made, format, arguments);
     va_end(arguments);
-    char *text = take(size);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
+    REQUIRE(size >= 0);
+    char *text = copy_of(made, (size_t)size);
+    free(made);
     return text;
 }
 

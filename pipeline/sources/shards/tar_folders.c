@@ -82,6 +82,11 @@ stk_status stki_tar_find_folders(stki_tar *tar, stki_tree *tree, stki_failure *f
         return stki_texts_add(&shards->notes, failure, "the classes are the files' names");
     }
     STKI_TRY(list_members(shards, tree, failure));
+    /* A cached index may hold images that have no names. */
+    if (tree->samples.count == 0) {
+        tar->labels = STKI_TAR_UNLABELLED;
+        return STK_OK;
+    }
     STKI_TRY(stki_tree_settle(tree, &tar->level, &shards->notes, &shards->warnings, failure));
     tar->labels = tar->level.kind == STKI_LEVEL_NONE ? STKI_TAR_UNLABELLED : STKI_TAR_BY_FOLDER;
     return tar->level.is_given ? STK_OK : warn_of_rivals(tar, tree, failure);
