@@ -5,6 +5,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/parallel.h"
+#include "lib/base/span.h"
 #include "lib/storage/outage.h"
 #include "lib/storage/storage.h"
 
@@ -18,8 +19,7 @@ static const char *const image_extensions[] = {
 static bool equals_in_any_case(const char *text, const char *lower_case)
 {
     for (; *text; text++, lower_case++) {
-        int letter = *text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text;
-        if (letter != *lower_case) {
+        if (stki_ascii_lower(*text) != *lower_case) {
             return false;
         }
     }

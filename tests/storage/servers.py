@@ -11,8 +11,10 @@ import socket
 import ssl
 import subprocess
 import tarfile
+import tempfile
 import threading
 import time
+import unittest
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -68,6 +70,7 @@ def signed_headers(method: str, host: str, target: str) -> dict[str, str]:
 
 class Minio:
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.port = free_port()
         self.url = f"http://{HOST}:{self.port}"
         variables = environment(folder, self.url) | {
@@ -92,6 +95,15 @@ class Minio:
             time.sleep(0.1)
         self.close()
         raise OSError("MinIO did not start")
+
+    @classmethod
+    def for_tests(cls, tests: type[unittest.TestCase]) -> "Minio":
+        """One in a temporary folder. Both last until that class of tests has ended."""
+        temporary = tempfile.TemporaryDirectory()
+        tests.addClassCleanup(temporary.cleanup)
+        minio = cls(Path(temporary.name))
+        tests.addClassCleanup(minio.close)
+        return minio
 
     def close(self) -> None:
         self.process.kill()

@@ -12,10 +12,8 @@ import signal
 import ssl
 import struct
 import subprocess
-import tempfile
 import threading
 import unittest
-from pathlib import Path
 
 import tap
 from harness import ProgramTest, tar_of, tfrecord_of, write_npy
@@ -76,11 +74,8 @@ def is_photo_read(request):
 class Remote(ProgramTest):
     @classmethod
     def setUpClass(cls):
-        temporary = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(temporary.cleanup)
-        cls.minio = Minio(Path(temporary.name))
-        cls.addClassCleanup(cls.minio.close)
-        cls.data = Path(temporary.name, "data")
+        cls.minio = Minio.for_tests(cls)
+        cls.data = cls.minio.folder / "data"
         write_data(cls.data)
         cls.digests = {}
         for bucket in ("private", "public"):

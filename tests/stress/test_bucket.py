@@ -9,10 +9,8 @@ import os
 import random
 import resource
 import shutil
-import tempfile
 import unittest
 from collections import Counter
-from pathlib import Path
 
 import tap
 from harness import write_npy
@@ -32,10 +30,7 @@ def limit_descriptors():
 class Bucket(Sources):
     @classmethod
     def setUpClass(cls):
-        temporary = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(temporary.cleanup)
-        cls.minio = Minio(Path(temporary.name))
-        cls.addClassCleanup(cls.minio.close)
+        cls.minio = Minio.for_tests(cls)
         cls.minio.make_bucket("data")
 
     def setUp(self):

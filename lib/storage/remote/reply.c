@@ -5,6 +5,7 @@
 
 #include "lib/base/arith.h"
 #include "lib/base/random.h"
+#include "lib/base/span.h"
 
 enum {
     /* No header that matters is longer. */
@@ -87,7 +88,7 @@ void stki_reply_add(stki_reply *reply, const char *line, size_t size)
     } else if (colon) {
         *colon = '\0';
         for (char *letter = text; letter < colon; letter++) {
-            *letter = (char)(*letter >= 'A' && *letter <= 'Z' ? *letter | ' ' : *letter);
+            *letter = (char)stki_ascii_lower(*letter);
         }
         take_header(reply, text, colon + 1 + strspn(colon + 1, " "));
     }
