@@ -106,8 +106,6 @@ class Tune(ProgramTest):
         ) as run:
             os.close(theirs)
             shown = b""
-            # Not at the first line: gcc 12's ThreadSanitizer can drop a signal that comes as a
-            # thread first blocks.
             while not re.search(rb"warming up +[1-9]", shown):
                 shown += os.read(ours, 4096)
             run.send_signal(signal.SIGINT)

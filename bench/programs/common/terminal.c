@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <stoker/files.h>
@@ -252,6 +253,11 @@ static void recover(int signal_number, siginfo_t *fault, void *context)
 
 void cli_catch_interrupts(void)
 {
+#ifdef __SANITIZE_THREAD__
+    /* gcc 12's ThreadSanitizer makes a thread's table of pending signals when the thread first
+     * blocks, and drops a signal that comes meanwhile. So block once before any can come. */
+    nanosleep(&(struct timespec){0}, NULL);
+#endif
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, NULL);
     const struct sigaction action = {.sa_handler = note_interrupt,
                                      .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
