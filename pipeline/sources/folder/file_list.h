@@ -8,6 +8,7 @@
 
 #include "pipeline/source.h"
 #include "pipeline/sources/common/texts.h"
+#include "pipeline/sources/labels/labels.h"
 
 enum {
     STKI_MOST_ANNOTATIONS = 16
@@ -33,11 +34,8 @@ stk_status stki_file_list_add(stki_file_list *list, const char *name, size_t nam
 stk_status stki_file_list_add_bad(stki_file_list *list, const char *origin, const char *cause,
                                   stki_failure *failure);
 
-/* Adds the files beneath `root` that `is_sample` accepts by their relative name, and lists the
- * others as ignored. Their classes go by class_level.h. `has_siblings` if it is one of several. */
-stk_status stki_file_list_add_folder(stki_file_list *list, const char *root, bool has_siblings,
-                                     bool (*is_sample)(const char *name),
-                                     const stk_files_opts *opts, stki_failure *failure);
+/* Each file was seen to exist, so one that is missing later is no bad sample but an error. */
+void stki_file_list_mark_scanned(stki_file_list *list);
 
 int64_t stki_file_list_count(const stki_file_list *list);
 
@@ -46,7 +44,9 @@ const char *stki_file_list_name(const stki_file_list *list, int64_t record);
 
 /* For the caller to add to. */
 stki_texts *stki_file_list_notes(stki_file_list *list);
+stki_texts *stki_file_list_warnings(stki_file_list *list);
 stki_texts *stki_file_list_ignored(stki_file_list *list);
+stki_labels *stki_file_list_labels(stki_file_list *list);
 
 /* What is stored elsewhere about each image of a list, such as its mask or its boxes. */
 typedef struct stki_annotations {

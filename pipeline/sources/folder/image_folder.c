@@ -7,7 +7,7 @@
 #include "pipeline/signature.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/format.h"
-#include "pipeline/sources/folder/file_list.h"
+#include "pipeline/sources/folder/class_folders.h"
 #include "pipeline/sources/folder/mask_folder.h"
 
 /* "BM" alone could start a text, so the reserved zeros must follow the file's size. */

@@ -1,4 +1,5 @@
 library_sources += files(
+  'class_folders.c',
   'class_level.c',
   'file_list.c',
   'image_folder.c',

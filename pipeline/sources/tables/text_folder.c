@@ -6,7 +6,7 @@
 #include "lib/storage/folder.h"
 #include "pipeline/sources/common/fields.h"
 #include "pipeline/sources/common/settled.h"
-#include "pipeline/sources/folder/file_list.h"
+#include "pipeline/sources/folder/class_folders.h"
 #include "pipeline/sources/tables/text_formats.h"
 
 /* IMDB's reviews with no label. */
