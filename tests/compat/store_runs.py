@@ -1,4 +1,4 @@
-"""The part of `store` that covers the sources and stages since 1.1. It writes data/ and runs/.
+"""The part of `store` that covers every source and stage. It writes data/ and runs/.
 
 Each run is a pipeline file, the state after its first batches, and the digest of the next ones.
 Pixels are left out of the digests, since their last level is no promise.
@@ -8,6 +8,7 @@ usage: store_runs.py PIPEBENCH
 
 import gzip
 import json
+import re
 import struct
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import tar_of, tfrecord_of, write_npy
+from harness import npy_of, tar_of, tfrecord_of, write_npy
 from web import read_through_cache
 
 PIPEBENCH = sys.argv[1]
@@ -24,6 +25,8 @@ TEXTS = [
     " ".join(["ab", "a", "abb"][(row + n) % 3] for n in range(row % 7 + 1)) for row in range(24)
 ]
 ADJUSTED = ("brightness", "contrast", "saturation", "sharpness")
+BATCH = {"stage": "batch", "size": 2, "tail": "drop"}
+MARKED = ("image", "mask", "boxes", "keypoints")
 PHOTOS = sorted(Path("photos").glob("*/*.jpg"))
 
 
@@ -60,6 +63,19 @@ def write_texts():
     )
 
 
+def marked_members(row):
+    """Pixels, a mask, a box and a point, as arrays that the source does not know to be such."""
+    arrays = [
+        ("|u1", (10, 12, 3), bytes(360)),
+        ("|u1", (10, 12), bytes((row + at) % 7 for at in range(120))),
+        ("<f4", (1, 4), struct.pack("<4f", row, 2, 5, 6)),
+        ("<f4", (1, 2), struct.pack("<2f", row + 3, 4)),
+    ]
+    for name, array in zip(MARKED, arrays, strict=True):
+        yield f"{row}.{name}.npy", npy_of(*array)
+    yield f"{row}.cls", b"%d" % (row % 3)
+
+
 def write_records():
     table = pa.table({"text": TEXTS, "label": [row % 3 for row in range(len(TEXTS))]})
     pq.write_table(table, "data/groups.parquet", compression="gzip", row_group_size=4)
@@ -75,6 +91,7 @@ def write_records():
         f"{row if row % 5 else ''},{row % 4},{'xyz'[row % 3]},{row * 2.5}\n" for row in range(24)
     ]
     write("data/table.csv", "age,rooms,town,target\n" + "".join(rows))
+    write("data/marked.tar", tar_of(member for row in range(6) for member in marked_members(row)))
     array = write_npy(Path("data/x.npy"), "<i4", (24, 2), struct.pack("<48i", *range(48)))
     with zipfile.ZipFile("data/arrays.npz", "w") as archive:
         archive.writestr(zipfile.ZipInfo("x.npy"), array.read_bytes())
@@ -112,6 +129,48 @@ def files(name, **options):
     return stage("files", paths=f"data/{name}", **options)
 
 
+def order_runs():
+    """The stages that choose and order samples."""
+    texts = files("texts.jsonl")
+    words = stage("tokenize", vocab=["<pad>", "<unk>", "a", "ab"])
+    pairs = files("x.npy")
+    return {
+        "sampled": [
+            texts,
+            stage("random_split", begin=0.1, end=0.9),
+            stage("sample_balanced", length=30),
+            stage("skip", count=1),
+            stage("take", count=20),
+            stage("shard", index=1, count=2),
+            words,
+            stage("pad_to", field="tokens", length=8),
+        ],
+        "mixed": [
+            stage(
+                "mix",
+                datasets=[[pairs], [pairs, stage("sample_weighted", weights=list(range(24)))]],
+                weights=[1, 2],
+            ),
+            stage("on_bad_sample", policy="replace"),
+        ],
+        "twice": [
+            texts,
+            stage("concat", second=[texts]),
+            stage("drop", names="text"),
+            stage("cache", budget=1 << 20),
+        ],
+        "window": [
+            files("part-{0..2}.jsonl.gz"),
+            stage("shuffle_window", window=5),
+            words,
+            stage("pad_to_longest", field="tokens"),
+            stage("repeat", epochs=2),
+            BATCH,
+            stage("prefetch", batches=3),
+        ],
+    }
+
+
 def runs():
     shuffle = stage("shuffle")
     bpe = stage("bpe", tokenizer="data/tokenizer.json")
@@ -122,6 +181,8 @@ def runs():
     photos = [stage("files", paths="photos"), shuffle, stage("decode_image")]
     small = stage("resize", height=8, width=8, filter="bicubic")
     label = stage("select", names="label")
+    black = [files("marked.tar", fields=["image=image.npy:npy", "label=cls"]), shuffle]
+    black += [stage("as_image", layout="hwc"), stage("normalize")]
     return {
         "token-rows": [*rows, stage("document_fields", names=["segments", "labels"], end_token=5)],
         "concat": packed,
@@ -203,12 +264,36 @@ def runs():
             stage("more_views", to="b"),
             label,
         ],
+        "marked": [
+            files("marked.tar", fields=[f"{name}={name}.npy:npy" for name in MARKED]),
+            shuffle,
+            stage("as_image", layout="hwc"),
+            *(stage(name) for name in ("as_mask", "as_keypoints")),
+            stage("as_boxes", format="xywh"),
+            stage("resize_shorter", side=20),
+            stage("random_crop", height=18, width=18),
+            stage("random_resized_crop", height=12, width=12, min_area=0.8),
+            stage("center_crop", height=10, width=10),
+            stage("select", names=["mask", "boxes", "keypoints"]),
+            stage("ragged", fields="boxes", offsets="offsets"),
+        ],
+        "crops": [
+            *photos[:-1],
+            stage("decode_random_crop", height=8, width=8),
+            stage("color_jitter", brightness=0.4, hue=0.1),
+            stage("normalize"),
+            stage("random_erase"),
+            label,
+        ],
+        # Black stays black, however the mixing rounds.
+        **{name: [*black, BATCH, stage(name)] for name in ("mixup", "cutmix", "timm_mixup")},
+        **order_runs(),
     }
 
 
 def store_run(name, stages):
     path = Path("runs", f"{name}.json")
-    whole = [*stages, stage("batch", size=2, tail="drop")]
+    whole = stages if BATCH in stages else [*stages, BATCH]
     write(path, json.dumps({"stoker_pipeline": 1, "stages": whole}))
     write(path, pipebench("describe", "--pipeline", path))
     run = ["--pipeline", path, "--seed", 7, "--epochs", 9]
@@ -219,7 +304,15 @@ def store_run(name, stages):
     write(path.with_suffix(".digest"), json.loads(rest)["digest"] + "\n")
 
 
+def check_coverage():
+    used = set(re.findall(r'"stage": "(\w+)"', json.dumps(runs())))
+    known = {each["name"] for each in json.loads(pipebench("stages", "--json"))["stages"]}
+    if known - used:
+        sys.exit(f"no run has the stages {', '.join(sorted(known - used))}")
+
+
 def main():
+    check_coverage()
     write_texts()
     write_records()
     write_annotations()

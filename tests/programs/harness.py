@@ -53,9 +53,13 @@ def read_npy(path):
     return header["shape"], list(struct.unpack(layout, data[start:]))
 
 
-def write_npy(path, descr, shape, payload):
+def npy_of(descr, shape, payload):
     header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode() + b"\n"
-    path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + payload)
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + payload
+
+
+def write_npy(path, descr, shape, payload):
+    path.write_bytes(npy_of(descr, shape, payload))
     return path
 
 
