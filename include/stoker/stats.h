@@ -80,7 +80,7 @@ typedef struct stk_stats {
     int64_t packed_tokens;
     int64_t padding_tokens;
 
-    /** Of the reads from S3 and HTTP that were made ahead of the workers. */
+    /** Of the reads from S3 and HTTP for samples, without those that opened the source. */
     int64_t remote_requests;
     int64_t remote_retries; /**< those of them that repeated a failed or a slow one */
     int64_t remote_bytes;

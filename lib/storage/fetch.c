@@ -100,6 +100,15 @@ static void wake_waiter(stki_fetch *fetch)
     pthread_mutex_unlock(&owner->lock);
 }
 
+static _Thread_local stki_traffic *counted;
+
+stki_traffic *stki_fetch_count_into(stki_traffic *sum)
+{
+    stki_traffic *outer = counted;
+    counted = sum;
+    return outer;
+}
+
 void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel)
 {
     waiter self = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
@@ -122,4 +131,7 @@ void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel)
     pthread_mutex_unlock(&self.lock);
     pthread_cond_destroy(&self.wakes);
     pthread_mutex_destroy(&self.lock);
+    for (const stki_fetch *fetch = first; counted && fetch; fetch = fetch->next) {
+        stki_traffic_add(counted, &fetch->traffic);
+    }
 }

@@ -71,6 +71,10 @@ void stki_fetch_submit(stki_fetch *fetch);
 /* Submits it and those that follow it, and waits until all have finished. NULL is fine. */
 void stki_fetch_now(stki_fetch *first, const stki_cancel *cancel);
 
+/* Has the calling thread add to `sum` what its stki_fetch_now() calls cost; NULL stops that. Gives
+ * the sum that it replaces. */
+stki_traffic *stki_fetch_count_into(stki_traffic *sum);
+
 /* How a finished one went. */
 stk_status stki_fetch_status(const stki_fetch *fetch, stki_failure *failure);
 

@@ -336,7 +336,10 @@ stki_progress stki_scheduler_step(stki_scheduler *scheduler, stki_worker *worker
     if (requests.begin < requests.end) {
         stki_read_ahead_ask(worker, &requests);
     }
+    /* A stage may itself run an iterator inline. */
+    stki_traffic *outer = stki_fetch_count_into(&worker->work.traffic);
     stki_task_run(worker, &task);
+    stki_fetch_count_into(outer);
     worker->clock_ns = stki_now_ns();
     int64_t elapsed_ns = worker->clock_ns - worker->task_start_ns;
     stki_trace_span_close(worker->trace, worker->number, &worker->span);

@@ -336,9 +336,6 @@ __attribute__((noinline)) static int64_t prepare_fetched(stki_worker *worker, st
     atomic_store_explicit(&worker->group, STKI_READ_GROUP, memory_order_relaxed);
     stki_fetch_now(all.fetches, &worker->monitor->is_cancelled);
     stki_worker_charge(worker, STKI_READ_GROUP, 0);
-    for (const stki_fetch *fetch = all.fetches; fetch; fetch = fetch->next) {
-        stki_traffic_add(&worker->work.traffic, &fetch->traffic);
-    }
     worker->fetched = items;
     prepare_strips(worker, samples, taken);
     worker->fetched = NULL;

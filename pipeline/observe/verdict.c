@@ -200,42 +200,6 @@ static void advise_on_cores(const verdict_job *job)
                           cores == 1 ? "" : "s", also));
 }
 
-static void advise_on_busy_workers(const verdict_job *job)
-{
-    const stki_evidence *evidence = job->evidence;
-    const stk_stage_stats *stage = evidence->busiest;
-    loader_model changed = present_model(job);
-    double useful = fmin(changed.cores / fmax(changed.computing, 0.01),
-                         fmax(changed.cores, changed.threads * WAITING_THREADS_FACTOR));
-    int wanted = (int)fmin(useful, ceil(changed.threads * job->ceiling));
-    const char *advice;
-    if (evidence->is_serial) {
-        changed.serial = 0;
-        advice =
-            "A stream is read by one thread. Unpack it, or give an indexed source, so that all "
-            "of them can read.";
-    } else if (!evidence->has_auto_threads && wanted > changed.threads) {
-        changed.threads = wanted;
-        advice =
-            SAY(job, "Raise threads to %d%s.", wanted,
-                wanted > evidence->cores ? ", which is more than the cores, since they mostly wait"
-                                         : "");
-    } else if (changed.sleeping <= MOSTLY) {
-        advise_on_cores(job);
-        return;
-    } else if (job->stats->storage_bytes > 0 && is_named(stage, "read")) {
-        changed.serial *= changed.computing;
-        changed.sleeping = 0;
-        advice = "Put the data on faster storage, or where it fits in the page cache.";
-    } else {
-        double saved = fmin(changed.sleeping, stage->busy_seconds / evidence->busy_seconds) / 2;
-        changed.serial -= is_named(stage, "read") ? fmin(saved, changed.serial) : 0;
-        changed.sleeping -= saved;
-        advice = SAY(job, "Halve the time that \"%s\" waits.", stage->name);
-    }
-    advise(job, gain_from(job, &changed), advice);
-}
-
 /* Adds to the verdict what holds the network back, and gives the advice for that. */
 static const char *judge_network(const verdict_job *job)
 {
@@ -258,6 +222,44 @@ static const char *judge_network(const verdict_job *job)
     *verdict = SAY(job, "%s The server's latency holds it back: an answer starts after %lld ms.",
                    *verdict, whole(1e3 * stki_seconds(traffic->latency_ns / traffic->answers)));
     return "Run nearer to the server, or keep the data in a disk cache.";
+}
+
+static void advise_on_busy_workers(const verdict_job *job)
+{
+    const stki_evidence *evidence = job->evidence;
+    const stk_stage_stats *stage = evidence->busiest;
+    loader_model changed = present_model(job);
+    double useful = fmin(changed.cores / fmax(changed.computing, 0.01),
+                         fmax(changed.cores, changed.threads * WAITING_THREADS_FACTOR));
+    int wanted = (int)fmin(useful, ceil(changed.threads * job->ceiling));
+    bool is_remote = evidence->traffic.answers > 0;
+    const char *advice;
+    if (evidence->is_serial) {
+        changed.serial = 0;
+        advice =
+            "A stream is read by one thread. Unpack it, or give an indexed source, so that all "
+            "of them can read.";
+    } else if (!evidence->has_auto_threads && wanted > changed.threads) {
+        changed.threads = wanted;
+        advice =
+            SAY(job, "Raise threads to %d%s.", wanted,
+                wanted > evidence->cores ? ", which is more than the cores, since they mostly wait"
+                                         : "");
+    } else if (changed.sleeping <= MOSTLY) {
+        advise_on_cores(job);
+        return;
+    } else if ((is_remote || job->stats->storage_bytes > 0) && is_named(stage, "read")) {
+        changed.serial *= changed.computing;
+        changed.sleeping = 0;
+        advice = is_remote ? judge_network(job)
+                           : "Put the data on faster storage, or where it fits in the page cache.";
+    } else {
+        double saved = fmin(changed.sleeping, stage->busy_seconds / evidence->busy_seconds) / 2;
+        changed.serial -= is_named(stage, "read") ? fmin(saved, changed.serial) : 0;
+        changed.sleeping -= saved;
+        advice = SAY(job, "Halve the time that \"%s\" waits.", stage->name);
+    }
+    advise(job, gain_from(job, &changed), advice);
 }
 
 /* No thread waits in a remote read, so more of them would not help. */

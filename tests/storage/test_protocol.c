@@ -165,18 +165,23 @@ static void test_pages_of_a_listing(void **state)
     stki_listing_free(&listing);
 }
 
+/* Workers either starve for reads that were made ahead, or wait in reads of their own. */
 static void assert_verdict(stki_traffic traffic, const char *cause, const char *advice)
 {
     const stk_stage_stats reading = {.name = "read", .busy_seconds = 9};
-    const stki_evidence evidence = {&reading,   .busy_seconds = 10,   .utilisation = 1,
-                                    .stall = 1, .starved_share = 0.9, .rate = 100,
-                                    .cores = 1, .consumer_rate = 1e6, .traffic = traffic};
-    stk_stats stats = {.samples = 1000, .batches = 10, .seconds = 10, .loader_rate = 100};
-    stki_arena arena = {0};
-    assert_true(stki_judge(&stats, &evidence, &arena));
-    assert_non_null(strstr(stats.verdict, cause));
-    assert_non_null(strstr(stats.advice, advice));
-    stki_arena_free(&arena);
+    stki_evidence evidence = {&reading,   .busy_seconds = 10,       .utilisation = 1,
+                              .stall = 1, .has_auto_threads = true, .rate = 100,
+                              .cores = 1, .consumer_rate = 1e6,     .traffic = traffic};
+    for (int is_ahead = 0; is_ahead < 2; is_ahead++) {
+        stk_stats stats = {.samples = 1000, .batches = 10, .seconds = 10, .loader_rate = 100};
+        evidence.starved_share = is_ahead ? 0.9 : 0;
+        stats.blocked_share = is_ahead ? 0 : 0.9;
+        stki_arena arena = {0};
+        assert_true(stki_judge(&stats, &evidence, &arena));
+        assert_non_null(strstr(stats.verdict, cause));
+        assert_non_null(strstr(stats.advice, advice));
+        stki_arena_free(&arena);
+    }
 }
 
 static void test_the_verdict_on_the_network(void **state)

@@ -444,6 +444,16 @@ class Remote(ProgramTest):
         self.assertIn("weaker protocol", self.refusal(f"{secure.url}/public/tokens.bin"))
         self.assertEqual(self.proxy.requests, [])
 
+    def test_reads_that_a_worker_waits_for_are_reported(self):
+        stream = self.report("s3://private/texts.jsonl.gz")
+        self.assertGreaterEqual(
+            stream["remote_bytes"], (self.data / "texts.jsonl.gz").stat().st_size
+        )
+        photo = self.data / "photos/fox/5.jpg"
+        line = json.dumps({"file": "s3://private/photos/fox/5.jpg"}) + "\n"
+        named = [self.text_file("named.jsonl", line * 8), "--field", "image=file", "--size", 16]
+        self.assertGreaterEqual(self.report(*named)["remote_bytes"], 8 * photo.stat().st_size)
+
     # ---- The disk cache ----
 
     def test_the_disk_cache_serves_later_epochs_and_runs(self):
