@@ -62,8 +62,11 @@ class Containers(ProgramTest):
     def every_form(self, members):
         """A folder, and the archives that it may be packed to, with and without its own name."""
         wrapped = [(f"set/{name}", content) for name, content in members]
+        dotted = [(".", None), *((f"./{name}", content) for name, content in members)]
         forms = [
             self.unpacked("set", members),
+            self.put("dot.tar", tar_of(dotted)),  # as from `tar -C set .`
+            self.put("dot.tar.gz", gzip.compress(tar_of(dotted))),
             self.put("bare.tar", tar_of(members)),
             self.put("set.tar", tar_of(wrapped)),
             self.put("set.tar.gz", gzip.compress(tar_of(wrapped))),

@@ -239,7 +239,9 @@ static stk_status survey_others(survey *found, stki_failure *failure)
     }
     for (size_t index = 0; index < others->count; index++) {
         stki_span top = top_folder(found, others->items[index]);
-        if (top.data && stki_string_table_find(&found->folders, top) < 0) {
+        /* An archive may list its own top, as "./", which is no class. */
+        bool is_named = top.size > 0 && !stki_span_is(top, ".");
+        if (is_named && stki_string_table_find(&found->folders, top) < 0) {
             STKI_TRY(stki_string_table_add(&found->folders, top, &(int32_t){0}, failure));
             STKI_TRY(stki_texts_add(&found->tree->empty_classes, failure, "%.*s", (int)top.size,
                                     top.data));
