@@ -233,6 +233,18 @@ static void test_a_long_file_keeps_its_offsets(void **state)
     free(text);
 }
 
+static void test_a_missing_area_comes_from_the_box(void **state)
+{
+    (void)state;
+    const char *const *fields = NAMES("image=file_name", "area=area");
+    const char *file = FILE_OF(IMAGE(7), OBJECT("\"iscrowd\": 0") ", " OBJECT("\"area\": 5"));
+    stk_batch *batch = read_record(open_coco(file, fields), 0);
+    assert_memory_equal(batch_data(batch, "area"), ((const float[]){6, 5}), 2 * sizeof(float));
+    stk_batch_release(batch);
+    file = FILE_OF(IMAGE(7), "{\"id\": 91, \"image_id\": 7, \"category_id\": 3}");
+    assert_bad(open_coco(file, fields), 0, NAMES("91 has no bbox and no area"));
+}
+
 static void test_wrong_annotations_spoil_one_sample(void **state)
 {
     (void)state;
@@ -367,6 +379,7 @@ int main(void)
         cmocka_unit_test(test_segmentations_are_painted),
         cmocka_unit_test(test_later_objects_cover_earlier_ones),
         cmocka_unit_test(test_a_long_file_keeps_its_offsets),
+        cmocka_unit_test(test_a_missing_area_comes_from_the_box),
         cmocka_unit_test(test_wrong_annotations_spoil_one_sample),
         cmocka_unit_test(test_wrong_files_are_refused),
         cmocka_unit_test(test_fingerprint_covers_annotations),

@@ -172,18 +172,20 @@ static stk_status read_box(stki_span text, stki_coco_object *object, stki_failur
     return STK_OK;
 }
 
-static stk_status read_object(const stki_span *members, bool needs_box, stki_coco_object *object,
-                              stki_failure *failure)
+static stk_status read_object(const stki_span *members, stki_coco_needs needs,
+                              stki_coco_object *object, stki_failure *failure)
 {
+    double area;
+    bool has_area = stki_json_read_number(members[AREA], &area) && fabs(area) < FLT_MAX;
+    bool needs_box = needs.boxes || (needs.areas && !has_area);
     if (needs_box && !is_filled(members[BBOX])) {
-        return stki_fail(failure, STK_E_DATA, "has no bbox");
+        return stki_fail(failure, STK_E_DATA, "has no bbox%s", needs.boxes ? "" : " and no area");
     }
     STKI_TRY(needs_box ? read_box(members[BBOX], object, failure) : STK_OK);
     if (!stki_json_read_integer(members[CATEGORY_ID], &object->category)) {
         return stki_fail(failure, STK_E_DATA, "has no category_id that is a whole number");
     }
-    double area;
-    if (stki_json_read_number(members[AREA], &area) && fabs(area) < FLT_MAX) {
+    if (has_area) {
         object->area = (float)area;
     }
     int64_t crowd = stki_span_is(members[ISCROWD], "true");
@@ -256,7 +258,7 @@ static stk_status visit_annotation(void *user, stki_span text, int64_t offset,
     STKI_TRY(find_image(catalogue, members[IMAGE_ID], &number, failure));
     stki_coco_image *image = &catalogue->images[number];
     stki_coco_object object = {offset, (int64_t)text.size, .next = -1};
-    if (read_object(members, job->needs.boxes, &object, failure) != STK_OK) {
+    if (read_object(members, job->needs, &object, failure) != STK_OK) {
         STKI_TRY(spoil(catalogue, image, text, failure));
     }
     int64_t points = stki_divide_up(count_items(members[KEYPOINTS]), STKI_COCO_POINT_SIZE);

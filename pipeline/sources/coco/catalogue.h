@@ -72,6 +72,7 @@ typedef struct stki_coco_catalogue {
 typedef struct stki_coco_needs {
     bool boxes;
     bool masks;
+    bool areas;
 } stki_coco_needs;
 
 /* Reads the file, and adds a record to `list` for each of its images. */

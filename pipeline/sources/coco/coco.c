@@ -323,7 +323,8 @@ static stk_status add_file(coco_job *job, stki_input *input)
                                 : stki_fail_memory(&job->failure));
     STKI_TRY(stki_input_size(input) >= 0 && strcmp(path, "-") != 0 ? keep_open(job, file) : STK_OK);
     file->catalogue.keeps_texts = !file->file.path;
-    const stki_coco_needs needs = {has_key(coco, STKI_COCO_BBOX), needs_masks(coco)};
+    const stki_coco_needs needs = {has_key(coco, STKI_COCO_BBOX), needs_masks(coco),
+                                   has_key(coco, STKI_COCO_AREA)};
     STKI_TRY(stki_coco_catalogue_read(&file->catalogue, input, job->opts->max_line_bytes, needs,
                                       job->list, &job->failure));
     coco->keypoint_count = stki_max(coco->keypoint_count, file->catalogue.keypoint_count);
