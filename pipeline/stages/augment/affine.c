@@ -75,8 +75,9 @@ static const stki_choice origins[] = {{"center", false}, {"corner", true}, {0}};
 
 #define OR_RANGE " A list of two is a range to draw from."
 
-/* The amounts come first, in their order. */
+/* The amounts follow the field, in their order. */
 static const stki_param params[] = {
+    STKI_WARP_FIELD(affine),
     {STKI_PARAM_AT("degrees", affine, given[DEGREES], NUMBERS),
      "The turn, anticlockwise." OR_RANGE},
     {STKI_PARAM_AT("shear_x", affine, given[SHEAR_X], NUMBERS),
@@ -130,8 +131,8 @@ static stk_status build(stk_dataset **dataset, void *arguments, stki_failure *fa
     how->ranges[SCALE] = (stki_interval){1, 1};
     for (int amount = 0; amount < AMOUNTS; amount++) {
         stki_interval *range = &how->ranges[amount];
-        STKI_TRY(stki_interval_read(range, params[amount].name, how->given[amount], limits[amount],
-                                    failure));
+        STKI_TRY(stki_interval_read(range, params[1 + amount].name, how->given[amount],
+                                    limits[amount], failure));
         operation.settings = stki_interval_hash(operation.settings, *range);
         operation.flags |= stki_interval_is_random(*range) ? STKI_OP_RANDOM : 0U;
     }

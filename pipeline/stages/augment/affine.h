@@ -32,9 +32,9 @@ typedef struct stki_warp_style {
 extern const stki_choice stki_warp_filters[];
 
 /* clang-format off */
+#define STKI_WARP_FIELD(arguments)                                                                 \
+    {STKI_PARAM_AT("field", arguments, style.field, TEXT), "The field of images.", .text = "image"}
 #define STKI_WARP_PARAMS(arguments, default_taps, default_fill)                                    \
-    {STKI_PARAM_AT("field", arguments, style.field, TEXT), "The field of images.",                 \
-     .text = "image"},                                                                             \
     {STKI_PARAM_AT("filter", arguments, style.taps, CHOICE),                                       \
      "How warps read between pixels; random is a coin between bilinear and bicubic.",              \
      .number = (default_taps), .choices = stki_warp_filters},                                      \

@@ -118,6 +118,7 @@ const stki_definition stki_def_rand_augment = {
     "rand_augment",
     "Applies a few changes of one strength, drawn as torchvision's RandAugment does.",
     (const stki_param[]){
+        STKI_WARP_FIELD(augment),
         COUNT_AND_MAGNITUDE(STKI_TORCHVISION_MAGNITUDE),
         STKI_WARP_PARAMS(augment, 1, "0"),
         {0},
@@ -129,7 +130,7 @@ const stki_definition stki_def_rand_augment = {
 const stki_definition stki_def_trivial_augment = {
     "trivial_augment",
     "Applies one change of any strength, drawn as torchvision's TrivialAugmentWide does.",
-    (const stki_param[]){STKI_WARP_PARAMS(augment, 1, "0"), {0}},
+    (const stki_param[]){STKI_WARP_FIELD(augment), STKI_WARP_PARAMS(augment, 1, "0"), {0}},
     STKI_ARGUMENTS(augment),
     .build = build_trivial,
 };
@@ -138,6 +139,7 @@ const stki_definition stki_def_timm_rand_augment = {
     "timm_rand_augment",
     "RandAugment as timm has it. The defaults are its rand-m9-mstd0.5-inc1, which DeiT uses.",
     (const stki_param[]){
+        STKI_WARP_FIELD(augment),
         COUNT_AND_MAGNITUDE(STKI_TIMM_MAGNITUDE),
         {STKI_PARAM_AT("magnitude_std", augment, policy.magnitude_std, NUMBER),
          "The deviation of each change's magnitude; \"inf\" makes that uniform from 0.",
