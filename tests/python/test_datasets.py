@@ -66,6 +66,10 @@ def test_no_keyword_of_a_recipe_is_lost(photos):
         stoker.from_recipe(photos, "train", seed=1)
     with pytest.raises(TypeError, match="give the Loader memory_limit="):
         stoker.from_recipe(photos, "train", memory_limit=1)
+    with pytest.raises(TypeError, match=r"call \.prefetch"):
+        stoker.from_recipe(photos, "train", prefetch=3)
+    with pytest.raises(TypeError, match="seek_index=True"):
+        stoker.from_recipe(photos, "train", seek_file="index")
     with pytest.warns(stoker.DataWarning, match="no use for --max-length"):
         stoker.from_recipe(photos, "train", max_length=5)
     with pytest.raises(stoker.Error, match=r"^unknown flag --sise; did you mean --size\?$"):

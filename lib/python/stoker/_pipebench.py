@@ -18,13 +18,15 @@ PROGRAM = os.path.join(os.path.dirname(__file__), "pipebench")
 REPEATED = ("field", "plugin")
 # Switches that a recipe may turn on by itself, so that False needs a flag.
 NEGATED = ("flip", "shuffle")
-# A pipeline does not hold these, so they would be lost. The Loader has them, by these names.
-OF_THE_LOADER = {
-    "seed": "seed",
-    "threads": "threads",
-    "device": "device",
-    "memory": "memory_limit",
-    "memory_limit": "memory_limit",
+# A description of the pipeline does not hold these, so they would be lost. What to do instead:
+NOT_DESCRIBED = {
+    "seed": "give the Loader seed=...",
+    "threads": "give the Loader threads=...",
+    "device": "give the Loader device=...",
+    "memory": "give the Loader memory_limit=...",
+    "memory_limit": "give the Loader memory_limit=...",
+    "prefetch": "call .prefetch(n) on the dataset",
+    "seek_file": "seek_index=True keeps the index in memory",
 }
 
 URL = re.compile(r"(https?://)(?:[^/?]*@)?([^?]*)")
@@ -76,8 +78,8 @@ def from_recipe(
 
 def _words(flags: Mapping[str, Any]) -> Iterator[str]:
     for key, value in flags.items():
-        if key in OF_THE_LOADER:
-            raise TypeError(f"a dataset has no {key}; give the Loader {OF_THE_LOADER[key]}=...")
+        if key in NOT_DESCRIBED:
+            raise TypeError(f"a recipe takes no {key}; {NOT_DESCRIBED[key]}")
         name = "field" if key == "fields" else key.replace("_", "-")
         texts = [str(each) for each in (value if isinstance(value, list) else [value])]
         if value is True:
