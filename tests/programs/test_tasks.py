@@ -269,6 +269,15 @@ class Preparing(TaskTest):
         self.assertIn("no better than always guessing the commonest class", warnings)
         self.assertEqual(self.train(*self.mlp(), "--epochs", 30)["warnings"], [])
 
+    def test_only_a_whole_last_epoch_is_compared_with_guessing(self):
+        rows = "".join(f"1,{int(row in (5, 9))}\n" for row in range(12))
+        fit = [self.text_file("few.csv", "x,label\n" + rows), "--model", "mlp", "--lr", 0]
+        fit += ["--batch", 4, "--no-shuffle", "--resume"]
+        self.fit(*fit, "--steps", 2)
+        self.assertNotIn("guessing", str(self.fit(*fit, "--epochs", 1)["warnings"]))
+        self.fit(*fit, "--steps", 2)
+        self.assertIn("commonest class, 83.3%", str(self.fit(*fit, "--epochs", 3)["warnings"]))
+
     def test_what_it_is_not_for(self):
         self.assertIn("for tables", self.refusal(2, "fit", self.photos(2), "--prepare"))
         self.fit(*self.mlp()[1:])

@@ -183,6 +183,11 @@ static int train_on(fit_run *run, const stk_batch *batch, ranks_ballot agreed)
     if (status != 0 || run->is_held) {
         return status;
     }
+    const stk_progress *before = stk_trainer_progress(run->trainer);
+    if (before->steps == 0 || agreed.least != before->epoch) {
+        tally_clear(&run->trained_classes);
+        run->has_whole_tally = true;
+    }
     if (batch && run->job->digest) {
         hash_batch(run->job->consumer, batch, &run->digest);
     }
@@ -310,6 +315,7 @@ static int train_and_report(fit_run *run)
     }
     if (run->job->restarts_epoch && run->first_epoch == stk_trainer_progress(run->trainer)->epoch) {
         stk_trainer_restart_epoch(run->trainer);
+        run->has_whole_tally = true;
     }
     fit_print_start(run);
     train(run);
@@ -344,7 +350,7 @@ int command_fit(train_job *job)
     status = status ? status : train_and_report(&run);
     stk_batch_release(run.last_batch);
     free(run.position);
-    free(run.trained_classes.counts);
+    tally_clear(&run.trained_classes);
     fit_close(&run);
     return status;
 }

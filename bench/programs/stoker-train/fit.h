@@ -50,8 +50,9 @@ typedef struct fit_run {
     int64_t saved_steps;
     int64_t saved_updates;
     double saved_at;
-    metric_scores scores; /* of no samples, unless the last validation was completed */
-    class_tally trained_classes;
+    metric_scores scores;        /* of no samples, unless the last validation was completed */
+    class_tally trained_classes; /* of the last epoch */
+    bool has_whole_tally;        /* unless the run was resumed inside that epoch */
     best_epoch best;
 } fit_run;
 

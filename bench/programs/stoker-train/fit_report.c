@@ -93,7 +93,7 @@ void fit_doubt_result(fit_run *run)
     if (ranks_own() != 0 || !run->has_stepped || !(run->has_data_ended || run->best.has_stopped)) {
         return;
     }
-    commonest = is_valid ? run->scores.commonest : commonest;
+    commonest = is_valid ? run->scores.commonest : run->has_whole_tally ? commonest : NAN;
     accuracy = is_valid ? run->scores.of[METRIC_ACCURACY] : accuracy;
     const char *advice = stk_ds_field(run->train.source, "data") && !job->prepares
                              ? "--prepare, or more --epochs"

@@ -103,6 +103,12 @@ void tally_add(class_tally *tally, const train_job *job, const stk_batch *batch)
     }
 }
 
+void tally_clear(class_tally *tally)
+{
+    free(tally->counts);
+    tally->counts = NULL;
+}
+
 double tally_finish(class_tally *tally, const train_job *job)
 {
     if (job->task != TASK_CLASSES) {

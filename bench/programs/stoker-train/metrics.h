@@ -46,6 +46,8 @@ typedef struct class_tally {
 /* Passes over labels that are not one class. */
 void tally_add(class_tally *tally, const train_job *job, const stk_batch *batch);
 
+void tally_clear(class_tally *tally);
+
 /* Collective. The share of the commonest class on all ranks, or NaN. It frees the counts. */
 double tally_finish(class_tally *tally, const train_job *job);
 
