@@ -174,6 +174,10 @@ stk_status stki_find_files(stki_files_request *request, const char *const *paths
         STKI_TRY(status == STK_OK ? STK_OK : failure->status);
         STKI_TRY(stki_parallel_for(request->paths.count - 1, stki_path_threads(first),
                                    check_same_format, request, failure));
+        /* This one stands for tables and lists too. Each checks the options once it is known. */
+        if (request->format == &stki_format_text) {
+            return STK_OK;
+        }
     }
     return stki_format_check_options(request->format, &request->opts, first, failure);
 }

@@ -164,6 +164,8 @@ class Parquet(ProgramTest):
             limited = self.json("run", path, *named, "--no-shuffle", "--digest", "--memory", "24M")
             self.assertEqual(limited["digest"], expected)
             self.assertIn("a shuffle goes by 3 groups of rows, and mixes 2", str(report["notes"]))
+        many = self.json("run", path, *named, "--steps", 1, "--shuffle-groups", 48)
+        self.assertIn("a shuffle goes by 3 groups of rows, and mixes 3", str(many["notes"]))
 
     def bytes_read(self, *arguments):
         """The kernel adds what a child has read to its parent's count."""

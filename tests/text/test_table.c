@@ -123,6 +123,9 @@ static void the_label_column_can_be_named(void **state)
     assert_refused(open_content("a,a\n1,2\n", COLUMN("a")), STK_E_INVALID, "several columns");
     assert_refused(open_content(table, STK_OPTS(stk_files_opts, .root = "/")), STK_E_INVALID,
                    "`root` does not apply to this file, whose format is \"table\"");
+    assert_refused(open_content(table, STK_OPTS(stk_files_opts, .index_cache = "indexes")),
+                   STK_E_INVALID,
+                   "`index_cache` does not apply to this file, whose format is \"table\"");
 }
 
 static void the_label_column_is_found_and_noted(void **state)

@@ -102,5 +102,6 @@ stk_status stki_parquet_plan_shuffle(stki_parquet *source, int64_t lanes, stki_f
                           " of them at a time (--shuffle-groups); each is unpacked about once an "
                           "epoch if the number of ranks divides %" PRId64
                           ", and their memory limits add up to %" PRId64 " MiB",
-                          groups, lanes, lanes, stki_divide_up(2 * (window + found.largest), MIB));
+                          groups, stki_min(lanes, groups), lanes,
+                          stki_divide_up(2 * (window + found.largest), MIB));
 }
