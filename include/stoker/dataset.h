@@ -190,8 +190,9 @@ typedef struct stk_batch_opts {
     int64_t max_elements;
 } stk_batch_opts;
 
-/** Stacks `size` samples along a new first axis. Only repeat, take, skip and prefetch may follow.
- *  A field whose shape varies must have one shape within each batch, unless it is padded. */
+/** Stacks `size` samples along a new first axis. Only repeat, take, skip, prefetch and the stages
+ *  that mix rows may follow. A field whose shape varies must have one shape within each batch,
+ *  unless it is padded. */
 STK_API STK_USE stk_dataset *stk_ds_batch(stk_dataset *dataset, int64_t size, int32_t tail,
                                           const stk_batch_opts *opts);
 

@@ -141,7 +141,7 @@ STK_API const char *stk_ds_format(const stk_dataset *dataset);
 
 /** The options of the first source, with all that it inferred filled in, and no `like`. On the same
  *  files they give the same samples. They last as long as the dataset. NULL if it reads no files.
- */
+ *  Since 1.1. */
 STK_API const stk_files_opts *stk_ds_files_opts(const stk_dataset *dataset);
 
 /** The width of the first source's sparse rows: every index is below it. 0 if it has none. */
@@ -157,17 +157,18 @@ STK_API const char *stk_ds_note(const stk_dataset *dataset, int64_t index);
 STK_API const char *stk_ds_ignored_file(const stk_dataset *dataset, int64_t index);
 
 /** The members, features or columns that the first source has but does not deliver, from index 0,
- *  with NULL past the last. `fields` can name them. They last as long as the dataset. */
+ *  with NULL past the last. `fields` can name them. They last as long as the dataset. Since 1.1. */
 STK_API const char *stk_ds_unused_key(const stk_dataset *dataset, int64_t index);
 
 /** The paths that the first source reads, from index 0, with NULL past the last: those that were
  *  given, with ranges and folders of shards expanded, and those that it found by itself, such as
- *  labels. They last as long as the dataset. Files that hold one sample are not among them. */
+ *  labels. They last as long as the dataset. Files that hold one sample are not among them.
+ *  Since 1.1. */
 STK_API const char *stk_ds_file(const stk_dataset *dataset, int64_t index);
 
 /** For a first source with a file for each sample, as a folder or a list is: writes the record's
  *  path, cut to `size`. For a list's bad line, that is its place in the list. Returns 0 past the
- *  last record, and for any other source. */
+ *  last record, and for any other source. Since 1.1. */
 STK_API int32_t stk_ds_record_file(const stk_dataset *dataset, int64_t record, char *path,
                                    size_t size);
 
@@ -177,7 +178,8 @@ STK_API void stk_ds_record_origin(const stk_dataset *dataset, int64_t record, ch
                                   size_t size);
 
 /** The sources of a chain, from index 0, with NULL past the last: those of every concat, mix and
- *  zip, for the calls above that tell only of the first. They last as long as `dataset`. */
+ *  zip, for the calls above that tell only of the first. They last as long as `dataset`.
+ *  Since 1.1. */
 STK_API const stk_dataset *stk_ds_source_at(const stk_dataset *dataset, int64_t index);
 
 /** For a program's handler of SIGBUS, with `si_addr`. Array files and LMDBs are mapped, and one

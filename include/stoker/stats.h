@@ -98,7 +98,7 @@ STK_API STK_USE stk_stats *stk_iter_stats(stk_iter *iter);
 STK_API void stk_stats_free(stk_stats *stats);
 
 /** Starts the statistics afresh, as if the iterator had just been opened: to leave out a warm-up,
- * or to judge each epoch alone. Only the consumer may call it. NULL is fine. */
+ * or to judge each epoch alone. Only the consumer may call it. NULL is fine. Since 1.1. */
 STK_API void stk_iter_reset_stats(stk_iter *iter);
 
 STK_END_DECLS

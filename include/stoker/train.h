@@ -94,7 +94,8 @@ STK_API STK_USE stk_status stk_trainer_wait(stk_trainer *trainer, stk_error **er
  */
 STK_API void stk_trainer_flush(stk_trainer *trainer);
 
-/** Forgets the epoch's loss and accuracy so far, for an epoch that is begun again. NULL is fine. */
+/** Forgets the epoch's loss and accuracy so far, for an epoch that is begun again. NULL is fine.
+ *  Since 1.1. */
 STK_API void stk_trainer_restart_epoch(stk_trainer *trainer);
 
 /** Replaces the `rate` that the schedule scales. Here 0 means 0. Checkpoints do not hold it. */
