@@ -80,7 +80,7 @@ void sim_drop_queued_work(void);
 cudaStream_t sim_find_stream(cudaStream_t stream);
 int sim_stream_device(cudaStream_t stream);
 sim_side sim_stream_side(cudaStream_t stream);
-bool sim_stream_is_idle(cudaStream_t stream); /* it holds nothing but marks */
+bool sim_stream_is_idle(cudaStream_t stream); /* it holds only marks, and waits that are over */
 void sim_reset_default_streams(void);
 cudaGraph_t *sim_stream_capture(cudaStream_t stream); /* it holds NULL unless capturing */
 

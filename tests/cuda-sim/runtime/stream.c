@@ -82,10 +82,16 @@ cudaGraph_t *sim_stream_capture(cudaStream_t stream)
     return &stream->capture;
 }
 
+/* A mark takes no time, and nor does a wait that is over. */
+static bool is_instant(const item *queued)
+{
+    return queued->mark != NULL || (queued->awaited != NULL && queued->awaited->stream == NULL);
+}
+
 bool sim_stream_is_idle(cudaStream_t stream)
 {
     const item *queued = stream->first;
-    while (queued != NULL && queued->mark != NULL) {
+    while (queued != NULL && is_instant(queued)) {
         queued = queued->next;
     }
     return queued == NULL;
