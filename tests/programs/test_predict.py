@@ -28,6 +28,10 @@ class Predicting(TrainTest):
             "predictions"
         ]
 
+    def alone(self, *arguments, **options):
+        """OpenBLAS rounds a row by its place in the batch, so each gets a batch of its own."""
+        return verdicts(self.predict(*arguments, "--batch", 1, **options))
+
     def table(self, *arguments):
         result = self.call("predict", *arguments, "--weights", self.weights, program="STOKER_TRAIN")
         return list(csv.reader(io.StringIO(result.stdout)))
@@ -74,13 +78,13 @@ class Predicting(TrainTest):
             "bare-labelled": "1,0,0.1,ant\n0,0.1,1,cow\n",
         }
         paths = [self.text_file(f"{name}.csv", text) for name, text in forms.items()]
-        expected = verdicts(self.predict(paths[0]))
+        expected = self.alone(paths[0])
         self.assertEqual([label for label, _ in expected], ["ant", "cow"])
         for path in paths:
             with self.subTest(path.name):
-                self.assertEqual(verdicts(self.predict(path)), expected)
-        self.assertEqual(verdicts(self.predict("-", input="1,0,0.1\n")), expected[:1])
-        self.assertEqual(verdicts(self.predict(paths[3], paths[3])), expected * 2)
+                self.assertEqual(verdicts(self.predict(path)), verdicts(self.predict(paths[0])))
+        self.assertEqual(self.alone("-", input="1,0,0.1\n"), expected[:1])
+        self.assertEqual(self.alone(paths[3], paths[3]), expected * 2)
         lacking = self.text_file("lacking.csv", "a,c\n1,0\n0,1\n")
         self.assertIn('"b"', self.refusal(1, "predict", lacking, "--weights", self.weights))
         twins = self.text_file("twins.csv", "a,b,c,a\n1,0,0,0\n0,1,0,1\n")
@@ -191,7 +195,7 @@ class Predicting(TrainTest):
         self.fit(train, "--model", "mlp", *LEARN)
         for text in ("2:1\n2:1 9:5\n", "7 2:1\n1,2 2:1 9:5\n"):
             new = self.text_file("new.svm", text)
-            first, second = verdicts(self.predict(new))
+            first, second = self.alone(new)
             self.assertEqual((first, float(first[0])), (second, 1))
         self.assert_c_agrees(new)
 
@@ -218,10 +222,10 @@ class Predicting(TrainTest):
     def test_a_comma_parts_a_label_from_its_text_only_if_it_is_one(self):
         lines = self.reviews("r.tsv", 40).read_text().replace("0\t", "neg,").replace("1\t", "pos,")
         self.fit(self.text_file("train.csv", lines), "--model", "lstm", "--hidden", 4, *LEARN)
-        both = verdicts(self.predict("-", input='text\n"fine, so so"\nso so\n'))
+        both = self.alone("-", input='text\n"fine, so so"\nso so\n')
         self.assertNotEqual(*both)
-        self.assertEqual(verdicts(self.predict("-", input="fine, so so\n")), both[:1])
-        self.assertEqual(verdicts(self.predict("-", input="pos,so so\n")), both[1:])
+        self.assertEqual(self.alone("-", input="fine, so so\n"), both[:1])
+        self.assertEqual(self.alone("-", input="pos,so so\n"), both[1:])
 
     def test_a_table_of_texts_that_was_cut_to_one_column(self):
         lines = self.reviews("r.tsv", 40).read_text().replace("0\t", "neg,").replace("1\t", "pos,")
@@ -290,11 +294,11 @@ class Predicting(TrainTest):
     def test_a_checkpoint_that_does_not_say_how_its_table_was_read(self):
         train = self.text_file("train.csv", "a,b,label\n" + "1,0,0\n0,1,1\n" * 20)
         self.fit(train, "--model", "mlp", *LEARN)
-        expected = verdicts(self.predict(train)[:2])
+        expected = self.alone(train)[:2]
         self.keep_settings()
-        self.assertEqual(verdicts(self.predict(train)[:2]), expected)
+        self.assertEqual(self.alone(train)[:2], expected)
         new = self.text_file("new.csv", "a,b\n1,0\n0,1\n")
-        self.assertEqual(verdicts(self.predict(new)), expected)
+        self.assertEqual(self.alone(new), expected)
         refused = self.call(self.weights, new, program="EXAMPLE_PREDICT", status=1)
         self.assertIn("does not describe its model", refused.stderr)
 
