@@ -38,8 +38,9 @@ typedef struct fit_run {
     thread_budget budget;
     uint64_t digest;
     bool has_stepped;
-    bool is_held;        /* at the end of an epoch, which has been saved and reported */
-    bool has_data_ended; /* on every rank */
+    bool is_held;         /* at the end of an epoch, which has been saved and reported */
+    bool has_data_ended;  /* on every rank */
+    bool has_whole_tally; /* in `trained_classes`, unless the run was resumed inside that epoch */
     int64_t own_samples;
     double voting_seconds;
     /* The last batch that was trained on, and the position after it. */
@@ -52,7 +53,6 @@ typedef struct fit_run {
     double saved_at;
     metric_scores scores;        /* of no samples, unless the last validation was completed */
     class_tally trained_classes; /* of the last epoch */
-    bool has_whole_tally;        /* unless the run was resumed inside that epoch */
     best_epoch best;
 } fit_run;
 
