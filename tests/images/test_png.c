@@ -442,6 +442,7 @@ static stk_dataset *decoded_mask(picture form)
 static void masks_give_their_indices(void **state)
 {
     (void)state;
+    need_png();
     const picture forms[] = {{11, 9, 8, PALETTE, 0}, {11, 9, 4, PALETTE, 1},
                              {11, 9, 8, GREY, 1},    {11, 9, 1, GREY, 0},
                              {11, 9, 2, GREY, 0},    {11, 9, 8, GREY_AND_ALPHA, 0}};

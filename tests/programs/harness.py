@@ -11,6 +11,7 @@ import subprocess
 import tarfile
 import tempfile
 import unittest
+import zlib
 from pathlib import Path
 
 FORMATS = {"<f4": "f", "<f2": "e", "<i8": "q", "<i4": "i", "<u2": "H", "|u1": "B", "|b1": "?"}
@@ -126,6 +127,18 @@ def tfrecord_of(examples):
     return content
 
 
+def grey_png(rows):
+    def chunk(kind, body):
+        checksum = struct.pack(">I", zlib.crc32(kind + body))
+        return struct.pack(">I", len(body)) + kind + body + checksum
+
+    header = struct.pack(">IIBBBBB", len(rows[0]), len(rows), 8, 0, 0, 0, 0)
+    data = zlib.compress(b"".join(b"\0" + bytes(row) for row in rows))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", data) + chunk(b"IEND", b"")
+    )
+
+
 class ProgramTest(unittest.TestCase):
     def setUp(self):
         temporary = tempfile.TemporaryDirectory()
@@ -140,6 +153,14 @@ class ProgramTest(unittest.TestCase):
             path.parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([os.environ["MAKE_PHOTOS"], *paths], check=True)
         return root
+
+    def need_png(self):
+        probe = self.folder / "probe/class/black.png"
+        probe.parent.mkdir(parents=True)
+        probe.write_bytes(grey_png([[0]]))
+        command = [os.environ["PIPEBENCH"], "check", probe.parents[1]]
+        if b"no PNG decoder" in subprocess.run(command, capture_output=True, check=False).stderr:
+            self.skipTest("this build has no libpng")
 
     def text_file(self, name, text):
         (self.folder / name).write_text(text)

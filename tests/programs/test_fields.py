@@ -3,28 +3,14 @@
 import io
 import json
 import os
-import struct
 import tarfile
-import zlib
 
 import tap
-from harness import ProgramTest
+from harness import ProgramTest, grey_png
 
 
 def flags(*fields):
     return [word for field in fields for word in ("--field", field)]
-
-
-def grey_png(width, height, value):
-    def chunk(kind, body):
-        checksum = struct.pack(">I", zlib.crc32(kind + body))
-        return struct.pack(">I", len(body)) + kind + body + checksum
-
-    header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
-    rows = zlib.compress((b"\0" + bytes([value]) * width) * height)
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
-    )
 
 
 class Fields(ProgramTest):
@@ -91,7 +77,8 @@ class Fields(ProgramTest):
         self.assertEqual(dump["label"], [((16,), [0, 1] * 8)])
 
     def test_a_mask_is_decoded_to_its_indices(self):
-        members = {"a.png": grey_png(3, 2, 200), "a.seg.png": grey_png(3, 2, 7)}
+        self.need_png()
+        members = {"a.png": grey_png([[200] * 3] * 2), "a.seg.png": grey_png([[7] * 3] * 2)}
         source = [self.tar("masks.tar", members), *flags("image=png", "parts=seg.png:mask")]
         dump = self.dump(*source, "--recipe", "crop", "--size", 2)
         self.assertEqual(dump["parts"], [((1, 2, 2), [7] * 4)])

@@ -6,23 +6,11 @@ import struct
 import zlib
 
 import tap
-from harness import ProgramTest
+from harness import ProgramTest, grey_png
 
 WIDTH, HEIGHT, COUNT = 60, 40, 6
 LABEL, IGNORED, BRIGHT = 7, 255, 200
 GAP = 4
-
-
-def grey_png(rows):
-    def chunk(kind, body):
-        checksum = struct.pack(">I", zlib.crc32(kind + body))
-        return struct.pack(">I", len(body)) + kind + body + checksum
-
-    header = struct.pack(">IIBBBBB", len(rows[0]), len(rows), 8, 0, 0, 0, 0)
-    data = zlib.compress(b"".join(b"\0" + bytes(row) for row in rows))
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", data) + chunk(b"IEND", b"")
-    )
 
 
 def rectangle(box, value, width=WIDTH, height=HEIGHT):
@@ -95,6 +83,7 @@ class RecipeTest(ProgramTest):
 
 class Guarantees(RecipeTest):
     def test_threads_caches_and_a_described_file_change_no_byte(self):
+        self.need_png()
         run = ["--digest", "--epochs", 3, "--seed", 5]
         for name, recipe in self.recipes().items():
             with self.subTest(name):
@@ -108,6 +97,7 @@ class Guarantees(RecipeTest):
                     self.assertEqual(result["digest"], wanted)
 
     def test_a_resumed_run_goes_on_with_the_same_batches(self):
+        self.need_png()
         for name, recipe in self.recipes().items():
             with self.subTest(name):
                 state, run = self.folder / f"{name}.state", [*recipe, "--dtype", "u8"]
@@ -121,6 +111,7 @@ class Meaning(RecipeTest):
     BYTES = ("--dtype", "u8", "--size", 32, "--epochs", 4, "--filter", "nearest")
 
     def test_a_mask_stays_on_its_image(self):
+        self.need_png()
         masked, _ = self.rectangles()
         for recipe in ("train", "eval", "segment"):
             dump = self.dump(*masked, "--recipe", recipe, *self.BYTES, "--layout", "hwc")
@@ -132,6 +123,7 @@ class Meaning(RecipeTest):
             self.assertEqual(seen, {(0, 0), (BRIGHT, LABEL)} | padding)
 
     def test_a_box_stays_on_its_object(self):
+        self.need_png()
         _, boxed = self.rectangles()
         dump = self.dump(*boxed, "--recipe", "detect", *self.BYTES, "--batch", 1)
         compared = 0
@@ -149,6 +141,7 @@ class Meaning(RecipeTest):
         self.assertGreater(compared, 2 * COUNT)
 
     def test_plain_pads_a_mask_with_the_ignored_index_and_gives_the_true_sizes(self):
+        self.need_png()
         masked = self.recipes()["segment"][:3]
         dump = self.dump(*masked, "--recipe", "plain", "--no-shuffle", "--batch", 2)
         self.assertEqual(dump["image_size"][0], ((2, 2), [41, 51, 43, 53]))
@@ -212,6 +205,7 @@ class Peek(RecipeTest):
         return [row[GAP : GAP + 2 * WIDTH] for row in rows]
 
     def test_it_colours_the_mask_and_the_box(self):
+        self.need_png()
         masked, boxed = self.rectangles()
         left, top, across, down = (2 * side for side in box_of(0))
 
