@@ -56,10 +56,10 @@ class Subproject(unittest.TestCase):
         self.assertEqual(optimisations(self.default), ({"-O0"}, {"-O3"}))
 
     def test_a_level_that_was_asked_for_is_kept(self):
-        level = "-Dstoker:buildtype=minsize" if HAS_OWN_LEVEL else "-Doptimization=s"
-        for number, option in enumerate((level, "-Dc_args=-Os")):
+        level = "-Dstoker:buildtype=debugoptimized" if HAS_OWN_LEVEL else "-Doptimization=2"
+        for number, option in enumerate((level, "-Dc_args=-O2")):
             build = configure(f"asked-{number}", option, "-Dstoker:cuda=disabled")
-            self.assertEqual(optimisations(build)[1], {"-Os"})
+            self.assertEqual(optimisations(build)[1], {"-O2"})
 
     def test_only_libraries_are_built_and_installed(self):
         targets = introspect(self.default, "targets")
