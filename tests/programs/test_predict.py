@@ -78,13 +78,15 @@ class Predicting(TrainTest):
             "bare-labelled": "1,0,0.1,ant\n0,0.1,1,cow\n",
         }
         paths = [self.text_file(f"{name}.csv", text) for name, text in forms.items()]
-        expected = self.alone(paths[0])
+        expected = verdicts(self.predict(paths[0]))
         self.assertEqual([label for label, _ in expected], ["ant", "cow"])
         for path in paths:
             with self.subTest(path.name):
-                self.assertEqual(verdicts(self.predict(path)), verdicts(self.predict(paths[0])))
-        self.assertEqual(self.alone("-", input="1,0,0.1\n"), expected[:1])
-        self.assertEqual(self.alone(paths[3], paths[3]), expected * 2)
+                self.assertEqual(verdicts(self.predict(path)), expected)
+        singly = self.alone(paths[0])
+        self.assertEqual([label for label, _ in singly], ["ant", "cow"])
+        self.assertEqual(self.alone("-", input="1,0,0.1\n"), singly[:1])
+        self.assertEqual(self.alone(paths[3], paths[3]), singly * 2)
         lacking = self.text_file("lacking.csv", "a,c\n1,0\n0,1\n")
         self.assertIn('"b"', self.refusal(1, "predict", lacking, "--weights", self.weights))
         twins = self.text_file("twins.csv", "a,b,c,a\n1,0,0,0\n0,1,0,1\n")
